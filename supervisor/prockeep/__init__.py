@@ -1,0 +1,41 @@
+"""prockeep: jobs whose PID, input, output and exit code outlive every client and the supervisor.
+
+The names in `__all__` are the public Python API. They load on first use, because every keeper and every
+CLI call imports this package.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prockeep.client import Client
+    from prockeep.model.errors import ProckeepError
+    from prockeep.model.jobs import Attempt, Event, Job
+    from prockeep.model.replies import Line, Match, Page, Reply, Screen, SearchResult, Status, Why
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "Attempt",
+    "Client",
+    "Event",
+    "Job",
+    "Line",
+    "Match",
+    "Page",
+    "ProckeepError",
+    "Reply",
+    "Screen",
+    "SearchResult",
+    "Status",
+    "Why",
+]
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in __all__:
+        for source in ("model.errors", "model.jobs", "model.replies", "client"):
+            if found := getattr(import_module(f"prockeep.{source}"), name, None):
+                return found
+    raise AttributeError(f"module 'prockeep' has no attribute {name!r}")

@@ -1,0 +1,5 @@
+"""`python -m prockeep` is the `prockeep` command."""
+
+from prockeep.cli import main
+
+main()

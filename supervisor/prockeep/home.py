@@ -1,0 +1,88 @@
+"""Where each file of a home lies."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
+
+
+class Home:
+    """Paths derive from HOME alone: MCP clients drop XDG variables and TMPDIR."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        default = os.path.expanduser("~/.local/state/prockeep")
+        self.path = os.path.abspath(os.path.expanduser(path or os.environ.get("PROCKEEP_HOME") or default))
+        self.settings = self.file("config.toml")
+        if self.path == default and not os.path.exists(self.settings):
+            self.settings = os.path.expanduser("~/.config/prockeep/config.toml")
+        self.database = self.file("prockeep.db")
+        self.socket = self.file("supervisor.sock")
+        self.lock = self.file("supervisor.lock")
+        self.log = self.file("supervisor.log")
+        self.stopped_marker = self.file("stopped")
+        self.revivals = self.file("revivals")
+        self.last_job = self.file("last-job")
+        self.reserve = self.file("reserve")
+        self.live = self.file("live")
+
+    def file(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def job_file(self, job: int) -> str:
+        return f"{self.live}/j{job}.json"
+
+    def attempt_folder(self, job: int, attempt: int) -> str:
+        return f"{self.live}/j{job}.{attempt}"
+
+
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def socket_address(path: str) -> Iterator[str]:
+    """Another name for `path` that is short enough to bind or connect to."""
+    folder, name = os.path.split(path)
+    if len(os.fsencode(path)) <= MAX_SOCKET_PATH:
+        yield path
+    elif os.path.isdir("/proc/self/fd"):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{descriptor}/{name}"
+        finally:
+            os.close(descriptor)
+    else:
+        link = f"/tmp/prockeep-{os.urandom(8).hex()}"
+        os.symlink(folder, link)
+        try:
+            yield f"{link}/{name}"
+        finally:
+            os.unlink(link)
+
+
+def listen_at(path: str) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        with socket_address(path) as address:
+            listener.bind(address)
+        os.chmod(path, 0o600)
+        listener.listen(1024)
+    except BaseException:
+        listener.close()
+        raise
+    return listener
+
+
+def connect_to(path: str, timeout: float) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.settimeout(timeout)
+        with socket_address(path) as address:
+            connection.connect(address)
+    except BaseException:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,1 @@
+"""The small parent that each attempt has, so that its PID, input, output and exit code outlive the rest."""

@@ -1,0 +1,48 @@
+"""The fork server: forks a keeper for each socket that the supervisor passes it on stdin.
+
+All is imported before the first fork, so an upgrade on disk cannot break a running keeper.
+"""
+
+import gc
+import os
+import signal
+import socket
+import sys
+
+from prockeep.home import Home
+from prockeep.keeper.keeper import keep
+from prockeep.system import backend
+from prockeep.system.process import Role
+
+
+def _restore_signal_defaults() -> None:
+    """Ignored and blocked signals are inherited, from whoever started the supervisor down to every job."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # subprocess restores these
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def serve(home: Home) -> None:
+    backend.take_role(Role.FORK_SERVER)
+    _restore_signal_defaults()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
+    control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    gc.freeze()  # a collection would touch, and so copy, pages that the keepers share
+    while links := socket.recv_fds(control, 1, 1)[1]:
+        try:
+            is_keeper = os.fork() == 0
+        except OSError:
+            is_keeper = False  # the supervisor sees the link close, and says so
+        if is_keeper:
+            try:
+                control.close()
+                keep(home, socket.socket(fileno=links[0]))
+            finally:
+                os._exit(0)
+        os.close(links[0])
+
+
+if __name__ == "__main__":
+    serve(Home(sys.argv[1]))

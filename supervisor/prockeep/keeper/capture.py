@@ -1,0 +1,69 @@
+"""Moving a child's output into the spool."""
+
+import fcntl
+import os
+import time
+from contextlib import suppress
+
+from prockeep.keeper.masking import Masker
+from prockeep.keeper.spool import MAX_PAYLOAD, Kind, SpoolWriter
+
+_USUAL_PIPE = 64 << 10
+_HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
+_TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
+
+
+class Capture:
+    def __init__(self, outputs: dict[int, Kind], spool: SpoolWriter, read_limit: int) -> None:
+        self.open = dict(outputs)
+        self.release_at: float | None = None
+        self._spool = spool
+        self._maskers = {kind: Masker() for kind in outputs.values()}
+        self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
+        self._read_limit = read_limit
+
+    def mask(self, secret: bytes) -> None:
+        for masker in self._maskers.values():
+            masker.add(secret)
+
+    def pump(self, descriptor: int) -> int:
+        """Read once, and return how many bytes came."""
+        try:
+            data = os.read(descriptor, min(self._capacity[descriptor], self._read_limit))
+        except BlockingIOError:
+            return 0
+        except OSError:  # EIO is a terminal's end of file
+            data = b""
+        if not data:
+            del self.open[descriptor]
+            return 0
+        if len(data) == self._capacity[descriptor] == _USUAL_PIPE:
+            self._widen(descriptor)
+        kind = self.open[descriptor]
+        masker = self._maskers[kind]
+        self._spool.append(kind, masker.feed(data))
+        if masker.held:
+            self.release_at = time.monotonic() + _HOLD_S
+        return len(data)
+
+    def drain(self) -> None:
+        """Take all that is written by now. A descendant that writes on cannot keep us here."""
+        for descriptor in list(self.open):
+            remaining = _TERMINAL_BUFFERS if os.isatty(descriptor) else _pipe_size(descriptor)
+            while remaining > 0 and (size := self.pump(descriptor)):
+                remaining -= size
+
+    def release_held(self) -> None:
+        self.release_at = None
+        for kind, masker in self._maskers.items():
+            self._spool.append(kind, masker.release())
+
+    def _widen(self, descriptor: int) -> None:
+        """Only a flooding job gets a large pipe: they count against a limit for the whole user."""
+        self._capacity[descriptor] = MAX_PAYLOAD
+        with suppress(AttributeError, OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)
+
+
+def _pipe_size(descriptor: int) -> int:
+    return fcntl.fcntl(descriptor, fcntl.F_GETPIPE_SZ) if hasattr(fcntl, "F_GETPIPE_SZ") else _USUAL_PIPE

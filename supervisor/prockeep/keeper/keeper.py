@@ -1,0 +1,225 @@
+"""The keeper's order of work: claim, spawn, pump, reap, drain, record."""
+
+import errno
+import os
+import select
+import signal
+import socket
+import time
+from contextlib import suppress
+
+from prockeep.home import Home, listen_at
+from prockeep.keeper import revival
+from prockeep.keeper.capture import Capture
+from prockeep.keeper.child import Child, spawn
+from prockeep.keeper.claim import Claim
+from prockeep.keeper.inputs import PipeInput, TerminalInput
+from prockeep.keeper.link import Link
+from prockeep.keeper.protocol import SOCKET_NAME, Ending, Message, Order
+from prockeep.keeper.reaper import Reaper
+from prockeep.keeper.requests import Requests
+from prockeep.keeper.spool import Mark, SpoolWriter
+from prockeep.system import backend
+from prockeep.system.process import Role
+
+_PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
+_STALLED_INPUT_S = 0.005
+_LONGEST_POLL_S = 86400.0
+
+
+def keep(home: Home, connection: socket.socket) -> None:
+    """A keeper's whole life. It is forked ahead of need, and waits here for its order."""
+    backend.take_role(Role.KEEPER)
+    os.setsid()
+    wakeups = _route_signals()
+    link = Link(connection)
+    orders: list[Message] = []
+    while link.is_open and not orders:
+        _poll({link.descriptor: select.POLLIN}, [])
+        orders = link.receive()
+    if orders and "order" in orders[0]:
+        _carry_out(home, orders[0]["order"], link, wakeups, orders[1:])
+    elif not orders:
+        revival.revive(home)
+
+
+def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_requests: list[Message]) -> None:
+    try:
+        claim = Claim(order["folder"])
+    except OSError as error:  # another keeper has this attempt, or there is no room
+        link.send({"unclaimed": error.errno})
+        return
+    try:
+        listener = listen_at(SOCKET_NAME)
+        claim.report["started_at"] = time.time()
+        child = spawn(order)
+    except (OSError, ValueError) as error:
+        culprit = os.fsdecode(getattr(error, "filename", None) or "")[:200]
+        failure = Ending(errno=getattr(error, "errno", 0) or errno.EINVAL, culprit=culprit, time=time.time())
+        claim.report.update({"ending": failure, "done": True})
+        claim.save()
+        link.send({"news": claim.report})
+        return
+    Keeper(home, order, claim, child, listener, link).run(wakeups, early_requests)
+
+
+def _route_signals() -> int:
+    """Handlers, unlike ignored signals, are not passed on to the child."""
+    wakeups, notify = os.pipe()
+    os.set_blocking(notify, False)
+    signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    return wakeups
+
+
+def _poll(wanted: dict[int, int], deadlines: list[float | None]) -> dict[int, int]:
+    poller = select.poll()
+    for descriptor, events in wanted.items():
+        poller.register(descriptor, events)
+    now = time.monotonic()
+    wait = min([_LONGEST_POLL_S, *(deadline - now for deadline in deadlines if deadline is not None)])
+    return dict(poller.poll(max(wait, 0) * 1000))
+
+
+class Keeper:
+    def __init__(
+        self, home: Home, order: Order, claim: Claim, child: Child, listener: socket.socket, link: Link
+    ) -> None:
+        self._home = home
+        self._claim = claim
+        self._listener = listener
+        self._link = link
+        self._bound = order["spool_bound"]
+        self._spool = SpoolWriter(order["spool_limit"], self._save)
+        self._reaper = Reaper(order, child.pid)
+        self._capture = Capture(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
+        self._stdin = TerminalInput(child.input, child.terminal) if child.terminal else PipeInput(child.input)
+        self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
+        self._requests = Requests(self._reaper, self._stdin, self._capture, self._spool)
+        self._may_announce = True  # output is announced once, until the supervisor has stored some
+        self._is_drained = True
+        self._give_up_at: float | None = None
+        self._revive_at: float | None = None
+
+    def run(self, wakeups: int, early_requests: list[Message]) -> None:
+        self._claim.report["main"] = self._reaper.main
+        self._publish()
+        for request in early_requests:
+            self._serve(request)
+        while not self._claim.report.get("done"):
+            self._step(wakeups)
+        self._listener.close()
+        self._link.receive()  # notices a supervisor that has just died
+        if not self._link.is_open and self._claim.is_in_place():
+            self._claim.release()
+            revival.revive(self._home)  # a retry or a queued job may be next
+
+    def _step(self, wakeups: int) -> None:
+        ready = _poll({wakeups: select.POLLIN, **self._interests()}, self._deadlines())
+        for descriptor in [each for each in self._capture.open if ready.get(each, 0) & ~select.POLLOUT]:
+            self._capture.pump(descriptor)
+        if self._stdin.has_work:
+            self._stdin.flush()
+        if self._link.is_open and self._link.descriptor in ready:
+            if self._link.unsent:
+                self._link.flush()
+            for request in self._link.receive():
+                self._serve(request)
+        if self._listener.fileno() in ready:
+            self._accept()
+        if wakeups in ready:
+            os.read(wakeups, 4096)
+            self._reaper.reap()
+        self._tick(time.monotonic())
+        self._announce()
+
+    def _interests(self) -> dict[int, int]:
+        wanted = {self._listener.fileno(): select.POLLIN}
+        if self._link.is_open:
+            wanted[self._link.descriptor] = select.POLLIN | (select.POLLOUT if self._link.unsent else 0)
+        if not self._holds_child_back():
+            wanted.update(dict.fromkeys(self._capture.open, select.POLLIN))
+        if self._stdin.has_work and not self._stdin.stalled:
+            wanted[self._stdin.descriptor] = wanted.get(self._stdin.descriptor, 0) | select.POLLOUT
+        return wanted
+
+    def _deadlines(self) -> list[float | None]:
+        stalled = time.monotonic() + _STALLED_INPUT_S if self._stdin.stalled else None
+        return [*self._reaper.deadlines(), self._capture.release_at, self._give_up_at, self._revive_at, stalled]
+
+    def _holds_child_back(self) -> bool:
+        return self._link.is_open and self._is_drained and self._spool.backlog >= self._bound
+
+    def _tick(self, now: float) -> None:
+        self._reaper.tick(now)
+        if self._capture.release_at is not None and now >= self._capture.release_at:
+            self._capture.release_held()
+        if not self._holds_child_back():
+            self._give_up_at = None
+        elif self._give_up_at is None:
+            self._give_up_at = now + _PATIENCE_S
+        elif now >= self._give_up_at:
+            self._is_drained, self._give_up_at = False, None
+        if not (self._link.is_open and self._is_drained):
+            self._spool.trim()
+        if self._link.is_open:
+            self._revive_at = None
+        elif self._revive_at is None:
+            self._revive_at = now + revival.FIRST_TRY_S
+        elif now >= self._revive_at:
+            self._revive_at = now + revival.RECHECK_S
+            if self._claim.is_in_place():
+                revival.try_revival(self._home)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            connection, _ = self._listener.accept()
+            if backend.peer_uid(connection) != os.getuid():
+                connection.close()
+                return
+            self._link.close()
+            self._link = Link(connection)
+            self._is_drained = True
+            self._send_news()
+            self._may_announce = True
+
+    def _serve(self, request: Message) -> None:
+        if request["op"] == "stored":
+            self._spool.release(Mark(*request["mark"]))
+            self._may_announce, self._is_drained, self._give_up_at = True, request["draining"], None
+            return
+        result = self._requests.carry_out(request)
+        if "call" in request:
+            self._link.send({"call": request["call"], "result": result, "news": self._news()})
+
+    def _announce(self) -> None:
+        report, reaper = self._claim.report, self._reaper
+        ending = reaper.ending
+        if ending and ("ending" not in report or reaper.done or reaper.leftovers != report["leftovers"]):
+            self._capture.drain()
+            self._capture.release_held()
+            report.setdefault("ending_position", self._spool.end)
+            report.update({"ending": ending, "leftovers": reaper.leftovers, "done": reaper.done})
+            self._publish()
+        elif self._may_announce and self._spool.end > report["end"]:
+            self._send_news()
+
+    def _publish(self) -> None:
+        self._claim.report["end"] = self._spool.end
+        self._save()
+        self._send_news()
+
+    def _save(self) -> None:
+        self._claim.report["floor"] = self._spool.floor
+        self._claim.save()
+
+    def _news(self) -> Message:
+        self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})
+        return dict(self._claim.report)
+
+    def _send_news(self) -> None:
+        self._may_announce &= self._spool.end == self._claim.report.get("end", 0)
+        news = self._news()
+        if self._link.is_open:
+            self._link.send({"news": news})

@@ -1,0 +1,78 @@
+"""What a keeper and a supervisor tell each other. Keepers outlive upgrades: add fields, never change one."""
+
+import json
+import os
+from typing import Any, Literal, TypedDict
+
+VERSION = 1
+SOCKET_NAME = "keeper.sock"
+REPORT_NAME = "report"
+REPORT_SIZE = 4096  # written whole at the start, so that the outcome needs no room on a full disk
+MAX_QUEUED_INPUT = 8 << 20
+
+Message = dict[str, Any]
+Cause = Literal["stop", "timeout", "memory"]
+
+
+class Order(TypedDict):
+    """What to spawn."""
+
+    folder: str
+    marker: str
+    command: list[str]
+    cwd: str
+    environment: dict[str, str]
+    umask: int
+    open_files: int
+    size: tuple[int, int] | None  # rows and columns of the terminal; None for pipes
+    stdin: str  # bytes as Latin-1, as everywhere in this protocol
+    stdin_open: bool
+    timeout: float | None
+    max_memory: int | None
+    spool_bound: int  # the child waits here while a supervisor drains the spool
+    spool_limit: int  # the oldest bytes go here while none does
+
+
+class Ending(TypedDict, total=False):
+    """How the main process ended: one of `exit_code`, `signal` and `errno` is present."""
+
+    exit_code: int
+    signal: int
+    errno: int
+    culprit: str  # the file that `errno` is about
+    cause: Cause | None
+    time: float
+    duration_s: float
+    cpu_s: float
+    peak_rss_bytes: int
+
+
+class Report(TypedDict, total=False):
+    """All that a keeper knows, in its report file and in each message of news."""
+
+    version: int
+    keeper: int
+    main: tuple[int, int]  # PID and start time
+    started_at: float
+    ending: Ending
+    ending_position: int  # the spool holds all that the main process wrote before this position
+    leftovers: int
+    done: bool  # no process is left, and the spool is complete
+    floor: tuple[int, int, int]  # the mark before which the spool is gone
+    end: int
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps({"v": VERSION, **message}).encode() + b"\n"
+
+
+def read_report(folder: str) -> Report | None:
+    """None if the attempt was never claimed; empty if it was, and nothing more is known."""
+    try:
+        with open(os.path.join(folder, REPORT_NAME), "rb") as file:
+            report: Report = json.load(file)
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        return {}
+    return report if isinstance(report, dict) else {}

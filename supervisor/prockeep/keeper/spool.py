@@ -1,0 +1,179 @@
+"""The spool: a keeper's bounded, append-only record of output, in segment files named by their position."""
+
+import os
+import struct
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import IntEnum
+from typing import NamedTuple
+
+VERSION = 1
+HEADER = struct.Struct("<2sBBdI")  # magic, version, kind, time, length
+MAGIC = b"pk"
+MAX_PAYLOAD = 1 << 20
+SEGMENT_PREFIX = "spool."
+
+_MAX_SEGMENT = 8 << 20
+_IDLE_SEGMENT = 16 << 10  # a drained segment above this is deleted; a smaller one is cheaper to go on with
+_ROOM_TO_RESUME = 2 << 20  # less than this may be the supervisor's reserve for recording outcomes
+
+
+class Kind(IntEnum):
+    STDOUT = 1
+    STDERR = 2
+    RESIZE = 3  # JSON: rows, columns
+    RECEIPT = 4  # JSON: the id and result of a request that was carried out
+
+
+OUTPUT_KINDS = (Kind.STDOUT, Kind.STDERR)
+
+
+class Mark(NamedTuple):
+    """A position in the spool, with the bytes and newlines of output before it."""
+
+    position: int = 0
+    size: int = 0
+    newlines: int = 0
+
+    def after(self, kind: int, payload: bytes) -> "Mark":
+        position = self.position + HEADER.size + len(payload)
+        if kind not in OUTPUT_KINDS:
+            return self._replace(position=position)
+        return Mark(position, self.size + len(payload), self.newlines + payload.count(b"\n"))
+
+
+class Record(NamedTuple):
+    kind: int
+    time: float
+    payload: bytes
+    end: int  # the position after it
+
+
+class TornSpool(Exception):
+    """The bytes at a position are no record."""
+
+
+def records(path: str, start: int, position: int, end: int) -> Iterator[Record]:
+    """The records from `position` up to `end`, of the segment file that begins at `start`."""
+    with open(path, "rb") as segment:
+        segment.seek(position - start)
+        while position < end and (header := segment.read(HEADER.size)):
+            if len(header) < HEADER.size:
+                raise TornSpool
+            magic, version, kind, moment, length = HEADER.unpack(header)
+            if (magic, version) != (MAGIC, VERSION) or length > MAX_PAYLOAD or not 0 <= moment < 1e11:
+                raise TornSpool
+            payload = segment.read(length)
+            if len(payload) < length:
+                raise TornSpool
+            position += HEADER.size + length
+            yield Record(kind, moment, payload, position)
+
+
+def segment_starts(folder: str) -> list[int]:
+    suffixes = (name.removeprefix(SEGMENT_PREFIX) for name in os.listdir(folder))
+    return sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())
+
+
+def segment_path(folder: str, start: int) -> str:
+    return f"{folder}/{SEGMENT_PREFIX}{start}"
+
+
+class SpoolWriter:
+    """Writes in the current directory: by name, the attempt's folder might by now be another home's.
+
+    `save_floor` is called before any segment goes, so that a reader can always size the gap.
+    """
+
+    def __init__(self, limit: int, save_floor: Callable[[], object]) -> None:
+        self.end = 0
+        self.floor = Mark()
+        self._limit = limit
+        self._segment_size = min(_MAX_SEGMENT, max(4096, limit // 16))
+        self._save_floor = save_floor
+        self._starts: deque[int] = deque()
+        self._current: int | None = None
+        self._disk_was_full = False
+
+    @property
+    def backlog(self) -> int:
+        return self.end - self.floor.position
+
+    def append(self, kind: Kind, payload: bytes) -> None:
+        for at in range(0, len(payload), MAX_PAYLOAD):
+            self._append(kind, payload[at : at + MAX_PAYLOAD])
+
+    def _append(self, kind: Kind, payload: bytes) -> None:
+        while not self._write(kind, payload):
+            if not self._starts:
+                self.floor = self.floor.after(kind, payload)
+                self.end = self.floor.position
+                self._disk_was_full = True
+                self._save_floor()
+                return
+            self._drop_oldest()
+
+    def trim(self) -> None:
+        """Keep to the limit while nobody drains the spool."""
+        while self.backlog > self._limit and len(self._starts) > 1:
+            self._drop_oldest()
+
+    def release(self, stored: Mark) -> None:
+        """Delete what the supervisor has committed."""
+        if stored.position > self.floor.position:
+            self.floor = stored
+        while len(self._starts) > 1 and self._starts[1] <= self.floor.position:
+            self._delete_oldest()
+        if self._starts and not self.backlog and self.end - self._starts[0] > _IDLE_SEGMENT:
+            self._delete_oldest()
+
+    def _write(self, kind: Kind, payload: bytes) -> bool:
+        size = HEADER.size + len(payload)
+        try:
+            if self._current is None or self.end - self._starts[-1] >= self._segment_size:
+                self._begin_segment()
+            assert self._current is not None
+            header = HEADER.pack(MAGIC, VERSION, kind, time.time(), len(payload))
+            if os.writev(self._current, (header, payload)) < size:
+                os.ftruncate(self._current, self.end - self._starts[-1])
+                return False
+        except OSError:
+            return False
+        self.end += size
+        return True
+
+    def _begin_segment(self) -> None:
+        if self._disk_was_full:
+            disk = os.statvfs(".")
+            if disk.f_bavail * disk.f_frsize < _ROOM_TO_RESUME:
+                raise OSError("the disk is still full")
+            self._disk_was_full = False
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        segment = os.open(segment_path(".", self.end), flags, 0o600)
+        self._close_current()
+        self._current = segment
+        self._starts.append(self.end)
+
+    def _drop_oldest(self) -> None:
+        """Newlines are counted only here, which keeps that cost off the usual path."""
+        start = self._starts[0]
+        end = self._starts[1] if len(self._starts) > 1 else self.end
+        with suppress(OSError, TornSpool):
+            for record in records(segment_path(".", start), start, self.floor.position, end):
+                self.floor = self.floor.after(record.kind, record.payload)
+        self.floor = self.floor._replace(position=end)
+        self._delete_oldest()
+
+    def _delete_oldest(self) -> None:
+        self._save_floor()
+        with suppress(OSError):
+            os.unlink(segment_path(".", self._starts.popleft()))
+        if not self._starts:
+            self._close_current()
+
+    def _close_current(self) -> None:
+        if self._current is not None:
+            os.close(self._current)
+            self._current = None

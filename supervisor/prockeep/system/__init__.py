@@ -1,0 +1,12 @@
+"""All that differs by operating system. `backend` is Linux's, or the portable one built on psutil."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING or (sys.platform == "linux" and os.environ.get("PROCKEEP_SYSTEM") != "portable"):
+    from prockeep.system import linux as backend
+else:
+    from prockeep.system import portable as backend
+
+__all__ = ["backend"]

@@ -1,0 +1,117 @@
+"""The Linux back end, read from /proc with the standard library alone."""
+
+import ctypes
+import os
+import socket
+import struct
+from collections.abc import Iterable
+from contextlib import suppress
+
+from prockeep.system.linux_input import input_wait as input_wait
+from prockeep.system.linux_input import read_proc
+from prockeep.system.process import MARKER_VARIABLE, Process, Role
+
+ADOPTS_ORPHANS = True
+CANONICAL_LINE_LIMIT = 4095
+MAX_RSS_UNIT = 1024
+
+_PR_SET_NAME = 15
+_PR_SET_CHILD_SUBREAPER = 36
+_TCP_LISTEN = b"0A"
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_ROLES = frozenset(Role)
+_prctl = ctypes.CDLL(None).prctl
+
+
+def boot_id() -> str:
+    """Changes with a reboot, and with the restart of a container, which keeps its host's boot id."""
+    first = process(1)
+    return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{first.started if first else 0}"
+
+
+def take_role(role: Role) -> None:
+    _prctl(_PR_SET_NAME, role.encode(), 0, 0, 0)
+    if role is Role.KEEPER:
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def process(pid: int) -> Process | None:
+    try:
+        head, _, rest = read_proc(f"{pid}/stat").rpartition(b") ")
+    except OSError:
+        return None
+    fields = rest.split()
+    # A zombie with threads left is a live process whose first thread has returned.
+    if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
+        return None
+    name = head.partition(b"(")[2].decode(errors="replace")
+    return Process(
+        pid=pid,
+        parent=int(fields[1]),
+        group=int(fields[2]),
+        started=int(fields[19]),
+        name=name,
+        state=fields[0].decode(),
+        cpu_s=sum(map(int, fields[11:15])) / _TICKS,
+        rss_bytes=int(fields[21]) * _PAGE,
+        is_ours=name in _ROLES,
+    )
+
+
+def pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def newest_pid() -> int | None:
+    """While this stays the same, no process has been created."""
+    return int(read_proc("loadavg").split()[-1]) or None
+
+
+def command_line(pid: int) -> list[str]:
+    try:
+        return read_proc(f"{pid}/cmdline").decode(errors="replace").rstrip("\0").split("\0")
+    except OSError:
+        return []
+
+
+def has_marker(pid: int, marker: str) -> bool:
+    try:
+        return f"{MARKER_VARIABLE}={marker}".encode() in read_proc(f"{pid}/environ").split(b"\0")
+    except OSError:
+        return False
+
+
+def listening_ports(members: Iterable[int]) -> list[int]:
+    owners = {inode: pid for pid in members for inode in _socket_inodes(pid)}
+    ports = set()
+    for pid in set(owners.values()):  # each may have a network namespace of its own
+        for table in ("tcp", "tcp6"):
+            with suppress(OSError):
+                for row in map(bytes.split, read_proc(f"{pid}/net/{table}").splitlines()[1:]):
+                    if row[3] == _TCP_LISTEN and row[9].decode() in owners:
+                        ports.add(int(row[1].rpartition(b":")[2], 16))
+    return sorted(ports)
+
+
+def _socket_inodes(pid: int) -> list[str]:
+    inodes = []
+    with suppress(OSError):
+        for descriptor in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                target = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+                if target.startswith("socket:["):
+                    inodes.append(target[8:-1])
+    return inodes
+
+
+def peer_uid(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
+    return int(struct.unpack("iII", credentials)[1])
+
+
+def file_system_type(path: str) -> str:
+    path = os.path.realpath(path) + "/"
+    mounts = [line.split()[1:3] for line in os.fsdecode(read_proc("self/mounts")).splitlines()]
+    above = [mount for mount in mounts if path.startswith(mount[0].replace("\\040", " ").rstrip("/") + "/")]
+    return max(reversed(above), key=lambda mount: len(mount[0]))[1] if above else ""

@@ -1,0 +1,37 @@
+"""What both back ends say about a process."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+# Set in every job. It finds a tree whose keeper is gone, or that the system cannot hold together.
+MARKER_VARIABLE = "PROCKEEP_JOB"
+
+
+class Role(StrEnum):
+    """Process names of prockeep's own, at most 15 bytes. No job's tree includes them."""
+
+    SUPERVISOR = "prockeep-daemon"
+    FORK_SERVER = "prockeep-forks"
+    KEEPER = "prockeep-keeper"
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    started: int  # with the PID and the boot id, this identifies the process
+    name: str
+    state: str  # the letter that ps shows
+    cpu_s: float  # its own and its reaped children's
+    rss_bytes: int
+    is_ours: bool
+
+
+class InputWait(StrEnum):
+    """What the kernel shows of a tree's interest in its input, from least to most."""
+
+    NONE = "none"
+    UNKNOWN = "unknown"  # the system cannot tell
+    BUSY_LOOP = "busy_loop"  # an event loop watches it, beside a timer, a child or a socket
+    IDLE_LOOP = "idle_loop"  # an event loop watches it, with nothing else to wait for
+    BLOCKED = "blocked"  # a process waits for it and for nothing else
