@@ -1,0 +1,66 @@
+"""Reading a user's file, however an editor saved it."""
+
+import codecs
+import os
+import re
+import stat
+import tomllib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from prockeep.model.errors import ProckeepError, quoted
+from prockeep.model.options import Arguments, BadOption
+
+A = TypeVar("A", bound=Arguments)
+_MAX_BYTES = 4 << 20
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def bad_config(path: str, where: str, problem: str, hint: str) -> ProckeepError:
+    return ProckeepError("bad_config", f"{path}{', ' if where else ''}{where}: {problem}", hint)
+
+
+def read_text(path: str) -> str:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:  # a pipe could block for ever
+            raise bad_config(path, "", "it is not a regular file", "give the path of a text file")
+        with open(path, "rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise bad_config(path, "", error.strerror or "it cannot be read", "check the path and its mode") from None
+    if len(data) > _MAX_BYTES:
+        raise ProckeepError("too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path")
+    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = re.sub(r"\r\n?", "\n", data.decode(encoding))
+        if "\0" not in text:
+            return text
+        line = text.count("\n", 0, text.index("\0")) + 1
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+    raise bad_config(path, f"line {line}", "this is not UTF-8 text", "save the file as UTF-8")
+
+
+def read_toml(path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise bad_config(path, "", f"not valid TOML: {error}", "mend the syntax there; strings need quotes") from None
+
+
+def as_table(value: object, path: str, key: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise bad_config(path, key, f"{quoted(value)} is not a table", f"write [{key}] above its keys")
+    return value
+
+
+def read_table(kind: type[A], value: object, path: str, key: str) -> A:
+    try:
+        return kind(as_table(value, path, key))
+    except BadOption as error:
+        raise bad_config(path, f"{key}.{error.name}".strip("."), error.message, error.hint) from None

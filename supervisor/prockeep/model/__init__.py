@@ -1,0 +1,1 @@
+"""Data and pure rules: jobs, states, requests, replies, errors."""

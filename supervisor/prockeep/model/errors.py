@@ -1,0 +1,41 @@
+"""The one exception that users meet."""
+
+from collections.abc import Iterable
+
+
+class ProckeepError(Exception):
+    """A refusal: `code` is for programs, `message` says what is wrong, `hint` what to do next."""
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.hint})"
+
+    def to_json(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": self.message, "hint": self.hint}}
+
+
+def bad_argument(message: str, hint: str) -> ProckeepError:
+    return ProckeepError("bad_argument", message, hint)
+
+
+def quoted(value: object) -> str:
+    """A user's value, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A hint that names the nearest right spelling, or else all of them."""
+    from difflib import get_close_matches  # only mistakes pay for the import
+
+    known = list(choices)
+    word = word[:100]
+    nearest = get_close_matches(word, known, n=1) or [each for each in known if word.lower() in each.lower()]
+    if word and nearest:
+        return f"did you mean {nearest[0]}?"
+    return f"use one of: {', '.join(known)}" if known else "leave it out"

@@ -1,0 +1,84 @@
+"""A job, its attempts and its events, as users see them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from prockeep.model.units import parse_signal
+
+NOT_FOUND = "command not found"  # how `Job.error` begins when the program is missing
+NOT_PERMITTED = "permission denied"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    name: str | None
+    workspace: str
+    command: list[str]
+    cwd: str
+    pty: bool
+    state: str
+    live: bool
+    pid: int | None
+    exit_code: int | None
+    signal: str | None
+    attempt: int
+    started_at: str | None
+    ended_at: str | None
+    duration_s: float | None
+    lines: int
+    leftovers: int
+    error: str | None
+    ready: bool | None  # None without a readiness check
+    crash_loop: bool
+
+    @property
+    def failed(self) -> bool:
+        return self.state == "backoff" or not (self.live or self.state == "stopped" or self.exit_status == 0)
+
+    @property
+    def exit_status(self) -> int | None:
+        """What a shell would give for this ending. None while the job is live."""
+        if self.live:
+            return None
+        if self.state == "timed_out":
+            return 124
+        if self.state == "failed_to_start":
+            return 127 if (self.error or "").startswith(NOT_FOUND) else 126
+        if self.signal:
+            return 128 + parse_signal(self.signal)
+        return 125 if self.exit_code is None else self.exit_code
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int
+    state: str
+    pid: int | None
+    exit_code: int | None
+    signal: str | None
+    started_at: str
+    ended_at: str | None
+    duration_s: float | None
+    first_line: int
+    cpu_s: float | None
+    peak_rss_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    job: str
+    time: str
+    kind: str
+    detail: dict[str, Any]
+
+
+def job_id(number: int) -> str:
+    return f"j{number}"
+
+
+def job_number(reference: str) -> int | None:
+    """The number in an id; None for anything else."""
+    return int(reference[1:]) if re.fullmatch(r"j[0-9]{1,18}", reference) else None

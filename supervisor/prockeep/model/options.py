@@ -1,0 +1,220 @@
+"""How an operation's arguments are declared. The CLI, MCP, Python and the reference all read these."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, ClassVar, Generic, TypeVar
+
+from prockeep.model import limits, units
+from prockeep.model.errors import ProckeepError, quoted, suggest
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+
+class Kind(Generic[T]):
+    """A type of value. `parse` raises ValueError with a hint, and accepts its own results."""
+
+    def __init__(self, metavar: str, json_type: str, parse: Callable[[Any], T], choices: tuple[str, ...] = ()):
+        self.metavar = metavar
+        self.json_type = json_type
+        self.parse = parse
+        self.choices = choices
+
+
+class Option(Generic[T]):
+    def __init__(self, kind: Kind[Any], help: str, default: Any, required: bool = False) -> None:
+        self.kind = kind
+        self.help = help
+        self.default = default
+        self.required = required
+
+    def __get__(self, request: object, owner: type) -> T:
+        """Reached only for an argument that was not given: the others are in the request's own dict."""
+        default: T = self.default
+        return default
+
+
+def option(kind: Kind[T], help: str, default: D) -> Option[T | D]:
+    return Option(kind, help, default)
+
+
+def required(kind: Kind[T], help: str) -> Option[T]:
+    return Option(kind, help, None, required=True)
+
+
+class Arguments:
+    """Checked values for the options that a subclass declares. None stands for an argument left out."""
+
+    options: ClassVar[dict[str, Option[Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.options = {name: value for name, value in vars(cls).items() if isinstance(value, Option)}
+        for base in cls.__bases__:
+            cls.options |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(cls)}
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        check_names(arguments, list(self.options))
+        for name, declared in self.options.items():
+            if (value := arguments.get(name)) is not None:
+                try:
+                    setattr(self, name, declared.kind.parse(value))
+                except ValueError as error:
+                    shown = "this value" if declared.kind in (INPUT, ENVIRONMENT) else quoted(value)
+                    raise BadOption(name, f"{name} cannot be {shown}", str(error)) from None
+            elif declared.required:
+                raise BadOption(name, f"{name} is missing", f"give {name}: {declared.help}")
+        self.check()
+
+    def check(self) -> None:
+        """Refuse what is wrong only in combination."""
+
+    def given(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+class BadOption(ProckeepError):
+    def __init__(self, name: str, message: str, hint: str) -> None:
+        super().__init__("bad_argument", message, hint)
+        self.name = name
+
+
+def check_names(arguments: Mapping[str, Any], known: list[str]) -> None:
+    for name in arguments:
+        if name not in known:
+            raise BadOption(name, f"{quoted(name)} is not known here", suggest(name, known))
+
+
+def _input(value: object) -> str:
+    """Bytes that are not UTF-8 travel as surrogates, as in file names."""
+    if isinstance(value, bytes | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("give a string")
+    text = str(value)
+    try:
+        input_bytes(text)
+    except UnicodeEncodeError:
+        raise ValueError("it holds half a character; give whole ones") from None
+    return text
+
+
+def input_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _word(value: object) -> str:
+    text = _input(value)
+    if "\0" in text:
+        raise ValueError("take out the NUL character")
+    return text
+
+
+def _text(value: object) -> str:
+    if not (text := _word(value)):
+        raise ValueError("give some text, or leave it out")
+    return text
+
+
+def _name(value: object) -> str:
+    text = _input(value)
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", text) or len(text) > limits.MAX_NAME_CHARS:
+        raise ValueError(f"use a letter or _, then letters, digits and _ . - ({limits.MAX_NAME_CHARS} at most)")
+    if re.fullmatch(r"j[0-9]+", text):
+        raise ValueError("that is the form of an id; choose another name")
+    return text
+
+
+def _flag(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "false", "1", "0"):
+        raise ValueError("give true or false")
+    return word in ("true", "1")
+
+
+def integer(least: int, most: int, metavar: str = "N") -> Kind[int]:
+    def parse(value: Any) -> int:
+        with suppress(ValueError, TypeError, OverflowError):
+            if not isinstance(value, bool) and least <= (number := float(value)) <= most and number.is_integer():
+                return int(number)
+        raise ValueError(f"give a whole number from {least} to {most:,}")
+
+    return Kind(metavar, "integer", parse)
+
+
+def _factor(value: Any) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        if not isinstance(value, bool) and 0 <= float(value) <= 1e6:
+            return float(value)
+    raise ValueError("give a number that is 0 or more, such as 2")
+
+
+def choice(*choices: str) -> Kind[str]:
+    def parse(value: object) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise ValueError(suggest(str(value), choices))
+        return value
+
+    return Kind("|".join(choices), "string", parse, choices)
+
+
+def _decoded(value: object) -> object:
+    """Some MCP clients send an array or an object as its JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def several(metavar: str, each: Callable[[Any], str]) -> Kind[list[str]]:
+    def parse(value: object) -> list[str]:
+        decoded = _decoded(value)
+        return [each(one) for one in decoded] if isinstance(decoded, list | tuple) else [each(value)]
+
+    return Kind(metavar, "array", parse)
+
+
+def _environment(value: object) -> dict[str, str]:
+    table = _decoded(value)
+    if isinstance(table, Mapping):
+        pairs = [(_word(key), "=", _variable(each)) for key, each in table.items()]
+    else:
+        pairs = [entry.partition("=") for entry in WORDS.parse(value)]
+    if not all(key and equals and "=" not in key for key, equals, _ in pairs):
+        raise ValueError("write each variable as KEY=VALUE")
+    return {key: each for key, _, each in pairs}
+
+
+def _variable(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else _word(value)
+
+
+def _command(value: object) -> str | list[str]:
+    command = [_word(word) for word in value] if isinstance(value, list | tuple) else _word(value)
+    if not (command.strip() if isinstance(command, str) else command and command[0]):
+        raise ValueError("give a command to run")
+    return [command] if isinstance(value, os.PathLike) and isinstance(command, str) else command
+
+
+TEXT = Kind("TEXT", "string", _text)
+INPUT = Kind("TEXT", "string", _input)
+PATH = Kind("PATH", "string", _text)
+NAME = Kind("NAME", "string", _name)
+JOB = Kind("JOB", "string", _text)
+CURSOR = Kind("CURSOR", "string", _text)
+FLAG = Kind("", "boolean", _flag)
+FACTOR = Kind("NUMBER", "number", _factor)
+DURATION = Kind("DURATION", "number", units.parse_duration)
+SIZE = Kind("SIZE", "string", units.parse_size)
+TIME = Kind("TIME", "string", units.parse_time)
+SIGNAL = Kind("SIGNAL", "string", units.parse_signal)
+PORT = integer(1, 65535, "PORT")
+SIDE = integer(1, limits.MAX_TERMINAL_SIDE)
+WORDS = several("TEXT", _word)
+PATHS = several("PATH", _text)
+JOBS = several("JOB", _text)
+COMMAND = Kind("COMMAND", "string", _command)
+ENVIRONMENT = Kind("KEY=VALUE", "array", _environment)
+SCHEMA: Kind[Any] = Kind("SCHEMA", "string", lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)

@@ -1,0 +1,59 @@
+"""How an attempt ended, and whether another follows."""
+
+from dataclasses import dataclass
+
+from prockeep.model.record import Record
+from prockeep.model.states import Trigger, Wanted
+
+STABLE_AFTER_S = 60.0  # an attempt that ran this long resets the backoff
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An unknown outcome is `Trigger.LOST`, with neither a code nor a signal."""
+
+    trigger: Trigger
+    time: float
+    exit_code: int | None = None
+    signal: str | None = None
+    error: str | None = None
+    duration_s: float | None = None
+    cpu_s: float | None = None
+    peak_rss_bytes: int | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.trigger is Trigger.EXITED and self.exit_code == 0
+
+    def __str__(self) -> str:
+        if self.trigger is Trigger.TIMED_OUT:
+            return "timed out"
+        if self.trigger is Trigger.OVER_MEMORY:
+            return "went over its memory limit"
+        if self.signal:
+            return f"died of {self.signal}"
+        return "was lost" if self.exit_code is None else f"exited with code {self.exit_code}"
+
+
+@dataclass(frozen=True)
+class Retry:
+    wait_s: float
+    failures: int
+
+
+def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
+    spec = record.spec
+    if record.wanted is not Wanted.RUN or outcome.trigger in (Trigger.STOPPED, Trigger.NOT_SPAWNED):
+        return None
+    by_policy = spec.restart == "always" or (spec.restart == "on-failure" and not outcome.succeeded)
+    # A lost attempt may have done its work, so only a policy that keeps the job up runs it again.
+    failed = not outcome.succeeded and outcome.trigger is not Trigger.LOST
+    if not (by_policy or (failed and record.retries_used < spec.retries)):
+        return None
+    earlier = 0 if (outcome.duration_s or 0) >= STABLE_AFTER_S else record.failures
+    if outcome.trigger is Trigger.TIMED_OUT and not spec.backoff_after_timeout:
+        return Retry(0, earlier + 1)
+    try:
+        return Retry(min(spec.backoff**earlier, spec.max_backoff), earlier + 1)
+    except OverflowError:
+        return Retry(spec.max_backoff, earlier + 1)

@@ -1,0 +1,150 @@
+"""A job as the supervisor keeps it. `Spec` and `Inherited` are stored as JSON: add fields, never change one."""
+
+import time
+from dataclasses import dataclass, field
+
+from prockeep.model.jobs import Job, job_id
+from prockeep.model.states import LIVE, State, Wanted
+from prockeep.model.units import format_time
+
+CRASH_LOOP_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Check:
+    """A readiness or health check: one of the first four fields is set."""
+
+    pattern: str | None = None
+    port: int | None = None
+    http: str | None = None
+    command: list[str] | None = None
+    timeout: float = 60.0
+    interval: float = 10.0
+    failures: int = 3
+
+
+@dataclass(frozen=True)
+class Service:
+    depends_on: list[str] = field(default_factory=list)
+    ready: Check | None = None
+    health: Check | None = None
+    fingerprint: str = ""  # of all that the job was made from, so that `up` sees a change
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What was asked for."""
+
+    command: list[str]
+    cwd: str
+    workspace: str
+    name: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    env_files: list[str] = field(default_factory=list)
+    pty: bool = False
+    rows: int = 40
+    cols: int = 120
+    stdin_open: bool = True
+    first_stdin_open: bool = False  # a client streams its own stdin to the first attempt
+    timeout: float | None = None
+    retries: int = 0
+    backoff: float = 2.0
+    max_backoff: float = 60.0
+    backoff_after_timeout: bool = True
+    restart: str = "no"
+    max_memory: int | None = None
+    queue: str | None = None
+    after: list[int] = field(default_factory=list)
+    service: Service | None = None
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
+
+    environment: dict[str, str]
+    umask: int
+    open_files: int
+    stdin: str = ""
+
+
+@dataclass(frozen=True)
+class Stop:
+    by: str
+    signal: int
+    grace: float
+
+
+@dataclass(frozen=True)
+class Record:
+    id: int
+    spec: Spec
+    token: str  # marks the job's processes
+    boot_id: str
+    created_at: float
+    state: State = State.QUEUED
+    wanted: Wanted = Wanted.RUN
+    stop: Stop | None = None
+    attempt: int = 0  # the last one that began
+    pid: int | None = None
+    exit_code: int | None = None
+    signal: str | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    duration_s: float | None = None
+    leftovers: int = 0
+    error: str | None = None
+    ready: bool = False
+    failures: int = 0  # attempts in a row that ended early
+    retries_used: int = 0
+    retry_at: float | None = None
+    resume: bool = False  # a service that was up before a reboot
+
+    @property
+    def live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def active(self) -> bool:
+        """Live, or with leftovers."""
+        return self.live or self.leftovers > 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.spec.name} ({job_id(self.id)})" if self.spec.name else job_id(self.id)
+
+    @property
+    def readiness(self) -> Check | None:
+        return self.spec.service.ready if self.spec.service else None
+
+    @property
+    def crash_loop(self) -> bool:
+        return self.live and self.failures >= CRASH_LOOP_FAILURES
+
+    def shown(self, lines: int) -> Job:
+        duration = self.duration_s
+        if self.live and self.started_at is not None:
+            duration = max(0.0, time.time() - self.started_at)
+        return Job(
+            id=job_id(self.id),
+            name=self.spec.name,
+            workspace=self.spec.workspace,
+            command=self.spec.command,
+            cwd=self.spec.cwd,
+            pty=self.spec.pty,
+            state=self.state.value,
+            live=self.live,
+            pid=self.pid,
+            exit_code=self.exit_code,
+            signal=self.signal,
+            attempt=self.attempt,
+            started_at=None if self.started_at is None else format_time(self.started_at),
+            ended_at=None if self.ended_at is None else format_time(self.ended_at),
+            duration_s=None if duration is None else round(duration, 3),
+            lines=lines,
+            leftovers=self.leftovers,
+            error=self.error,
+            ready=self.ready if self.readiness else None,
+            crash_loop=self.crash_loop,
+        )

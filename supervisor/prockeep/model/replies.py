@@ -1,0 +1,189 @@
+"""What operations return."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from prockeep.model.jobs import Attempt, Event, Job
+from prockeep.model.wire import only_with
+
+_WITH_JSON = only_with("json_candidates")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """`stale` says that no supervisor could start: a job shown as live may have ended."""
+
+    stale: bool = field(default=False, metadata=only_with("stale"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    job: Job
+    reason: str
+    cursor: str
+    omitted_lines: int
+    dropped_bytes: int
+    sent_bytes: int | None = field(default=None, metadata=only_with("sent_bytes"))
+    unread_bytes: int | None = field(default=None, metadata=only_with("sent_bytes"))
+    environment: str | None = field(default=None, metadata=only_with("environment"))
+    parsed_json: Any = field(default=None, metadata=_WITH_JSON)
+    json_candidates: int | None = field(default=None, metadata=_WITH_JSON)
+    json_lines: list[int] | None = field(default=None, metadata=_WITH_JSON)  # first and last
+    schema_valid: bool | None = field(default=None, metadata=_WITH_JSON)
+    schema_errors: list[str] | None = field(default=None, metadata=_WITH_JSON)
+    note: str | None = field(default=None, metadata=only_with("note"))
+    output: str
+
+
+@dataclass(frozen=True)
+class OneJob(Answer):
+    job: Job
+
+
+@dataclass(frozen=True)
+class Jobs(Answer):
+    jobs: list[Job]
+    more: bool = False
+    elsewhere: int = 0  # live jobs of other workspaces
+
+
+@dataclass(frozen=True)
+class Removed:
+    removed: list[str]
+
+
+@dataclass(frozen=True)
+class Events(Answer):
+    events: list[Event]
+    more: bool
+    dropped_events: int
+
+
+@dataclass(frozen=True)
+class ErrorLine:
+    line: int
+    text: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Why(Answer):
+    job: Job
+    cause: str
+    duration_s: float | None
+    peak_rss_bytes: int | None
+    dropped_bytes: int
+    errors: list[ErrorLine]
+    tail: str
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    ppid: int
+    command: list[str]
+    state: str
+    rss_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Answer):
+    job: Job
+    attempts: list[Attempt]
+    processes: list[Process] = field(default_factory=list)
+    ports: list[int] = field(default_factory=list)
+    cpu_percent: float | None = None
+    rss_bytes: int | None = None
+    waiting_for_input: bool | None = False  # None where the system cannot tell
+    dropped_bytes: int
+    why: Why | None = field(default=None, metadata=only_with("why"))
+    tail: str
+
+
+@dataclass(frozen=True)
+class Page(Answer):
+    job: Job
+    first_line: int
+    cursor: str
+    more: bool
+    dropped_bytes: int
+    output: str
+
+
+@dataclass(frozen=True)
+class Line:
+    job: str
+    name: str | None
+    line: int
+    time: str
+    stream: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Match:
+    job: str
+    line: int
+    time: str
+    stream: str
+    text: str
+    before: list[str]
+    after: list[str]
+
+
+@dataclass(frozen=True)
+class SearchResult(Answer):
+    matches: list[Match]
+    more: bool
+    cursor: str | None
+    dropped_bytes: int
+
+
+@dataclass(frozen=True)
+class Screen(Answer):
+    job: Job
+    rows: int
+    cols: int
+    cursor_row: int  # from 1
+    cursor_col: int
+    alternate: bool
+    screen: str
+
+
+@dataclass(frozen=True)
+class Pruned:
+    dry_run: bool
+    removed: list[str]
+    trimmed: list[str]
+    freed_bytes: int
+
+
+@dataclass(frozen=True)
+class Exported:
+    file: str
+    jobs: list[str]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Daemon:
+    running: bool
+    pid: int | None
+    version: str | None
+    db_bytes: int
+    home: str
+    live_jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Checkup:
+    ok: bool
+    checks: list[Finding]

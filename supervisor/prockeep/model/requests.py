@@ -1,0 +1,339 @@
+"""Each operation's arguments, defaults and help."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from prockeep.model import limits
+from prockeep.model import options as kinds
+from prockeep.model.errors import bad_argument
+from prockeep.model.keys import key_bytes
+from prockeep.model.options import Arguments, BadOption, choice, input_bytes, integer, option, required
+from prockeep.model.record import Inherited
+
+DEFAULT_MAX_CHARS = 8000
+DEFAULT_TAIL = 100
+
+_COUNT = integer(0, 1 << 53)
+_POSITION = integer(1, 1 << 53)
+_CHARS = integer(1, limits.MAX_REPLY_CHARS)
+_LIMIT = integer(1, limits.MAX_LISTED)
+_JOB_HELP = "An id such as j7, a name, or pid:N"
+_NONE: list[str] = []
+
+
+@dataclass(frozen=True)
+class Caller:
+    workspace: str | None  # None sees every workspace
+    cwd: str = "/"
+    who: str = "a client"
+    inherited: Inherited | None = None
+
+
+class Request(Arguments):
+    op: ClassVar[str]
+    inherits: ClassVar[bool] = False  # the caller's environment goes with it
+
+
+class AboutJob(Request):
+    job = required(kinds.JOB, _JOB_HELP)
+
+
+class Scoped(Request):
+    everywhere = option(kinds.FLAG, "Cover every workspace", False)
+
+
+class JobOptions(Arguments):
+    command = required(kinds.COMMAND, "A shell string; with args, a program that meets no shell")
+    args = option(kinds.WORDS, "The program's arguments", None)
+    name = option(kinds.NAME, "A name; a live job with this name and command is reused", None)
+    cwd = option(kinds.PATH, "Working directory", None)
+    env = option(kinds.ENVIRONMENT, "KEY=VALUE, added to the caller's environment", None)
+    env_file = option(kinds.PATHS, "A dotenv file to load", _NONE)
+    pty = option(kinds.FLAG, "Run on a terminal: for REPLs, debuggers and prompts", False)
+    rows = option(kinds.SIDE, "Terminal height", 40)
+    cols = option(kinds.SIDE, "Terminal width", 120)
+    timeout = option(kinds.DURATION, "Kill the job when an attempt has run this long", None)
+    retries = option(integer(0, 1_000_000), "Extra attempts after a failure", 0)
+    backoff = option(kinds.FACTOR, "Attempts wait 1, b, b², … seconds", 2.0)
+    max_backoff = option(kinds.DURATION, "The longest wait between attempts", 60.0)
+    backoff_after_timeout = option(kinds.FLAG, "Also wait after an attempt that timed out", True)
+    restart = option(choice("no", "on-failure", "always"), "When to start it again", "no")
+    max_memory = option(kinds.SIZE, "Kill the job above this memory, such as 2GB", None)
+    queue = option(kinds.NAME, "Take turns with other jobs in this queue", None)
+    after = option(kinds.JOBS, "Jobs that must exit 0 first", _NONE)
+    replace = option(kinds.FLAG, "Stop the name's holder first", False)
+    owner = option(kinds.TEXT, "A tag by which history finds the job", None)
+
+    def check(self) -> None:
+        if self.retries and self.restart != "no":
+            raise BadOption("retries", "retries and restart do not go together", "keep one of them")
+        words = [self.command] if isinstance(self.command, str) else self.command
+        size = sum(len(word) for word in [*words, *(self.args or [])])
+        limits.check_size("the command's length", size, limits.MAX_COMMAND_BYTES, "put it in a script")
+
+
+class Budgeted(Request):
+    max_chars = option(_CHARS, "The most text to return", None)
+    max_bytes = option(_CHARS, "Measure the text as JSON instead, and return this many bytes at most", None)
+
+
+class Waiting(Budgeted):
+    until = option(kinds.TEXT, "Return when a line matches this regex", None)
+    until_port = option(kinds.PORT, "Return when the job listens on this port", None)
+    until_input = option(kinds.FLAG, "Return when the job waits for input", None)
+    until_ready = option(kinds.FLAG, "Return when the service is ready", False)
+    quiet = option(kinds.DURATION, "Return after this long without output", None)
+    max_wait = option(kinds.DURATION, "Return after this long; the job runs on", None)
+    cursor = option(kinds.CURSOR, "From an earlier reply: only what came after it", None)
+
+    @property
+    def has_condition(self) -> bool:
+        return bool(self.until or self.until_port or self.until_input or self.until_ready) or self.quiet is not None
+
+
+class Launch(JobOptions, Waiting):
+    inherits = True
+
+
+class Start(Launch):
+    op = "start"
+    stdin_open = option(kinds.FLAG, "Keep stdin open for send", True)
+
+
+class Run(Launch):
+    op = "run"
+    stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
+    stdin_streamed = option(kinds.FLAG, "The first attempt's stdin stays open for the caller", False)
+    extract_json = option(kinds.FLAG, "Find the JSON value in stdout", False)
+    schema = option(kinds.SCHEMA, "A JSON Schema for that value, inline or a path", None)
+
+    def check(self) -> None:
+        super().check()
+        hint = "pipe it to `prockeep run`, or pass a file object"
+        limits.check_size("stdin in bytes", len(input_bytes(self.stdin)), limits.MAX_STDIN_BYTES, hint)
+
+
+class Wait(AboutJob, Waiting):
+    op = "wait"
+
+
+class Restart(AboutJob, Waiting):
+    op = "restart"
+    inherits = True
+    fresh_env = option(kinds.FLAG, "Give a live job the caller's environment", False)
+
+
+class Send(AboutJob, Waiting):
+    op = "send"
+    text = option(kinds.INPUT, "What to type", None)
+    newline = option(kinds.FLAG, "Press Enter after the text", True)
+    keys = option(kinds.WORDS, "Keys to press after the text: ctrl-c, enter, up, tab, escape, f1, …", _NONE)
+    eof = option(kinds.FLAG, "Then send end of file", False)
+    secret = option(kinds.FLAG, "The text is a password: keep it out of the log", False)
+    max_wait = option(kinds.DURATION, "Return after this long; the job runs on", 10.0)
+
+    def check(self) -> None:
+        for key in self.keys:
+            key_bytes(key)
+        if self.text is None and not (self.keys or self.eof):
+            raise bad_argument("there is nothing to send", "give text, keys or eof; empty text presses Enter")
+
+
+class Feed(AboutJob):
+    """Bytes for a job's input, exactly as they are. It waits for room, and for nothing else."""
+
+    op = "feed"
+    data = option(kinds.INPUT, "The bytes", "")
+    eof = option(kinds.FLAG, "Then send end of file", False)
+    attempt = option(_POSITION, "Refuse once this attempt is over", None)
+
+
+class Selecting(Scoped):
+    job = option(kinds.JOBS, _JOB_HELP, _NONE)
+
+
+class Stop(Selecting):
+    op = "stop"
+    all = option(kinds.FLAG, "Every live job", False)
+    signal = option(kinds.SIGNAL, "The first signal (default TERM)", None)
+    grace = option(kinds.DURATION, "Time before KILL", 5.0)
+
+    def check(self) -> None:
+        if bool(self.job) == self.all:
+            raise bad_argument("say which jobs to stop", "give either jobs or all")
+
+
+class Remove(Selecting):
+    op = "remove"
+    ended = option(kinds.FLAG, "Every ended job", False)
+    force = option(kinds.FLAG, "Stop a live job first", False)
+
+    def check(self) -> None:
+        if bool(self.job) == self.ended:
+            raise bad_argument("say which jobs to remove", "give either jobs or ended")
+
+
+class Signal(AboutJob):
+    op = "signal"
+    signal = required(kinds.SIGNAL, "A signal, such as HUP")
+    main = option(kinds.FLAG, "Only the main process, not its whole tree", False)
+
+
+class Resize(AboutJob):
+    op = "resize"
+    rows = option(kinds.SIDE, "Terminal height", None)
+    cols = option(kinds.SIDE, "Terminal width", None)
+
+    def check(self) -> None:
+        if not (self.rows or self.cols):
+            raise bad_argument("no size was given", "give rows, cols or both")
+
+
+class Services(Request):
+    names = option(kinds.WORDS, "Services; all by default", _NONE)
+
+
+class Up(Services):
+    op = "up"
+    inherits = True
+    max_wait = option(kinds.DURATION, "Return after this long; the services go on starting", None)
+
+
+class Down(Services):
+    op = "down"
+
+
+class Resume(Request):
+    op = "resume"
+    inherits = True
+
+
+class Prune(Request):
+    op = "prune"
+    dry_run = option(kinds.FLAG, "Only say what would go", False)
+
+
+class DaemonStatus(Request):
+    op = "daemon_status"
+
+
+class DaemonStart(Request):
+    op = "daemon_start"
+
+
+class DaemonStop(Request):
+    op = "daemon_stop"
+
+
+class Changes(Request):
+    """Waits until a job's state or output has changed."""
+
+    op = "changes"
+    after = option(kinds.TEXT, "The token of the last answer", None)
+    max_wait = option(kinds.DURATION, "Return after this long", None)
+
+
+class Query(Request):
+    """A request that a database alone can answer."""
+
+
+class Timed(Query):
+    since = option(kinds.TIME, "Not before this time: ISO 8601, or an age such as 10m", None)
+    until_time = option(kinds.TIME, "Not after this time", None)
+
+
+class Ps(Query, Scoped):
+    op = "ps"
+    all = option(kinds.FLAG, "Add ended jobs", False)
+    recent = option(_COUNT, "Add this many of the jobs that ended last", 0)
+
+
+class History(Timed, Scoped):
+    op = "history"
+    name = option(kinds.TEXT, "Only jobs of this name", None)
+    owner = option(kinds.TEXT, "Only jobs with this tag", None)
+    failed = option(kinds.FLAG, "Only jobs that failed", False)
+    before = option(kinds.JOB, "Only jobs older than this one: the next page", None)
+    limit = option(_LIMIT, "The most jobs to list", 50)
+
+
+class Events(Query, Scoped):
+    op = "events"
+    job = option(kinds.JOB, _JOB_HELP, None)
+    after = option(_COUNT, "Page forward from this event id; without it, the latest", None)
+    limit = option(_LIMIT, "The most events to list", 1000)
+
+
+class Status(Query, AboutJob):
+    op = "status"
+
+
+class Why(Query, AboutJob):
+    op = "why"
+
+
+class Screen(Query, AboutJob):
+    op = "screen"
+
+
+class Redraw(Query, AboutJob):
+    """The escape sequences that draw a job's screen on a real terminal."""
+
+    op = "redraw"
+
+
+class Owner(Query):
+    """Finds the job whose process tree holds a PID."""
+
+    op = "owner"
+    pid = required(_POSITION, "A process id")
+
+
+class Part(Timed, AboutJob):
+    """A part of one job's output."""
+
+    tail = option(_COUNT, "The last N lines", None)
+    from_line = option(_POSITION, "Read forward from this line", None)
+    cursor = option(kinds.CURSOR, "Read forward from an earlier reply", None)
+    stream = option(choice("stdout", "stderr"), "Only this stream", None)
+    attempt = option(_POSITION, "Only this attempt", None)
+
+    def check(self) -> None:
+        if self.from_line and self.cursor:
+            raise bad_argument("from_line and cursor do not go together", "keep one of them")
+
+
+class Read(Part, Budgeted):
+    op = "read"
+    timestamps = option(kinds.FLAG, "Begin each line with its time", False)
+
+
+class Output(Part):
+    """Exact pieces, for readers that take everything."""
+
+    op = "output"
+    offset = option(_COUNT, "Go on from this offset", None)
+    max_lines = option(_POSITION, "Stop after this many lines", None)
+
+
+class Search(Timed, Selecting, Budgeted):
+    op = "search"
+    pattern = required(kinds.INPUT, "What to find")
+    mode = option(choice("literal", "regex", "glob"), "A glob must match the whole line", "literal")
+    ignore_case = option(kinds.FLAG, "Ignore case", False)
+    context = option(integer(0, 100), "Lines to show around each match", 0)
+    stream = option(choice("stdout", "stderr"), "Only this stream", None)
+    limit = option(_LIMIT, "The most matches to return", 50)
+    cursor = option(kinds.CURSOR, "From an earlier search: its next page", None)
+
+
+class Export(Selecting):
+    format = option(choice("db", "jsonl", "text"), "A database for --db, JSON lines, or text", "db")
+    force = option(kinds.FLAG, "Overwrite the file", False)
+
+
+def _with_descendants(kind: type[Request]) -> list[type[Request]]:
+    return [kind, *(each for child in kind.__subclasses__() for each in _with_descendants(child))]
+
+
+BY_OP = {kind.op: kind for kind in _with_descendants(Request) if "op" in vars(kind)}

@@ -1,0 +1,31 @@
+"""What a supervisor hands to a client that follows jobs. None of it is public."""
+
+from dataclasses import dataclass
+
+from prockeep.model.jobs import Job
+from prockeep.model.output import Piece
+from prockeep.model.replies import Answer
+
+
+@dataclass(frozen=True)
+class Batch(Answer):
+    job: Job
+    pieces: list[Piece]
+    start: int
+    end: int
+    more: bool
+    dropped_bytes: int  # missing between `start` and the first piece
+    final_offset: int | None  # where the output ends, once no more can come
+
+
+@dataclass(frozen=True)
+class Drawing(Answer):
+    job: Job
+    data: bytes
+    offset: int  # it shows the output up to here
+
+
+@dataclass(frozen=True)
+class Changed:
+    token: str
+    jobs: list[str] | None  # None if any may have changed

@@ -1,0 +1,74 @@
+"""Dataclasses as JSON values, and back. Unknown fields are passed over, so releases can add them."""
+
+import binascii
+import dataclasses
+from collections.abc import Callable
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+T = TypeVar("T")
+_SCALARS = frozenset({str, int, float, bool, NoneType})
+
+
+def only_with(name: str) -> dict[str, str]:
+    """Field metadata: JSON leaves the field out while the field `name` is at its default."""
+    return {"only_with": name}
+
+
+def to_json(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, list | tuple):
+        return [to_json(each) for each in value]
+    if isinstance(value, bytes):
+        return binascii.b2a_base64(value, newline=False).decode()
+    if isinstance(value, Enum):
+        return value.value
+    if dataclasses.is_dataclass(value):
+        return {
+            name: to_json(getattr(value, name))
+            for name, switch in _layout(type(value))
+            if not switch or getattr(value, switch.name) != switch.default
+        }
+    return value
+
+
+@cache
+def _layout(kind: Any) -> list[tuple[str, "dataclasses.Field[Any] | None"]]:
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    return [(name, fields.get(field.metadata.get("only_with", ""))) for name, field in fields.items()]
+
+
+def from_json(kind: type[T], value: Any) -> T:
+    read = _reader(kind)  # type: ignore[arg-type]  # mypy takes no type[T] for hashable
+    result: T = read(value) if read else value
+    return result
+
+
+@cache
+def _reader(kind: Any) -> Callable[[Any], Any] | None:
+    """None where the JSON value needs no change."""
+    origin = get_origin(kind)
+    if origin in (UnionType, list):
+        if not (inner := _reader(get_args(kind)[0])):
+            return None
+        if origin is list:
+            return lambda values: [inner(each) for each in values]
+        return lambda value: None if value is None else inner(value)
+    if kind is bytes:
+        return binascii.a2b_base64
+    if origin or not isinstance(kind, type):
+        return None
+    if issubclass(kind, Enum):
+        return kind
+    if issubclass(kind, tuple):
+        parts = [_reader(each) for each in kind.__annotations__.values()]
+        return lambda values: kind(*(read(v) if read else v for read, v in zip(parts, values, strict=False)))
+    if dataclasses.is_dataclass(kind):
+        fields = {field.name: _reader(field.type) for field in dataclasses.fields(kind)}
+        return lambda values: kind(
+            **{name: read(values[name]) if read else values[name] for name, read in fields.items() if name in values}
+        )
+    return None

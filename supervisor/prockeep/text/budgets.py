@@ -1,0 +1,38 @@
+"""How much text fits a reply."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import NamedTuple
+
+from prockeep.model.requests import Budgeted
+
+
+def json_size(value: object) -> int:
+    """With every non-ASCII character escaped, which is the most that a client makes of it."""
+    return len(json.dumps(value))
+
+
+def _escaped_size(text: str) -> int:
+    return json_size(text) - 2
+
+
+class Budget(NamedTuple):
+    size: int
+    cost: Callable[[str], int] = len
+
+    @classmethod
+    def of(cls, request: Budgeted, default: int) -> "Budget":
+        return cls(request.max_bytes, _escaped_size) if request.max_bytes else cls(request.max_chars or default)
+
+    def start_of(self, text: str, room: int) -> str:
+        """The longest start of `text` that costs `room` at most."""
+        text = text[: max(room, 0)]
+        return text[: bisect_right(range(1, len(text) + 1), room, key=lambda size: self.cost(text[:size]))]
+
+    def end_of(self, text: str, room: int) -> str:
+        return self.start_of(text[: -max(room, 0) - 1 : -1], room)[::-1]
+
+
+def json_budget(size: int) -> Budget:
+    return Budget(size, _escaped_size)

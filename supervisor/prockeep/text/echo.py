@@ -1,0 +1,82 @@
+"""Telling the echo of sent lines from what a program answers."""
+
+import re
+from collections import deque
+
+from prockeep.model.output import Form
+from prockeep.text.reading import Row
+
+_PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) ")
+_LOOK_AHEAD = 3  # an echo that came out garbled must not hide those after it from us
+_PATIENCE_LINES = 10_000
+
+
+class Echo:
+    """The kernel echoes a line as it is typed; a line editor, when it reads it. Typing ahead brings both."""
+
+    def __init__(self, sent: str = "", by_kernel: bool = False, by_editor: bool = False) -> None:
+        lines = re.split(r"\r\n|[\r\n]", sent)
+        if not lines[-1]:
+            lines.pop()
+        self._by_kernel = deque(lines if by_kernel else ())
+        self._by_editor = deque(lines if by_editor else ())
+        self._needs_prompt = by_kernel  # after the kernel's copy, a bare one is the program's own output
+        self._prompt = ""
+        self._patience = _PATIENCE_LINES
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self._by_kernel or self._by_editor) and self._patience > 0
+
+    def without(self, row: Row) -> str:
+        """The row's unseen text, less any echo. Give it each line once; the unfinished one may come again."""
+        if not self.is_due or row.piece.form is Form.OVERDRAWN:
+            return row.unseen
+        ended = row.piece.form is not Form.UNFINISHED
+        line = row.text.removesuffix("\n")
+        self._prompt = self._prompt or line[: row.start]
+        start = self._kernel_echo(line, row.start, ended)
+        if start is None:
+            start = self._editor_echo(line, row.start, ended)
+            if start is not None and ended:
+                before = line[row.start : start]
+                is_output = self._prompt and before.endswith(self._prompt)
+                start = start - len(self._prompt) if is_output else row.start
+        if start is None:
+            self._patience -= ended
+            return row.unseen
+        before = line[row.start : start]
+        return before + "\n" if before and ended else before
+
+    def _kernel_echo(self, line: str, seen: int, ended: bool) -> int | None:
+        if not self._by_kernel:
+            return None
+        expected = self._by_kernel[0]
+        if not ended:
+            return seen if expected.startswith(line[seen:]) else None
+        if not line[seen:].endswith(expected):
+            return None
+        self._by_kernel.popleft()
+        return len(line) - len(expected)
+
+    def _editor_echo(self, line: str, seen: int, ended: bool) -> int | None:
+        starts = [found.end() for found in _PROMPT_END.finditer(line, 0, 500)]
+        if self._prompt and (at := line.find(self._prompt)) >= 0:
+            starts.insert(0, at + len(self._prompt))
+        if not self._needs_prompt:
+            starts.append(seen)
+        for index in range(min(len(self._by_editor), _LOOK_AHEAD if ended else 1)):
+            expected = self._by_editor[index]
+            for start in starts:
+                typed = line[start:]
+                if not ended:
+                    if expected.lstrip().startswith(typed.lstrip()):
+                        return start
+                elif typed.split() == expected.split() and (typed.strip() or not index):  # editors indent
+                    for _ in range(index + 1):
+                        self._by_editor.popleft()
+                    return start
+                elif len(typed) > 8 and typed.endswith("\\") and expected.startswith(typed[:-1]):
+                    self._by_editor[index] = expected[len(typed) - 1 :]  # Python's REPL wraps lines itself
+                    return start
+        return None

@@ -1,0 +1,90 @@
+"""A reply's output: all of it where it fits, else its start and its end around a marker."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from prockeep.model.jobs import job_id
+from prockeep.model.output import Form, Piece
+from prockeep.text.budgets import Budget
+from prockeep.text.echo import Echo
+from prockeep.text.reading import Joiner, Reader, lines_of
+
+_ROOM_FOR_ADVICE = 400  # a smaller budget gets the short marker
+
+
+class Excerpt(NamedTuple):
+    text: str
+    omitted_lines: int  # in whole or in part
+
+
+class _Part(NamedTuple):
+    piece: Piece
+    text: str
+
+
+def excerpt(
+    reader: Reader, forwards: Iterable[Piece], backwards: Iterable[Piece], budget: Budget, echo: Echo
+) -> Excerpt:
+    """`forwards` and `backwards` are the same pieces, of which only the two ends are ever read."""
+    job, parts, room = job_id(reader.cursor.job), [], budget.size
+    for part in _unseen(reader, forwards, echo):
+        parts.append(part)
+        if len(part.text) > room or (room := room - budget.cost(part.text)) < 0:
+            break
+    else:
+        return Excerpt("".join(part.text for part in parts), 0)
+    room = budget.size - budget.cost(_marker(job, 10**9, 2 * 10**9, budget) + "\n")
+    head, first_cut = _head(parts, budget, room // 4)
+    tail, last_cut = _tail(reader, backwards, first_cut, budget, room - budget.cost(head))
+    marker = _marker(job, first_cut.line, last_cut.line, budget)
+    text = head + ("\n" if head and not head.endswith("\n") else "") + marker + tail
+    return Excerpt(budget.end_of(text, budget.size), last_cut.line - first_cut.line + 1)
+
+
+def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo) -> Iterator[_Part]:
+    joiner = Joiner()
+    for piece in lines_of(pieces):
+        missing = piece.offset - reader.offset
+        notice = f"[... {missing:,} bytes are no longer stored ...]\n" if missing > 0 else ""
+        row = reader.row(piece)
+        reader.advance(row)
+        if text := notice + echo.without(row):
+            yield _Part(piece, joiner.add(piece.stream, text))
+
+
+def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
+    """The start, and the first piece that is not wholly in it."""
+    taken: list[str] = []
+    for part in parts:
+        if len(part.text) > room or budget.cost(part.text) > room:
+            break
+        taken.append(part.text)
+        room -= budget.cost(part.text)
+    return "".join(taken) or budget.start_of(part.text, room), part.piece
+
+
+def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int) -> tuple[str, Piece]:
+    """The end, and the last piece that is not wholly in it."""
+    taken: list[str] = []
+    whole_room, later = room, None
+    for piece in (line for each in pieces for line in each.split_backwards()):
+        if later and piece.end < later.offset:  # a gap, which the marker covers
+            return "".join(reversed(taken)), piece._replace(line=max(limit.line, later.line - 1))
+        text = reader.row(piece).text
+        if later and later.stream != piece.stream and piece.form in (Form.UNFINISHED, Form.OPEN):
+            text += "\n"
+        if piece[:3] == limit[:3] or len(text) > room or budget.cost(text) > room:
+            if room > whole_room // 2:  # a long line would otherwise leave the reply almost empty
+                taken.append(budget.end_of(text, room))
+            return "".join(reversed(taken)), piece
+        taken.append(text)
+        room, later = room - budget.cost(text), piece
+    return "".join(reversed(taken)), limit
+
+
+def _marker(job: str, first: int, last: int, budget: Budget) -> str:
+    span = f"line {first}" if first == last else f"lines {first}-{last}"
+    if budget.size < _ROOM_FOR_ADVICE:
+        return f"[{span} omitted]\n"
+    advice = f"read job={job} from_line={first}, or: prockeep logs {job} --from-line {first}"
+    return f"[... {span} omitted; {advice} ...]\n"

@@ -1,0 +1,123 @@
+"""Finding the JSON objects and arrays in a text, in time that is linear in its size."""
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from prockeep.model.limits import MAX_JSON_DEPTH
+
+_OPENER = re.compile(r'\{[ \t\r\n]*+["}]|\[[ \t\r\n]*+[-0-9"\[{\]tfnNI]')
+_BRACKETS = re.compile(r'[\[{]+|[\]}]+|"(?:[^"\\\n]++|\\.)*+"?')
+_BLANK_TO_LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
+_FIRST_WINDOW = 1024  # a decoder's error costs as much as the text that it was given, so it gets little
+_LONGEST_TOKEN = 16
+_MAX_SECOND_LOOKS = 4
+_OWN_LINES, _OBJECT, _ARRAY = range(3)
+
+
+class Candidate(NamedTuple):
+    rank: int
+    start: int
+    end: int
+
+
+class Extraction:
+    """`candidates` are the outermost values: those on lines of their own, then objects, then arrays."""
+
+    def __init__(self, text: str) -> None:
+        self.candidates: list[Candidate] = []
+        self.met_too_deep = False
+        self._text = text
+        self._is_usable = True
+        self._decoder = json.JSONDecoder(parse_constant=self._constant, parse_float=self._float, parse_int=self._int)
+        at = 0
+        while opener := _OPENER.search(text, at):
+            at = self._look_at(opener.start())
+        self.candidates.sort()
+
+    def source(self, candidate: Candidate) -> str:
+        return self._text[candidate.start : candidate.end]
+
+    def _look_at(self, start: int) -> int:
+        """Note what begins here, and return where to go on: a piece of a broken value is no result."""
+        end, is_whole = self._scan(start)
+        if is_whole:
+            rank = _OBJECT if self._text[start] == "{" else _ARRAY
+            self._add(_OWN_LINES if self._has_own_lines(start, end) else rank, start, end)
+            return end
+        if end >= len(self._text) and self._begins_line(start):
+            return end
+        # Log noise that ends in an opening bracket seems to hold the value on the next line.
+        for _ in range(_MAX_SECOND_LOOKS):
+            start = self._text.find("\n", start, end) + 1
+            if not start or not _OPENER.match(self._text, start):
+                break
+            inner_end, is_whole = self._scan(start)
+            if is_whole:
+                if self._has_own_lines(start, inner_end):
+                    self._add(_OWN_LINES, start, inner_end)
+                return max(end, inner_end)
+        return end
+
+    def _add(self, rank: int, start: int, end: int) -> None:
+        if self._is_usable:
+            self.candidates.append(Candidate(rank, start, end))
+
+    def _scan(self, start: int) -> tuple[int, bool]:
+        """How far the JSON from `start` reaches, and whether it is a whole value."""
+        size = _FIRST_WINDOW
+        while True:
+            window, self._is_usable = self._text[start : start + size], True
+            try:
+                value, end = self._decoder.raw_decode(window)
+            except json.JSONDecodeError as error:
+                reached = len(window) if error.msg.startswith("Unterminated") else error.pos
+                if len(window) < size or reached < size - _LONGEST_TOKEN:
+                    return start + max(reached, 1), False
+                size *= 4
+            except RecursionError:
+                self.met_too_deep = True
+                return self._end_of_line_too_deep(start), False
+            else:
+                if end > 2 * MAX_JSON_DEPTH and is_too_deep(value):
+                    self.met_too_deep, self._is_usable = True, False
+                return start + end, True
+
+    def _end_of_line_too_deep(self, start: int) -> int:
+        depth = 0
+        for token in _BRACKETS.finditer(self._text, start):
+            if token[0][0] != '"':
+                depth += len(token[0]) if token[0][0] in "[{" else -len(token[0])
+            if depth > MAX_JSON_DEPTH:
+                return self._text.find("\n", token.end()) + 1 or len(self._text)
+        return len(self._text)
+
+    def _begins_line(self, start: int) -> bool:
+        while start and self._text[start - 1] in " \t\ufeff":
+            start -= 1
+        return start == 0 or self._text[start - 1] == "\n"
+
+    def _has_own_lines(self, start: int, end: int) -> bool:
+        return self._begins_line(start) and _BLANK_TO_LINE_END.match(self._text, end) is not None
+
+    # These let the decoder run to the value's end, so that none of its parts is taken for a result.
+
+    def _constant(self, text: str) -> None:
+        self._is_usable = False
+
+    def _float(self, text: str) -> None:
+        self._is_usable &= math.isfinite(float(text))
+
+    def _int(self, text: str) -> None:
+        self._is_usable &= len(text) <= 4300  # Python refuses to convert more
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        level = [each for each in level if isinstance(each, list | dict)]
+        if not level:
+            return False
+        level = [child for each in level for child in (each.values() if isinstance(each, dict) else each)]
+    return True

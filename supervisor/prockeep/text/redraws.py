@@ -1,0 +1,115 @@
+"""What is left on a terminal's line after carriage returns, backspaces and cursor motion."""
+
+import re
+import unicodedata
+
+MOTION = r"\[[0-9]{0,5}[ACDGKPX@]"
+_TOKENS = re.compile(rf"(\r|\x08|\x1b{MOTION})")
+_WIDEST = 1000  # bounds the work and the padding that one short sequence can ask for
+
+
+def collapse(line: str, width: int) -> str:
+    if "\x08" not in line and "\r" not in line and "\x1b" not in (plain := line.replace("\x1b[K", "")):
+        return plain  # compilers erase after each colour, at the end of the line, where there is nothing
+    if line.isascii() and "\x08" not in line and "\x1b" not in line:
+        drafts = line.split("\r")
+        if not width or max(map(len, drafts)) <= width:
+            return _overlay(drafts)
+    row = _Line(width)
+    for index, token in enumerate(_TOKENS.split(line)):
+        if index % 2:
+            row.control(token)
+        elif token:
+            row.write(token)
+    return row.text()
+
+
+def _overlay(drafts: list[str]) -> str:
+    """Each draft shows where it is longer than all later ones."""
+    last = drafts.pop()
+    parts, covered = [], len(last)
+    for draft in reversed(drafts):
+        if len(draft) > covered:
+            parts.append(draft[covered:])
+            covered = len(draft)
+    return last + "".join(parts).rstrip(" ")
+
+
+def _cells(text: str) -> list[str]:
+    """One entry for each column: a wide character is followed by an empty one."""
+    if text.isascii():
+        return list(text)
+    cells: list[str] = []
+    for character in text:
+        if cells and unicodedata.combining(character) and len(cells[-1]) < 32:
+            cells[-1] += character
+        else:
+            cells += [character, ""] if unicodedata.east_asian_width(character) in "WF" else [character]
+    return cells
+
+
+class _Line:
+    """A line that wraps into rows of `width` columns, or never if that is 0."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._cells: list[str] = []
+        self._at = 0
+        self._just_wrote = False  # a terminal wraps only when the next character comes
+
+    def text(self) -> str:
+        return "".join(self._cells[: self._at]) + "".join(self._cells[self._at :]).rstrip(" ")
+
+    def write(self, text: str) -> None:
+        cells = _cells(text)
+        self._cells += " " * (self._at - len(self._cells))
+        self._cells[self._at : self._at + len(cells)] = cells
+        self._at += len(cells)
+        self._just_wrote = True
+
+    def control(self, token: str) -> None:
+        if self._width and self._just_wrote and self._at % self._width == 0:
+            self._at -= 1
+            if token[-1] == "K":  # a colour's trailing erase must not take the row's last character
+                self._at += 1
+                return
+        self._just_wrote = False
+        start = self._at - self._at % self._width if self._width else 0
+        end = start + self._width if self._width else max(len(self._cells), _WIDEST) + 1
+        if token == "\r":
+            self._at = start
+        elif token == "\x08":
+            self._at = max(start, self._at - 1)
+        elif token[-1] == "K":
+            self._erase(int(token[2:-1] or 0), start, end)
+        else:
+            self._edit(token[-1], min(max(1, int(token[2:-1] or 1)), _WIDEST), start, end)
+
+    def _erase(self, mode: int, start: int, end: int) -> None:
+        if mode and self._at - start > _WIDEST:
+            del self._cells[: self._at]
+            self._at = 0
+        self._blank(start if mode else self._at, self._at + 1 if mode == 1 else end)
+
+    def _blank(self, start: int, end: int) -> None:
+        if end >= len(self._cells):
+            del self._cells[start:]
+        else:
+            self._cells[start:end] = " " * (end - start)
+
+    def _edit(self, action: str, count: int, start: int, end: int) -> None:
+        at, is_near_end = self._at, len(self._cells) - self._at <= _WIDEST
+        if action == "C":
+            self._at = min(end - 1, at + count)
+        elif action == "D":
+            self._at = max(start, at - count)
+        elif action == "G":
+            self._at = min(end - 1, start + count - 1)
+        elif action == "A":
+            self._at -= min(start, count * self._width)
+        elif action == "X":
+            self._blank(at, min(end, at + count))
+        elif action == "P" and is_near_end:
+            del self._cells[at : at + count]
+        elif action == "@" and is_near_end and at < len(self._cells):
+            self._cells[at:at] = " " * count

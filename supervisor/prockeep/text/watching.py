@@ -1,0 +1,55 @@
+"""Looking for a pattern in output as it grows."""
+
+from collections.abc import Iterable
+
+from prockeep.model.cursors import Cursor
+from prockeep.model.output import Form, Piece, Stream, joined, runs
+from prockeep.text.clean import clean_bytes
+from prockeep.text.echo import Echo
+from prockeep.text.patterns import Pattern
+from prockeep.text.reading import Reader
+
+_OVERLAP_CHARS = 4096  # of a very long line's last piece, for a match that spans two
+
+
+class Watch:
+    def __init__(self, pattern: Pattern, cursor: Cursor, echo: Echo) -> None:
+        self._pattern = pattern
+        self._echo = echo
+        self._reader = Reader(cursor)
+        self._overlap: dict[Stream, str] = {}
+
+    @property
+    def offset(self) -> int:
+        """Where to read on from."""
+        return self._reader.offset
+
+    def finds_in(self, pieces: Iterable[Piece]) -> bool:
+        return any(self._finds_in(joined(run)) for run in runs(pieces))
+
+    def _finds_in(self, piece: Piece) -> bool:
+        reader, stream = self._reader, piece.stream
+        for line in piece.split():
+            if line.form is Form.LINES and not (self._echo.is_due or reader.shown[stream].chars or self._overlap):
+                reader.offset = piece.end
+                return self._pattern.occurs_in(clean_bytes(piece.data[line.offset - piece.offset :], piece.width))
+            if self._finds_in_line(line):
+                return True
+        return False
+
+    def _finds_in_line(self, piece: Piece) -> bool:
+        row = self._reader.row(piece)
+        new, old = self._echo.without(row), row.text[: row.start] or self._overlap.get(piece.stream, "")
+        if piece.form is not Form.UNFINISHED:
+            self._reader.advance(row)
+        if piece.form is Form.OPEN:
+            self._overlap[piece.stream] = row.text[-_OVERLAP_CHARS:]
+        elif piece.lines_ended:
+            self._overlap.pop(piece.stream, None)
+        if not new:
+            return False
+        # A match may begin in text that was seen, but one that lies wholly there is old.
+        return self._occurs(new) or (bool(old) and self._occurs(old + new) and not self._occurs(old))
+
+    def _occurs(self, text: str) -> bool:
+        return self._pattern.occurs_in(text.encode())
