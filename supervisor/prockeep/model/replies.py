@@ -187,3 +187,9 @@ class Finding:
 class Checkup:
     ok: bool
     checks: list[Finding]
+
+
+@dataclass(frozen=True)
+class Repaired:
+    damaged_file: str | None  # None if the database was sound
+    saved: list[str]

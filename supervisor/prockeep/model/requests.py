@@ -88,7 +88,10 @@ class Waiting(Budgeted):
 
     @property
     def has_condition(self) -> bool:
-        return bool(self.until or self.until_port or self.until_input or self.until_ready) or self.quiet is not None
+        return (
+            bool(self.until or self.until_port or self.until_input or self.until_ready)
+            or self.quiet is not None
+        )
 
 
 class Launch(JobOptions, Waiting):
@@ -229,6 +232,7 @@ class Changes(Request):
     """Waits until a job's state or output has changed."""
 
     op = "changes"
+    job = option(kinds.JOB, "Only this job", None)
     after = option(kinds.TEXT, "The token of the last answer", None)
     max_wait = option(kinds.DURATION, "Return after this long", None)
 
@@ -282,7 +286,7 @@ class Redraw(Query, AboutJob):
     op = "redraw"
 
 
-class Owner(Query):
+class Owner(Request):
     """Finds the job whose process tree holds a PID."""
 
     op = "owner"

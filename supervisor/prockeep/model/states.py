@@ -67,7 +67,10 @@ def _row(state: State) -> dict[Trigger, State]:
         return {**_BEFORE_AN_ATTEMPT, Trigger.STOP_REQUESTED: state}
     if state in LIVE:
         return _DURING_AN_ATTEMPT
-    return {Trigger.STOP_REQUESTED: state, Trigger.REQUEUED: State.QUEUED}  # leftovers never change an outcome
+    return {
+        Trigger.STOP_REQUESTED: state,
+        Trigger.REQUEUED: State.QUEUED,
+    }  # leftovers never change an outcome
 
 
 # None marks what cannot happen.

@@ -11,10 +11,11 @@ from prockeep.model.replies import Answer
 class Batch(Answer):
     job: Job
     pieces: list[Piece]
-    start: int
+    cursor: str  # where it begins
     end: int
     more: bool
-    dropped_bytes: int  # missing between `start` and the first piece
+    is_last: bool  # what was asked for will not grow
+    dropped_bytes: int  # missing just before it
     final_offset: int | None  # where the output ends, once no more can come
 
 

@@ -69,6 +69,10 @@ def _reader(kind: Any) -> Callable[[Any], Any] | None:
     if dataclasses.is_dataclass(kind):
         fields = {field.name: _reader(field.type) for field in dataclasses.fields(kind)}
         return lambda values: kind(
-            **{name: read(values[name]) if read else values[name] for name, read in fields.items() if name in values}
+            **{
+                name: read(values[name]) if read else values[name]
+                for name, read in fields.items()
+                if name in values
+            }
         )
     return None

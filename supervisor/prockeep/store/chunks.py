@@ -1,0 +1,156 @@
+"""A chunk: some pieces of output as one zstd body, with a table of their lengths, forms and times."""
+
+import struct
+import threading
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import zstandard
+
+from prockeep.model.output import Form, Piece, Stream
+
+_SPAN_BYTES = struct.calcsize("<IBq")
+_KINDS = {stream << 4 | form: (stream, form) for stream in Stream for form in Form}
+_local = threading.local()  # a zstd context serves one thread
+
+
+class Texture(IntEnum):
+    PLAIN = 0  # whole lines only, so its body can be cleaned as it is
+    MIXED = 1
+    OPEN = 2  # it holds part of a line that goes on, so no signature can rule it out
+
+
+class Stage(IntEnum):
+    GROWING = 0  # small, and will be merged with what follows
+    SEALED = 1
+    INDEXED = 2
+
+
+class Chunk(NamedTuple):
+    start: int
+    size: int
+    first_line: int
+    lines: int
+    first_time: float
+    last_time: float
+    streams: int
+    width: int
+    texture: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+class Packed(NamedTuple):
+    chunk: Chunk
+    spans: bytes
+    body: bytes
+
+    @property
+    def stored_bytes(self) -> int:
+        return len(self.spans) + len(self.body)
+
+
+class Draft(NamedTuple):
+    """A chunk that is not yet compressed."""
+
+    pieces: list[Piece]
+    lines: int
+
+
+def compress(data: bytes) -> bytes:
+    if not hasattr(_local, "compressor"):
+        _local.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    compressed: bytes = _local.compressor.compress(data)
+    return compressed
+
+
+def decompress(data: bytes) -> bytes:
+    if not hasattr(_local, "decompressor"):
+        _local.decompressor = zstandard.ZstdDecompressor()
+    plain: bytes = _local.decompressor.decompress(data)
+    return plain
+
+
+def pack(draft: Draft) -> Packed:
+    pieces, first = draft.pieces, draft.pieces[0]
+    times = [round(piece.time * 1000) for piece in pieces]
+    forms = {piece.form for piece in pieces}
+    spans = struct.pack(
+        f"<{len(pieces)}I{len(pieces)}B{len(pieces)}q",
+        *(len(piece.data) for piece in pieces),
+        *(piece.stream << 4 | piece.form for piece in pieces),
+        *(later - earlier for earlier, later in pairwise([0, *times])),
+    )
+    chunk = Chunk(
+        start=first.offset,
+        size=pieces[-1].end - first.offset,
+        first_line=first.line,
+        lines=draft.lines,
+        first_time=min(times) / 1000,
+        last_time=max(times) / 1000,
+        streams=sum({int(piece.stream) for piece in pieces}),
+        width=first.width,
+        texture=int(
+            Texture.OPEN if Form.OPEN in forms else Texture.PLAIN if forms == {Form.LINES} else Texture.MIXED
+        ),
+    )
+    return Packed(chunk, compress(spans), compress(b"".join(piece.data for piece in pieces)))
+
+
+def unpack(packed: Packed) -> Iterator[Piece]:
+    chunk, spans, body = packed.chunk, decompress(packed.spans), decompress(packed.body)
+    count = len(spans) // _SPAN_BYTES
+    numbers = struct.unpack(f"<{count}I{count}B{count}q", spans)
+    at, line = 0, chunk.first_line
+    for size, kind, time in zip(
+        numbers, numbers[count : 2 * count], accumulate(numbers[2 * count :]), strict=False
+    ):
+        piece = Piece(chunk.start + at, line, *_KINDS[kind], time / 1000, chunk.width, body[at : at + size])
+        yield piece
+        at, line = at + size, line + piece.lines_ended
+
+
+class Cutter:
+    """Numbers output as it comes, and cuts it into chunks at line ends."""
+
+    def __init__(self, size: int, lines: int, chunk_size: int) -> None:
+        self.size = size
+        self.lines = lines
+        self._chunk_size = chunk_size
+        self._drafts: list[Draft] = []
+        self._pieces: list[Piece] = []
+
+    def add(self, stream: Stream, form: Form, time: float, width: int, data: bytes) -> None:
+        if self._pieces and self._pieces[0].width != width:
+            self._cut()
+        at = 0
+        while at < len(data):
+            room = self._chunk_size - (self.size - self._pieces[0].offset if self._pieces else 0)
+            end = len(data)
+            if end - at > room:
+                end = data.rfind(b"\n", at, at + max(room, 0)) + 1
+                if not end and self._pieces:
+                    self._cut()
+                    continue
+                end = end or data.find(b"\n", at) + 1 or len(data)
+            piece = Piece(self.size, self.lines + 1, stream, form, time, width, data[at:end])
+            self._pieces.append(piece)
+            self.size, self.lines, at = piece.end, self.lines + piece.lines_ended, end
+
+    def skip(self, size: int, lines: int) -> None:
+        self._cut()
+        self.size += size
+        self.lines += lines
+
+    def drafts(self) -> list[Draft]:
+        self._cut()
+        return self._drafts
+
+    def _cut(self) -> None:
+        if self._pieces:
+            self._drafts.append(Draft(self._pieces, self.lines + 1 - self._pieces[0].line))
+            self._pieces = []

@@ -1,0 +1,109 @@
+"""Opening the database. One connection writes and checkpoints; before SQLite 3.51.3 a second could corrupt it."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import zstandard
+
+from prockeep.home import open_private
+from prockeep.model.errors import ProckeepError
+from prockeep.store.statements import Database
+
+_WAL_KEPT_BYTES = 4 << 20
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _connect(path: str, parameters: str) -> Database:
+    address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?{parameters}"
+    db = sqlite3.connect(
+        address, uri=True, isolation_level=None, check_same_thread=False, cached_statements=256
+    )
+    db.row_factory = sqlite3.Row
+    return db
+
+
+def open_writer(path: str, wal: bool = True) -> Database:
+    if not os.path.exists(path):  # closing a descriptor of the file would drop SQLite's locks on it
+        os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
+    db = _connect(path, "mode=rw")
+    try:
+        if not db.execute("PRAGMA page_count").fetchone()[0]:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # ignored once the journal mode is set
+        db.executescript(
+            f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}; PRAGMA synchronous = NORMAL;"
+            f"PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = {_WAL_KEPT_BYTES};"
+        )
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_reader(path: str, leave_no_trace: bool = False) -> Database:
+    """`leave_no_trace` makes no file beside a database that no writer has open."""
+    is_still = leave_no_trace and not os.path.exists(f"{path}-wal")
+    db = _connect(path, "mode=ro&immutable=1" if is_still else "mode=ro")
+    try:
+        db.execute("PRAGMA cache_size = -512")
+        db.execute("PRAGMA schema_version").fetchall()
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+@contextmanager
+def transaction(db: Database, mode: str = "DEFERRED") -> Iterator[None]:
+    db.execute(f"BEGIN {mode}")
+    try:
+        yield
+        db.commit()
+    except BaseException:
+        db.rollback()
+        raise
+
+
+def used_bytes(db: Database) -> int:
+    return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size")
+
+
+def free_bytes(db: Database) -> int:
+    return _pragma(db, "freelist_count") * _pragma(db, "page_size")
+
+
+def _pragma(db: Database, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchall()[0][0])
+
+
+def storage_full(path: str) -> ProckeepError:
+    message = f"there is no room left to write {path}"
+    return ProckeepError("storage_full", message, "free some disk space; jobs that are running go on")
+
+
+def explain(error: BaseException, path: str) -> ProckeepError | None:
+    """What a failure of the disk or the database means for the user. None for any other error."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in _DAMAGE or isinstance(error, zstandard.ZstdError):
+        hint = (
+            "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
+        )
+        return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
+    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return storage_full(path)
+    if isinstance(error, sqlite3.OperationalError | OSError):
+        if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN) and room_on_disk(path) < 1 << 20:
+            return storage_full(path)
+        return ProckeepError("storage_error", f"cannot use {path}: {error}", "run `prockeep doctor`")
+    return None
+
+
+def room_on_disk(path: str) -> int:
+    try:
+        disk = os.statvfs(os.path.dirname(path))
+    except OSError:
+        return 1 << 62
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else 1 << 62

@@ -1,0 +1,91 @@
+"""Copying jobs from one database into another, for an export or a repair."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Table, insert, select
+
+from prockeep.store import tables
+from prockeep.store.appending import add_chunk, add_gaps
+from prockeep.store.chunks import Stage, decompress
+from prockeep.store.connections import explain
+from prockeep.store.log import packed_from
+from prockeep.store.statements import Database, Statement, all_given, given
+from prockeep.store.tables import bodies, chunks, jobs, logs, signatures
+
+_JOB = Statement(select(jobs).where(jobs.c.id == given("of")))
+_CHUNKS = Statement(select(chunks).where(chunks.c.job == given("of")).order_by(chunks.c.start))
+_BODY = Statement(
+    select(chunks, bodies.c.spans, bodies.c.body, signatures.c.version, signatures.c.bits)
+    .join(bodies)
+    .outerjoin(signatures)
+    .where(chunks.c.id == given("chunk"))
+)
+
+
+@cache
+def _insert(table: Table) -> Statement:
+    return Statement(insert(table).values(all_given(table.c.keys())))
+
+
+@cache
+def _rows_of_job(table: Table) -> Statement:
+    return Statement(select(table).where(table.c.job == given("of")))
+
+
+def copy_job(
+    source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]
+) -> bool:
+    """`step` is told the stored bytes of each chunk. In a repair, what cannot be read becomes a gap."""
+    row = _JOB.row(source, of=job)
+    if row is None:
+        return False
+    _insert(jobs).run(target, **(_without_private(row) if for_export else dict(row)))
+    log = dict(_rows_of_job(logs).rows(source, of=job)[0])
+    _insert(logs).run(target, **log | {"stored_bytes": 0})
+    for table in (
+        tables.attempts,
+        tables.events,
+        tables.screens,
+        *(() if for_export else (tables.receipts,)),
+    ):
+        for each in _read(for_export, _rows_of_job(table), source, of=job):
+            _insert(table).run(target, **dict(each))
+    reached, gaps = 0, []
+    for chunk in _read(for_export, _CHUNKS, source, of=job):
+        for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
+            gaps += [(reached, each["start"])] if each["start"] > reached else []
+            reached = each["start"] + each["size"]
+            _copy_chunk(target, each)
+        step(chunk["stored_bytes"])
+    add_gaps(target, job, gaps + ([(reached, log["size"])] if reached < log["size"] else []))
+    return True
+
+
+def _read(must_be_whole: bool, statement: Statement, source: Database, **values: int) -> list[sqlite3.Row]:
+    try:
+        rows = statement.rows(source, **values)
+        if statement is _BODY and not must_be_whole:
+            for row in rows:
+                decompress(row["spans"]), decompress(row["body"])
+    except Exception as error:
+        if must_be_whole or not explain(error, ""):
+            raise
+        return []
+    return rows
+
+
+def _copy_chunk(target: Database, row: sqlite3.Row) -> None:
+    chunk = add_chunk(target, row["job"], packed_from(row), Stage(row["stage"]), len(row["bits"] or b""))
+    if row["bits"]:
+        _insert(signatures).run(target, chunk=chunk, version=row["version"], bits=row["bits"])
+
+
+def _without_private(row: sqlite3.Row) -> dict[str, Any]:
+    spec = json.loads(row["spec"]) | {"env": {}}
+    if spec.get("service"):
+        spec["service"]["fingerprint"] = ""
+    return dict(row) | {"spec": json.dumps(spec), "token": "", "request": None}

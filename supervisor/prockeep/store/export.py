@@ -1,0 +1,128 @@
+"""Writing jobs to a file: a database of their own, JSON lines, or text."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+from sqlalchemy import select
+
+from prockeep.home import open_private
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.jobs import job_id
+from prockeep.model.replies import Exported, Line
+from prockeep.model.units import format_time
+from prockeep.model.wire import to_json
+from prockeep.store import journal, listings, postmortem, records
+from prockeep.store.connections import explain, open_writer, transaction
+from prockeep.store.copying import copy_job
+from prockeep.store.log import Log
+from prockeep.store.scanning import blocks
+from prockeep.store.schema import Progress, create_tables
+from prockeep.store.statements import Database, Statement, given
+from prockeep.store.tables import logs
+from prockeep.text.printable import command_text, one_line
+
+_SIZES = Statement(
+    select(logs.c.stored_bytes, logs.c.size - logs.c.dropped_bytes).where(logs.c.job == given("of"))
+)
+
+Step = Callable[[int], None]
+
+
+def export(
+    db: Database, path: str, request: requests.Export, workspace: str | None, progress: Progress
+) -> Exported:
+    """The file appears whole or not at all."""
+    jobs = sorted({records.resolve(db, job, workspace) for job in request.job})
+    jobs = jobs or listings.all_ids(db, None if request.everywhere else workspace)
+    _check_target(db, path, request.force)
+    done, total = 0, sum(row[request.format != "db"] for job in jobs for row in _SIZES.rows(db, of=job))
+
+    def step(size: int) -> None:
+        nonlocal done
+        done += size
+        progress("exporting", done, total)
+
+    partial = f"{path}.{os.getpid()}.partial"
+    try:
+        if request.format == "db":
+            _write_database(db, partial, jobs, step)
+        else:
+            _write_text(db, partial, jobs, step, _json_lines if request.format == "jsonl" else _plain_lines)
+        os.replace(partial, path)
+    except Exception as error:
+        raise explain(error, path) or error from None
+    finally:
+        with suppress(OSError):
+            os.unlink(partial)
+    return Exported(path, [job_id(job) for job in jobs], os.path.getsize(path))
+
+
+def _check_target(db: Database, path: str, force: bool) -> None:
+    if not os.path.isdir(os.path.dirname(path)):
+        raise ProckeepError(
+            "not_found", f"there is no folder {os.path.dirname(path)}", "create it, or choose another"
+        )
+    if not os.path.lexists(path):
+        return
+    source = db.execute("PRAGMA database_list").fetchall()[0]["file"]
+    if not os.path.isfile(path) or os.path.realpath(path).removesuffix("-wal") == source:
+        raise bad_argument(f"{path} is no file that an export may replace", "choose another path")
+    if os.path.getsize(path) and not force:
+        raise ProckeepError("file_exists", f"{path} exists", "choose another path, or pass --force")
+
+
+def _write_database(db: Database, path: str, jobs: list[int], step: Step) -> None:
+    with closing(open_writer(path, wal=False)) as target:
+        create_tables(target)
+        with transaction(target, "IMMEDIATE"):
+            for job in jobs:
+                with transaction(db):
+                    copy_job(db, target, job, for_export=True, step=step)
+
+
+def _write_text(
+    db: Database,
+    path: str,
+    jobs: list[int],
+    step: Step,
+    lines: Callable[[Database, Log, Step], Iterator[str]],
+) -> None:
+    with open(path, "w", encoding="utf-8", errors="backslashreplace", opener=open_private) as file:
+        for job in jobs:
+            if log := Log.if_present(db, job):
+                file.writelines(lines(db, log, step))
+
+
+def _json_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
+    def entry(kind: str, value: Any, **more: Any) -> str:
+        return json.dumps({"type": kind, **to_json(value), **more}) + "\n"
+
+    job = records.show(db, log.job)
+    yield entry("job", job, dropped_bytes=log.dropped())
+    events = listings.list_events(db, requests.Events({"limit": 2 * journal.KEPT_EVENTS}), log.job, None)
+    yield from (entry("event", event) for event in events.events)
+    for block in blocks(log.pieces()):
+        texts = iter(block.text.decode().removesuffix("\n").split("\n"))
+        for piece in block.pieces:
+            time = format_time(piece.time)
+            for line in range(piece.line, piece.line + max(1, piece.lines_ended)):
+                yield entry("line", Line(job.id, job.name, line, time, piece.stream.label, next(texts)))
+        step(len(block.text))
+
+
+def _plain_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
+    record = records.get(db, log.job)
+    yield f"== {record.label}: {one_line(command_text(record.spec.command))}\n"
+    line = 1
+    for block in blocks(log.pieces()):
+        if block.pieces[0].line > line:
+            yield f"[... lines {line}-{block.pieces[0].line - 1} are no longer stored ...]\n"
+        yield block.text.decode().removesuffix("\n") + "\n"
+        line = block.pieces[-1].line + max(1, block.pieces[-1].lines_ended)
+        step(len(block.text))
+    dropped = f"; {log.dropped():,} bytes of output are no longer stored" if log.dropped() else ""
+    yield f"== {record.label}: {one_line(postmortem.cause(record, None))}{dropped}\n\n"

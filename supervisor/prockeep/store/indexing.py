@@ -1,0 +1,39 @@
+"""Which chunks still need a signature, and storing one."""
+
+from sqlalchemy import insert, update
+
+from prockeep.store.appending import account
+from prockeep.store.chunks import Packed, Stage, Texture
+from prockeep.store.log import WITH_BODY, packed_from
+from prockeep.store.signatures import VERSION
+from prockeep.store.statements import Database, Statement, all_given, constant, given
+from prockeep.store.tables import chunks, signatures
+
+_SMALLEST_WORTH_IT = 8 << 10  # a smaller chunk is scanned as fast as its signature is read
+
+_WAITING = Statement(
+    WITH_BODY.where(chunks.c.stage < constant(Stage.INDEXED), chunks.c.stage == int(Stage.SEALED)).limit(32)
+)
+_MARK = Statement(
+    update(chunks)
+    .where(chunks.c.id == given("chunk"))
+    .values(stage=int(Stage.INDEXED), stored_bytes=chunks.c.stored_bytes + given("added"))
+    .returning(chunks.c.job)
+)
+_ADD = Statement(insert(signatures).values(all_given(["chunk", "version", "bits"])))
+
+
+def waiting(db: Database) -> dict[int, Packed]:
+    return {row["id"]: packed_from(row) for row in _WAITING.rows(db)}
+
+
+def is_worth_indexing(packed: Packed) -> bool:
+    return packed.chunk.size >= _SMALLEST_WORTH_IT and packed.chunk.texture != Texture.OPEN
+
+
+def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:
+    for chunk, bits in built.items():
+        job = _MARK.value(db, chunk=chunk, added=len(bits or b""))
+        if job is not None and bits:  # retention may have taken the chunk meanwhile
+            _ADD.run(db, chunk=chunk, version=VERSION, bits=bits)
+            account(db, job, len(bits))

@@ -1,0 +1,153 @@
+"""What happened to a job: its attempts, events and receipts. Each list is trimmed, so a crash loop stays small."""
+
+import json
+import sqlite3
+import time
+from typing import Any
+
+from sqlalchemy import Table, delete, insert, select, update
+
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import Attempt, Event, job_id
+from prockeep.model.outcomes import Outcome
+from prockeep.model.states import State
+from prockeep.model.units import format_time
+from prockeep.store.statements import Database, Statement, all_given, given
+from prockeep.store.tables import attempts, events, jobs, logs, receipts
+
+KEPT_ATTEMPTS = 500
+KEPT_EVENTS = 1000
+KEPT_FIRST_EVENTS = 10
+_KEPT_RECEIPTS = 500
+_OUTCOME = ["state", "exit_code", "signal", "ended_at", "duration_s", "cpu_s", "peak_rss_bytes"]
+
+
+def _nth_id(table: Table, skip: int, newest_first: bool) -> Any:
+    rows = table.alias()
+    order = rows.c.id.desc() if newest_first else rows.c.id
+    return (
+        select(rows.c.id)
+        .where(rows.c.job.is_(given("of")))
+        .order_by(order)
+        .limit(1)
+        .offset(skip)
+        .scalar_subquery()
+    )
+
+
+_OF_JOB = attempts.c.job == given("of")
+_BEGIN_ATTEMPT = Statement(
+    insert(attempts).values(
+        all_given(["job", "number", "state", "pid", "started_at", "start_offset", "first_line"])
+    )
+)
+_LOG_END = Statement(select(logs.c.size, logs.c.lines).where(logs.c.job == given("of")))
+_END_ATTEMPT = Statement(
+    update(attempts).where(_OF_JOB, attempts.c.number == given("at")).values(all_given(_OUTCOME))
+)
+_TRIM_ATTEMPTS = Statement(
+    delete(attempts).where(_OF_JOB, attempts.c.number > 1, attempts.c.number <= given("upto"))
+)
+_LAST_ATTEMPTS = Statement(
+    select(attempts).where(_OF_JOB).order_by(attempts.c.number.desc()).limit(given("count"))
+)
+_ATTEMPT_STARTS = Statement(
+    select(attempts.c.number, attempts.c.start_offset)
+    .where(_OF_JOB, attempts.c.number >= given("first"))
+    .order_by(attempts.c.number)
+    .limit(2)
+)
+_ADD_EVENT = Statement(insert(events).values(all_given(["job", "time", "kind", "detail"])))
+_TRIM_EVENTS = Statement(
+    delete(events).where(
+        events.c.job == given("of"),
+        events.c.id >= _nth_id(events, KEPT_FIRST_EVENTS, newest_first=False),
+        events.c.id <= _nth_id(events, KEPT_EVENTS, newest_first=True),
+    )
+)
+_COUNT_DROPPED = Statement(
+    update(jobs).where(jobs.c.id == given("of")).values(dropped_events=jobs.c.dropped_events + given("count"))
+)
+_ADD_RECEIPT = Statement(
+    insert(receipts).prefix_with("OR IGNORE").values(all_given(["job", "request", "result"]))
+)
+_TRIM_RECEIPTS = Statement(
+    delete(receipts).where(
+        receipts.c.job.is_(given("of")), receipts.c.id <= _nth_id(receipts, _KEPT_RECEIPTS, newest_first=True)
+    )
+)
+_RECEIPT = Statement(select(receipts.c.result).where(receipts.c.request == given("request")))
+
+
+def begin_attempt(db: Database, job: int, number: int, pid: int | None, started_at: float) -> None:
+    size, lines = _LOG_END.rows(db, of=job)[0]
+    place = {"start_offset": size, "first_line": lines + 1}
+    _BEGIN_ATTEMPT.run(
+        db, job=job, number=number, state=State.RUNNING.value, pid=pid, started_at=started_at, **place
+    )
+    if number > KEPT_ATTEMPTS:
+        _TRIM_ATTEMPTS.run(db, of=job, upto=number - KEPT_ATTEMPTS)
+
+
+def end_attempt(db: Database, job: int, number: int, state: State, outcome: Outcome) -> None:
+    facts = {name: getattr(outcome, name) for name in _OUTCOME if hasattr(outcome, name)}
+    _END_ATTEMPT.run(db, of=job, at=number, state=state.value, ended_at=outcome.time, **facts)
+
+
+def last_attempts(db: Database, job: int, count: int) -> list[Attempt]:
+    return [_attempt(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+
+
+def _attempt(row: sqlite3.Row) -> Attempt:
+    return Attempt(
+        number=row["number"],
+        state=row["state"],
+        pid=row["pid"],
+        exit_code=row["exit_code"],
+        signal=row["signal"],
+        started_at=format_time(row["started_at"]),
+        ended_at=row["ended_at"] and format_time(row["ended_at"]),
+        duration_s=row["duration_s"] and round(row["duration_s"], 3),
+        first_line=row["first_line"],
+        cpu_s=row["cpu_s"] and round(row["cpu_s"], 3),
+        peak_rss_bytes=row["peak_rss_bytes"],
+    )
+
+
+def attempt_bounds(db: Database, job: int, number: int) -> tuple[int, int | None]:
+    """The offsets at which its output starts and ends; the last attempt has no end."""
+    rows = _ATTEMPT_STARTS.rows(db, of=job, first=number)
+    if not rows or rows[0]["number"] != number:
+        raise ProckeepError(
+            "not_found", f"j{job} has no attempt {number} on record", "`status` lists its attempts"
+        )
+    return rows[0]["start_offset"], rows[1]["start_offset"] if len(rows) > 1 else None
+
+
+def start_of_attempt(db: Database, job: int, number: int) -> int:
+    """For an attempt that has not begun, the end of the output."""
+    rows = _ATTEMPT_STARTS.rows(db, of=job, first=number)
+    return int(rows[0]["start_offset"] if rows else _LOG_END.value(db, of=job) or 0)
+
+
+def add_event(db: Database, job: int, kind: str, detail: dict[str, Any], at: float | None = None) -> None:
+    facts = json.dumps({name: value for name, value in detail.items() if value is not None})
+    _ADD_EVENT.run(db, job=job, time=at or time.time(), kind=kind, detail=facts)
+    if count := _TRIM_EVENTS.run(db, of=job).rowcount:
+        _COUNT_DROPPED.run(db, of=job, count=count)
+
+
+def event(row: sqlite3.Row) -> Event:
+    return Event(
+        row["id"], job_id(row["job"]), format_time(row["time"]), row["kind"], json.loads(row["detail"])
+    )
+
+
+def add_receipt(db: Database, job: int | None, request: str, result: Any) -> None:
+    _ADD_RECEIPT.run(db, job=job, request=request, result=json.dumps(result))
+    _TRIM_RECEIPTS.run(db, of=job)
+
+
+def receipt(db: Database, request: str) -> Any:
+    """None for a call that has not been carried out."""
+    return json.loads(_RECEIPT.value(db, request=request) or "null")

@@ -1,0 +1,172 @@
+"""Queries that return a part of one job's output: pages, batches, replies and tails."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from prockeep.model import requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.output import Form, Piece
+from prockeep.model.replies import Page, Reply
+from prockeep.model.transfers import Batch
+from prockeep.store import journal, records
+from prockeep.store.log import ALL, Filter, Log
+from prockeep.store.statements import Database
+from prockeep.text.budgets import Budget
+from prockeep.text.echo import Echo
+from prockeep.text.excerpts import excerpt
+from prockeep.text.pages import STAMP_CHARS, fill_page
+from prockeep.text.printable import shortened
+from prockeep.text.reading import Reader, lines_of
+
+_CHARS_PER_TAIL_LINE = 200
+_BATCH_BYTES = 1 << 20
+_PIECE_COST = 200  # so that a batch of short lines is no slower to send than one of long ones
+_LONGEST_TAIL_LINE = 300
+
+
+class _Selection(NamedTuple):
+    log: Log
+    cursor: Cursor
+    end: int | None
+    wanted: Filter
+    dropped_bytes: int  # all that the reader misses, from the place that it asked for
+
+
+def _select(
+    db: Database, job: int, part: requests.Part, tail: int | None, budget: Budget | None
+) -> _Selection:
+    log, wanted = Log(db, job), Filter.of(part.stream, part.since, part.until_time)
+    start, end = journal.attempt_bounds(db, job, part.attempt) if part.attempt else (0, None)
+    cursor = Cursor(job, start)
+    if part.cursor:
+        cursor = max(log.parse_cursor(part.cursor), cursor)
+    elif part.from_line and part.from_line > log.tip.lines + len(log.tip.unfinished()):
+        cursor = log.end_cursor()
+    elif part.from_line:
+        cursor = Cursor(job, max(start, log.offset_of_line(part.from_line)))
+    elif tail is not None:
+        return _Selection(
+            log, _tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end)
+        )
+    return _Selection(log, cursor, end, wanted, log.dropped(cursor.offset, end))
+
+
+def _tail_start(
+    log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None
+) -> Cursor:
+    """Where the last lines begin: as many as fit, and at least one."""
+    reader = Reader(log.end_cursor() if end is None else Cursor(log.job, end))
+    cursor, room, line, lines = reader.cursor, budget.size if budget else 0, 0, 0
+    for piece in (each for whole in log.backwards(start, end, wanted) for each in whole.split_backwards()):
+        if piece.form is Form.OVERDRAWN and piece.line != line:
+            continue
+        if piece.line != line:
+            cursor, line, lines = reader.cursor, piece.line, lines + 1
+        if budget:
+            room -= budget.cost(Reader(Cursor(log.job)).row(piece).text) + (piece.form is Form.UNFINISHED)
+        if lines > count or (budget and lines > 1 and (room < 0 or log.dropped(piece.offset, cursor.offset))):
+            return cursor
+        reader.offset = piece.offset
+        reader.shown[piece.stream] = Cursor(log.job).stdout
+    return reader.cursor if lines else cursor
+
+
+def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
+    if count is None:
+        yield from pieces
+        return
+    for piece in lines_of(pieces):
+        if count <= 0:
+            return
+        count -= piece.lines_ended
+        yield piece
+
+
+def read_page(db: Database, job: int, request: requests.Read) -> Page:
+    goes_forward = bool(request.cursor or request.from_line)
+    tail = request.tail if request.tail is not None or goes_forward else requests.DEFAULT_TAIL
+    budget = Budget.of(
+        request, max(requests.DEFAULT_MAX_CHARS, _CHARS_PER_TAIL_LINE * min(tail or 0, 80_000))
+    )
+    stamped = Budget(budget.size, lambda text: budget.cost(text) + STAMP_CHARS * request.timestamps)
+    log, cursor, end, wanted, dropped = _select(db, job, request, tail, stamped)
+    start, stop = log.stretch(cursor.offset, end)
+    reader = log.reader(cursor._replace(offset=start), wanted)
+    pieces = _first_lines(log.pieces(start, stop, wanted), tail if goes_forward else None)
+    page = fill_page(reader, pieces, budget, request.timestamps)
+    bound = log.tip.size if stop is None else stop
+    was_counted_out = goes_forward and tail is not None and any(log.pieces(reader.offset, bound, wanted))
+    if not (page.is_full or was_counted_out):
+        reader.offset = max(reader.offset, bound)
+    return Page(
+        job=records.show(db, job),
+        first_line=page.first_line or log.tip.lines + 1,
+        cursor=str(reader.cursor),
+        more=page.is_full or was_counted_out or stop != end,
+        dropped_bytes=dropped,
+        output=page.text,
+    )
+
+
+def read_batch(db: Database, job: int, request: requests.Output) -> Batch:
+    is_placed = request.offset is not None or request.cursor or request.from_line
+    log, cursor, end, wanted, _ = _select(db, job, request, None if is_placed else request.tail, None)
+    asked = cursor.offset if request.offset is None else request.offset
+    start, stop = log.stretch(asked, end)
+    pieces, room, reached = [], _BATCH_BYTES, log.tip.size if stop is None else stop
+    source = log.pieces(start, stop, wanted)
+    for piece in islice(lines_of(source), request.max_lines) if request.max_lines else source:
+        if room <= 0 and piece.form is not Form.UNFINISHED:
+            reached = piece.offset
+            break
+        pieces.append(piece)
+        room -= len(piece.data) + _PIECE_COST
+    return Batch(
+        job=records.show(db, job),
+        pieces=pieces,
+        cursor=str(cursor._replace(offset=start)),
+        end=reached,
+        more=stop != end or reached < (log.tip.size if end is None else end),
+        is_last=log.is_complete or end is not None,
+        dropped_bytes=start - asked,
+        final_offset=log.final_offset(wanted),
+    )
+
+
+def make_reply(db: Database, cursor: Cursor, reason: str, budget: Budget, echo: Echo) -> Reply:
+    log = Log(db, cursor.job)
+    text = excerpt(log.reader(cursor), log.pieces(cursor.offset), log.backwards(cursor.offset), budget, echo)
+    return Reply(
+        job=records.show(db, cursor.job),
+        reason=reason,
+        cursor=str(log.end_cursor()),
+        omitted_lines=text.omitted_lines,
+        dropped_bytes=log.dropped(cursor.offset),
+        output=text.text,
+    )
+
+
+def tail_text(log: Log, start: int, count: int) -> str:
+    """The last lines in brief: long ones are shortened, and repeats are folded with a count."""
+    reader, line = Reader(Cursor(log.job)), 0
+    folded: list[tuple[str, int]] = []
+    pieces = (
+        each
+        for whole in log.backwards(max(start, log.tip.size - (4 << 20)), None, ALL)
+        for each in whole.split_backwards()
+    )
+    for piece in islice(pieces, 5000):
+        if piece.line == line or piece.form is Form.OVERDRAWN:
+            continue
+        line, text = piece.line, reader.row(piece).text.removesuffix("\n")
+        if folded and folded[-1][0] == text:
+            folded[-1] = (text, folded[-1][1] + 1)
+        elif len(folded) == count:
+            break
+        elif text or piece.lines_ended:
+            folded.append((text, 1))
+    return "".join(
+        shortened(text, _LONGEST_TAIL_LINE) + (f"  [{times} times]\n" if times > 1 and text else "\n")
+        for text, times in reversed(folded)
+    )

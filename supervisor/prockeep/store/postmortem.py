@@ -1,0 +1,91 @@
+"""How and why a job ended."""
+
+from prockeep.model.jobs import Attempt
+from prockeep.model.record import Record
+from prockeep.model.replies import ErrorLine, Why
+from prockeep.model.states import State
+from prockeep.model.units import format_duration, format_size
+from prockeep.store import journal, records
+from prockeep.store.log import Log
+from prockeep.store.outputs import tail_text
+from prockeep.store.scanning import blocks
+from prockeep.store.statements import Database
+from prockeep.text.failures import error_lines
+from prockeep.text.printable import shortened
+
+_FIRST_ERRORS = 15  # a compiler's first errors matter most; a server's, its last
+_LAST_ERRORS = 15
+_LONGEST_ERROR = 300
+_TAIL_LINES = 20
+_MAX_REMEMBERED = 10_000
+
+_SIGNAL_NOTES = {
+    "SIGKILL": "the kernel's out-of-memory killer, or another program, may have sent it",
+    "SIGSEGV": "a segmentation fault",
+    "SIGABRT": "it aborted, as after a failed assertion",
+    "SIGBUS": "a bus error",
+    "SIGFPE": "an arithmetic error",
+    "SIGILL": "an illegal instruction",
+    "SIGPIPE": "it wrote to a closed pipe or socket",
+}
+_CODE_NOTES = {
+    126: "a shell's code for a file that it cannot execute",
+    127: "a shell's code for a missing command",
+}
+
+
+def why(db: Database, job: int, scanned_bytes: int | None = None) -> Why:
+    """`scanned_bytes` keeps the search for error lines to the end of the output."""
+    record, log = records.get(db, job), Log(db, job)
+    last = next(iter(journal.last_attempts(db, job, 1)), None)
+    start = journal.start_of_attempt(db, job, record.attempt)
+    scan_from = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
+    shown = record.shown(log.tip.lines)
+    return Why(
+        job=shown,
+        cause=cause(record, last),
+        duration_s=shown.duration_s,
+        peak_rss_bytes=last.peak_rss_bytes if last else None,
+        dropped_bytes=log.dropped(start),
+        errors=_errors(log, scan_from),
+        tail=tail_text(log, start, _TAIL_LINES),
+    )
+
+
+def _errors(log: Log, start: int) -> list[ErrorLine]:
+    found: dict[str, list[int]] = {}  # the first line with this text, and how many have it
+    for block in blocks(log.pieces(start)):
+        for index, text in error_lines(block.text):
+            found.setdefault(shortened(text, _LONGEST_ERROR), [block.pieces[0].line + index, 0])[1] += 1
+        if len(found) > _MAX_REMEMBERED:
+            found = dict(_ends(list(found.items())))
+    return [ErrorLine(line, text, count) for text, (line, count) in _ends(list(found.items()))]
+
+
+def _ends(entries: list[tuple[str, list[int]]]) -> list[tuple[str, list[int]]]:
+    return entries[:_FIRST_ERRORS] + entries[_FIRST_ERRORS:][-_LAST_ERRORS:]
+
+
+def cause(record: Record, last: Attempt | None) -> str:
+    if record.state in (State.FAILED_TO_START, State.LOST):
+        return f"{'failed to start' if record.state is State.FAILED_TO_START else 'lost'}: {record.error}"
+    if record.state is State.STOPPED:
+        ending = (
+            f"; it {_ending(record.exit_code, record.signal)}" if record.signal or record.exit_code else ""
+        )
+        return f"stopped by {record.stop.by if record.stop else 'request'}{ending}"
+    if record.live:
+        before = f": {record.error}" if record.error else ""
+        return f"it has not ended, and is {'in backoff' if record.state is State.BACKOFF else record.state}{before}"
+    retried = f", on attempt {record.attempt}" if record.attempt > 1 else ""
+    if record.state is State.TIMED_OUT:
+        return f"timed out: it reached its time limit of {format_duration(record.spec.timeout or 0)}{retried}"
+    if record.state is State.OUT_OF_MEMORY:
+        peak = f"{format_size(last.peak_rss_bytes)}, " if last and last.peak_rss_bytes else ""
+        return f"out of memory: it used {peak}over its memory limit of {format_size(record.spec.max_memory or 0)}{retried}"
+    note = _SIGNAL_NOTES.get(record.signal or "") or _CODE_NOTES.get(record.exit_code or 0)
+    return _ending(record.exit_code, record.signal) + (f" ({note})" if note else "") + retried
+
+
+def _ending(exit_code: int | None, signal: str | None) -> str:
+    return f"was killed by {signal}" if signal else f"exited with code {exit_code}"

@@ -1,0 +1,73 @@
+"""Every query that a database alone can answer. The supervisor serves these; a client runs them for `--db`."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from prockeep.model import requests
+from prockeep.model.replies import Answer, Status
+from prockeep.model.transfers import Drawing
+from prockeep.store import journal, listings, outputs, postmortem, records, screens
+from prockeep.store.connections import transaction
+from prockeep.store.log import Log
+from prockeep.store.search import search
+from prockeep.store.statements import Database
+
+_STATUS_ATTEMPTS = 20
+_STATUS_TAIL_LINES = 10
+_STATUS_SCANNED_BYTES = 512 << 10
+
+
+def answer(
+    db: Database,
+    request: requests.Query,
+    workspace: str | None,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Answer:
+    """`checkpoint` raises when the answer is no longer wanted."""
+    if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
+        return search(db, request, workspace, checkpoint)
+    if isinstance(request, requests.Why):
+        return postmortem.why(db, records.resolve(db, request.job, workspace))
+    with transaction(db):
+        if isinstance(request, requests.AboutJob):
+            return _about_job(db, request, records.resolve(db, request.job, workspace))
+        return _listing(db, request, workspace)
+
+
+def _listing(db: Database, request: requests.Query, workspace: str | None) -> Answer:
+    scope = None if isinstance(request, requests.Scoped) and request.everywhere else workspace
+    match request:
+        case requests.Ps():
+            return listings.ps(db, request, scope)
+        case requests.History():
+            return listings.history(db, request, scope)
+        case requests.Events():
+            job = records.resolve(db, request.job, workspace) if request.job else None
+            return listings.list_events(db, request, job, scope)
+    raise AssertionError(f"{request.op} has no query")
+
+
+def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
+    match request:
+        case requests.Read():
+            return outputs.read_page(db, job, request)
+        case requests.Output():
+            return outputs.read_batch(db, job, request)
+        case requests.Status():
+            return _status(db, job)
+    emulator, offset = screens.rebuild(db, records.get(db, job))
+    with closing(emulator):
+        if isinstance(request, requests.Redraw):
+            return Drawing(records.show(db, job), emulator.redraw(), offset)
+        return screens.shown(records.show(db, job), emulator.view())
+
+
+def _status(db: Database, job: int) -> Status:
+    log, shown = Log(db, job), records.show(db, job)
+    return Status(
+        job=shown,
+        attempts=journal.last_attempts(db, job, _STATUS_ATTEMPTS),
+        dropped_bytes=log.dropped(),
+        why=postmortem.why(db, job, _STATUS_SCANNED_BYTES) if shown.failed else None,
+        tail=outputs.tail_text(log, 0, _STATUS_TAIL_LINES),
+    )

@@ -1,0 +1,174 @@
+"""Job records as rows."""
+
+import dataclasses
+import json
+import sqlite3
+
+from sqlalchemy import delete, insert, select, text, update
+
+from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+from prockeep.model.jobs import Job, job_number
+from prockeep.model.record import Record, Spec, Stop
+from prockeep.model.states import State, Wanted
+from prockeep.model.wire import from_json, to_json
+from prockeep.store.statements import Database, Statement, all_given, constant, given, storable
+from prockeep.store.tables import attempts, jobs, logs
+
+_FIELDS = [field.name for field in dataclasses.fields(Record)]
+_CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
+
+WITH_LINES = select(jobs, logs.c.lines).join(logs)
+IS_ACTIVE = jobs.c.active == constant(1)
+
+_INSERT = Statement(
+    insert(jobs).values(all_given(each.name for each in jobs.c if each.server_default is None))
+)
+_INSERT_LOG = Statement(insert(logs).values(job=given("job")))
+_UPDATE = Statement(
+    update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, "active", "failed"]))
+)
+_UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
+_DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
+_BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
+_BY_REQUEST = Statement(select(jobs.c.id).where(jobs.c.request == given("request")))
+_NAMED = select(jobs.c.id).where(jobs.c.name == given("name")).order_by(jobs.c.id.desc()).limit(1)
+_BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace")))
+_BY_NAME_ANYWHERE = Statement(_NAMED)
+_ACTIVE_BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace"), IS_ACTIVE))
+_BY_PID = Statement(
+    select(attempts.c.job).where(attempts.c.pid == given("pid")).order_by(attempts.c.job.desc()).limit(1)
+)
+_NAMES = Statement(
+    select(jobs.c.name).where(jobs.c.workspace == given("workspace")).order_by(jobs.c.id.desc()).limit(500)
+)
+_ACTIVE = Statement(WITH_LINES.where(IS_ACTIVE).order_by(jobs.c.id))
+_TO_RESUME = Statement(WITH_LINES.where(jobs.c.resume == 1).order_by(jobs.c.id))
+_RESUMED = Statement(
+    update(jobs).where(jobs.c.name == given("service"), jobs.c.workspace == given("place")).values(resume=0)
+)
+_LAST_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'"))
+
+
+def _columns(record: Record) -> dict[str, object]:
+    return {name: getattr(record, name) for name in _CHANGING} | {
+        "state": record.state.value,
+        "wanted": record.wanted.value,
+        "stop": record.stop and json.dumps(to_json(record.stop)),
+        "error": storable(record.error),
+        "active": record.active,
+        "failed": not record.live
+        and record.state is not State.STOPPED
+        and record.exit_code != 0
+        or record.state in (State.BACKOFF, State.TIMED_OUT, State.OUT_OF_MEMORY),
+    }
+
+
+def add(db: Database, record: Record, request: str | None) -> None:
+    spec = record.spec
+    labels = {"workspace": storable(spec.workspace), "name": spec.name, "owner": storable(spec.owner)}
+    _INSERT.run(
+        db, id=record.id, spec=json.dumps(to_json(spec)), request=request, **labels, **_columns(record)
+    )
+    _INSERT_LOG.run(db, job=record.id)
+
+
+def save(db: Database, record: Record, with_spec: bool = False) -> None:
+    _UPDATE.run(db, job=record.id, **_columns(record))
+    if with_spec:
+        _UPDATE_SPEC.run(db, job=record.id, spec=json.dumps(to_json(record.spec)))
+
+
+def remove(db: Database, job: int) -> bool:
+    """With its output and events. A live job stays."""
+    return _DELETE.run(db, job=job).rowcount > 0
+
+
+def from_row(row: sqlite3.Row) -> Record:
+    values = {name: row[name] for name in _FIELDS}
+    values.update(
+        spec=from_json(Spec, json.loads(row["spec"])),
+        state=State(row["state"]),
+        wanted=Wanted(row["wanted"]),
+        stop=row["stop"] and from_json(Stop, json.loads(row["stop"])),
+        ready=bool(row["ready"]),
+        resume=bool(row["resume"]),
+    )
+    return Record(**values)
+
+
+def shown(row: sqlite3.Row) -> Job:
+    return from_row(row).shown(row["lines"])
+
+
+def find(db: Database, job: int) -> Record | None:
+    row = _BY_ID.row(db, job=job)
+    return from_row(row) if row else None
+
+
+def get(db: Database, job: int) -> Record:
+    return from_row(_row(db, job))
+
+
+def show(db: Database, job: int) -> Job:
+    return shown(_row(db, job))
+
+
+def _row(db: Database, job: int) -> sqlite3.Row:
+    if row := _BY_ID.row(db, job=job):
+        return row
+    raise no_such_job(f"j{job}")
+
+
+def no_such_job(reference: str, hint: str = "") -> ProckeepError:
+    return ProckeepError(
+        "not_found", f"there is no job {reference}", hint or "`prockeep history` lists the jobs"
+    )
+
+
+def resolve(db: Database, reference: str, workspace: str | None) -> int:
+    """The job that an id, a name or `pid:N` stands for."""
+    if (job := job_number(reference)) is not None:
+        return int(_row(db, job)["id"])
+    if reference.isdecimal():
+        raise bad_argument(
+            f"{quoted(reference)} is ambiguous", f"write j{reference} for a job, or pid:{reference}"
+        )
+    if reference.startswith("pid:") and reference[4:].isdecimal() and len(reference) < 20:
+        job = _BY_PID.value(db, pid=int(reference[4:]))
+    elif workspace is None:
+        job = _BY_NAME_ANYWHERE.value(db, name=storable(reference))
+    else:
+        where = {"name": storable(reference), "workspace": storable(workspace)}
+        job = _ACTIVE_BY_NAME.value(db, **where) or _BY_NAME.value(db, **where)
+    if job is None:
+        raise no_such_job(quoted(reference), _hint_for_name(db, reference, workspace))
+    return int(job)
+
+
+def _hint_for_name(db: Database, name: str, workspace: str | None) -> str:
+    if other := _BY_NAME_ANYWHERE.value(db, name=storable(name)):
+        return f"{name} is j{other} in the workspace {get(db, other).spec.workspace}; an id works anywhere"
+    hint = suggest(name, {row[0] for row in _NAMES.rows(db, workspace=storable(workspace)) if row[0]})
+    return hint if hint.endswith("?") else ""
+
+
+def made_by(db: Database, request: str) -> int | None:
+    job: int | None = _BY_REQUEST.value(db, request=request)
+    return job
+
+
+def active(db: Database) -> list[Record]:
+    return [from_row(row) for row in _ACTIVE.rows(db)]
+
+
+def to_resume(db: Database) -> list[Record]:
+    return [from_row(row) for row in _TO_RESUME.rows(db)]
+
+
+def forget_resume(db: Database, workspace: str, names: list[str]) -> None:
+    for name in names:
+        _RESUMED.run(db, place=storable(workspace), service=name)
+
+
+def last_id(db: Database) -> int:
+    return int(_LAST_ID.value(db) or 0)

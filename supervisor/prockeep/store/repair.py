@@ -1,0 +1,57 @@
+"""The way back from a damaged database: keep the file, and save what can be read of it."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+from prockeep.model.jobs import job_id
+from prockeep.model.replies import Repaired
+from prockeep.store import records
+from prockeep.store.connections import open_reader, open_writer, transaction
+from prockeep.store.copying import copy_job
+from prockeep.store.schema import Progress, create_tables, revision_of
+
+
+def is_sound(path: str) -> bool:
+    try:
+        with closing(open_reader(path, leave_no_trace=True)) as db:
+            revision_of(db, path)
+            return [tuple(row) for row in db.execute("PRAGMA quick_check(1)").fetchall()] == [("ok",)]
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        return False
+
+
+def repair(path: str, last_job: int, progress: Progress) -> Repaired:
+    """The caller holds the home's lock. Live jobs that are not saved come back from their own files."""
+    fresh, kept = f"{path}.repaired", f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%S')}"
+    with suppress(FileNotFoundError):
+        os.unlink(fresh)
+    saved = []
+    with closing(open_writer(fresh, wal=False)) as target:
+        create_tables(target)
+        with suppress(sqlite3.DatabaseError), closing(open_reader(path, leave_no_trace=True)) as source:
+            with suppress(sqlite3.DatabaseError):
+                last_job = max(last_job, records.last_id(source))
+            with transaction(target, "IMMEDIATE"):
+                for job in range(1, last_job + 1):
+                    progress("saving jobs", job, last_job)
+                    saved += [job_id(job)] if _salvage(source, target, job) else []
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(path + suffix, kept + suffix)
+    os.rename(fresh, path)
+    return Repaired(kept, saved)
+
+
+def _salvage(source: sqlite3.Connection, target: sqlite3.Connection, job: int) -> bool:
+    target.execute("SAVEPOINT job")
+    try:
+        return copy_job(source, target, job, for_export=False, step=lambda _: None) and bool(
+            records.get(target, job)
+        )
+    except (sqlite3.DatabaseError, ValueError, LookupError, TypeError):
+        target.execute("ROLLBACK TO job")
+        return False
+    finally:
+        target.execute("RELEASE job")

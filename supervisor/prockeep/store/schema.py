@@ -1,0 +1,118 @@
+"""Bringing a database to this release's schema."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+from prockeep.model.errors import ProckeepError
+from prockeep.store.connections import open_reader, open_writer, transaction
+from prockeep.store.statements import DIALECT, Database
+from prockeep.store.tables import metadata
+
+Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
+
+_PACKAGE = Path(__file__).parents[1]
+MIGRATIONS = (
+    _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
+)
+
+
+def revisions(migrations: Path = MIGRATIONS) -> list[str]:
+    """Oldest first. They are read from the file names, since importing Alembic takes longer than a start."""
+    return sorted(script.name.partition("_")[0] for script in (migrations / "versions").glob("[0-9]*.py"))
+
+
+def revision_of(db: Database, path: str, migrations: Path = MIGRATIONS) -> str | None:
+    """None for an empty database."""
+    tables = {row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()}
+    if not tables:
+        return None
+    found = (
+        db.execute("SELECT version_num FROM alembic_version").fetchall()
+        if "alembic_version" in tables
+        else []
+    )
+    if found and found[0][0] not in revisions(migrations):
+        message = f"{path} is from a newer prockeep (schema {found[0][0]}), and was left untouched"
+        raise ProckeepError(
+            "newer_database", message, "upgrade prockeep, or set PROCKEEP_HOME to another folder"
+        )
+    if not found or "jobs" not in tables:
+        raise ProckeepError("bad_database", f"{path} is not a prockeep database", "check the path")
+    return str(found[0][0])
+
+
+def create_tables(db: Database) -> None:
+    with transaction(db, "IMMEDIATE"):
+        for table in metadata.sorted_tables:
+            for definition in (CreateTable(table), *map(CreateIndex, table.indexes)):
+                db.execute(str(definition.compile(dialect=DIALECT)))
+        db.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+        db.execute("INSERT INTO alembic_version VALUES (?)", revisions()[-1:])
+
+
+def open_current(path: str, progress: Progress, migrations: Path = MIGRATIONS) -> Database:
+    """The writer's connection, after any migration."""
+    if os.path.exists(path):
+        # A reader cannot open a file that needs its journal played back; the writer's check then stands in.
+        with suppress(sqlite3.OperationalError), closing(open_reader(path, leave_no_trace=True)) as reader:
+            revision_of(reader, path, migrations)
+    db = open_writer(path)
+    try:
+        revision = revision_of(db, path, migrations)
+        if revision is None:
+            create_tables(db)
+        elif revision != revisions(migrations)[-1]:
+            copy_database(db, f"{path}.backup-{revision}", progress)
+            migrate(db, path, progress, migrations)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def copy_database(db: Database, path: str, progress: Progress) -> None:
+    partial = Path(f"{path}.partial")
+    partial.unlink(missing_ok=True)
+    try:
+        with closing(open_writer(str(partial), wal=False)) as copy:
+            db.backup(
+                copy, pages=4096, progress=lambda _, left, total: progress("copying", total - left, total)
+            )
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def migrate(db: Database, path: str, progress: Progress, migrations: Path = MIGRATIONS) -> None:
+    """All revisions in one transaction, so that a failure leaves the old database whole."""
+    from alembic import command
+    from alembic.config import Config
+    from sqlalchemy import create_engine, event
+    from sqlalchemy.pool import StaticPool
+
+    engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    config = Config()
+    config.set_main_option("script_location", str(migrations).replace("%", "%%"))
+    db.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children by cascade
+    db.set_progress_handler(lambda: progress("migrating", 0, 0) and None, 5_000_000)
+    try:
+        progress("migrating", 0, 0)
+        with engine.begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+            if db.execute("PRAGMA foreign_key_check").fetchall():
+                raise ValueError("it left rows without their parent")
+    except Exception as error:
+        message = f"migrating {path} failed, and it is unchanged: {error}"
+        raise ProckeepError(
+            "migration_failed", message, "go back to the earlier prockeep, and report this"
+        ) from error
+    finally:
+        db.set_progress_handler(None, 0)
+        db.execute("PRAGMA foreign_keys = ON")

@@ -1,0 +1,43 @@
+"""A job's terminal, rebuilt from its last snapshot and the output since."""
+
+from sqlalchemy import insert, select
+
+from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.jobs import Job
+from prockeep.model.record import Record
+from prockeep.model.replies import Screen
+from prockeep.store.log import Log
+from prockeep.store.statements import Database, Statement, all_given, given
+from prockeep.store.tables import screens
+from prockeep.terminal import new_emulator
+from prockeep.terminal.emulator import Emulator, View
+
+_SAVE = Statement(insert(screens).prefix_with("OR REPLACE").values(all_given(screens.c.keys())))
+_LOAD = Statement(select(screens).where(screens.c.job == given("of")))
+
+
+def save_snapshot(db: Database, job: int, offset: int, rows: int, cols: int, drawing: bytes) -> None:
+    _SAVE.run(db, job=job, at_offset=offset, height=rows, width=cols, drawing=drawing)
+
+
+def rebuild(db: Database, record: Record) -> tuple[Emulator, int]:
+    """The emulator, and the offset up to which it has seen the output. A terminal has only one stream."""
+    if not record.spec.pty:
+        raise no_terminal(record)
+    log, snapshot = Log(db, record.id), _LOAD.row(db, of=record.id)
+    _, start, rows, cols, drawing = snapshot or (record.id, 0, record.spec.rows, record.spec.cols, b"")
+    emulator = new_emulator(rows, cols)
+    emulator.feed(drawing)
+    for piece in log.pieces(start):
+        emulator.feed(piece.data[max(0, start - piece.offset) :])
+    return emulator, log.tip.size + len(log.tip.stdout)
+
+
+def no_terminal(record: Record) -> ProckeepError:
+    return bad_argument(f"{record.label} has no terminal", "read its log instead, or start it with pty")
+
+
+def shown(job: Job, view: View) -> Screen:
+    return Screen(
+        job, view.rows, view.cols, view.cursor_row + 1, view.cursor_col + 1, view.alternate, view.text
+    )

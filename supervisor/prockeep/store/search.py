@@ -1,0 +1,106 @@
+"""Search across jobs, newest job first."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import func, select
+
+from prockeep.model import requests
+from prockeep.model.cursors import SearchCursor
+from prockeep.model.jobs import job_id
+from prockeep.model.limits import MAX_REPLY_CHARS
+from prockeep.model.replies import Match, SearchResult
+from prockeep.model.units import format_time
+from prockeep.model.wire import to_json
+from prockeep.store import records
+from prockeep.store.log import Filter, Log
+from prockeep.store.scanning import Hit, Scanner
+from prockeep.store.statements import Database, Statement, given, storable
+from prockeep.store.tables import jobs, logs
+from prockeep.text.budgets import json_size
+from prockeep.text.clean import clean
+from prockeep.text.patterns import Pattern, compile_pattern
+from prockeep.text.printable import shortened
+from prockeep.text.reading import lines_of
+
+SNIPPET_CHARS = 500
+
+_IN_SCOPE = given("workspace").is_(None) | (jobs.c.workspace == given("workspace"))
+_JOBS = Statement(
+    select(jobs.c.id)
+    .join(logs)
+    .where(_IN_SCOPE, jobs.c.id <= given("newest"), (logs.c.size > 0) | records.IS_ACTIVE)
+    .order_by(jobs.c.id.desc())
+    .limit(500)
+)
+_DROPPED = Statement(
+    select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > 0, _IN_SCOPE)
+)
+
+
+def search(
+    db: Database, request: requests.Search, workspace: str | None, checkpoint: Callable[[], None]
+) -> SearchResult:
+    pattern = compile_pattern(request.pattern, request.mode, request.ignore_case)
+    cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
+    named = sorted({records.resolve(db, job, workspace) for job in request.job}, reverse=True)
+    scope = None if request.everywhere else storable(workspace)
+    dropped = (
+        sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
+    )
+    wanted = Filter.of(request.stream, request.since, request.until_time)
+    matches: list[Match] = []
+    room = request.max_bytes or request.max_chars or MAX_REPLY_CHARS
+    with ThreadPoolExecutor(1, "search") as threads:
+        scanner = Scanner(db, pattern, wanted, threads, checkpoint)
+        for log in _logs(db, named or _jobs_in(db, scope, cursor.job), cursor.job):
+            for hit in scanner.hits(log, cursor.line if log.job == cursor.job else 0):
+                if len(matches) == request.limit:
+                    return SearchResult(matches, True, str(cursor), dropped)
+                match = _match(log, hit, pattern, request.context)
+                room -= json_size(to_json(match)) + 2
+                if matches and room < 0:
+                    return SearchResult(matches, True, str(cursor), dropped)
+                matches.append(match)
+                cursor = SearchCursor(log.job, hit.line)
+    return SearchResult(matches, False, None, dropped)
+
+
+def _jobs_in(db: Database, workspace: str | None, newest: int) -> Iterator[int]:
+    while rows := _JOBS.rows(db, workspace=workspace, newest=newest):
+        yield from (row[0] for row in rows)
+        newest = rows[-1][0] - 1
+
+
+def _logs(db: Database, ids: Iterator[int] | list[int], newest: int) -> Iterator[Log]:
+    for job in ids:
+        if job <= newest and (log := Log.if_present(db, job)):
+            yield log
+
+
+def _match(log: Log, hit: Hit, pattern: Pattern, context: int) -> Match:
+    text = (
+        hit.text
+        if len(hit.text) <= SNIPPET_CHARS
+        else shortened(hit.text, SNIPPET_CHARS, pattern.place(hit.text))
+    )
+    around = _lines(log, hit.line - context, hit.line + context) if context else {}
+    return Match(
+        job=job_id(log.job),
+        line=hit.line,
+        time=format_time(hit.piece.time),
+        stream=hit.piece.stream.label,
+        text=text,
+        before=[each for line, each in around.items() if line < hit.line],
+        after=[each for line, each in around.items() if line > hit.line],
+    )
+
+
+def _lines(log: Log, first: int, last: int) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for piece in lines_of(log.pieces(log.offset_of_line(max(1, first)))):
+        if piece.line > last:
+            break
+        if piece.line >= first and piece.line not in found and piece.form.is_visible:
+            found[piece.line] = shortened(clean(piece.data, piece.width).removesuffix("\n"), SNIPPET_CHARS)
+    return found

@@ -1,0 +1,56 @@
+"""SQLAlchemy statements, compiled once and run on sqlite3 itself, which takes a tenth of the time."""
+
+import sqlite3
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import BindParameter, ClauseElement, bindparam, literal_column
+from sqlalchemy.dialects import sqlite
+
+Database = sqlite3.Connection
+DIALECT = sqlite.dialect(paramstyle="named")
+
+
+def given(name: str) -> BindParameter[Any]:
+    return bindparam(name, None)
+
+
+def all_given(names: Iterable[str]) -> dict[str, BindParameter[Any]]:
+    return {name: given(name) for name in names}
+
+
+def constant(number: int) -> Any:
+    """SQLite uses a partial index only where it can see the value."""
+    return literal_column(str(int(number)))
+
+
+class Statement:
+    def __init__(self, construct: ClauseElement) -> None:
+        self._construct = construct
+
+    @cached_property
+    def _compiled(self) -> tuple[str, dict[str, Any]]:
+        compiled = self._construct.compile(dialect=DIALECT)
+        return str(compiled), dict(compiled.params or {})
+
+    def run(self, db: Database, /, **values: Any) -> sqlite3.Cursor:
+        sql, defaults = self._compiled
+        return db.execute(sql, defaults | values)
+
+    def rows(self, db: Database, /, **values: Any) -> list[sqlite3.Row]:
+        """All at once: an unfinished cursor would keep the WAL from being reused."""
+        return self.run(db, **values).fetchall()
+
+    def row(self, db: Database, /, **values: Any) -> sqlite3.Row | None:
+        rows = self.rows(db, **values)
+        return rows[0] if rows else None
+
+    def value(self, db: Database, /, **values: Any) -> Any:
+        row = self.row(db, **values)
+        return row[0] if row else None
+
+
+def storable(text: str | None) -> str | None:
+    """SQLite takes no lone surrogates, which stand for the bytes of a file name that are not UTF-8."""
+    return text if text is None or text.isascii() else text.encode(errors="backslashreplace").decode()

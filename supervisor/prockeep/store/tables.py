@@ -1,0 +1,174 @@
+"""The tables. A change here needs a revision in migrations/; a test compares the two."""
+
+from typing import Any
+
+from sqlalchemy import Column, Float, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text, text
+
+metadata = MetaData()
+
+
+def _column(name: str, kind: Any, default: str | None = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default=None if default is None else text(default))
+
+
+def _part_of(name: str, parent: str, **keywords: Any) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{parent}.id", ondelete="CASCADE"), **keywords)
+
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _column("workspace", Text),
+    Column("name", Text),
+    Column("owner", Text),
+    Column("request", Text),  # the id of the call that made it
+    _column("token", Text),
+    _column("boot_id", Text),
+    _column("created_at", Float),
+    _column("state", Text),
+    _column("wanted", Text),
+    Column("stop", Text),
+    _column("attempt", Integer),
+    Column("pid", Integer),
+    Column("exit_code", Integer),
+    Column("signal", Text),
+    Column("started_at", Float),
+    Column("ended_at", Float),
+    Column("duration_s", Float),
+    _column("leftovers", Integer),
+    Column("error", Text),
+    _column("ready", Integer),
+    _column("failures", Integer),
+    _column("retries_used", Integer),
+    Column("retry_at", Float),
+    _column("resume", Integer),
+    _column("active", Integer),
+    _column("failed", Integer),
+    _column("dropped_events", Integer, "0"),
+    _column("spec", Text),
+    Index("jobs_by_workspace", "workspace"),
+    Index("jobs_by_name", "name", "workspace", sqlite_where=text("name IS NOT NULL")),
+    Index("jobs_by_owner", "owner", sqlite_where=text("owner IS NOT NULL")),
+    Index("jobs_by_request", "request", unique=True),
+    Index("jobs_active", "active", sqlite_where=text("active = 1")),
+    Index("jobs_by_end", "ended_at", sqlite_where=text("ended_at IS NOT NULL")),
+    Index("jobs_by_workspace_end", "workspace", "ended_at", sqlite_where=text("ended_at IS NOT NULL")),
+    sqlite_autoincrement=True,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _part_of("job", "jobs", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _column("state", Text),
+    Column("pid", Integer),
+    Column("exit_code", Integer),
+    Column("signal", Text),
+    _column("started_at", Float),
+    Column("ended_at", Float),
+    Column("duration_s", Float),
+    Column("cpu_s", Float),
+    Column("peak_rss_bytes", Integer),
+    _column("start_offset", Integer),
+    _column("first_line", Integer),
+    Index("attempts_by_pid", "pid"),
+    sqlite_with_rowid=False,
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _part_of("job", "jobs", nullable=False),
+    _column("time", Float),
+    _column("kind", Text),
+    _column("detail", Text),
+    Index("events_by_job", "job"),
+    sqlite_autoincrement=True,
+)
+
+# The results of calls that changed something, so that a repeated call does nothing twice.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _part_of("job", "jobs"),
+    _column("request", Text),
+    _column("result", Text),
+    Index("receipts_by_request", "request", unique=True),
+    Index("receipts_by_job", "job"),
+)
+
+# Where a job's output stands. The spool's mark commits with the chunks, so each byte is stored once.
+logs = Table(
+    "logs",
+    metadata,
+    _part_of("job", "jobs", primary_key=True),
+    _column("size", Integer, "0"),
+    _column("lines", Integer, "0"),
+    _column("stored_bytes", Integer, "0"),
+    _column("dropped_bytes", Integer, "0"),
+    _column("spool_attempt", Integer, "0"),
+    _column("spool_position", Integer, "0"),
+    _column("spool_size", Integer, "0"),
+    _column("spool_newlines", Integer, "0"),
+    _column("width", Integer, "0"),
+    _column("open_stream", Integer, "0"),
+    _column("stdout_at", Float, "0"),
+    _column("stderr_at", Float, "0"),
+    _column("gaps", Text, "'[]'"),
+    _column("stdout", LargeBinary, "x''"),  # the unfinished lines
+    _column("stderr", LargeBinary, "x''"),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _part_of("job", "jobs", nullable=False),
+    _column("start", Integer),
+    _column("size", Integer),
+    _column("first_line", Integer),
+    _column("lines", Integer),
+    _column("first_time", Float),
+    _column("last_time", Float),
+    _column("streams", Integer),
+    _column("width", Integer),
+    _column("texture", Integer),
+    _column("stored_bytes", Integer),
+    _column("stage", Integer),
+    Index("chunks_by_offset", "job", "start", unique=True),
+    Index("chunks_by_line", "job", "first_line", "start"),
+    Index("chunks_unfinished", "stage", "job", sqlite_where=text("stage < 2")),
+    sqlite_autoincrement=True,
+)
+
+# Apart from `chunks`, so that a walk over those reads few pages.
+bodies = Table(
+    "bodies",
+    metadata,
+    _part_of("chunk", "chunks", primary_key=True),
+    _column("spans", LargeBinary),
+    _column("body", LargeBinary),
+)
+
+signatures = Table(
+    "signatures",
+    metadata,
+    _part_of("chunk", "chunks", primary_key=True),
+    _column("version", Integer),
+    _column("bits", LargeBinary),
+)
+
+# A terminal as it stood at an offset, so that a rebuild replays little.
+screens = Table(
+    "screens",
+    metadata,
+    _part_of("job", "jobs", primary_key=True),
+    _column("at_offset", Integer),
+    _column("height", Integer),
+    _column("width", Integer),
+    _column("drawing", LargeBinary),
+)

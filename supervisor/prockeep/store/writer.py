@@ -1,0 +1,83 @@
+"""The one connection that writes, on a thread of its own."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from prockeep.home import Home, open_private
+from prockeep.store.connections import explain, free_bytes, room_on_disk, storage_full, transaction
+from prockeep.store.statements import Database
+
+T = TypeVar("T")
+_RESERVE_BYTES = 1 << 20  # given back on a full disk, so that outcomes can still be recorded
+_HEADROOM_BYTES = 1 << 20
+
+
+class Writer:
+    def __init__(self, home: Home, db: Database) -> None:
+        self._home = home
+        self._db = db
+        self._thread = ThreadPoolExecutor(1, "writer")
+        self._has_reserve = False
+        self._make_reserve()
+
+    async def commit(self, change: Callable[[Database], T], needs_bytes: int | None = None) -> T:
+        """Run `change` in a transaction, which a cancelled caller does not undo.
+
+        With `needs_bytes` it is refused while the disk is nearly full; without, it may use the reserve.
+        """
+        return await self.outside_transaction(lambda db: self._commit(change, needs_bytes))
+
+    async def outside_transaction(self, work: Callable[[Database], T]) -> T:
+        try:
+            return await asyncio.shield(
+                asyncio.get_running_loop().run_in_executor(self._thread, work, self._db)
+            )
+        except Exception as error:
+            raise explain(error, self._home.database) or error from None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._db.close()
+
+    def _commit(self, change: Callable[[Database], T], needs_bytes: int | None) -> T:
+        if needs_bytes is not None:
+            self._check_room(needs_bytes)
+        try:
+            with transaction(self._db, "IMMEDIATE"):
+                return change(self._db)
+        except Exception as error:
+            problem = explain(error, self._home.database)
+            if needs_bytes is not None or not (
+                problem and problem.code == "storage_full" and self._has_reserve
+            ):
+                raise
+        self._has_reserve = False
+        release_reserve(self._home)
+        with transaction(self._db, "IMMEDIATE"):
+            return change(self._db)
+
+    def _check_room(self, size: int) -> None:
+        """A change lies in the WAL and then in the file, and a WAL that cannot be moved there only grows."""
+        if not self._has_reserve:
+            self._make_reserve()
+        room = room_on_disk(self._home.database) - _HEADROOM_BYTES
+        if room < 2 * size + (16 << 20):
+            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            room = room_on_disk(self._home.database) - _HEADROOM_BYTES
+            if room < size + max(0, size - free_bytes(self._db)):
+                raise storage_full(self._home.database)
+
+    def _make_reserve(self) -> None:
+        with suppress(OSError), open(self._home.reserve, "ab", opener=open_private) as reserve:
+            if reserve.tell() < _RESERVE_BYTES and room_on_disk(self._home.reserve) > 3 * _RESERVE_BYTES:
+                reserve.write(os.urandom(_RESERVE_BYTES))  # zeros take no room on a disk that compresses
+            self._has_reserve = reserve.tell() >= _RESERVE_BYTES
+
+
+def release_reserve(home: Home) -> None:
+    with suppress(OSError):
+        os.truncate(home.reserve, 0)
