@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 
@@ -29,6 +29,13 @@ class Home:
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
+
+    def database_bytes(self) -> int:
+        size = 0
+        for path in (self.database, f"{self.database}-wal"):
+            with suppress(OSError):
+                size += os.path.getsize(path)
+        return size
 
     def job_file(self, job: int) -> str:
         return f"{self.live}/j{job}.json"

@@ -8,6 +8,7 @@ from prockeep.model.states import LIVE, State, Wanted
 from prockeep.model.units import format_time
 
 CRASH_LOOP_FAILURES = 3
+DEFAULT_GRACE_S = 5.0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from prockeep.model import options as kinds
 from prockeep.model.errors import bad_argument
 from prockeep.model.keys import key_bytes
 from prockeep.model.options import Arguments, BadOption, choice, input_bytes, integer, option, required
-from prockeep.model.record import Inherited
+from prockeep.model.record import DEFAULT_GRACE_S, Inherited
 
 DEFAULT_MAX_CHARS = 8000
 DEFAULT_TAIL = 100
@@ -159,7 +159,7 @@ class Stop(Selecting):
     op = "stop"
     all = option(kinds.FLAG, "Every live job", False)
     signal = option(kinds.SIGNAL, "The first signal (default TERM)", None)
-    grace = option(kinds.DURATION, "Time before KILL", 5.0)
+    grace = option(kinds.DURATION, "Time before KILL", DEFAULT_GRACE_S)
 
     def check(self) -> None:
         if bool(self.job) == self.all:

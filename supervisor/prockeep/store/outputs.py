@@ -10,19 +10,21 @@ from prockeep.model.output import Form, Piece
 from prockeep.model.replies import Page, Reply
 from prockeep.model.transfers import Batch
 from prockeep.store import journal, records
-from prockeep.store.log import ALL, Filter, Log
+from prockeep.store.log import Filter, Log
 from prockeep.store.statements import Database
 from prockeep.text.budgets import Budget
 from prockeep.text.echo import Echo
 from prockeep.text.excerpts import excerpt
 from prockeep.text.pages import STAMP_CHARS, fill_page
 from prockeep.text.printable import shortened
-from prockeep.text.reading import Reader, lines_of
+from prockeep.text.reading import Reader, lines_backwards, lines_of
 
 _CHARS_PER_TAIL_LINE = 200
 _BATCH_BYTES = 1 << 20
 _PIECE_COST = 200  # so that a batch of short lines is no slower to send than one of long ones
 _LONGEST_TAIL_LINE = 300
+_TAIL_BYTES = 4 << 20
+_TAIL_SCANNED_LINES = 5000
 
 
 class _Selection(NamedTuple):
@@ -56,20 +58,17 @@ def _tail_start(
     log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None
 ) -> Cursor:
     """Where the last lines begin: as many as fit, and at least one."""
-    reader = Reader(log.end_cursor() if end is None else Cursor(log.job, end))
-    cursor, room, line, lines = reader.cursor, budget.size if budget else 0, 0, 0
-    for piece in (each for whole in log.backwards(start, end, wanted) for each in whole.split_backwards()):
-        if piece.form is Form.OVERDRAWN and piece.line != line:
-            continue
+    whole = reached = log.end_cursor() if end is None else Cursor(log.job, end)
+    reader, room, line, lines = Reader(Cursor(log.job)), budget.size if budget else 0, 0, 0
+    for piece in lines_backwards(log.backwards(start, end, wanted)):
         if piece.line != line:
-            cursor, line, lines = reader.cursor, piece.line, lines + 1
+            whole, line, lines = reached, piece.line, lines + 1
         if budget:
-            room -= budget.cost(Reader(Cursor(log.job)).row(piece).text) + (piece.form is Form.UNFINISHED)
-        if lines > count or (budget and lines > 1 and (room < 0 or log.dropped(piece.offset, cursor.offset))):
-            return cursor
-        reader.offset = piece.offset
-        reader.shown[piece.stream] = Cursor(log.job).stdout
-    return reader.cursor if lines else cursor
+            room -= budget.cost(reader.row(piece).text) + (piece.form is Form.UNFINISHED)
+        if lines > count or (budget and lines > 1 and (room < 0 or log.dropped(piece.offset, whole.offset))):
+            return whole
+        reached = Cursor(log.job, piece.offset)
+    return reached
 
 
 def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
@@ -151,12 +150,8 @@ def tail_text(log: Log, start: int, count: int) -> str:
     """The last lines in brief: long ones are shortened, and repeats are folded with a count."""
     reader, line = Reader(Cursor(log.job)), 0
     folded: list[tuple[str, int]] = []
-    pieces = (
-        each
-        for whole in log.backwards(max(start, log.tip.size - (4 << 20)), None, ALL)
-        for each in whole.split_backwards()
-    )
-    for piece in islice(pieces, 5000):
+    pieces = lines_backwards(log.backwards(max(start, log.tip.size - _TAIL_BYTES)))
+    for piece in islice(pieces, _TAIL_SCANNED_LINES):
         if piece.line == line or piece.form is Form.OVERDRAWN:
             continue
         line, text = piece.line, reader.row(piece).text.removesuffix("\n")

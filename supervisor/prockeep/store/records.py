@@ -34,7 +34,7 @@ _BY_REQUEST = Statement(select(jobs.c.id).where(jobs.c.request == given("request
 _NAMED = select(jobs.c.id).where(jobs.c.name == given("name")).order_by(jobs.c.id.desc()).limit(1)
 _BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace")))
 _BY_NAME_ANYWHERE = Statement(_NAMED)
-_ACTIVE_BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace"), IS_ACTIVE))
+_LIVE_BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace"), jobs.c.ended_at.is_(None)))
 _BY_PID = Statement(
     select(attempts.c.job).where(attempts.c.pid == given("pid")).order_by(attempts.c.job.desc()).limit(1)
 )
@@ -139,7 +139,7 @@ def resolve(db: Database, reference: str, workspace: str | None) -> int:
         job = _BY_NAME_ANYWHERE.value(db, name=storable(reference))
     else:
         where = {"name": storable(reference), "workspace": storable(workspace)}
-        job = _ACTIVE_BY_NAME.value(db, **where) or _BY_NAME.value(db, **where)
+        job = _LIVE_BY_NAME.value(db, **where) or _BY_NAME.value(db, **where)
     if job is None:
         raise no_such_job(quoted(reference), _hint_for_name(db, reference, workspace))
     return int(job)

@@ -67,7 +67,9 @@ def sweep(db: Database, limits: Limits, swept: Swept) -> Iterator[None]:
     while rows := _ENDED_BEFORE.rows(db, time=limits.ended_after):
         _remove(db, rows, swept)
         yield
-    spooled = sum(limits.spooled.values())
+    spooled = min(
+        sum(limits.spooled.values()), limits.total // 2
+    )  # a passing burst must not empty the history
     if used_bytes(db) + spooled <= min(limits.job, limits.total):
         return
     for job, size in _LARGE.rows(db, size=limits.job - max(limits.spooled.values(), default=0)):

@@ -7,7 +7,7 @@ from prockeep.model.jobs import job_id
 from prockeep.model.output import Form, Piece
 from prockeep.text.budgets import Budget
 from prockeep.text.echo import Echo
-from prockeep.text.reading import Joiner, Reader, lines_of
+from prockeep.text.reading import Joiner, Reader, lines_backwards, lines_of
 
 _ROOM_FOR_ADVICE = 400  # a smaller budget gets the short marker
 
@@ -69,7 +69,7 @@ def _tail(
     """The end, and the last piece that is not wholly in it."""
     taken: list[str] = []
     whole_room, later = room, None
-    for piece in (line for each in pieces for line in each.split_backwards()):
+    for piece in lines_backwards(pieces):
         if later and piece.end < later.offset:  # a gap, which the marker covers
             return "".join(reversed(taken)), piece._replace(line=max(limit.line, later.line - 1))
         text = reader.row(piece).text

@@ -59,6 +59,10 @@ def lines_of(pieces: Iterable[Piece]) -> Iterator[Piece]:
     return (line for piece in pieces for line in piece.split())
 
 
+def lines_backwards(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    return (line for piece in pieces for line in piece.split_backwards())
+
+
 class Joiner:
     """Puts text of two streams together without ever mixing them in a line."""
 

@@ -1,0 +1,1 @@
+"""The supervisor: one per home, and the only writer of its database."""

@@ -1,0 +1,20 @@
+"""`python -m prockeep.daemon HOME`: a detached supervisor, as `prockeep.launch` starts it."""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    if os.fork():  # the second fork: no client that walks its own tree can find us
+        os._exit(0)
+
+    from prockeep.system import backend
+    from prockeep.system.process import Role
+
+    backend.take_role(
+        Role.SUPERVISOR
+    )  # before the slow imports: a job that started us may be stopped any time
+
+    from prockeep.daemon.startup import run_detached
+    from prockeep.home import Home
+
+    run_detached(Home(sys.argv[1]))

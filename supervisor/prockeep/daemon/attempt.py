@@ -1,0 +1,194 @@
+"""One attempt under way: its output going into the store, and its tree being watched."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from prockeep.daemon import spool_reader
+from prockeep.daemon.contact import Contact
+from prockeep.daemon.core import Core
+from prockeep.daemon.ingest import Ingest
+from prockeep.daemon.link import KeeperGone
+from prockeep.daemon.terminals import LiveTerminal
+from prockeep.keeper.spool import Mark
+from prockeep.model.errors import ProckeepError
+from prockeep.model.record import Record
+from prockeep.store import screens
+from prockeep.system.tree import Tree
+
+_SMALL_BYTES = 32 << 10  # prepared on the loop, and stored even on a nearly full disk
+_GATHER_S = 0.025  # between commits of a job that prints line by line
+_RETRY_S = 1.0
+_ORPHAN_CENSUS_S = 2.0
+_CATCH_UP_BYTES = 8 << 20
+
+log = logging.getLogger("prockeep")
+
+
+def marker_of(record: Record, attempt: int) -> str:
+    return f"j{record.id}.{attempt}.{record.token}"
+
+
+class Attempt:
+    def __init__(self, core: Core, record: Record, contact: Contact) -> None:
+        self.contact = contact
+        self.printed_at = time.monotonic()
+        self.answers_typed = 0
+        self.cpu_sample = (0.0, 0.0, 0.0)  # when, CPU seconds until then, and the percentage found
+        self._core = core
+        self._job = record.id
+        self._folder = core.home.attempt_folder(record.id, record.attempt)
+        self._marker = marker_of(record, record.attempt)
+        self._has_this_boot = record.boot_id == core.boot_id
+        self._tree: Tree | None = None
+        self._orphans = 0
+        self._kill_orphans_at: float | None = None  # for when the keeper dies before a stop is through
+        self._storing = asyncio.Lock()
+        self._next_store_at = 0.0
+        self.ingest = Ingest(
+            core.db, record.id, record.attempt, self._folder, record.spec.cols * record.spec.pty
+        )
+
+    async def prepare(self, record: Record) -> None:
+        if record.spec.pty:
+            emulator, _ = await self._core.read(partial(screens.rebuild, record=record))
+            self.ingest.terminal = LiveTerminal(emulator)
+        if self.contact.has_died:
+            await self._count_orphans()
+
+    @property
+    def tree(self) -> Tree:
+        """Where the keeper has died, the job's processes are known by their marker."""
+        report = self.contact.report
+        if self.contact.is_gone:
+            return Tree(None, self._marker, report.get("main") if self._has_this_boot else None)
+        self._tree = self._tree or Tree(report.get("keeper"), self._marker, report.get("main"))
+        return self._tree
+
+    @property
+    def has_ended(self) -> bool:
+        return self.contact.is_gone or "ending" in self.contact.report
+
+    @property
+    def leftovers(self) -> int:
+        return self._orphans if self.contact.has_died else self.contact.report.get("leftovers", 0)
+
+    @property
+    def backlog(self) -> int:
+        return max(0, self.contact.report.get("end", 0) - self.ingest.mark.position)
+
+    async def follow(self, until: Callable[[], object]) -> None:
+        """Store output as it comes, until a condition holds."""
+        contact = self.contact
+        while not until():
+            if not (contact.is_linked or contact.is_gone):
+                await self._find_keeper()
+            elif self.backlog and (wait := self._next_store_at - time.monotonic()) > 0:
+                await contact.bell.wait(wait)
+            elif self.backlog:
+                await self._try_to_store()
+            elif contact.has_died:
+                await contact.bell.wait(_ORPHAN_CENSUS_S if self._kill_orphans_at is None else 0.05)
+                await self._count_orphans()
+            else:
+                await contact.bell.wait()
+
+    async def store_the_end(self) -> None:
+        """All that the main process wrote; or all there is, once the keeper has gone."""
+        report = self.contact.report
+        end = report.get("end", 0) if self.contact.is_gone else report.get("ending_position", 0)
+        while self.ingest.mark.position < end:
+            if not await self._try_to_store():
+                await asyncio.sleep(_RETRY_S)
+
+    async def catch_up(self, sync: bool = True, in_full: bool = False) -> None:
+        """Make what the job has printed by now readable. Unless `in_full`, not if it is far ahead of the store."""
+        with suppress(KeeperGone):
+            if sync and self.backlog < _CATCH_UP_BYTES:
+                await self.contact.ask("sync")
+        end = self.contact.report.get("end", 0)
+        while self.ingest.mark.position < end and (in_full or self.backlog < _CATCH_UP_BYTES):
+            if not await self._core.surely(self._try_to_store()):
+                return
+
+    async def stop(self, number: int, grace: float) -> None:
+        self._kill_orphans_at = min(self._kill_orphans_at or float("inf"), time.monotonic() + grace)
+        self.contact.tell("stop", signal=number, grace=grace)
+        if self.contact.has_died and self._has_this_boot:
+            await self._core.off_loop(lambda: self.tree.signal(number, signal.SIGCONT))
+        self.contact.bell.ring()
+
+    async def close(self) -> None:
+        async with self._storing:
+            self.contact.close()
+            if self.ingest.terminal:
+                self.ingest.terminal.close()
+                self.ingest.terminal = None
+
+    async def _find_keeper(self) -> None:
+        if not await self.contact.find():
+            self.contact.give_up({})
+        if self.contact.has_died:
+            await self._count_orphans()
+
+    async def _count_orphans(self) -> None:
+        is_due = self._kill_orphans_at is not None and time.monotonic() >= self._kill_orphans_at
+        look = partial(self.tree.signal, signal.SIGKILL) if is_due else self.tree.fresh_members
+        self._orphans = len(await self._core.off_loop(look)) if self._has_this_boot else 0
+
+    async def _try_to_store(self) -> bool:
+        async with self._storing:
+            try:
+                if self.backlog:
+                    await self._store()
+            except ProckeepError as error:
+                if error.code == "storage_full" and self.has_ended and await self._shed():
+                    return True
+                if self._next_store_at < time.monotonic() - _RETRY_S:
+                    log.warning("cannot store the output of j%d: %s", self._job, error.message)
+                self.contact.tell("stored", mark=self.ingest.mark, draining=False)
+                self._next_store_at = time.monotonic() + _RETRY_S
+                return False
+        return True
+
+    async def _store(self) -> None:
+        core, (end, floor) = self._core, self._extent()
+        is_small = self.ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
+        prepare = partial(self.ingest.prepare, end, floor, core.settings.current.retention.chunk_size)
+        batch = prepare() if is_small else await core.off_loop(prepare, core.ingest_threads)
+        # Before the commit: after it, a new supervisor would not see the query again.
+        for position, answer in self.ingest.terminal.take_answers() if self.ingest.terminal else ():
+            self.contact.tell("answer", position=position, data=answer.decode("latin-1"))
+            self.answers_typed += 1
+        if batch.mark.size > self.ingest.mark.size:
+            self.printed_at = time.monotonic()
+        size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
+        await core.writer.commit(batch.store, None if is_small and self.has_ended else size)
+        self.ingest.accept(batch)
+        self.contact.tell("stored", mark=batch.mark, draining=True)
+        self._next_store_at = time.monotonic() + (_GATHER_S if is_small else 0)
+        core.changes.announce(self._job)
+        if not is_small:
+            core.indexing.wake()
+            if self.contact.is_gone:
+                await core.off_loop(lambda: spool_reader.delete_before(self._folder, batch.mark.position))
+        await core.upkeep.grew(batch.stored_bytes)
+
+    async def _shed(self) -> bool:
+        """An ended attempt cannot wait for room: its outcome is reported only after its output."""
+        end, floor = self._extent()
+        if not self.ingest.waiting_bytes(end, floor):
+            return False
+        mark = await self._core.off_loop(lambda: self.ingest.shed(end, floor))
+        self.contact.tell("stored", mark=mark, draining=False)
+        if self.contact.is_gone:
+            spool_reader.delete_before(self._folder, mark.position)
+        return True
+
+    def _extent(self) -> tuple[int, Mark]:
+        report = self.contact.report
+        return report.get("end", 0), Mark(*report.get("floor", ()))

@@ -1,0 +1,142 @@
+"""Readiness and health checks, for as long as an attempt runs."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from prockeep.daemon import decisions
+from prockeep.daemon.attempt import Attempt
+from prockeep.daemon.conditions import PatternCondition, listens_on
+from prockeep.daemon.core import Core
+from prockeep.daemon.ledger import Change
+from prockeep.model.cursors import Cursor
+from prockeep.model.outcomes import STABLE_AFTER_S
+from prockeep.model.record import DEFAULT_GRACE_S, Check, Record, Stop
+from prockeep.model.states import State
+from prockeep.store import journal
+from prockeep.text.echo import Echo
+
+if TYPE_CHECKING:
+    from prockeep.daemon.runner import Runner
+
+_READY_PROBE_LIMIT_S = 10.0
+_SHORTEST_INTERVAL_S = 0.05
+
+
+def watch_over(core: Core, runner: "Runner", attempt: Attempt) -> list["asyncio.Task[None]"]:
+    """The tasks to cancel when the attempt ends."""
+    record, watches = runner.record, []
+    if record.failures:
+        watches.append(_forgive(core, runner))
+    if record.readiness and not record.ready:
+        watches.append(_await_ready(core, runner, attempt, record.readiness))
+    if record.spec.service and record.spec.service.health:
+        watches.append(_watch_health(core, runner, attempt, record.spec.service.health))
+    return [core.spawn(watch) for watch in watches]
+
+
+async def _note(
+    core: Core, runner: "Runner", events: list[tuple[str, dict[str, object]]], **fields: object
+) -> None:
+    number = runner.record.attempt
+
+    def decide(record: Record) -> Change | None:
+        is_same_run = record.state is State.RUNNING and record.attempt == number
+        return Change(replace(record, **fields), events) if is_same_run else None  # type: ignore[arg-type]
+
+    await core.surely(runner.ledger.change(decide, even_unsaved=True))
+
+
+async def _forgive(core: Core, runner: "Runner") -> None:
+    await asyncio.sleep(STABLE_AFTER_S)
+    await _note(core, runner, [], failures=0, error=None)
+
+
+async def _await_ready(core: Core, runner: "Runner", attempt: Attempt, check: Check) -> None:
+    record = runner.record
+    if check.pattern:
+        start = Cursor(record.id, journal.start_of_attempt(core.db, record.id, record.attempt))
+        condition = PatternCondition(core, check.pattern, start, Echo())
+        with core.changes.of(record.id) as bell:
+            while not await condition.is_met():
+                await bell.wait(0 if condition.has_more else float("inf"))
+    else:
+        pause = 0.02
+        while await _failure(core, runner, attempt, replace(check, timeout=_READY_PROBE_LIMIT_S)):
+            await asyncio.sleep(pause := min(pause * 1.2, 1.0))
+    await _note(core, runner, [("ready", {"attempt": record.attempt})], ready=True)
+
+
+async def _watch_health(core: Core, runner: "Runner", attempt: Attempt, check: Check) -> None:
+    if readiness := runner.record.readiness:
+        await core.changes.until(runner.record.id, lambda: runner.record.ready, readiness.timeout)
+    number, failures, failure = runner.record.attempt, 0, None
+    while failures < check.failures:
+        await asyncio.sleep(max(check.interval, _SHORTEST_INTERVAL_S))
+        failure = await _failure(core, runner, attempt, check)
+        failures = failures + 1 if failure else 0
+    stop = Stop(f"its health check ({failure})", signal.SIGTERM, DEFAULT_GRACE_S)
+    await core.surely(
+        runner.request(partial(decisions.unhealthy, stop=stop, attempt=number, failures=failures))
+    )
+
+
+async def _failure(core: Core, runner: "Runner", attempt: Attempt, check: Check) -> str | None:
+    """None if the check passes."""
+    if check.port:
+        return (
+            None
+            if await listens_on(core, attempt, check.port)
+            else f"nothing of it listens on port {check.port}"
+        )
+    if check.http:
+        return await asyncio.to_thread(_http_failure, check.http, check.timeout)
+    environment = runner.inherited.environment if runner.inherited else None
+    return await _command_failure(check, runner.record.spec.cwd, environment)
+
+
+def _http_failure(url: str, timeout: float) -> str | None:
+    """It uses no proxy and follows no redirect, so it talks to the named server alone."""
+    from http import client
+    from urllib.parse import urlsplit
+
+    address = urlsplit(url)
+    kind = client.HTTPSConnection if address.scheme == "https" else client.HTTPConnection
+    try:
+        connection = kind(address.hostname or "", address.port, timeout=timeout)
+        try:
+            connection.request("GET", address._replace(scheme="", netloc="", fragment="").geturl() or "/")
+            status = connection.getresponse().status
+        finally:
+            connection.close()
+    except (OSError, ValueError, client.HTTPException) as error:
+        return f"{url}: {error or type(error).__name__}"
+    return None if status < 400 else f"{url} answered {status}"
+
+
+async def _command_failure(check: Check, cwd: str, environment: dict[str, str] | None) -> str | None:
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    try:
+        probe = await asyncio.create_subprocess_exec(
+            *check.command or (),
+            cwd=cwd,
+            env=environment,
+            start_new_session=True,
+            **quiet,  # type: ignore[arg-type]
+        )
+    except OSError as error:
+        return f"its command cannot run: {error.strerror}"
+    try:
+        code = await asyncio.wait_for(probe.wait(), check.timeout)
+    except TimeoutError:
+        return "its command timed out"
+    finally:
+        if probe.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(probe.pid, signal.SIGKILL)
+    return f"its command exited with code {code}" if code else None

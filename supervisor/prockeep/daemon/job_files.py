@@ -1,0 +1,94 @@
+"""The private files of live jobs: what each inherited, and enough to know it again without the database."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from prockeep.home import Home, open_private
+from prockeep.model.record import Inherited, Record
+from prockeep.model.wire import from_json, to_json
+
+_ENTRY = re.compile(r"j([0-9]+)\.([0-9]+|json|new)")
+
+
+@dataclass(frozen=True)
+class JobFile:
+    record: Record  # as it was made
+    inherited: Inherited
+    request: str | None = None
+    version: int = 1
+
+
+class JobFiles:
+    def __init__(self, home: Home, owns_home: Callable[[], bool]) -> None:
+        self._home = home
+        self._owns_home = owns_home
+        self.last_id = last_job_id(home)
+
+    def next_id(self) -> int:
+        """The counter lies outside the database, so that not even a lost one brings an id back."""
+        self.last_id += 1
+        counter = open_private(self._home.last_job, os.O_WRONLY | os.O_CREAT)
+        try:
+            os.write(counter, b"%-20d" % self.last_id)
+        finally:
+            os.close(counter)
+        return self.last_id
+
+    def write(self, file: JobFile) -> None:
+        self._check_home()
+        path = self._home.job_file(file.record.id)
+        draft = path.removesuffix("json") + "new"
+        try:
+            with open(draft, "w", opener=open_private) as target:
+                target.write(json.dumps(to_json(file)))
+            os.replace(draft, path)
+        except OSError:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise
+
+    def read(self, job: int) -> JobFile | None:
+        try:
+            with open(self._home.job_file(job), "rb") as source:
+                return from_json(JobFile, json.load(source))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def make_folder(self, job: int, attempt: int) -> None:
+        self._check_home()
+        with suppress(FileExistsError):
+            os.mkdir(self._home.attempt_folder(job, attempt), 0o700)
+
+    def remove_folder(self, job: int, attempt: int) -> None:
+        if self._owns_home():
+            shutil.rmtree(self._home.attempt_folder(job, attempt), ignore_errors=True)
+
+    def remove(self, job: int) -> None:
+        path = self._home.job_file(job)
+        for each in (path, path.removesuffix("json") + "new") if self._owns_home() else ():
+            with suppress(OSError):
+                os.unlink(each)
+
+    def survey(self) -> dict[int, list[int]]:
+        """Each job that has files, with the attempts that have folders."""
+        found: dict[int, list[int]] = {}
+        for entry in filter(None, map(_ENTRY.fullmatch, os.listdir(self._home.live))):
+            found.setdefault(int(entry[1]), []).extend([int(entry[2])] if entry[2].isdecimal() else [])
+        return found
+
+    def _check_home(self) -> None:
+        if not self._owns_home():
+            raise FileNotFoundError(f"{self._home.path} was deleted")
+
+
+def last_job_id(home: Home) -> int:
+    try:
+        with open(home.last_job, "rb") as counter:
+            return int(counter.read(20))
+    except (OSError, ValueError):
+        return 0

@@ -1,0 +1,217 @@
+"""One active job's life. A new supervisor runs the same loop from wherever the record stands."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from prockeep.daemon import decisions
+from prockeep.daemon.attempt import Attempt
+from prockeep.daemon.checks import watch_over
+from prockeep.daemon.contact import Contact, is_claimed
+from prockeep.daemon.core import Core
+from prockeep.daemon.ledger import Change, Ledger
+from prockeep.daemon.orders import next_order, outcome_of
+from prockeep.daemon.turns import await_turn
+from prockeep.model.outcomes import Outcome
+from prockeep.model.record import DEFAULT_GRACE_S, Inherited, Record
+from prockeep.model.states import WAITING, Trigger
+from prockeep.store.statements import Database
+
+_RETRY_S = 1.0
+
+log = logging.getLogger("prockeep")
+
+
+class Runner:
+    def __init__(self, core: Core, record: Record, inherited: Inherited | None, is_new: bool) -> None:
+        self.ledger = Ledger(core, record)
+        self.inherited = inherited
+        self.attempt: Attempt | None = None
+        self.is_held = False  # it waits for its turn
+        self._core = core
+        self._may_be_claimed = not is_new  # the last supervisor may have spawned what it did not record
+        core.runners[record.id] = self
+        if record.spec.queue and record.live and (record.state not in WAITING or self._next_is_claimed()):
+            core.queues.occupy(record.spec.queue, record.id)
+        core.forks.keep_spare()
+        self.task = core.spawn(self._run())
+
+    @property
+    def record(self) -> Record:
+        return self.ledger.record
+
+    async def settled(self) -> None:
+        """Until the job is running, held or over: never between those."""
+        await self._core.changes.until(
+            self.record.id, lambda: self.is_held or self.attempt or not self.record.active
+        )
+
+    async def request(self, decide: Callable[[Record], Change | None]) -> bool:
+        """Record that a stop or restart is wanted, and set it going. A full disk does not prevent that."""
+        is_made = await self.ledger.change(decide, even_unsaved=True)
+        await self._apply_stop()
+        return is_made
+
+    async def _apply_stop(self) -> None:
+        if self.attempt and self.record.stop:
+            await self.attempt.stop(self.record.stop.signal, self.record.stop.grace)
+
+    @property
+    def _rebooted(self) -> bool:
+        return self.record.boot_id != self._core.boot_id
+
+    async def _run(self) -> None:
+        core, job = self._core, self.record.id
+        while self.record.active:
+            try:
+                await self._step()
+            except Exception:  # the keeper holds the truth, so looking again is always safe
+                log.exception("j%d met an error, and will be looked at again", job)
+                self._may_be_claimed = True
+                await asyncio.sleep(_RETRY_S)
+        del core.runners[job]
+        self._leave_queue()
+        core.files.remove(job)
+        core.changes.announce(job)
+        core.indexing.wake()
+        core.upkeep.plan(core.settings.current.retention.max_age)
+
+    async def _step(self) -> None:
+        if self.record.state in WAITING:
+            await self._begin_attempt()
+        elif self.attempt is None:
+            await self._adopt()
+        elif self.record.live:
+            await self._follow(self.attempt)
+        else:
+            await self._follow_leftovers(self.attempt)
+
+    def _next_is_claimed(self) -> bool:
+        folder = self._core.home.attempt_folder(self.record.id, self.record.attempt + 1)
+        return self._may_be_claimed and is_claimed(folder)
+
+    async def _begin_attempt(self) -> None:
+        job, number = self.record.id, self.record.attempt + 1
+        contact = Contact(self._core.home.attempt_folder(job, number))
+        refusal = None if self._next_is_claimed() and await contact.find() else await self._spawn(contact)
+        self._may_be_claimed = False
+        if not refusal and "errno" in contact.report.get("ending", {}):
+            refusal = outcome_of(contact.report, self.record, self._rebooted)
+        if refusal:
+            await self.ledger.insist(
+                partial(decisions.never_started, outcome=refusal, rebooted=self._rebooted)
+            )
+            contact.close()
+            self._core.files.remove_folder(job, number)
+            return
+        await self.ledger.insist(partial(decisions.started, report=contact.report))
+        await self._take_up(contact)
+
+    async def _spawn(self, contact: Contact) -> Outcome | None:
+        if self._rebooted:
+            return Outcome(
+                Trigger.LOST, time.time(), error="the machine or its container restarted while it waited"
+            )
+        try:
+            if refusal := await await_turn(self._core, self.ledger, self._note_held):
+                return refusal
+        finally:
+            self.is_held = False
+        if self.inherited is None:
+            return Outcome(Trigger.NOT_SPAWNED, time.time(), error="the file with its environment is gone")
+        try:
+            self._core.files.make_folder(self.record.id, self.record.attempt + 1)
+            await contact.spawn(self._core.forks, next_order(self._core, self.record, self.inherited))
+        except OSError as error:
+            return Outcome(
+                Trigger.NOT_SPAWNED, time.time(), error=f"cannot set it up: {error.strerror or error}"
+            )
+        return None
+
+    def _note_held(self) -> None:
+        if not self.is_held:
+            self.is_held = True
+            self._core.changes.announce(self.record.id)
+
+    async def _adopt(self) -> None:
+        contact = Contact(self._core.home.attempt_folder(self.record.id, self.record.attempt))
+        if not await contact.find():
+            contact.give_up({})
+        if not contact.has_died:
+            boot_id = self.record.boot_id if contact.is_gone else self._core.boot_id
+            event = ("adopted", {"attempt": self.record.attempt, "pid": self.record.pid})
+            await self.ledger.change(
+                lambda record: Change(replace(record, boot_id=boot_id), [event]), even_unsaved=True
+            )
+        await self._take_up(contact)
+
+    async def _take_up(self, contact: Contact) -> None:
+        attempt = Attempt(self._core, self.record, contact)
+        await attempt.prepare(self.record)
+        self.attempt = attempt
+        self._core.changes.announce(self.record.id)
+        await self._apply_stop()
+
+    async def _follow(self, attempt: Attempt) -> None:
+        watcher = watch_over(self._core, self, attempt)
+        try:
+            await attempt.follow(until=lambda: attempt.has_ended)
+        finally:
+            for task in watcher:
+                task.cancel()
+        outcome = outcome_of(attempt.contact.report, self.record, self._rebooted)
+
+        def must_clear_leftovers() -> bool:
+            return bool(attempt.leftovers) and decisions.follows(self.record, outcome, self._rebooted)
+
+        if must_clear_leftovers():
+            await attempt.stop(signal.SIGTERM, DEFAULT_GRACE_S)
+            await attempt.follow(until=lambda: not must_clear_leftovers())
+            return
+        leftovers = attempt.leftovers
+        await attempt.store_the_end()
+
+        def end(record: Record) -> Change | None:
+            if leftovers and decisions.follows(record, outcome, self._rebooted):  # a restart came meanwhile
+                return None
+            change = decisions.attempt_ended(record, outcome, leftovers, self._rebooted)
+            return change if leftovers else self._with_closed_streams(change, attempt)
+
+        if await self.ledger.insist(end):
+            self._leave_queue()
+            if not leftovers:
+                await self._let_go(attempt)
+
+    async def _follow_leftovers(self, attempt: Attempt) -> None:
+        await attempt.follow(until=lambda: attempt.leftovers != self.record.leftovers)
+        if leftovers := attempt.leftovers:
+            await self.ledger.insist(lambda record: Change(replace(record, leftovers=leftovers)))
+            return
+        await attempt.store_the_end()
+        await self.ledger.insist(
+            lambda record: self._with_closed_streams(Change(replace(record, leftovers=0)), attempt)
+        )
+        await self._let_go(attempt)
+
+    def _with_closed_streams(self, change: Change, attempt: Attempt) -> Change:
+        closing = attempt.ingest.closing(self._core.settings.current.retention.chunk_size)
+
+        def both(db: Database) -> None:
+            closing.store(db, is_last=not change.record.active)
+            if change.also:
+                change.also(db)
+
+        return change._replace(also=both)
+
+    async def _let_go(self, attempt: Attempt) -> None:
+        self.attempt = None
+        await attempt.close()
+        self._core.files.remove_folder(self.record.id, self.record.attempt)
+
+    def _leave_queue(self) -> None:
+        if self.record.spec.queue:
+            self._core.queues.leave(self.record.spec.queue, self.record.id)

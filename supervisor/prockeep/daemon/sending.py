@@ -1,0 +1,176 @@
+"""The operations that give a job input."""
+
+import asyncio
+import re
+import signal
+from dataclasses import replace
+from functools import partial
+
+from prockeep.daemon.attempt import Attempt
+from prockeep.daemon.calls import Call
+from prockeep.daemon.core import Deadline
+from prockeep.daemon.launching import check_waiting
+from prockeep.daemon.link import KeeperGone
+from prockeep.daemon.waits import Input, Wait
+from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
+from prockeep.model import limits, requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.errors import ProckeepError
+from prockeep.model.keys import key_bytes
+from prockeep.model.options import input_bytes
+from prockeep.model.replies import OneJob, Reply
+from prockeep.store import journal, records, screens
+from prockeep.store.log import Log
+from prockeep.system.process import InputWait
+from prockeep.terminal.emulator import View
+from prockeep.text.echo import Echo
+
+_POLL_S = 0.01
+_CTRL_C, _CTRL_D = b"\x03", b"\x04"
+_INDENTED_LINE = re.compile(rb"\n[ \t]")
+
+
+async def send(call: Call, request: requests.Send) -> Reply:
+    core, job, deadline = call.core, call.resolve(request.job), call.deadline(request.max_wait)
+    check_waiting(request)
+    given = Log(core.db, job).parse_cursor(request.cursor) if request.cursor else None
+    try:
+        memo = await _type(call, request, job, deadline)
+    except KeeperGone:
+        raise call.not_running(job) from None
+    sent_at = Cursor.parse(memo["cursor"], job)
+    echo = partial(Echo, (request.text or "") + "\n" * request.newline, memo["by_kernel"], memo["by_editor"])
+    wants_input = not request.has_condition and request.until_input is None
+    wait = Wait(core, request, given or sent_at, deadline, Input.OR_QUIET if wants_input else Input.IGNORED)
+    wait = replace(wait, echo=echo if request.text is not None else Echo, sent_at=sent_at)
+    has_wait = request.has_condition or (wants_input and request.max_wait > 0)
+    reason = await wait.reason() if has_wait else "sent"
+    unread = await _unread(call, job) if reason in ("deadline", "sent") else 0
+    return replace(await wait.reply(reason), sent_bytes=memo["size"], unread_bytes=min(unread, memo["size"]))
+
+
+async def _type(call: Call, request: requests.Send, job: int, deadline: Deadline) -> Message:
+    """The keeper keeps the memo, so that a repeated call waits from the same place and types nothing."""
+    runner = await call.settled(job)
+    attempt = runner.attempt if runner and runner.record.live else None
+    probe = await attempt.contact.ask("probe") if attempt and not attempt.contact.is_gone else None
+    if attempt:
+        await attempt.catch_up(sync=False, in_full=True)
+    if receipt := journal.receipt(call.core.db, call.id):
+        return dict(receipt["memo"])
+    if not (attempt and probe):
+        raise KeeperGone
+    if request.secret and attempt.ingest.terminal and probe["echo"]:
+        probe = await _until_echo_is_off(attempt, deadline)
+    view = attempt.ingest.terminal.view() if attempt.ingest.terminal else None
+    data, keys = (
+        _text_bytes(request, view),
+        [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys],
+    )
+    limits.check_size("the text in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
+    interrupts = not view and _CTRL_C in keys  # a pipe has no keys, so these two do what they mean
+    eof = request.eof or (not view and _CTRL_D in keys)
+    data += b"".join(
+        keys if view else (key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D))
+    )
+    is_read_plainly = probe["canonical"] and (probe["wait"] == InputWait.BLOCKED or not probe["echo"])
+    memo = {
+        "cursor": str(Log(call.core.db, job).end_cursor()),
+        "size": len(data),
+        "by_kernel": probe["echo"],
+        "by_editor": bool(view) and not is_read_plainly,
+    }
+    if data or eof or not interrupts:
+        secret = input_bytes(request.text or "") if request.secret else b""
+        memo = _taken(call, job, await _put(attempt, call.id, data, eof, secret, memo))["memo"]
+    if interrupts:
+        await attempt.contact.ask("signal", id=f"{call.id}.key", signal=signal.SIGINT, main_only=False)
+    return memo
+
+
+def _text_bytes(request: requests.Send, view: View | None) -> bytes:
+    if request.text is None:
+        return b""
+    text = input_bytes(request.text)
+    if not view:
+        return text + b"\n" * request.newline
+    text = text.replace(b"\r\n", b"\n")
+    if view.bracketed_paste and not view.alternate and _INDENTED_LINE.search(text):
+        text = (
+            b"\x1b[200~" + text + b"\x1b[201~"
+        )  # typed, it would be indented again, or its tabs would complete
+    return text + b"\r" * request.newline
+
+
+async def _until_echo_is_off(attempt: Attempt, deadline: Deadline) -> Message:
+    while (probe := await attempt.contact.ask("probe"))["echo"]:
+        if deadline.has_passed:
+            hint = "wait for the password prompt, or send it without secret"
+            raise ProckeepError("echo_on", "the terminal would show the secret, so it was not sent", hint)
+        await asyncio.sleep(_POLL_S)
+    await attempt.catch_up(sync=False)
+    return probe
+
+
+async def _put(
+    attempt: Attempt, request: str, data: bytes, eof: bool, secret: bytes, memo: Message
+) -> Message:
+    as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
+    return await attempt.contact.ask("input", id=request, eof=eof, memo=memo, **as_text)
+
+
+def _taken(call: Call, job: int, result: Message) -> Message:
+    if result.get("refused") == "full":
+        message = f"{result['queued']:,} bytes of input are still unread; the limit is {MAX_QUEUED_INPUT:,}"
+        raise ProckeepError("too_large", message, "nothing was sent; wait until the job has read more")
+    if "refused" in result:
+        hint = "start it with stdin open, or with pty; `signal` and `stop` still work"
+        raise ProckeepError("stdin_closed", f"the stdin of {call.record(job).label} is closed", hint)
+    return result
+
+
+async def _unread(call: Call, job: int) -> int:
+    runner = call.core.runners.get(job)
+    try:
+        return int((await runner.attempt.contact.ask("sync"))["unread"]) if runner and runner.attempt else 0
+    except KeeperGone:
+        return 0
+
+
+async def feed(call: Call, request: requests.Feed) -> OneJob:
+    core, job, data = call.core, call.resolve(request.job), input_bytes(request.data)
+    limits.check_size("the data in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
+    await core.changes.until(job, lambda: job not in core.runners or core.runners[job].record.attempt)
+    runner = await call.settled(job)
+    if journal.receipt(core.db, call.id) is None:
+        if not (runner and (attempt := runner.attempt)) or request.attempt not in (
+            None,
+            runner.record.attempt,
+        ):
+            raise call.not_running(job)
+        try:
+            while (result := await _put(attempt, call.id, data, request.eof, b"", {})).get(
+                "refused"
+            ) == "full":
+                while (await attempt.contact.ask("sync"))["unread"] + len(data) > MAX_QUEUED_INPUT:
+                    await asyncio.sleep(_POLL_S)
+        except KeeperGone:
+            raise call.not_running(job) from None
+        _taken(call, job, result)
+    return OneJob(records.show(core.db, job))
+
+
+async def resize(call: Call, request: requests.Resize) -> OneJob:
+    job = call.resolve(request.job)
+    if not (record := call.record(job)).spec.pty:
+        raise screens.no_terminal(record)
+    runner = await call.settled(job)
+    if not (runner and runner.record.live and (attempt := runner.attempt) and attempt.ingest.terminal):
+        raise call.not_running(job)
+    view = attempt.ingest.terminal.view()
+    try:
+        await attempt.contact.ask("resize", rows=request.rows or view.rows, cols=request.cols or view.cols)
+    except KeeperGone:
+        raise call.not_running(job) from None
+    await attempt.catch_up(sync=False, in_full=True)
+    return OneJob(records.show(call.core.db, job))

@@ -1,0 +1,129 @@
+"""The supervisor's socket. A connection carries one call: a JSON line in, and JSON lines out."""
+
+import asyncio
+import json
+import logging
+import os
+import time
+from contextlib import suppress
+from typing import Any, cast
+
+from prockeep import __version__
+from prockeep.daemon import operations
+from prockeep.daemon.calls import Call
+from prockeep.daemon.core import Core, Leaving
+from prockeep.home import listen_at
+from prockeep.model import limits, protocol, requests
+from prockeep.model.errors import ProckeepError, bad_argument, quoted
+from prockeep.model.wire import to_json
+from prockeep.store.connections import explain
+from prockeep.system import backend
+
+_PROGRESS_EVERY_S = 0.1
+_REQUEST_LIMIT_S = 60.0
+
+log = logging.getLogger("prockeep")
+
+
+class Server:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.connections: set[_Connection] = set()
+        self.last_call_at = 0.0
+
+    async def start(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.core.home.socket)
+        listener = listen_at(self.core.home.socket)
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_unix_server(lambda: _Connection(self), sock=listener, backlog=1024)
+
+    async def stop(self, why: Leaving) -> None:
+        """Calls that are cut off go on with the next supervisor, unless there is to be none."""
+        self._server.close()
+        await asyncio.sleep(0)  # the call that asked for this is answered first
+        if why in (Leaving.STOPPED, Leaving.HOME_GONE):
+            for connection in list(self.connections):
+                connection.finish(protocol.daemon_stopped(why.value).to_json())
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._received = bytearray()
+        self._task: asyncio.Task[None] | None = None
+        self._began = self._progress_at = time.monotonic()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._server.connections.add(self)
+        self._timer = asyncio.get_running_loop().call_later(protocol.HEARTBEAT_S, self._beat)
+        if backend.peer_uid(transport.get_extra_info("socket")) != os.getuid():
+            hint = "each user has a home of their own; check PROCKEEP_HOME"
+            self.finish(ProckeepError("forbidden", "this supervisor is another user's", hint).to_json())
+
+    def data_received(self, data: bytes) -> None:
+        if self._task:
+            return
+        self._received += data
+        if b"\n" in data or len(self._received) > limits.MAX_REQUEST_BYTES:
+            self._task = self._server.core.spawn(self._serve())
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._server.connections.discard(self)
+        self._server.last_call_at = time.monotonic()
+        self._timer.cancel()
+        if self._task:
+            self._task.cancel()
+
+    def finish(self, message: dict[str, Any]) -> None:
+        self._write(json.dumps(message).encode())
+        self._transport.close()
+
+    def _write(self, line: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(line + b"\n")
+
+    def _beat(self) -> None:
+        """By these a client tells a long wait from a frozen supervisor."""
+        if not self._task and time.monotonic() - self._began > _REQUEST_LIMIT_S:
+            self._transport.abort()
+        elif not self._transport.get_write_buffer_size():
+            self._write(b"")
+        self._timer = asyncio.get_running_loop().call_later(protocol.HEARTBEAT_S, self._beat)
+
+    def _progress(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() - self._progress_at >= _PROGRESS_EVERY_S:
+            self._progress_at = time.monotonic()
+            self._write(json.dumps({"progress": [what, done, total]}).encode())
+
+    async def _serve(self) -> None:
+        core = self._server.core
+        try:
+            self.finish(await self._answer(core))
+        except ProckeepError as error:
+            self.finish(error.to_json())
+        except Exception as error:
+            problem = explain(error, core.home.database)
+            if not problem:
+                log.exception("a call failed")
+                problem = ProckeepError(
+                    "internal", f"prockeep met a fault: {error!r}", f"please report it, with {core.home.log}"
+                )
+            self.finish(problem.to_json())
+
+    async def _answer(self, core: Core) -> dict[str, Any]:
+        limits.check_size(
+            "the request in bytes", len(self._received), limits.MAX_REQUEST_BYTES, "send less at once"
+        )
+        envelope = protocol.Envelope.parse(self._received)
+        self._received = bytearray()
+        kind = requests.BY_OP.get(envelope.op)
+        is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop)
+        if protocol.is_newer(envelope.version, __version__) and not is_about_us:
+            core.leave(Leaving.REPLACED)
+            return {"replaced": True}
+        if kind is None:
+            raise bad_argument(f"{quoted(envelope.op)} is not an operation", "use prockeep's own client")
+        call = Call(core, envelope.id, envelope.caller, envelope.elapsed, self._progress)
+        return {"result": to_json(await operations.carry_out(call, kind(envelope.arguments)))}

@@ -1,0 +1,71 @@
+"""From a caller's options to a job's spec and environment. Whatever can be refused is refused here."""
+
+import os
+import shutil
+from dataclasses import replace
+
+from prockeep.config.env_files import read_env_file
+from prockeep.config.services import shell_command
+from prockeep.config.settings import Settings
+from prockeep.model.errors import ProckeepError, quoted
+from prockeep.model.jobs import NOT_FOUND
+from prockeep.model.record import Inherited, Spec
+from prockeep.model.requests import JobOptions
+
+_COPIED = (
+    "name",
+    "pty",
+    "rows",
+    "cols",
+    "retries",
+    "backoff",
+    "max_backoff",
+    "backoff_after_timeout",
+    "restart",
+)
+_TERM = "xterm-256color"
+
+
+def make_spec(options: JobOptions, workspace: str, base: str) -> Spec:
+    """Relative paths start at `base`."""
+    return Spec(
+        command=shell_command(options.command, options.args),
+        cwd=os.path.realpath(_path(base, options.cwd or ".")),
+        workspace=workspace,
+        env=options.env or {},
+        env_files=[_path(base, path) for path in options.env_file],
+        timeout=options.timeout or None,
+        max_memory=options.max_memory,
+        queue=options.queue,
+        owner=options.owner,
+        **{name: getattr(options, name) for name in _COPIED},
+    )
+
+
+def _path(base: str, path: str) -> str:
+    return os.path.join(base, os.path.expanduser(path))
+
+
+def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
+    if not os.path.isdir(spec.cwd):
+        raise ProckeepError(
+            "not_found", f"there is no directory {spec.cwd}", "create it, or give another cwd"
+        )
+    environment = caller.environment | settings.environment | {"PWD": spec.cwd}
+    if spec.pty:  # the caller's own terminal is another one
+        environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
+        environment["TERM"] = settings.environment.get("TERM", _TERM)
+    for path in spec.env_files:
+        if not os.path.exists(path):
+            raise ProckeepError("not_found", f"there is no env file {path}", "create it, or leave it out")
+        environment |= read_env_file(path, environment)
+    return replace(caller, environment=environment | spec.env)
+
+
+def check_program(spec: Spec, inherited: Inherited) -> None:
+    """Before a running job is stopped for this one."""
+    program = os.path.join(spec.cwd, spec.command[0]) if "/" in spec.command[0] else spec.command[0]
+    folders = (os.path.join(spec.cwd, folder) for folder in os.get_exec_path(inherited.environment))
+    if not shutil.which(program, path=os.pathsep.join(folders)):
+        message = f"{NOT_FOUND}: {quoted(spec.command[0])}"
+        raise ProckeepError("not_found", message, "check its name and PATH; the running job was left alone")
