@@ -15,7 +15,8 @@ class Home:
         default = os.path.expanduser("~/.local/state/prockeep")
         self.path = os.path.abspath(os.path.expanduser(path or os.environ.get("PROCKEEP_HOME") or default))
         self.settings = self.file("config.toml")
-        if self.path == default and not os.path.exists(self.settings):
+        self.is_default = self.path == default
+        if self.is_default and not os.path.exists(self.settings):
             self.settings = os.path.expanduser("~/.config/prockeep/config.toml")
         self.database = self.file("prockeep.db")
         self.socket = self.file("supervisor.sock")

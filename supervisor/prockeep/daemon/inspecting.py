@@ -29,7 +29,8 @@ _LISTED_PROCESSES = 200
 
 async def query(call: Call, request: requests.Query) -> Any:
     core, is_unwanted = call.core, threading.Event()
-    if isinstance(request, requests.AboutJob) and not isinstance(request, requests.Output):
+    is_following = isinstance(request, requests.Output) and request.offset is not None
+    if isinstance(request, requests.AboutJob) and not is_following:
         attempt = await _fresh_attempt(call, call.resolve(request.job))
         if attempt and isinstance(request, requests.Status):
             return await _live_status(call, request, attempt)

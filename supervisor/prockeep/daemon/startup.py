@@ -68,6 +68,8 @@ def run(
     _raise_open_file_limit()
     try:
         db = _open_home(home, progress)
+        with suppress(OSError):
+            os.pwrite(lock, b"%-10d" % os.getpid(), 0)  # for a client that gets no answer
         asyncio.run(_serve(home, lock, db, on_ready, on_signal))
     except Exception as error:
         problem = explain(error, home.database) or error

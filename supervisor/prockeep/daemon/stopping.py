@@ -27,7 +27,7 @@ async def stop(call: Call, request: requests.Stop) -> Jobs:
     jobs = list(dict.fromkeys(call.resolve(job) for job in request.job)) or [
         job
         for job, runner in core.runners.items()
-        if runner.record.active and (request.everywhere or runner.record.spec.workspace == call.workspace)
+        if runner.record.active and call.caller.workspace in (None, runner.record.spec.workspace)
     ]
     await stop_jobs(core, jobs, Stop(call.caller.who, request.signal or signal.SIGTERM, request.grace))
     elsewhere = len(core.runners) if request.all else 0
@@ -94,9 +94,7 @@ async def remove(call: Call, request: requests.Remove) -> Removed:
             raise ProckeepError("still_running", f"{record.label} {state}", "stop it first, or pass force")
     await stop_jobs(core, jobs, Stop(f"{call.caller.who}, to remove it", signal.SIGTERM, DEFAULT_GRACE_S))
     if request.ended:
-        jobs = await core.read(
-            partial(listings.ended_ids, workspace=None if request.everywhere else call.workspace)
-        )
+        jobs = await core.read(partial(listings.ended_ids, workspace=call.caller.workspace))
     return Removed(await core.surely(_delete(call, jobs, is_named=not request.ended)))
 
 

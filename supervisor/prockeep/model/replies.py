@@ -118,6 +118,7 @@ class Line:
     time: str
     stream: str
     text: str
+    styles: list[Any] | None = field(default=None, metadata=only_with("styles"))  # pairs of text and style
 
 
 @dataclass(frozen=True)
@@ -193,3 +194,12 @@ class Checkup:
 class Repaired:
     damaged_file: str | None  # None if the database was sound
     saved: list[str]
+
+
+@dataclass(frozen=True)
+class Registered:
+    client: str
+    file: str
+    changed: bool
+    backup: str | None
+    content: str  # the file with the server in it

@@ -39,6 +39,8 @@ class AboutJob(Request):
 
 
 class Scoped(Request):
+    """With `everywhere`, the client sends no workspace."""
+
     everywhere = option(kinds.FLAG, "Cover every workspace", False)
 
 
@@ -237,7 +239,7 @@ class Changes(Request):
     max_wait = option(kinds.DURATION, "Return after this long", None)
 
 
-class Query(Request):
+class Query(Scoped):
     """A request that a database alone can answer."""
 
 
@@ -246,13 +248,13 @@ class Timed(Query):
     until_time = option(kinds.TIME, "Not after this time", None)
 
 
-class Ps(Query, Scoped):
+class Ps(Query):
     op = "ps"
     all = option(kinds.FLAG, "Add ended jobs", False)
     recent = option(_COUNT, "Add this many of the jobs that ended last", 0)
 
 
-class History(Timed, Scoped):
+class History(Timed):
     op = "history"
     name = option(kinds.TEXT, "Only jobs of this name", None)
     owner = option(kinds.TEXT, "Only jobs with this tag", None)
@@ -261,7 +263,7 @@ class History(Timed, Scoped):
     limit = option(_LIMIT, "The most jobs to list", 50)
 
 
-class Events(Query, Scoped):
+class Events(Query):
     op = "events"
     job = option(kinds.JOB, _JOB_HELP, None)
     after = option(_COUNT, "Page forward from this event id; without it, the latest", None)
@@ -334,6 +336,21 @@ class Search(Timed, Selecting, Budgeted):
 class Export(Selecting):
     format = option(choice("db", "jsonl", "text"), "A database for --db, JSON lines, or text", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
+
+
+class Setup(Request):
+    client = required(
+        choice("claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode"), "An MCP client"
+    )
+    dry_run = option(kinds.FLAG, "Print the new configuration, and change nothing", False)
+
+
+class Look(Request):
+    screen = option(kinds.FLAG, "The rendered terminal, in place of the log", False)
+
+
+class Manage(Request):
+    action = required(choice("restart", "remove", "signal", "resize", "up", "down"), "What to do")
 
 
 def _with_descendants(kind: type[Request]) -> list[type[Request]]:

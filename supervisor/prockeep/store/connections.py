@@ -43,9 +43,9 @@ def open_writer(path: str, wal: bool = True) -> Database:
     return db
 
 
-def open_reader(path: str, leave_no_trace: bool = False) -> Database:
+def open_reader(path: str, leave_no_trace: bool = False, ignore_wal: bool = False) -> Database:
     """`leave_no_trace` makes no file beside a database that no writer has open."""
-    is_still = leave_no_trace and not os.path.exists(f"{path}-wal")
+    is_still = ignore_wal or (leave_no_trace and not os.path.exists(f"{path}-wal"))
     db = _connect(path, "mode=ro&immutable=1" if is_still else "mode=ro")
     try:
         db.execute("PRAGMA cache_size = -512")

@@ -37,7 +37,7 @@ def export(
 ) -> Exported:
     """The file appears whole or not at all."""
     jobs = sorted({records.resolve(db, job, workspace) for job in request.job})
-    jobs = jobs or listings.all_ids(db, None if request.everywhere else workspace)
+    jobs = jobs or listings.all_ids(db, workspace)
     _check_target(db, path, request.force)
     done, total = 0, sum(row[request.format != "db"] for job in jobs for row in _SIZES.rows(db, of=job))
 

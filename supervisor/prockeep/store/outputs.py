@@ -121,13 +121,14 @@ def read_batch(db: Database, job: int, request: requests.Output) -> Batch:
             break
         pieces.append(piece)
         room -= len(piece.data) + _PIECE_COST
+    shown = records.show(db, job)
     return Batch(
-        job=records.show(db, job),
+        job=shown,
         pieces=pieces,
         cursor=str(cursor._replace(offset=start)),
         end=reached,
         more=stop != end or reached < (log.tip.size if end is None else end),
-        is_last=log.is_complete or end is not None,
+        is_last=not shown.live or end is not None,
         dropped_bytes=start - asked,
         final_offset=log.final_offset(wanted),
     )

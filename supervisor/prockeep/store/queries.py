@@ -35,15 +35,14 @@ def answer(
 
 
 def _listing(db: Database, request: requests.Query, workspace: str | None) -> Answer:
-    scope = None if isinstance(request, requests.Scoped) and request.everywhere else workspace
     match request:
         case requests.Ps():
-            return listings.ps(db, request, scope)
+            return listings.ps(db, request, workspace)
         case requests.History():
-            return listings.history(db, request, scope)
+            return listings.history(db, request, workspace)
         case requests.Events():
             job = records.resolve(db, request.job, workspace) if request.job else None
-            return listings.list_events(db, request, job, scope)
+            return listings.list_events(db, request, job, workspace)
     raise AssertionError(f"{request.op} has no query")
 
 

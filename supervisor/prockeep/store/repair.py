@@ -5,20 +5,35 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
+from sqlalchemy import select
+from zstandard import ZstdError
+
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Repaired
 from prockeep.store import records
+from prockeep.store.chunks import decompress
 from prockeep.store.connections import open_reader, open_writer, transaction
 from prockeep.store.copying import copy_job
-from prockeep.store.schema import Progress, create_tables, revision_of
+from prockeep.store.schema import Progress, create_tables, revision_of, revisions
+from prockeep.store.statements import Statement, given
+from prockeep.store.tables import bodies
+
+_BODIES = Statement(select(bodies).where(bodies.c.chunk > given("after")).order_by(bodies.c.chunk).limit(64))
 
 
-def is_sound(path: str) -> bool:
+def is_sound(path: str, progress: Progress) -> bool:
+    """SQLite checks its own structure; the chunks' checksums cover what lies inside."""
     try:
         with closing(open_reader(path, leave_no_trace=True)) as db:
-            revision_of(db, path)
-            return [tuple(row) for row in db.execute("PRAGMA quick_check(1)").fetchall()] == [("ok",)]
-    except (sqlite3.DatabaseError, UnicodeDecodeError):
+            if revision_of(db, path) != revisions()[-1]:
+                return True
+            after = 0
+            while rows := _BODIES.rows(db, after=after):
+                progress("checking", after := rows[-1]["chunk"], 0)
+                for blob in (row[name] for row in rows for name in ("spans", "body")):
+                    decompress(blob)
+            return [tuple(row) for row in db.execute("PRAGMA integrity_check(1)").fetchall()] == [("ok",)]
+    except (sqlite3.DatabaseError, ZstdError, UnicodeDecodeError):
         return False
 
 

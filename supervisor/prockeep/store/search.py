@@ -44,7 +44,7 @@ def search(
     pattern = compile_pattern(request.pattern, request.mode, request.ignore_case)
     cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
     named = sorted({records.resolve(db, job, workspace) for job in request.job}, reverse=True)
-    scope = None if request.everywhere else storable(workspace)
+    scope = storable(workspace)
     dropped = (
         sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
     )

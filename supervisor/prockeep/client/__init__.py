@@ -1,0 +1,5 @@
+"""`Client`: the one API. The CLI, the MCP server, the dashboard and the drop-ins only translate onto it."""
+
+from prockeep.client.client import Client
+
+__all__ = ["Client"]

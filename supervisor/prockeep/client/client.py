@@ -1,0 +1,323 @@
+"""The public API. Each method takes its operation's options as keywords; docs/reference.md lists them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any, Literal, Self, TypeVar, overload
+
+from prockeep.client.session import Session
+from prockeep.home import Home
+from prockeep.model import options as kinds
+from prockeep.model import replies, requests
+from prockeep.model.errors import bad_argument, suggest
+from prockeep.model.jobs import Event, Job
+from prockeep.model.replies import Jobs, OneJob, Reply
+from prockeep.model.transfers import Changed
+
+T = TypeVar("T")
+Path = str | os.PathLike[str]
+Command = Path | Sequence[Path]
+Several = str | Sequence[str] | None
+OnGap = Callable[[str, int], object]
+
+_LATELY_ENDED = 10
+
+
+class _Place(kinds.Arguments):
+    workspace = kinds.option(kinds.PATH, "The project's folder", None)
+
+
+class Client:
+    """Safe to share between threads. Most modules behind it load on first use, to keep the CLI quick."""
+
+    def __init__(
+        self,
+        home: Path | None = None,
+        workspace: Path | None = None,
+        *,
+        db: Path | None = None,
+        caller: str = "Python",
+        on_progress: Callable[[str, int, int], object] | None = None,
+    ) -> None:
+        """`db` answers queries from that file alone. `caller` is what `why` names after a stop."""
+        self._session = Session(
+            Home(home),
+            _Place({"workspace": workspace or None}).workspace,
+            None if db is None else os.path.abspath(os.path.expanduser(db)),
+            f"{caller} (PID {os.getpid()})",
+            on_progress or (lambda *_: None),
+        )
+
+    @property
+    def home(self) -> str:
+        return self._session.home.path
+
+    @property
+    def workspace(self) -> str:
+        return self._session.workspace
+
+    def close(self) -> None:
+        """End this client's calls, in any thread, with the error `cancelled`. Jobs run on."""
+        self._session.remote.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _within(self, options: dict[str, Any]) -> Session:
+        return self._session.within(_Place({"workspace": options.pop("workspace", None) or None}).workspace)
+
+    def _ask(self, kind: type[requests.Request], result: type[T], options: dict[str, Any], **named: Any) -> T:
+        return self._within(options).call(kind(options | named), result)
+
+    def run(
+        self,
+        command: Command,
+        *,
+        stdin: str | bytes | IO[Any] | None = None,
+        on_start: Callable[[Job], object] | None = None,
+        on_output: Callable[[str, bytes], object] | None = None,
+        on_gap: OnGap | None = None,
+        **options: Any,
+    ) -> Reply:
+        """Run a command to its end. A file as `stdin` is streamed; `on_output` gets exact bytes as they come."""
+        session = self._within(options)
+        text, file = (None, stdin) if hasattr(stdin, "read") else (stdin, None)
+        request = requests.Run(options | {"command": command, "stdin": text})
+        wants_json, schema = request.extract_json or request.schema is not None, request.schema
+        if schema is not None:
+            from prockeep.client.schemas import load_schema
+
+            schema, request.schema = load_schema(schema, session.cwd), None
+        if file or on_start or on_output:
+            from prockeep.client.following import warn_of_gap
+            from prockeep.client.foreground import run_attended
+
+            reply = run_attended(session, request, file, on_start, on_output, on_gap or warn_of_gap)  # type: ignore[arg-type]
+        else:
+            reply = session.call(request, Reply)
+        if wants_json:
+            from prockeep.client.json_results import with_json
+
+            return with_json(session, reply, schema)
+        return reply
+
+    def start(self, command: Command, **options: Any) -> Reply:
+        """Start a command in the background."""
+        return self._ask(requests.Start, Reply, options, command=command)
+
+    def wait(self, job: str, **options: Any) -> Reply:
+        """Wait for a condition, or for the end."""
+        return self._ask(requests.Wait, Reply, options, job=job)
+
+    def send(self, job: str, text: str | bytes | None = None, **options: Any) -> Reply:
+        """Type text or keys, and wait until the job wants input again."""
+        return self._ask(requests.Send, Reply, options, job=job, text=text)
+
+    def feed(self, job: str, data: str | bytes = b"", **options: Any) -> OneJob:
+        """Write exact bytes to a job's input. It waits only while the input's queue is full."""
+        return self._ask(requests.Feed, OneJob, options, job=job, data=data)
+
+    def restart(self, job: str, **options: Any) -> Reply:
+        """Start a job's next attempt now."""
+        return self._ask(requests.Restart, Reply, options, job=job)
+
+    def stop(self, job: Several = None, **options: Any) -> Jobs:
+        """End whole trees, and return once they are gone."""
+        return self._ask(requests.Stop, Jobs, options, job=job)
+
+    def signal(self, job: str, signal: str | int, **options: Any) -> OneJob:
+        """Send a signal to a job's tree."""
+        return self._ask(requests.Signal, OneJob, options, job=job, signal=signal)
+
+    def resize(self, job: str, rows: int | None = None, cols: int | None = None, **options: Any) -> OneJob:
+        """Change the size of a job's terminal."""
+        return self._ask(requests.Resize, OneJob, options, job=job, rows=rows, cols=cols)
+
+    def rm(self, job: Several = None, **options: Any) -> replies.Removed:
+        """Delete jobs and their output."""
+        return self._ask(requests.Remove, replies.Removed, options, job=job)
+
+    def up(self, names: Several = None, **options: Any) -> Jobs:
+        """Start the workspace's services, and return when they are ready."""
+        return self._ask(requests.Up, Jobs, options, names=names)
+
+    def down(self, names: Several = None, **options: Any) -> Jobs:
+        """Stop the workspace's services, in reverse order."""
+        return self._ask(requests.Down, Jobs, options, names=names)
+
+    def manage(self, action: str, **options: Any) -> Reply | replies.Removed | OneJob | Jobs:
+        """The MCP tool of this name: restart, remove, signal, resize, up or down."""
+        actions: dict[str, tuple[type[requests.Request], Any]] = {
+            "restart": (requests.Restart, Reply),
+            "remove": (requests.Remove, replies.Removed),
+            "signal": (requests.Signal, OneJob),
+            "resize": (requests.Resize, OneJob),
+            "up": (requests.Up, Jobs),
+            "down": (requests.Down, Jobs),
+        }
+        kind, result = actions[requests.Manage({"action": action}).action]
+        given = {name: value for name, value in options.items() if value is not None}
+        answer: Reply | replies.Removed | OneJob | Jobs = self._ask(kind, result, given)
+        return answer
+
+    def ps(self, **options: Any) -> Jobs:
+        """The live jobs."""
+        return self._ask(requests.Ps, Jobs, options)
+
+    @overload
+    def status(self, job: str, **options: Any) -> replies.Status: ...
+    @overload
+    def status(self, job: None = None, **options: Any) -> Jobs: ...
+    def status(self, job: str | None = None, **options: Any) -> replies.Status | Jobs:
+        """One job in detail; without one, the live and lately ended jobs."""
+        if job is None:
+            return self.ps(**{"recent": _LATELY_ENDED, **options})
+        return self._ask(requests.Status, replies.Status, options, job=job)
+
+    @overload
+    def history(self, job: str, **options: Any) -> replies.Events: ...
+    @overload
+    def history(self, job: None = None, **options: Any) -> Jobs: ...
+    def history(self, job: str | None = None, **options: Any) -> replies.Events | Jobs:
+        """Past and live jobs, newest first; with a job, its events."""
+        return self._ask(requests.History, Jobs, options) if job is None else self.events(job, **options)
+
+    def events(self, job: str | None = None, **options: Any) -> replies.Events:
+        """Lifecycle events, in order."""
+        return self._ask(requests.Events, replies.Events, options, job=job)
+
+    def why(self, job: str, **options: Any) -> replies.Why:
+        """How and why a job ended."""
+        return self._ask(requests.Why, replies.Why, options, job=job)
+
+    @overload
+    def read(self, job: str, *, screen: Literal[True], **options: Any) -> replies.Screen: ...
+    @overload
+    def read(self, job: str, *, screen: Literal[False] = False, **options: Any) -> replies.Page: ...
+    def read(self, job: str, *, screen: bool = False, **options: Any) -> replies.Page | replies.Screen:
+        """A page of output, or with `screen` the rendered terminal."""
+        return (
+            self.screen(job, **options)
+            if requests.Look({"screen": screen}).screen
+            else self.logs(job, **options)
+        )
+
+    def logs(self, job: str, **options: Any) -> replies.Page:
+        """The last 100 lines, or a page forward from a line or a cursor."""
+        return self._ask(requests.Read, replies.Page, options, job=job)
+
+    def screen(self, job: str, **options: Any) -> replies.Screen:
+        """A job's terminal, as a person would see it."""
+        return self._ask(requests.Screen, replies.Screen, options, job=job)
+
+    def search(self, pattern: str, job: Several = None, **options: Any) -> replies.SearchResult:
+        """Matching lines, newest job first."""
+        return self._ask(requests.Search, replies.SearchResult, options, pattern=pattern, job=job)
+
+    def job_of(self, pid: int) -> Job:
+        """The job whose process tree holds this PID now."""
+        return self._ask(requests.Owner, OneJob, {}, pid=pid).job
+
+    def iter_output(
+        self,
+        job: str,
+        stream: str | None = None,
+        attempt: int | None = None,
+        raw: bool = False,
+        follow: bool = False,
+        *,
+        on_gap: OnGap | None = None,
+        **options: Any,
+    ) -> Iterator[Any]:
+        """All output, in parts: clean `str`, or with `raw` exact `bytes`. A gap is a warning, or goes to `on_gap`."""
+        from prockeep.client.following import Follower, warn_of_gap
+
+        session = self._within(options)
+        follower = Follower(
+            session, options | {"job": job, "stream": stream, "attempt": attempt}, on_gap or warn_of_gap
+        )
+        return (data for _, data in follower.raw(follow)) if raw else follower.clean(follow)
+
+    def iter_lines(
+        self,
+        job: Several = None,
+        *,
+        follow: bool = False,
+        raw: bool = False,
+        styles: bool = False,
+        on_gap: OnGap | None = None,
+        **options: Any,
+    ) -> Iterator[replies.Line]:
+        """Whole lines of some jobs, or of the workspace, merged by time. `raw` keeps newlines and escapes."""
+        from prockeep.client.following import warn_of_gap
+        from prockeep.client.merging import merged_lines
+
+        jobs = requests.Selecting({"job": job}).job
+        return merged_lines(self._within(options), jobs, options, follow, raw, styles, on_gap or warn_of_gap)
+
+    def iter_events(self, job: str | None = None, **options: Any) -> Iterator[Event]:
+        """Events as they come; for one job, until it ends."""
+        from prockeep.client.merging import followed_events
+
+        return followed_events(self._within(options), options | {"job": job})
+
+    def iter_changes(self, max_wait: float | None = None) -> Iterator[list[str] | None]:
+        """The ids of jobs whose state or output has changed. None, as at first, means that any may have."""
+        token = None
+        while True:
+            request = requests.Changes({"after": token, "max_wait": max_wait})
+            changed = self._session.call(request, Changed, is_continuing=token is not None)
+            token = changed.token
+            yield changed.jobs
+
+    def attach(self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False) -> OneJob:
+        """Join this process's terminal to the job's, until the detach key or the job's end."""
+        from prockeep.client.attaching import attach
+
+        return OneJob(attach(self._session, job, detach_key, from_start))
+
+    def export(self, file: Path, job: Several = None, **options: Any) -> replies.Exported:
+        """Write some jobs, or the workspace's, to one file."""
+        from prockeep.client.housekeeping import export
+
+        return export(self._within(options), os.fspath(file), requests.Export(options | {"job": job}))
+
+    def prune(self, **options: Any) -> replies.Pruned:
+        """Apply retention now."""
+        return self._ask(requests.Prune, replies.Pruned, options)
+
+    def daemon(self, action: str = "status", *, resume: bool = False) -> replies.Daemon:
+        """`status`, `start` or `stop` the supervisor. With `run`, this process becomes it, and never returns."""
+        from prockeep.client import housekeeping
+
+        if action == "run":
+            housekeeping.daemon_run(self._session, resume)
+        if action == "start":
+            return housekeeping.daemon_start(self._session, resume)
+        if action not in ("status", "stop"):
+            raise bad_argument(
+                f"{action!r} is no action", suggest(str(action), ("status", "start", "stop", "run"))
+            )
+        return (housekeeping.daemon_stop if action == "stop" else housekeeping.daemon_status)(self._session)
+
+    def repair(self) -> replies.Repaired:
+        """Replace a damaged database with what can be saved of it. Live jobs stay in hand."""
+        from prockeep.client.housekeeping import repair
+
+        return repair(self._session)
+
+    def setup(self, client: str, **options: Any) -> replies.Registered:
+        """Add the MCP server to a client's configuration."""
+        from prockeep.client.registering import register
+
+        session, request = self._within(options), requests.Setup(options | {"client": client})
+        own_home = None if session.home.is_default else session.home.path
+        return register(request.client, session.workspace, own_home, request.dry_run)
+
+    def doctor(self) -> replies.Checkup:
+        """Check the installation."""
+        from prockeep.client.doctor import examine
+
+        return examine(self._session)

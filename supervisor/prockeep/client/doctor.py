@@ -1,0 +1,114 @@
+"""Checking an installation, by trying each thing that it needs."""
+
+import os
+import shutil
+import sqlite3
+import sys
+from collections.abc import Callable
+
+from prockeep import __version__
+from prockeep.client.session import Session
+from prockeep.config.services import find_services_file, load_services
+from prockeep.config.settings import load_settings
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
+from prockeep.model.replies import Checkup, Daemon, Finding, Removed, Reply
+from prockeep.model.units import format_size
+from prockeep.store.repair import is_sound
+from prockeep.terminal import new_emulator
+
+_OLDEST_SQLITE = (3, 35)  # RETURNING
+_LOW_DISK_BYTES = 100 << 20
+_TRIAL_S = 10
+
+
+def examine(session: Session) -> Checkup:
+    checks: dict[str, Callable[[Session], str]] = {
+        "versions": _versions,
+        "settings": _settings,
+        "supervisor": _supervisor,
+        "disk": _disk,
+        "database": _database,
+        "jobs": _job,
+        "terminals": _terminal,
+        "services": _services,
+    }
+    findings = []
+    for name, check in checks.items():
+        try:
+            findings.append(Finding(name, True, check(session)))
+        except ProckeepError as error:
+            findings.append(Finding(name, False, error.message, error.hint))
+        except OSError as error:
+            findings.append(Finding(name, False, str(error), "mend the findings above first"))
+    return Checkup(all(finding.ok for finding in findings), findings)
+
+
+def _versions(session: Session) -> str:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ProckeepError(
+            "too_old", f"SQLite {sqlite3.sqlite_version} is too old", "use a Python with 3.35 or later"
+        )
+    return f"prockeep {__version__}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}"
+
+
+def _settings(session: Session) -> str:
+    path, caps = session.home.settings, load_settings(session.home.settings).retention
+    source = path if os.path.exists(path) else f"defaults (there is no {path})"
+    return f"{source}; history is capped at {format_size(caps.max_total_size)}"
+
+
+def _supervisor(session: Session) -> str:
+    daemon = session.call(requests.DaemonStart({}), Daemon)
+    return f"PID {daemon.pid}, version {daemon.version}, {daemon.live_jobs} live jobs, home {daemon.home}"
+
+
+def _disk(session: Session) -> str:
+    free = shutil.disk_usage(session.home.path).free
+    if free < _LOW_DISK_BYTES:
+        raise ProckeepError(
+            "storage_full", f"only {format_size(free)} is free", "free some, or lower max_total_size"
+        )
+    return f"{format_size(free)} free"
+
+
+def _database(session: Session) -> str:
+    if not os.path.exists(session.home.database):
+        return "none yet"
+    if not is_sound(session.home.database, session.progress):
+        raise ProckeepError(
+            "corrupt_database", f"{session.home.database} is damaged", "run `prockeep repair`"
+        )
+    return f"sound, {format_size(session.home.database_bytes())}"
+
+
+def _trial(session: Session, **options: object) -> Reply:
+    reply = session.call(requests.Start({"cwd": "/", "max_wait": _TRIAL_S, **options}), Reply)
+    session.call(requests.Remove({"job": reply.job.id, "force": True}), Removed)
+    return reply
+
+
+def _job(session: Session) -> str:
+    reply = _trial(session, command="echo it works", until="it works")
+    if reply.reason != "matched":
+        raise ProckeepError(
+            "failed", f"a trial job is {reply.job.state}: {reply.job.error}", f"see {session.home.log}"
+        )
+    return "a trial job ran, and its output came back"
+
+
+def _terminal(session: Session) -> str:
+    reply = _trial(session, command="read -r line", pty=True, until_input=True)
+    if reply.reason not in ("input", "quiet"):
+        raise ProckeepError(
+            "failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts"
+        )
+    detection = (
+        "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
+    )
+    return f"emulator {type(new_emulator(1, 1)).__name__}; {detection}"
+
+
+def _services(session: Session) -> str:
+    path = find_services_file(session.workspace)
+    return f"{path}: {', '.join(load_services(path, os.environ))}" if path else f"none in {session.workspace}"

@@ -1,0 +1,101 @@
+"""A run with the caller in the loop: its stdin streams in, and its output streams out."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from prockeep.client.following import Follower, OnGap
+from prockeep.client.session import Session
+from prockeep.model import requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import Job
+from prockeep.model.options import input_bytes
+from prockeep.model.replies import OneJob, Reply
+
+OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
+
+_READ_BYTES = 1 << 20
+
+
+def run_attended(
+    session: Session,
+    request: requests.Run,
+    stdin: IO[Any] | None,
+    on_start: Callable[[Job], object] | None,
+    on_output: OnOutput | None,
+    on_gap: OnGap,
+) -> Reply:
+    waiting = {name: value for name, value in request.given().items() if name in requests.Waiting.options}
+    first = session.call(
+        requests.Run(request.given() | {"max_wait": 0, "stdin_streamed": stdin is not None}), Reply
+    )
+    job, is_reused = first.job, first.reason == "reused"
+    if on_start:
+        on_start(job)
+    if is_reused and not on_output:
+        return first
+    helpers = session.branch()
+    if stdin and not is_reused:
+        threading.Thread(target=_stream_in, args=(helpers, job, stdin), daemon=True).start()
+    follower = Follower(helpers, {"job": job.id}, on_gap)
+    printer = _Printer(follower, on_output) if on_output else None
+    try:
+        wait = requests.Wait({"job": job.id, "cursor": str(Cursor(int(job.id[1:]))), **waiting})
+        reply = session.call(wait, Reply, is_continuing=True)
+    finally:
+        helpers.remote.close()
+    if printer:
+        printer.finish(session)
+    return reply
+
+
+def _stream_in(session: Session, job: Job, source: IO[Any]) -> None:
+    """A terminal gets an end of file only after some input: an empty stdin must not end a REPL."""
+
+    def feed(**what: object) -> None:
+        session.call(requests.Feed({"job": job.id, "attempt": 1, **what}), OneJob, is_continuing=True)
+
+    has_fed = False
+    with suppress(ProckeepError):  # the job has ended, or closed its stdin
+        with suppress(OSError, ValueError):
+            while data := _read_some(source):
+                feed(data=data)
+                has_fed = True
+        if has_fed or not job.pty:
+            feed(eof=True)
+
+
+def _read_some(source: IO[Any]) -> bytes:
+    """What has come so far, where the file can tell."""
+    data = getattr(source, "read1", source.read)(_READ_BYTES)
+    return input_bytes(data) if isinstance(data, str) else bytes(data or b"")
+
+
+class _Printer:
+    def __init__(self, follower: Follower, on_output: OnOutput) -> None:
+        self._follower = follower
+        self._on_output = on_output
+        self._failure: BaseException | None = None
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def finish(self, session: Session) -> None:
+        """Once the thread's own session is closed."""
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+        self._follower.session = session
+        self._print(follow=False)
+
+    def _follow(self) -> None:
+        try:
+            with suppress(ProckeepError):
+                self._print(follow=True)
+        except BaseException as error:
+            self._failure = error
+
+    def _print(self, follow: bool) -> None:
+        for stream, data in self._follower.raw(follow):
+            self._on_output(stream.label, data)

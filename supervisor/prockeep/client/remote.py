@@ -1,0 +1,114 @@
+"""Calls to a home's supervisor. A call that loses it goes on with the next, under the same id."""
+
+import json
+import os
+import socket
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from prockeep.client import starting
+from prockeep.home import Home, connect_to
+from prockeep.model import limits, protocol
+from prockeep.model.errors import ProckeepError
+
+_START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet
+_MAX_FRUITLESS_TRIES = 30
+
+
+class Unavailable(Exception):
+    """No supervisor runs, and none could be started."""
+
+    def __init__(self, why: ProckeepError) -> None:
+        self.why = why
+
+
+class Remote:
+    def __init__(self, home: Home, progress: starting.Progress) -> None:
+        self._home = home
+        self._progress = progress
+        self._open: set[socket.socket] = set()
+        self._is_closed = False
+
+    def call(self, envelope: protocol.Envelope, may_start: bool = True, is_continuing: bool = False) -> Any:
+        """A call that continues earlier work does not undo a `daemon stop`."""
+        began, fruitless = time.monotonic(), 0
+        while fruitless < _MAX_FRUITLESS_TRIES:
+            line = envelope.encode()
+            limits.check_size(
+                "the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once"
+            )
+            with self._connect(may_start, is_continuing) as connection:
+                tried_at, message = time.monotonic(), self._exchange(connection, line)
+            if "result" in message:
+                return message["result"]
+            if "error" in message:
+                raise ProckeepError(**message["error"])
+            fruitless = fruitless + 1 if time.monotonic() - tried_at < protocol.HEARTBEAT_S else 0
+            envelope, is_continuing = replace(envelope, elapsed=time.monotonic() - began), True
+            time.sleep(0.002 * fruitless)
+        raise starting.cannot_start(self._home, "it dies whenever it gets this call")
+
+    def close(self) -> None:
+        self._is_closed = True
+        for connection in list(self._open):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise ProckeepError("cancelled", "the client was closed", "jobs run on; use a new client")
+
+    def _connect(self, may_start: bool, is_continuing: bool) -> socket.socket:
+        home, give_up_at, deaths = self._home, time.monotonic() + _START_PATIENCE_S, 0
+        starting.check_owner(home)
+        while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
+            self.check_open()
+            with suppress(OSError):
+                return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
+            if is_continuing and (os.path.exists(home.stopped_marker) or not os.path.exists(home.lock)):
+                raise protocol.daemon_stopped()
+            if not may_start:
+                raise Unavailable(protocol.daemon_stopped())
+            try:
+                if (lock := starting.take_lock(home)) is None:
+                    time.sleep(0.01)
+                else:
+                    deaths += not starting.start_supervisor(home, lock, self._progress)
+                    give_up_at = time.monotonic() + _START_PATIENCE_S
+            except ProckeepError as error:
+                raise Unavailable(error) from None
+        raise Unavailable(
+            starting.cannot_start(home, f"another process holds {home.lock}, or it dies at once")
+        )
+
+    def _exchange(self, connection: socket.socket, line: bytes) -> dict[str, Any]:
+        """Empty if the supervisor went away."""
+        self._open.add(connection)
+        try:
+            self.check_open()
+            with suppress(BrokenPipeError):  # a refusal may be waiting
+                connection.sendall(line, getattr(socket, "MSG_NOSIGNAL", 0))
+            with connection.makefile("rb", 1 << 16) as lines:
+                for answer in lines:
+                    message: dict[str, Any] = json.loads(answer) if answer.endswith(b"}\n") else {}
+                    if "progress" in message:
+                        self._progress(*message["progress"])
+                    elif message:
+                        return message
+        except TimeoutError:
+            raise self._unresponsive() from None
+        except ConnectionError:
+            pass
+        finally:
+            self._open.discard(connection)
+        self.check_open()
+        return {}
+
+    def _unresponsive(self) -> ProckeepError:
+        with open(self._home.lock) as lock:
+            pid = lock.read().strip()
+        message = f"the supervisor (PID {pid}) has not answered for {protocol.SILENCE_LIMIT_S:.0f} s"
+        hint = f"jobs run on; wake it with `kill -CONT {pid}`, or replace it with `kill -KILL {pid}`"
+        return ProckeepError("daemon_unresponsive", message, hint)

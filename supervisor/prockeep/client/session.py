@@ -1,0 +1,120 @@
+"""One caller's way to a home or a database file: requests go in, and typed answers come out."""
+
+import os
+import resource
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from prockeep import __version__
+from prockeep.client.remote import Remote, Unavailable
+from prockeep.client.starting import Progress
+from prockeep.home import Home
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
+from prockeep.model.protocol import Envelope
+from prockeep.model.record import Inherited
+from prockeep.model.wire import from_json
+
+if TYPE_CHECKING:
+    from prockeep.client.local import Local
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(
+        self, home: Home, workspace: str | None, db: str | None, who: str, progress: Progress
+    ) -> None:
+        self.home = home
+        self.db = db
+        self.progress = progress
+        self.remote = Remote(home, progress)
+        self._workspace = workspace
+        self._who = who
+        self._starts_in_workspace = False
+
+    def within(self, workspace: str | None) -> "Session":
+        """For one call that names a workspace. Jobs start there too, unless the caller is inside it."""
+        if workspace is None:
+            return self
+        scoped = self._copy()
+        scoped._workspace, scoped._starts_in_workspace = workspace, True
+        return scoped
+
+    def branch(self) -> "Session":
+        """One that can be closed apart from this one."""
+        branch = self._copy()
+        branch.remote = Remote(self.home, self.progress)
+        return branch
+
+    def _copy(self) -> "Session":
+        twin = object.__new__(Session)
+        vars(twin).update(vars(self))
+        return twin
+
+    @property
+    def workspace(self) -> str:
+        if chosen := self._workspace or os.environ.get("PROCKEEP_WORKSPACE"):
+            return os.path.realpath(os.path.expanduser(chosen))
+        folder = start = _current_directory()
+        while not os.path.exists(os.path.join(folder, ".git")):
+            folder, child = os.path.dirname(folder), folder
+            if folder == child:
+                return start
+        return folder
+
+    @property
+    def cwd(self) -> str:
+        cwd = _current_directory()
+        if self._starts_in_workspace and os.path.isdir(workspace := self.workspace):
+            return cwd if os.path.commonpath([cwd, workspace]) == workspace != "/" else workspace
+        return cwd
+
+    def scope(self, request: requests.Request) -> str | None:
+        is_wide = isinstance(request, requests.Scoped) and request.everywhere
+        return None if is_wide or (self.db and not self._workspace) else self.workspace
+
+    @cached_property
+    def local(self) -> "Local":
+        from prockeep.client.local import Local  # it brings SQLAlchemy
+
+        return Local(self.db or self.home.database, self.progress)
+
+    def call(self, request: requests.Request, result: type[T], **how: bool) -> T:
+        if self.db:
+            if not isinstance(request, requests.Query):
+                raise self.read_only(request.op)
+            return from_json(result, self._ask_locally(request))
+        caller = requests.Caller(
+            self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None
+        )
+        envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller)
+        try:
+            return from_json(result, self.remote.call(envelope, **how))
+        except Unavailable as unavailable:
+            if not (isinstance(request, requests.Query) and os.access(self.home.database, os.R_OK)):
+                raise unavailable.why from None
+        return from_json(result, self._ask_locally(request) | {"stale": True})
+
+    def read_only(self, what: str) -> ProckeepError:
+        return ProckeepError(
+            "read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db"
+        )
+
+    def _ask_locally(self, request: requests.Query) -> Any:
+        return self.local.answer(request, self.scope(request), self.remote.check_open)
+
+
+def _current_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it was deleted; starting a job there is then refused
+        return os.path.abspath(os.path.join("/", os.environ.get("PWD", "")))
+
+
+def _inherited() -> Inherited:
+    umask = os.umask(
+        0o077
+    )  # there is no other way to read it; for that moment, new files are only more private
+    os.umask(umask)
+    return Inherited(dict(os.environ), umask, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
