@@ -43,15 +43,11 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("jobs_active", "jobs", ["active"], unique=False, sqlite_where=sa.text("active = 1"))
-    op.create_index(
-        "jobs_by_end", "jobs", ["ended_at"], unique=False, sqlite_where=sa.text("ended_at IS NOT NULL")
-    )
+    op.create_index("jobs_by_end", "jobs", ["ended_at"], unique=False, sqlite_where=sa.text("ended_at IS NOT NULL"))
     op.create_index(
         "jobs_by_name", "jobs", ["name", "workspace"], unique=False, sqlite_where=sa.text("name IS NOT NULL")
     )
-    op.create_index(
-        "jobs_by_owner", "jobs", ["owner"], unique=False, sqlite_where=sa.text("owner IS NOT NULL")
-    )
+    op.create_index("jobs_by_owner", "jobs", ["owner"], unique=False, sqlite_where=sa.text("owner IS NOT NULL"))
     op.create_index("jobs_by_request", "jobs", ["request"], unique=True)
     op.create_index("jobs_by_workspace", "jobs", ["workspace"], unique=False)
     op.create_index(
@@ -102,9 +98,7 @@ def upgrade() -> None:
     )
     op.create_index("chunks_by_line", "chunks", ["job", "first_line", "start"], unique=False)
     op.create_index("chunks_by_offset", "chunks", ["job", "start"], unique=True)
-    op.create_index(
-        "chunks_unfinished", "chunks", ["stage", "job"], unique=False, sqlite_where=sa.text("stage < 2")
-    )
+    op.create_index("chunks_unfinished", "chunks", ["stage", "job"], unique=False, sqlite_where=sa.text("stage < 2"))
     op.create_table(
         "events",
         sa.Column("id", sa.Integer(), nullable=False),

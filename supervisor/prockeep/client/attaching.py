@@ -27,8 +27,11 @@ _QUERY = re.compile(
 _CUT_SEQUENCE = re.compile(rb"\x1b(?:\[[0-?]{0,16}\$?|\][0-9;?]{0,16}\x1b?)?\Z")
 _ALTERNATE_SCREEN = re.compile(rb"\x1b\[\?(?:1049|1047|47)([hl])")
 _CLEAR = b"\x1b[H\x1b[2J"
-# Colours, the cursor, the keypad, mouse and focus reports, bracketed paste, and the scrolling region.
-_RESET = b"\x1b[0m\x1b[?25h\x1b[?1l\x1b>\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b7\x1b[r\x1b8"
+_RESET = (
+    b"\x1b[0m\x1b[?25h\x1b[?1l\x1b>\x1b[?2004l"  # colours, the cursor, the keypad, bracketed paste
+    b"\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l"  # mouse and focus reports
+    b"\x1b7\x1b[r\x1b8"  # the scrolling region, without moving the cursor
+)
 _WAYS_OUT = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _DONE = b"\0"  # on the wake-up pipe, where signals come as their numbers
 
@@ -37,13 +40,9 @@ def attach(session: Session, reference: str, detach_key: str, from_start: bool) 
     key = key_bytes(detach_key)
     job = session.call(requests.Redraw({"job": reference}), Drawing).job
     if not (os.isatty(0) and os.isatty(1)):
-        raise bad_argument(
-            "attach needs a terminal", "run it in one (with ssh, pass -t); or use screen and send"
-        )
+        raise bad_argument("attach needs a terminal", "run it in one (with ssh, pass -t); or use screen and send")
     if not (job.live or from_start):
-        raise ProckeepError(
-            "not_running", f"{job.id} is not running ({job.state})", "`screen` shows how it ended"
-        )
+        raise ProckeepError("not_running", f"{job.id} is not running ({job.state})", "`screen` shows how it ended")
     _match_size(session, job)
     drawing = Drawing(job, b"", 0) if from_start else session.call(requests.Redraw({"job": job.id}), Drawing)
     with _wakeups() as (wakeups, wake), _raw_terminal():

@@ -198,11 +198,7 @@ class Client:
     def read(self, job: str, *, screen: Literal[False] = False, **options: Any) -> replies.Page: ...
     def read(self, job: str, *, screen: bool = False, **options: Any) -> replies.Page | replies.Screen:
         """A page of output, or with `screen` the rendered terminal."""
-        return (
-            self.screen(job, **options)
-            if requests.Look({"screen": screen}).screen
-            else self.logs(job, **options)
-        )
+        return self.screen(job, **options) if requests.Look({"screen": screen}).screen else self.logs(job, **options)
 
     def logs(self, job: str, **options: Any) -> replies.Page:
         """The last 100 lines, or a page forward from a line or a cursor."""
@@ -297,9 +293,7 @@ class Client:
         if action == "start":
             return housekeeping.daemon_start(self._session, resume)
         if action not in ("status", "stop"):
-            raise bad_argument(
-                f"{action!r} is no action", suggest(str(action), ("status", "start", "stop", "run"))
-            )
+            raise bad_argument(f"{action!r} is no action", suggest(str(action), ("status", "start", "stop", "run")))
         return (housekeeping.daemon_stop if action == "stop" else housekeeping.daemon_status)(self._session)
 
     def repair(self) -> replies.Repaired:

@@ -46,9 +46,7 @@ def examine(session: Session) -> Checkup:
 
 def _versions(session: Session) -> str:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise ProckeepError(
-            "too_old", f"SQLite {sqlite3.sqlite_version} is too old", "use a Python with 3.35 or later"
-        )
+        raise ProckeepError("too_old", f"SQLite {sqlite3.sqlite_version} is too old", "use a Python with 3.35 or later")
     return f"prockeep {__version__}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}"
 
 
@@ -66,9 +64,7 @@ def _supervisor(session: Session) -> str:
 def _disk(session: Session) -> str:
     free = shutil.disk_usage(session.home.path).free
     if free < _LOW_DISK_BYTES:
-        raise ProckeepError(
-            "storage_full", f"only {format_size(free)} is free", "free some, or lower max_total_size"
-        )
+        raise ProckeepError("storage_full", f"only {format_size(free)} is free", "free some, or lower max_total_size")
     return f"{format_size(free)} free"
 
 
@@ -76,9 +72,7 @@ def _database(session: Session) -> str:
     if not os.path.exists(session.home.database):
         return "none yet"
     if not is_sound(session.home.database, session.progress):
-        raise ProckeepError(
-            "corrupt_database", f"{session.home.database} is damaged", "run `prockeep repair`"
-        )
+        raise ProckeepError("corrupt_database", f"{session.home.database} is damaged", "run `prockeep repair`")
     return f"sound, {format_size(session.home.database_bytes())}"
 
 
@@ -91,21 +85,15 @@ def _trial(session: Session, **options: object) -> Reply:
 def _job(session: Session) -> str:
     reply = _trial(session, command="echo it works", until="it works")
     if reply.reason != "matched":
-        raise ProckeepError(
-            "failed", f"a trial job is {reply.job.state}: {reply.job.error}", f"see {session.home.log}"
-        )
+        raise ProckeepError("failed", f"a trial job is {reply.job.state}: {reply.job.error}", f"see {session.home.log}")
     return "a trial job ran, and its output came back"
 
 
 def _terminal(session: Session) -> str:
     reply = _trial(session, command="read -r line", pty=True, until_input=True)
     if reply.reason not in ("input", "quiet"):
-        raise ProckeepError(
-            "failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts"
-        )
-    detection = (
-        "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
-    )
+        raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts")
+    detection = "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
     return f"emulator {type(new_emulator(1, 1)).__name__}; {detection}"
 
 

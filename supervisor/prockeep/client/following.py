@@ -69,9 +69,7 @@ class Follower:
             reader.final_offset, parts = batch.final_offset, []
             for row in map(reader.row, map(joined, runs(batch.pieces))):
                 stream = row.piece.stream
-                is_redrawn = (
-                    row.text and joiner.open_stream == stream and reader.shown[stream].chars and not row.start
-                )
+                is_redrawn = row.text and joiner.open_stream == stream and reader.shown[stream].chars and not row.start
                 if is_redrawn and row.piece.form is Form.UNFINISHED and not batch.is_last:
                     continue  # a progress bar comes again once, when its line ends
                 parts.append(joiner.add(stream, "\n" + row.text if is_redrawn else row.unseen))
@@ -88,7 +86,7 @@ class Follower:
         is_past = request.until_time is not None and request.until_time.timestamp() < time.time()
         self.is_over = not batch.more and (batch.is_last or batch.stale or is_past or bool(self.session.db))
         if request.max_lines:
-            request.max_lines -= len(batch.pieces)
+            request.max_lines -= sum(piece.lines_ended for piece in batch.pieces)
             self.is_over |= not request.max_lines
         if batch.dropped_bytes:
             self._on_gap(batch.job.id, batch.dropped_bytes)

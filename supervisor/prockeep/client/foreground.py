@@ -1,5 +1,7 @@
 """A run with the caller in the loop: its stdin streams in, and its output streams out."""
 
+import os
+import stat
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +21,19 @@ OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
 _READ_BYTES = 1 << 20
 
 
+def readable_stdin() -> IO[bytes] | None:
+    """None where there is nothing to read, or where a read would suspend this process."""
+    try:
+        if os.isatty(0):
+            is_readable = os.tcgetpgrp(0) == os.getpgrp()
+        else:
+            source = os.fstat(0)
+            is_readable = not (stat.S_ISCHR(source.st_mode) and source.st_rdev == os.stat(os.devnull).st_rdev)
+    except OSError:
+        return None
+    return open(0, "rb", buffering=0, closefd=False) if is_readable else None
+
+
 def run_attended(
     session: Session,
     request: requests.Run,
@@ -28,9 +43,7 @@ def run_attended(
     on_gap: OnGap,
 ) -> Reply:
     waiting = {name: value for name, value in request.given().items() if name in requests.Waiting.options}
-    first = session.call(
-        requests.Run(request.given() | {"max_wait": 0, "stdin_streamed": stdin is not None}), Reply
-    )
+    first = session.call(requests.Run(request.given() | {"max_wait": 0, "stdin_streamed": stdin is not None}), Reply)
     job, is_reused = first.job, first.reason == "reused"
     if on_start:
         on_start(job)

@@ -70,9 +70,7 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
         for job in session.call(requests.Ps({"everywhere": request.everywhere}), Jobs).jobs:
             with suppress(ProckeepError):  # asking for a job's output brings it up to date
                 session.call(requests.Read({"job": job.id, "tail": 0}), OneJob)
-    return session.local.export(
-        os.path.join(session.cwd, os.path.expanduser(file)), request, session.scope(request)
-    )
+    return session.local.export(os.path.join(session.cwd, os.path.expanduser(file)), request, session.scope(request))
 
 
 def repair(session: Session) -> Repaired:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from prockeep.client.following import Follower
-from prockeep.client.schemas import Verdict, validate
+from prockeep.client.schemas import NO_JSON, Verdict, validate
 from prockeep.client.session import Session
 from prockeep.model import limits
 from prockeep.model.cursors import Cursor
@@ -44,24 +44,16 @@ class _Stdout:
 
 def with_json(session: Session, reply: Reply, schema: Any) -> Reply:
     if reply.job.live:
-        return replace(
-            reply, json_candidates=0, schema_errors=[], note="the job has not ended, so no JSON was taken"
-        )
+        return replace(reply, json_candidates=0, schema_errors=[], note="the job has not ended, so no JSON was taken")
     stdout = _Stdout(session, reply)
     found = Extraction(stdout.text)
     note = (
-        f"JSON nested deeper than the limit of {limits.MAX_JSON_DEPTH} was passed over"
-        if found.met_too_deep
-        else None
+        f"JSON nested deeper than the limit of {limits.MAX_JSON_DEPTH} was passed over" if found.met_too_deep else None
     )
     reply = replace(reply, json_candidates=len(found.candidates), note=note or reply.note)
     if not found.candidates:
-        return replace(reply, schema_errors=[] if schema is None else ["No parsed JSON to validate"])
-    verdict = (
-        Verdict(0, None, [])
-        if schema is None
-        else validate(schema, list(map(found.source, found.candidates)))
-    )
+        return replace(reply, schema_errors=[] if schema is None else [NO_JSON])
+    verdict = Verdict(0, None, []) if schema is None else validate(schema, list(map(found.source, found.candidates)))
     chosen = found.candidates[verdict.chosen]
     return replace(
         reply,

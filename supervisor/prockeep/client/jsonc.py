@@ -64,9 +64,7 @@ def _after_separator(plain: str, at: int) -> int:
 
 def _inserted(text: str, start: int, last: _Member | None, end: int, label: str, value: Any) -> str:
     outer, newline = _indent_at(text, start), _newline(text)
-    indent = (
-        _indent_at(text, last.start) if last and "\n" in text[start : last.start] else outer + _step(text)
-    )
+    indent = _indent_at(text, last.start) if last and "\n" in text[start : last.start] else outer + _step(text)
     kept = text[last.end if last else start + 1 : end].rstrip()
     comma = "," if last and not _COMMENT.sub("", kept).strip() else ""
     before = text[: last.end if last else start + 1] + comma + kept

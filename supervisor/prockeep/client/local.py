@@ -50,9 +50,7 @@ class Local:
     def _open(self) -> Database:
         try:
             return open_reader(self._path, leave_no_trace=True)
-        except (
-            sqlite3.OperationalError
-        ):  # reading a WAL takes a file beside it, for which there may be no room
+        except sqlite3.OperationalError:  # reading a WAL takes a file beside it, for which there may be no room
             return open_reader(self._path, ignore_wal=True)
 
     def _check_schema(self) -> None:

@@ -1,6 +1,7 @@
 """Whole lines and events of several jobs, in the order of time."""
 
 import heapq
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,9 +37,7 @@ class _Lines:
                 if piece.form not in (Form.OPEN, Form.OVERDRAWN):
                     parts, self._begun[piece.stream] = self._begun[piece.stream], []
                     text = self._text(parts)
-                    styles = (
-                        styled(piece.data, piece.width) if self._with_styles and len(parts) == 1 else None
-                    )
+                    styles = styled(piece.data, piece.width) if self._with_styles and len(parts) == 1 else None
                     time, job = format_time(piece.time), batch.job
                     yield Line(job.id, job.name, piece.line, time, piece.stream.label, text, styles)
 
@@ -46,34 +45,24 @@ class _Lines:
         if self._raw:
             return b"".join(part.data for part in parts).decode(errors="replace")
         visible = (part for part in parts if part.form.is_visible)
-        return "".join(
-            clean(part.data, part.width, part.form is Form.UNFINISHED) for part in visible
-        ).removesuffix("\n")
+        return "".join(clean(part.data, part.width, part.form is Form.UNFINISHED) for part in visible).removesuffix(
+            "\n"
+        )
 
 
 def merged_lines(
-    session: Session,
-    jobs: list[str],
-    arguments: dict[str, Any],
-    follow: bool,
-    raw: bool,
-    styles: bool,
-    on_gap: OnGap,
+    session: Session, jobs: list[str], arguments: dict[str, Any], follow: bool, raw: bool, styles: bool, on_gap: OnGap
 ) -> Iterator[Line]:
     """With no `jobs`, those of the workspace, and while following also those that start later."""
     checked = requests.Output({**arguments, "job": "any"})
     if len(jobs) != 1 and any(getattr(checked, name) for name in _ABOUT_ONE_JOB):
-        raise bad_argument(
-            f"{', '.join(_ABOUT_ONE_JOB)} are about one job", "name exactly one, or leave them out"
-        )
+        raise bad_argument(f"{', '.join(_ABOUT_ONE_JOB)} are about one job", "name exactly one, or leave them out")
     arguments, sources = checked.given(), dict[str, _Lines]()
 
     def open_sources(names: list[str], **overrides: Any) -> None:
         for job in names:
             if job not in sources:
-                sources[job] = _Lines(
-                    Follower(session, arguments | {"job": job, **overrides}, on_gap), raw, styles
-                )
+                sources[job] = _Lines(Follower(session, arguments | {"job": job, **overrides}, on_gap), raw, styles)
 
     open_sources(jobs or _jobs_of_workspace(session, checked))
     changed, token = None, None
@@ -84,20 +73,15 @@ def merged_lines(
             if changed is None or not each.follower.job or each.follower.job.id in changed
         ]
         for each in due:
-            each.follower.is_over &= (
-                bool(jobs) or changed is None or not each.follower.job
-            )  # it may be restarted
-        yield from heapq.merge(
-            *(_readable(each, follow, bool(jobs)) for each in due), key=lambda line: line.time
-        )
+            each.follower.is_over &= bool(jobs) or changed is None or not each.follower.job  # it may be restarted
+        lines = heapq.merge(*(_readable(each, follow, bool(jobs)) for each in due), key=lambda line: line.time)
+        yield from deque(lines, checked.tail) if token is None and checked.tail and len(due) > 1 else lines
         if not follow or session.db or (jobs and all(each.follower.is_over for each in sources.values())):
             return
         news = session.call(requests.Changes({"after": token}), Changed, is_continuing=True)
         changed, token = news.jobs, news.token
         if not jobs and (changed is None or not sources.keys() >= set(changed)):
-            open_sources(
-                _jobs_of_workspace(session, checked, newest=len(changed) + 50 if changed else None), tail=None
-            )
+            open_sources(_jobs_of_workspace(session, checked, newest=len(changed) + 50 if changed else None), tail=None)
 
 
 def _readable(source: _Lines, follow: bool, is_named: bool) -> Iterator[Line]:
@@ -122,19 +106,13 @@ def followed_events(session: Session, arguments: dict[str, Any]) -> Iterator[Eve
         is_live = not request.job or _is_live(session, request, is_continuing)
         page = session.call(request, Events, is_continuing=is_continuing)
         yield from page.events
-        last, is_continuing, was_paging = (
-            page.events[-1] if page.events else last,
-            True,
-            request.after is not None,
-        )
+        last, is_continuing, was_paging = (page.events[-1] if page.events else last, True, request.after is not None)
         request.after = last.id if last else request.after or 0
         if page.more and was_paging:
             continue
         if not is_live or page.stale or session.db:
             return
-        token = session.call(
-            requests.Changes({"job": request.job, "after": token}), Changed, is_continuing=True
-        ).token
+        token = session.call(requests.Changes({"job": request.job, "after": token}), Changed, is_continuing=True).token
 
 
 def _is_live(session: Session, request: requests.Events, is_continuing: bool) -> bool:

@@ -53,9 +53,7 @@ def register(client: str, workspace: str, home: str | None, dry_run: bool) -> Re
         message = f"{path} cannot be parsed, and was left as it is: {error}"
         raise ProckeepError("bad_config", message, "mend it, then run this again") from None
     except OSError as error:
-        raise ProckeepError(
-            "bad_config", f"cannot update {path}: {error.strerror}", "check its mode"
-        ) from None
+        raise ProckeepError("bad_config", f"cannot update {path}: {error.strerror}", "check its mode") from None
     return Registered(client, str(path), after != before and not dry_run, backup, after)
 
 
@@ -87,7 +85,7 @@ def _with_toml(text: str, key: str, entry: dict[str, Any]) -> str:
         raise ValueError(f"{key} is not a table")
     changes = _changes(servers, entry)
     if changes is None:
-        document[key][_NAME] = entry  # type: ignore[index]
+        document[key][_NAME] = entry
     else:
         servers[_NAME].update(changes)
     edited = tomlkit.dumps(document)

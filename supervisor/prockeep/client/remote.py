@@ -36,9 +36,7 @@ class Remote:
         began, fruitless = time.monotonic(), 0
         while fruitless < _MAX_FRUITLESS_TRIES:
             line = envelope.encode()
-            limits.check_size(
-                "the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once"
-            )
+            limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
             with self._connect(may_start, is_continuing) as connection:
                 tried_at, message = time.monotonic(), self._exchange(connection, line)
             if "result" in message:
@@ -79,9 +77,7 @@ class Remote:
                     give_up_at = time.monotonic() + _START_PATIENCE_S
             except ProckeepError as error:
                 raise Unavailable(error) from None
-        raise Unavailable(
-            starting.cannot_start(home, f"another process holds {home.lock}, or it dies at once")
-        )
+        raise Unavailable(starting.cannot_start(home, f"another process holds {home.lock}, or it dies at once"))
 
     def _exchange(self, connection: socket.socket, line: bytes) -> dict[str, Any]:
         """Empty if the supervisor went away."""

@@ -10,6 +10,8 @@ from prockeep.model import limits
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
 from prockeep.text.extraction import is_too_deep
 
+NO_JSON = "No parsed JSON to validate"
+
 _TIME_LIMIT_S = 10.0
 _BYTES_PER_EXTRA_S = 200_000
 _HINT = "give a JSON Schema, inline or as the path of a file"
@@ -39,9 +41,7 @@ def load_schema(given: Any, cwd: str) -> Any:
             if problem := _ask(schema, []).get("problem"):
                 raise bad_argument(f"the schema is not valid: {problem}", _HINT)
             return schema
-    raise ProckeepError(
-        "too_large", f"the schema nests deeper than the limit of {limits.MAX_JSON_DEPTH}", "use $defs"
-    )
+    raise ProckeepError("too_large", f"the schema nests deeper than the limit of {limits.MAX_JSON_DEPTH}", "use $defs")
 
 
 def _read(path: str) -> bytes:
@@ -49,9 +49,7 @@ def _read(path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read(limits.MAX_SCHEMA_BYTES + 1)
     except OSError as error:
-        raise ProckeepError(
-            "not_found", f"cannot read the schema {quoted(path)}: {error.strerror}", _HINT
-        ) from None
+        raise ProckeepError("not_found", f"cannot read the schema {quoted(path)}: {error.strerror}", _HINT) from None
 
 
 def validate(schema: Any, candidates: list[str]) -> Verdict:
@@ -70,8 +68,6 @@ def _ask(schema: Any, candidates: list[str]) -> dict[str, Any]:
     except subprocess.TimeoutExpired:
         return {"problem": f"checking it took over the limit of {limit:.0f} s"}
     except subprocess.CalledProcessError as error:
-        return {
-            "problem": error.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "the check failed"
-        }
+        return {"problem": error.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "the check failed"}
     answer: dict[str, Any] = json.loads(done.stdout)
     return answer

@@ -22,9 +22,7 @@ T = TypeVar("T")
 
 
 class Session:
-    def __init__(
-        self, home: Home, workspace: str | None, db: str | None, who: str, progress: Progress
-    ) -> None:
+    def __init__(self, home: Home, workspace: str | None, db: str | None, who: str, progress: Progress) -> None:
         self.home = home
         self.db = db
         self.progress = progress
@@ -85,9 +83,7 @@ class Session:
             if not isinstance(request, requests.Query):
                 raise self.read_only(request.op)
             return from_json(result, self._ask_locally(request))
-        caller = requests.Caller(
-            self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None
-        )
+        caller = requests.Caller(self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None)
         envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller)
         try:
             return from_json(result, self.remote.call(envelope, **how))
@@ -97,9 +93,7 @@ class Session:
         return from_json(result, self._ask_locally(request) | {"stale": True})
 
     def read_only(self, what: str) -> ProckeepError:
-        return ProckeepError(
-            "read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db"
-        )
+        return ProckeepError("read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db")
 
     def _ask_locally(self, request: requests.Query) -> Any:
         return self.local.answer(request, self.scope(request), self.remote.check_open)
@@ -113,8 +107,6 @@ def _current_directory() -> str:
 
 
 def _inherited() -> Inherited:
-    umask = os.umask(
-        0o077
-    )  # there is no other way to read it; for that moment, new files are only more private
+    umask = os.umask(0o077)  # there is no other way to read it; for that moment, new files are only more private
     os.umask(umask)
     return Inherited(dict(os.environ), umask, resource.getrlimit(resource.RLIMIT_NOFILE)[0])

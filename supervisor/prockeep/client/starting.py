@@ -41,9 +41,7 @@ def take_lock(home: Home) -> int | None:
             os.chmod(home.path, 0o700)
         return try_lock(home)
     except OSError as error:
-        raise ProckeepError(
-            "bad_home", f"cannot use {home.path} as the home: {error.strerror}", _OTHER_HOME
-        ) from None
+        raise ProckeepError("bad_home", f"cannot use {home.path} as the home: {error.strerror}", _OTHER_HOME) from None
 
 
 def await_lock(home: Home, seconds: float) -> int | None:
@@ -102,7 +100,5 @@ def become_supervisor(home: Home, progress: Progress, on_ready: Callable[[], obj
 
     lock = await_lock(home, 1.0)  # a keeper holds it for a moment now and then
     if lock is None:
-        raise ProckeepError(
-            "already_running", f"{home.path} has a supervisor", "run `prockeep daemon stop` first"
-        )
+        raise ProckeepError("already_running", f"{home.path} has a supervisor", "run `prockeep daemon stop` first")
     run(home, lock, progress, on_ready, Leaving.STOPPED)

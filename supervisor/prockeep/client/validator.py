@@ -60,10 +60,10 @@ def _describe(error: ValidationError) -> str:
 
 
 def _verdict(schema: Any, candidates: list[str]) -> dict[str, Any]:
-    Draft202012Validator(
-        {"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}
-    ).validate(schema)
-    kind = validators.validator_for(schema, default=Draft202012Validator)
+    Draft202012Validator({"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}).validate(
+        schema
+    )
+    kind: Any = validators.validator_for(schema, default=Draft202012Validator)
     kind.check_schema(schema, format_checker=None)
     validator = kind(schema, registry=referencing.Registry())  # an empty registry fetches nothing
     if not candidates:
@@ -87,9 +87,7 @@ def _main() -> dict[str, Any]:
     except (SchemaError, ValidationError) as error:
         return {"problem": _describe(error)}  # type: ignore[arg-type]  # both have the same fields
     except Unresolvable as error:
-        return {
-            "problem": f"the $ref {shortened(error.ref, 200)} is not in the schema, and nothing is fetched"
-        }
+        return {"problem": f"the $ref {shortened(error.ref, 200)} is not in the schema, and nothing is fetched"}
     except RecursionError:
         return {"problem": "its $refs form a loop"}
     except TimeoutError:

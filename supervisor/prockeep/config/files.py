@@ -32,13 +32,9 @@ def read_text(path: str) -> str:
         with open(path, "rb") as file:
             data = file.read(_MAX_BYTES + 1)
     except OSError as error:
-        raise bad_config(
-            path, "", error.strerror or "it cannot be read", "check the path and its mode"
-        ) from None
+        raise bad_config(path, "", error.strerror or "it cannot be read", "check the path and its mode") from None
     if len(data) > _MAX_BYTES:
-        raise ProckeepError(
-            "too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path"
-        )
+        raise ProckeepError("too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path")
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
     try:
         text = re.sub(r"\r\n?", "\n", data.decode(encoding))
@@ -54,9 +50,7 @@ def read_toml(path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise bad_config(
-            path, "", f"not valid TOML: {error}", "mend the syntax there; strings need quotes"
-        ) from None
+        raise bad_config(path, "", f"not valid TOML: {error}", "mend the syntax there; strings need quotes") from None
 
 
 def as_table(value: object, path: str, key: str) -> Mapping[str, Any]:

@@ -94,9 +94,7 @@ def find_services_file(workspace: str) -> str | None:
 def load_services(path: str, environment: Mapping[str, str]) -> dict[str, Definition]:
     """In an order in which they can start."""
     dotenv = os.path.join(os.path.dirname(path), ".env")
-    shared = (
-        [dotenv] if os.path.isfile(dotenv) else []
-    )  # a folder of that name is often a virtual environment
+    shared = [dotenv] if os.path.isfile(dotenv) else []  # a folder of that name is often a virtual environment
     tables = _toml_tables(path) if path.endswith(".toml") else _procfile_tables(path, shared, environment)
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
@@ -156,4 +154,5 @@ def _check(kind: type[_Probe], table: object, path: str, key: str) -> Check | No
         return None
     probe = read_table(kind, table, path, key)
     values = {name: getattr(probe, name) for name in kind.options}
-    return Check(**values | {"command": probe.command and shell_command(probe.command)})
+    values["command"] = probe.command and shell_command(probe.command)
+    return Check(**values)

@@ -10,9 +10,7 @@ if __name__ == "__main__":
     from prockeep.system import backend
     from prockeep.system.process import Role
 
-    backend.take_role(
-        Role.SUPERVISOR
-    )  # before the slow imports: a job that started us may be stopped any time
+    backend.take_role(Role.SUPERVISOR)  # before the slow imports: a job that started us may be stopped any time
 
     from prockeep.daemon.startup import run_detached
     from prockeep.home import Home

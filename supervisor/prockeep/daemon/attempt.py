@@ -49,9 +49,7 @@ class Attempt:
         self._kill_orphans_at: float | None = None  # for when the keeper dies before a stop is through
         self._storing = asyncio.Lock()
         self._next_store_at = 0.0
-        self.ingest = Ingest(
-            core.db, record.id, record.attempt, self._folder, record.spec.cols * record.spec.pty
-        )
+        self.ingest = Ingest(core.db, record.id, record.attempt, self._folder, record.spec.cols * record.spec.pty)
 
     async def prepare(self, record: Record) -> None:
         if record.spec.pty:

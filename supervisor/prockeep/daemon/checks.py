@@ -40,9 +40,7 @@ def watch_over(core: Core, runner: "Runner", attempt: Attempt) -> list["asyncio.
     return [core.spawn(watch) for watch in watches]
 
 
-async def _note(
-    core: Core, runner: "Runner", events: list[tuple[str, dict[str, object]]], **fields: object
-) -> None:
+async def _note(core: Core, runner: "Runner", events: list[tuple[str, dict[str, object]]], **fields: object) -> None:
     number = runner.record.attempt
 
     def decide(record: Record) -> Change | None:
@@ -81,19 +79,13 @@ async def _watch_health(core: Core, runner: "Runner", attempt: Attempt, check: C
         failure = await _failure(core, runner, attempt, check)
         failures = failures + 1 if failure else 0
     stop = Stop(f"its health check ({failure})", signal.SIGTERM, DEFAULT_GRACE_S)
-    await core.surely(
-        runner.request(partial(decisions.unhealthy, stop=stop, attempt=number, failures=failures))
-    )
+    await core.surely(runner.request(partial(decisions.unhealthy, stop=stop, attempt=number, failures=failures)))
 
 
 async def _failure(core: Core, runner: "Runner", attempt: Attempt, check: Check) -> str | None:
     """None if the check passes."""
     if check.port:
-        return (
-            None
-            if await listens_on(core, attempt, check.port)
-            else f"nothing of it listens on port {check.port}"
-        )
+        return None if await listens_on(core, attempt, check.port) else f"nothing of it listens on port {check.port}"
     if check.http:
         return await asyncio.to_thread(_http_failure, check.http, check.timeout)
     environment = runner.inherited.environment if runner.inherited else None

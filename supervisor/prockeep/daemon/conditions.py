@@ -84,9 +84,7 @@ class InputCondition:
         if probe["wait"] == InputWait.BLOCKED:
             return SETTLE_S if probe["others_run"] else 0
         view = attempt.ingest.terminal.view() if attempt.ingest.terminal else None
-        if (
-            probe["wait"] == InputWait.UNKNOWN
-        ):  # a set-user-id program, such as sudo, that asks for a password
+        if probe["wait"] == InputWait.UNKNOWN:  # a set-user-id program, such as sudo, that asks for a password
             asks_password = view and view.before_cursor and probe["canonical"] and not probe["echo"]
             return _FULL_SCREEN_SETTLE_S if asks_password else None
         if view and view.alternate:

@@ -77,9 +77,7 @@ class Contact:
         except TimeoutError:
             keeper = self.report.get("keeper")
             message = f"the job's keeper (PID {keeper}) does not answer"
-            raise ProckeepError(
-                "keeper_unresponsive", message, f"if it is stopped, run: kill -CONT {keeper}"
-            ) from None
+            raise ProckeepError("keeper_unresponsive", message, f"if it is stopped, run: kill -CONT {keeper}") from None
 
     def close(self) -> None:
         if self._link:

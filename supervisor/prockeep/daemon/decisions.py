@@ -14,9 +14,7 @@ from prockeep.store import journal, screens
 from prockeep.store.statements import Database
 
 _AFRESH: dict[str, Any] = {
-    **dict.fromkeys(
-        ("stop", "exit_code", "signal", "started_at", "ended_at", "duration_s", "error", "retry_at")
-    ),
+    **dict.fromkeys(("stop", "exit_code", "signal", "started_at", "ended_at", "duration_s", "error", "retry_at")),
     "wanted": Wanted.RUN,
     "failures": 0,
     "retries_used": 0,
@@ -62,11 +60,7 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
         events.append(("ended", _facts(state, outcome)))
     elif retry := plan_retry(record, outcome):
         facts["retry_in_s"] = retry.wait_s
-        loop = (
-            f"crash loop: {retry.failures} early endings in a row; "
-            if retry.failures >= CRASH_LOOP_FAILURES
-            else ""
-        )
+        loop = f"crash loop: {retry.failures} early endings in a row; " if retry.failures >= CRASH_LOOP_FAILURES else ""
         following = replace(
             moved(record, Trigger.RETRY_DUE, error=f"{loop}attempt {record.attempt} {outcome}", ready=False),
             failures=retry.failures,
@@ -76,10 +70,7 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
     else:
         following = moved(record, Trigger.REQUEUED, **_AFRESH)
     return Change(
-        following,
-        events,
-        lambda db: journal.end_attempt(db, record.id, record.attempt, state, outcome),
-        outcome.time,
+        following, events, lambda db: journal.end_attempt(db, record.id, record.attempt, state, outcome), outcome.time
     )
 
 
@@ -87,15 +78,8 @@ def stop_requested(record: Record, stop: Stop, wanted: Wanted) -> Change | None:
     if not record.active:
         return None
     is_restart = wanted is Wanted.RESTART
-    detail = {
-        "by": stop.by,
-        "signal": signal_name(stop.signal),
-        "grace_s": stop.grace,
-        "restart": is_restart or None,
-    }
-    return Change(
-        moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [("stop_requested", detail)]
-    )
+    detail = {"by": stop.by, "signal": signal_name(stop.signal), "grace_s": stop.grace, "restart": is_restart or None}
+    return Change(moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [("stop_requested", detail)])
 
 
 def unhealthy(record: Record, stop: Stop, attempt: int, failures: int) -> Change | None:
@@ -115,9 +99,7 @@ def _ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> 
     if record.retries_used and record.started_at is not None:
         duration = max(duration or 0, outcome.time - record.started_at)
     return replace(
-        moved(
-            record, outcome.trigger, exit_code=outcome.exit_code, signal=outcome.signal, error=outcome.error
-        ),
+        moved(record, outcome.trigger, exit_code=outcome.exit_code, signal=outcome.signal, error=outcome.error),
         ended_at=outcome.time,
         duration_s=duration,
         leftovers=leftovers,
@@ -128,9 +110,4 @@ def _ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> 
 
 
 def _facts(state: State, outcome: Outcome) -> dict[str, Any]:
-    return {
-        "state": state.value,
-        "exit_code": outcome.exit_code,
-        "signal": outcome.signal,
-        "error": outcome.error,
-    }
+    return {"state": state.value, "exit_code": outcome.exit_code, "signal": outcome.signal, "error": outcome.error}

@@ -48,7 +48,7 @@ class Forks:
         with theirs:
             self._server = subprocess.Popen(
                 [sys.executable, "-P", "-m", "prockeep.keeper", self._home.path],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,

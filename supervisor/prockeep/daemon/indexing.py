@@ -72,9 +72,7 @@ class Indexing:
     def _build_some(self, db: Database) -> dict[int, bytes | None]:
         waiting = indexing.waiting(db)
         built: dict[int, bytes | None] = dict.fromkeys(waiting)
-        if worth_it := {
-            chunk: packed for chunk, packed in waiting.items() if indexing.is_worth_indexing(packed)
-        }:
+        if worth_it := {chunk: packed for chunk, packed in waiting.items() if indexing.is_worth_indexing(packed)}:
             worker = self._worker = self._worker or _start_worker()
             assert worker.stdin and worker.stdout
             pickle.dump(list(worth_it.values()), worker.stdin)

@@ -76,9 +76,7 @@ class Ingest:
                 position, room = entry.end, room - len(entry.payload)
                 size += len(entry.payload) if entry.kind in OUTPUT_KINDS else 0
             elif isinstance(entry, Dropped):
-                assembler.skip(
-                    entry.floor.size - size, entry.floor.newlines - self.mark.newlines - assembler.newlines
-                )
+                assembler.skip(entry.floor.size - size, entry.floor.newlines - self.mark.newlines - assembler.newlines)
                 position, size = entry.floor.position, max(size, entry.floor.size)
             else:
                 assembler.skip(entry.end - position, 0)
@@ -123,11 +121,7 @@ class Ingest:
         elif pair := _pair(record.payload):
             if record.kind == Kind.RECEIPT and isinstance(pair[0], str):
                 batch.receipts.append(pair)
-            elif (
-                record.kind == Kind.RESIZE
-                and self.terminal
-                and all(each in range(1, 1 << 16) for each in pair)
-            ):
+            elif record.kind == Kind.RESIZE and self.terminal and all(each in range(1, 1 << 16) for each in pair):
                 self.terminal.resize(record.end, *pair)
                 assembler.width = pair[1]
 

@@ -35,9 +35,7 @@ async def query(call: Call, request: requests.Query) -> Any:
         if attempt and isinstance(request, requests.Status):
             return await _live_status(call, request, attempt)
         if attempt and isinstance(request, requests.Screen) and attempt.ingest.terminal:
-            return screens.shown(
-                records.show(core.db, call.resolve(request.job)), attempt.ingest.terminal.view()
-            )
+            return screens.shown(records.show(core.db, call.resolve(request.job)), attempt.ingest.terminal.view())
     elif isinstance(request, requests.Search):
         behind = [job for job, runner in core.runners.items() if runner.attempt and runner.attempt.backlog]
         await asyncio.gather(*(_fresh_attempt(call, job) for job in behind))
@@ -62,9 +60,7 @@ async def _fresh_attempt(call: Call, job: int) -> Attempt | None:
             if runner and await call.settled(job) and (attempt := runner.attempt):
                 await attempt.catch_up()
                 if attempt.has_ended and not attempt.leftovers:  # it is about to be recorded
-                    await call.core.changes.until(
-                        job, lambda: runner.attempt is not attempt or not runner.record.live
-                    )
+                    await call.core.changes.until(job, lambda: runner.attempt is not attempt or not runner.record.live)
     return runner.attempt if runner and runner.record.active else None
 
 
@@ -74,9 +70,7 @@ async def _live_status(call: Call, request: requests.Status, attempt: Attempt) -
     with suppress(TimeoutError):
         async with asyncio.timeout(_CATCH_UP_S):
             condition = InputCondition(core, call.resolve(request.job))
-            waiting = await condition.is_met(attempt, at_once=True) or (
-                None if condition.is_unknown else False
-            )
+            waiting = await condition.is_met(attempt, at_once=True) or (None if condition.is_unknown else False)
 
     def look(db: Any) -> tuple[replies.Status, list[Process]]:
         status, members = queries.answer(db, request, call.caller.workspace), tree.members()
@@ -96,11 +90,7 @@ async def _live_status(call: Call, request: requests.Status, attempt: Attempt) -
 
 async def _cpu_percent(core: Core, attempt: Attempt, members: list[Process]) -> float:
     """Since the last look, if that was recent. Else, unless the tree has slept since, over a short sample."""
-    (then, before, percent), now, used = (
-        attempt.cpu_sample,
-        time.monotonic(),
-        sum(each.cpu_s for each in members),
-    )
+    (then, before, percent), now, used = (attempt.cpu_sample, time.monotonic(), sum(each.cpu_s for each in members))
     if then and now - then < 2 * _CPU_SAMPLE_S:
         return percent
     is_asleep = used == before and not any(each.state == "R" for each in members)
@@ -120,17 +110,11 @@ async def owner(call: Call, request: requests.Owner) -> replies.OneJob:
 
     def find() -> int | None:
         everyone = snapshot()
-        holders = (
-            job
-            for job, tree in trees.items()
-            if any(each.pid == request.pid for each in tree.among(everyone))
-        )
+        holders = (job for job, tree in trees.items() if any(each.pid == request.pid for each in tree.among(everyone)))
         return next(holders, None)
 
     if (job := await core.off_loop(find)) is None:
-        raise ProckeepError(
-            "not_found", f"process {request.pid} is in no job's tree", "`prockeep ps` lists the jobs"
-        )
+        raise ProckeepError("not_found", f"process {request.pid} is in no job's tree", "`prockeep ps` lists the jobs")
     return replies.OneJob(records.show(core.db, job))
 
 

@@ -88,9 +88,7 @@ async def _find_or_create(call: Call, request: requests.Launch) -> tuple[int, bo
             elif holder.wanted is not Wanted.STOP:
                 check_same_command(holder, spec)
                 return holder.id, True
-            await stop_jobs(
-                core, [holder.id], holder.stop or default_stop(f"{call.caller.who}, to replace it")
-            )
+            await stop_jobs(core, [holder.id], holder.stop or default_stop(f"{call.caller.who}, to replace it"))
         return await create(core, spec, inherited, call.id), False
 
 
@@ -100,9 +98,7 @@ def default_stop(by: str) -> Stop:
 
 def name_holder(core: Core, spec: Spec) -> Record | None:
     live = (runner.record for runner in core.runners.values() if runner.record.live)
-    return next(
-        (each for each in live if (each.spec.name, each.spec.workspace) == (spec.name, spec.workspace)), None
-    )
+    return next((each for each in live if (each.spec.name, each.spec.workspace) == (spec.name, spec.workspace)), None)
 
 
 def check_same_command(holder: Record, spec: Spec) -> None:

@@ -17,18 +17,14 @@ from prockeep.model.replies import Daemon, Pruned
 async def _prune(call: Call, request: requests.Prune) -> Pruned:
     swept = await call.core.surely(call.core.upkeep.prune(request.dry_run, call.progress))
     trimmed = sorted(swept.trimmed.difference(swept.removed))
-    return Pruned(
-        request.dry_run, list(map(job_id, swept.removed)), list(map(job_id, trimmed)), swept.freed_bytes
-    )
+    return Pruned(request.dry_run, list(map(job_id, swept.removed)), list(map(job_id, trimmed)), swept.freed_bytes)
 
 
 async def _daemon(call: Call, request: requests.Request) -> Daemon:
     core = call.core
     if isinstance(request, requests.DaemonStop):
         core.leave(Leaving.STOPPED)
-    return Daemon(
-        True, os.getpid(), __version__, core.home.database_bytes(), core.home.path, len(core.runners)
-    )
+    return Daemon(True, os.getpid(), __version__, core.home.database_bytes(), core.home.path, len(core.runners))
 
 
 _OPERATIONS: dict[type[requests.Request], Callable[[Call, Any], Awaitable[Any]]] = {

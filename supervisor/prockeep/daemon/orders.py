@@ -49,8 +49,7 @@ def outcome_of(report: Report, record: Record, rebooted: bool) -> Outcome:
     if "errno" in ending:
         return Outcome(Trigger.NOT_SPAWNED, ending["time"], error=_spawn_error(ending, record))
     return Outcome(
-        _BY_CAUSE.get(ending.get("cause") or "")
-        or (Trigger.SIGNALLED if "signal" in ending else Trigger.EXITED),
+        _BY_CAUSE.get(ending.get("cause") or "") or (Trigger.SIGNALLED if "signal" in ending else Trigger.EXITED),
         ending["time"],
         exit_code=ending.get("exit_code"),
         signal=signal_name(ending["signal"]) if "signal" in ending else None,
@@ -67,9 +66,7 @@ def _spawn_error(ending: Ending, record: Record) -> str:
     if number == errno.ENOENT:
         if "/" in program and os.path.exists(os.path.join(cwd, program)):
             return f"{NOT_FOUND}: the interpreter of {program} (check its #! line, and for CRLF line ends)"
-        advice = (
-            "a command line with arguments needs a shell: -c" if " " in program else "check its name and PATH"
-        )
+        advice = "a command line with arguments needs a shell: -c" if " " in program else "check its name and PATH"
         return f"{NOT_FOUND}: {program} ({advice})"
     if number == errno.EACCES:
         return f"{NOT_PERMITTED}: {program} (it must be an executable file)"

@@ -55,9 +55,7 @@ async def _not_ready(call: Call, job: int, check: Check | None) -> ProckeepError
     cause = record.error if record.live and record.error else why.cause
     if check and record.state is State.RUNNING:
         awaited = {"a line that matches": check.pattern, "port": check.port, "an answer from": check.http}
-        what = next(
-            (f"{kind} {value}" for kind, value in awaited.items() if value), "its check command to pass"
-        )
+        what = next((f"{kind} {value}" for kind, value in awaited.items() if value), "its check command to pass")
         cause = f"it still runs, after {format_duration(check.timeout)} of waiting for {what}"
     output = f"\nIts last output:\n{why.tail.rstrip()}" if why.tail.strip() else ""
     hint = f"see `prockeep why j{job}`; services that need it were not started"

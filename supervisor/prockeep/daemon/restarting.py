@@ -27,9 +27,7 @@ async def restart(call: Call, request: requests.Restart) -> Reply:
     def has_begun() -> bool:
         runner = core.runners.get(job)
         return (
-            not runner
-            or runner.record.attempt >= attempt
-            or (runner.is_held and runner.record.state is State.QUEUED)
+            not runner or runner.record.attempt >= attempt or (runner.is_held and runner.record.state is State.QUEUED)
         )
 
     await core.changes.until(job, has_begun)
@@ -37,9 +35,7 @@ async def restart(call: Call, request: requests.Restart) -> Reply:
     wait = Wait(core, request, Cursor(job, journal.start_of_attempt(core.db, job, attempt)), deadline)
     record = call.record(job)
     reason = "started" if record.live or record.attempt >= attempt else "ended"
-    return replace(
-        await wait.reply(await wait.reason() if request.has_condition else reason), environment=environment
-    )
+    return replace(await wait.reply(await wait.reason() if request.has_condition else reason), environment=environment)
 
 
 async def _restart(call: Call, request: requests.Restart, job: int) -> None:

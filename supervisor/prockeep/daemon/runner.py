@@ -46,9 +46,7 @@ class Runner:
 
     async def settled(self) -> None:
         """Until the job is running, held or over: never between those."""
-        await self._core.changes.until(
-            self.record.id, lambda: self.is_held or self.attempt or not self.record.active
-        )
+        await self._core.changes.until(self.record.id, lambda: self.is_held or self.attempt or not self.record.active)
 
     async def request(self, decide: Callable[[Record], Change | None]) -> bool:
         """Record that a stop or restart is wanted, and set it going. A full disk does not prevent that."""
@@ -102,9 +100,7 @@ class Runner:
         if not refusal and "errno" in contact.report.get("ending", {}):
             refusal = outcome_of(contact.report, self.record, self._rebooted)
         if refusal:
-            await self.ledger.insist(
-                partial(decisions.never_started, outcome=refusal, rebooted=self._rebooted)
-            )
+            await self.ledger.insist(partial(decisions.never_started, outcome=refusal, rebooted=self._rebooted))
             contact.close()
             self._core.files.remove_folder(job, number)
             return
@@ -113,9 +109,7 @@ class Runner:
 
     async def _spawn(self, contact: Contact) -> Outcome | None:
         if self._rebooted:
-            return Outcome(
-                Trigger.LOST, time.time(), error="the machine or its container restarted while it waited"
-            )
+            return Outcome(Trigger.LOST, time.time(), error="the machine or its container restarted while it waited")
         try:
             if refusal := await await_turn(self._core, self.ledger, self._note_held):
                 return refusal
@@ -127,9 +121,7 @@ class Runner:
             self._core.files.make_folder(self.record.id, self.record.attempt + 1)
             await contact.spawn(self._core.forks, next_order(self._core, self.record, self.inherited))
         except OSError as error:
-            return Outcome(
-                Trigger.NOT_SPAWNED, time.time(), error=f"cannot set it up: {error.strerror or error}"
-            )
+            return Outcome(Trigger.NOT_SPAWNED, time.time(), error=f"cannot set it up: {error.strerror or error}")
         return None
 
     def _note_held(self) -> None:

@@ -70,9 +70,7 @@ async def _type(call: Call, request: requests.Send, job: int, deadline: Deadline
     limits.check_size("the text in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
     interrupts = not view and _CTRL_C in keys  # a pipe has no keys, so these two do what they mean
     eof = request.eof or (not view and _CTRL_D in keys)
-    data += b"".join(
-        keys if view else (key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D))
-    )
+    data += b"".join(keys if view else (key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D)))
     is_read_plainly = probe["canonical"] and (probe["wait"] == InputWait.BLOCKED or not probe["echo"])
     memo = {
         "cursor": str(Log(call.core.db, job).end_cursor()),
@@ -96,9 +94,7 @@ def _text_bytes(request: requests.Send, view: View | None) -> bytes:
         return text + b"\n" * request.newline
     text = text.replace(b"\r\n", b"\n")
     if view.bracketed_paste and not view.alternate and _INDENTED_LINE.search(text):
-        text = (
-            b"\x1b[200~" + text + b"\x1b[201~"
-        )  # typed, it would be indented again, or its tabs would complete
+        text = b"\x1b[200~" + text + b"\x1b[201~"  # typed, it would be indented again, or its tabs would complete
     return text + b"\r" * request.newline
 
 
@@ -112,9 +108,7 @@ async def _until_echo_is_off(attempt: Attempt, deadline: Deadline) -> Message:
     return probe
 
 
-async def _put(
-    attempt: Attempt, request: str, data: bytes, eof: bool, secret: bytes, memo: Message
-) -> Message:
+async def _put(attempt: Attempt, request: str, data: bytes, eof: bool, secret: bytes, memo: Message) -> Message:
     as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
     return await attempt.contact.ask("input", id=request, eof=eof, memo=memo, **as_text)
 
@@ -143,15 +137,10 @@ async def feed(call: Call, request: requests.Feed) -> OneJob:
     await core.changes.until(job, lambda: job not in core.runners or core.runners[job].record.attempt)
     runner = await call.settled(job)
     if journal.receipt(core.db, call.id) is None:
-        if not (runner and (attempt := runner.attempt)) or request.attempt not in (
-            None,
-            runner.record.attempt,
-        ):
+        if not (runner and (attempt := runner.attempt)) or request.attempt not in (None, runner.record.attempt):
             raise call.not_running(job)
         try:
-            while (result := await _put(attempt, call.id, data, request.eof, b"", {})).get(
-                "refused"
-            ) == "full":
+            while (result := await _put(attempt, call.id, data, request.eof, b"", {})).get("refused") == "full":
                 while (await attempt.contact.ask("sync"))["unread"] + len(data) > MAX_QUEUED_INPUT:
                     await asyncio.sleep(_POLL_S)
         except KeeperGone:

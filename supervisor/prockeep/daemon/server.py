@@ -113,9 +113,7 @@ class _Connection(asyncio.Protocol):
             self.finish(problem.to_json())
 
     async def _answer(self, core: Core) -> dict[str, Any]:
-        limits.check_size(
-            "the request in bytes", len(self._received), limits.MAX_REQUEST_BYTES, "send less at once"
-        )
+        limits.check_size("the request in bytes", len(self._received), limits.MAX_REQUEST_BYTES, "send less at once")
         envelope = protocol.Envelope.parse(self._received)
         self._received = bytearray()
         kind = requests.BY_OP.get(envelope.op)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.env_files import read_env_file
+from prockeep.config.files import bad_config
 from prockeep.config.services import Definition, find_services_file, load_services
 from prockeep.daemon import launching, specs
 from prockeep.daemon.calls import Call
@@ -38,9 +39,7 @@ async def up(call: Call, request: requests.Up) -> Jobs:
     task.add_done_callback(call.core.rising.pop)
     left = call.deadline(request.max_wait).left
     if not (await asyncio.wait([task], timeout=None if request.max_wait is None else left))[0]:
-        starting = [
-            each.label for each in _active(call.core, call.workspace) if each.readiness and not each.ready
-        ]
+        starting = [each.label for each in _active(call.core, call.workspace) if each.readiness and not each.ready]
         message = f"still starting: {', '.join(starting) or 'the services'}"
         raise ProckeepError("still_starting", message, "they go on starting; call up again to wait for them")
     if task.cancelled():
@@ -57,9 +56,7 @@ def _definitions(call: Call, workspace: str, names: list[str]) -> dict[str, Defi
     definitions = load_services(path, inherited.environment if inherited else {})
     for name in names:
         if name not in definitions:
-            raise ProckeepError(
-                "not_found", f"{path} has no service {quoted(name)}", suggest(name, definitions)
-            )
+            raise ProckeepError("not_found", f"{path} has no service {quoted(name)}", suggest(name, definitions))
     return definitions
 
 
@@ -79,32 +76,20 @@ def _plans(call: Call, workspace: str, names: list[str]) -> list[_Plan]:
 
 def _plan(call: Call, workspace: str, definition: Definition) -> _Plan:
     options, service = definition.options, Service(definition.needs, definition.ready, definition.health)
-    spec = replace(
-        specs.make_spec(options, workspace, workspace), stdin_open=options.stdin_open, service=service
-    )
+    spec = replace(specs.make_spec(options, workspace, workspace), stdin_open=options.stdin_open, service=service)
     try:
         inherited = specs.inherit(spec, call.inherited, call.core.settings.current)
-        after = [
-            records.resolve(call.core.db, job, workspace)
-            for job in options.after
-            if job not in definition.needs
-        ]
+        after = [records.resolve(call.core.db, job, workspace) for job in options.after if job not in definition.needs]
     except ProckeepError as error:
-        where = f"{find_services_file(workspace)}, services.{definition.name}"
-        raise (
-            error
-            if error.code == "bad_config"
-            else ProckeepError("bad_config", f"{where}: {error.message}", error.hint)
-        )
+        if error.code == "bad_config":
+            raise
+        path = find_services_file(workspace) or workspace
+        raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
     # Read without the caller's variables, so that two agents with different shells agree.
-    made_from = json.dumps(
-        [to_json(spec), [read_env_file(path, {}) for path in spec.env_files]], sort_keys=True
-    )
+    made_from = json.dumps([to_json(spec), [read_env_file(path, {}) for path in spec.env_files]], sort_keys=True)
     service = replace(service, fingerprint=hashlib.sha256(made_from.encode()).hexdigest())
     must_finish = [job for job in options.after if job in definition.needs]
-    return _Plan(
-        definition.name, replace(spec, service=service, after=after), inherited, definition.needs, must_finish
-    )
+    return _Plan(definition.name, replace(spec, service=service, after=after), inherited, definition.needs, must_finish)
 
 
 async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]:
@@ -119,9 +104,7 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]
         await await_ready(call, job)
         return job
 
-    await core.writer.commit(
-        partial(records.forget_resume, workspace=workspace, names=[plan.name for plan in plans])
-    )
+    await core.writer.commit(partial(records.forget_resume, workspace=workspace, names=[plan.name for plan in plans]))
     tasks.update({plan.name: asyncio.create_task(raise_one(plan)) for plan in plans})
     results = await asyncio.gather(*tasks.values(), return_exceptions=True)
     for result in results:
@@ -133,24 +116,18 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]
 async def _ensure(call: Call, plan: _Plan) -> int:
     core, spec = call.core, plan.spec
     async with core.name_lock(spec.workspace, plan.name):
-        holders = [
-            each for each in _active(core, spec.workspace, services_only=False) if each.spec.name == plan.name
-        ]
+        holders = [each for each in _active(core, spec.workspace, services_only=False) if each.spec.name == plan.name]
         for holder in holders:
             if _is_current(holder, spec):
                 return holder.id
         outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
-        await stop_jobs(
-            core, outdated, launching.default_stop(f"{call.caller.who}, as its definition changed")
-        )
+        await stop_jobs(core, outdated, launching.default_stop(f"{call.caller.who}, as its definition changed"))
         return await launching.create(core, spec, plan.inherited, None)
 
 
 def _is_current(holder: Record, spec: Spec) -> bool:
     """A service that exited 0 and left processes has put itself in the background."""
-    is_up = holder.wanted is not Wanted.STOP and (
-        holder.live or (holder.exit_code == 0 and not holder.readiness)
-    )
+    is_up = holder.wanted is not Wanted.STOP and (holder.live or (holder.exit_code == 0 and not holder.readiness))
     return is_up and holder.spec.service == spec.service
 
 
@@ -190,24 +167,18 @@ async def _take_down(call: Call, names: list[str], defined: list[str]) -> list[i
 async def resume(call: Call, request: requests.Resume) -> Jobs:
     """Each workspace gets its try, and the first failure is reported after all of them."""
     core = call.core
-    await asyncio.gather(
-        *(each.task for each in core.runners.values() if each.record.boot_id != core.boot_id)
-    )
+    await asyncio.gather(*(each.task for each in core.runners.values() if each.record.boot_id != core.boot_id))
     names: dict[str, list[str]] = {}
     for record in await core.read(records.to_resume):
         names.setdefault(record.spec.workspace, []).append(record.spec.name or "")
 
     async def bring_back(workspace: str) -> list[int]:
         if not os.path.isdir(workspace):
-            await core.writer.commit(
-                partial(records.forget_resume, workspace=workspace, names=names[workspace])
-            )
+            await core.writer.commit(partial(records.forget_resume, workspace=workspace, names=names[workspace]))
             return []
         known = _definitions(call, workspace, [])
         still_defined = [name for name in names[workspace] if name in known]
-        return (
-            await _bring_up(call, workspace, _plans(call, workspace, still_defined)) if still_defined else []
-        )
+        return await _bring_up(call, workspace, _plans(call, workspace, still_defined)) if still_defined else []
 
     tasks = [core.spawn(bring_back(workspace)) for workspace in names]
     if tasks:

@@ -12,17 +12,7 @@ from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.record import Inherited, Spec
 from prockeep.model.requests import JobOptions
 
-_COPIED = (
-    "name",
-    "pty",
-    "rows",
-    "cols",
-    "retries",
-    "backoff",
-    "max_backoff",
-    "backoff_after_timeout",
-    "restart",
-)
+_COPIED = ("name", "pty", "rows", "cols", "retries", "backoff", "max_backoff", "backoff_after_timeout", "restart")
 _TERM = "xterm-256color"
 
 
@@ -48,9 +38,7 @@ def _path(base: str, path: str) -> str:
 
 def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
     if not os.path.isdir(spec.cwd):
-        raise ProckeepError(
-            "not_found", f"there is no directory {spec.cwd}", "create it, or give another cwd"
-        )
+        raise ProckeepError("not_found", f"there is no directory {spec.cwd}", "create it, or give another cwd")
     environment = caller.environment | settings.environment | {"PWD": spec.cwd}
     if spec.pty:  # the caller's own terminal is another one
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}

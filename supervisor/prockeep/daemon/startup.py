@@ -56,9 +56,7 @@ def run_detached(home: Home) -> NoReturn:
     os._exit(1)
 
 
-def run(
-    home: Home, lock: int, progress: Progress, on_ready: Callable[[], object], on_signal: Leaving
-) -> NoReturn:
+def run(home: Home, lock: int, progress: Progress, on_ready: Callable[[], object], on_signal: Leaving) -> NoReturn:
     backend.take_role(Role.SUPERVISOR)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -73,9 +71,7 @@ def run(
         asyncio.run(_serve(home, lock, db, on_ready, on_signal))
     except Exception as error:
         problem = explain(error, home.database) or error
-        log.error(
-            "cannot start: %s", problem, exc_info=problem is error and not isinstance(error, ProckeepError)
-        )
+        log.error("cannot start: %s", problem, exc_info=problem is error and not isinstance(error, ProckeepError))
         raise problem from None
     raise AssertionError("a supervisor leaves by ending its process")
 
@@ -92,9 +88,7 @@ def _open_home(home: Home, progress: Progress) -> Database:
         raise ProckeepError("bad_home", message, "set PROCKEEP_HOME to a folder on a local disk")
     os.makedirs(home.live, exist_ok=True)
     logging.raiseExceptions = False
-    log.addHandler(
-        RotatingFileHandler(home.log, maxBytes=10_000_000, backupCount=4, errors="backslashreplace")
-    )
+    log.addHandler(RotatingFileHandler(home.log, maxBytes=10_000_000, backupCount=4, errors="backslashreplace"))
     log.handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     log.setLevel(logging.INFO)
     logging.getLogger("asyncio").handlers = log.handlers
@@ -107,9 +101,7 @@ def _open_home(home: Home, progress: Progress) -> Database:
     return open_current(home.database, progress)
 
 
-async def _serve(
-    home: Home, lock: int, db: Database, on_ready: Callable[[], object], on_signal: Leaving
-) -> None:
+async def _serve(home: Home, lock: int, db: Database, on_ready: Callable[[], object], on_signal: Leaving) -> None:
     core = Core(home, lock, db)
     await recover(core)
     server = Server(core)

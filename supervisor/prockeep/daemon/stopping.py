@@ -31,22 +31,16 @@ async def stop(call: Call, request: requests.Stop) -> Jobs:
     ]
     await stop_jobs(core, jobs, Stop(call.caller.who, request.signal or signal.SIGTERM, request.grace))
     elsewhere = len(core.runners) if request.all else 0
-    return Jobs(
-        [records.show(core.db, job) for job in jobs if records.find(core.db, job)], elsewhere=elsewhere
-    )
+    return Jobs([records.show(core.db, job) for job in jobs if records.find(core.db, job)], elsewhere=elsewhere)
 
 
 async def stop_jobs(core: Core, jobs: list[int], stop: Stop) -> None:
     """Returns once their trees are gone. Waiting jobs are told first, or they would take the freed turns."""
-    runners = sorted(
-        (core.runners[job] for job in jobs if job in core.runners), key=lambda each: not each.is_held
-    )
+    runners = sorted((core.runners[job] for job in jobs if job in core.runners), key=lambda each: not each.is_held)
     decide = partial(decisions.stop_requested, stop=stop, wanted=Wanted.STOP)
     await asyncio.gather(*(core.surely(runner.request(decide)) for runner in runners))
     patience = stop.grace + _SURVIVOR_S
-    while runners := [
-        runner for runner in runners if not runner.task.done() and runner.record.wanted is Wanted.STOP
-    ]:
+    while runners := [runner for runner in runners if not runner.task.done() and runner.record.wanted is Wanted.STOP]:
         if not (await asyncio.wait([runner.task for runner in runners], timeout=patience))[1]:
             return
         patience = 1.0  # with no process left, only output remains to be stored
@@ -63,9 +57,7 @@ async def _check_for_survivors(core: Core, runner: Runner) -> None:
     if runner.attempt and (survivors := await core.off_loop(runner.attempt.tree.fresh_members)):
         names = ", ".join(f"{each.pid} ({each.name})" for each in survivors[:20])
         hint = "they are another user's, or stuck in the kernel; prockeep goes on trying"
-        raise ProckeepError(
-            "survivors", f"these processes of {runner.record.label} outlived KILL: {names}", hint
-        )
+        raise ProckeepError("survivors", f"these processes of {runner.record.label} outlived KILL: {names}", hint)
 
 
 async def send_signal(call: Call, request: requests.Signal) -> OneJob:

@@ -111,9 +111,7 @@ class Upkeep:
 
     def _limits(self) -> Limits:
         caps = self._core.settings.current.retention
-        backlogs = {
-            job: runner.attempt.backlog for job, runner in self._core.runners.items() if runner.attempt
-        }
+        backlogs = {job: runner.attempt.backlog for job, runner in self._core.runners.items() if runner.attempt}
         spooled = {job: min(backlog, caps.spool_bound) for job, backlog in backlogs.items() if backlog}
         slack = caps.job_cap // _SLACK
         return Limits(caps.max_total_size - slack, caps.job_cap - slack, time.time() - caps.max_age, spooled)

@@ -65,9 +65,7 @@ class Wait:
                     continue
                 if met or is_last_look:
                     return met or "deadline"
-                pause = min(
-                    self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else float("inf")
-                )
+                pause = min(self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else float("inf"))
                 has_changed = await bell.wait(pause)
                 poll_s = min(poll_s * 1.5, _POLL_AFTER_OUTPUT_S if has_changed else _SLOWEST_POLL_S)
 

@@ -146,13 +146,7 @@ class Keeper:
 
     def _deadlines(self) -> list[float | None]:
         stalled = time.monotonic() + _STALLED_INPUT_S if self._stdin.stalled else None
-        return [
-            *self._reaper.deadlines(),
-            self._capture.release_at,
-            self._give_up_at,
-            self._revive_at,
-            stalled,
-        ]
+        return [*self._reaper.deadlines(), self._capture.release_at, self._give_up_at, self._revive_at, stalled]
 
     def _holds_child_back(self) -> bool:
         return self._link.is_open and self._is_drained and self._spool.backlog >= self._bound

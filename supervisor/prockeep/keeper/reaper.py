@@ -52,9 +52,7 @@ class Reaper:
         self.reap()  # a process that ended by itself just now keeps its own outcome
         if self._ending is None:
             self._cause = self._cause or cause
-        hang_up = (
-            [signal.SIGHUP] if self._on_terminal and number == signal.SIGTERM else []
-        )  # shells ignore TERM
+        hang_up = [signal.SIGHUP] if self._on_terminal and number == signal.SIGTERM else []  # shells ignore TERM
         self.tree.signal(number, *hang_up, signal.SIGCONT)
         now = time.monotonic()
         self._kill_at = now + grace if self._kill_at is None else min(self._kill_at, now + grace)

@@ -31,9 +31,7 @@ class Cursor(NamedTuple):
     def parse(cls, text: str, job: int) -> "Cursor":
         numbers = _decode("c", text, 6)
         if numbers[0] != job:
-            raise bad_argument(
-                f"this cursor is for j{numbers[0]}, not j{job}", "use a cursor from the same job"
-            )
+            raise bad_argument(f"this cursor is for j{numbers[0]}, not j{job}", "use a cursor from the same job")
         return cls(job, numbers[1], Shown(*numbers[2:4]), Shown(*numbers[4:]))
 
 
@@ -62,9 +60,7 @@ def _encode(prefix: str, numbers: list[int]) -> str:
 
 
 def _decode(prefix: str, text: str, count: int) -> list[int]:
-    if found := re.fullmatch(
-        rf"{prefix}([0-9a-f]{{1,15}}(?:\.[0-9a-f]{{1,15}}){{1,{count - 1}}})-\w{{4}}", text
-    ):
+    if found := re.fullmatch(rf"{prefix}([0-9a-f]{{1,15}}(?:\.[0-9a-f]{{1,15}}){{1,{count - 1}}})-\w{{4}}", text):
         numbers = [int(part, 16) for part in found[1].split(".")]
         if _encode(prefix, numbers.copy()) == text:
             return numbers + [0] * (count - len(numbers))

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from prockeep.model.states import has_failed
 from prockeep.model.units import parse_signal
 
 NOT_FOUND = "command not found"  # how `Job.error` begins when the program is missing
@@ -35,7 +36,7 @@ class Job:
 
     @property
     def failed(self) -> bool:
-        return self.state == "backoff" or not (self.live or self.state == "stopped" or self.exit_status == 0)
+        return has_failed(self.state, self.exit_code)
 
     @property
     def exit_status(self) -> int | None:

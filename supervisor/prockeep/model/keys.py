@@ -2,14 +2,7 @@
 
 from prockeep.model.errors import bad_argument, quoted, suggest
 
-_PLAIN = {
-    "enter": "\r",
-    "tab": "\t",
-    "escape": "\x1b",
-    "space": " ",
-    "backspace": "\x7f",
-    "shift-tab": "\x1b[Z",
-}
+_PLAIN = {"enter": "\r", "tab": "\t", "escape": "\x1b", "space": " ", "backspace": "\x7f", "shift-tab": "\x1b[Z"}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
 _FUNCTION = {"f1": "P", "f2": "Q", "f3": "R", "f4": "S"}
 _NUMBERED = {"insert": 2, "delete": 3, "page-up": 5, "page-down": 6} | {

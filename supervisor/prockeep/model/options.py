@@ -17,9 +17,7 @@ D = TypeVar("D")
 class Kind(Generic[T]):
     """A type of value. `parse` raises ValueError with a hint, and accepts its own results."""
 
-    def __init__(
-        self, metavar: str, json_type: str, parse: Callable[[Any], T], choices: tuple[str, ...] = ()
-    ):
+    def __init__(self, metavar: str, json_type: str, parse: Callable[[Any], T], choices: tuple[str, ...] = ()):
         self.metavar = metavar
         self.json_type = json_type
         self.parse = parse
@@ -55,9 +53,7 @@ class Arguments:
     def __init_subclass__(cls) -> None:
         cls.options = {name: value for name, value in vars(cls).items() if isinstance(value, Option)}
         for base in cls.__bases__:
-            cls.options |= {
-                name: each for name, each in getattr(base, "options", {}).items() if name not in vars(cls)
-            }
+            cls.options |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(cls)}
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         check_names(arguments, list(self.options))
@@ -125,9 +121,7 @@ def _text(value: object) -> str:
 def _name(value: object) -> str:
     text = _input(value)
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", text) or len(text) > limits.MAX_NAME_CHARS:
-        raise ValueError(
-            f"use a letter or _, then letters, digits and _ . - ({limits.MAX_NAME_CHARS} at most)"
-        )
+        raise ValueError(f"use a letter or _, then letters, digits and _ . - ({limits.MAX_NAME_CHARS} at most)")
     if re.fullmatch(r"j[0-9]+", text):
         raise ValueError("that is the form of an id; choose another name")
     return text
@@ -143,11 +137,7 @@ def _flag(value: object) -> bool:
 def integer(least: int, most: int, metavar: str = "N") -> Kind[int]:
     def parse(value: Any) -> int:
         with suppress(ValueError, TypeError, OverflowError):
-            if (
-                not isinstance(value, bool)
-                and least <= (number := float(value)) <= most
-                and number.is_integer()
-            ):
+            if not isinstance(value, bool) and least <= (number := float(value)) <= most and number.is_integer():
                 return int(number)
         raise ValueError(f"give a whole number from {least} to {most:,}")
 

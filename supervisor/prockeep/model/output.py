@@ -44,11 +44,7 @@ class Piece(NamedTuple):
 
     @property
     def lines_ended(self) -> int:
-        return (
-            self.data.count(b"\n")
-            if self.form is Form.LINES
-            else int(self.form in (Form.CLOSED, Form.BROKEN))
-        )
+        return self.data.count(b"\n") if self.form is Form.LINES else int(self.form in (Form.CLOSED, Form.BROKEN))
 
     def split(self) -> Iterator["Piece"]:
         """One piece for each line."""
@@ -57,9 +53,7 @@ class Piece(NamedTuple):
             return
         at, line = 0, self.line
         while end := self.data.find(b"\n", at) + 1:
-            yield Piece(
-                self.offset + at, line, self.stream, self.form, self.time, self.width, self.data[at:end]
-            )
+            yield Piece(self.offset + at, line, self.stream, self.form, self.time, self.width, self.data[at:end])
             at, line = end, line + 1
 
     def split_backwards(self) -> Iterator["Piece"]:
@@ -69,18 +63,14 @@ class Piece(NamedTuple):
         end, line = len(self.data), self.line + self.lines_ended
         while end:
             at, line = self.data.rfind(b"\n", 0, end - 1) + 1, line - 1
-            yield Piece(
-                self.offset + at, line, self.stream, self.form, self.time, self.width, self.data[at:end]
-            )
+            yield Piece(self.offset + at, line, self.stream, self.form, self.time, self.width, self.data[at:end])
             end = at
 
     def clip(self, start: int, end: int) -> "Piece":
         """The part between two offsets."""
         skipped = max(0, start - self.offset)
         line = self.line + self.data.count(b"\n", 0, skipped)
-        return self._replace(
-            offset=self.offset + skipped, line=line, data=self.data[skipped : end - self.offset]
-        )
+        return self._replace(offset=self.offset + skipped, line=line, data=self.data[skipped : end - self.offset])
 
 
 _RUN_BYTES = 256 << 10
@@ -93,9 +83,7 @@ def runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         if run:
             last = run[-1]
             alike = (last.end, last.stream, last.width) == (piece.offset, piece.stream, piece.width)
-            if not (
-                alike and last.form is piece.form is Form.LINES and last.end - run[0].offset < _RUN_BYTES
-            ):
+            if not (alike and last.form is piece.form is Form.LINES and last.end - run[0].offset < _RUN_BYTES):
                 yield run
                 run = []
         run.append(piece)

@@ -43,9 +43,7 @@ class Envelope:
         numbers = [self.elapsed]
         if inherited:
             variables = inherited.environment
-            words += (
-                [inherited.stdin, *variables, *variables.values()] if isinstance(variables, dict) else [""]
-            )
+            words += [inherited.stdin, *variables, *variables.values()] if isinstance(variables, dict) else [""]
             numbers += [inherited.umask, inherited.open_files]
         return (
             isinstance(self.arguments, dict)
@@ -70,6 +68,4 @@ def is_newer(version: str, than: str) -> bool:
 
 
 def daemon_stopped(why: str = "it was asked to stop") -> ProckeepError:
-    return ProckeepError(
-        "daemon_stopped", f"the supervisor left: {why}", "jobs run on; repeat the call to go on"
-    )
+    return ProckeepError("daemon_stopped", f"the supervisor left: {why}", "jobs run on; repeat the call to go on")

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Job, job_id
-from prockeep.model.states import LIVE, State, Wanted
+from prockeep.model.states import LIVE, State, Wanted, has_failed
 from prockeep.model.units import format_time
 
 CRASH_LOOP_FAILURES = 3
@@ -110,6 +110,10 @@ class Record:
     def active(self) -> bool:
         """Live, or with leftovers."""
         return self.live or self.leftovers > 0
+
+    @property
+    def failed(self) -> bool:
+        return has_failed(self.state, self.exit_code)
 
     @property
     def label(self) -> str:

@@ -90,10 +90,7 @@ class Waiting(Budgeted):
 
     @property
     def has_condition(self) -> bool:
-        return (
-            bool(self.until or self.until_port or self.until_input or self.until_ready)
-            or self.quiet is not None
-        )
+        return bool(self.until or self.until_port or self.until_input or self.until_ready) or self.quiet is not None
 
 
 class Launch(JobOptions, Waiting):
@@ -339,9 +336,7 @@ class Export(Selecting):
 
 
 class Setup(Request):
-    client = required(
-        choice("claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode"), "An MCP client"
-    )
+    client = required(choice("claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode"), "An MCP client")
     dry_run = option(kinds.FLAG, "Print the new configuration, and change nothing", False)
 
 

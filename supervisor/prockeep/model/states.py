@@ -67,14 +67,18 @@ def _row(state: State) -> dict[Trigger, State]:
         return {**_BEFORE_AN_ATTEMPT, Trigger.STOP_REQUESTED: state}
     if state in LIVE:
         return _DURING_AN_ATTEMPT
-    return {
-        Trigger.STOP_REQUESTED: state,
-        Trigger.REQUEUED: State.QUEUED,
-    }  # leftovers never change an outcome
+    return {Trigger.STOP_REQUESTED: state, Trigger.REQUEUED: State.QUEUED}  # leftovers never change an outcome
 
 
 # None marks what cannot happen.
 TRANSITIONS = {(state, trigger): _row(state).get(trigger) for state in State for trigger in Trigger}
+
+
+def has_failed(state: str, exit_code: int | None) -> bool:
+    """A job in backoff counts: its last attempt did."""
+    if state == State.EXITED:
+        return exit_code != 0
+    return state == State.BACKOFF or (state not in LIVE and state != State.STOPPED)
 
 
 def next_state(state: State, trigger: Trigger) -> State:

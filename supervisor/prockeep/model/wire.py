@@ -26,10 +26,11 @@ def to_json(value: Any) -> Any:
         return binascii.b2a_base64(value, newline=False).decode()
     if isinstance(value, Enum):
         return value.value
+    kind: Any = type(value)
     if dataclasses.is_dataclass(value):
         return {
             name: to_json(getattr(value, name))
-            for name, switch in _layout(type(value))
+            for name, switch in _layout(kind)
             if not switch or getattr(value, switch.name) != switch.default
         }
     return value
@@ -45,6 +46,10 @@ def from_json(kind: type[T], value: Any) -> T:
     read = _reader(kind)  # type: ignore[arg-type]  # mypy takes no type[T] for hashable
     result: T = read(value) if read else value
     return result
+
+
+def _hints(kind: Any) -> dict[str, Any]:
+    return {field.name: field.type for field in dataclasses.fields(kind)}
 
 
 @cache
@@ -67,12 +72,8 @@ def _reader(kind: Any) -> Callable[[Any], Any] | None:
         parts = [_reader(each) for each in kind.__annotations__.values()]
         return lambda values: kind(*(read(v) if read else v for read, v in zip(parts, values, strict=False)))
     if dataclasses.is_dataclass(kind):
-        fields = {field.name: _reader(field.type) for field in dataclasses.fields(kind)}
+        fields = {name: _reader(hint) for name, hint in _hints(kind).items()}
         return lambda values: kind(
-            **{
-                name: read(values[name]) if read else values[name]
-                for name, read in fields.items()
-                if name in values
-            }
+            **{name: read(values[name]) if read else values[name] for name, read in fields.items() if name in values}
         )
     return None

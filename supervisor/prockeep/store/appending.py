@@ -73,10 +73,7 @@ def _merge(db: Database, job: int, chunk_size: int, seal: bool) -> None:
 
 def add_chunk(db: Database, job: int, packed: Packed, stage: Stage, signature_bytes: int = 0) -> int:
     size = packed.stored_bytes + signature_bytes
-    chunk = (
-        _ADD_CHUNK.run(db, job=job, stored_bytes=size, stage=int(stage), **packed.chunk._asdict()).lastrowid
-        or 0
-    )
+    chunk = _ADD_CHUNK.run(db, job=job, stored_bytes=size, stage=int(stage), **packed.chunk._asdict()).lastrowid or 0
     _ADD_BODY.run(db, chunk=chunk, spans=packed.spans, body=packed.body)
     account(db, job, size)
     return chunk
@@ -106,7 +103,5 @@ def add_gaps(db: Database, job: int, new: Iterable[tuple[int, int]]) -> bool:
             merged[-1][1] = max(merged[-1][1], end)
         else:
             merged.append([start, end])
-    _SAVE_GAPS.run(
-        db, of=job, gaps=json.dumps(merged), dropped_bytes=sum(end - start for start, end in merged)
-    )
+    _SAVE_GAPS.run(db, of=job, gaps=json.dumps(merged), dropped_bytes=sum(end - start for start, end in merged))
     return not old

@@ -79,9 +79,7 @@ class Assembler:
     def _shorten(self, stream: Stream) -> None:
         held = self._held[stream]
         recent = len(held) - _KEPT_REDRAWS
-        if (
-            held.count(b"\r", recent) >= 4 and held.count(b"\r") >= 32
-        ):  # a progress bar that never ends its line
+        if held.count(b"\r", recent) >= 4 and held.count(b"\r") >= 32:  # a progress bar that never ends its line
             self._emit_held(stream, Form.OVERDRAWN, held.index(b"\r", recent))
         elif len(held) > LONGEST_HELD_LINE:
             self._break_line_of_other(stream)

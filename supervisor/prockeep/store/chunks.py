@@ -94,9 +94,7 @@ def pack(draft: Draft) -> Packed:
         last_time=max(times) / 1000,
         streams=sum({int(piece.stream) for piece in pieces}),
         width=first.width,
-        texture=int(
-            Texture.OPEN if Form.OPEN in forms else Texture.PLAIN if forms == {Form.LINES} else Texture.MIXED
-        ),
+        texture=int(Texture.OPEN if Form.OPEN in forms else Texture.PLAIN if forms == {Form.LINES} else Texture.MIXED),
     )
     return Packed(chunk, compress(spans), compress(b"".join(piece.data for piece in pieces)))
 
@@ -106,9 +104,7 @@ def unpack(packed: Packed) -> Iterator[Piece]:
     count = len(spans) // _SPAN_BYTES
     numbers = struct.unpack(f"<{count}I{count}B{count}q", spans)
     at, line = 0, chunk.first_line
-    for size, kind, time in zip(
-        numbers, numbers[count : 2 * count], accumulate(numbers[2 * count :]), strict=False
-    ):
+    for size, kind, time in zip(numbers, numbers[count : 2 * count], accumulate(numbers[2 * count :]), strict=False):
         piece = Piece(chunk.start + at, line, *_KINDS[kind], time / 1000, chunk.width, body[at : at + size])
         yield piece
         at, line = at + size, line + piece.lines_ended

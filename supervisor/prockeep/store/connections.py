@@ -19,9 +19,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 def _connect(path: str, parameters: str) -> Database:
     address = f"file:{quote(os.fsencode(os.path.abspath(path)))}?{parameters}"
-    db = sqlite3.connect(
-        address, uri=True, isolation_level=None, check_same_thread=False, cached_statements=256
-    )
+    db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False, cached_statements=256)
     db.row_factory = sqlite3.Row
     return db
 
@@ -88,9 +86,7 @@ def explain(error: BaseException, path: str) -> ProckeepError | None:
     """What a failure of the disk or the database means for the user. None for any other error."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in _DAMAGE or isinstance(error, zstandard.ZstdError):
-        hint = (
-            "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
-        )
+        hint = "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
         return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
     if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return storage_full(path)

@@ -36,9 +36,7 @@ def _rows_of_job(table: Table) -> Statement:
     return Statement(select(table).where(table.c.job == given("of")))
 
 
-def copy_job(
-    source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]
-) -> bool:
+def copy_job(source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]) -> bool:
     """`step` is told the stored bytes of each chunk. In a repair, what cannot be read becomes a gap."""
     row = _JOB.row(source, of=job)
     if row is None:
@@ -46,12 +44,7 @@ def copy_job(
     _insert(jobs).run(target, **(_without_private(row) if for_export else dict(row)))
     log = dict(_rows_of_job(logs).rows(source, of=job)[0])
     _insert(logs).run(target, **log | {"stored_bytes": 0})
-    for table in (
-        tables.attempts,
-        tables.events,
-        tables.screens,
-        *(() if for_export else (tables.receipts,)),
-    ):
+    for table in (tables.attempts, tables.events, tables.screens, *(() if for_export else (tables.receipts,))):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
             _insert(table).run(target, **dict(each))
     reached, gaps = 0, []

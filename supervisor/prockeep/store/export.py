@@ -25,16 +25,12 @@ from prockeep.store.statements import Database, Statement, given
 from prockeep.store.tables import logs
 from prockeep.text.printable import command_text, one_line
 
-_SIZES = Statement(
-    select(logs.c.stored_bytes, logs.c.size - logs.c.dropped_bytes).where(logs.c.job == given("of"))
-)
+_SIZES = Statement(select(logs.c.stored_bytes, logs.c.size - logs.c.dropped_bytes).where(logs.c.job == given("of")))
 
 Step = Callable[[int], None]
 
 
-def export(
-    db: Database, path: str, request: requests.Export, workspace: str | None, progress: Progress
-) -> Exported:
+def export(db: Database, path: str, request: requests.Export, workspace: str | None, progress: Progress) -> Exported:
     """The file appears whole or not at all."""
     jobs = sorted({records.resolve(db, job, workspace) for job in request.job})
     jobs = jobs or listings.all_ids(db, workspace)
@@ -63,9 +59,7 @@ def export(
 
 def _check_target(db: Database, path: str, force: bool) -> None:
     if not os.path.isdir(os.path.dirname(path)):
-        raise ProckeepError(
-            "not_found", f"there is no folder {os.path.dirname(path)}", "create it, or choose another"
-        )
+        raise ProckeepError("not_found", f"there is no folder {os.path.dirname(path)}", "create it, or choose another")
     if not os.path.lexists(path):
         return
     source = db.execute("PRAGMA database_list").fetchall()[0]["file"]
@@ -85,11 +79,7 @@ def _write_database(db: Database, path: str, jobs: list[int], step: Step) -> Non
 
 
 def _write_text(
-    db: Database,
-    path: str,
-    jobs: list[int],
-    step: Step,
-    lines: Callable[[Database, Log, Step], Iterator[str]],
+    db: Database, path: str, jobs: list[int], step: Step, lines: Callable[[Database, Log, Step], Iterator[str]]
 ) -> None:
     with open(path, "w", encoding="utf-8", errors="backslashreplace", opener=open_private) as file:
         for job in jobs:

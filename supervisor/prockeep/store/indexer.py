@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+from contextlib import suppress
 
 import numpy
 
@@ -30,9 +31,10 @@ def signature(packed: Packed) -> bytes | None:
 def _serve() -> None:
     """Lists of chunks come on stdin, and their signatures go to stdout, until the supervisor closes it."""
     os.nice(19)
-    while sys.stdin.buffer.peek(1):
-        pickle.dump([signature(packed) for packed in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    with suppress(EOFError):
+        while True:
+            pickle.dump([signature(packed) for packed in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+            sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

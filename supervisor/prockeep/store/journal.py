@@ -25,32 +25,17 @@ _OUTCOME = ["state", "exit_code", "signal", "ended_at", "duration_s", "cpu_s", "
 def _nth_id(table: Table, skip: int, newest_first: bool) -> Any:
     rows = table.alias()
     order = rows.c.id.desc() if newest_first else rows.c.id
-    return (
-        select(rows.c.id)
-        .where(rows.c.job.is_(given("of")))
-        .order_by(order)
-        .limit(1)
-        .offset(skip)
-        .scalar_subquery()
-    )
+    return select(rows.c.id).where(rows.c.job.is_(given("of"))).order_by(order).limit(1).offset(skip).scalar_subquery()
 
 
 _OF_JOB = attempts.c.job == given("of")
 _BEGIN_ATTEMPT = Statement(
-    insert(attempts).values(
-        all_given(["job", "number", "state", "pid", "started_at", "start_offset", "first_line"])
-    )
+    insert(attempts).values(all_given(["job", "number", "state", "pid", "started_at", "start_offset", "first_line"]))
 )
 _LOG_END = Statement(select(logs.c.size, logs.c.lines).where(logs.c.job == given("of")))
-_END_ATTEMPT = Statement(
-    update(attempts).where(_OF_JOB, attempts.c.number == given("at")).values(all_given(_OUTCOME))
-)
-_TRIM_ATTEMPTS = Statement(
-    delete(attempts).where(_OF_JOB, attempts.c.number > 1, attempts.c.number <= given("upto"))
-)
-_LAST_ATTEMPTS = Statement(
-    select(attempts).where(_OF_JOB).order_by(attempts.c.number.desc()).limit(given("count"))
-)
+_END_ATTEMPT = Statement(update(attempts).where(_OF_JOB, attempts.c.number == given("at")).values(all_given(_OUTCOME)))
+_TRIM_ATTEMPTS = Statement(delete(attempts).where(_OF_JOB, attempts.c.number > 1, attempts.c.number <= given("upto")))
+_LAST_ATTEMPTS = Statement(select(attempts).where(_OF_JOB).order_by(attempts.c.number.desc()).limit(given("count")))
 _ATTEMPT_STARTS = Statement(
     select(attempts.c.number, attempts.c.start_offset)
     .where(_OF_JOB, attempts.c.number >= given("first"))
@@ -68,9 +53,7 @@ _TRIM_EVENTS = Statement(
 _COUNT_DROPPED = Statement(
     update(jobs).where(jobs.c.id == given("of")).values(dropped_events=jobs.c.dropped_events + given("count"))
 )
-_ADD_RECEIPT = Statement(
-    insert(receipts).prefix_with("OR IGNORE").values(all_given(["job", "request", "result"]))
-)
+_ADD_RECEIPT = Statement(insert(receipts).prefix_with("OR IGNORE").values(all_given(["job", "request", "result"])))
 _TRIM_RECEIPTS = Statement(
     delete(receipts).where(
         receipts.c.job.is_(given("of")), receipts.c.id <= _nth_id(receipts, _KEPT_RECEIPTS, newest_first=True)
@@ -82,9 +65,7 @@ _RECEIPT = Statement(select(receipts.c.result).where(receipts.c.request == given
 def begin_attempt(db: Database, job: int, number: int, pid: int | None, started_at: float) -> None:
     size, lines = _LOG_END.rows(db, of=job)[0]
     place = {"start_offset": size, "first_line": lines + 1}
-    _BEGIN_ATTEMPT.run(
-        db, job=job, number=number, state=State.RUNNING.value, pid=pid, started_at=started_at, **place
-    )
+    _BEGIN_ATTEMPT.run(db, job=job, number=number, state=State.RUNNING.value, pid=pid, started_at=started_at, **place)
     if number > KEPT_ATTEMPTS:
         _TRIM_ATTEMPTS.run(db, of=job, upto=number - KEPT_ATTEMPTS)
 
@@ -118,9 +99,7 @@ def attempt_bounds(db: Database, job: int, number: int) -> tuple[int, int | None
     """The offsets at which its output starts and ends; the last attempt has no end."""
     rows = _ATTEMPT_STARTS.rows(db, of=job, first=number)
     if not rows or rows[0]["number"] != number:
-        raise ProckeepError(
-            "not_found", f"j{job} has no attempt {number} on record", "`status` lists its attempts"
-        )
+        raise ProckeepError("not_found", f"j{job} has no attempt {number} on record", "`status` lists its attempts")
     return rows[0]["start_offset"], rows[1]["start_offset"] if len(rows) > 1 else None
 
 
@@ -138,9 +117,7 @@ def add_event(db: Database, job: int, kind: str, detail: dict[str, Any], at: flo
 
 
 def event(row: sqlite3.Row) -> Event:
-    return Event(
-        row["id"], job_id(row["job"]), format_time(row["time"]), row["kind"], json.loads(row["detail"])
-    )
+    return Event(row["id"], job_id(row["job"]), format_time(row["time"]), row["kind"], json.loads(row["detail"]))
 
 
 def add_receipt(db: Database, job: int | None, request: str, result: Any) -> None:

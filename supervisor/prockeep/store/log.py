@@ -47,9 +47,7 @@ _NEXT = Statement(
     .limit(1)
 )
 _PREVIOUS = Statement(
-    WITH_BODY.where(_OF_JOB, chunks.c.start < given("offset"), *_PASSES)
-    .order_by(chunks.c.start.desc())
-    .limit(1)
+    WITH_BODY.where(_OF_JOB, chunks.c.start < given("offset"), *_PASSES).order_by(chunks.c.start.desc()).limit(1)
 )
 _BEFORE_LINE = Statement(
     select(chunks.c.start)
@@ -111,9 +109,7 @@ class Log:
     def pieces(self, start: int = 0, end: int | None = None, wanted: Filter = ALL) -> Iterator[Piece]:
         """With no `end`, the unfinished lines come last."""
         at, stop = start, self.tip.size if end is None else min(end, self.tip.size)
-        while at < stop and (
-            row := _NEXT.row(self._db, of=self.job, offset=at, end=stop, **wanted._asdict())
-        ):
+        while at < stop and (row := _NEXT.row(self._db, of=self.job, offset=at, end=stop, **wanted._asdict())):
             yield from _within(row, at, stop, wanted)
             at = row["start"] + row["size"]
         if end is None:

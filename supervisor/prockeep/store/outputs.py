@@ -35,9 +35,7 @@ class _Selection(NamedTuple):
     dropped_bytes: int  # all that the reader misses, from the place that it asked for
 
 
-def _select(
-    db: Database, job: int, part: requests.Part, tail: int | None, budget: Budget | None
-) -> _Selection:
+def _select(db: Database, job: int, part: requests.Part, tail: int | None, budget: Budget | None) -> _Selection:
     log, wanted = Log(db, job), Filter.of(part.stream, part.since, part.until_time)
     start, end = journal.attempt_bounds(db, job, part.attempt) if part.attempt else (0, None)
     cursor = Cursor(job, start)
@@ -48,15 +46,11 @@ def _select(
     elif part.from_line:
         cursor = Cursor(job, max(start, log.offset_of_line(part.from_line)))
     elif tail is not None:
-        return _Selection(
-            log, _tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end)
-        )
+        return _Selection(log, _tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end))
     return _Selection(log, cursor, end, wanted, log.dropped(cursor.offset, end))
 
 
-def _tail_start(
-    log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None
-) -> Cursor:
+def _tail_start(log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None) -> Cursor:
     """Where the last lines begin: as many as fit, and at least one."""
     whole = reached = log.end_cursor() if end is None else Cursor(log.job, end)
     reader, room, line, lines = Reader(Cursor(log.job)), budget.size if budget else 0, 0, 0
@@ -85,9 +79,7 @@ def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
 def read_page(db: Database, job: int, request: requests.Read) -> Page:
     goes_forward = bool(request.cursor or request.from_line)
     tail = request.tail if request.tail is not None or goes_forward else requests.DEFAULT_TAIL
-    budget = Budget.of(
-        request, max(requests.DEFAULT_MAX_CHARS, _CHARS_PER_TAIL_LINE * min(tail or 0, 80_000))
-    )
+    budget = Budget.of(request, max(requests.DEFAULT_MAX_CHARS, _CHARS_PER_TAIL_LINE * min(tail or 0, 80_000)))
     stamped = Budget(budget.size, lambda text: budget.cost(text) + STAMP_CHARS * request.timestamps)
     log, cursor, end, wanted, dropped = _select(db, job, request, tail, stamped)
     start, stop = log.stretch(cursor.offset, end)
@@ -114,8 +106,7 @@ def read_batch(db: Database, job: int, request: requests.Output) -> Batch:
     asked = cursor.offset if request.offset is None else request.offset
     start, stop = log.stretch(asked, end)
     pieces, room, reached = [], _BATCH_BYTES, log.tip.size if stop is None else stop
-    source = log.pieces(start, stop, wanted)
-    for piece in islice(lines_of(source), request.max_lines) if request.max_lines else source:
+    for piece in _first_lines(log.pieces(start, stop, wanted), request.max_lines):
         if room <= 0 and piece.form is not Form.UNFINISHED:
             reached = piece.offset
             break

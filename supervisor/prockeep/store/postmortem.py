@@ -28,10 +28,7 @@ _SIGNAL_NOTES = {
     "SIGILL": "an illegal instruction",
     "SIGPIPE": "it wrote to a closed pipe or socket",
 }
-_CODE_NOTES = {
-    126: "a shell's code for a file that it cannot execute",
-    127: "a shell's code for a missing command",
-}
+_CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a shell's code for a missing command"}
 
 
 def why(db: Database, job: int, scanned_bytes: int | None = None) -> Why:
@@ -70,9 +67,7 @@ def cause(record: Record, last: Attempt | None) -> str:
     if record.state in (State.FAILED_TO_START, State.LOST):
         return f"{'failed to start' if record.state is State.FAILED_TO_START else 'lost'}: {record.error}"
     if record.state is State.STOPPED:
-        ending = (
-            f"; it {_ending(record.exit_code, record.signal)}" if record.signal or record.exit_code else ""
-        )
+        ending = f"; it {_ending(record.exit_code, record.signal)}" if record.signal or record.exit_code else ""
         return f"stopped by {record.stop.by if record.stop else 'request'}{ending}"
     if record.live:
         before = f": {record.error}" if record.error else ""
@@ -82,7 +77,8 @@ def cause(record: Record, last: Attempt | None) -> str:
         return f"timed out: it reached its time limit of {format_duration(record.spec.timeout or 0)}{retried}"
     if record.state is State.OUT_OF_MEMORY:
         peak = f"{format_size(last.peak_rss_bytes)}, " if last and last.peak_rss_bytes else ""
-        return f"out of memory: it used {peak}over its memory limit of {format_size(record.spec.max_memory or 0)}{retried}"
+        limit = format_size(record.spec.max_memory or 0)
+        return f"out of memory: it used {peak}over its memory limit of {limit}{retried}"
     note = _SIGNAL_NOTES.get(record.signal or "") or _CODE_NOTES.get(record.exit_code or 0)
     return _ending(record.exit_code, record.signal) + (f" ({note})" if note else "") + retried
 

@@ -18,10 +18,7 @@ _STATUS_SCANNED_BYTES = 512 << 10
 
 
 def answer(
-    db: Database,
-    request: requests.Query,
-    workspace: str | None,
-    checkpoint: Callable[[], None] = lambda: None,
+    db: Database, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None] = lambda: None
 ) -> Answer:
     """`checkpoint` raises when the answer is no longer wanted."""
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back

@@ -20,13 +20,9 @@ _CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
 
-_INSERT = Statement(
-    insert(jobs).values(all_given(each.name for each in jobs.c if each.server_default is None))
-)
+_INSERT = Statement(insert(jobs).values(all_given(each.name for each in jobs.c if each.server_default is None)))
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
-_UPDATE = Statement(
-    update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, "active", "failed"]))
-)
+_UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, "active", "failed"])))
 _UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
@@ -56,19 +52,14 @@ def _columns(record: Record) -> dict[str, object]:
         "stop": record.stop and json.dumps(to_json(record.stop)),
         "error": storable(record.error),
         "active": record.active,
-        "failed": not record.live
-        and record.state is not State.STOPPED
-        and record.exit_code != 0
-        or record.state in (State.BACKOFF, State.TIMED_OUT, State.OUT_OF_MEMORY),
+        "failed": record.failed,
     }
 
 
 def add(db: Database, record: Record, request: str | None) -> None:
     spec = record.spec
     labels = {"workspace": storable(spec.workspace), "name": spec.name, "owner": storable(spec.owner)}
-    _INSERT.run(
-        db, id=record.id, spec=json.dumps(to_json(spec)), request=request, **labels, **_columns(record)
-    )
+    _INSERT.run(db, id=record.id, spec=json.dumps(to_json(spec)), request=request, **labels, **_columns(record))
     _INSERT_LOG.run(db, job=record.id)
 
 
@@ -120,9 +111,7 @@ def _row(db: Database, job: int) -> sqlite3.Row:
 
 
 def no_such_job(reference: str, hint: str = "") -> ProckeepError:
-    return ProckeepError(
-        "not_found", f"there is no job {reference}", hint or "`prockeep history` lists the jobs"
-    )
+    return ProckeepError("not_found", f"there is no job {reference}", hint or "`prockeep history` lists the jobs")
 
 
 def resolve(db: Database, reference: str, workspace: str | None) -> int:
@@ -130,9 +119,7 @@ def resolve(db: Database, reference: str, workspace: str | None) -> int:
     if (job := job_number(reference)) is not None:
         return int(_row(db, job)["id"])
     if reference.isdecimal():
-        raise bad_argument(
-            f"{quoted(reference)} is ambiguous", f"write j{reference} for a job, or pid:{reference}"
-        )
+        raise bad_argument(f"{quoted(reference)} is ambiguous", f"write j{reference} for a job, or pid:{reference}")
     if reference.startswith("pid:") and reference[4:].isdecimal() and len(reference) < 20:
         job = _BY_PID.value(db, pid=int(reference[4:]))
     elif workspace is None:

@@ -62,9 +62,7 @@ def repair(path: str, last_job: int, progress: Progress) -> Repaired:
 def _salvage(source: sqlite3.Connection, target: sqlite3.Connection, job: int) -> bool:
     target.execute("SAVEPOINT job")
     try:
-        return copy_job(source, target, job, for_export=False, step=lambda _: None) and bool(
-            records.get(target, job)
-        )
+        return copy_job(source, target, job, for_export=False, step=lambda _: None) and bool(records.get(target, job))
     except (sqlite3.DatabaseError, ValueError, LookupError, TypeError):
         target.execute("ROLLBACK TO job")
         return False

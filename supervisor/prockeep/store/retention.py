@@ -67,9 +67,7 @@ def sweep(db: Database, limits: Limits, swept: Swept) -> Iterator[None]:
     while rows := _ENDED_BEFORE.rows(db, time=limits.ended_after):
         _remove(db, rows, swept)
         yield
-    spooled = min(
-        sum(limits.spooled.values()), limits.total // 2
-    )  # a passing burst must not empty the history
+    spooled = min(sum(limits.spooled.values()), limits.total // 2)  # a passing burst must not empty the history
     if used_bytes(db) + spooled <= min(limits.job, limits.total):
         return
     for job, size in _LARGE.rows(db, size=limits.job - max(limits.spooled.values(), default=0)):
@@ -98,9 +96,7 @@ def _remove(db: Database, rows: list[sqlite3.Row], swept: Swept) -> None:
         swept.freed_bytes += row["stored_bytes"]
 
 
-def _drop(
-    db: Database, source: Statement, excess: int, swept: Swept, **values: int
-) -> Generator[None, None, int]:
+def _drop(db: Database, source: Statement, excess: int, swept: Swept, **values: int) -> Generator[None, None, int]:
     """Drop chunks until `excess` bytes are gone, and return how many are still over."""
     while excess > 0 and (rows := source.rows(db, **values)):
         for row in rows:
@@ -118,12 +114,7 @@ def _drop(
 def shrink(db: Database) -> bool:
     """Give some free pages back to the file system, and say whether more are left."""
     db.executescript("PRAGMA incremental_vacuum(2048)")  # `execute` would free one page
-    if (
-        db.execute("PRAGMA freelist_count").fetchall()[0][0]
-        and db.execute("PRAGMA auto_vacuum").fetchall()[0][0]
-    ):
+    if db.execute("PRAGMA freelist_count").fetchall()[0][0] and db.execute("PRAGMA auto_vacuum").fetchall()[0][0]:
         return True
-    db.executescript(
-        "PRAGMA busy_timeout = 500; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000;"
-    )
+    db.executescript("PRAGMA busy_timeout = 500; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000;")
     return False

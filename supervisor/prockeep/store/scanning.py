@@ -69,9 +69,7 @@ def blocks(pieces: Iterable[Piece]) -> Iterator[Block]:
             continue
         if begun and last and (last.line != first.line or sum(map(len, begun)) > LONGEST_SEARCHED_LINE):
             yield Block(b"".join(begun), [last])
-            begun = (
-                [begun[-1][-_OVERLAP:].decode(errors="ignore").encode()] if last.line == first.line else []
-            )
+            begun = [begun[-1][-_OVERLAP:].decode(errors="ignore").encode()] if last.line == first.line else []
         data = b"".join(piece.data for piece in run)
         begun.append(clean_bytes(data, first.width, unfinished=first.form is Form.UNFINISHED))
         last = first
@@ -84,12 +82,7 @@ def blocks(pieces: Iterable[Piece]) -> Iterator[Block]:
 
 class Scanner:
     def __init__(
-        self,
-        db: Database,
-        pattern: Pattern,
-        wanted: Filter,
-        threads: Executor,
-        checkpoint: Callable[[], None],
+        self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, checkpoint: Callable[[], None]
     ) -> None:
         """`checkpoint` raises when the search is no longer wanted."""
         self._db = db
@@ -160,9 +153,7 @@ class Scanner:
         bounds = {"of": log.job, "end": log.tip.size, "line": after_line, **self._wanted._asdict()}
         while rows := (_SIGNED if is_sieved else _PLAIN).rows(self._db, after=after, **bounds):
             self._checkpoint()
-            yield from (
-                row for row in rows if not (is_sieved and row["bits"]) or self._sieve.admits(row["bits"])
-            )
+            yield from (row for row in rows if not (is_sieved and row["bits"]) or self._sieve.admits(row["bits"]))
             if len(rows) < _PAGE:
                 return
             after = rows[-1]["start"]

@@ -16,9 +16,7 @@ from prockeep.store.tables import metadata
 Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
 
 _PACKAGE = Path(__file__).parents[1]
-MIGRATIONS = (
-    _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
-)
+MIGRATIONS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
 
 
 def revisions(migrations: Path = MIGRATIONS) -> list[str]:
@@ -31,16 +29,10 @@ def revision_of(db: Database, path: str, migrations: Path = MIGRATIONS) -> str |
     tables = {row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()}
     if not tables:
         return None
-    found = (
-        db.execute("SELECT version_num FROM alembic_version").fetchall()
-        if "alembic_version" in tables
-        else []
-    )
+    found = db.execute("SELECT version_num FROM alembic_version").fetchall() if "alembic_version" in tables else []
     if found and found[0][0] not in revisions(migrations):
         message = f"{path} is from a newer prockeep (schema {found[0][0]}), and was left untouched"
-        raise ProckeepError(
-            "newer_database", message, "upgrade prockeep, or set PROCKEEP_HOME to another folder"
-        )
+        raise ProckeepError("newer_database", message, "upgrade prockeep, or set PROCKEEP_HOME to another folder")
     if not found or "jobs" not in tables:
         raise ProckeepError("bad_database", f"{path} is not a prockeep database", "check the path")
     return str(found[0][0])
@@ -49,8 +41,9 @@ def revision_of(db: Database, path: str, migrations: Path = MIGRATIONS) -> str |
 def create_tables(db: Database) -> None:
     with transaction(db, "IMMEDIATE"):
         for table in metadata.sorted_tables:
-            for definition in (CreateTable(table), *map(CreateIndex, table.indexes)):
-                db.execute(str(definition.compile(dialect=DIALECT)))
+            db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
+            for index in table.indexes:
+                db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
         db.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
         db.execute("INSERT INTO alembic_version VALUES (?)", revisions()[-1:])
 
@@ -80,9 +73,7 @@ def copy_database(db: Database, path: str, progress: Progress) -> None:
     partial.unlink(missing_ok=True)
     try:
         with closing(open_writer(str(partial), wal=False)) as copy:
-            db.backup(
-                copy, pages=4096, progress=lambda _, left, total: progress("copying", total - left, total)
-            )
+            db.backup(copy, pages=4096, progress=lambda _, left, total: progress("copying", total - left, total))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -95,14 +86,17 @@ def migrate(db: Database, path: str, progress: Progress, migrations: Path = MIGR
     from sqlalchemy import create_engine, event
     from sqlalchemy.pool import StaticPool
 
+    def report() -> None:
+        progress("migrating", 0, 0)
+
     engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool)
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
     config = Config()
     config.set_main_option("script_location", str(migrations).replace("%", "%%"))
     db.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children by cascade
-    db.set_progress_handler(lambda: progress("migrating", 0, 0) and None, 5_000_000)
+    db.set_progress_handler(report, 5_000_000)
     try:
-        progress("migrating", 0, 0)
+        report()
         with engine.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -110,9 +104,7 @@ def migrate(db: Database, path: str, progress: Progress, migrations: Path = MIGR
                 raise ValueError("it left rows without their parent")
     except Exception as error:
         message = f"migrating {path} failed, and it is unchanged: {error}"
-        raise ProckeepError(
-            "migration_failed", message, "go back to the earlier prockeep, and report this"
-        ) from error
+        raise ProckeepError("migration_failed", message, "go back to the earlier prockeep, and report this") from error
     finally:
         db.set_progress_handler(None, 0)
         db.execute("PRAGMA foreign_keys = ON")

@@ -38,6 +38,4 @@ def no_terminal(record: Record) -> ProckeepError:
 
 
 def shown(job: Job, view: View) -> Screen:
-    return Screen(
-        job, view.rows, view.cols, view.cursor_row + 1, view.cursor_col + 1, view.alternate, view.text
-    )
+    return Screen(job, view.rows, view.cols, view.cursor_row + 1, view.cursor_col + 1, view.alternate, view.text)

@@ -33,9 +33,7 @@ _JOBS = Statement(
     .order_by(jobs.c.id.desc())
     .limit(500)
 )
-_DROPPED = Statement(
-    select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > 0, _IN_SCOPE)
-)
+_DROPPED = Statement(select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > 0, _IN_SCOPE))
 
 
 def search(
@@ -45,9 +43,7 @@ def search(
     cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
     named = sorted({records.resolve(db, job, workspace) for job in request.job}, reverse=True)
     scope = storable(workspace)
-    dropped = (
-        sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
-    )
+    dropped = sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
     wanted = Filter.of(request.stream, request.since, request.until_time)
     matches: list[Match] = []
     room = request.max_bytes or request.max_chars or MAX_REPLY_CHARS
@@ -79,11 +75,7 @@ def _logs(db: Database, ids: Iterator[int] | list[int], newest: int) -> Iterator
 
 
 def _match(log: Log, hit: Hit, pattern: Pattern, context: int) -> Match:
-    text = (
-        hit.text
-        if len(hit.text) <= SNIPPET_CHARS
-        else shortened(hit.text, SNIPPET_CHARS, pattern.place(hit.text))
-    )
+    text = hit.text if len(hit.text) <= SNIPPET_CHARS else shortened(hit.text, SNIPPET_CHARS, pattern.place(hit.text))
     around = _lines(log, hit.line - context, hit.line + context) if context else {}
     return Match(
         job=job_id(log.job),

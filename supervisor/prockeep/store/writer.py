@@ -33,9 +33,7 @@ class Writer:
 
     async def outside_transaction(self, work: Callable[[Database], T]) -> T:
         try:
-            return await asyncio.shield(
-                asyncio.get_running_loop().run_in_executor(self._thread, work, self._db)
-            )
+            return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, work, self._db))
         except Exception as error:
             raise explain(error, self._home.database) or error from None
 
@@ -51,9 +49,7 @@ class Writer:
                 return change(self._db)
         except Exception as error:
             problem = explain(error, self._home.database)
-            if needs_bytes is not None or not (
-                problem and problem.code == "storage_full" and self._has_reserve
-            ):
+            if needs_bytes is not None or not (problem and problem.code == "storage_full" and self._has_reserve):
                 raise
         self._has_reserve = False
         release_reserve(self._home)

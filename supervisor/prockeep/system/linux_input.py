@@ -38,9 +38,7 @@ def input_wait(candidates: Sequence[Process], tree: Sequence[Process], source: o
     if not _CALLS:
         return InputWait.UNKNOWN
     parents = {member.parent for member in tree if member.state not in "tT"}  # a debugger's child is stopped
-    waits = (
-        _process_wait(each.pid, each.pid in parents, source) for each in candidates if each.state in "SZ"
-    )
+    waits = (_process_wait(each.pid, each.pid in parents, source) for each in candidates if each.state in "SZ")
     return max(waits, key=_RANK.index, default=InputWait.NONE)
 
 

@@ -95,7 +95,5 @@ def peer_uid(connection: socket.socket) -> int:
 
 def file_system_type(path: str) -> str:
     path = os.path.realpath(path) + "/"
-    above = [
-        each for each in psutil.disk_partitions(True) if path.startswith(each.mountpoint.rstrip("/") + "/")
-    ]
+    above = [each for each in psutil.disk_partitions(True) if path.startswith(each.mountpoint.rstrip("/") + "/")]
     return max(above, key=lambda each: len(each.mountpoint)).fstype if above else ""

@@ -32,9 +32,7 @@ class Bittty:
         view = self.view()
         modes = {1049: view.alternate, 1: view.application_cursor, 2004: view.bracketed_paste}
         parts = [f"\x1b[?{mode}h" for mode, is_set in modes.items() if is_set]
-        parts += [
-            f"\x1b[{row}H{line}" for row, line in enumerate(self._board.capture_pane().split("\n"), start=1)
-        ]
+        parts += [f"\x1b[{row}H{line}" for row, line in enumerate(self._board.capture_pane().split("\n"), start=1)]
         return "".join([*parts, f"\x1b[0m\x1b[{view.cursor_row + 1};{view.cursor_col + 1}H"]).encode()
 
     def close(self) -> None:

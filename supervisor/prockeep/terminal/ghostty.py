@@ -41,10 +41,7 @@ class Ghostty:
         extra = options.extra
         extra.modes = extra.scrolling_region = extra.screen.cursor = extra.screen.style = True
         formatter = ffi.new("GhosttyFormatter*")
-        check(
-            lib.ghostty_formatter_terminal_new(ffi.NULL, formatter, self._terminal._t[0], options[0]),
-            "redraw",
-        )
+        check(lib.ghostty_formatter_terminal_new(ffi.NULL, formatter, self._terminal._t[0], options[0]), "redraw")
         try:
             drawing = read_buf(lambda *into: lib.ghostty_formatter_format_buf(formatter[0], *into))
         finally:

@@ -32,9 +32,7 @@ def clean_bytes(data: bytes, width: int = 0, unfinished: bool = False) -> bytes:
         data = data.replace(b"\r\n", b"\n")
     if b"\r" in data or b"\x08" in data or b"\x1b" in data:
         lines = data.split(b"\n")
-        data = b"\n".join(
-            collapse(line.decode(), width).encode() if _MOVES.search(line) else line for line in lines
-        )
+        data = b"\n".join(collapse(line.decode(), width).encode() if _MOVES.search(line) else line for line in lines)
     return data
 
 

@@ -63,9 +63,7 @@ def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
     return "".join(taken) or budget.start_of(part.text, room), part.piece
 
 
-def _tail(
-    reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int
-) -> tuple[str, Piece]:
+def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int) -> tuple[str, Piece]:
     """The end, and the last piece that is not wholly in it."""
     taken: list[str] = []
     whole_room, later = room, None

@@ -30,9 +30,7 @@ class Extraction:
         self.met_too_deep = False
         self._text = text
         self._is_usable = True
-        self._decoder = json.JSONDecoder(
-            parse_constant=self._constant, parse_float=self._float, parse_int=self._int
-        )
+        self._decoder = json.JSONDecoder(parse_constant=self._constant, parse_float=self._float, parse_int=self._int)
         at = 0
         while opener := _OPENER.search(text, at):
             at = self._look_at(opener.start())

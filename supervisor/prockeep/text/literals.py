@@ -31,9 +31,7 @@ def _of_sequence(items: Any) -> Required:
         if literal:
             clauses.append([literal])
             literal = ""
-        if operation.name == "SUBPATTERN":
-            clauses += _of_sequence(value[-1])
-        elif operation.name in _REPEATS and value[0] > 0:
+        if operation.name == "SUBPATTERN" or (operation.name in _REPEATS and value[0] > 0):
             clauses += _of_sequence(value[-1])
         elif operation.name == "BRANCH":
             branches = [_of_sequence(branch) for branch in value[1]]

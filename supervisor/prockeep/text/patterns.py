@@ -44,11 +44,7 @@ def compile_pattern(text: str, mode: str = "regex", ignore_case: bool = False) -
     if mode == "literal":
         return _Literal(text, ignore_case)
     if mode == "glob":
-        return (
-            _Folded(_Regex(_glob_regex(text.casefold()), False))
-            if ignore_case
-            else _Regex(_glob_regex(text), False)
-        )
+        return _Folded(_Regex(_glob_regex(text.casefold()), False)) if ignore_case else _Regex(_glob_regex(text), False)
     return _Regex(text, ignore_case)
 
 
@@ -78,9 +74,7 @@ class _Literal(Pattern):
     def matching_lines(self, block: bytes) -> Iterator[int]:
         if "\n" not in self._text:
             haystack, needle = _casefolded(block) if self._ignore_case else block, self._text.encode()
-            yield from (
-                index for index, _, _ in _lines_at(haystack, lambda start: haystack.find(needle, start))
-            )
+            yield from (index for index, _, _ in _lines_at(haystack, lambda start: haystack.find(needle, start)))
 
     def place(self, line: str) -> int:
         if not self._ignore_case:
@@ -90,9 +84,7 @@ class _Literal(Pattern):
         if len(folded) == len(line):
             return at
         step = 0
-        while (
-            size := len(line[step : step + 32].casefold())
-        ) and size <= at:  # folding lengthens some letters
+        while (size := len(line[step : step + 32].casefold())) and size <= at:  # folding lengthens some letters
             step, at = step + 32, at - size
         return step + at
 
@@ -117,7 +109,7 @@ class _Regex(Pattern):
         self._text = text
         self._ignore_case = ignore_case
         self._linear = None if _DIFFERS_IN_RE2.search(text) else _compile_linear(text.encode(), ignore_case)
-        self._backtracking: Any = None if self._linear else _compile_backtracking(text, ignore_case)
+        self._backtracking: Any = None if self._linear else compile_backtracking(text, ignore_case)
         self._or_unusual = None
         if self._linear and _UNICODE_CLASS.search(text):
             self._or_unusual = _compile_linear(b"(?:%s)|%s" % (text.encode(), _NOT_PLAIN), ignore_case)
@@ -125,9 +117,7 @@ class _Regex(Pattern):
     def matching_lines(self, block: bytes) -> Iterator[int]:
         if not self._linear:
             return self._by_backtracking(block)
-        if self._or_unusual and (
-            not block.isascii() or any(byte in block for byte in b"\x0b\x1c\x1d\x1e\x1f")
-        ):
+        if self._or_unusual and (not block.isascii() or any(byte in block for byte in b"\x0b\x1c\x1d\x1e\x1f")):
             return self._by_both(block)
         return (index for index, _, _ in _lines_at(block, _finder(self._linear, block)))
 
@@ -156,16 +146,12 @@ class _Regex(Pattern):
         return iter([index for index, line in enumerate(lines) if self._search(line, deadline)])
 
     def _search(self, line: str, deadline: float) -> Any:
-        self._backtracking = self._backtracking or _compile_backtracking(self._text, self._ignore_case)
+        self._backtracking = self._backtracking or compile_backtracking(self._text, self._ignore_case)
         try:
-            return self._backtracking.search(
-                line, timeout=max(deadline - time.monotonic(), 1e-6), concurrent=True
-            )
+            return self._backtracking.search(line, timeout=max(deadline - time.monotonic(), 1e-6), concurrent=True)
         except (TimeoutError, MemoryError):
             hint = "without look-around and back-references, a regex always runs in linear time"
-            raise ProckeepError(
-                "pattern_too_slow", f"the regex {quoted(self._text)} takes too long", hint
-            ) from None
+            raise ProckeepError("pattern_too_slow", f"the regex {quoted(self._text)} takes too long", hint) from None
 
 
 def _finder(regex: Any, block: bytes) -> Callable[[int], int]:
@@ -183,7 +169,7 @@ def _compile_linear(regex: bytes, ignore_case: bool) -> Any:
         return None
 
 
-def _compile_backtracking(text: str, ignore_case: bool) -> Any:
+def compile_backtracking(text: str, ignore_case: bool) -> Any:
     import regex  # few patterns need it
 
     counts = [max(1, int(count[:9])) for count in re.findall(r"\{\s*(\d+)", text)]
@@ -204,19 +190,13 @@ def _glob_regex(glob: str) -> str:
         else:
             parts.append({"*": ".*", "?": "."}.get(token[0]) or _escaped(token))
     start = "" if parts[0] == ".*" else "^" + parts[0]
-    return (
-        start
-        + "".join(parts[1:-1])
-        + ("$" if len(parts) == 1 else "" if parts[-1] == ".*" else parts[-1] + "$")
-    )
+    return start + "".join(parts[1:-1]) + ("$" if len(parts) == 1 else "" if parts[-1] == ".*" else parts[-1] + "$")
 
 
 def _glob_class(members: str) -> str:
     negated = members.startswith("!")
     ranges = re.findall(r"(.)(?:-(.))?", members[negated:], re.DOTALL)
-    inside = "".join(
-        f"{_escaped(low)}-{_escaped(high or low)}" for low, high in ranges if low <= (high or low)
-    )
+    inside = "".join(f"{_escaped(low)}-{_escaped(high or low)}" for low, high in ranges if low <= (high or low))
     return f"[{'^' * negated}{inside}]" if inside else "." if negated else "\\n"
 
 

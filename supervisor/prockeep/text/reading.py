@@ -36,9 +36,9 @@ class Reader:
         if piece.form is Form.OVERDRAWN:
             return Row(piece, "", 0)
         text = clean(piece.data, piece.width, unfinished=piece.form is Form.UNFINISHED)
-        if piece.form is Form.CLOSED and piece.end != self.final_offset:
-            text += "\n"
-        elif piece.form is Form.BROKEN and not self._one_stream:
+        if (piece.form is Form.CLOSED and piece.end != self.final_offset) or (
+            piece.form is Form.BROKEN and not self._one_stream
+        ):
             text += "\n"
         shown = self.shown[piece.stream]
         return Row(piece, text, shown.chars if shown.chars and Shown.of(text[: shown.chars]) == shown else 0)

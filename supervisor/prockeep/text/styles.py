@@ -7,14 +7,7 @@ from prockeep.text.clean import clean
 
 _SGR = re.compile(rb"\x1b\[([0-9;:]{0,100})m")
 _ATTRIBUTES = {1: "bold", 2: "dim", 3: "italic", 4: "underline", 7: "inverse"}
-_CLEARS = {
-    22: ("bold", "dim"),
-    23: ("italic",),
-    24: ("underline",),
-    27: ("inverse",),
-    39: ("fg",),
-    49: ("bg",),
-}
+_CLEARS = {22: ("bold", "dim"), 23: ("italic",), 24: ("underline",), 27: ("inverse",), 39: ("fg",), 49: ("bg",)}
 
 # `fg` and `bg` are one of the 16 named colours, by number, or "#rrggbb".
 Style = dict[str, int | str]
@@ -51,9 +44,7 @@ def _apply(style: Style, codes: list[int]) -> Style:
             style = {name: value for name, value in style.items() if name not in _CLEARS[code]}
         elif code in (38, 48):
             is_rgb = next(remaining, 0) == 2
-            style[layer] = (
-                _rgb([next(remaining, 0) for _ in "rgb"]) if is_rgb else _indexed(next(remaining, 0))
-            )
+            style[layer] = _rgb([next(remaining, 0) for _ in "rgb"]) if is_rgb else _indexed(next(remaining, 0))
         elif code // 10 in (3, 4, 9, 10) and code % 10 < 8:
             style[layer] = code % 10 + (8 if code >= 90 else 0)
     return style

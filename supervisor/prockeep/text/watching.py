@@ -30,13 +30,9 @@ class Watch:
     def _finds_in(self, piece: Piece) -> bool:
         reader, stream = self._reader, piece.stream
         for line in piece.split():
-            if line.form is Form.LINES and not (
-                self._echo.is_due or reader.shown[stream].chars or self._overlap
-            ):
+            if line.form is Form.LINES and not (self._echo.is_due or reader.shown[stream].chars or self._overlap):
                 reader.offset = piece.end
-                return self._pattern.occurs_in(
-                    clean_bytes(piece.data[line.offset - piece.offset :], piece.width)
-                )
+                return self._pattern.occurs_in(clean_bytes(piece.data[line.offset - piece.offset :], piece.width))
             if self._finds_in_line(line):
                 return True
         return False

@@ -1,0 +1,102 @@
+"""The command group, and how every failure leaves it."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from prockeep import __version__
+from prockeep.cli import console
+from prockeep.cli.declaring import Settings, shared_options
+from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+
+# A command's module loads only when it is used.
+COMMANDS = {
+    "running": ("run", "start", "wait", "send", "restart"),
+    "controlling": ("stop", "signal", "rm", "up", "down"),
+    "listing": ("ps", "status", "history", "events", "why"),
+    "reading": ("logs", "search"),
+    "terminals": ("screen", "attach", "resize"),
+    "storage": ("export", "prune", "repair", "daemon"),
+    "serving": ("mcp", "web", "setup", "doctor", "completion"),
+}
+_MODULES = {name: module for module, names in COMMANDS.items() for name in names}
+_CONDITIONS = ("--until", "--quiet")
+_NOT_MET = ("not_ready",)
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in _MODULES:
+            if context.resilient_parsing:
+                return None
+            raise bad_argument(f"{quoted(name)} is not a command", suggest(name, _MODULES))
+        if not context.resilient_parsing:
+            context.ensure_object(Settings).command = name
+        command: click.Command = getattr(import_module(f"prockeep.cli.{_MODULES[name]}"), name)
+        return command
+
+
+@click.group(
+    "prockeep", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.option("--db", metavar="FILE", help="Answer queries from this file, with no supervisor")
+@shared_options
+@click.pass_obj
+def app(settings: Settings, db: str | None) -> None:
+    """Run commands whose PID, input, output and exit code outlive every client.
+
+    \b
+    Example:
+      prockeep start --name web --until-port 3000 -- npm run dev
+      prockeep logs web
+    """
+    settings.db = db
+
+
+def run() -> NoReturn:
+    settings = Settings()
+    words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
+    try:
+        status = app.main(prog_name="prockeep", standalone_mode=False, obj=settings) or 0
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        console.note(error.format_message())
+        status = 2
+    except click.UsageError as error:
+        settings.json |= "--json" in words
+        where = error.ctx.command_path if error.ctx else "prockeep"
+        status = _refuse(bad_argument(error.format_message(), f"see `{where} --help`"), settings, words)
+    except ProckeepError as error:
+        settings.json |= not settings.command and "--json" in words
+        status = _refuse(error, settings, words)
+    except (click.Abort, KeyboardInterrupt):
+        status = 128 + signal.SIGINT
+    except console.OutputClosed as closed:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
+        status = closed.status
+    finally:
+        console.end_progress()
+    sys.exit(status)
+
+
+def _refuse(error: ProckeepError, settings: Settings, words: list[str]) -> int:
+    console.end_progress()
+    if settings.json:
+        console.print_json(error.to_json())
+    else:
+        console.note(f"prockeep: {error.message} [{error.code}]\n  hint: {error.hint}")
+    if error.code in _NOT_MET:
+        return 1
+    if error.code == "still_starting":
+        return 124
+    # These two pass on the job's own status, in which a 2 would be taken for the job's.
+    is_bare = settings.command in ("run", "wait") and not any(word.startswith(_CONDITIONS) for word in words)
+    return 125 if is_bare else 2

@@ -1,0 +1,122 @@
+"""Writing to stdout and stderr. Colour, fitted tables and progress are for terminals only."""
+
+import errno
+import json
+import os
+import select
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from prockeep.model.wire import to_json
+from prockeep.text.printable import one_line, printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Cell = str | tuple[str, str]  # text, with or without a colour
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36, "dim": 2, "bold": 1}
+_progress: list["Progress"] = []
+
+
+class OutputClosed(Exception):
+    def __init__(self, error: OSError) -> None:
+        self.status = 128 + signal.SIGPIPE if error.errno == errno.EPIPE else 2
+        if error.errno != errno.EPIPE:
+            note(f"prockeep: cannot write the output: {error.strerror}")
+
+
+def write_bytes(data: bytes, descriptor: int = 1) -> None:
+    remaining = memoryview(data)
+    while remaining:
+        try:
+            remaining = remaining[os.write(descriptor, remaining) :]
+        except BlockingIOError:  # Node leaves pipes in this mode
+            select.select([], [descriptor], [])
+        except OSError as error:
+            raise OutputClosed(error) from None
+
+
+def write(text: str) -> None:
+    write_bytes(text.encode(errors="backslashreplace"))
+
+
+def job_text(text: str) -> str:
+    """Clean text may still hold control characters, which a terminal should not get."""
+    return printable(text) if os.isatty(1) else text
+
+
+def note(text: str) -> None:
+    with suppress(OSError):
+        os.write(2, printable(text).encode() + b"\n")
+
+
+def note_gap(job: str, size: int) -> None:
+    note(f"prockeep: gap: {size:,} bytes of {job}'s output were dropped, and are no longer stored")
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(to_json(value), indent=2 if os.isatty(1) else None)
+    write(text + "\n")
+
+
+def print_json_line(value: Any) -> None:
+    write(json.dumps(to_json(value)) + "\n")
+
+
+def paint(text: str, colour: str) -> str:
+    is_coloured = colour and os.isatty(1) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if is_coloured else text
+
+
+def table(headings: list[str], rows: list[list[Cell]]) -> str:
+    """On a terminal the widest columns are cut until the table fits."""
+    cells = [[(heading, "bold") for heading in headings]]
+    cells += [
+        [(one_line(each), "") if isinstance(each, str) else (one_line(each[0]), each[1]) for each in row]
+        for row in rows
+    ]
+    if os.isatty(1):
+        return _fitted(cells, os.get_terminal_size(1).columns or 80)
+    widths = [max(len(row[index][0]) for row in cells) for index in range(len(headings) - 1)]
+    return "".join(
+        "  ".join([*(text.ljust(width) for (text, _), width in zip(row, widths, strict=False)), row[-1][0]]).rstrip()
+        + "\n"
+        for row in cells
+    )
+
+
+def _fitted(cells: list[list[tuple[str, str]]], columns: int) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    widths = [min(columns, max(cell_len(row[index][0][:columns]) for row in cells)) for index in range(len(cells[0]))]
+    while sum(widths) + 2 * (len(widths) - 1) > columns and max(widths) > 2:
+        widths[max(range(len(widths)), key=lambda index: (widths[index], index))] -= 1
+
+    def fit(text: str, width: int) -> str:
+        return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+    lines = (
+        "  ".join(paint(fit(text, width), colour) for (text, colour), width in zip(row, widths, strict=True))
+        for row in cells
+    )
+    return "".join(line.rstrip() + "\n" for line in lines)
+
+
+def show_progress(what: str, done: int, total: int) -> None:
+    if not os.isatty(2):
+        return
+    if not _progress:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        _progress.append(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+        _progress[0].add_task(what, total=None)
+        _progress[0].start()
+    _progress[0].update(_progress[0].task_ids[0], description=what, completed=done, total=total or None)
+
+
+def end_progress() -> None:
+    while _progress:
+        _progress.pop().stop()

@@ -1,0 +1,71 @@
+"""`run` behaving like the bare command: its stdin, its two streams, Ctrl-C, and a closed pipe."""
+
+import os
+import signal
+from contextlib import suppress
+from typing import IO, Any
+
+from prockeep.cli import console, views
+from prockeep.client import Client
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import Job
+from prockeep.model.replies import Reply
+
+_DESCRIPTORS = {"stdout": 1, "stderr": 2}
+
+
+class _Relay:
+    def __init__(self, client: Client, would_retry: bool) -> None:
+        self._client = client
+        self._would_retry = would_retry
+        self._job: Job | None = None
+        self._early: list[int] = []
+        self._is_closed = False
+
+    def on_start(self, job: Job) -> None:
+        self._job = job
+        for number in self._early:
+            self.pass_on(number)
+
+    def on_output(self, stream: str, data: bytes) -> None:
+        try:
+            if not self._is_closed:
+                console.write_bytes(data, _DESCRIPTORS[stream])
+        except console.OutputClosed:
+            self._is_closed = True
+            self.pass_on(signal.SIGPIPE)
+
+    def pass_on(self, number: int, _frame: object = None) -> None:
+        if self._job is None:
+            self._early.append(number)
+            return
+        with suppress(ProckeepError):  # it has just ended
+            if self._would_retry or self._client.logs(self._job.id, tail=0).job.state == "queued":
+                self._client.stop(self._job.id, signal=number)
+            else:
+                self._client.signal(self._job.id, number)
+
+
+def run_in_foreground(
+    client: Client, command: str | list[str], stdin: IO[bytes] | None, streams: bool, options: dict[str, Any]
+) -> Reply:
+    relay = _Relay(client, would_retry=options["retries"] not in (None, "0") or options["restart"] not in (None, "no"))
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, relay.pass_on)
+    on_output = relay.on_output if streams else None
+    return client.run(
+        command, stdin=stdin, on_start=relay.on_start, on_output=on_output, on_gap=console.note_gap, **options
+    )
+
+
+def run_on_terminal(client: Client, command: str | list[str], options: dict[str, Any]) -> int:
+    cols, rows = os.get_terminal_size(1)
+    size = {"rows": options["rows"] or rows or None, "cols": options["cols"] or cols or None}
+    given = {name: value for name, value in options.items() if name not in ("extract_json", "schema")}
+    reply = client.start(command, **given | size)
+    job = client.attach(reply.job.id, from_start=reply.reason != "reused").job
+    if job.live:
+        console.note(f"\nprockeep: detached; `prockeep attach {job.id}` goes back")
+    elif job.state not in ("exited", "killed"):
+        console.note(f"prockeep: {views.summary(job)}")
+    return job.exit_status or 0

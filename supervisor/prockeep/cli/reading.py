@@ -1,0 +1,124 @@
+"""The commands that read and search output."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from prockeep.cli import console
+from prockeep.cli.declaring import Settings, command, flags, job_argument
+from prockeep.model import requests
+from prockeep.model.errors import bad_argument
+from prockeep.model.replies import Line, SearchResult
+from prockeep.model.wire import to_json
+from prockeep.text.printable import printable
+
+_NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
+
+
+@command()
+@job_argument(several=True)
+@flags(requests.Read, "tail", "from_line", "cursor", "stream", "attempt", "since", "until_time", "timestamps")
+@flags(requests.Read, "max_chars", "everywhere")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job ends")
+@click.option("--raw", is_flag=True, help="The exact bytes")
+def logs(settings: Settings, job: tuple[str, ...], follow: bool, raw: bool, **options: Any) -> None:
+    """Print a job's output; for several jobs or none, merge them or the workspace's by time.
+
+    \b
+    Example:
+      prockeep logs web -n 50 -f
+      prockeep logs --since 10m --timestamps
+    """
+    if raw and (len(job) != 1 or settings.json or options["timestamps"]):
+        raise bad_argument("--raw gives one job's exact bytes", "name one job, without --json or --timestamps")
+    if len(job) == 1 and settings.json:
+        return _print_pages(settings, job[0], follow, options)
+    client, timestamps = settings.client, options.pop("timestamps")
+    del options["max_chars"]
+    if len(job) == 1 and not timestamps:
+        for part in client.iter_output(job[0], raw=raw, follow=follow, on_gap=console.note_gap, **options):
+            console.write_bytes(part) if raw else console.write(console.job_text(part))
+    elif settings.json and not follow:
+        gaps: list[int] = []
+        if not any(options[name] for name in ("tail", "since", "until_time")):
+            options["tail"] = requests.DEFAULT_TAIL
+        lines = list(client.iter_lines(job, on_gap=lambda _, size: gaps.append(size), **options))
+        console.print_json({"lines": to_json(lines), "dropped_bytes": sum(gaps)})
+    else:
+        _print_lines(
+            settings,
+            client.iter_lines(job, follow=follow, on_gap=console.note_gap, **options),
+            len(job) != 1,
+            timestamps,
+        )
+    return None
+
+
+def _print_pages(settings: Settings, job: str, follow: bool, options: dict[str, Any]) -> None:
+    client = settings.client
+    page = client.logs(job, **options)
+    console.print_json_line(page) if follow else console.print_json(page)
+    changes = client.iter_changes()
+    while follow and (page.more or (page.job.live and not (page.stale or settings.db))):
+        if not page.more:
+            next(changed for changed in changes if changed is None or page.job.id in changed)
+        page = client.logs(page.job.id, **options | {"tail": None, "from_line": None, "cursor": page.cursor})
+        if page.output or not page.job.live:
+            console.print_json_line(page)
+
+
+def _print_lines(settings: Settings, lines: Iterator[Line], with_names: bool, timestamps: bool) -> None:
+    width = 0
+    for line in lines:
+        if settings.json:
+            console.print_json_line(line)
+            continue
+        name = line.name or line.job
+        width = max(width, len(name))
+        label = console.paint(f"{name:<{width}} | ", _NAME_COLOURS[zlib.crc32(name.encode()) % len(_NAME_COLOURS)])
+        stamp = console.paint(f"{line.time} ", "dim") if timestamps else ""
+        console.write(f"{label if with_names else ''}{stamp}{console.job_text(line.text)}\n")
+
+
+@command()
+@click.argument("pattern")
+@job_argument(several=True)
+@click.option("-E", "--regex", is_flag=True, help="PATTERN is a regex")
+@click.option("--glob", is_flag=True, help="PATTERN is a glob for the whole line")
+@flags(requests.Search, "ignore_case", "context", "stream", "since", "until_time", "limit", "cursor", "everywhere")
+def search(settings: Settings, pattern: str, job: tuple[str, ...], regex: bool, glob: bool, **options: Any) -> int:
+    """Find literal text in all stored output, newest job first.
+
+    \b
+    Example:
+      prockeep search req-4f2a
+      prockeep search -i --regex 'time(d )?out' web -C 2
+    """
+    if regex and glob:
+        raise bad_argument("--regex and --glob do not go together", "keep one of them")
+    result = settings.client.search(pattern, job, mode="regex" if regex else "glob" if glob else None, **options)
+    settings.show(result, lambda: _matches(result))
+    if result.more and not settings.json:
+        console.note(f"prockeep: there are more: --cursor {result.cursor}")
+    if result.dropped_bytes and not settings.json:
+        console.note(f"prockeep: gap: {result.dropped_bytes:,} bytes were dropped, and could not be searched")
+    return 0 if result.matches else 1
+
+
+def _matches(result: SearchResult) -> str:
+    """As grep prints them: a colon after a match, a dash after context, and each line once."""
+    found: dict[tuple[str, int], tuple[str, str]] = {}
+    for match in result.matches:
+        for line, text in enumerate([*match.before, match.text, *match.after], start=match.line - len(match.before)):
+            found.setdefault((match.job, line), ("-", text))
+        found[match.job, match.line] = (":", match.text)
+    has_context, parts = len(found) > len(result.matches), list[str]()
+    for (job, line), (mark, text) in found.items():
+        if has_context and parts and (job, line - 1) not in found:
+            parts.append("--\n")
+        parts.append(
+            f"{console.paint(job, 'magenta')}{mark}{console.paint(str(line), 'green')}{mark}{printable(text)}\n"
+        )
+    return "".join(parts)

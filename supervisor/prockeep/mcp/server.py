@@ -1,0 +1,135 @@
+"""The tools and the output resource, translated onto `Client`."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server.lowlevel.server import Server
+
+from prockeep.client import Client
+from prockeep.mcp import fitting, serving
+from prockeep.mcp.advice import next_step
+from prockeep.mcp.tools import INSTRUCTIONS, TOOLS, Definition
+from prockeep.model.cursors import Cursor
+from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.options import check_names
+from prockeep.model.replies import Reply
+from prockeep.model.wire import to_json
+from prockeep.text.budgets import json_size
+from prockeep.text.printable import command_text, shortened
+
+MAX_WAIT_S = 50  # several clients abandon a call at 60 s
+RESOURCE = "prockeep://jobs/{id}/output"
+
+_RESOURCE_CHARS = 4_000_000
+_LEAST_OUTPUT_BYTES = 600  # beside a large `parsed_json`
+_LISTED_JOBS = 50
+
+
+def _handle(tool: Definition, client: Client, given: dict[str, Any]) -> types.CallToolResult:
+    check_names(given, list(tool.options))
+    # Some clients fill in every argument, the unused ones with an empty string.
+    arguments = {name: value for name, value in given.items() if value is not None and (value != "" or name == "text")}
+    for name, option in tool.options.items():
+        if option.required and name not in arguments:
+            raise bad_argument(f"{name} is missing or empty", f"give {name}: {option.help}")
+    is_fitted = "max_chars" not in arguments and "limit" not in arguments
+    answer = getattr(client, tool.name)(**_with_defaults(tool.name, arguments, is_fitted))
+    if is_fitted and isinstance(answer, Reply) and answer.json_lines:
+        answer = _with_room_for_json(client, answer)
+    value = to_json(answer)
+    if advice := next_step(answer):
+        last = value.popitem()
+        value.update([("next", advice), last])
+    if is_fitted:
+        fitting.fit(value, keep_newest_jobs=tool.name == "status")
+    if tool.name == "history" and "jobs" in value.get("cut", ()):
+        value["more"] = True
+    return serving.result(None, value)
+
+
+def _with_defaults(tool: str, arguments: dict[str, Any], is_fitted: bool) -> dict[str, Any]:
+    kind = str(arguments.get("action")) if tool == "manage" else tool
+    if tool == "read" and str(arguments.get("screen")).lower() in ("true", "1"):
+        return {
+            name: value for name, value in arguments.items() if name in ("job", "screen", "workspace", "everywhere")
+        }
+    defaults: dict[str, Any] = {}
+    if kind in ("run", "start", "wait", "restart", "up"):
+        defaults["max_wait"] = MAX_WAIT_S
+    if is_fitted and kind in ("run", "start", "wait", "send", "restart", "read", "search"):
+        defaults["max_bytes"] = fitting.TEXT_BYTES
+    return defaults | arguments
+
+
+def _with_room_for_json(client: Client, reply: Reply) -> Reply:
+    room = fitting.TEXT_BYTES - json_size(reply.parsed_json)
+    if room < _LEAST_OUTPUT_BYTES:
+        first, last = reply.json_lines or (1, 1)
+        note = f"parsed_json is too large for a reply; it is on lines {first}-{last}: `read` from_line={first}"
+        return replace(reply, parsed_json=None, note=note)
+    if json_size(reply.output) <= room:
+        return reply
+    shorter = client.wait(reply.job.id, cursor=str(Cursor(int(reply.job.id[1:]))), max_bytes=room, max_wait=0)
+    return replace(reply, output=shorter.output, omitted_lines=shorter.omitted_lines)
+
+
+def _resources(client: Client) -> list[types.Resource]:
+    return [
+        types.Resource(
+            uri=RESOURCE.format(id=job.id),
+            name=job.name or job.id,
+            description=f"{job.state}: {shortened(command_text(job.command), 100)}".encode(errors="replace").decode(),
+            mime_type="text/plain",
+        )
+        for job in client.history(limit=_LISTED_JOBS).jobs
+    ]
+
+
+def _output(uri: str, client: Client) -> str:
+    found = re.fullmatch(RESOURCE.format(id="([^/]+)"), uri)
+    if not found:
+        raise ProckeepError("not_found", f"there is no resource {uri}", f"use {RESOURCE}")
+    page = client.logs(found[1], tail=_RESOURCE_CHARS, max_chars=_RESOURCE_CHARS)
+    before = (
+        f"[... lines 1-{page.first_line - 1} omitted; use the read tool ...]\n"
+        if page.output and page.first_line > 1
+        else ""
+    )
+    return before + page.output + ("\n[... the line goes on; use the read tool ...]" if page.more else "")
+
+
+def make_server(new_client: serving.NewClient) -> Server[Any]:
+    caller = serving.Caller(new_client)
+
+    async def list_templates(context: Any, params: Any) -> types.ListResourceTemplatesResult:
+        template = types.ResourceTemplate(uri_template=RESOURCE, name="job output", mime_type="text/plain")
+        return types.ListResourceTemplatesResult(resource_templates=[template])
+
+    async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
+        try:
+            return types.ListResourcesResult(resources=await caller.run(context, _resources))
+        except ProckeepError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error), error.to_json()) from None
+
+    async def read_resource(context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        try:
+            text = await caller.run(context, partial(_output, params.uri))
+        except ProckeepError as error:
+            raise MCPError(types.INVALID_PARAMS, str(error), error.to_json()) from None
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=params.uri, mime_type="text/plain", text=text)]
+        )
+
+    return serving.tool_server(
+        "prockeep",
+        [serving.Tool(tool.listing, partial(_handle, tool)) for tool in TOOLS],
+        caller,
+        instructions=INSTRUCTIONS,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+    )

@@ -1,0 +1,131 @@
+"""What every MCP server here shares: blocking handlers that can be cancelled, progress, and the transports."""
+
+import json
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
+
+import anyio
+import mcp_types as types
+from mcp.server.lowlevel.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.types import ASGIApp
+
+from prockeep import __version__
+from prockeep.client import Client
+from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+from prockeep.model.options import Arguments, Option
+
+T = TypeVar("T")
+NewClient = Callable[[], Client]
+Handler = Callable[[Client, dict[str, Any]], types.CallToolResult]
+
+_PROGRESS_EVERY_S = 1.0
+_CALLS_AT_ONCE = 1000  # most of them only wait
+
+
+class Tool(NamedTuple):
+    listing: types.Tool
+    handle: Handler
+
+
+def input_schema(options: dict[str, Option[Any]], undescribed: frozenset[str] = frozenset()) -> dict[str, Any]:
+    """Flat, with one type for each argument: some clients refuse anything more."""
+    properties = {}
+    for name, option in options.items():
+        kind = option.kind
+        facets = {
+            "type": kind.json_type,
+            "items": {"type": "string"} if kind.json_type == "array" else None,
+            "enum": list(kind.choices),
+            "description": None if name in undescribed else option.help,
+        }
+        properties[name] = {facet: value for facet, value in facets.items() if value}
+    required = [name for name, option in options.items() if option.required]
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def plain_tool(name: str, description: str, arguments: type[Arguments], handle: Handler) -> Tool:
+    return Tool(types.Tool(name=name, description=description, input_schema=input_schema(arguments.options)), handle)
+
+
+def result(text: str | None, value: dict[str, Any] | None = None, is_error: bool = False) -> types.CallToolResult:
+    """Without `text`, the value's JSON: some clients show the model only the one, and some only the other."""
+    dumped = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    whole = dumped.encode(errors="replace").decode()  # half a character would break the protocol's own encoding
+    content = types.TextContent(text=whole if text is None else text.encode(errors="replace").decode())
+    return types.CallToolResult(
+        content=[content], structured_content=value if whole == dumped else json.loads(whole), is_error=is_error
+    )
+
+
+def refusal(error: ProckeepError) -> types.CallToolResult:
+    return result(None, error.to_json(), is_error=True)
+
+
+class Caller:
+    def __init__(self, new_client: NewClient) -> None:
+        self._new_client = new_client
+        self._threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
+
+    async def run(self, context: Any, work: Callable[[Client], T]) -> T:
+        """Cancelling closes the call's own client, which ends the wait and leaves the job alone."""
+        with self._new_client() as client:
+            failure = None
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_report_progress, context)
+                try:
+                    answer = await anyio.to_thread.run_sync(work, client, abandon_on_cancel=True, limiter=self._threads)
+                except ProckeepError as error:  # a task group would wrap it
+                    failure = error
+                tasks.cancel_scope.cancel()
+        if failure:
+            raise failure
+        return answer
+
+
+async def _report_progress(context: Any) -> None:
+    for ticks in count(1):
+        await anyio.sleep(_PROGRESS_EVERY_S)
+        with suppress(Exception):  # a client that has gone needs none
+            await context.session.report_progress(ticks, None, f"waited {ticks * _PROGRESS_EVERY_S:.0f} s")
+
+
+def tool_server(name: str, tools: list[Tool], caller: Caller, **more: Any) -> Server[Any]:
+    by_name = {tool.listing.name: tool for tool in tools}
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.listing for tool in tools])
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            if params.name not in by_name:
+                raise bad_argument(f"{quoted(params.name)} is not a tool", suggest(params.name, by_name))
+            return await caller.run(context, partial(_handle, by_name[params.name], dict(params.arguments or {})))
+        except ProckeepError as error:
+            return refusal(error)
+
+    return Server(name, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool, **more)
+
+
+def _handle(tool: Tool, arguments: dict[str, Any], client: Client) -> types.CallToolResult:
+    return tool.handle(client, arguments)
+
+
+def serve_stdio(server: Server[Any]) -> None:
+    async def serve() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the thread that reads stdin cannot be interrupted
+    anyio.run(serve)
+
+
+def http_app(server: Server[Any]) -> ASGIApp:
+    """Only for use behind `Loopback`, which checks Host and Origin for the dashboard too."""
+    unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    return server.streamable_http_app(streamable_http_path="/mcp", transport_security=unchecked)
