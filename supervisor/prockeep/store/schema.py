@@ -19,18 +19,18 @@ _PACKAGE = Path(__file__).parents[1]
 MIGRATIONS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
 
 
-def revisions(migrations: Path = MIGRATIONS) -> list[str]:
+def revisions() -> list[str]:
     """Oldest first. They are read from the file names, since importing Alembic takes longer than a start."""
-    return sorted(script.name.partition("_")[0] for script in (migrations / "versions").glob("[0-9]*.py"))
+    return sorted(script.name.partition("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
-def revision_of(db: Database, path: str, migrations: Path = MIGRATIONS) -> str | None:
+def revision_of(db: Database, path: str) -> str | None:
     """None for an empty database."""
     tables = {row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()}
     if not tables:
         return None
     found = db.execute("SELECT version_num FROM alembic_version").fetchall() if "alembic_version" in tables else []
-    if found and found[0][0] not in revisions(migrations):
+    if found and found[0][0] not in revisions():
         message = f"{path} is from a newer prockeep (schema {found[0][0]}), and was left untouched"
         raise ProckeepError("newer_database", message, "upgrade prockeep, or set PROCKEEP_HOME to another folder")
     if not found or "jobs" not in tables:
@@ -48,20 +48,20 @@ def create_tables(db: Database) -> None:
         db.execute("INSERT INTO alembic_version VALUES (?)", revisions()[-1:])
 
 
-def open_current(path: str, progress: Progress, migrations: Path = MIGRATIONS) -> Database:
+def open_current(path: str, progress: Progress) -> Database:
     """The writer's connection, after any migration."""
     if os.path.exists(path):
         # A reader cannot open a file that needs its journal played back; the writer's check then stands in.
         with suppress(sqlite3.OperationalError), closing(open_reader(path, leave_no_trace=True)) as reader:
-            revision_of(reader, path, migrations)
+            revision_of(reader, path)
     db = open_writer(path)
     try:
-        revision = revision_of(db, path, migrations)
+        revision = revision_of(db, path)
         if revision is None:
             create_tables(db)
-        elif revision != revisions(migrations)[-1]:
+        elif revision != revisions()[-1]:
             copy_database(db, f"{path}.backup-{revision}", progress)
-            migrate(db, path, progress, migrations)
+            migrate(db, path, progress)
     except BaseException:
         db.close()
         raise
@@ -79,7 +79,7 @@ def copy_database(db: Database, path: str, progress: Progress) -> None:
         partial.unlink(missing_ok=True)
 
 
-def migrate(db: Database, path: str, progress: Progress, migrations: Path = MIGRATIONS) -> None:
+def migrate(db: Database, path: str, progress: Progress) -> None:
     """All revisions in one transaction, so that a failure leaves the old database whole."""
     from alembic import command
     from alembic.config import Config
@@ -92,7 +92,7 @@ def migrate(db: Database, path: str, progress: Progress, migrations: Path = MIGR
     engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool)
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
     config = Config()
-    config.set_main_option("script_location", str(migrations).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     db.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children by cascade
     db.set_progress_handler(report, 5_000_000)
     try:

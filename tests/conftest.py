@@ -1,0 +1,98 @@
+"""Every test gets a workspace of its own, and fails if it leaves a process behind."""
+
+import os
+import uuid
+from contextlib import suppress
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from prockeep import Client, ProckeepError
+from tests.support.commands import BIN, Cli
+from tests.support.mcp_client import McpSession
+from tests.support.processes import MARK, assert_none_left
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    """Starting a supervisor takes most of a second, so tests that do it no harm share one."""
+    home, mark = tmp_path_factory.mktemp("shared-home"), uuid.uuid4().hex
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(MARK, mark)
+        Client(home).daemon("start")
+    yield home
+    Client(home).daemon("stop")
+    assert_none_left(mark)
+    assert "Traceback" not in (home / "supervisor.log").read_text()
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    folder = tmp_path / "workspace"
+    (folder / ".git").mkdir(parents=True)
+    (tmp_path / "user").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    for name in ("PROCKEEP_WORKSPACE", "PROCKEEP_JOB", "PROCKEEP_TOKEN", "NO_COLOR", "TMUX", "CODEX_HOME", "PORT", "LESS"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture
+def home(request, tmp_path, workspace, monkeypatch):
+    is_own = request.node.get_closest_marker("own_home")
+    folder, mark = tmp_path / "home" if is_own else request.getfixturevalue("shared_home"), uuid.uuid4().hex
+    monkeypatch.setenv("PROCKEEP_HOME", str(folder))
+    monkeypatch.setenv(MARK, mark)
+    yield folder
+    try:
+        with suppress(ProckeepError):
+            if (folder / "live").exists() and os.listdir(folder / "live"):
+                Client(folder).stop(all=True, everywhere=True, grace=0)
+        if is_own:
+            Client(folder).daemon("stop")
+    finally:
+        assert_none_left(mark)
+    if is_own and (folder / "supervisor.log").exists():
+        assert "Traceback" not in (folder / "supervisor.log").read_text(errors="replace")
+
+
+@pytest.fixture
+def client(home):
+    with Client() as client:
+        yield client
+
+
+@pytest.fixture
+def cli(home):
+    cli = Cli()
+    yield cli
+    cli.close()
+
+
+@pytest.fixture
+def mcp(home):
+    """Opens real MCP sessions over stdio; by default with `prockeep mcp`."""
+    sessions = []
+
+    def open_session(*command, **options):
+        sessions.append(McpSession(command or ("prockeep", "mcp"), **options))
+        return sessions[-1]
+
+    yield open_session
+    for session in sessions:
+        session.close()
+
+
+@pytest.fixture
+def configure(home):
+    def write(text):
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text(text)
+
+    return write

@@ -1,0 +1,218 @@
+import glob
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.commands import PYTHON, REAL_HOME, missing, need, refused
+from tests.support.processes import files_holding, kill, kill_supervisor
+
+on_both = pytest.mark.parametrize("pty", [False, True], ids=["pipes", "pty"])
+
+
+def at_prompt(client, command, pty=True, **options):
+    reply = client.start(command, pty=pty, until_input=True, max_wait=60, **options)
+    assert reply.reason == "input", reply
+    return reply.job.id
+
+
+def step(client, job, text=None, **options):
+    reply = client.send(job, text, max_wait=60, **options)
+    assert reply.reason == "input", reply
+    return reply.output
+
+
+@pytest.mark.parametrize("size", [4095, 4096, 10_000, 200_000])
+def test_t1_a_long_line_arrives_whole(client, size):
+    job = at_prompt(client, [PYTHON, "-c", "import sys; print('length', len(sys.stdin.readline()))"])
+    assert f"length {size + 1}\n" in client.send(job, "x" * size, max_wait=60).output
+
+
+def test_t2_terminal_queries_are_answered(client):
+    program = "import os, tty; tty.setraw(0); os.write(1, b'abc\\x1b[6n'); print(os.read(0, 99))"
+    reply = client.run([PYTHON, "-c", program], pty=True)
+    assert (reply.reason, reply.output) == ("ended", "abcb'\\x1b[1;4R'\n")
+
+
+def test_t3_git_log_ends_unaided_and_less_waits(client, workspace):
+    commits = "".join(f"commit refs/heads/main\ncommitter A <a@b> {n} +0000\ndata 2\nm\n\n" for n in range(500))
+    subprocess.run([need("git"), "init", "-q", "-b", "main"], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], input=commits.encode(), check=True)
+    assert client.run("git log", pty=True).job.exit_code == 0
+    (workspace / "file").write_text("".join(f"line {number}\n" for number in range(1, 501)))
+    pager = client.run([need("less"), "file"], pty=True, rows=10)
+    assert (pager.reason, pager.output.splitlines()[0]) == ("input", "line 1")
+    assert step(client, pager.job.id, keys=["down", "down"]).splitlines()[0] == "line 3"
+    assert "line 500" in step(client, pager.job.id, "G", newline=False)
+    assert client.send(pager.job.id, keys=["q"]).job.exit_code == 0
+
+
+@on_both
+def test_t4_input_that_nobody_reads(client, pty):
+    job = client.start(["sleep", "60"], pty=pty).job.id
+    reply = client.send(job, "line\n" * 200_000, newline=False, max_wait=0.5)
+    assert (reply.reason, reply.sent_bytes, reply.unread_bytes > 900_000) == ("deadline", 1_000_000, True)
+    with refused("too_large", "limit"):
+        client.send(job, "x" * 8_000_000)
+    assert client.stop(job).jobs[0].state == "stopped"
+
+
+@pytest.mark.own_home
+def test_t5_a_password_is_in_no_file(client, home):
+    program = "import getpass; word = getpass.getpass('Clave: '); print(len(word), word); input()"
+    job = at_prompt(client, [PYTHON, "-c", program])
+    assert step(client, job, "tr0ub4dor", secret=True) == "\n9 ********\n"
+    assert files_holding(home, "tr0ub4dor") == client.search("tr0ub4dor").matches == []
+
+
+def test_a_secret_is_not_typed_while_it_would_be_echoed(client):
+    job = at_prompt(client, ["cat"])
+    with refused("echo_on"):
+        client.send(job, "tr0ub4dor", secret=True, max_wait=0.2)
+    assert (step(client, job, "plain"), client.logs(job).output) == ("plain\n", "plain\nplain\n")
+
+
+@on_both
+@pytest.mark.parametrize(
+    "command",
+    [
+        "printf 'Password: '; sleep 1",
+        "echo 50% done; sleep 1",
+        "sleep 1 | cat",
+        f"{PYTHON} -c 'import time\nprint(end=\"> \")\nend = time.time() + 1\nwhile time.time() < end: pass'",
+        f"{PYTHON} -c 'import select; print(end=\"$ \"); select.select([], [], [], 1)'",
+    ],
+    ids=["t6-prompt", "t6-percent", "t8-pipe", "computing", "select"],
+)
+def test_a_program_that_does_not_read_is_never_waiting(client, command, pty):
+    assert client.start(command, pty=pty, until_input=True).reason == "ended"
+
+
+@on_both
+def test_t7_one_reply_holds_a_late_answer(client, pty):
+    job = at_prompt(client, [PYTHON, "-qi"], pty, env={"PYTHON_BASIC_REPL": "1"})
+    assert step(client, job, "import time; time.sleep(2); print('late')") == "late\n>>> "
+    assert step(client, job, "def f():\n    return 42\n\nf()").count("42") == 1
+    assert client.status(job).waiting_for_input is True
+    assert client.send(job, eof=True).job.exit_code == 0
+
+
+def test_the_redrawing_repl_of_python_3_13(client):
+    found = [shutil.which("python3.13"), *glob.glob(f"{os.environ.get('PYENV_ROOT', REAL_HOME + '/.pyenv')}/versions/3.13*/bin/python")]
+    python = next((each for each in found if each and subprocess.run([each, "-V"], capture_output=True).returncode == 0), None)
+    job = at_prompt(client, [python or missing("Python 3.13 is not installed"), "-q"])
+    assert step(client, job, "6 * 7") == "42\n>>> "
+    assert client.logs(job).output == ">>> 6 * 7\n42\n>>> "
+    assert step(client, job, f"len('{'x' * 300}')") == "300\n>>> "
+    step(client, job, "def f(n):\n    if n:\n        return 'yes'\n    return 'no'\n")
+    assert step(client, job, "f(0)") == "'no'\n>>> "
+
+
+def test_bash(client):
+    job = at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "}, rows=30, cols=100)
+    assert step(client, job, "stty size; echo $TERM; tty >/dev/tty") .startswith("30 100\nxterm-256color\n/dev/")
+    assert step(client, job, "echo one\nsleep .5; echo two") == "one\ntwo\n$ "
+    assert step(client, job, "cat <<END\n\tindented\nEND") == "\tindented\n$ "
+    assert step(client, job, "cat") == ""
+    assert step(client, job, eof=True) == "$ "
+    client.send(job, "echo go; sleep 60", until="go")
+    assert step(client, job, keys=["ctrl-c"]).endswith("$ ")
+    client.resize(job, rows=20, cols=70)
+    assert step(client, job, "stty size").endswith("20 70\n$ ")
+    assert "20 70" in step(client, job, keys=["up", "enter"])
+    assert client.stop(job, grace=60).jobs[0].signal == "SIGHUP"
+
+
+def test_pdb(client, workspace):
+    (workspace / "a.py").write_text("import time\nvalue = 6\ntime.sleep(.5)\nbreakpoint()\nprint(value * 7)\n")
+    job = at_prompt(client, [PYTHON, "a.py"])
+    assert step(client, job, "p value") == "6\n(Pdb) "
+    assert client.send(job, "c").output == "42\n"
+
+
+@pytest.mark.own_home
+def test_gdb_runs_to_a_late_crash_and_survives_the_supervisor(client, mcp, workspace):
+    source = "#include <unistd.h>\nvoid deep(int *p) { *p = 1; }\nint main(void) { sleep(1); deep(0); }\n"
+    (workspace / "a.c").write_text(source)
+    subprocess.run([need("gcc"), "-g", "a.c"], check=True)
+    first = mcp()
+    job = first("start", command=need("gdb"), args=["-q", "-nx", "./a.out"], pty=True, until_input=True)["job"]["id"]
+    assert "Breakpoint 1 at" in first("send", job=job, text="break deep")["output"]
+    assert "Breakpoint 1, deep" in first("send", job=job, text="run", max_wait=50)["output"]
+    screen = client.screen(job).screen
+    kill(first.pid)
+    kill_supervisor(client)
+    second = mcp()
+    assert second("read", job=job, screen=True)["screen"] == screen
+    assert "SIGSEGV" in second("send", job=job, text="continue")["output"]
+    trace = second("send", job=job, text="bt")
+    assert (trace["reason"], "in main () at a.c:3" in trace["output"]) == ("input", True)
+    second("send", job=job, text="delete 1")
+    assert "(y or n)" in second("send", job=job, text="run")["output"]
+    assert "SIGSEGV" in second("send", job=job, text="y", max_wait=50)["output"]
+
+
+def test_sqlite3(client):
+    job = at_prompt(client, [need("sqlite3")])
+    count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000000)\nSELECT count(*) FROM n;"
+    assert step(client, job, count) == "3000000\nsqlite> "
+
+
+def test_node(client):
+    job = at_prompt(client, [need("node")])
+    assert step(client, job, "6 * 7") == "42\n> "
+    assert step(client, job, "await new Promise((done) => setTimeout(() => done('late'), 1000))") == "'late'\n> "
+    assert step(client, job, "for (const end = Date.now() + 500; Date.now() < end; ); 'busy'") == "'busy'\n> "
+
+
+def test_vim(client, workspace):
+    job = at_prompt(client, [need("vim"), "-u", "NONE", "-N", "-n", "notes"])
+    assert step(client, job, "ione\ntwo", newline=False, keys=["up", "end", "!"]).startswith("one!\ntwo\n~")
+    screen = client.screen(job)
+    assert (screen.alternate, screen.cursor_row, screen.cursor_col) == (True, 1, 5)
+    step(client, job, keys=["escape"])
+    assert client.send(job, ":wq", until="never").job.exit_code == 0
+    assert (workspace / "notes").read_text() == "one!\ntwo\n"
+
+
+@pytest.mark.own_home
+def test_a_screen_is_rebuilt_with_its_size_and_no_query_is_answered_twice(client):
+    script = r"stty raw -echo; seq 300000; printf '\033[?1049h\033[5;7Hhere\033[6n'; read -rdR; printf '!'; cat -v"
+    job = at_prompt(client, script)
+    client.resize(job, rows=12, cols=50)
+    step(client, job, "typed", newline=False)
+    before = client.screen(job)
+    kill_supervisor(client)
+    after = client.screen(job)
+    assert (after.screen, after.rows, after.cols, after.alternate) == (before.screen, 12, 50, True)
+    assert step(client, job, ".", newline=False).strip() == "here!typed."
+
+
+def test_bad_input_types_nothing(client):
+    job, plain, ended = at_prompt(client, ["cat"]), client.start("sleep 60", stdin_open=False).job.id, client.run("true").job.id
+    with refused("bad_argument", "did you mean enter?"):
+        client.send(job, "text", keys=["entr"])
+    with refused("bad_argument", "regex"):
+        client.send(job, "text", until="(")
+    with refused("bad_argument", "1,000"):
+        client.resize(job, rows=100_000)
+    with refused("not_running"):
+        client.send(ended, "text")
+    with refused("stdin_closed"):
+        client.send(plain, "text")
+    with refused("bad_argument", "no terminal"):
+        client.screen(plain)
+    assert client.logs(job).output == ""
+
+
+def test_keys_on_a_pipe_do_what_they_mean(client):
+    assert client.send(at_prompt(client, ["cat"], pty=False), "x", keys=["ctrl-d"]).job.exit_code == 0
+    assert client.send(at_prompt(client, ["cat"], pty=False), keys=["ctrl-c"], until="never").job.signal == "SIGINT"
+
+
+@pytest.mark.own_home
+def test_where_the_system_cannot_tell_quiet_stands_in(client, monkeypatch):
+    monkeypatch.setenv("PROCKEEP_SYSTEM", "portable")
+    reply = client.send(client.start(["cat"], pty=True).job.id, "hi")
+    assert (reply.reason, reply.output, client.status(reply.job.id).waiting_for_input) == ("quiet", "hi\n", None)

@@ -1,0 +1,38 @@
+"""The MCP SDK's own client, for tests that are not async."""
+
+import json
+import os
+from contextlib import ExitStack, suppress
+
+import psutil
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+
+class McpSession:
+    def __init__(self, target, mode="auto", cwd=None):
+        """`target` is a command, or a transport."""
+        self._exits = ExitStack()
+        before = set(psutil.Process().children())
+        if isinstance(target, tuple):
+            target = StdioServerParameters(command=target[0], args=list(target[1:]), env=dict(os.environ), cwd=cwd)
+        self.portal = self._exits.enter_context(start_blocking_portal())
+        self.sdk = self._exits.enter_context(self.portal.wrap_async_context_manager(Client(target, mode=mode)))
+        self.pid = next((child.pid for child in set(psutil.Process().children()) - before), None)
+
+    def raw(self, tool, progress=None, **arguments):
+        return self.portal.call(lambda: self.sdk.call_tool(tool, arguments, progress_callback=progress))
+
+    def __call__(self, tool, is_error=False, **arguments):
+        """The result's JSON, which its text and its structured form must both hold."""
+        result = self.raw(tool, **arguments)
+        assert result.is_error == is_error, result
+        assert json.loads(result.content[0].text) == result.structured_content
+        return result.structured_content
+
+    def tools(self):
+        return self.portal.call(self.sdk.list_tools).tools
+
+    def close(self):
+        with suppress(Exception):  # the test may have killed the server
+            self._exits.close()

@@ -1,0 +1,41 @@
+"""A real database filled without a supervisor, for tests that choose how output was cut."""
+
+import sqlite3
+
+from prockeep.daemon.ingest import Batch
+from prockeep.keeper.spool import Mark
+from prockeep.model.record import Record, Spec
+from prockeep.model.states import State
+from prockeep.store import indexing, journal, records
+from prockeep.store.assembly import Assembler, Tip
+from prockeep.store.chunks import pack
+from prockeep.store.indexer import signature
+from prockeep.store.schema import create_tables
+
+
+class Store:
+    def __init__(self, chunk_size=64):
+        self.db = sqlite3.connect(":memory:", isolation_level=None)
+        self.db.row_factory = sqlite3.Row
+        self.db.execute("PRAGMA foreign_keys = ON")
+        create_tables(self.db)
+        records.add(self.db, Record(1, Spec(["job"], "/", "/"), "", "", 0, State.RUNNING, attempt=1), None)
+        journal.begin_attempt(self.db, 1, 1, 1, 0)
+        self._chunk_size, self._tip = chunk_size, Tip()
+
+    def write(self, stream, data, time=1.0):
+        self._commit(lambda assembler: assembler.add(stream, time, data), is_last=False)
+
+    def end(self):
+        self._commit(Assembler.close_lines, is_last=True)
+        records.save(self.db, Record(1, Spec(["job"], "/", "/"), "", "", 0, State.EXITED, attempt=1, exit_code=0))
+
+    def index(self):
+        while waiting := indexing.waiting(self.db):
+            indexing.store_signatures(self.db, {chunk: signature(packed) for chunk, packed in waiting.items()})
+
+    def _commit(self, change, is_last):
+        change(assembler := Assembler(self._tip, self._chunk_size))
+        self._tip = assembler.tip
+        chunks = [pack(draft) for draft in assembler.cutter.drafts()]
+        Batch(1, 1, self._chunk_size, self._tip, Mark(), chunks).store(self.db, is_last)
