@@ -115,7 +115,7 @@ def test_retries_go_on_across_a_crash_and_end_leftovers_first(client):
 
 
 def test_leftovers_end_before_the_next_attempt(client):
-    reply = client.run("kill -0 $(cat pid) 2>/dev/null && echo alive; sleep 60 & echo $! > pid; exit 1", retries=1)
+    reply = client.run("kill -0 $(cat pid 2>&-) 2>/dev/null && echo alive; sleep 60 & echo $! > pid; exit 1", retries=1)
     assert (reply.job.attempt, reply.output) == (2, "")
 
 

@@ -44,7 +44,7 @@ def test_error_lines_of_real_tools(client, workspace, tool, monkeypatch):
     for name, text in files.items():
         (workspace / name).parent.mkdir(exist_ok=True)
         (workspace / name).write_text(text)
-    job = client.run(command.format(tsc=node_package("typescript")) if tool == "tsc" else command, env={"GOPROXY": "off"}).job
+    job = client.run(command.format(tsc=node_package("typescript")) if tool == "tsc" else command, env={"GOPROXY": "off", "GOFLAGS": "-buildvcs=false"}).job
     errors = client.why(job.id).errors
     for text in expected:
         assert any(text in error.text for error in errors), client.logs(job.id).output

@@ -5,6 +5,7 @@ from collections import deque
 
 from prockeep.model.output import Form
 from prockeep.text.reading import Row
+from prockeep.text.redraws import rows_up
 
 _PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) ")
 _LOOK_AHEAD = 3  # an echo that came out garbled must not hide those after it from us
@@ -22,23 +23,28 @@ class Echo:
         self._by_editor = deque(lines if by_editor else ())
         self._needs_prompt = by_kernel  # after the kernel's copy, a bare one is the program's own output
         self._prompt = ""
+        self._redrawn_rows = 0  # bash draws a pasted text again when it is entered
         self._patience = _PATIENCE_LINES
 
     @property
     def is_due(self) -> bool:
-        return bool(self._by_kernel or self._by_editor) and self._patience > 0
+        return bool(self._by_kernel or self._by_editor or self._redrawn_rows) and self._patience > 0
 
     def without(self, row: Row) -> str:
         """The row's unseen text, less any echo. Give it each line once; the unfinished one may come again."""
-        if not self.is_due or row.piece.form is Form.OVERDRAWN:
+        if not (self.is_due and row.text):
             return row.unseen
         ended = row.piece.form is not Form.UNFINISHED
+        if self._redrawn_rows:
+            self._redrawn_rows -= ended
+            return ""
         line = row.text.removesuffix("\n")
         self._prompt = self._prompt or line[: row.start]
         start = self._kernel_echo(line, row.start, ended)
         if start is None:
-            start = self._editor_echo(line, row.start, ended)
+            start = self._editor_echo(line, row.start, ended, row.piece.width)
             if start is not None and ended:
+                self._redrawn_rows = max(0, rows_up(row.piece.data.decode(errors="replace")))
                 before = line[row.start : start]
                 is_output = self._prompt and before.endswith(self._prompt)
                 start = start - len(self._prompt) if is_output else row.start
@@ -59,7 +65,7 @@ class Echo:
         self._by_kernel.popleft()
         return len(line) - len(expected)
 
-    def _editor_echo(self, line: str, seen: int, ended: bool) -> int | None:
+    def _editor_echo(self, line: str, seen: int, ended: bool, width: int) -> int | None:
         starts = [found.end() for found in _PROMPT_END.finditer(line, 0, 500)]
         if self._prompt and (at := line.find(self._prompt)) >= 0:
             starts.insert(0, at + len(self._prompt))
@@ -76,7 +82,7 @@ class Echo:
                     for _ in range(index + 1):
                         self._by_editor.popleft()
                     return start
-                elif len(typed) > 8 and typed.endswith("\\") and expected.startswith(typed[:-1]):
-                    self._by_editor[index] = expected[len(typed) - 1 :]  # Python's REPL wraps lines itself
+                elif len(line) >= width - 1 and expected.startswith(typed := typed.removesuffix("\\")) and typed:
+                    self._by_editor[index] = expected[len(typed) :]  # Python's REPL wraps lines itself
                     return start
         return None

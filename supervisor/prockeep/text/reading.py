@@ -7,6 +7,8 @@ from prockeep.model.cursors import Cursor, Shown
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.text.clean import clean
 
+_UP_AND_DOWN = b"\x1b[1A\n"  # Python's REPL sends this before each prompt; a person sees no new line
+
 
 class Row(NamedTuple):
     piece: Piece
@@ -35,7 +37,8 @@ class Reader:
     def row(self, piece: Piece) -> Row:
         if piece.form is Form.OVERDRAWN:
             return Row(piece, "", 0)
-        text = clean(piece.data, piece.width, unfinished=piece.form is Form.UNFINISHED)
+        data = piece.data.replace(_UP_AND_DOWN, b"") if piece.width else piece.data
+        text = clean(data, piece.width, unfinished=piece.form is Form.UNFINISHED)
         if (piece.form is Form.CLOSED and piece.end != self.final_offset) or (
             piece.form is Form.BROKEN and not self._one_stream
         ):

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
-MOTION = r"\[[0-9]{0,5}[ACDGKPX@]"
+MOTION = r"\[[0-9]{0,5}[ABCDGKPX@]"
 _TOKENS = re.compile(rf"(\r|\x08|\x1b{MOTION})")
+_VERTICAL = re.compile(r"\x1b\[([0-9]{0,5})([AB])")
 _WIDEST = 1000  # bounds the work and the padding that one short sequence can ask for
 
 
@@ -22,6 +23,11 @@ def collapse(line: str, width: int) -> str:
         elif token:
             row.write(token)
     return row.text()
+
+
+def rows_up(output: str) -> int:
+    """How far its cursor motions lead up, in all."""
+    return sum(int(count or 1) * (1 if way == "A" else -1) for count, way in _VERTICAL.findall(output))
 
 
 def _overlay(drafts: list[str]) -> str:
@@ -55,12 +61,15 @@ class _Line:
         self._width = width
         self._cells: list[str] = []
         self._at = 0
+        self._above = 0  # rows by which the cursor has left this line, to redraw earlier ones
         self._just_wrote = False  # a terminal wraps only when the next character comes
 
     def text(self) -> str:
         return "".join(self._cells[: self._at]) + "".join(self._cells[self._at :]).rstrip(" ")
 
     def write(self, text: str) -> None:
+        if self._above:
+            return
         cells = _cells(text)
         self._cells += " " * (self._at - len(self._cells))
         self._cells[self._at : self._at + len(cells)] = cells
@@ -68,6 +77,9 @@ class _Line:
         self._just_wrote = True
 
     def control(self, token: str) -> None:
+        if self._above:
+            self._above = max(0, self._above + rows_up(token))
+            return
         if self._width and self._just_wrote and self._at % self._width == 0:
             self._at -= 1
             if token[-1] == "K":  # a colour's trailing erase must not take the row's last character
@@ -106,7 +118,10 @@ class _Line:
         elif action == "G":
             self._at = min(end - 1, start + count - 1)
         elif action == "A":
+            self._above = max(0, count - start // self._width) if self._width and self._cells else 0
             self._at -= min(start, count * self._width)
+        elif action == "B":
+            self._at = min(at + count * self._width, max(at, len(self._cells)))
         elif action == "X":
             self._blank(at, min(end, at + count))
         elif action == "P" and is_near_end:

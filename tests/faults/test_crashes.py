@@ -1,0 +1,144 @@
+import os
+import random
+import sqlite3
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.commands import PYTHON
+from tests.support.processes import eventually, named
+
+pytestmark = pytest.mark.own_home
+
+# It prints numbered lines, answers each input, and at "quit" says how many it printed.
+STORM_JOB = """
+echo . >> spawns-$0
+(n=0; until [ -e quit-$0 ]; do n=$((n + 1)); echo "line $n"; sleep .2; done; echo "printed $n") &
+while read -r x && [ "$x" != quit ]; do echo "got $x" >&2; done
+touch quit-$0; wait; exit $0
+"""
+
+
+def integrity(home):
+    with closing(sqlite3.connect(f"file:{home}/prockeep.db?mode=ro", uri=True)) as db:
+        return db.execute("PRAGMA integrity_check").fetchall() + db.execute("PRAGMA foreign_key_check").fetchall()
+
+
+def sweep(cli, home, scenario):
+    """Runs the scenario with a crash at step 1, 2, and so on, until it has no step left. Returns how many it had."""
+    harness = cli.spawn(Path(__file__).with_name("crashing_supervisor.py"), home, program=PYTHON, stdin=subprocess.PIPE, bufsize=0)
+    for step in count(1):
+        harness.stdin.write(b"%d\n" % step)
+        assert harness.stdout.readline() == b"armed\n"
+        scenario(step)
+        harness.stdin.write(b"\n")
+        if harness.stdout.readline() == b"survived\n":
+            harness.communicate()
+            assert integrity(home) == [("ok",)]
+            return step
+
+
+def test_a_crash_at_each_step_of_start_input_and_ingest(client, cli, home, workspace):
+    def scenario(step):
+        job = client.start(f"echo . >> spawns{step}; echo one; read a; read b; printf $a$b; exit 7", until="one").job
+        client.send(job.id, "x", max_wait=0)
+        client.send(job.id, "y", max_wait=0)
+        reply = client.wait(job.id)
+        assert (reply.output, reply.job.exit_code, (workspace / f"spawns{step}").read_text()) == ("one\nxy", 7, ".\n")
+        assert [event.kind for event in client.events(job.id).events if event.kind != "adopted"] == ["started", "attempt_ended", "ended"]
+
+    assert sweep(cli, home, scenario) > 30
+
+
+def test_a_crash_at_each_step_of_retention(client, cli, home, configure):
+    configure('[retention]\nmax_job_size = "1MB"\nmax_total_size = "1MB"\n')
+    expected = b"".join(b"%d\n" % number for number in range(1, 60_001))
+
+    def scenario(step):
+        reply, parts = client.run("seq 60000"), []
+        client.prune()
+        for part in client.iter_output(reply.job.id, raw=True):
+            parts.append(part)
+        assert (b"".join(parts), reply.dropped_bytes) == (expected, 0)
+        first, gaps = "j1", []
+        kept = b"".join(client.iter_output(first, raw=True, on_gap=lambda _, size: gaps.append(size)))
+        assert len(kept) + sum(gaps) == len(expected)
+
+    assert sweep(cli, home, scenario) > 20
+    assert client.status("j1").dropped_bytes > 0
+
+
+def test_kill_storm(client, cli, mcp, home, workspace):
+    kills = int(os.environ.get("PROCKEEP_STORM_KILLS", 30))
+    chance, is_over = random.Random(int(os.environ.get("PROCKEEP_STORM_SEED", 1))), threading.Event()
+    jobs = [client.start(["bash", "-c", STORM_JOB, str(code)]).job for code in range(20)]
+    sent, short_runs, doomed, tally = {job.id: [] for job in jobs}, [], [], dict.fromkeys(["supervisor", "forks", "mcp", "cli"], 0)
+
+    def type_steadily():
+        for number in count():
+            if is_over.wait(0.02):
+                return
+            job = jobs[number % len(jobs)].id
+            client.send(job, f"sure{number}", max_wait=0)
+            sent[job].append(f"got sure{number}")
+
+    def run_steadily():
+        while not is_over.wait(0.1):
+            short_runs.append(client.run(f"echo {len(short_runs)} | tee -a short; exit 5"))
+
+    def use_mcp():
+        for number in count():
+            if is_over.is_set():
+                return
+            with suppress(Exception):  # its server is killed under it
+                session = mcp()
+                doomed.append(psutil.Process(session.pid))
+                for call in count():
+                    if is_over.is_set():
+                        break
+                    session.raw("send", job=jobs[call % len(jobs)].id, text=f"maybe{number}.{call}", quiet=0.1)
+            with suppress(Exception):
+                session.close()
+
+    def victims(kind):
+        if kind == "cli":
+            return [psutil.Process(cli.spawn("send", chance.choice(jobs).id, f"maybe{sum(tally.values())}").pid)]
+        if kind == "mcp":
+            return [each for each in doomed[-1:] if each.is_running() and "mcp" in each.cmdline()]
+        return named("prockeep-daemon" if kind == "supervisor" else "prockeep-forks")
+
+    with ThreadPoolExecutor() as threads:
+        workers = [threads.submit(work) for work in (type_steadily, run_steadily, use_mcp)]
+        try:
+            while sum(tally.values()) < kills and not any(worker.done() for worker in workers):
+                kind = chance.choice(["supervisor", "supervisor", "forks", "mcp", "cli"])
+                with suppress(psutil.Error):
+                    for victim in victims(kind)[:1]:
+                        time.sleep(chance.uniform(0, 1.2 if kind == "supervisor" else 0.15))  # the random moment
+                        victim.kill()
+                        tally[kind] += 1
+        finally:
+            is_over.set()
+        for worker in workers:
+            worker.result()
+
+    for code, job in enumerate(jobs):
+        ended = client.send(job.id, "quit", until="never", max_wait=60).job
+        *printed, total = "".join(client.iter_output(job.id, "stdout")).splitlines()
+        answers = "".join(client.iter_output(job.id, "stderr")).splitlines()
+        assert (ended.exit_code, ended.pid, (workspace / f"spawns-{code}").read_text()) == (code, job.pid, ".\n")
+        assert printed == [f"line {number}" for number in range(1, int(total.split()[1]) + 1)]
+        assert [answer for answer in answers if "sure" in answer] == sent[job.id]
+        assert len(answers) == len(set(answers))
+    assert [(reply.output, reply.job.exit_code) for reply in short_runs] == [(f"{n}\n", 5) for n in range(len(short_runs))]
+    assert (workspace / "short").read_text().split() == [str(number) for number in range(len(short_runs))]
+    eventually(lambda: os.listdir(home / "live") == [])
+    assert integrity(home) == [("ok",)]
+    print(f"\nkills {tally}; {sum(map(len, sent.values()))} inputs; {len(short_runs)} short jobs")
