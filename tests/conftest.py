@@ -12,7 +12,9 @@ from tests.support.commands import BIN, Cli
 from tests.support.mcp_client import McpSession
 from tests.support.processes import MARK, assert_none_left
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
@@ -38,7 +40,16 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("LANG", "C.UTF-8")
-    for name in ("PROCKEEP_WORKSPACE", "PROCKEEP_JOB", "PROCKEEP_TOKEN", "NO_COLOR", "TMUX", "CODEX_HOME", "PORT", "LESS"):
+    for name in (
+        "PROCKEEP_WORKSPACE",
+        "PROCKEEP_JOB",
+        "PROCKEEP_TOKEN",
+        "NO_COLOR",
+        "TMUX",
+        "CODEX_HOME",
+        "PORT",
+        "LESS",
+    ):
         monkeypatch.delenv(name, raising=False)
     return folder
 

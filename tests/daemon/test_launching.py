@@ -76,7 +76,11 @@ def test_a_program_that_cannot_start(client, workspace):
     (workspace / "plain").write_text("text")
     (workspace / "crlf").write_text("#!/bin/sh\r\necho hi\r\n")
     (workspace / "crlf").chmod(0o755)
-    for program, status, word in (("no-such-program", 127, "PATH"), ("./plain", 126, "executable"), ("./crlf", 127, "CRLF")):
+    for program, status, word in (
+        ("no-such-program", 127, "PATH"),
+        ("./plain", 126, "executable"),
+        ("./crlf", 127, "CRLF"),
+    ):
         job = client.run([program], retries=2).job
         assert (job.state, job.exit_status, job.pid, word in job.error) == ("failed_to_start", status, None, True)
 

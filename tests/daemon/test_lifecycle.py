@@ -43,11 +43,18 @@ def test_a_job_that_ends_with_no_supervisor_keeps_its_outcome(client, workspace)
 
 def test_l2_leftovers_do_not_delay_the_end_and_stop_ends_them(client, workspace):
     reply = client.run(f"({gate()}; echo later; exec sleep 60) & echo done")
-    assert (reply.job.state, reply.job.exit_code, reply.output, reply.job.leftovers > 0) == ("exited", 0, "done\n", True)
+    assert (reply.job.state, reply.job.exit_code, reply.output, reply.job.leftovers > 0) == (
+        "exited",
+        0,
+        "done\n",
+        True,
+    )
     (workspace / "go").touch()
     eventually(lambda: client.logs(reply.job.id).output == "done\nlater\n")
     assert [job.id for job in client.ps().jobs] == [reply.job.id]
-    (left,) = eventually(lambda: [each for each in client.status(reply.job.id).processes if each.command == ["sleep", "60"]])
+    (left,) = eventually(
+        lambda: [each for each in client.status(reply.job.id).processes if each.command == ["sleep", "60"]]
+    )
     with refused("still_running"):
         client.rm(reply.job.id)
     (stopped,) = client.stop(reply.job.id).jobs
@@ -63,12 +70,22 @@ def test_l3_stop_reaches_a_process_that_left_the_session(client):
 def test_l4_kill_follows_the_grace(client):
     job = client.start("trap '' TERM; echo up; sleep 60", until="up").job
     (stopped,) = client.stop(job.id, grace=1).jobs
-    assert (stopped.state, stopped.signal, stopped.duration_s >= 1, is_alive(job.pid)) == ("stopped", "SIGKILL", True, False)
+    assert (stopped.state, stopped.signal, stopped.duration_s >= 1, is_alive(job.pid)) == (
+        "stopped",
+        "SIGKILL",
+        True,
+        False,
+    )
 
 
 def test_l5_a_signal_is_not_an_exit_code(client):
     killed, exited = client.run("echo partial; kill -KILL $$"), client.run("exit 137")
-    assert (killed.job.state, killed.job.signal, killed.job.exit_code, killed.output) == ("killed", "SIGKILL", None, "partial\n")
+    assert (killed.job.state, killed.job.signal, killed.job.exit_code, killed.output) == (
+        "killed",
+        "SIGKILL",
+        None,
+        "partial\n",
+    )
     assert (exited.job.state, exited.job.signal, exited.job.exit_code) == ("exited", None, 137)
 
 
@@ -96,10 +113,14 @@ def test_l7_twenty_clients_at_once_share_one_supervisor(client, cli, home):
 def test_l8_a_job_gets_its_callers_world_and_not_the_supervisors(cli, workspace, home):
     cli("daemon", "start", env={**os.environ, "V": "old", "ONLY": "1"})
     (other := workspace / "b").mkdir()
-    inner = 'echo $V ${ONLY-none} $PWD $(pwd -P) $(umask) $(ulimit -Sn) $PAGER $PYTHONUNBUFFERED'
+    inner = "echo $V ${ONLY-none} $PWD $(pwd -P) $(umask) $(ulimit -Sn) $PAGER $PYTHONUNBUFFERED"
     done = subprocess.run(
         ["sh", "-c", 'umask 027; ulimit -Sn 333; prockeep run -- env sh -c "$0"', inner],
-        env={**os.environ, "V": "new", "PAGER": "less"}, cwd=other, capture_output=True, text=True, stdin=subprocess.DEVNULL,
+        env={**os.environ, "V": "new", "PAGER": "less"},
+        cwd=other,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
     )
     assert done.stdout == f"new none {other} {other} 0027 333 cat 1\n"
 

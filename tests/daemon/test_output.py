@@ -26,7 +26,9 @@ def test_o2_a_character_that_two_reads_divide_comes_once(client, workspace):
 def test_o3_bytes_that_are_no_text(cli):
     reply = cli.json("run", "-c", r"printf 'a\377\000b\n'; seq 100000")
     assert reply["output"].startswith("a\ufffd\0b\n1\n")
-    assert cli("logs", "--raw", reply["job"]["id"]).stdout == b"a\xff\0b\n" + b"".join(b"%d\n" % n for n in range(1, 100_001))
+    assert cli("logs", "--raw", reply["job"]["id"]).stdout == b"a\xff\0b\n" + b"".join(
+        b"%d\n" % n for n in range(1, 100_001)
+    )
 
 
 def test_o4_redraws_collapse(client):
@@ -37,7 +39,12 @@ def test_o5_a_line_of_twenty_megabytes(client):
     reply = client.run([PYTHON, "-c", "print('x' * 20_000_000 + 'NEEDLE'); print('after')"])
     assert (len(reply.output) <= 8000, reply.output[-14:], reply.job.lines) == (True, "xNEEDLE\nafter\n", 2)
     (match,) = client.search("NEEDLE", context=1).matches
-    assert (match.line, match.text.endswith("xNEEDLE"), len(match.text) <= 500, match.after) == (1, True, True, ["after"])
+    assert (match.line, match.text.endswith("xNEEDLE"), len(match.text) <= 500, match.after) == (
+        1,
+        True,
+        True,
+        ["after"],
+    )
     page = client.logs(reply.job.id, from_line=1)
     assert (page.output, page.more) == ("x" * 8000, True)
     assert sum(map(len, client.iter_output(reply.job.id))) == 20_000_013
@@ -46,7 +53,11 @@ def test_o5_a_line_of_twenty_megabytes(client):
 
 def test_o6_long_lines_do_not_crowd_out_the_last(client):
     reply = client.run([PYTHON, "-c", "print(('x' * 30000 + '\\n') * 4 + 'error: broke'); exit(1)"])
-    assert (reply.output.endswith("\nerror: broke\n"), len(reply.output) <= 8000, reply.omitted_lines) == (True, True, 4)
+    assert (reply.output.endswith("\nerror: broke\n"), len(reply.output) <= 8000, reply.omitted_lines) == (
+        True,
+        True,
+        4,
+    )
     assert f"lines 1-4 omitted; read job={reply.job.id} from_line=1" in reply.output
 
 

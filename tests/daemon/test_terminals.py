@@ -99,8 +99,13 @@ def test_t7_one_reply_holds_a_late_answer(client, pty):
 
 
 def test_the_redrawing_repl_of_python_3_13(client):
-    found = [shutil.which("python3.13"), *glob.glob(f"{os.environ.get('PYENV_ROOT', REAL_HOME + '/.pyenv')}/versions/3.13*/bin/python")]
-    python = next((each for each in found if each and subprocess.run([each, "-V"], capture_output=True).returncode == 0), None)
+    found = [
+        shutil.which("python3.13"),
+        *glob.glob(f"{os.environ.get('PYENV_ROOT', REAL_HOME + '/.pyenv')}/versions/3.13*/bin/python"),
+    ]
+    python = next(
+        (each for each in found if each and subprocess.run([each, "-V"], capture_output=True).returncode == 0), None
+    )
     job = at_prompt(client, [python or missing("Python 3.13 is not installed"), "-q"])
     assert step(client, job, "6 * 7") == "42\n>>> "
     assert client.logs(job).output == ">>> 6 * 7\n42\n>>> "
@@ -111,7 +116,7 @@ def test_the_redrawing_repl_of_python_3_13(client):
 
 def test_bash(client):
     job = at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "}, rows=30, cols=100)
-    assert step(client, job, "stty size; echo $TERM; tty >/dev/tty") .startswith("30 100\nxterm-256color\n/dev/")
+    assert step(client, job, "stty size; echo $TERM; tty >/dev/tty").startswith("30 100\nxterm-256color\n/dev/")
     assert step(client, job, "echo one\nsleep .5; echo two") == "one\ntwo\n$ "
     assert step(client, job, "cat <<END\n\tindented\nEND") == "\tindented\n$ "
     assert step(client, job, "cat") == ""
@@ -190,7 +195,11 @@ def test_a_screen_is_rebuilt_with_its_size_and_no_query_is_answered_twice(client
 
 
 def test_bad_input_types_nothing(client):
-    job, plain, ended = at_prompt(client, ["cat"]), client.start("sleep 60", stdin_open=False).job.id, client.run("true").job.id
+    job, plain, ended = (
+        at_prompt(client, ["cat"]),
+        client.start("sleep 60", stdin_open=False).job.id,
+        client.run("true").job.id,
+    )
     with refused("bad_argument", "did you mean enter?"):
         client.send(job, "text", keys=["entr"])
     with refused("bad_argument", "regex"):

@@ -33,7 +33,9 @@ def integrity(home):
 
 def sweep(cli, home, scenario):
     """Runs the scenario with a crash at step 1, 2, and so on, until it has no step left. Returns how many it had."""
-    harness = cli.spawn(Path(__file__).with_name("crashing_supervisor.py"), home, program=PYTHON, stdin=subprocess.PIPE, bufsize=0)
+    harness = cli.spawn(
+        Path(__file__).with_name("crashing_supervisor.py"), home, program=PYTHON, stdin=subprocess.PIPE, bufsize=0
+    )
     for step in count(1):
         harness.stdin.write(b"%d\n" % step)
         assert harness.stdout.readline() == b"armed\n"
@@ -52,7 +54,11 @@ def test_a_crash_at_each_step_of_start_input_and_ingest(client, cli, home, works
         client.send(job.id, "y", max_wait=0)
         reply = client.wait(job.id)
         assert (reply.output, reply.job.exit_code, (workspace / f"spawns{step}").read_text()) == ("one\nxy", 7, ".\n")
-        assert [event.kind for event in client.events(job.id).events if event.kind != "adopted"] == ["started", "attempt_ended", "ended"]
+        assert [event.kind for event in client.events(job.id).events if event.kind != "adopted"] == [
+            "started",
+            "attempt_ended",
+            "ended",
+        ]
 
     assert sweep(cli, home, scenario) > 30
 
@@ -67,19 +73,24 @@ def test_a_crash_at_each_step_of_retention(client, cli, home, configure):
         for part in client.iter_output(reply.job.id, raw=True):
             parts.append(part)
         assert (b"".join(parts), reply.dropped_bytes) == (expected, 0)
-        first, gaps = "j1", []
+        first, gaps = client.history(limit=999).jobs[-1].id, []
         kept = b"".join(client.iter_output(first, raw=True, on_gap=lambda _, size: gaps.append(size)))
         assert len(kept) + sum(gaps) == len(expected)
 
     assert sweep(cli, home, scenario) > 20
-    assert client.status("j1").dropped_bytes > 0
+    assert client.search("anything").dropped_bytes > 0
 
 
 def test_kill_storm(client, cli, mcp, home, workspace):
     kills = int(os.environ.get("PROCKEEP_STORM_KILLS", 30))
     chance, is_over = random.Random(int(os.environ.get("PROCKEEP_STORM_SEED", 1))), threading.Event()
     jobs = [client.start(["bash", "-c", STORM_JOB, str(code)]).job for code in range(20)]
-    sent, short_runs, doomed, tally = {job.id: [] for job in jobs}, [], [], dict.fromkeys(["supervisor", "forks", "mcp", "cli"], 0)
+    sent, short_runs, doomed, tally = (
+        {job.id: [] for job in jobs},
+        [],
+        [],
+        dict.fromkeys(["supervisor", "forks", "mcp", "cli"], 0),
+    )
 
     def type_steadily():
         for number in count():
@@ -137,7 +148,9 @@ def test_kill_storm(client, cli, mcp, home, workspace):
         assert printed == [f"line {number}" for number in range(1, int(total.split()[1]) + 1)]
         assert [answer for answer in answers if "sure" in answer] == sent[job.id]
         assert len(answers) == len(set(answers))
-    assert [(reply.output, reply.job.exit_code) for reply in short_runs] == [(f"{n}\n", 5) for n in range(len(short_runs))]
+    assert [(reply.output, reply.job.exit_code) for reply in short_runs] == [
+        (f"{n}\n", 5) for n in range(len(short_runs))
+    ]
     assert (workspace / "short").read_text().split() == [str(number) for number in range(len(short_runs))]
     eventually(lambda: os.listdir(home / "live") == [])
     assert integrity(home) == [("ok",)]

@@ -126,7 +126,9 @@ def test_a_torn_spool_is_a_gap_and_the_file_is_kept(client, home, workspace, dam
     spool.write_bytes(b"XXXX" + data[4:] if damage == "overwritten" else data[:-3])
     reply = client.wait(job.id)
     assert (reply.job.exit_code, reply.dropped_bytes > 0, len(list(home.glob("*.damaged")))) == (4, True, 1)
-    assert [event.detail["reason"] for event in client.events(job.id).events if event.kind == "gap"] == ["damaged spool"]
+    assert [event.detail["reason"] for event in client.events(job.id).events if event.kind == "gap"] == [
+        "damaged spool"
+    ]
 
 
 @pytest.mark.parametrize("place", ["header", "output"])
@@ -152,7 +154,9 @@ def test_repair_keeps_the_damaged_database_and_the_live_jobs(client, home, place
 @pytest.fixture
 def small_disk(home):
     home.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", home], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", home], capture_output=True
+    ).returncode:
         pytest.skip("mounting a tmpfs is not permitted here")
     yield home
     try:

@@ -75,7 +75,10 @@ def test_the_socket_refuses_what_is_no_request(home):
     altered = st.dictionaries(st.sampled_from(["op", "id", "arguments", "caller", "elapsed"]), values, min_size=1)
 
     @settings(max_examples=200)
-    @given(st.binary(max_size=40).map(lambda data: data.replace(b"\n", b"")) | altered.map(lambda each: json.dumps(valid | each).encode()))
+    @given(
+        st.binary(max_size=40).map(lambda data: data.replace(b"\n", b""))
+        | altered.map(lambda each: json.dumps(valid | each).encode())
+    )
     def check(line):
         answer = ask(home, line)
         assert "result" in answer or answer["error"]["code"] == "bad_argument"

@@ -32,13 +32,17 @@ def test_only_a_restart_changes_an_ended_state():
             assert following in (None, state)
 
 
-@pytest.mark.parametrize(("failures", "ran_s", "wait_s"), [(0, 1, 1), (1, 1, 3), (2, 1, 9), (9, 1, 60), (10**6, 1, 60), (9, 60, 1)])
+@pytest.mark.parametrize(
+    ("failures", "ran_s", "wait_s"), [(0, 1, 1), (1, 1, 3), (2, 1, 9), (9, 1, 60), (10**6, 1, 60), (9, 60, 1)]
+)
 def test_backoff_grows_is_capped_and_resets(failures, ran_s, wait_s):
     record = Record(1, Spec(["x"], "/", "/", restart="always", backoff=3.0), "", "", 0, failures=failures)
     assert plan_retry(record, Outcome(Trigger.EXITED, 0, exit_code=1, duration_s=ran_s)).wait_s == wait_s
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("5m", 300), ("2h", 7200), ("7d", 604800), ("1.5", 1.5), ("1m30s", 90)])
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("500ms", 0.5), ("5m", 300), ("2h", 7200), ("7d", 604800), ("1.5", 1.5), ("1m30s", 90)]
+)
 def test_durations(text, seconds):
     assert units.parse_duration(text) == seconds
 
@@ -84,7 +88,9 @@ def test_a_made_up_cursor_is_refused(text):
 @given(st.sampled_from(sorted(requests.BY_OP)), st.data())
 def test_any_arguments_are_refused_or_survive_the_wire(op, data):
     kind = requests.BY_OP[op]
-    needed = {name: "1" if name in ("pid", "signal") else "x" for name, option in kind.options.items() if option.required}
+    needed = {
+        name: "1" if name in ("pid", "signal") else "x" for name, option in kind.options.items() if option.required
+    }
     names = st.sampled_from([*kind.options, "unknown"])
     try:
         request = kind(needed | data.draw(st.dictionaries(names, JSON, max_size=2)))

@@ -57,7 +57,9 @@ def test_no_file_is_overwritten_unasked(client, home, tmp_path):
     assert precious.read_text() == "mine"
 
 
-@pytest.mark.parametrize(("content", "code"), [(None, "not_found"), ("", "bad_database"), ("text " * 99, "corrupt_database")])
+@pytest.mark.parametrize(
+    ("content", "code"), [(None, "not_found"), ("", "bad_database"), ("text " * 99, "corrupt_database")]
+)
 def test_a_file_that_is_no_export_is_named(tmp_path, content, code):
     if content is not None:
         (tmp_path / "file").write_text(content)

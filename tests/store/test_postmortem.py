@@ -1,9 +1,6 @@
-
-
 import pytest
 
 from tests.support.commands import PYTHON, REAL_HOME, need, node_package
-
 
 GO_MODULE = {"go.mod": "module demo\n\ngo 1.18\n"}
 CRATE = {"Cargo.toml": '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n'}
@@ -24,10 +21,26 @@ FAILURES = {
     "node": ({"a.js": "null.size\n"}, "node a.js", ["TypeError: Cannot read", "a.js:1"]),
     "npm": ({"package.json": "{}"}, "npm --no-update-notifier run nothing", ['Missing script: "nothing"']),
     "tsc": ({"a.ts": "let n: number = 'x';\n"}, "node {tsc}/bin/tsc --noEmit --lib es5 a.ts", ["error TS2322"]),
-    "cargo": (CRATE | {"src/main.rs": 'fn main() { let _n: u8 = "x"; }\n'}, "cargo build --offline", ["error[E0308]", "--> src/main.rs:1"]),
-    "cargo panic": (CRATE | {"src/main.rs": 'fn main() { panic!("no luck") }\n'}, "cargo run --offline", ["panicked at", "no luck"]),
-    "go": (GO_MODULE | {"a.go": "package main\n\nfunc main() { missing() }\n"}, "go build", ["a.go:3:15: undefined: missing"]),
-    "go panic": (GO_MODULE | {"a.go": 'package main\n\nfunc main() { panic("no luck") }\n'}, "go run .", ["panic: no luck"]),
+    "cargo": (
+        CRATE | {"src/main.rs": 'fn main() { let _n: u8 = "x"; }\n'},
+        "cargo build --offline",
+        ["error[E0308]", "--> src/main.rs:1"],
+    ),
+    "cargo panic": (
+        CRATE | {"src/main.rs": 'fn main() { panic!("no luck") }\n'},
+        "cargo run --offline",
+        ["panicked at", "no luck"],
+    ),
+    "go": (
+        GO_MODULE | {"a.go": "package main\n\nfunc main() { missing() }\n"},
+        "go build",
+        ["a.go:3:15: undefined: missing"],
+    ),
+    "go panic": (
+        GO_MODULE | {"a.go": 'package main\n\nfunc main() { panic("no luck") }\n'},
+        "go run .",
+        ["panic: no luck"],
+    ),
     "java": (
         {"A.java": 'class A { public static void main(String[] a) { throw new IllegalStateException("no luck"); } }'},
         "java A.java",
@@ -44,7 +57,10 @@ def test_error_lines_of_real_tools(client, workspace, tool, monkeypatch):
     for name, text in files.items():
         (workspace / name).parent.mkdir(exist_ok=True)
         (workspace / name).write_text(text)
-    job = client.run(command.format(tsc=node_package("typescript")) if tool == "tsc" else command, env={"GOPROXY": "off", "GOFLAGS": "-buildvcs=false"}).job
+    job = client.run(
+        command.format(tsc=node_package("typescript")) if tool == "tsc" else command,
+        env={"GOPROXY": "off", "GOFLAGS": "-buildvcs=false"},
+    ).job
     errors = client.why(job.id).errors
     for text in expected:
         assert any(text in error.text for error in errors), client.logs(job.id).output
@@ -58,7 +74,11 @@ def test_error_lines_of_real_tools(client, workspace, tool, monkeypatch):
         ("exit 3", {}, "exited with code 3"),
         ("kill -SEGV $$", {}, "killed by SIGSEGV"),
         ("sleep 60", {"timeout": 0.1}, "time limit of 100ms"),
-        ([PYTHON, "-c", "import time; x = b'x' * 200_000_000; time.sleep(60)"], {"max_memory": "50MB"}, "memory limit of 50 MB"),
+        (
+            [PYTHON, "-c", "import time; x = b'x' * 200_000_000; time.sleep(60)"],
+            {"max_memory": "50MB"},
+            "memory limit of 50 MB",
+        ),
         (["no-such-program"], {}, "command not found: no-such-program"),
     ],
 )

@@ -13,7 +13,9 @@ from prockeep.text.clean import clean
 from prockeep.text.echo import Echo
 from tests.support.stores import Store
 
-TEXT = st.lists(st.sampled_from(["word ", "\n", "\n", "🐍", "\x1b[31m", "x" * 30]), max_size=40).map(lambda parts: "".join(parts).encode())
+TEXT = st.lists(st.sampled_from(["word ", "\n", "\n", "🐍", "\x1b[31m", "x" * 30]), max_size=40).map(
+    lambda parts: "".join(parts).encode()
+)
 
 
 def read(store, **arguments):

@@ -13,11 +13,36 @@ from prockeep.text.clean import clean
 from tests.support.commands import refused, shared_files
 from tests.support.stores import Store
 
-WORDS = ["error", "Error", "warn", "timeout", "timed out", " ", "Straße", "STRASSE", "İstanbul", "ΣΟΦΟΣ", "σοφος", "é", "42"]
+WORDS = [
+    "error",
+    "Error",
+    "warn",
+    "timeout",
+    "timed out",
+    " ",
+    "Straße",
+    "STRASSE",
+    "İstanbul",
+    "ΣΟΦΟΣ",
+    "σοφος",
+    "é",
+    "42",
+]
 TOKENS = [word.encode() for word in WORDS] + [b"\n", b"\n", b"\r\n", b"\x1b[31m", b"err\x1b[0mor", b"\xff", b"\r"]
 OUTPUT = st.lists(st.sampled_from(TOKENS), max_size=60).map(b"".join)
 REGEXES = [
-    *("error|warn", "time(d )?out", "^error", "42$", r"\d+ \w", r"\bwarn\b", "(error)?warn", "(?:warn){2}", "e.*t", "^$"),
+    *(
+        "error|warn",
+        "time(d )?out",
+        "^error",
+        "42$",
+        r"\d+ \w",
+        r"\bwarn\b",
+        "(error)?warn",
+        "(?:warn){2}",
+        "e.*t",
+        "^$",
+    ),
     *("Straße|x", "σοφος", r"(?<=42)warn", r"(error)\1", r"[^e]rror", r"é\s", "error(timeout|)", r"^\W", r"\Awarn"),
 ]
 SEARCHES = st.tuples(st.just("literal"), st.lists(st.sampled_from(WORDS), min_size=1, max_size=2).map("".join)) | (

@@ -6,8 +6,34 @@ from prockeep.text.clean import clean, clean_bytes, safe_cut
 from prockeep.text.printable import one_line
 from prockeep.text.styles import styled
 
-PARTS = [b"\x1b", b"[", b"]", b"1", b"999", b";", b"\x07", b"\r", b"\n", b"\x08", b"\xf0\x9f", b"\x90\x8d", b"\xff", b"ab "]
-PARTS += [b"\x1b[31m", b"\x1b[K", b"\x1b[2K", b"\x1b[3D", b"\x1b[5C", b"\x1b[A", b"\x1b[2P", b"\x1b[@", "漢".encode(), b"m"]
+PARTS = [
+    b"\x1b",
+    b"[",
+    b"]",
+    b"1",
+    b"999",
+    b";",
+    b"\x07",
+    b"\r",
+    b"\n",
+    b"\x08",
+    b"\xf0\x9f",
+    b"\x90\x8d",
+    b"\xff",
+    b"ab ",
+]
+PARTS += [
+    b"\x1b[31m",
+    b"\x1b[K",
+    b"\x1b[2K",
+    b"\x1b[3D",
+    b"\x1b[5C",
+    b"\x1b[A",
+    b"\x1b[2P",
+    b"\x1b[@",
+    "漢".encode(),
+    b"m",
+]
 OUTPUT = st.lists(st.sampled_from(PARTS), max_size=30).map(b"".join) | st.binary(max_size=60)
 
 

@@ -9,7 +9,9 @@ from prockeep.text.extraction import Extraction
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=12)
 NOISE = st.lists(
-    st.sampled_from(["[WARN] retry [1] {soon}", "done {", "progress [", 'say "hi', "a] b}", "[2026-01-01] ok", "x = [1,", ""]),
+    st.sampled_from(
+        ["[WARN] retry [1] {soon}", "done {", "progress [", 'say "hi', "a] b}", "[2026-01-01] ok", "x = [1,", ""]
+    ),
     max_size=3,
 )
 
@@ -19,7 +21,9 @@ def values_in(text):
     return [json.loads(found.source(candidate)) for candidate in found.candidates]
 
 
-@given(st.lists(VALUES) | st.dictionaries(st.text(), VALUES), NOISE, NOISE, st.sampled_from([None, 0, 2]), st.booleans())
+@given(
+    st.lists(VALUES) | st.dictionaries(st.text(), VALUES), NOISE, NOISE, st.sampled_from([None, 0, 2]), st.booleans()
+)
 def test_a_value_on_its_own_lines_comes_back_equal(value, before, after, indent, ascii_only):
     text = "\n".join([*before, json.dumps(value, indent=indent, ensure_ascii=ascii_only), *after])
     assert values_in(text)[0] == value

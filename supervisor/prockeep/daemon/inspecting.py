@@ -59,8 +59,7 @@ async def _fresh_attempt(call: Call, job: int) -> Attempt | None:
         async with asyncio.timeout(_CATCH_UP_S):
             if runner and await call.settled(job) and (attempt := runner.attempt):
                 await attempt.catch_up()
-                if attempt.has_ended and not attempt.leftovers:  # it is about to be recorded
-                    await call.core.changes.until(job, lambda: runner.attempt is not attempt or not runner.record.live)
+                await runner.up_to_date()
     return runner.attempt if runner and runner.record.active else None
 
 

@@ -1,6 +1,8 @@
 """Taking up the jobs that earlier supervisors left."""
 
+import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +13,8 @@ from prockeep.daemon.upkeep import SOON_S
 from prockeep.model.record import Record
 from prockeep.model.states import WAITING
 from prockeep.store import records
+
+_FIRST_LOOK_S = 3.0  # so that the first answers know what has ended meanwhile, unless much output waits
 
 log = logging.getLogger("prockeep")
 
@@ -27,6 +31,10 @@ async def recover(core: Core) -> None:
     for job in sorted(active):
         file = core.files.read(job)
         Runner(core, active[job], file.inherited if file else None, is_new=False)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_FIRST_LOOK_S):
+            for runner in list(core.runners.values()):
+                await runner.up_to_date()
     core.spawn(core.indexing.run())
     core.upkeep.plan(SOON_S)
 

@@ -48,6 +48,15 @@ class Runner:
         """Until the job is running, held or over: never between those."""
         await self._core.changes.until(self.record.id, lambda: self.is_held or self.attempt or not self.record.active)
 
+    async def up_to_date(self) -> None:
+        """Until the record also shows an ending that the keeper has reported."""
+
+        def is_current() -> bool:
+            is_ending = self.attempt and self.attempt.has_ended and self.record.live
+            return bool(self.is_held or not self.record.active or (self.attempt and not is_ending))
+
+        await self._core.changes.until(self.record.id, is_current)
+
     async def request(self, decide: Callable[[Record], Change | None]) -> bool:
         """Record that a stop or restart is wanted, and set it going. A full disk does not prevent that."""
         is_made = await self.ledger.change(decide, even_unsaved=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from prockeep.daemon.core import Core
 from prockeep.daemon.ledger import Ledger
-from prockeep.model.outcomes import Outcome
+from prockeep.model.outcomes import Outcome, backoff_s
 from prockeep.model.record import Record
 from prockeep.model.states import State, Trigger, Wanted
 from prockeep.store import records
@@ -15,8 +15,10 @@ async def await_turn(core: Core, ledger: Ledger, on_held: Callable[[], None]) ->
     """None once the attempt may begin; else how the job ends without one."""
     record = ledger.record
     pending = list(record.spec.after) if record.attempt == 0 else []
-    # Measured once, and bounded, so that a clock that jumps neither skips the wait nor stretches it.
-    due_at = time.monotonic() + min((record.retry_at or 0) - time.time(), record.spec.max_backoff)
+    # Measured once, and bounded, so that a clock that jumps cannot stretch the wait.
+    due_at = time.monotonic() + min(
+        (record.retry_at or 0) - time.time(), backoff_s(record.spec, max(0, record.failures - 1))
+    )
     with core.changes.of(record.id, *pending) as bell:
         while (record := ledger.record).wanted is not Wanted.STOP:
             for job in list(pending):

@@ -107,13 +107,15 @@ class SpoolWriter:
 
     def _append(self, kind: Kind, payload: bytes) -> None:
         while not self._write(kind, payload):
-            if not self._starts:
+            frees_room = bool(self._starts) and self.end > self._starts[0]
+            if self._starts:
+                self._drop_oldest()
+            if not frees_room:
                 self.floor = self.floor.after(kind, payload)
                 self.end = self.floor.position
                 self._disk_was_full = True
                 self._save_floor()
                 return
-            self._drop_oldest()
 
     def trim(self) -> None:
         """Keep to the limit while nobody drains the spool."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from prockeep.model.record import Record
+from prockeep.model.record import Record, Spec
 from prockeep.model.states import Trigger, Wanted
 
 STABLE_AFTER_S = 60.0  # an attempt that ran this long resets the backoff
@@ -53,7 +53,11 @@ def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
     earlier = 0 if (outcome.duration_s or 0) >= STABLE_AFTER_S else record.failures
     if outcome.trigger is Trigger.TIMED_OUT and not spec.backoff_after_timeout:
         return Retry(0, earlier + 1)
+    return Retry(backoff_s(spec, earlier), earlier + 1)
+
+
+def backoff_s(spec: Spec, earlier_failures: int) -> float:
     try:
-        return Retry(min(spec.backoff**earlier, spec.max_backoff), earlier + 1)
+        return min(spec.backoff**earlier_failures, spec.max_backoff)
     except OverflowError:
-        return Retry(spec.max_backoff, earlier + 1)
+        return spec.max_backoff

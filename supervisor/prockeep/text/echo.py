@@ -9,6 +9,8 @@ from prockeep.text.redraws import rows_up
 
 _PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) ")
 _LOOK_AHEAD = 3  # an echo that came out garbled must not hide those after it from us
+_FRAGMENT_CHARS = 16
+_EDITOR_LEFT = b"\x1b[?2004l"  # an editor turns bracketed paste off when it hands a line over
 _PATIENCE_LINES = 10_000
 
 
@@ -35,6 +37,8 @@ class Echo:
         if not (self.is_due and row.text):
             return row.unseen
         ended = row.piece.form is not Form.UNFINISHED
+        if _EDITOR_LEFT in row.piece.data:
+            self._redrawn_rows = 0
         if self._redrawn_rows:
             self._redrawn_rows -= ended
             return ""
@@ -82,7 +86,13 @@ class Echo:
                     for _ in range(index + 1):
                         self._by_editor.popleft()
                     return start
-                elif len(line) >= width - 1 and expected.startswith(typed := typed.removesuffix("\\")) and typed:
-                    self._by_editor[index] = expected[len(typed) :]  # Python's REPL wraps lines itself
-                    return start
-        return None
+        return self._wrapped_echo(line, seen, width) if ended and self._by_editor else None
+
+    def _wrapped_echo(self, line: str, seen: int, width: int) -> int | None:
+        """Python's REPL breaks a long line into rows itself, and draws them in no order."""
+        expected, fragment = self._by_editor[0], line[seen:].strip(" \\")[-_FRAGMENT_CHARS:]
+        if len(self._prompt) + len(expected) < width - 1 or not fragment or fragment not in expected:
+            return None
+        if expected.rstrip().endswith(fragment):
+            self._by_editor.popleft()
+        return seen

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from prockeep.model.limits import MAX_JSON_DEPTH
 
 _OPENER = re.compile(r'\{[ \t\r\n]*+["}]|\[[ \t\r\n]*+[-0-9"\[{\]tfnNI]')
+_UNINDENTED_OPENER = re.compile(r"\n[\[{]")
 _BRACKETS = re.compile(r'[\[{]+|[\]}]+|"(?:[^"\\\n]++|\\.)*+"?')
 _BLANK_TO_LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
 _FIRST_WINDOW = 1024  # a decoder's error costs as much as the text that it was given, so it gets little
@@ -50,9 +51,9 @@ class Extraction:
             return end
         # Log noise that ends in an opening bracket seems to hold the value on the next line.
         for _ in range(_MAX_SECOND_LOOKS):
-            start = self._text.find("\n", start, end) + 1
-            if not start or not _OPENER.match(self._text, start):
+            if not (inner := _UNINDENTED_OPENER.search(self._text, start, end)):
                 break
+            start = inner.start() + 1
             inner_end, is_whole = self._scan(start)
             if is_whole:
                 if self._has_own_lines(start, inner_end):

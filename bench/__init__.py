@@ -1,0 +1,1 @@
+"""The benchmark: prockeep, its baselines and its peers, measured in one run."""

@@ -1,0 +1,26 @@
+"""Print the benchmark's table, in Markdown. It takes about five minutes, and 3 GB of temporary files."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from bench import calls, capture, history
+
+PARTS = {
+    part.__name__: part
+    for part in (capture.capture, capture.flood, calls.calls, calls.idle, history.search, history.growth)
+}
+
+parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {', '.join(PARTS)}")
+chosen = parser.parse_args().parts or list(PARTS)
+if unknown := set(chosen) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print("| Work | Median | Baseline | Ratio |\n|---|---|---|---|")
+for name in chosen:
+    with tempfile.TemporaryDirectory(prefix="prockeep-bench-") as folder:
+        PARTS[name](Path(folder))

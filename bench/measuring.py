@@ -1,0 +1,70 @@
+"""Medians, the printed table, and scratch homes."""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from prockeep import Client
+
+BIN = Path(sys.executable).parent
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def medians(repeats: int, *works: Callable[[], object]) -> list[float]:
+    """The works take turns, so that a busy moment of the machine meets them all."""
+    rounds = [[timed(work) for work in works] for _ in range(repeats + 1)][1:]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{0 if seconds >= 0.1 else 1}f} ms"
+
+
+def row(work: str, ours: str, baseline: str = "", ratio: str = "") -> None:
+    print(f"| {work} | {ours} | {baseline} | {ratio} |", flush=True)
+
+
+def compare(work: str, ours: float, name: str, baseline: float) -> None:
+    ratio = f"{ours / baseline:.1f}x" if ours > 0.9 * baseline else f"{baseline / ours:.1f}x faster"
+    row(work, ms(ours), f"{name}: {ms(baseline)}", ratio)
+
+
+@contextmanager
+def scratch_client(settings: str = "") -> Iterator[Client]:
+    with tempfile.TemporaryDirectory(prefix="prockeep-bench-") as home:
+        Path(home, "config.toml").write_text(settings)
+        client = Client(home)
+        client.run(["true"])
+        try:
+            yield client
+        finally:
+            client.stop(all=True, grace=0)
+            client.daemon("stop")
+
+
+def supervisor_of(client: Client) -> psutil.Process:
+    return psutil.Process(client.daemon().pid)
+
+
+def await_index(client: Client) -> None:
+    """The indexer process comes soon after capture, and leaves once it has nothing to do."""
+    time.sleep(1)
+    while any("prockeep.store.indexer" in child.cmdline() for child in supervisor_of(client).children()):
+        time.sleep(0.2)
+
+
+def peak_memory(client: Client) -> float:
+    """Of the supervisor's whole life, in MB."""
+    status = Path(f"/proc/{client.daemon().pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
