@@ -32,7 +32,7 @@ _ENDED_MIDDLE, _ENDED_ANY = Statement(_OLDEST.where(_ENDED, _IS_MIDDLE)), Statem
 _ANY_MIDDLE, _ANY = Statement(_OLDEST.where(_IS_MIDDLE)), Statement(_OLDEST)
 _LARGE = Statement(select(logs.c.job, logs.c.stored_bytes).where(logs.c.stored_bytes > given("size")))
 _TOTAL = Statement(select(func.total(logs.c.stored_bytes)))
-_ENDED_TOTAL = Statement(select(func.total(logs.c.stored_bytes)).join(jobs).where(_ENDED))
+_ENDED_ENDS_TOTAL = Statement(_CHUNKS.with_only_columns(func.total(chunks.c.stored_bytes)).where(_ENDED, ~_IS_MIDDLE))
 _BY_END = (
     select(jobs.c.id, logs.c.stored_bytes, jobs.c.ended_at)
     .join(logs)
@@ -76,11 +76,11 @@ def sweep(db: Database, limits: Limits, swept: Swept) -> Iterator[None]:
             excess = yield from _drop(db, source, excess, swept, of=job)
     excess = int(_TOTAL.value(db)) + spooled - limits.total
     if excess > 0:
-        # Each job's first and last chunks go last, unless those of ended jobs crowd out what is live.
-        excess = yield from _drop(db, _ENDED_MIDDLE, excess, swept)
-        crowding = min(excess, int(_ENDED_TOTAL.value(db)) - limits.total // 2)
+        # A job's first and last chunks go last. But those of ended jobs keep to half of the room, or a home
+        # that is full of short jobs would take every long log apart as soon as it ends.
+        crowding = min(excess, int(_ENDED_ENDS_TOTAL.value(db)) - limits.total // 2)
         excess -= crowding - (yield from _drop(db, _ENDED_ANY, crowding, swept))
-        for source in (_ANY_MIDDLE, _ENDED_ANY, _ANY):
+        for source in (_ENDED_MIDDLE, _ANY_MIDDLE, _ENDED_ANY, _ANY):
             excess = yield from _drop(db, source, excess, swept)
     while used_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE:
         if not (rows := _ENDED_BEFORE.rows(db, time=float("inf"))):

@@ -1,0 +1,55 @@
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from prockeep.client import jsonc
+from tests.support.commands import refused
+
+PLACES = {
+    "claude-code": (".mcp.json", "mcpServers"),
+    "cursor": (".cursor/mcp.json", "mcpServers"),
+    "gemini": (".gemini/settings.json", "mcpServers"),
+    "claude-desktop": ("~/.config/Claude/claude_desktop_config.json", "mcpServers"),
+    "vscode": (".vscode/mcp.json", "servers"),
+    "codex": ("~/.codex/config.toml", "mcp_servers"),
+}
+
+
+@pytest.mark.parametrize("name", PLACES)
+def test_each_client_gets_the_server_once(client, home, name):
+    path, key = Path(PLACES[name][0]).expanduser(), PLACES[name][1]
+    assert ("prockeep" in client.setup(name, dry_run=True).content, path.exists()) == (True, False)
+    assert [client.setup(name).changed for _ in range(2)] == [True, False]
+    entry = (tomllib.loads if name == "codex" else jsonc.parse)(path.read_text())[key]["prockeep"]
+    assert (os.path.isabs(entry["command"]), entry["args"], entry["env"]) == (True, ["mcp"], {"PROCKEEP_HOME": str(home)})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("claude-code", '\ufeff{\r\n\t// mine\r\n\t"mcpServers": {\r\n\t\t"other": {"url": "http://x/*y*/"} // é\r\n\t},\r\n}\r\n'),
+        ("claude-code", '{"mcpServers": {"other": {},}, "theme": 1.0}'),
+        ("claude-code", '{ /* none yet */ }'),
+        ("codex", '# mine\nmodel = "x"\n\n[mcp_servers.other]  # é\ncommand = "y"\n\n[tui]\na = 1\n'),
+        ("codex", 'mcp_servers = { other = { command = "y" } }\n'),
+    ],
+)
+def test_everything_else_in_the_file_stays(client, name, text):
+    (path := Path(PLACES[name][0]).expanduser()).parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())
+    backup = client.setup(name).backup
+    after = path.read_bytes().decode()
+    remaining = iter(after)
+    assert all(character in remaining for character in text if not character.isspace())
+    assert (tomllib.loads if name == "codex" else jsonc.parse)(after.lstrip("\ufeff"))[PLACES[name][1]]["prockeep"]["args"] == ["mcp"]
+    assert Path(backup).read_bytes() == text.encode()
+
+
+@pytest.mark.parametrize("text", ['{"a": ', "[]", '{"mcpServers": 3}'])
+def test_a_file_that_cannot_be_parsed_is_left_alone(client, text):
+    Path(".mcp.json").write_text(text)
+    with refused("bad_config", ".mcp.json"):
+        client.setup("claude-code")
+    assert Path(".mcp.json").read_text() == text

@@ -1,0 +1,78 @@
+import configparser
+import plistlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prockeep import ProckeepError
+from prockeep.config.env_files import read_env_file
+from prockeep.config.procfile import parse_procfile
+from prockeep.config.services import load_services
+from prockeep.config.settings import Settings, load_settings
+from tests.support.commands import ROOT, refused, shared_files
+
+SAVED = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), SAVED)
+def test_files_as_people_save_them(tmp_path, encoding, newline):
+    def save(name, text):
+        (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
+        return str(tmp_path / name)
+
+    variables = read_env_file(save(".env", "export PORT=7000 # web\n\nA=\"é ${PORT}\"\nB='${PORT}'\n"), {})
+    assert variables == {"PORT": "7000", "A": "é 7000", "B": "${PORT}"}
+    services = load_services(save("Procfile", "web: serve é  \n# note\n\nworker:work\n"), {})
+    assert [(each.options.command, each.options.env["PORT"]) for each in services.values()] == [("serve é", "7000"), ("work", "7100")]
+    assert load_services(save("prockeep.toml", '[services.a]\ncommand = "é"\n'), {})["a"].options.command == "é"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[services.a]\ncommand = oops\n", ["line 2"]),
+        ('[service.a]\ncommand = "x"\n', ["did you mean services?"]),
+        ('[services.a]\ncomand = "x"\n', ["services.a.comand", "did you mean command?"]),
+        ('[services.a]\ncommand = "x"\nrestart = "allways"\n', ["services.a.restart", "did you mean always?"]),
+        ('[services.a]\ncommand = "x"\nready = { prot = 1 }\n', ["services.a.ready.prot", "did you mean port?"]),
+        ('[services.a]\ncommand = "x"\nready = { pattern = "(" }\n', ["services.a.ready.pattern"]),
+        ('[services.a]\ncommand = "x"\nhealth = {}\n', ["services.a.health", "exactly one"]),
+        ('[services.redis]\ncommand = "x"\n[services.a]\ncommand = "x"\ndepends_on = ["reddis"]\n', ["did you mean redis?"]),
+        ('[services]\na = { command = "x", depends_on = ["b"] }\nb = { command = "x", depends_on = ["a"] }\n', ["a -> b -> a"]),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(tmp_path, text, words):
+    (path := tmp_path / "prockeep.toml").write_text(text)
+    with refused("bad_config", str(path), *words):
+        load_services(str(path), {})
+
+
+@given(st.text(alphabet="ab: #\n\t$é", max_size=30))
+def test_any_procfile_parses_or_names_its_line(text):
+    try:
+        assert all(name and command for name, command in parse_procfile(text, "Procfile").items())
+    except ProckeepError as error:
+        assert error.message.startswith("Procfile, line ")
+
+
+def test_the_public_files():
+    for path in shared_files("procfiles"):
+        assert parse_procfile(path.read_text(), str(path)), path
+    for path in shared_files("dotenv"):
+        if path.name == "invalid1.env":
+            with refused("bad_config", "line 1"):
+                read_env_file(str(path), {})
+        else:
+            assert read_env_file(str(path), {}), path
+
+
+def test_the_examples_load():
+    examples = ROOT / "config"
+    settings, defaults = load_settings(str(examples / "config.toml")), Settings()
+    assert settings.retention.given() == {name: getattr(defaults.retention, name) for name in defaults.retention.options}
+    assert (settings.environment, settings.idle_exit) == (defaults.environment, defaults.idle_exit)
+    assert list(load_services(str(examples / "prockeep.toml"), {})) == ["db", "styles", "migrate", "api"]
+    (unit := configparser.RawConfigParser()).read(examples / "prockeep.service")
+    assert unit["Service"]["KillMode"] == "process"
+    assert plistlib.loads((examples / "prockeep.plist").read_bytes())["AbandonProcessGroup"] is True

@@ -1,0 +1,90 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.commands import PYTHON, need, refused
+from tests.support.processes import eventually, free_port, is_listening, kill, kill_supervisor, marked
+
+API = """
+import http.server, socket, sys
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        socket.create_connection(("127.0.0.1", int(sys.argv[2]))).close()
+        self.send_response(200); self.end_headers()
+socket.create_connection(("127.0.0.1", int(sys.argv[2]))).close()
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+def pids(jobs):
+    return {job.name: job.pid for job in jobs.jobs}
+
+
+@pytest.mark.own_home
+def test_a_real_stack_heals_and_goes_down_whole(client, mcp, workspace):
+    db, api = free_port(), free_port()
+    (workspace / "api.py").write_text(API)
+    (workspace / "prockeep.toml").write_text(f"""
+        [services.worker]
+        command = "echo working; exec sleep 600"
+        depends_on = ["api"]
+        ready = {{ pattern = "working" }}
+        [services.api]
+        command = ["{PYTHON}", "api.py", "{api}", "{db}"]
+        depends_on = ["db"]
+        ready = {{ http = "http://127.0.0.1:{api}/up" }}
+        [services.db]
+        command = "{need("redis-server")} --port {db} --bind 127.0.0.1 --save '' --set-proc-title no"
+        ready = {{ port = {db} }}
+    """)
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(lambda _: client.up(), range(2))
+    assert ([(job.name, job.ready, job.attempt) for job in first.jobs], pids(second)) == ([(name, True, 1) for name in ("db", "api", "worker")], pids(first))
+    for name in ("db", "api", "worker"):
+        old = client.status(name).job.pid
+        if name == "api":
+            kill_supervisor(client)
+        kill(old)
+        eventually(lambda name=name, old=old: (job := client.status(name).job).ready and job.pid != old)
+    running = {each.pid for each in marked() if not each.name().startswith("prockeep") and "-P" not in each.cmdline()}
+    assert running == set(pids(client.ps()).values())
+    assert [job["name"] for job in mcp()("manage", action="down")["jobs"]] == ["worker", "api", "db"]
+    assert (client.ps().jobs, is_listening(db), is_listening(api)) == ([], False, False)
+
+
+def test_up_restarts_only_what_changed_and_a_mistake_stops_nothing(client, workspace):
+    (procfile := workspace / "Procfile").write_text("web: echo $PORT $A; sleep 60\nworker: sleep 60\n")
+    before = pids(client.up())
+    procfile.write_text("web: echo $PORT $A; sleep 60\nworker: sleep 61\n")
+    after = pids(client.up())
+    assert (after["web"] == before["web"], after["worker"] == before["worker"], client.logs("web").output) == (True, False, "5000\n")
+    (workspace / ".env").write_text("A=new\n")
+    after = pids(client.up())
+    assert client.logs("web").output == "5000 new\n"
+    procfile.write_text("web: sleep 1\nnonsense\n")
+    with refused("bad_config", "line 2"):
+        client.up()
+    assert pids(client.ps()) == after
+
+
+@pytest.mark.parametrize(("ending", "cause"), [("exit 3", "exited with code 3"), ("sleep 60", "waiting for port 9")])
+def test_up_names_the_service_that_is_not_ready(client, cli, workspace, ending, cause):
+    (workspace / "prockeep.toml").write_text(
+        f'[services.db]\ncommand = "echo no disk; {ending}"\nrestart = "no"\nready = {{ port = 9, timeout = 2 }}\n'
+        '[services.api]\ncommand = "sleep 60"\ndepends_on = ["db"]\n'
+    )
+    message = cli.json("up", status=1)["error"]["message"]
+    assert (message.startswith("db ("), cause in message, "no disk" in message) == (True, True, True)
+    assert [job.name for job in client.history().jobs] == ["db"]
+
+
+def test_a_health_check_restarts_and_after_waits_for_a_one_shot(client, workspace):
+    (workspace / "prockeep.toml").write_text(
+        '[services.migrate]\ncommand = "sleep .5; touch migrated"\n'
+        '[services.api]\ncommand = "cp migrated well; sleep 60"\nafter = ["migrate"]\nready = { command = "test -e well" }\n'
+        'health = { command = "test -e well", interval = "100ms", failures = 2 }\n'
+    )
+    assert [job.state for job in client.up("api").jobs] == ["exited", "running"]
+    (workspace / "well").unlink()
+    eventually(lambda: (job := client.status("api").job).attempt == 2 and job.ready)
+    assert [event.kind for event in client.events("api").events] == ["started", "ready", "unhealthy", "stop_requested", "attempt_ended", "started", "ready"]
