@@ -48,7 +48,12 @@ def test_run_is_like_the_bare_command(cli):
     done = cli("run", "-c", "cat; printf err >&2", input=data)
     assert (done.stdout == data, done.stderr) == (True, b"err")
     assert cli.json("run", "--pty", "--", "cat", status=124)["reason"] == "input"
-    assert subprocess.run("prockeep run -- yes | head -1", shell=True, capture_output=True, stdin=subprocess.DEVNULL).stdout == b"y\n"
+    assert (
+        subprocess.run(
+            "prockeep run -- yes | head -1", shell=True, capture_output=True, stdin=subprocess.DEVNULL
+        ).stdout
+        == b"y\n"
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--retries", "5"]])
@@ -77,14 +82,20 @@ def test_a_jobs_life(cli):
     assert "its own environment" in cli("restart", job).out
     cli("signal", job, "USR1")
     assert cli.json("wait", job, status=138)["job"]["signal"] == "SIGUSR1"
-    shown = [cli(*words, *flag).out for words in (["ps", "-a"], ["history"], ["status", job], ["why", job], ["events"]) for flag in ([], ["--json"])]
+    shown = [
+        cli(*words, *flag).out
+        for words in (["ps", "-a"], ["history"], ["status", job], ["why", job], ["events"])
+        for flag in ([], ["--json"])
+    ]
     assert [(job in text, "hunter2" in text, "\x1b" in text) for text in shown] == [(True, False, False)] * 10
     assert cli.json("rm", "--ended") == {"removed": [job]}
 
 
 def test_no_table_carries_a_jobs_escape_sequences(cli, workspace):
     (folder := workspace / EVIL).mkdir()
-    job = cli("start", "--until", "ERROR", "--cwd", folder, "--", "sh", "-c", 'echo "ERROR $0"; sleep 60', EVIL).out.strip()
+    job = cli(
+        "start", "--until", "ERROR", "--cwd", folder, "--", "sh", "-c", 'echo "ERROR $0"; sleep 60', EVIL
+    ).out.strip()
     for words in (["ps"], ["history"], ["status", job], ["why", job], ["search", "ERROR"], ["events"]):
         assert not set(cli(*words).out) & set("\x1b\x07\x9b")
     assert "\x1b" not in cli("run", "--", EVIL, status=127).err
@@ -109,7 +120,11 @@ def test_a_bad_setting_is_named_and_does_not_lock_anyone_out(cli, configure):
     job = cli.json("start", "--", "sleep", "60")["job"]
     configure('[retention]\nmax_totl_size = "1GB"\n')
     error = cli.json("start", "--", "true", status=2)["error"]
-    assert (error["code"], "retention.max_totl_size" in error["message"], error["hint"]) == ("bad_config", True, "did you mean max_total_size?")
+    assert (error["code"], "retention.max_totl_size" in error["message"], error["hint"]) == (
+        "bad_config",
+        True,
+        "did you mean max_total_size?",
+    )
     assert "FAIL settings" in cli("doctor", status=1).out
     cli("stop", job["id"])
     assert not is_alive(job["pid"])

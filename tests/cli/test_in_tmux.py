@@ -12,7 +12,9 @@ from tests.support.processes import eventually, marked
 
 class Tmux:
     def __call__(self, *words):
-        return subprocess.run([need("tmux"), "-S", "tmux.sock", "-f", os.devnull, *words], capture_output=True, text=True).stdout
+        return subprocess.run(
+            [need("tmux"), "-S", "tmux.sock", "-f", os.devnull, *words], capture_output=True, text=True
+        ).stdout
 
     def type(self, line):
         self("send-keys", line, "Enter")

@@ -21,10 +21,21 @@ def test_j2_the_first_that_fits_the_schema_wins(client, workspace):
     reply = extract(client, stdout, schema="schema.json")
     assert (reply.parsed_json, reply.json_candidates, reply.schema_valid) == ({"id": 5}, 3, True)
     none = extract(client, stdout, schema={"properties": {"level": {"type": "integer"}}, "required": ["level"]})
-    assert (none.parsed_json, none.schema_errors) == ({"level": "info"}, ["root.level: 'info' is not of type 'integer'"])
+    assert (none.parsed_json, none.schema_errors) == (
+        {"level": "info"},
+        ["root.level: 'info' is not of type 'integer'"],
+    )
 
 
-@pytest.mark.parametrize("stdout", ['\x1b[1;39m{\n  \x1b[34;1m"a"\x1b[0m: 1\n}\x1b[0m\n', '\ufeff{"a": 1}', '{\r\n"a": 1\r\n}\r\n', '```json\n{"a": 1}\n```\n'])
+@pytest.mark.parametrize(
+    "stdout",
+    [
+        '\x1b[1;39m{\n  \x1b[34;1m"a"\x1b[0m: 1\n}\x1b[0m\n',
+        '\ufeff{"a": 1}',
+        '{\r\n"a": 1\r\n}\r\n',
+        '```json\n{"a": 1}\n```\n',
+    ],
+)
 def test_j3_colours_marks_and_fences(client, stdout):
     assert extract(client, stdout).parsed_json == {"a": 1}
 
@@ -35,7 +46,9 @@ def test_only_the_last_attempts_stdout_counts(client, cli):
 
 
 def test_a_pattern_cannot_hang(client):
-    assert extract(client, json.dumps(["a" * 5000 + "!"]), schema={"items": {"pattern": "^(a+)+$"}}).schema_valid is False
+    assert (
+        extract(client, json.dumps(["a" * 5000 + "!"]), schema={"items": {"pattern": "^(a+)+$"}}).schema_valid is False
+    )
 
 
 def test_a_bad_schema_is_refused_before_the_job_runs_and_nothing_is_fetched(client):

@@ -23,15 +23,22 @@ def test_each_client_gets_the_server_once(client, home, name):
     assert ("prockeep" in client.setup(name, dry_run=True).content, path.exists()) == (True, False)
     assert [client.setup(name).changed for _ in range(2)] == [True, False]
     entry = (tomllib.loads if name == "codex" else jsonc.parse)(path.read_text())[key]["prockeep"]
-    assert (os.path.isabs(entry["command"]), entry["args"], entry["env"]) == (True, ["mcp"], {"PROCKEEP_HOME": str(home)})
+    assert (os.path.isabs(entry["command"]), entry["args"], entry["env"]) == (
+        True,
+        ["mcp"],
+        {"PROCKEEP_HOME": str(home)},
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("claude-code", '\ufeff{\r\n\t// mine\r\n\t"mcpServers": {\r\n\t\t"other": {"url": "http://x/*y*/"} // é\r\n\t},\r\n}\r\n'),
+        (
+            "claude-code",
+            '\ufeff{\r\n\t// mine\r\n\t"mcpServers": {\r\n\t\t"other": {"url": "http://x/*y*/"} // é\r\n\t},\r\n}\r\n',
+        ),
         ("claude-code", '{"mcpServers": {"other": {},}, "theme": 1.0}'),
-        ("claude-code", '{ /* none yet */ }'),
+        ("claude-code", "{ /* none yet */ }"),
         ("codex", '# mine\nmodel = "x"\n\n[mcp_servers.other]  # é\ncommand = "y"\n\n[tui]\na = 1\n'),
         ("codex", 'mcp_servers = { other = { command = "y" } }\n'),
     ],
@@ -43,7 +50,9 @@ def test_everything_else_in_the_file_stays(client, name, text):
     after = path.read_bytes().decode()
     remaining = iter(after)
     assert all(character in remaining for character in text if not character.isspace())
-    assert (tomllib.loads if name == "codex" else jsonc.parse)(after.lstrip("\ufeff"))[PLACES[name][1]]["prockeep"]["args"] == ["mcp"]
+    assert (tomllib.loads if name == "codex" else jsonc.parse)(after.lstrip("\ufeff"))[PLACES[name][1]]["prockeep"][
+        "args"
+    ] == ["mcp"]
     assert Path(backup).read_bytes() == text.encode()
 
 

@@ -22,11 +22,25 @@ def exec_json(*words):
     ("words", "row"),
     [
         ([" "], (1, 0, "No command provided", "Pass a command with --cmd")),
-        (["echo 'a"], (1, 0, "Invalid command syntax: No closing quotation", "Check the command for unbalanced quotes or special characters")),
+        (
+            ["echo 'a"],
+            (
+                1,
+                0,
+                "Invalid command syntax: No closing quotation",
+                "Check the command for unbalanced quotes or special characters",
+            ),
+        ),
         (["true", "--schema", "no.json"], (1, 0, "Schema file not found", "Verify path: no.json")),
-        (["true", "--schema", "oops"], (1, 0, "Invalid JSON schema: Expecting value: line 1 column 1 (char 0)", "Check schema syntax")),
+        (
+            ["true", "--schema", "oops"],
+            (1, 0, "Invalid JSON schema: Expecting value: line 1 column 1 (char 0)", "Check schema syntax"),
+        ),
         (["no-such a"], (127, 1, "Command not found: no-such a", "Verify the command is installed and in PATH")),
-        (["sleep 60", "--timeout", "0.2"], (-1, 4, "Command timed out after 0.2s", "Increase --timeout or simplify the command")),
+        (
+            ["sleep 60", "--timeout", "0.2"],
+            (-1, 4, "Command timed out after 0.2s", "Increase --timeout or simplify the command"),
+        ),
         (["exit 3", "--shell", "--retries", "1"], (3, 2, "Command exited with code 3", REVIEW)),
         (["kill -9 $$", "--shell", "--retries", "0"], (-9, 1, "Command exited with code -9", REVIEW)),
     ],
@@ -39,18 +53,32 @@ def test_exec_json_failures(home, words, row):
 def test_exec_json_results(home):
     schema = '{"$schema": "https://json-schema.org/draft/2020-12/schema", "properties": {"id": {"type": "string"}}}'
     report = exec_json("--cmd", r"""printf '[INFO] {"id": 1}\r\n\377\r'""", "--schema", schema)
-    assert (report["success"], report["stdout_raw"], report["parsed_json"]) == (True, '[INFO] {"id": 1}\n\ufffd\n', {"id": 1})
+    assert (report["success"], report["stdout_raw"], report["parsed_json"]) == (
+        True,
+        '[INFO] {"id": 1}\n\ufffd\n',
+        {"id": 1},
+    )
     assert (report["schema_valid"], report["schema_errors"][0].startswith("root.id: ")) == (False, True)
     report = exec_json("--cmd", "echo []", "--no-extract", "--schema", "{}")
-    assert (report["parsed_json"], report["schema_valid"], report["schema_errors"]) == (None, None, ["No parsed JSON to validate"])
+    assert (report["parsed_json"], report["schema_valid"], report["schema_errors"]) == (
+        None,
+        None,
+        ["No parsed JSON to validate"],
+    )
     assert subprocess.run(["exec-json", "--version"], capture_output=True).stdout == b"exec-json 1.0.0\n"
-    assert [subprocess.run(["exec-json", *words], capture_output=True).returncode for words in ([], ["--cmd=x", "--retries=x"])] == [2, 2]
+    assert [
+        subprocess.run(["exec-json", *words], capture_output=True).returncode
+        for words in ([], ["--cmd=x", "--retries=x"])
+    ] == [2, 2]
 
 
 def test_exec_json_mcp(mcp):
     session = mcp("exec-json-mcp")
     (tool,) = session.tools()
-    assert " ".join([tool.name, *tool.input_schema["properties"]]) == "run_command cmd retries timeout backoff schema shell no_extract"
+    assert (
+        " ".join([tool.name, *tool.input_schema["properties"]])
+        == "run_command cmd retries timeout backoff schema shell no_extract"
+    )
     assert session("run_command", cmd="")["error"] == "No command provided"
     assert session("run_command", cmd="true", schema='{"type": 3}')["error"].startswith("Invalid JSON schema: ")
     report = session("run_command", cmd="echo [1]; exit 2", shell=True, retries=0, schema={"type": "array"})
@@ -66,12 +94,18 @@ def test_exec_mcp_runs(mcp, tmp_path):
         assert (first, json.loads(rest), result.is_error) == (headline, result.structured_content, "failed" in headline)
         return result.structured_content
 
-    good = run("Command executed:", command="sh", args=["-c", "pwd; echo $A >&2; seq 9999"], dir=str(tmp_path), env=["A=b"])
+    good = run(
+        "Command executed:", command="sh", args=["-c", "pwd; echo $A >&2; seq 9999"], dir=str(tmp_path), env=["A=b"]
+    )
     assert " ".join(good) == "command args exit_code stdout stderr executed_at duration_seconds success"
     assert (good["stdout"].split(), good["stderr"]) == ([str(tmp_path), *map(str, range(1, 10_000))], "b\n")
     assert datetime.fromisoformat(good["executed_at"]).tzinfo
     run("Command failed (exit code 1):", command="false")
-    for arguments in ({"command": "echo hi"}, {"command": "sleep", "args": ["60"], "timeout": 0.1}, {"command": "sh", "args": ["-c", "kill $$"]}):
+    for arguments in (
+        {"command": "echo hi"},
+        {"command": "sleep", "args": ["60"], "timeout": 0.1},
+        {"command": "sh", "args": ["-c", "kill $$"]},
+    ):
         run("Command failed (exit code -1):", **arguments)
     assert session.raw("exec_process", command="").is_error
 
@@ -80,15 +114,26 @@ def test_exec_mcp_stops_an_earlier_servers_tree_and_no_foreign_pid(mcp, client, 
     first = mcp("exec-mcp")
     started = first.raw("exec_process", command="sh", args=["-c", "cat; sleep 60 & echo $!; wait"])
     assert started.content[0].text.startswith("Process started successfully:\n{")
-    assert (" ".join(started.structured_content), started.structured_content["status"]) == ("pid command args start_time status", "running")
+    assert (" ".join(started.structured_content), started.structured_content["status"]) == (
+        "pid command args start_time status",
+        "running",
+    )
     pid = started.structured_content["pid"]
     child = int(client.wait(f"pid:{pid}", until=r"\d").output)
     kill(first.pid)
     second, foreign = mcp("exec-mcp"), cli.spawn("60", program="sleep")
     stopped = second.raw("stop_process", pid=pid)
-    assert (stopped.content[0].text, stopped.structured_content) == (f"Signal SIGTERM sent to process {pid}", {"pid": pid, "signal": "SIGTERM", "status": "signal_sent"})
+    assert (stopped.content[0].text, stopped.structured_content) == (
+        f"Signal SIGTERM sent to process {pid}",
+        {"pid": pid, "signal": "SIGTERM", "status": "signal_sent"},
+    )
     eventually(lambda: not is_alive(child))
     assert second.raw("stop_process", pid=0).content[0].text == "PID is required"
     assert (second.raw("stop_process", pid=foreign.pid).is_error, foreign.poll()) == (True, None)
-    assert mcp("exec-mcp", "--allow-foreign-pids").raw("stop_process", pid=foreign.pid, kill=True).structured_content["signal"] == "SIGKILL"
+    assert (
+        mcp("exec-mcp", "--allow-foreign-pids")
+        .raw("stop_process", pid=foreign.pid, kill=True)
+        .structured_content["signal"]
+        == "SIGKILL"
+    )
     assert foreign.wait() == -9

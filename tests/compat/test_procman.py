@@ -20,15 +20,34 @@ def ended(manager, script):
 def test_failures_are_returned(manager):
     assert [manager.process_start(command) for command in ([], "ls", ["no-such"], ["/etc/passwd"])] == [
         (f"failed: {why}", None)
-        for why in ("Command list cannot be empty", "Command must be a list, got str", "Command not found: no-such", "Permission denied: /etc/passwd")
+        for why in (
+            "Command list cannot be empty",
+            "Command must be a list, got str",
+            "Command not found: no-such",
+            "Permission denied: /etc/passwd",
+        )
     ]
     assert manager.process_status(1) == {"command": [], "state": "error: Process not found", "last_five_lines": ""}
-    answers = [manager.process_kill(1), manager.process_remove(1), manager.stdio_send_line(1, ""), manager.stdio_send_chars(1, "")]
+    answers = [
+        manager.process_kill(1),
+        manager.process_remove(1),
+        manager.stdio_send_line(1, ""),
+        manager.stdio_send_chars(1, ""),
+    ]
     assert answers == ["failed: Process not found"] * 4
-    assert manager.stdio_get_lines(1) == manager.stdio_search_lines(1, "string", "x") == ["ERROR: Process not found: pid=1"]
+    assert (
+        manager.stdio_get_lines(1)
+        == manager.stdio_search_lines(1, "string", "x")
+        == ["ERROR: Process not found: pid=1"]
+    )
     pid = ended(manager, "true")
-    assert (manager.process_kill(pid), manager.stdio_send_line(pid, "x")) == ("failed: Process not running", "failed: Process not in running state")
-    assert manager.all_search("x", "y") == [(-1, ["ERROR: Invalid search type: x. Must be 'string', 'regex', or 'wildcard'"])]
+    assert (manager.process_kill(pid), manager.stdio_send_line(pid, "x")) == (
+        "failed: Process not running",
+        "failed: Process not in running state",
+    )
+    assert manager.all_search("x", "y") == [
+        (-1, ["ERROR: Invalid search type: x. Must be 'string', 'regex', or 'wildcard'"])
+    ]
     assert manager.stdio_search_lines(pid, "string", "") == ["ERROR: Search pattern cannot be empty"]
     assert manager.stdio_search_lines(pid, "regex", "(")[0].startswith("ERROR: Invalid regex pattern: ")
 

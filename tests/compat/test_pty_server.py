@@ -17,7 +17,11 @@ def test_a_session(cli, client):
             connection.sendall(line + b"\n")
             return json.loads(connection.makefile().readline())
 
-    assert (ask(b'{"cmd": "dance"}'), list(ask(b"{oops")), list(ask(b"[]"))) == ({"error": "unknown cmd: dance"}, ["error"], ["error"])
+    assert (ask(b'{"cmd": "dance"}'), list(ask(b"{oops")), list(ask(b"[]"))) == (
+        {"error": "unknown cmd: dance"},
+        ["error"],
+        ["error"],
+    )
     pty = PTYClient(path)
     reply = pty.run(r"stty size; printf '\033[1m\377\033[0m\n'", settle=1)
     assert (reply["alive"], reply["output"].startswith("stty size"), "\x1b[1m" in reply["output"]) == (True, True, True)

@@ -24,7 +24,10 @@ def test_files_as_people_save_them(tmp_path, encoding, newline):
     variables = read_env_file(save(".env", "export PORT=7000 # web\n\nA=\"é ${PORT}\"\nB='${PORT}'\n"), {})
     assert variables == {"PORT": "7000", "A": "é 7000", "B": "${PORT}"}
     services = load_services(save("Procfile", "web: serve é  \n# note\n\nworker:work\n"), {})
-    assert [(each.options.command, each.options.env["PORT"]) for each in services.values()] == [("serve é", "7000"), ("work", "7100")]
+    assert [(each.options.command, each.options.env["PORT"]) for each in services.values()] == [
+        ("serve é", "7000"),
+        ("work", "7100"),
+    ]
     assert load_services(save("prockeep.toml", '[services.a]\ncommand = "é"\n'), {})["a"].options.command == "é"
 
 
@@ -38,8 +41,14 @@ def test_files_as_people_save_them(tmp_path, encoding, newline):
         ('[services.a]\ncommand = "x"\nready = { prot = 1 }\n', ["services.a.ready.prot", "did you mean port?"]),
         ('[services.a]\ncommand = "x"\nready = { pattern = "(" }\n', ["services.a.ready.pattern"]),
         ('[services.a]\ncommand = "x"\nhealth = {}\n', ["services.a.health", "exactly one"]),
-        ('[services.redis]\ncommand = "x"\n[services.a]\ncommand = "x"\ndepends_on = ["reddis"]\n', ["did you mean redis?"]),
-        ('[services]\na = { command = "x", depends_on = ["b"] }\nb = { command = "x", depends_on = ["a"] }\n', ["a -> b -> a"]),
+        (
+            '[services.redis]\ncommand = "x"\n[services.a]\ncommand = "x"\ndepends_on = ["reddis"]\n',
+            ["did you mean redis?"],
+        ),
+        (
+            '[services]\na = { command = "x", depends_on = ["b"] }\nb = { command = "x", depends_on = ["a"] }\n',
+            ["a -> b -> a"],
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, text, words):
@@ -70,7 +79,9 @@ def test_the_public_files():
 def test_the_examples_load():
     examples = ROOT / "config"
     settings, defaults = load_settings(str(examples / "config.toml")), Settings()
-    assert settings.retention.given() == {name: getattr(defaults.retention, name) for name in defaults.retention.options}
+    assert settings.retention.given() == {
+        name: getattr(defaults.retention, name) for name in defaults.retention.options
+    }
     assert (settings.environment, settings.idle_exit) == (defaults.environment, defaults.idle_exit)
     assert list(load_services(str(examples / "prockeep.toml"), {})) == ["db", "styles", "migrate", "api"]
     (unit := configparser.RawConfigParser()).read(examples / "prockeep.service")

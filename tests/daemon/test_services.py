@@ -39,7 +39,10 @@ def test_a_real_stack_heals_and_goes_down_whole(client, mcp, workspace):
     """)
     with ThreadPoolExecutor() as threads:
         first, second = threads.map(lambda _: client.up(), range(2))
-    assert ([(job.name, job.ready, job.attempt) for job in first.jobs], pids(second)) == ([(name, True, 1) for name in ("db", "api", "worker")], pids(first))
+    assert ([(job.name, job.ready, job.attempt) for job in first.jobs], pids(second)) == (
+        [(name, True, 1) for name in ("db", "api", "worker")],
+        pids(first),
+    )
     for name in ("db", "api", "worker"):
         old = client.status(name).job.pid
         if name == "api":
@@ -57,7 +60,11 @@ def test_up_restarts_only_what_changed_and_a_mistake_stops_nothing(client, works
     before = pids(client.up())
     procfile.write_text("web: echo $PORT $A; sleep 60\nworker: sleep 61\n")
     after = pids(client.up())
-    assert (after["web"] == before["web"], after["worker"] == before["worker"], client.logs("web").output) == (True, False, "5000\n")
+    assert (after["web"] == before["web"], after["worker"] == before["worker"], client.logs("web").output) == (
+        True,
+        False,
+        "5000\n",
+    )
     (workspace / ".env").write_text("A=new\n")
     after = pids(client.up())
     assert client.logs("web").output == "5000 new\n"
@@ -87,4 +94,12 @@ def test_a_health_check_restarts_and_after_waits_for_a_one_shot(client, workspac
     assert [job.state for job in client.up("api").jobs] == ["exited", "running"]
     (workspace / "well").unlink()
     eventually(lambda: (job := client.status("api").job).attempt == 2 and job.ready)
-    assert [event.kind for event in client.events("api").events] == ["started", "ready", "unhealthy", "stop_requested", "attempt_ended", "started", "ready"]
+    assert [event.kind for event in client.events("api").events] == [
+        "started",
+        "ready",
+        "unhealthy",
+        "stop_requested",
+        "attempt_ended",
+        "started",
+        "ready",
+    ]

@@ -28,7 +28,15 @@ def test_each_tool_from_a_server_that_began_in_the_root(mcp, workspace):
     def call(tool, **arguments):
         return session(tool, workspace=str(workspace), **arguments)
 
-    failed = call("run", command="sh", args='["-c", "pwd; echo error: $A; exit 2"]', env=["A=b"], pty="false", max_wait="30", name="")
+    failed = call(
+        "run",
+        command="sh",
+        args='["-c", "pwd; echo error: $A; exit 2"]',
+        env=["A=b"],
+        pty="false",
+        max_wait="30",
+        name="",
+    )
     assert (failed["output"], failed["job"]["exit_code"], list(failed)[-1]) == (f"{workspace}\nerror: b\n", 2, "output")
     assert call("status", job=failed["job"]["id"])["why"]["errors"][0]["text"] == "error: b"
     assert call("start", command="cat", name="cat", pty=True, until_input=True)["reason"] == "input"
@@ -55,11 +63,20 @@ def test_every_reply_fits_by_default(mcp):
     job = replies[0]["job"]["id"]
     for _ in range(25):
         session("run", command="true")
-    replies += [session("read", job=job, from_line=1), session("search", pattern="ERROR", context=100), session("status", job=job)]
+    replies += [
+        session("read", job=job, from_line=1),
+        session("search", pattern="ERROR", context=100),
+        session("status", job=job),
+    ]
     replies += [session("history"), session("status"), session("stop", job=job)]
     assert [len(json.dumps(reply)) <= 9000 for reply in replies] == [True] * 7
     assert (replies[0]["output"].endswith('9000\tERROR "é漢" \x01\n'), replies[4]["more"]) == (True, True)
-    large = session("run", command=PYTHON, args=["-c", "import json; print('hi'); print(json.dumps([0] * 9000, indent=0))"], extract_json=True)
+    large = session(
+        "run",
+        command=PYTHON,
+        args=["-c", "import json; print('hi'); print(json.dumps([0] * 9000, indent=0))"],
+        extract_json=True,
+    )
     assert (large["parsed_json"], large["json_lines"], "lines 2-9003" in large["note"]) == (None, [2, 9003], True)
     medium = session("run", command=PYTHON, args=["-c", "print([0] * 2000)"], extract_json=True)
     assert (len(medium["parsed_json"]), len(json.dumps(medium)) <= 9000) == (2000, True)
@@ -72,7 +89,9 @@ def test_progress_comes_and_cancelling_leaves_the_job(mcp, workspace, mode):
     async def on_progress(*note):
         notes.append(note)
 
-    call = session.portal.start_task_soon(lambda: session.sdk.call_tool("run", {"command": gate(), "name": "slow"}, progress_callback=on_progress))
+    call = session.portal.start_task_soon(
+        lambda: session.sdk.call_tool("run", {"command": gate(), "name": "slow"}, progress_callback=on_progress)
+    )
     eventually(lambda: notes)
     call.cancel()
     with pytest.raises(CancelledError):

@@ -23,7 +23,9 @@ def http(cli):
 def test_the_typescript_sdk_on_stdio_and_http(http, version):
     node_package("@modelcontextprotocol/client")
     for target in ([], [http["url"], http["token"]]):
-        done = subprocess.run(["node", Path(__file__).with_name("typescript_client.js"), version, *target], capture_output=True, text=True)
+        done = subprocess.run(
+            ["node", Path(__file__).with_name("typescript_client.js"), version, *target], capture_output=True, text=True
+        )
         assert json.loads(done.stdout or "0") == [version.replace("newest", "2026-07-28"), 10, "hi\n"], done.stderr
 
 
@@ -52,7 +54,9 @@ def test_http_needs_the_token_and_refuses_other_sites(cli, command):
 
     for path in ("/", "/mcp", "/static/main.js", "/api/jobs/j1/stop"):
         assert [status(path), status(f"{path}?token=%C3%A9")] == [401, 401]
-        assert [status(path, **bearer, **other) for other in ({"Host": "other.test"}, {"Origin": "http://127.0.0.1:1"})] == [403, 403]
+        assert [
+            status(path, **bearer, **other) for other in ({"Host": "other.test"}, {"Origin": "http://127.0.0.1:1"})
+        ] == [403, 403]
         assert status(path, **bearer) not in (401, 403)
     assert {each.laddr.ip for each in psutil.Process(server.pid).net_connections()} == {"127.0.0.1"}
 
@@ -67,21 +71,42 @@ def ssh(cli, client, home, tmp_path):
     if os.getuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)
     settings = {
-        **{"ListenAddress": f"127.0.0.1:{port}", "HostKey": tmp_path / "host-key", "PidFile": "none", "StrictModes": "no"},
-        **{"AuthorizedKeysFile": tmp_path / "user-key.pub", "PasswordAuthentication": "no", "UsePAM": "yes" if os.getuid() == 0 else "no"},
+        **{
+            "ListenAddress": f"127.0.0.1:{port}",
+            "HostKey": tmp_path / "host-key",
+            "PidFile": "none",
+            "StrictModes": "no",
+        },
+        **{
+            "AuthorizedKeysFile": tmp_path / "user-key.pub",
+            "PasswordAuthentication": "no",
+            "UsePAM": "yes" if os.getuid() == 0 else "no",
+        },
         "SetEnv": f"PROCKEEP_HOME={home} PROCKEEP_WORKSPACE={os.getcwd()} {MARK}={os.environ[MARK]}",
     }
     cli.spawn("-D", "-f", os.devnull, *(f"-o{name}={value}" for name, value in settings.items()), program=need("sshd"))
     eventually(lambda: is_listening(port))
     trust = ["-oStrictHostKeyChecking=no", f"-oUserKnownHostsFile={os.devnull}", "-oBatchMode=yes", "-q"]
-    return (need("ssh"), "-F", os.devnull, "-i", str(tmp_path / "user-key"), "-p", str(port), *trust, f"{getpass.getuser()}@127.0.0.1")
+    return (
+        need("ssh"),
+        "-F",
+        os.devnull,
+        "-i",
+        str(tmp_path / "user-key"),
+        "-p",
+        str(port),
+        *trust,
+        f"{getpass.getuser()}@127.0.0.1",
+    )
 
 
 def test_a_job_survives_a_cut_ssh_connection(ssh, mcp, client):
     first = mcp(*ssh, str(BIN / "prockeep"), "mcp")
     job = first("start", command="cat", pty=True, until_input=True)["job"]
     kill(first.pid)
-    person = client.start([ssh[0], "-t", *ssh[1:], BIN / "prockeep", "attach", job["id"]], pty=True, rows=11, workspace="/").job
+    person = client.start(
+        [ssh[0], "-t", *ssh[1:], BIN / "prockeep", "attach", job["id"]], pty=True, rows=11, workspace="/"
+    ).job
     eventually(lambda: client.screen(job["id"]).rows == 11)
     client.send(person.id, "by hand", max_wait=0)
     client.wait(job["id"], until="by hand")

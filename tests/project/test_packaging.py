@@ -9,14 +9,21 @@ from tests.support.commands import PYTHON, ROOT
 
 @pytest.mark.own_home
 def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, tmp_path):
-    subprocess.run([PYTHON, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True, capture_output=True)
+    subprocess.run(
+        [PYTHON, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True, capture_output=True
+    )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         names = wheel.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"prockeep", "mcp_process_manager"}
     assert {"prockeep/_migrations/env.py", "prockeep/web/static/index.html", "prockeep/py.typed"} <= set(names)
     program = "from prockeep import Client; from prockeep.store import schema; print(Client().run('echo hi').output, schema.MIGRATIONS)"
-    done = subprocess.run([PYTHON, "-c", program], env={**os.environ, "PYTHONPATH": str(tmp_path / "site")}, capture_output=True, text=True)
+    done = subprocess.run(
+        [PYTHON, "-c", program],
+        env={**os.environ, "PYTHONPATH": str(tmp_path / "site")},
+        capture_output=True,
+        text=True,
+    )
     assert done.stdout == f"hi\n {tmp_path}/site/prockeep/_migrations\n"
 
 
@@ -24,5 +31,7 @@ def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, 
 def test_the_lifecycle_tests_pass_on_the_portable_back_end(workspace):
     chosen = "(l1_ and pipes) or l2 or l3 or l4 or l5 or l6 or l9 or l11 or time_limit or status_shows"
     command = [PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/daemon/test_lifecycle.py", "-k", chosen]
-    done = subprocess.run(command, cwd=ROOT, env={**os.environ, "PROCKEEP_SYSTEM": "portable"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=ROOT, env={**os.environ, "PROCKEEP_SYSTEM": "portable"}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout

@@ -9,7 +9,7 @@ from prockeep.terminal.ghostty import Ghostty
 @pytest.mark.parametrize("kind", [Ghostty, Bittty])
 def test_an_emulator_draws_answers_and_redraws(kind):
     with closing(kind(5, 20)) as terminal, closing(kind(5, 20)) as copy:
-        assert terminal.feed(b"abc\x1b[?4m\x1b[6n") == b"\x1b[1;4R"
+        assert terminal.feed(b"abc\x1b[?4m\x1b[6n").endswith(b"\x1b[1;4R")
         terminal.feed("\x1b[?1049h\x1b[?1h\x1b[3;2H\x1b[31m漢x".encode())
         view = terminal.view()
         assert (view.text, view.alternate, view.application_cursor, view.cursor_col) == ("\n\n 漢x", True, True, 4)

@@ -17,13 +17,18 @@ expect.set_options(timeout=30_000)
 def dashboard(cli):
     """Opens it in Chromium. No error may reach the console, and no request may leave the server."""
     problems = []
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=need("chromium"), args=QUIET) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=need("chromium"), args=QUIET) as browser,
+    ):
 
         def open_page(*before):
             url, page = json.loads(cli.spawn(*before, "web", "--json").stdout.readline())["url"], browser.new_page()
             page.on("pageerror", lambda error: problems.append(error))
             page.on("console", lambda message: problems.append(message.text))
-            page.on("request", lambda request: request.url.startswith(url.partition("?")[0]) or problems.append(request.url))
+            page.on(
+                "request", lambda request: request.url.startswith(url.partition("?")[0]) or problems.append(request.url)
+            )
             page.goto(url)
             return page
 
