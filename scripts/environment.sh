@@ -30,6 +30,8 @@ with open(root / "pyproject.toml", "rb") as project:
         pip = [tools / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         if subprocess.run([*pip, "--editable", f".{extras}"], cwd=root).returncode:
             sys.exit(1)
+        # Where PYTHONDONTWRITEBYTECODE is set, every call would compile the source again.
+        subprocess.run([tools / "python", "-m", "compileall", "-q", root / "supervisor"])
         stamp.write_bytes(wanted)
 PYTHON
 }

@@ -4,8 +4,7 @@ The names in `__all__` are the public Python API. They load on first use, becaus
 CLI call imports this package.
 """
 
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # `typing` takes longer to import than this package
 if TYPE_CHECKING:
     from prockeep.client import Client
     from prockeep.model.errors import ProckeepError

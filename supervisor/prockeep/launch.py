@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import subprocess
 import sys
 
 from prockeep.home import Home, open_private
@@ -20,19 +19,10 @@ def try_lock(home: Home) -> int | None:
     return lock
 
 
-def launch_supervisor(home: Home, lock: int, report: int = subprocess.DEVNULL) -> None:
-    """Start a detached supervisor, which writes how its start went to `report`.
+def supervisor_command(home: Home) -> tuple[list[str], dict[str, str]]:
+    """With its environment. It takes the lock as its stdin, so of many callers at once only one starts a process.
 
-    It inherits the lock as its stdin, so of many callers at once only one starts a process.
+    The command forks, and its first process exits at once.
     """
     environment = {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE}
-    subprocess.run(
-        [sys.executable, "-P", "-m", "prockeep.daemon", home.path],
-        stdin=lock,
-        stdout=report,
-        stderr=report,
-        cwd="/",
-        env=environment,
-        start_new_session=True,
-        check=False,
-    )
+    return [sys.executable, "-P", "-m", "prockeep.daemon", home.path], environment

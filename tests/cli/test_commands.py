@@ -141,6 +141,12 @@ def test_daemon_status_starts_nothing_and_run_stays_in_the_foreground(cli, home)
     assert foreground.wait() == 0
 
 
+def test_the_quick_ps_equals_the_full_one(cli, workspace):
+    cli("run", "--name", "a", "-c", "exit 3", status=3)
+    for flags in (["-a"], ["-a", "--json"], []):
+        assert cli("ps", *flags).out == cli("--workspace", workspace, "ps", *flags).out
+
+
 def test_completion_knows_job_names(cli):
     cli("start", "--name", "webserver", "--", "sleep", "60")
     script = 'eval "$(prockeep completion bash)"; COMP_WORDS=(prockeep logs we); COMP_CWORD=2; _prockeep_completion prockeep; echo $COMPREPLY'

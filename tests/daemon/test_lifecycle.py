@@ -137,6 +137,7 @@ def test_a_child_gets_three_descriptors_a_session_and_default_signals(client):
     program = "import os, signal as s; print(os.getsid(0) == os.getpid(), s.pthread_sigmask(s.SIG_BLOCK, []))"
     assert client.run([PYTHON, "-c", program]).output == "True set()\n"
     assert client.run(["ls", "/dev/fd/"]).output.split() == ["0", "1", "2", "3"]  # the last is ls's own
+    assert client.run(["grep", "-c", "^Sig[BI].*\t0*$", "/proc/self/status"]).output == "2\n"
     assert client.run("yes | head -1; echo ${PIPESTATUS[0]}").output == f"y\n{128 + signal.SIGPIPE}\n"
 
 

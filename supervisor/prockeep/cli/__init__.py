@@ -1,7 +1,35 @@
 """The `prockeep` command."""
 
+import os
+import sys
+
+_QUICK_FLAGS = {"-a", "--all", "--everywhere", "--json"}
+
 
 def main() -> None:
-    from prockeep.cli.app import run
+    if not (sys.argv[1:2] == ["ps"] and (flags := set(sys.argv[2:])) <= _QUICK_FLAGS and _quick_ps(flags)):
+        from prockeep.cli.app import run
 
-    run()
+        run()
+
+
+def _quick_ps(flags: set[str]) -> bool:
+    """Importing click and the dataclasses takes twice as long as all the rest of a `ps`."""
+    import json
+    from types import SimpleNamespace
+
+    from prockeep.cli import console, views
+    from prockeep.client.quick import quick_ps
+
+    with_ended, everywhere = bool(flags & {"-a", "--all"}), "--everywhere" in flags
+    if ("--json" in flags and os.isatty(1)) or (answer := quick_ps(with_ended, everywhere)) is None:
+        return False
+    try:
+        if "--json" in flags:
+            console.write_bytes(answer + b"\n")
+        else:
+            jobs = json.loads(answer, object_hook=lambda fields: SimpleNamespace(**fields))
+            console.write(views.ps_table(jobs, with_ended, everywhere))
+    except console.OutputClosed as closed:
+        sys.exit(closed.status)
+    return True

@@ -6,11 +6,10 @@ import os
 import select
 import signal
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
-from prockeep.model.wire import to_json
 from prockeep.text.printable import one_line, printable
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -56,13 +55,14 @@ def note_gap(job: str, size: int) -> None:
     note(f"prockeep: gap: {size:,} bytes of {job}'s output were dropped, and are no longer stored")
 
 
-def print_json(value: Any) -> None:
-    text = json.dumps(to_json(value), indent=2 if os.isatty(1) else None)
-    write(text + "\n")
+def print_json(value: object) -> None:
+    print_json_line(value, indent=2 if os.isatty(1) else None)
 
 
-def print_json_line(value: Any) -> None:
-    write(json.dumps(to_json(value)) + "\n")
+def print_json_line(value: object, indent: int | None = None) -> None:
+    from prockeep.model.wire import to_json  # a quick `ps` does without dataclasses
+
+    write(json.dumps(to_json(value), indent=indent) + "\n")
 
 
 def paint(text: str, colour: str) -> str:

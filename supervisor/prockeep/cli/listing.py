@@ -27,8 +27,7 @@ def ps(settings: Settings, watch: bool, **options: Any) -> None:
     """
 
     def as_text(result: Jobs) -> str:
-        none = "No jobs." if options["all"] else "No live jobs."
-        return views.job_table(result, False, bool(options["everywhere"] or settings.db), none)
+        return views.ps_table(result, bool(options["all"]), bool(options["everywhere"] or settings.db))
 
     client, shown = settings.client, None
     if not watch:

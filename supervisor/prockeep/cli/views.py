@@ -1,14 +1,20 @@
 """Results as text for people."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from datetime import datetime
 
 from prockeep.cli.console import Cell, paint, table
-from prockeep.model.jobs import Attempt, Event, Job
-from prockeep.model.replies import Jobs, Status, Why
+from prockeep.model.states import has_failed
 from prockeep.model.units import format_duration, format_size
 from prockeep.text.printable import command_text, one_line, printable
+
+TYPE_CHECKING = False  # a quick `ps` passes plain objects, and imports no dataclass
+if TYPE_CHECKING:
+    from prockeep.model.jobs import Attempt, Event, Job
+    from prockeep.model.replies import Jobs, Status, Why
 
 _LISTED_ATTEMPTS = 5
 
@@ -29,7 +35,7 @@ def state(job: Job) -> tuple[str, str]:
     said = ", ".join(note for note, applies in notes.items() if applies)
     colour = (
         "red"
-        if job.failed or job.crash_loop
+        if has_failed(job.state, job.exit_code) or job.crash_loop
         else "green"
         if job.state == "running"
         else "yellow"
@@ -80,6 +86,10 @@ def job_table(result: Jobs, with_start: bool, with_workspace: bool, none: str) -
         count = f"{result.elsewhere} live job{'s' * (result.elsewhere > 1)}"
         text += paint(f"{count} in other workspaces: --everywhere", "dim") + "\n"
     return text
+
+
+def ps_table(result: Jobs, with_ended: bool, with_workspace: bool) -> str:
+    return job_table(result, False, with_workspace, "No jobs." if with_ended else "No live jobs.")
 
 
 def _facts(facts: Mapping[str, object]) -> str:

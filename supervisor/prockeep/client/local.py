@@ -14,6 +14,7 @@ from prockeep.model.wire import to_json
 from prockeep.store import queries, schema
 from prockeep.store.connections import explain, open_reader, open_writer
 from prockeep.store.export import export
+from prockeep.store.scanning import Searching
 from prockeep.store.statements import Database
 
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
@@ -27,7 +28,7 @@ class Local:
 
     def answer(self, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
         with self._opened() as db:
-            return to_json(queries.answer(db, request, workspace, checkpoint))
+            return to_json(queries.answer(db, request, workspace, Searching(checkpoint, {})))
 
     def export(self, file: str, request: requests.Export, workspace: str | None) -> Exported:
         with self._opened() as db:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from prockeep import __version__
 from prockeep.client.remote import Remote, Unavailable
 from prockeep.client.starting import Progress
+from prockeep.client.workspaces import current_directory, find_workspace
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -52,18 +53,11 @@ class Session:
 
     @property
     def workspace(self) -> str:
-        if chosen := self._workspace or os.environ.get("PROCKEEP_WORKSPACE"):
-            return os.path.realpath(os.path.expanduser(chosen))
-        folder = start = _current_directory()
-        while not os.path.exists(os.path.join(folder, ".git")):
-            folder, child = os.path.dirname(folder), folder
-            if folder == child:
-                return start
-        return folder
+        return find_workspace(self._workspace)
 
     @property
     def cwd(self) -> str:
-        cwd = _current_directory()
+        cwd = current_directory()
         if self._starts_in_workspace and os.path.isdir(workspace := self.workspace):
             return cwd if os.path.commonpath([cwd, workspace]) == workspace != "/" else workspace
         return cwd
@@ -97,13 +91,6 @@ class Session:
 
     def _ask_locally(self, request: requests.Query) -> Any:
         return self.local.answer(request, self.scope(request), self.remote.check_open)
-
-
-def _current_directory() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # it was deleted; starting a job there is then refused
-        return os.path.abspath(os.path.join("/", os.environ.get("PWD", "")))
 
 
 def _inherited() -> Inherited:

@@ -53,12 +53,17 @@ def await_lock(home: Home, seconds: float) -> int | None:
 
 def start_supervisor(home: Home, lock: int, progress: Progress) -> bool:
     """It takes the lock over. False if it died without a word, which is worth another try."""
-    from prockeep.launch import launch_supervisor
+    import subprocess
 
+    from prockeep.launch import supervisor_command
+
+    command, environment = supervisor_command(home)
     reports, report = os.pipe()
     try:
         try:
-            launch_supervisor(home, lock, report)
+            subprocess.run(
+                command, stdin=lock, stdout=report, stderr=report, cwd="/", env=environment, start_new_session=True
+            )
         except OSError as error:
             raise cannot_start(home, str(error)) from None
         finally:

@@ -48,6 +48,7 @@ class Core:
         self.settings = SettingsFile(home.settings)
         self.runners: dict[int, Runner] = {}
         self.rising: dict[asyncio.Task[Any], str] = {}  # each `up` that is under way, with its workspace
+        self.signatures: dict[int, bytes] = {}
         self.changes = Changes()
         self.forks = Forks(home)
         self.files = JobFiles(home, self.owns_home)

@@ -17,6 +17,7 @@ from prockeep.model.jobs import job_id
 from prockeep.model.transfers import Changed
 from prockeep.model.wire import to_json
 from prockeep.store import queries, records, screens
+from prockeep.store.scanning import Searching
 from prockeep.system import backend
 from prockeep.system.process import Process
 from prockeep.system.tree import snapshot
@@ -24,6 +25,7 @@ from prockeep.system.tree import snapshot
 _CATCH_UP_S = 1.0  # a frozen keeper must not keep a query from being answered
 _CPU_SAMPLE_S = 0.1
 _CPU_RECENT_S = 5.0
+_SIGNATURES_KEPT_S = 120.0  # searches come in bursts
 _LISTED_PROCESSES = 200
 
 
@@ -37,6 +39,8 @@ async def query(call: Call, request: requests.Query) -> Any:
         if attempt and isinstance(request, requests.Screen) and attempt.ingest.terminal:
             return screens.shown(records.show(core.db, call.resolve(request.job)), attempt.ingest.terminal.view())
     elif isinstance(request, requests.Search):
+        if not core.signatures:
+            asyncio.get_running_loop().call_later(_SIGNATURES_KEPT_S, core.signatures.clear)
         behind = [job for job, runner in core.runners.items() if runner.attempt and runner.attempt.backlog]
         await asyncio.gather(*(_fresh_attempt(call, job) for job in behind))
 
@@ -44,11 +48,10 @@ async def query(call: Call, request: requests.Query) -> Any:
         if is_unwanted.is_set():
             raise asyncio.CancelledError
 
+    lent = Searching(checkpoint, core.signatures)
     threads = core.search_threads if isinstance(request, requests.Search | requests.Why) else None
     try:
-        return await core.read(
-            lambda db: to_json(queries.answer(db, request, call.caller.workspace, checkpoint)), threads
-        )
+        return await core.read(lambda db: to_json(queries.answer(db, request, call.caller.workspace, lent)), threads)
     finally:
         is_unwanted.set()
 

@@ -11,20 +11,23 @@ import sys
 
 from prockeep.home import Home
 from prockeep.keeper.keeper import keep
+from prockeep.keeper.rehearsal import rehearse
 from prockeep.system import backend
 from prockeep.system.process import Role
 
 
 def _restore_signal_defaults() -> None:
-    """Ignored and blocked signals are inherited, from whoever started the supervisor down to every job."""
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # subprocess restores these
-        if signal.getsignal(number) == signal.SIG_IGN:
+    """Ignored signals are inherited, from whoever started the supervisor down to every job."""
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # `execute` restores these
+        if signal.getsignal(number) not in (signal.SIG_DFL, None):
             signal.signal(number, signal.SIG_DFL)
 
 
 def serve(home: Home) -> None:
     backend.take_role(Role.FORK_SERVER)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
     control = socket.socket(fileno=os.dup(0))

@@ -4,11 +4,11 @@ import fcntl
 import os
 import resource
 import struct
-import subprocess
 import termios
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
+from prockeep.keeper.executing import execute
 from prockeep.keeper.protocol import Order
 from prockeep.keeper.spool import Kind
 
@@ -27,9 +27,6 @@ def set_size(terminal: int, rows: int, cols: int) -> None:
 
 
 def spawn(order: Order) -> Child:
-    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (order["open_files"], hard_limit))
     child = _on_terminal(order, *order["size"]) if order["size"] else _on_pipes(order)
     for descriptor in (child.input, *child.outputs):
         os.set_blocking(descriptor, False)
@@ -55,21 +52,13 @@ def _on_terminal(order: Order, rows: int, cols: int) -> Child:
     return Child(pid, master, {master: Kind.STDOUT}, terminal)
 
 
-def _take_terminal() -> None:
-    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+def _execute(order: Order, *streams: int) -> int:
+    def prepare() -> None:
+        os.umask(order["umask"])
+        with suppress(ValueError, OSError):
+            hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (order["open_files"], hard_limit))
+        if order["size"]:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
-
-def _execute(order: Order, stdin: int, stdout: int, stderr: int) -> int:
-    process = subprocess.Popen(
-        order["command"],
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        cwd=order["cwd"],
-        env=order["environment"],
-        umask=order["umask"],
-        start_new_session=True,
-        preexec_fn=_take_terminal if order["size"] else None,
-    )
-    process.returncode = 0  # or Popen would reap the child itself, and take its status
-    return process.pid
+    return execute(order["command"], order["environment"], order["cwd"], streams, prepare)

@@ -13,6 +13,7 @@ from prockeep.keeper import revival
 from prockeep.keeper.capture import Capture
 from prockeep.keeper.child import Child, spawn
 from prockeep.keeper.claim import Claim
+from prockeep.keeper.executing import set_handler
 from prockeep.keeper.inputs import PipeInput, TerminalInput
 from prockeep.keeper.link import Link
 from prockeep.keeper.protocol import SOCKET_NAME, Ending, Message, Order
@@ -25,12 +26,19 @@ from prockeep.system.process import Role
 _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
 _STALLED_INPUT_S = 0.005
 _LONGEST_POLL_S = 86400.0
+_ROUTED = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
 def keep(home: Home, connection: socket.socket) -> None:
-    """A keeper's whole life. It is forked ahead of need, and waits here for its order."""
+    """A keeper's whole life."""
     backend.take_role(Role.KEEPER)
     os.setsid()
+    os.set_inheritable(connection.fileno(), False)
+    serve_link(home, connection)
+
+
+def serve_link(home: Home, connection: socket.socket) -> None:
+    """A keeper is forked ahead of need, and waits here for its order."""
     wakeups = _route_signals()
     link = Link(connection)
     orders: list[Message] = []
@@ -68,8 +76,8 @@ def _route_signals() -> int:
     wakeups, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
-    for number in (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
+    for number in _ROUTED:
+        set_handler(number, lambda *_: None)
     return wakeups
 
 

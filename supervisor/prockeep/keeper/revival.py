@@ -5,7 +5,8 @@ import struct
 import time
 
 from prockeep.home import Home, open_private
-from prockeep.launch import launch_supervisor, try_lock
+from prockeep.keeper.executing import execute
+from prockeep.launch import supervisor_command, try_lock
 
 FIRST_TRY_S = 0.5  # a client that is replacing the supervisor goes first
 RECHECK_S = 2.0
@@ -25,7 +26,7 @@ def try_revival(home: Home) -> bool:
         return False
     try:
         if _claim_turn(home):
-            launch_supervisor(home, lock)
+            os.waitpid(execute(*supervisor_command(home), "/", (lock,), lambda: None), 0)
     except OSError:
         pass
     finally:

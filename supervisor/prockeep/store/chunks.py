@@ -143,7 +143,13 @@ class Cutter:
         self.lines += lines
 
     def drafts(self) -> list[Draft]:
+        """A small remainder joins the chunk before it: alone it would have no signature, and be read by every search."""
+        remainder = self.size - self._pieces[0].offset if self._pieces else 0
         self._cut()
+        if len(self._drafts) > 1 and 0 < remainder < self._chunk_size // 16:
+            (before, lines), (after, more_lines) = self._drafts[-2:]
+            if (before[-1].end, before[-1].width) == (after[0].offset, after[0].width):
+                self._drafts[-2:] = [Draft(before + after, lines + more_lines)]
         return self._drafts
 
     def _cut(self) -> None:

@@ -1,6 +1,5 @@
 """Every query that a database alone can answer. The supervisor serves these; a client runs them for `--db`."""
 
-from collections.abc import Callable
 from contextlib import closing
 
 from prockeep.model import requests
@@ -9,6 +8,7 @@ from prockeep.model.transfers import Drawing
 from prockeep.store import journal, listings, outputs, postmortem, records, screens
 from prockeep.store.connections import transaction
 from prockeep.store.log import Log
+from prockeep.store.scanning import Searching
 from prockeep.store.search import search
 from prockeep.store.statements import Database
 
@@ -17,12 +17,9 @@ _STATUS_TAIL_LINES = 10
 _STATUS_SCANNED_BYTES = 512 << 10
 
 
-def answer(
-    db: Database, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None] = lambda: None
-) -> Answer:
-    """`checkpoint` raises when the answer is no longer wanted."""
+def answer(db: Database, request: requests.Query, workspace: str | None, lent: Searching | None = None) -> Answer:
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
-        return search(db, request, workspace, checkpoint)
+        return search(db, request, workspace, lent or Searching(lambda: None, {}))
     if isinstance(request, requests.Why):
         return postmortem.why(db, records.resolve(db, request.job, workspace))
     with transaction(db):

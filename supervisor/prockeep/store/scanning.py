@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from prockeep.model.output import Form, Piece, runs
 from prockeep.store import signatures as signing
-from prockeep.store.chunks import Texture, decompress
+from prockeep.store.chunks import Stage, Texture, decompress
 from prockeep.store.log import Filter, Log
 from prockeep.store.statements import Database, Statement, given
 from prockeep.store.tables import bodies, chunks, signatures
@@ -20,11 +20,12 @@ from prockeep.text.patterns import Pattern
 
 LONGEST_SEARCHED_LINE = 32 << 20  # a longer line is searched in parts of this size
 _OVERLAP = 16 << 10
-_PAGE = 256
+_PAGE = 1024
+_REMEMBERED_SIGNATURES = 6000  # 48 MB at most, for 1.5 GB of output
 _SHARE = 16  # chunks that a thread takes at a time
 
-_CHUNKS = (
-    select(chunks.c.id, chunks.c.start, chunks.c.size, chunks.c.width, chunks.c.texture)
+_CHUNKS = Statement(
+    select(chunks.c.id, chunks.c.start, chunks.c.size, chunks.c.width, chunks.c.texture, chunks.c.stage)
     .where(
         chunks.c.job == given("of"),
         chunks.c.start > given("after"),
@@ -37,13 +38,17 @@ _CHUNKS = (
     .order_by(chunks.c.start)
     .limit(_PAGE)
 )
-_PLAIN = Statement(_CHUNKS)
-_SIGNED = Statement(
-    _CHUNKS.add_columns(signatures.c.bits).outerjoin(
-        signatures, (signatures.c.chunk == chunks.c.id) & (signatures.c.version == signing.VERSION)
-    )
+_SIGNATURE = Statement(
+    select(signatures.c.bits).where(signatures.c.chunk == given("chunk"), signatures.c.version == signing.VERSION)
 )
 _BODY = Statement(select(bodies.c.body).where(bodies.c.chunk == given("chunk")))
+
+
+class Searching(NamedTuple):
+    """What a caller lends a search."""
+
+    checkpoint: Callable[[], None]  # raises when the search is no longer wanted
+    remembered: dict[int, bytes]  # signatures by chunk, which a later search of the same database can use
 
 
 class Hit(NamedTuple):
@@ -81,16 +86,13 @@ def blocks(pieces: Iterable[Piece]) -> Iterator[Block]:
 
 
 class Scanner:
-    def __init__(
-        self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, checkpoint: Callable[[], None]
-    ) -> None:
-        """`checkpoint` raises when the search is no longer wanted."""
+    def __init__(self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, lent: Searching) -> None:
         self._db = db
         self._pattern = pattern
         self._sieve = signing.Sieve(pattern.required)
         self._wanted = wanted
         self._threads = threads
-        self._checkpoint = checkpoint
+        self._checkpoint, self._remembered = lent
 
     def hits(self, log: Log, after_line: int) -> Iterator[Hit]:
         reached = 0
@@ -149,11 +151,22 @@ class Scanner:
         return found
 
     def _candidates(self, log: Log, after_line: int) -> Iterator[sqlite3.Row]:
-        is_sieved, after = self._sieve.is_useful, -1
-        bounds = {"of": log.job, "end": log.tip.size, "line": after_line, **self._wanted._asdict()}
-        while rows := (_SIGNED if is_sieved else _PLAIN).rows(self._db, after=after, **bounds):
+        bounds = {"of": log.job, "end": log.tip.size, "line": after_line, "after": -1, **self._wanted._asdict()}
+        while rows := _CHUNKS.rows(self._db, **bounds):
             self._checkpoint()
-            yield from (row for row in rows if not (is_sieved and row["bits"]) or self._sieve.admits(row["bits"]))
+            is_sieved = self._sieve.is_useful
+            for row in rows:
+                bits = is_sieved and (self._remembered.get(row[0]) or self._signature(row))
+                if not bits or self._sieve.admits(bits):
+                    yield row
             if len(rows) < _PAGE:
                 return
-            after = rows[-1]["start"]
+            bounds["after"] = rows[-1]["start"]
+
+    def _signature(self, row: sqlite3.Row) -> bytes | None:
+        bits = self._remembered.get(row["id"])
+        if bits is None and row["stage"] == Stage.INDEXED:
+            bits = _SIGNATURE.value(self._db, chunk=row["id"]) or b""
+            if len(self._remembered) < _REMEMBERED_SIGNATURES:
+                self._remembered[row["id"]] = bits
+        return bits

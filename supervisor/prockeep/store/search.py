@@ -1,6 +1,6 @@
 """Search across jobs, newest job first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import func, select
@@ -14,7 +14,7 @@ from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
 from prockeep.store import records
 from prockeep.store.log import Filter, Log
-from prockeep.store.scanning import Hit, Scanner
+from prockeep.store.scanning import Hit, Scanner, Searching
 from prockeep.store.statements import Database, Statement, given, storable
 from prockeep.store.tables import jobs, logs
 from prockeep.text.budgets import json_size
@@ -36,9 +36,7 @@ _JOBS = Statement(
 _DROPPED = Statement(select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > 0, _IN_SCOPE))
 
 
-def search(
-    db: Database, request: requests.Search, workspace: str | None, checkpoint: Callable[[], None]
-) -> SearchResult:
+def search(db: Database, request: requests.Search, workspace: str | None, lent: Searching) -> SearchResult:
     pattern = compile_pattern(request.pattern, request.mode, request.ignore_case)
     cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
     named = sorted({records.resolve(db, job, workspace) for job in request.job}, reverse=True)
@@ -48,7 +46,7 @@ def search(
     matches: list[Match] = []
     room = request.max_bytes or request.max_chars or MAX_REPLY_CHARS
     with ThreadPoolExecutor(1, "search") as threads:
-        scanner = Scanner(db, pattern, wanted, threads, checkpoint)
+        scanner = Scanner(db, pattern, wanted, threads, lent)
         for log in _logs(db, named or _jobs_in(db, scope, cursor.job), cursor.job):
             for hit in scanner.hits(log, cursor.line if log.job == cursor.job else 0):
                 if len(matches) == request.limit:

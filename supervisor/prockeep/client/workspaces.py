@@ -1,0 +1,21 @@
+"""Where a caller stands."""
+
+import os
+
+
+def current_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it was deleted; starting a job there is then refused
+        return os.path.abspath(os.path.join("/", os.environ.get("PWD", "")))
+
+
+def find_workspace(chosen: str | None) -> str:
+    if chosen := chosen or os.environ.get("PROCKEEP_WORKSPACE"):
+        return os.path.realpath(os.path.expanduser(chosen))
+    folder = start = current_directory()
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder, child = os.path.dirname(folder), folder
+        if folder == child:
+            return start
+    return folder
