@@ -1,4 +1,4 @@
-"""The public API. Each method takes its operation's options as keywords; docs/reference.md lists them."""
+"""The public API. Each method takes its operation's options as keywords; docs/python.md lists them."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
