@@ -39,7 +39,8 @@ def supervisord(folder: Path, script: Path) -> Iterator[Peer]:
         f"[supervisord]\nnodaemon=true\nlogfile={folder}/s.log\npidfile={folder}/s.pid\nchildlogdir={folder}\n"
         f"[unix_http_server]\nfile={folder}/s.sock\n[supervisorctl]\nserverurl=unix://{folder}/s.sock\n"
         "[rpcinterface:supervisor]\nsupervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface\n"
-        f"[program:job]\ncommand=sh {script}\nautostart=false\nautorestart=false\nstartsecs=0\nstdout_logfile_maxbytes=0\n"
+        f"[program:job]\ncommand=sh {script}\nautostart=false\nautorestart=false\nstartsecs=0\n"
+        "stdout_logfile_maxbytes=0\n"
     )
     control = [found("supervisorctl"), "-c", str(config)]
     with _serving([found("supervisord"), "-c", str(config)], [*control, "pid"]):

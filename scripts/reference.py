@@ -51,9 +51,13 @@ def _signature(function: object) -> str:
 
 
 def python() -> str:
-    methods = {name: each for name, each in vars(prockeep.Client).items() if inspect.isfunction(each) and name[0] != "_"}
+    methods = {
+        name: each for name, each in vars(prockeep.Client).items() if inspect.isfunction(each) and name[0] != "_"
+    }
     shapes = [each for each in vars(replies).values() if dataclasses.is_dataclass(each) and each is not replies.Answer]
-    extra = {name: requests.Run.options[name] for name in ("max_backoff", "backoff_after_timeout", "owner", "max_bytes")}
+    extra = {
+        name: requests.Run.options[name] for name in ("max_backoff", "backoff_after_timeout", "owner", "max_bytes")
+    }
     return "".join(
         [
             f"# Python\n\n{_NOTE}\n\n",
@@ -69,7 +73,10 @@ def python() -> str:
             f"\n`run` and `start` also take these:\n\n{_table(extra)}\n## Results\n\n",
             "They are frozen dataclasses. A `Job` also has the properties `failed` and `exit_status`.\n\n",
             "| Result | Fields |\n|---|---|\n",
-            *(f"| `{each.__name__}` | {', '.join(field.name for field in dataclasses.fields(each))} |\n" for each in shapes),
+            *(
+                f"| `{each.__name__}` | {', '.join(field.name for field in dataclasses.fields(each))} |\n"
+                for each in shapes
+            ),
         ]
     )
 

@@ -76,7 +76,7 @@ def test_a_jobs_life(cli):
     job = cli("start", "--name", "echo", "--env", "TOKEN=hunter2", "--", "cat").out.strip()
     assert cli("send", "echo", "-", input=b"one\ntwo\n").out == "one\ntwo\n"
     assert cli.json("status", job)["waiting_for_input"] is True
-    assert cli("logs", job, "-n", "1").out == "two\n"
+    assert cli("logs", job, "-n", "1").out == cli("logs", job, "--max-chars", "5").out == "two\n"
     assert cli("logs", job, "--timestamps").out.splitlines()[0].endswith("Z one")
     assert cli("search", "-i", "TWO", "-C", "1").out == f"{job}-1-one\n{job}:2:two\n"
     assert "its own environment" in cli("restart", job).out
@@ -149,7 +149,8 @@ def test_the_quick_ps_equals_the_full_one(cli, workspace):
 
 def test_completion_knows_job_names(cli):
     cli("start", "--name", "webserver", "--", "sleep", "60")
-    script = 'eval "$(prockeep completion bash)"; COMP_WORDS=(prockeep logs we); COMP_CWORD=2; _prockeep_completion prockeep; echo $COMPREPLY'
+    script = 'eval "$(prockeep completion bash)"; COMP_WORDS=(prockeep logs we); COMP_CWORD=2'
+    script += "; _prockeep_completion prockeep; echo $COMPREPLY"
     assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "webserver\n"
 
 

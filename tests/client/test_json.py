@@ -58,7 +58,8 @@ def test_a_bad_schema_is_refused_before_the_job_runs_and_nothing_is_fetched(clie
             with refused("bad_argument", "schema"):
                 client.run("true", schema=schema)
         server.setblocking(False)
-        pytest.raises(BlockingIOError, server.accept)
+        with pytest.raises(BlockingIOError):
+            server.accept()
     with refused("too_large"):
         client.run("true", schema='{"not":' * 500 + "{}" + "}" * 500)
     assert client.history().jobs == []

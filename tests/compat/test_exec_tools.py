@@ -6,7 +6,17 @@ import pytest
 
 from tests.support.processes import eventually, is_alive, kill
 
-KEYS = "success exit_code attempts duration_ms stdout_raw stderr_raw parsed_json schema_valid schema_errors".split()
+KEYS = [
+    "success",
+    "exit_code",
+    "attempts",
+    "duration_ms",
+    "stdout_raw",
+    "stderr_raw",
+    "parsed_json",
+    "schema_valid",
+    "schema_errors",
+]
 REVIEW = "Review the command output for errors"
 
 

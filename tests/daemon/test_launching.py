@@ -167,6 +167,7 @@ def test_after_waits_for_success(client, workspace):
     good, bad = client.start(gate(), name="good").job, client.start(f"{gate()}; exit 2").job
     next_one, never = client.start("echo ran", after="good").job, client.start("echo ran", after=[good.id, bad.id]).job
     assert next_one.state == never.state == "queued"
+    assert client.status(next_one.id).why.cause == f"it is queued, and waits for {good.id}"
     (workspace / "go").touch()
     assert client.wait(next_one.id).output == "ran\n"
     failed = client.wait(never.id).job

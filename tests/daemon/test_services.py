@@ -28,13 +28,16 @@ def test_a_real_stack_heals_and_goes_down_whole(client, mcp, workspace):
         [services.worker]
         command = "echo working; exec sleep 600"
         depends_on = ["api"]
+        restart = "always"
         ready = {{ pattern = "working" }}
         [services.api]
         command = ["{PYTHON}", "api.py", "{api}", "{db}"]
         depends_on = ["db"]
+        restart = "on-failure"
         ready = {{ http = "http://127.0.0.1:{api}/up" }}
         [services.db]
         command = "{need("redis-server")} --port {db} --bind 127.0.0.1 --save '' --set-proc-title no"
+        restart = "on-failure"
         ready = {{ port = {db} }}
     """)
     with ThreadPoolExecutor() as threads:
@@ -72,12 +75,14 @@ def test_up_restarts_only_what_changed_and_a_mistake_stops_nothing(client, works
     with refused("bad_config", "line 2"):
         client.up()
     assert pids(client.ps()) == after
+    procfile.write_text("renamed: sleep 60\n")
+    assert pids(client.up()) == pids(client.ps())
 
 
 @pytest.mark.parametrize(("ending", "cause"), [("exit 3", "exited with code 3"), ("sleep 60", "waiting for port 9")])
 def test_up_names_the_service_that_is_not_ready(client, cli, workspace, ending, cause):
     (workspace / "prockeep.toml").write_text(
-        f'[services.db]\ncommand = "echo no disk; {ending}"\nrestart = "no"\nready = {{ port = 9, timeout = 2 }}\n'
+        f'[services.db]\ncommand = "echo no disk; {ending}"\nready = {{ port = 9, timeout = 2 }}\n'
         '[services.api]\ncommand = "sleep 60"\ndepends_on = ["db"]\n'
     )
     message = cli.json("up", status=1)["error"]["message"]
@@ -88,7 +93,8 @@ def test_up_names_the_service_that_is_not_ready(client, cli, workspace, ending, 
 def test_a_health_check_restarts_and_after_waits_for_a_one_shot(client, workspace):
     (workspace / "prockeep.toml").write_text(
         '[services.migrate]\ncommand = "sleep .5; touch migrated"\n'
-        '[services.api]\ncommand = "cp migrated well; sleep 60"\nafter = ["migrate"]\nready = { command = "test -e well" }\n'
+        '[services.api]\ncommand = "cp migrated well; sleep 60"\n'
+        'after = ["migrate"]\nready = { command = "test -e well" }\n'
         'health = { command = "test -e well", interval = "100ms", failures = 2 }\n'
     )
     assert [job.state for job in client.up("api").jobs] == ["exited", "running"]

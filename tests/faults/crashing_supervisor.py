@@ -4,6 +4,7 @@ Each line on stdin is an N. The answer "armed" comes once that supervisor serves
 whether it crashed. A step is the moment before or after anything that reaches the disk or a keeper.
 """
 
+import contextlib
 import os
 import signal
 import sys
@@ -37,9 +38,7 @@ def arm(fatal_step):
 
 
 def fork_supervisor(on_ready):
-    if pid := os.fork():
-        return pid
-    startup.run(home, lock, lambda *_: None, on_ready, Leaving.STOPPED)
+    return os.fork() or startup.run(home, lock, lambda *_: None, on_ready, Leaving.STOPPED)
 
 
 def supervise(fatal_step, pids):
@@ -57,9 +56,7 @@ while line := sys.stdin.readline():
     watcher.start()
     sys.stdin.readline()
     while watcher.is_alive():
-        try:
+        with contextlib.suppress(ProcessLookupError):
             os.kill(pids[-1], signal.SIGTERM)
-        except ProcessLookupError:
-            pass
         watcher.join(0.5)
     print("crashed" if len(pids) > 1 else "survived", flush=True)

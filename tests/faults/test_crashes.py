@@ -42,9 +42,10 @@ def sweep(cli, home, scenario):
         scenario(step)
         harness.stdin.write(b"\n")
         if harness.stdout.readline() == b"survived\n":
-            harness.communicate()
-            assert integrity(home) == [("ok",)]
-            return step
+            break
+    harness.communicate()
+    assert integrity(home) == [("ok",)]
+    return step
 
 
 def test_a_crash_at_each_step_of_start_input_and_ingest(client, cli, home, workspace):

@@ -46,7 +46,8 @@ def test_after_a_reboot_jobs_are_lost_and_only_resume_starts_anything(client, ho
 
 def test_a_clock_that_jumps_changes_no_wait_and_no_duration(client, cli, home, tmp_path):
     """The supervisor and its keepers see a wall clock that leaps an hour, back and forth, at each look."""
-    jumpy = "import itertools, time\nreal, n = time.time, itertools.count()\ntime.time = lambda: real() + 3600 * (next(n) % 3 - 1)\n"
+    jumpy = "import itertools, time\nreal, n = time.time, itertools.count()\n"
+    jumpy += "time.time = lambda: real() + 3600 * (next(n) % 3 - 1)\n"
     (tmp_path / "sitecustomize.py").write_text(jumpy)
     cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
     job = client.run("echo a; sleep .3; echo b", timeout=30).job

@@ -58,7 +58,8 @@ def test_each_tool_from_a_server_that_began_in_the_root(mcp, workspace):
 
 def test_every_reply_fits_by_default(mcp):
     session = mcp()
-    noisy = f"for i in $(seq 60); do sleep 60 & done; yes 'ERROR \"é漢\" \x01' | head -9000 | cat -n; exit 1 # {'x' * 20_000}"
+    noisy = "for i in $(seq 60); do sleep 60 & done; yes 'ERROR \"é漢\" \x01' | head -9000 | cat -n"
+    noisy += f"; exit 1 # {'x' * 20_000}"
     replies = [session("run", command=noisy)]
     job = replies[0]["job"]["id"]
     for _ in range(25):

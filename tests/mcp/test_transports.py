@@ -71,17 +71,13 @@ def ssh(cli, client, home, tmp_path):
     if os.getuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)
     settings = {
-        **{
-            "ListenAddress": f"127.0.0.1:{port}",
-            "HostKey": tmp_path / "host-key",
-            "PidFile": "none",
-            "StrictModes": "no",
-        },
-        **{
-            "AuthorizedKeysFile": tmp_path / "user-key.pub",
-            "PasswordAuthentication": "no",
-            "UsePAM": "yes" if os.getuid() == 0 else "no",
-        },
+        "ListenAddress": f"127.0.0.1:{port}",
+        "HostKey": tmp_path / "host-key",
+        "PidFile": "none",
+        "StrictModes": "no",
+        "AuthorizedKeysFile": tmp_path / "user-key.pub",
+        "PasswordAuthentication": "no",
+        "UsePAM": "yes" if os.getuid() == 0 else "no",
         "SetEnv": f"PROCKEEP_HOME={home} PROCKEEP_WORKSPACE={os.getcwd()} {MARK}={os.environ[MARK]}",
     }
     cli.spawn("-D", "-f", os.devnull, *(f"-o{name}={value}" for name, value in settings.items()), program=need("sshd"))

@@ -31,7 +31,7 @@ def test_a_failure_is_diagnosed_from_the_file_alone(client, cli, tmp_path):
 
 def test_json_lines_and_text(client, tmp_path):
     job = client.run("echo one; echo two >&2; printf three; exit 4", name="task").job
-    client.export(tmp_path / "a.jsonl", format="jsonl")
+    client.export(tmp_path / "a.jsonl")
     entries = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
     assert (entries[0]["type"], entries[0]["exit_code"]) == ("job", 4)
     lines = {(each["stream"], each["text"]) for each in entries if each["type"] == "line"}

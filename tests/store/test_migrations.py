@@ -29,7 +29,8 @@ def quietly(*_):
 def later_release(tmp_path, body):
     """The migrations of a release that has one more."""
     folder = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
-    header = f'import os\nimport sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = "9000", "{schema.revisions()[-1]}"\n'
+    header = "import os\nimport sqlalchemy as sa\nfrom alembic import op\n"
+    header += f'revision, down_revision = "9000", "{schema.revisions()[-1]}"\n'
     (folder / "versions" / "9000_later.py").write_text(f"{header}def upgrade():{body}")
     return folder
 

@@ -93,7 +93,8 @@ def test_the_cause_names_who_stopped_it(client, cli):
 
 
 def test_only_the_last_attempt_counts_and_repeats_are_folded(client):
-    script = "[ -e second ] || { touch second; echo 'ERROR first'; exit 1; }; echo 0 errors; yes 'ERROR again' | head -500; exit 1"
+    script = "[ -e second ] || { touch second; echo 'ERROR first'; exit 1; }"
+    script += "; echo 0 errors; yes 'ERROR again' | head -500; exit 1"
     why = client.why(client.run(script, retries=1).job.id)
     assert [(error.line, error.text, error.count) for error in why.errors] == [(3, "ERROR again", 500)]
     assert why.tail == "0 errors\nERROR again  [500 times]\n"

@@ -1,16 +1,20 @@
 import fnmatch
 import re
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prockeep import Client
 from prockeep.model import requests
 from prockeep.model.output import Stream
 from prockeep.store import assembly, queries, scanning
 from prockeep.text.clean import clean
 from tests.support.commands import refused, shared_files
+from tests.support.processes import eventually
 from tests.support.stores import Store
 
 WORDS = [
@@ -142,3 +146,16 @@ def test_public_logs_come_back_exactly_and_search_agrees_with_a_scan(client):
         if not re.search(rb"[\x00-\x08\x0b-\x1f]", data):
             expected = [number for number, line in enumerate(data.split(b"\n"), start=1) if b"e " in line]
             assert [match.line for match in client.search("e ", job, limit=100_000).matches] == expected, path
+
+
+@pytest.mark.own_home
+def test_a_search_stops_when_its_client_goes_away(client):
+    client.run("yes aaaaaaaaaaab | head -c 300000000")
+    supervisor, leaving = psutil.Process(client.daemon().pid), Client()
+    with ThreadPoolExecutor() as threads:
+        search = threads.submit(leaving.search, r"(a+)\1(?=c)", mode="regex")  # minutes of work, in short steps
+        eventually(lambda: supervisor.cpu_percent(0.2) > 20 and not search.done())
+        leaving.close()
+        with refused("cancelled"):
+            search.result()
+    eventually(lambda: supervisor.cpu_percent(0.3) < 5)

@@ -92,7 +92,7 @@ def _refuse(error: ProckeepError, settings: Settings, words: list[str]) -> int:
     if settings.json:
         console.print_json(error.to_json())
     else:
-        console.note(f"prockeep: {error.message} [{error.code}]\n  hint: {error.hint}")
+        console.note(f"prockeep: {error.code}: {error.message}\n  hint: {error.hint}")
     if error.code in _NOT_MET:
         return 1
     if error.code == "still_starting":

@@ -33,6 +33,11 @@ def logs(settings: Settings, job: tuple[str, ...], follow: bool, raw: bool, **op
     """
     if raw and (len(job) != 1 or settings.json or options["timestamps"]):
         raise bad_argument("--raw gives one job's exact bytes", "name one job, without --json or --timestamps")
+    if options["max_chars"] and (len(job) != 1 or raw or (follow and not settings.json)):
+        raise bad_argument("--max-chars sizes one page of one job", "name one job, without --raw or -f")
+    if options["max_chars"] and not settings.json:
+        page = settings.client.logs(job[0], **options)
+        return settings.show(page, lambda: console.job_text(page.output))
     if len(job) == 1 and settings.json:
         return _print_pages(settings, job[0], follow, options)
     client, timestamps = settings.client, options.pop("timestamps")

@@ -10,7 +10,7 @@ from typing import NoReturn
 from prockeep.client import starting
 from prockeep.client.session import Session
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.replies import Daemon, Exported, Jobs, OneJob, Repaired
 
 _LEAVING_S = 30.0
@@ -66,6 +66,10 @@ def _stop_and_lock(session: Session) -> int:
 
 
 def export(session: Session, file: str, request: requests.Export) -> Exported:
+    if file == "-":
+        raise bad_argument("an export goes to a file", "give its path; `logs` prints to stdout")
+    if "format" not in request.given():
+        request.format = {".jsonl": "jsonl", ".txt": "text"}.get(os.path.splitext(file)[1], request.format)
     if not session.db:
         for job in session.call(requests.Ps({"everywhere": request.everywhere}), Jobs).jobs:
             with suppress(ProckeepError):  # asking for a job's output brings it up to date

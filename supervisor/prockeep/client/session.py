@@ -75,7 +75,7 @@ class Session:
     def call(self, request: requests.Request, result: type[T], **how: bool) -> T:
         if self.db:
             if not isinstance(request, requests.Query):
-                raise self.read_only(request.op)
+                raise self.read_only(request.op.replace("_", " "))
             return from_json(result, self._ask_locally(request))
         caller = requests.Caller(self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None)
         envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller)

@@ -60,6 +60,7 @@ class _Health(_Probe):
 
 
 class ServiceOptions(JobOptions):
+    command = kinds.required(kinds.COMMAND, "a shell string, or a list of words")
     depends_on = option(kinds.WORDS, "Services that must be ready first", list[str]())
     stdin_open = option(kinds.FLAG, "Keep stdin open for send", True)
     ready = option(_ANYTHING, "When it is ready", None)
@@ -122,7 +123,11 @@ def _procfile_tables(path: str, env_files: list[str], environment: Mapping[str, 
     except ValueError as error:
         raise bad_config(env_files[0] if env_files else path, "PORT", "this is no port", str(error)) from None
     return {
-        name: {"command": command, "env": {"PORT": base + _PORT_STEP * index, "PS": f"{name}.1"}}
+        name: {
+            "command": command,
+            "restart": "on-failure",
+            "env": {"PORT": base + _PORT_STEP * index, "PS": f"{name}.1"},
+        }
         for index, (name, command) in enumerate(parse_procfile(read_text(path), path).items())
     }
 
@@ -132,8 +137,6 @@ def _definition(path: str, name: str, tables: Mapping[str, Any], shared_env_file
     table = {"name": name, **as_table(tables[name], path, key)}
     if table["name"] != name:
         raise bad_config(path, f"{key}.name", "a service is named by its table", "take this key out")
-    if not table.get("retries"):
-        table.setdefault("restart", "on-failure")
     options = read_table(ServiceOptions, table, path, key)
     options.env_file = shared_env_files + options.env_file
     for needed in options.depends_on:

@@ -34,7 +34,12 @@ class _Plan:
 
 
 async def up(call: Call, request: requests.Up) -> Jobs:
-    task = call.core.spawn(_bring_up(call, call.workspace, _plans(call, call.workspace, request.names)))
+    plans = _plans(call, call.workspace, request.names)
+    if not request.names:  # a renamed service would otherwise meet its old self on its port
+        defined = {plan.name for plan in plans}
+        removed = [each.id for each in _active(call.core, call.workspace) if each.spec.name not in defined]
+        await stop_jobs(call.core, removed, launching.default_stop(f"{call.caller.who}, as it is no longer defined"))
+    task = call.core.spawn(_bring_up(call, call.workspace, plans))
     call.core.rising[task] = call.workspace
     task.add_done_callback(call.core.rising.pop)
     left = call.deadline(request.max_wait).left
@@ -141,7 +146,12 @@ async def down(call: Call, request: requests.Down) -> Jobs:
     running = {each.spec.name for each in _active(core, workspace)}
     defined: list[str] = []
     if find_services_file(workspace) or not running:
-        defined = list(_definitions(call, workspace, [name for name in request.names if name not in running]))
+        try:
+            defined = list(_definitions(call, workspace, [name for name in request.names if name not in running]))
+        except ProckeepError as error:
+            raise ProckeepError(
+                error.code, error.message, error.hint + "; `stop` needs no file" * bool(running)
+            ) from None
     for task in [task for task, place in core.rising.items() if place == workspace]:
         task.cancel()
     jobs = await core.surely(_take_down(call, request.names, defined))
@@ -158,7 +168,7 @@ async def _take_down(call: Call, names: list[str], defined: list[str]) -> list[i
     while left:
         needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}
         wave = [each.id for each in reversed(left) if each.spec.name not in needed] or [left[-1].id]
-        await stop_jobs(core, wave, launching.default_stop(f"{call.caller.who}, with down"))
+        await stop_jobs(core, wave, launching.default_stop(call.caller.who))
         stopped += wave
         left = [each for each in left if each.id not in wave]
     return stopped

@@ -62,7 +62,7 @@ class Arguments:
                 try:
                     setattr(self, name, declared.kind.parse(value))
                 except ValueError as error:
-                    shown = "this value" if declared.kind in (INPUT, ENVIRONMENT) else quoted(value)
+                    shown = "what was given" if declared.kind in (INPUT, ENVIRONMENT) else quoted(value)
                     raise BadOption(name, f"{name} cannot be {shown}", str(error)) from None
             elif declared.required:
                 raise BadOption(name, f"{name} is missing", f"give {name}: {declared.help}")

@@ -331,7 +331,7 @@ class Search(Timed, Selecting, Budgeted):
 
 
 class Export(Selecting):
-    format = option(choice("db", "jsonl", "text"), "A database for --db, JSON lines, or text", "db")
+    format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by the name's .jsonl or .txt", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
 
 

@@ -143,7 +143,7 @@ class Cutter:
         self.lines += lines
 
     def drafts(self) -> list[Draft]:
-        """A small remainder joins the chunk before it: alone it would have no signature, and be read by every search."""
+        """A remainder joins the chunk before: alone it would get no signature, and every search would read it."""
         remainder = self.size - self._pieces[0].offset if self._pieces else 0
         self._cut()
         if len(self._drafts) > 1 and 0 < remainder < self._chunk_size // 16:

@@ -61,6 +61,6 @@ def _status(db: Database, job: int) -> Status:
         job=shown,
         attempts=journal.last_attempts(db, job, _STATUS_ATTEMPTS),
         dropped_bytes=log.dropped(),
-        why=postmortem.why(db, job, _STATUS_SCANNED_BYTES) if shown.failed else None,
+        why=postmortem.why(db, job, _STATUS_SCANNED_BYTES) if shown.failed or shown.state == "queued" else None,
         tail=outputs.tail_text(log, 0, _STATUS_TAIL_LINES),
     )

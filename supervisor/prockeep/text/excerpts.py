@@ -9,7 +9,7 @@ from prockeep.text.budgets import Budget
 from prockeep.text.echo import Echo
 from prockeep.text.reading import Joiner, Reader, lines_backwards, lines_of
 
-_ROOM_FOR_ADVICE = 400  # a smaller budget gets the short marker
+_ROOM_FOR_ADVICE = 200  # a smaller budget gets the short marker
 
 
 class Excerpt(NamedTuple):
