@@ -110,7 +110,7 @@ def test_retries_are_attempts_of_one_job(client):
 
 @pytest.mark.own_home
 def test_retries_go_on_across_a_crash_and_end_leftovers_first(client):
-    job = client.start("sleep 60 & echo $!; sleep 60", timeout=0.3, retries=2, backoff=1).job.id
+    job = client.start("sleep 60 & echo $!; sleep 60", timeout=1, retries=2, backoff=1).job.id
     eventually(lambda: client.status(job).job.state == "backoff")
     kill_supervisor(client)
     ended = client.wait(job).job

@@ -63,14 +63,18 @@ def test_up_restarts_only_what_changed_and_a_mistake_stops_nothing(client, works
     before = pids(client.up())
     procfile.write_text("web: echo $PORT $A; sleep 60\nworker: sleep 61\n")
     after = pids(client.up())
-    assert (after["web"] == before["web"], after["worker"] == before["worker"], client.logs("web").output) == (
+    assert (
+        after["web"] == before["web"],
+        after["worker"] == before["worker"],
+        client.wait("web", until=".").output,
+    ) == (
         True,
         False,
         "5000\n",
     )
     (workspace / ".env").write_text("A=new\n")
     after = pids(client.up())
-    assert client.logs("web").output == "5000 new\n"
+    assert client.wait("web", until=".").output == "5000 new\n"
     procfile.write_text("web: sleep 1\nnonsense\n")
     with refused("bad_config", "line 2"):
         client.up()

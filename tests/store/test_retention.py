@@ -94,3 +94,10 @@ def test_a_long_crash_loop_keeps_few_attempts_and_events():
     assert count("count(*) FROM attempts") == journal.KEPT_ATTEMPTS + 1
     assert count("count(*) FROM events") == journal.KEPT_EVENTS + journal.KEPT_FIRST_EVENTS
     assert count("count(*) FROM events") + count("dropped_events FROM jobs") == 4998
+
+
+def test_output_that_compresses_to_nothing_still_counts(client, configure):
+    configure('[retention]\nmax_total_size = "64kB"\n')
+    reply = client.run("yes | head -c 4000000")
+    client.prune()
+    assert client.status(reply.job.id).dropped_bytes > 1_000_000

@@ -113,7 +113,7 @@ async def _serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obj
     log.info("version %s began as PID %d, with %d live jobs", __version__, os.getpid(), len(core.runners))
     gc.freeze()
     on_ready()
-    core.spawn(_keep_house(core, server))
+    core.spawn(_keep_house(core, server, may_idle_out=on_signal is Leaving.DYING))
     why = await core.leaving
     log.info("leaving: %s", why.value)
     try:
@@ -122,10 +122,11 @@ async def _serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obj
         os._exit(0)  # all that matters is committed, and a search must not hold the lock while it winds down
 
 
-async def _keep_house(core: Core, server: Server) -> None:
+async def _keep_house(core: Core, server: Server, may_idle_out: bool) -> None:
+    """One in the foreground stays until it is told to go."""
     busy_at = time.monotonic()
     while core.owns_home():
-        if core.runners or server.connections or core.indexing.is_busy:
+        if not may_idle_out or core.runners or server.connections or core.indexing.is_busy:
             busy_at = time.monotonic()
         elif time.monotonic() - max(busy_at, server.last_call_at) >= core.settings.current.idle_exit:
             return core.leave(Leaving.IDLE)

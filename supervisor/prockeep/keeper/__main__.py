@@ -27,7 +27,8 @@ def _restore_signal_defaults() -> None:
 def serve(home: Home) -> None:
     backend.take_role(Role.FORK_SERVER)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    rehearse(home)
+    if backend.ADOPTS_ORPHANS:  # elsewhere each round would scan every process
+        rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
     control = socket.socket(fileno=os.dup(0))

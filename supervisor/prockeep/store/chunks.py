@@ -12,6 +12,7 @@ import zstandard
 from prockeep.model.output import Form, Piece, Stream
 
 _SPAN_BYTES = struct.calcsize("<IBq")
+_ROW_BYTES = 200  # a chunk's rows and index entries; for output like that of `yes`, most of what it takes
 _KINDS = {stream << 4 | form: (stream, form) for stream in Stream for form in Form}
 _local = threading.local()  # a zstd context serves one thread
 
@@ -51,7 +52,7 @@ class Packed(NamedTuple):
 
     @property
     def stored_bytes(self) -> int:
-        return len(self.spans) + len(self.body)
+        return len(self.spans) + len(self.body) + _ROW_BYTES
 
 
 class Draft(NamedTuple):

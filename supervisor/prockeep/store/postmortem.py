@@ -31,12 +31,12 @@ _SIGNAL_NOTES = {
 _CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a shell's code for a missing command"}
 
 
-def why(db: Database, job: int, scanned_bytes: int | None = None) -> Why:
+def why(db: Database, job: int, scanned_bytes: int = 512 << 20) -> Why:
     """`scanned_bytes` keeps the search for error lines to the end of the output."""
     record, log = records.get(db, job), Log(db, job)
     last = next(iter(journal.last_attempts(db, job, 1)), None)
     start = journal.start_of_attempt(db, job, record.attempt)
-    scan_from = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
+    scan_from = max(start, log.tip.size - scanned_bytes)
     shown = record.shown(log.tip.lines)
     return Why(
         job=shown,
