@@ -45,7 +45,7 @@ def test_exit_status_is_the_same_with_json(cli, words, status):
 
 def test_run_is_like_the_bare_command(cli):
     data = os.urandom(12_000_000)
-    done = cli("run", "-c", "cat; printf err >&2", input=data)
+    done = cli("run", "-c", "cat; printf err >&2; exit 3", input=data, status=3)
     assert (done.stdout == data, done.stderr) == (True, b"err")
     assert cli.json("run", "--pty", "--", "cat", status=124)["reason"] == "input"
     assert (

@@ -36,6 +36,11 @@ def _has_condition(options: dict[str, Any]) -> bool:
     return any(options.get(name) is not None for name in _CONDITIONS)
 
 
+def _past_prompts(settings: Settings, options: dict[str, Any]) -> dict[str, Any]:
+    """Only an answer in JSON comes at a prompt unasked: a person would expect the wait to go on."""
+    return options if settings.json or options["until_input"] else options | {"until_input": False}
+
+
 def _exit_status(reply: Reply, options: dict[str, Any], ends_like_job: bool) -> int:
     if reply.reason == "deadline" or (reply.reason == "input" and ends_like_job and not options["until_input"]):
         return _DEADLINE
@@ -86,10 +91,9 @@ def run(settings: Settings, words: tuple[str, ...], script: str | None, **option
         and not (settings.json or wants_json or _has_condition(options))
     ):
         return run_on_terminal(client, argv, options)
-    if not settings.json:
-        options["until_input"] = bool(options["until_input"])  # a person sees the prompt, so go on waiting
-    reply = run_in_foreground(client, argv, readable_stdin(), not (settings.json or wants_json), options)
-    status = _exit_status(reply, options | {"until_input": options["until_input"] or None}, ends_like_job=True)
+    streams = not (settings.json or wants_json)
+    reply = run_in_foreground(client, argv, readable_stdin(), streams, _past_prompts(settings, options))
+    status = _exit_status(reply, options, ends_like_job=True)
     if settings.json:
         console.print_json(reply)
     elif wants_json:
@@ -133,8 +137,7 @@ def wait(settings: Settings, job: str, **options: Any) -> int:
     Example:
       prockeep wait web --until 'compiled|error' --max-wait 1m
     """
-    until_input = options["until_input"] or (None if settings.json else False)
-    reply = settings.client.wait(job, **options | {"until_input": until_input})
+    reply = settings.client.wait(job, **_past_prompts(settings, options))
     return _answer(settings, reply, _exit_status(reply, options, ends_like_job=True))
 
 
