@@ -26,7 +26,7 @@ def step(client, job, text=None, **options):
 @pytest.mark.parametrize("size", [4095, 4096, 10_000, 200_000])
 def test_t1_a_long_line_arrives_whole(client, size):
     job = at_prompt(client, [PYTHON, "-c", "import sys; print('length', len(sys.stdin.readline()))"])
-    assert f"length {size + 1}\n" in client.send(job, "x" * size, max_wait=60).output
+    assert client.send(job, "x" * size, max_wait=60).output == f"length {size + 1}\n"
 
 
 def test_t2_terminal_queries_are_answered(client):

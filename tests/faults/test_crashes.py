@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def test_a_crash_at_each_step_of_retention(client, cli, home, configure):
 
 
 def test_kill_storm(client, cli, mcp, home, workspace):
-    kills = int(os.environ.get("PROCKEEP_STORM_KILLS", 30))
+    kills = int(os.environ.get("PROCKEEP_STORM_KILLS", 40))
     chance, is_over = random.Random(int(os.environ.get("PROCKEEP_STORM_SEED", 1))), threading.Event()
     jobs = [client.start(["bash", "-c", STORM_JOB, str(code)]).job for code in range(20)]
     sent, short_runs, doomed, tally = (
@@ -111,7 +112,7 @@ def test_kill_storm(client, cli, mcp, home, workspace):
                 return
             with suppress(Exception):  # its server is killed under it
                 session = mcp()
-                doomed.append(psutil.Process(session.pid))
+                doomed.append(session.pid)
                 for call in count():
                     if is_over.is_set():
                         break
@@ -123,17 +124,17 @@ def test_kill_storm(client, cli, mcp, home, workspace):
         if kind == "cli":
             return [psutil.Process(cli.spawn("send", chance.choice(jobs).id, f"maybe{sum(tally.values())}").pid)]
         if kind == "mcp":
-            return [each for each in doomed[-1:] if each.is_running() and "mcp" in each.cmdline()]
+            return [psutil.Process(doomed.pop())] if doomed else []
         return named("prockeep-daemon" if kind == "supervisor" else "prockeep-forks")
 
     with ThreadPoolExecutor() as threads:
         workers = [threads.submit(work) for work in (type_steadily, run_steadily, use_mcp)]
         try:
             while sum(tally.values()) < kills and not any(worker.done() for worker in workers):
-                kind = chance.choice(["supervisor", "supervisor", "forks", "mcp", "cli"])
+                kind = chance.choice(["supervisor"] * 7 + ["forks"] * 3 + ["mcp"] * 2 + ["cli"] * 8)
                 with suppress(psutil.Error):
-                    for victim in victims(kind)[:1]:
-                        time.sleep(chance.uniform(0, 1.2 if kind == "supervisor" else 0.15))  # the random moment
+                    for victim in eventually(partial(victims, kind), 120)[:1]:
+                        time.sleep(chance.uniform(0, 1.0 if kind == "supervisor" else 0.15))  # the random moment
                         victim.kill()
                         tally[kind] += 1
         finally:
@@ -155,4 +156,5 @@ def test_kill_storm(client, cli, mcp, home, workspace):
     assert (workspace / "short").read_text().split() == [str(number) for number in range(len(short_runs))]
     eventually(lambda: os.listdir(home / "live") == [])
     assert integrity(home) == [("ok",)]
+    assert all(tally.values()), tally
     print(f"\nkills {tally}; {sum(map(len, sent.values()))} inputs; {len(short_runs)} short jobs")

@@ -9,6 +9,13 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 
+def _is_ours(child):
+    """The SDK gives a server a session of its own, which tells it from what other threads start meanwhile."""
+    with suppress(OSError):
+        return os.getsid(child.pid) == child.pid
+    return False
+
+
 class McpSession:
     def __init__(self, target, mode="auto", cwd=None):
         """`target` is a command, or a transport."""
@@ -18,7 +25,7 @@ class McpSession:
             target = StdioServerParameters(command=target[0], args=list(target[1:]), env=dict(os.environ), cwd=cwd)
         self.portal = self._exits.enter_context(start_blocking_portal())
         self.sdk = self._exits.enter_context(self.portal.wrap_async_context_manager(Client(target, mode=mode)))
-        self.pid = next((child.pid for child in set(psutil.Process().children()) - before), None)
+        self.pid = next((child.pid for child in set(psutil.Process().children()) - before if _is_ours(child)), None)
 
     def raw(self, tool, progress=None, **arguments):
         return self.portal.call(lambda: self.sdk.call_tool(tool, arguments, progress_callback=progress))

@@ -12,6 +12,7 @@ from prockeep.system import backend
 from prockeep.system.process import InputWait, Process
 
 _WRITE_SIZE = 64 << 10
+_TYPED_AT_ONCE = 1024  # the kernel drops or delays an echo that it has no room for
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -52,6 +53,8 @@ class PipeInput:
                 self._queue[0] = head[written:]
                 if written == len(head):
                     self._queue.popleft()
+                elif written:  # the rest follows once the keeper has read this part's echo
+                    break
         except BlockingIOError:
             pass
         except OSError:  # the child closed its end
@@ -133,7 +136,8 @@ class TerminalInput(PipeInput):
         else:
             self._push_line()
             return 0
-        written = os.write(self.descriptor, window[:size])
+        written = os.write(self.descriptor, window[: min(size, _TYPED_AT_ONCE)])
+        self._is_readable()  # the poll makes the kernel take these bytes in, and echo them, now
         last_end = max(window.rfind(b"\n", 0, written), window.rfind(b"\r", 0, written))
         self._column = written - last_end - 1 if last_end >= 0 else self._column + written
         return written
