@@ -11,7 +11,7 @@ from functools import partial
 from prockeep.daemon import spool_reader
 from prockeep.daemon.contact import Contact
 from prockeep.daemon.core import Core
-from prockeep.daemon.ingest import Ingest
+from prockeep.daemon.ingest import Batch, Ingest
 from prockeep.daemon.link import KeeperGone
 from prockeep.daemon.terminals import LiveTerminal
 from prockeep.keeper.spool import Mark
@@ -24,6 +24,7 @@ _SMALL_BYTES = 32 << 10  # prepared on the loop, and stored even on a nearly ful
 _GATHER_S = 0.025  # between commits of a job that prints line by line
 _RETRY_S = 1.0
 _ORPHAN_CENSUS_S = 2.0
+_FLOOD_BYTES = 1 << 20
 _CATCH_UP_BYTES = 8 << 20
 
 log = logging.getLogger("prockeep")
@@ -49,6 +50,7 @@ class Attempt:
         self._kill_orphans_at: float | None = None  # for when the keeper dies before a stop is through
         self._storing = asyncio.Lock()
         self._next_store_at = 0.0
+        self._ahead: asyncio.Task[Batch] | None = None
         self.ingest = Ingest(core.db, record.id, record.attempt, self._folder, record.spec.cols * record.spec.pty)
 
     async def prepare(self, record: Record) -> None:
@@ -157,7 +159,11 @@ class Attempt:
         core, (end, floor) = self._core, self._extent()
         is_small = self.ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
         prepare = partial(self.ingest.prepare, end, floor, core.settings.current.retention.chunk_size)
-        batch = prepare() if is_small else await core.off_loop(prepare, core.ingest_threads)
+        ahead, self._ahead = self._ahead, None
+        batch = prepare() if is_small else await (ahead or core.off_loop(prepare, core.ingest_threads))
+        # The next is compressed while this one commits. An emulator must not run ahead of its answers.
+        is_flood = end - batch.mark.position > _FLOOD_BYTES and not self.ingest.terminal
+        ahead = core.spawn(core.off_loop(partial(prepare, after=batch), core.ingest_threads)) if is_flood else None
         # Before the commit: after it, a new supervisor would not see the query again.
         for position, answer in self.ingest.terminal.take_answers() if self.ingest.terminal else ():
             self.contact.tell("answer", position=position, data=answer.decode("latin-1"))
@@ -167,6 +173,7 @@ class Attempt:
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
         await core.writer.commit(batch.store, None if is_small and self.has_ended else size)
         self.ingest.accept(batch)
+        self._ahead = ahead
         self.contact.tell("stored", mark=batch.mark, draining=True)
         self._next_store_at = time.monotonic() + (_GATHER_S if is_small else 0)
         core.changes.announce(self._job)

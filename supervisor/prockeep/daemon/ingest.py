@@ -65,10 +65,11 @@ class Ingest:
         self._folder = folder
         self._shed_to = Mark()
 
-    def prepare(self, end: int, floor: Mark, chunk_size: int) -> Batch:
-        batch = Batch(self._job, self._attempt, chunk_size, self._tip, self.mark)
-        assembler = Assembler(self._tip, chunk_size)
-        position, size = self.mark.position, self.mark.size
+    def prepare(self, end: int, floor: Mark, chunk_size: int, after: Batch | None = None) -> Batch:
+        """With `after`, it goes on from a batch that is still being committed."""
+        tip, mark = (after.tip, after.mark) if after else (self._tip, self.mark)
+        batch, assembler = Batch(self._job, self._attempt, chunk_size, tip, mark), Assembler(tip, chunk_size)
+        position, size = mark.position, mark.size
         room = min(_BATCH_BYTES, 16 * chunk_size)
         for count, entry in enumerate(read_spool(self._folder, position, end, max(floor, self._shed_to))):
             if isinstance(entry, Record):
@@ -76,14 +77,14 @@ class Ingest:
                 position, room = entry.end, room - len(entry.payload)
                 size += len(entry.payload) if entry.kind in OUTPUT_KINDS else 0
             elif isinstance(entry, Dropped):
-                assembler.skip(entry.floor.size - size, entry.floor.newlines - self.mark.newlines - assembler.newlines)
+                assembler.skip(entry.floor.size - size, entry.floor.newlines - mark.newlines - assembler.newlines)
                 position, size = entry.floor.position, max(size, entry.floor.size)
             else:
                 assembler.skip(entry.end - position, 0)
                 position, size, batch.gap_reason = entry.end, size + entry.end - position, "damaged spool"
             if room <= 0 or count >= _BATCH_RECORDS:
                 break
-        batch.mark = Mark(position, size, self.mark.newlines + assembler.newlines)
+        batch.mark = Mark(position, size, mark.newlines + assembler.newlines)
         batch.snapshot = self.terminal.snapshot_if_due(position) if self.terminal else None
         return _finished(batch, assembler)
 
