@@ -157,8 +157,9 @@ class Attempt:
 
     async def _store(self) -> None:
         core, (end, floor) = self._core, self._extent()
+        caps = core.settings.current.retention
         is_small = self.ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
-        prepare = partial(self.ingest.prepare, end, floor, core.settings.current.retention.chunk_size)
+        prepare = partial(self.ingest.prepare, end, floor, caps.chunk_size)
         ahead, self._ahead = self._ahead, None
         batch = prepare() if is_small else await (ahead or core.off_loop(prepare, core.ingest_threads))
         # The next is compressed while this one commits. An emulator must not run ahead of its answers.
@@ -172,10 +173,12 @@ class Attempt:
             self.printed_at = time.monotonic()
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
         await core.writer.commit(batch.store, None if is_small and self.has_ended else size)
+        # Under a tiny cap a small batch may be the whole spool, for which the job is waiting.
+        may_gather = is_small and batch.mark.position - self.ingest.mark.position < caps.spool_bound // 2
         self.ingest.accept(batch)
         self._ahead = ahead
         self.contact.tell("stored", mark=batch.mark, draining=True)
-        self._next_store_at = time.monotonic() + (_GATHER_S if is_small else 0)
+        self._next_store_at = time.monotonic() + (_GATHER_S if may_gather else 0)
         core.changes.announce(self._job)
         if not is_small:
             core.indexing.wake()
