@@ -11,13 +11,12 @@ from prockeep.model import replies, requests
 from prockeep.model.errors import bad_argument, suggest
 from prockeep.model.jobs import Event, Job
 from prockeep.model.replies import Jobs, OneJob, Reply
-from prockeep.model.transfers import Changed
+from prockeep.model.transfers import Changed, OnGap
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
 Command = Path | Sequence[Path]
 Several = str | Sequence[str] | None
-OnGap = Callable[[str, int], object]
 
 _LATELY_ENDED = 10
 

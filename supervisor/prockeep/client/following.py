@@ -2,18 +2,16 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from prockeep.client.session import Session
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Stream, joined, runs
-from prockeep.model.transfers import Batch, Changed
+from prockeep.model.transfers import Batch, Changed, OnGap
 from prockeep.text.reading import Joiner, Reader
-
-OnGap = Callable[[str, int], object]  # a job's id, and how many bytes are missing
 
 _STARTING_POINTS = ("tail", "from_line", "cursor")
 
@@ -64,8 +62,9 @@ class Follower:
     def clean(self, follow: bool = False) -> Iterator[str]:
         reader, joiner = None, Joiner()
         for batch in self.batches(follow):
-            cursor = Cursor.parse(batch.cursor, int(batch.job.id[1:]))
-            reader = reader or Reader(cursor, one_stream=self._request.stream is not None)
+            if reader is None:
+                cursor = Cursor.parse(batch.cursor, number_of(batch.job))
+                reader = Reader(cursor, one_stream=self._request.stream is not None)
             reader.final_offset, parts = batch.final_offset, []
             for row in map(reader.row, map(joined, runs(batch.pieces))):
                 stream = row.piece.stream

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from prockeep.client.following import Follower, OnGap
+from prockeep.client.following import Follower
 from prockeep.client.session import Session
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Job, number_of
 from prockeep.model.options import input_bytes
 from prockeep.model.replies import OneJob, Reply
+from prockeep.model.transfers import OnGap
 
 OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
 
@@ -55,7 +56,7 @@ def run_attended(
     follower = Follower(helpers, {"job": job.id}, on_gap)
     printer = _Printer(follower, on_output) if on_output else None
     try:
-        wait = requests.Wait({"job": job.id, "cursor": str(Cursor(int(job.id[1:]))), **waiting})
+        wait = requests.Wait({"job": job.id, "cursor": str(Cursor(number_of(job))), **waiting})
         reply = session.call(wait, Reply, is_continuing=True)
     finally:
         helpers.remote.close()

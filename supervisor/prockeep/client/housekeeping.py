@@ -23,6 +23,10 @@ def daemon_status(session: Session, request: requests.Request | None = None) -> 
     except ProckeepError as error:
         if error.code != "daemon_stopped":
             raise
+    return _not_running(session)
+
+
+def _not_running(session: Session) -> Daemon:
     return Daemon(False, None, None, session.home.database_bytes(), session.home.path)
 
 
@@ -50,7 +54,7 @@ def daemon_stop(session: Session) -> Daemon:
         raise session.read_only("daemon stop")
     if os.path.isdir(session.home.path):
         os.close(_stop_and_lock(session))
-    return Daemon(False, None, None, session.home.database_bytes(), session.home.path)
+    return _not_running(session)
 
 
 def _stop_and_lock(session: Session) -> int:

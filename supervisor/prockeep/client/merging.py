@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from prockeep.client.following import Follower, OnGap
+from prockeep.client.following import Follower
 from prockeep.client.session import Session
 from prockeep.model import limits, requests
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Event
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.model.replies import Events, Jobs, Line, OneJob
-from prockeep.model.transfers import Changed
+from prockeep.model.transfers import Changed, OnGap
 from prockeep.model.units import format_time
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of
@@ -44,7 +44,7 @@ class _Lines:
     def _text(self, parts: list[Piece]) -> str:
         if self._raw:
             return b"".join(part.data for part in parts).decode(errors="replace")
-        visible = (part for part in parts if part.form.is_visible)
+        visible = (part for part in parts if part.form is not Form.OVERDRAWN)
         return "".join(clean(part.data, part.width, part.form is Form.UNFINISHED) for part in visible).removesuffix(
             "\n"
         )

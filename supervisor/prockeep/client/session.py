@@ -2,6 +2,7 @@
 
 import os
 import resource
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -36,20 +37,15 @@ class Session:
         """For one call that names a workspace. Jobs start there too, unless the caller is inside it."""
         if workspace is None:
             return self
-        scoped = self._copy()
+        scoped = copy(self)
         scoped._workspace, scoped._starts_in_workspace = workspace, True
         return scoped
 
     def branch(self) -> "Session":
         """One that can be closed apart from this one."""
-        branch = self._copy()
+        branch = copy(self)
         branch.remote = Remote(self.home, self.progress)
         return branch
-
-    def _copy(self) -> "Session":
-        twin = object.__new__(Session)
-        vars(twin).update(vars(self))
-        return twin
 
     @property
     def workspace(self) -> str:

@@ -130,8 +130,7 @@ class Attempt:
                 self.ingest.terminal = None
 
     async def _find_keeper(self) -> None:
-        if not await self.contact.find():
-            self.contact.give_up({})
+        await self.contact.find_again()
         if self.contact.has_died:
             await self._count_orphans()
 

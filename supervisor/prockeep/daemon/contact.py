@@ -55,10 +55,15 @@ class Contact:
             await asyncio.sleep(0.01)  # it is just starting, or just ending
         left = read_report(self._folder)
         if left is not None:
-            self.give_up(left)
+            self._give_up(left)
         return left is not None
 
-    def give_up(self, left: Report) -> None:
+    async def find_again(self) -> None:
+        """For an attempt that is known to have begun: with no trace of it, its keeper has died."""
+        if not await self.find():
+            self._give_up({})
+
+    def _give_up(self, left: Report) -> None:
         self.report = self.report | left if not self.report.get("done") else self.report
         self.is_gone = True
         if self.has_died:

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import time
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ from prockeep.daemon.waits import Wait, unasked_input
 from prockeep.model import limits, requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
-from prockeep.model.record import DEFAULT_GRACE_S, Inherited, Record, Spec, Stop
+from prockeep.model.record import Inherited, Record, Spec, Stop
 from prockeep.model.replies import Reply
 from prockeep.model.states import State, Wanted
 from prockeep.store import journal, records
@@ -88,12 +87,8 @@ async def _find_or_create(call: Call, request: requests.Launch) -> tuple[int, bo
             elif holder.wanted is not Wanted.STOP:
                 check_same_command(holder, spec)
                 return holder.id, True
-            await stop_jobs(core, [holder.id], holder.stop or default_stop(f"{call.caller.who}, to replace it"))
+            await stop_jobs(core, [holder.id], holder.stop or Stop(f"{call.caller.who}, to replace it"))
         return await create(core, spec, inherited, call.id), False
-
-
-def default_stop(by: str) -> Stop:
-    return Stop(by, signal.SIGTERM, DEFAULT_GRACE_S)
 
 
 def name_holder(core: Core, spec: Spec) -> Record | None:

@@ -140,8 +140,7 @@ class Runner:
 
     async def _adopt(self) -> None:
         contact = Contact(self._core.home.attempt_folder(self.record.id, self.record.attempt))
-        if not await contact.find():
-            contact.give_up({})
+        await contact.find_again()
         if not contact.has_died:
             boot_id = self.record.boot_id if contact.is_gone else self._core.boot_id
             event = ("adopted", {"attempt": self.record.attempt, "pid": self.record.pid})

@@ -17,7 +17,7 @@ from prockeep.daemon.readiness import await_ready, await_success
 from prockeep.daemon.stopping import stop_jobs
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, quoted, suggest
-from prockeep.model.record import Inherited, Record, Service, Spec
+from prockeep.model.record import Inherited, Record, Service, Spec, Stop
 from prockeep.model.replies import Jobs
 from prockeep.model.states import Wanted
 from prockeep.model.wire import to_json
@@ -38,7 +38,7 @@ async def up(call: Call, request: requests.Up) -> Jobs:
     if not request.names:  # a renamed service would otherwise meet its old self on its port
         defined = {plan.name for plan in plans}
         removed = [each.id for each in _active(call.core, call.workspace) if each.spec.name not in defined]
-        await stop_jobs(call.core, removed, launching.default_stop(f"{call.caller.who}, as it is no longer defined"))
+        await stop_jobs(call.core, removed, Stop(f"{call.caller.who}, as it is no longer defined"))
     task = call.core.spawn(_bring_up(call, call.workspace, plans))
     call.core.rising[task] = call.workspace
     task.add_done_callback(call.core.rising.pop)
@@ -126,7 +126,7 @@ async def _ensure(call: Call, plan: _Plan) -> int:
             if _is_current(holder, spec):
                 return holder.id
         outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
-        await stop_jobs(core, outdated, launching.default_stop(f"{call.caller.who}, as its definition changed"))
+        await stop_jobs(core, outdated, Stop(f"{call.caller.who}, as its definition changed"))
         return await launching.create(core, spec, plan.inherited, None)
 
 
@@ -168,7 +168,7 @@ async def _take_down(call: Call, names: list[str], defined: list[str]) -> list[i
     while left:
         needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}
         wave = [each.id for each in reversed(left) if each.spec.name not in needed] or [left[-1].id]
-        await stop_jobs(core, wave, launching.default_stop(call.caller.who))
+        await stop_jobs(core, wave, Stop(call.caller.who))
         stopped += wave
         left = [each for each in left if each.id not in wave]
     return stopped

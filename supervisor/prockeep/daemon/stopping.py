@@ -12,7 +12,7 @@ from prockeep.daemon.runner import Runner
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
-from prockeep.model.record import DEFAULT_GRACE_S, Stop
+from prockeep.model.record import Stop
 from prockeep.model.replies import Jobs, OneJob, Removed
 from prockeep.model.states import Wanted
 from prockeep.store import journal, listings, records
@@ -84,7 +84,7 @@ async def remove(call: Call, request: requests.Remove) -> Removed:
         if (record := call.record(job)).active and not request.force:
             state = "is live" if record.live else "has processes left"
             raise ProckeepError("still_running", f"{record.label} {state}", "stop it first, or pass force")
-    await stop_jobs(core, jobs, Stop(f"{call.caller.who}, to remove it", signal.SIGTERM, DEFAULT_GRACE_S))
+    await stop_jobs(core, jobs, Stop(f"{call.caller.who}, to remove it"))
     if request.ended:
         jobs = await core.read(partial(listings.ended_ids, workspace=call.caller.workspace))
     return Removed(await core.surely(_delete(call, jobs, is_named=not request.ended)))

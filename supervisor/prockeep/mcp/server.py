@@ -15,6 +15,7 @@ from prockeep.mcp.advice import next_step
 from prockeep.mcp.tools import INSTRUCTIONS, TOOLS, Definition
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.jobs import number_of
 from prockeep.model.options import check_names
 from prockeep.model.replies import Reply
 from prockeep.model.wire import to_json
@@ -73,7 +74,7 @@ def _with_room_for_json(client: Client, reply: Reply) -> Reply:
         return replace(reply, parsed_json=None, note=note)
     if json_size(reply.output) <= room:
         return reply
-    shorter = client.wait(reply.job.id, cursor=str(Cursor(int(reply.job.id[1:]))), max_bytes=room, max_wait=0)
+    shorter = client.wait(reply.job.id, cursor=str(Cursor(number_of(reply.job))), max_bytes=room, max_wait=0)
     return replace(reply, output=shorter.output, omitted_lines=shorter.omitted_lines)
 
 

@@ -83,3 +83,7 @@ def job_id(number: int) -> str:
 def job_number(reference: str) -> int | None:
     """The number in an id; None for anything else."""
     return int(reference[1:]) if re.fullmatch(r"j[0-9]{1,18}", reference) else None
+
+
+def number_of(job: Job) -> int:
+    return int(job.id[1:])

@@ -24,10 +24,6 @@ class Form(IntEnum):
     OVERDRAWN = 4  # early redraws of a line, which clean text leaves out
     UNFINISHED = 5  # a line that has not ended, and so has no place in the sequence yet
 
-    @property
-    def is_visible(self) -> bool:
-        return self is not Form.OVERDRAWN
-
 
 class Piece(NamedTuple):
     offset: int

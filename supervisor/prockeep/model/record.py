@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from signal import SIGTERM
 
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.states import LIVE, State, Wanted, has_failed
@@ -73,8 +74,8 @@ class Inherited:
 @dataclass(frozen=True)
 class Stop:
     by: str
-    signal: int
-    grace: float
+    signal: int = SIGTERM.value
+    grace: float = DEFAULT_GRACE_S
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """What a supervisor hands to a client that follows jobs. None of it is public."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
 from prockeep.model.replies import Answer
+
+OnGap = Callable[[str, int], object]  # a job's id, and how many bytes are missing
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from prockeep.model import requests
 from prockeep.model.cursors import SearchCursor
 from prockeep.model.jobs import job_id
 from prockeep.model.limits import MAX_REPLY_CHARS
+from prockeep.model.output import Form
 from prockeep.model.replies import Match, SearchResult
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
@@ -91,6 +92,6 @@ def _lines(log: Log, first: int, last: int) -> dict[int, str]:
     for piece in lines_of(log.pieces(log.offset_of_line(max(1, first)))):
         if piece.line > last:
             break
-        if piece.line >= first and piece.line not in found and piece.form.is_visible:
+        if piece.line >= first and piece.line not in found and piece.form is not Form.OVERDRAWN:
             found[piece.line] = shortened(clean(piece.data, piece.width).removesuffix("\n"), SNIPPET_CHARS)
     return found

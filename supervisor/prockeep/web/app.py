@@ -19,7 +19,7 @@ from starlette.staticfiles import StaticFiles
 
 from prockeep.client import Client
 from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Job, number_of
 from prockeep.model.wire import to_json
 from prockeep.text.printable import command_text, shortened
 
@@ -35,7 +35,7 @@ Endpoint = Callable[[Client, dict[str, Any]], Any]
 
 def _jobs(client: Client, given: dict[str, Any]) -> Any:
     live, past = client.ps(everywhere=True), client.history(everywhere=True, limit=_LISTED_JOBS)
-    jobs = sorted({job.id: job for job in past.jobs + live.jobs}.values(), key=lambda job: -int(job.id[1:]))
+    jobs = sorted({job.id: job for job in past.jobs + live.jobs}.values(), key=number_of, reverse=True)
     return {"jobs": [_described(job) for job in jobs], "workspace": client.workspace, "stale": live.stale}
 
 
