@@ -98,6 +98,20 @@ def test_t7_one_reply_holds_a_late_answer(client, pty):
     assert client.send(job, eof=True).job.exit_code == 0
 
 
+@pytest.mark.parametrize(("lines", "times"), [(3, 60), (600, 3)])
+def test_lines_typed_at_an_editor_are_echoed_once(client, lines, times):
+    job = at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "})
+    text = "".join(f"value_{number}={number}\n" for number in range(lines)) + "echo $value_2"
+    assert {step(client, job, text) for _ in range(times)} == {"2\n$ "}
+    assert client.logs(job, max_chars=100_000, from_line=1).output.count("value_1=1\n") == times
+
+
+def test_ctrl_c_passes_input_that_nobody_reads(client):
+    job = at_prompt(client, ["bash", "--norc"])
+    client.send(job, "exec sh -c 'echo started; exec sleep 60'\n" + "line\n" * 100_000, until="^started", max_wait=60)
+    assert client.send(job, keys=["ctrl-c"], until="never", max_wait=60).job.signal == "SIGINT"
+
+
 def test_the_redrawing_repl_of_python_3_13(client):
     found = [
         shutil.which("python3.13"),

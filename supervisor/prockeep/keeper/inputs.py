@@ -2,10 +2,10 @@
 
 import fcntl
 import os
-import re
 import select
 import struct
 import termios
+import time
 from collections import deque
 
 from prockeep.system import backend
@@ -13,7 +13,8 @@ from prockeep.system.process import InputWait, Process
 
 _WRITE_SIZE = 64 << 10
 _TYPED_AT_ONCE = 1024  # the kernel drops or delays an echo that it has no room for
-_LINE_END = re.compile(rb"[\r\n]")
+_SIGNAL_KEYS = (termios.VINTR, termios.VQUIT, termios.VSUSP)
+_RETRY_S = (0.002, 0.5)  # the least and the most time between looks at a stalled input
 
 
 class PipeInput:
@@ -22,6 +23,7 @@ class PipeInput:
         self.accepting = True
         self.queued = 0
         self.stalled = False  # it waits for the child to read, which no descriptor announces
+        self._moved_at = 0.0
         self._source = os.fstat(descriptor)
         self._queue: deque[memoryview | None] = deque()  # None is an end of file
         self._closed = False
@@ -30,7 +32,13 @@ class PipeInput:
     def has_work(self) -> bool:
         return bool(self._queue)
 
+    @property
+    def retry_at(self) -> float | None:
+        now, (least, most) = time.monotonic(), _RETRY_S
+        return now + min(max(least, (now - self._moved_at) / 4), most) if self.stalled else None
+
     def add(self, data: bytes, eof: bool) -> None:
+        self._moved_at = time.monotonic()
         if data:
             self._queue.append(memoryview(data))
             self.queued += len(data)
@@ -50,6 +58,7 @@ class PipeInput:
                     continue
                 written = self._write(head)
                 self.queued -= written
+                self._moved_at = time.monotonic() if written else self._moved_at
                 self._queue[0] = head[written:]
                 if written == len(head):
                     self._queue.popleft()
@@ -90,13 +99,25 @@ class PipeInput:
 
 
 class TerminalInput(PipeInput):
-    """In canonical mode the kernel silently cuts a long line, so such a line goes in pieces."""
+    """Text goes in pieces, for two reasons.
+
+    In canonical mode the kernel silently cuts a long line. And a line editor gives the kernel its echo back between
+    two lines, so that a piece which came just then would be shown twice.
+    """
 
     def __init__(self, master: int, terminal: int) -> None:
         super().__init__(master)
         self._terminal = terminal
         self._source = os.fstat(terminal)
         self._column = 0  # bytes that the kernel holds of an unfinished line
+        self._is_editor_behind = False  # it has whole lines still to read
+
+    def add(self, data: bytes, eof: bool) -> None:
+        if self.has_work and self._is_signal_key(data):  # the kernel, too, drops unread input at such a key
+            self._queue.clear()
+            self.queued, self._column, self._is_editor_behind = 0, 0, False
+            termios.tcflush(self._terminal, termios.TCIFLUSH)
+        super().add(data, eof)
 
     def unread(self) -> int:
         return self.queued + (max(1, _buffered(self._terminal)) if self._is_readable() else 0)
@@ -121,26 +142,28 @@ class TerminalInput(PipeInput):
         poller.register(self._terminal, select.POLLIN)
         return any(events & select.POLLIN for _, events in poller.poll(0))
 
+    def _is_signal_key(self, data: bytes) -> bool:
+        modes = termios.tcgetattr(self.descriptor)
+        return bool(modes[3] & termios.ISIG) and any(data == modes[6][key] != b"\0" for key in _SIGNAL_KEYS)
+
     def _write(self, data: memoryview) -> int:
         room = backend.CANONICAL_LINE_LIMIT - 1 - self._column
-        window = bytes(data[: max(room, 0) + 1])
-        if line_end := _LINE_END.search(window):
-            size = max(line_end.end(), window.rfind(b"\n") + 1)
-        elif len(window) <= room:
-            size = len(window)
-        elif self._is_readable():
+        line_fits = len(data) <= room or _after_last_line(bytes(data[: room + 1])) > 0
+        if (self._is_editor_behind or not line_fits) and self._is_readable():
             self.stalled = True  # the mode that counts is the one in which this piece is read
             return 0
-        elif room > 0:
-            size = room
-        else:
+        if not line_fits and room <= 0:
             self._push_line()
             return 0
-        written = os.write(self.descriptor, window[: min(size, _TYPED_AT_ONCE)])
+        piece, is_edited = bytes(data[: min(room + line_fits, _TYPED_AT_ONCE)]), not self.modes()[1]
+        if is_edited and len(piece) < len(data):
+            piece = piece.rstrip(b"\r\n") or piece  # in the middle of a line, an editor keeps its mode
+        piece = piece[: os.write(self.descriptor, piece)]
         self._is_readable()  # the poll makes the kernel take these bytes in, and echo them, now
-        last_end = max(window.rfind(b"\n", 0, written), window.rfind(b"\r", 0, written))
-        self._column = written - last_end - 1 if last_end >= 0 else self._column + written
-        return written
+        line_start = _after_last_line(piece)
+        self._column = len(piece) - line_start if line_start else self._column + len(piece)
+        self._is_editor_behind = is_edited and line_start > 0 and len(piece) < len(data)
+        return len(piece)
 
     def _push_line(self) -> None:
         """After text, the end-of-file key hands the line so far to the reader and means nothing more."""
@@ -154,6 +177,10 @@ class TerminalInput(PipeInput):
 
     def _press_eof(self) -> None:
         os.write(self.descriptor, termios.tcgetattr(self.descriptor)[6][termios.VEOF])
+
+
+def _after_last_line(data: bytes) -> int:
+    return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
 
 
 def _buffered(descriptor: int) -> int:

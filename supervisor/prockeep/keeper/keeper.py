@@ -24,7 +24,6 @@ from prockeep.system import backend
 from prockeep.system.process import Role
 
 _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
-_STALLED_INPUT_S = 0.005
 _LONGEST_POLL_S = 86400.0
 _ROUTED = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
@@ -153,8 +152,8 @@ class Keeper:
         return wanted
 
     def _deadlines(self) -> list[float | None]:
-        stalled = time.monotonic() + _STALLED_INPUT_S if self._stdin.stalled else None
-        return [*self._reaper.deadlines(), self._capture.release_at, self._give_up_at, self._revive_at, stalled]
+        own = [self._capture.release_at, self._stdin.retry_at, self._give_up_at, self._revive_at]
+        return [*self._reaper.deadlines(), *own]
 
     def _holds_child_back(self) -> bool:
         return self._link.is_open and self._is_drained and self._spool.backlog >= self._bound

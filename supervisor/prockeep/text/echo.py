@@ -73,11 +73,10 @@ class Echo:
         starts = [found.end() for found in _PROMPT_END.finditer(line, 0, 500)]
         if self._prompt and (at := line.find(self._prompt)) >= 0:
             starts.insert(0, at + len(self._prompt))
-        if not self._needs_prompt:
-            starts.append(seen)
+        bare = [] if self._needs_prompt else [seen]
         for index in range(min(len(self._by_editor), _LOOK_AHEAD if ended else 1)):
             expected = self._by_editor[index]
-            for start in starts:
+            for start in starts if index else starts + bare:  # only a prompt vouches for a line out of turn
                 typed = line[start:]
                 if not ended:
                     if expected.lstrip().startswith(typed.lstrip()):
