@@ -65,7 +65,7 @@ def python() -> str:
             'assert (reply.job.exit_code, reply.output) == (0, "hi\\n")\n```\n\n',
             f"The public names are {', '.join(f'`{name}`' for name in prockeep.__all__)}, the methods and fields on\n"
             "this page, and those of [the drop-ins](switching.md). All other modules are private.\n\n",
-            f"## Client{_signature(prockeep.Client.__init__)}\n\n{inspect.getdoc(prockeep.Client.__init__)}\n",
+            f"## Client{_signature(prockeep.Client.__init__)}\n\n{inspect.getdoc(prockeep.Client.__init__)}\n\n",
             "Its `home` and `workspace` are properties. A refusal raises `ProckeepError`, with `code`, `message` and\n"
             "`hint`. `**options` are the arguments of [the MCP tool](mcp.md), or the flags of [the command](cli.md),\n"
             "of the same name. `command` may also be an argv list.\n\n| Method | Does |\n|---|---|\n",

@@ -158,3 +158,11 @@ def test_every_command_has_an_example():
     context = click.Context(app)
     for name in app.list_commands(context):
         assert f"prockeep {name}" in app.get_command(context, name).help.partition("Example:")[2]
+
+
+def test_a_bad_value_is_named_by_its_flag(cli):
+    assert "--max-wait cannot be 'soon'" in cli("start", "--max-wait", "soon", "--", "true", status=2).err
+
+
+def test_a_signal_without_a_name_gives_its_exit_status(cli):
+    assert cli.json("run", "-c", "kill -40 $$", status=168)["job"]["signal"] == "SIG40"

@@ -172,3 +172,11 @@ def test_after_waits_for_success(client, workspace):
     assert client.wait(next_one.id).output == "ran\n"
     failed = client.wait(never.id).job
     assert (failed.state, f"{bad.id}, which exited with code 2" in failed.error) == ("failed_to_start", True)
+
+
+def test_a_name_means_its_live_holder_before_a_newer_namesake(client):
+    older = client.run("test -e again && exec sleep 60; touch again", name="twin").job.id
+    newer = client.run("true", name="twin").job.id
+    assert client.job("twin").id == newer
+    client.restart(older)
+    assert (client.job("twin").id, client.job("twin").state) == (older, "running")

@@ -75,3 +75,14 @@ def test_a_million_lines_from_a_file(client, dashboard, tmp_path):
     expect(page.locator(".row").first).to_have_text("1entry 1.")
     assert page.locator(".row").count() < 100
     expect(page.get_by_role("button", name="Stop")).to_be_hidden()
+
+
+def test_an_open_page_does_not_undo_a_daemon_stop(client, dashboard):
+    client.start("sleep 60", name="sleeper")
+    page = dashboard()
+    expect(page.locator(".card")).to_contain_text("sleeper")
+    client.daemon("stop")
+    expect(page.locator("#notice")).to_contain_text("No supervisor runs")
+    assert not client.daemon().running
+    client.daemon("start")
+    expect(page.locator("#notice")).to_be_hidden()

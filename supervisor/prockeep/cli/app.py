@@ -12,6 +12,7 @@ from prockeep import __version__
 from prockeep.cli import console
 from prockeep.cli.declaring import Settings, shared_options
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+from prockeep.model.options import BadOption
 
 # A command's module loads only when it is used.
 COMMANDS = {
@@ -87,8 +88,17 @@ def run() -> NoReturn:
     sys.exit(status)
 
 
+def _as_typed(error: BadOption, words: list[str]) -> ProckeepError:
+    flag = "--" + error.name.replace("_", "-")
+    if not any(word.partition("=")[0] == flag for word in words):
+        return error
+    return ProckeepError(error.code, error.message.replace(error.name, flag, 1), error.hint)
+
+
 def _refuse(error: ProckeepError, settings: Settings, words: list[str]) -> int:
     console.end_progress()
+    if isinstance(error, BadOption):
+        error = _as_typed(error, words)
     if settings.json:
         console.print_json(error.to_json())
     else:

@@ -40,7 +40,7 @@ class _Relay:
             self._early.append(number)
             return
         with suppress(ProckeepError):  # it has just ended
-            if self._would_retry or self._client.logs(self._job.id, tail=0).job.state == "queued":
+            if self._would_retry or self._client.job(self._job.id).state == "queued":
                 self._client.stop(self._job.id, signal=number)
             else:
                 self._client.signal(self._job.id, number)

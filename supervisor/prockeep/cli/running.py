@@ -84,14 +84,9 @@ def run(settings: Settings, words: tuple[str, ...], script: str | None, **option
     """
     client, argv = settings.client, _command(words, script)
     wants_json = options["extract_json"] or options["schema"] is not None
-    if (
-        options["pty"]
-        and os.isatty(0)
-        and os.isatty(1)
-        and not (settings.json or wants_json or _has_condition(options))
-    ):
-        return run_on_terminal(client, argv, options)
     streams = not (settings.json or wants_json)
+    if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not _has_condition(options):
+        return run_on_terminal(client, argv, options)
     reply = run_in_foreground(client, argv, readable_stdin(), streams, _past_prompts(settings, options))
     status = _exit_status(reply, options, ends_like_job=True)
     if settings.json:

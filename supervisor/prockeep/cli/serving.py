@@ -58,7 +58,7 @@ def web(settings: Settings, port: int) -> None:
     from prockeep.web.app import make_app
 
     def new_client() -> Client:
-        return Client(workspace=settings.workspace, db=settings.db, caller="the dashboard")
+        return Client(workspace=settings.workspace, db=settings.db, caller="the dashboard", passive=True)
 
     settings.client.history(limit=1)  # a bad home or file is reported here, not in the page
     loopback = Loopback(port, os.environ.get("PROCKEEP_TOKEN"))

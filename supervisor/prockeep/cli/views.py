@@ -33,16 +33,15 @@ def state(job: Job) -> tuple[str, str]:
         f"{job.leftovers} left over": job.leftovers,
     }
     said = ", ".join(note for note, applies in notes.items() if applies)
-    colour = (
-        "red"
-        if has_failed(job.state, job.exit_code) or job.crash_loop
-        else "green"
-        if job.state == "running"
-        else "yellow"
-        if job.live
-        else "dim"
-    )
-    return ending(job) + (f" ({said})" if said else ""), colour
+    return ending(job) + (f" ({said})" if said else ""), _colour(job)
+
+
+def _colour(job: Job) -> str:
+    if has_failed(job.state, job.exit_code) or job.crash_loop:
+        return "red"
+    if job.state == "running":
+        return "green"
+    return "yellow" if job.live else "dim"
 
 
 def summary(job: Job) -> str:
@@ -69,16 +68,8 @@ def job_table(result: Jobs, with_start: bool, with_workspace: bool, none: str) -
         named: list[Cell] = [job.id, job.name or "-", state(job), str(job.pid or "-")]
         return [*named, *when, _duration(job.duration_s), *where, command_text(job.command)]
 
-    headings = [
-        "ID",
-        "NAME",
-        "STATE",
-        "PID",
-        *["STARTED"] * with_start,
-        "TIME",
-        *["WORKSPACE"] * with_workspace,
-        "COMMAND",
-    ]
+    when, where = ["STARTED"] if with_start else [], ["WORKSPACE"] if with_workspace else []
+    headings = ["ID", "NAME", "STATE", "PID", *when, "TIME", *where, "COMMAND"]
     text = table(headings, [row(job) for job in result.jobs]) if result.jobs else f"{none}\n"
     if result.more:
         text += paint(f"There are more: --before {result.jobs[-1].id}", "dim") + "\n"

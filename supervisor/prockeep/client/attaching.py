@@ -51,7 +51,7 @@ def attach(session: Session, reference: str, detach_key: str, from_start: bool) 
             _forward_keys(session, job, key, wakeups)
         finally:
             display.close()
-    return session.call(requests.Read({"job": job.id, "tail": 0}), OneJob, is_continuing=True).job
+    return session.call(requests.Show({"job": job.id}), OneJob, is_continuing=True).job
 
 
 def _match_size(session: Session, job: Job) -> None:

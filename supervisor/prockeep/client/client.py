@@ -11,7 +11,7 @@ from prockeep.model import replies, requests
 from prockeep.model.errors import bad_argument, suggest
 from prockeep.model.jobs import Event, Job
 from prockeep.model.replies import Jobs, OneJob, Reply
-from prockeep.model.transfers import Changed, OnGap
+from prockeep.model.transfers import Changed, OnGap, Progress
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
@@ -35,15 +35,20 @@ class Client:
         *,
         db: Path | None = None,
         caller: str = "Python",
-        on_progress: Callable[[str, int, int], object] | None = None,
+        on_progress: Progress | None = None,
+        passive: bool = False,
     ) -> None:
-        """`db` answers queries from that file alone. `caller` is what `why` names after a stop."""
+        """`db` answers queries from that file alone. `caller` is what `why` names after a stop.
+
+        The queries of a `passive` client do not undo a `daemon stop`: they read the database, and are `stale`.
+        """
         self._session = Session(
             Home(home),
             _Place({"workspace": workspace or None}).workspace,
             None if db is None else os.path.abspath(os.path.expanduser(db)),
             f"{caller} (PID {os.getpid()})",
             on_progress or (lambda *_: None),
+            passive,
         )
 
     @property
@@ -210,6 +215,10 @@ class Client:
     def search(self, pattern: str, job: Several = None, **options: Any) -> replies.SearchResult:
         """Matching lines, newest job first."""
         return self._ask(requests.Search, replies.SearchResult, options, pattern=pattern, job=job)
+
+    def job(self, job: str, **options: Any) -> Job:
+        """One job as it stands now, without the cost of `status`."""
+        return self._ask(requests.Show, OneJob, options, job=job).job
 
     def job_of(self, pid: int) -> Job:
         """The job whose process tree holds this PID now."""

@@ -76,8 +76,8 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
         request.format = {".jsonl": "jsonl", ".txt": "text"}.get(os.path.splitext(file)[1], request.format)
     if not session.db:
         for job in session.call(requests.Ps({"everywhere": request.everywhere}), Jobs).jobs:
-            with suppress(ProckeepError):  # asking for a job's output brings it up to date
-                session.call(requests.Read({"job": job.id, "tail": 0}), OneJob)
+            with suppress(ProckeepError):  # asking about a job brings its output up to date
+                session.call(requests.Show({"job": job.id}), OneJob)
     return session.local.export(os.path.join(session.cwd, os.path.expanduser(file)), request, session.scope(request))
 
 

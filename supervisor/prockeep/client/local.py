@@ -10,6 +10,7 @@ from typing import Any
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Exported
+from prockeep.model.transfers import Progress
 from prockeep.model.wire import to_json
 from prockeep.store import queries, schema
 from prockeep.store.connections import explain, open_reader, open_writer
@@ -21,7 +22,7 @@ _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
 
 
 class Local:
-    def __init__(self, path: str, progress: schema.Progress) -> None:
+    def __init__(self, path: str, progress: Progress) -> None:
         self._path = path
         self._progress = progress
         self._scratch: tempfile.TemporaryDirectory[str] | None = None

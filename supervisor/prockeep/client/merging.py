@@ -45,9 +45,8 @@ class _Lines:
         if self._raw:
             return b"".join(part.data for part in parts).decode(errors="replace")
         visible = (part for part in parts if part.form is not Form.OVERDRAWN)
-        return "".join(clean(part.data, part.width, part.form is Form.UNFINISHED) for part in visible).removesuffix(
-            "\n"
-        )
+        text = "".join(clean(part.data, part.width, part.form is Form.UNFINISHED) for part in visible)
+        return text.removesuffix("\n")
 
 
 def merged_lines(
@@ -117,7 +116,7 @@ def followed_events(session: Session, arguments: dict[str, Any]) -> Iterator[Eve
 
 def _is_live(session: Session, request: requests.Events, is_continuing: bool) -> bool:
     """It also pins a name to its job."""
-    glance = requests.Read({"job": request.job, "tail": 0, "everywhere": request.everywhere})
+    glance = requests.Show({"job": request.job, "everywhere": request.everywhere})
     job = session.call(glance, OneJob, is_continuing=is_continuing).job
     request.job = job.id
     return job.live

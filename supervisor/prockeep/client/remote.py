@@ -12,6 +12,7 @@ from prockeep.client import starting
 from prockeep.home import Home, connect_to
 from prockeep.model import limits, protocol
 from prockeep.model.errors import ProckeepError
+from prockeep.model.transfers import Progress
 
 _START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet
 _MAX_FRUITLESS_TRIES = 30
@@ -25,7 +26,7 @@ class Unavailable(Exception):
 
 
 class Remote:
-    def __init__(self, home: Home, progress: starting.Progress) -> None:
+    def __init__(self, home: Home, progress: Progress) -> None:
         self._home = home
         self._progress = progress
         self._open: set[socket.socket] = set()

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from prockeep import __version__
 from prockeep.client.remote import Remote, Unavailable
-from prockeep.client.starting import Progress
 from prockeep.client.workspaces import current_directory, find_workspace
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.protocol import Envelope
 from prockeep.model.record import Inherited
+from prockeep.model.transfers import Progress
 from prockeep.model.wire import from_json
 
 if TYPE_CHECKING:
@@ -24,13 +24,16 @@ T = TypeVar("T")
 
 
 class Session:
-    def __init__(self, home: Home, workspace: str | None, db: str | None, who: str, progress: Progress) -> None:
+    def __init__(
+        self, home: Home, workspace: str | None, db: str | None, who: str, progress: Progress, is_passive: bool
+    ) -> None:
         self.home = home
         self.db = db
         self.progress = progress
         self.remote = Remote(home, progress)
         self._workspace = workspace
         self._who = who
+        self._is_passive = is_passive
         self._starts_in_workspace = False
 
     def within(self, workspace: str | None) -> "Session":
@@ -75,11 +78,18 @@ class Session:
             return from_json(result, self._ask_locally(request))
         caller = requests.Caller(self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None)
         envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller)
+        if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
+            how["is_continuing"] = True
         try:
             return from_json(result, self.remote.call(envelope, **how))
         except Unavailable as unavailable:
-            if not (isinstance(request, requests.Query) and os.access(self.home.database, os.R_OK)):
-                raise unavailable.why from None
+            why = unavailable.why
+        except ProckeepError as error:
+            if not (self._is_passive and error.code == "daemon_stopped"):
+                raise
+            why = error
+        if not (isinstance(request, requests.Query) and os.access(self.home.database, os.R_OK)):
+            raise why from None
         return from_json(result, self._ask_locally(request) | {"stale": True})
 
     def read_only(self, what: str) -> ProckeepError:

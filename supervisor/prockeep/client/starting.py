@@ -10,8 +10,7 @@ from typing import NoReturn
 
 from prockeep.home import Home
 from prockeep.model.errors import ProckeepError
-
-Progress = Callable[[str, int, int], object]
+from prockeep.model.transfers import Progress
 
 _SILENT_START_S = 60.0
 _OTHER_HOME = "set PROCKEEP_HOME to a folder of your own"

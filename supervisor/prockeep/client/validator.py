@@ -19,6 +19,7 @@ from referencing.jsonschema import DRAFT202012, specification_with
 
 from prockeep.text.printable import shortened
 
+_NAMES_ITS_DRAFT = {"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}
 _MAX_ERRORS = 50
 _BACKTRACKING_LIMIT_S = 2.0
 
@@ -60,9 +61,7 @@ def _describe(error: ValidationError) -> str:
 
 
 def _verdict(schema: Any, candidates: list[str]) -> dict[str, Any]:
-    Draft202012Validator({"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}).validate(
-        schema
-    )
+    Draft202012Validator(_NAMES_ITS_DRAFT).validate(schema)
     kind: Any = validators.validator_for(schema, default=Draft202012Validator)
     kind.check_schema(schema, format_checker=None)
     validator = kind(schema, registry=referencing.Registry())  # an empty registry fetches nothing

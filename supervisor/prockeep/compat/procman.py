@@ -19,6 +19,7 @@ from prockeep.text.patterns import compile_backtracking
 
 SUCCESS = "success"
 _UNKNOWN = "failed: Process not found"
+_SPAWN_ERRORS = {NOT_FOUND: "Command not found", NOT_PERMITTED: "Permission denied"}
 _LONGEST_GRACE_S = 5.0
 _STATUS_LINES, _STATUS_CHARS = 5, 300
 
@@ -47,9 +48,7 @@ class ProcessManager:
             return f"failed: {error.message}", None
         _log_to(self._client.home)
         if job.pid is None:
-            known = {NOT_FOUND: "Command not found", NOT_PERMITTED: "Permission denied"}.get(
-                (job.error or "").partition(":")[0]
-            )
+            known = _SPAWN_ERRORS.get((job.error or "").partition(":")[0])
             log.warning("%s did not start: %s", job.id, job.error)
             return f"failed: {known}: {command[0]}" if known else f"failed: {job.error}", None
         log.info("started %s as PID %d", job.id, job.pid)
@@ -126,7 +125,7 @@ class ProcessManager:
         if not isinstance(pid, int) or (pid not in self._ids and pid not in self._jobs()):
             return None
         try:
-            return self._client.logs(self._ids[pid], tail=0).job
+            return self._client.job(self._ids[pid])
         except ProckeepError as error:
             if error.code != "not_found":
                 raise

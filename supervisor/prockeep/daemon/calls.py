@@ -7,8 +7,8 @@ from prockeep.daemon.runner import Runner
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.record import Inherited, Record
 from prockeep.model.requests import Caller
+from prockeep.model.transfers import Progress
 from prockeep.store import records
-from prockeep.store.schema import Progress
 
 
 @dataclass(frozen=True)

@@ -86,11 +86,10 @@ class Core:
 
     def owns_home(self) -> bool:
         try:
-            return os.path.samestat(os.fstat(self._lock), os.stat(self.home.lock)) and os.path.exists(
-                self.home.database
-            )
+            has_lock = os.path.samestat(os.fstat(self._lock), os.stat(self.home.lock))
         except OSError:
             return False
+        return has_lock and os.path.exists(self.home.database)
 
     def leave(self, why: Leaving) -> None:
         if not self.leaving.done():

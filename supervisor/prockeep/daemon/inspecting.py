@@ -18,6 +18,7 @@ from prockeep.model.transfers import Changed
 from prockeep.model.wire import to_json
 from prockeep.store import queries, records, screens
 from prockeep.store.scanning import Searching
+from prockeep.store.statements import Database
 from prockeep.system import backend
 from prockeep.system.process import Process
 from prockeep.system.tree import snapshot
@@ -74,7 +75,7 @@ async def _live_status(call: Call, request: requests.Status, attempt: Attempt) -
             condition = InputCondition(core, call.resolve(request.job))
             waiting = await condition.is_met(attempt, at_once=True) or (None if condition.is_unknown else False)
 
-    def look(db: Any) -> tuple[replies.Status, list[Process]]:
+    def look(db: Database) -> tuple[replies.Status, list[Process]]:
         status, members = queries.answer(db, request, call.caller.workspace), tree.members()
         assert isinstance(status, replies.Status)
         listed = [
@@ -82,9 +83,8 @@ async def _live_status(call: Call, request: requests.Status, attempt: Attempt) -
             for each in members[:_LISTED_PROCESSES]
         ]
         ports = backend.listening_ports(each.pid for each in members)
-        return replace(
-            status, processes=listed, ports=ports, rss_bytes=sum(each.rss_bytes for each in members)
-        ), members
+        rss_bytes = sum(each.rss_bytes for each in members)
+        return replace(status, processes=listed, ports=ports, rss_bytes=rss_bytes), members
 
     status, members = await core.read(look)
     return replace(status, cpu_percent=await _cpu_percent(core, attempt, members), waiting_for_input=waiting)
@@ -92,7 +92,8 @@ async def _live_status(call: Call, request: requests.Status, attempt: Attempt) -
 
 async def _cpu_percent(core: Core, attempt: Attempt, members: list[Process]) -> float:
     """Since the last look, if that was recent. Else, unless the tree has slept since, over a short sample."""
-    (then, before, percent), now, used = (attempt.cpu_sample, time.monotonic(), sum(each.cpu_s for each in members))
+    then, before, percent = attempt.cpu_sample
+    now, used = time.monotonic(), sum(each.cpu_s for each in members)
     if then and now - then < 2 * _CPU_SAMPLE_S:
         return percent
     is_asleep = used == before and not any(each.state == "R" for each in members)

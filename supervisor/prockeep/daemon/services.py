@@ -149,9 +149,8 @@ async def down(call: Call, request: requests.Down) -> Jobs:
         try:
             defined = list(_definitions(call, workspace, [name for name in request.names if name not in running]))
         except ProckeepError as error:
-            raise ProckeepError(
-                error.code, error.message, error.hint + "; `stop` needs no file" * bool(running)
-            ) from None
+            hint = f"{error.hint}; `stop` needs no file" if running else error.hint
+            raise ProckeepError(error.code, error.message, hint) from None
     for task in [task for task, place in core.rising.items() if place == workspace]:
         task.cancel()
     jobs = await core.surely(_take_down(call, request.names, defined))

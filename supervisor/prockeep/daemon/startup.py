@@ -20,8 +20,9 @@ from prockeep.daemon.recovery import recover
 from prockeep.daemon.server import Server
 from prockeep.home import Home
 from prockeep.model.errors import ProckeepError
+from prockeep.model.transfers import Progress
 from prockeep.store.connections import explain
-from prockeep.store.schema import Progress, open_current
+from prockeep.store.schema import open_current
 from prockeep.store.statements import Database
 from prockeep.store.writer import release_reserve
 from prockeep.system import backend

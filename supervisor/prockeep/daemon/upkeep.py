@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prockeep.model.errors import ProckeepError
+from prockeep.model.transfers import Progress
 from prockeep.store import retention
 from prockeep.store.retention import Limits, Swept
-from prockeep.store.schema import Progress
 from prockeep.store.statements import Database
 
 if TYPE_CHECKING:

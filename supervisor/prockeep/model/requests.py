@@ -267,6 +267,10 @@ class Events(Query):
     limit = option(_LIMIT, "The most events to list", 1000)
 
 
+class Show(Query, AboutJob):
+    op = "show"
+
+
 class Status(Query, AboutJob):
     op = "status"
 

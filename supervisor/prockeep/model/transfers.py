@@ -1,4 +1,4 @@
-"""What a supervisor hands to a client that follows jobs. None of it is public."""
+"""What a supervisor hands to a client while it works. None of it is public."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
 from prockeep.model.replies import Answer
 
+Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
 OnGap = Callable[[str, int], object]  # a job's id, and how many bytes are missing
 
 

@@ -51,10 +51,11 @@ def parse_time(value: object) -> datetime:
 
 def parse_signal(value: object) -> int:
     text = value.name if isinstance(value, signal.Signals) else str(value).strip().upper().lstrip("-")
+    text = text.removeprefix("SIG")
     if text.isdecimal() and len(text) < 4 and int(text) in signal.valid_signals():
         return int(text)
     try:
-        return signal.Signals["SIG" + text.removeprefix("SIG")].value
+        return signal.Signals["SIG" + text].value
     except KeyError:
         raise ValueError("give a signal such as TERM, INT, HUP, KILL or USR1") from None
 

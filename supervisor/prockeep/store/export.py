@@ -13,6 +13,7 @@ from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Exported, Line
+from prockeep.model.transfers import Progress
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
 from prockeep.store import journal, listings, postmortem, records
@@ -20,7 +21,7 @@ from prockeep.store.connections import explain, open_writer, transaction
 from prockeep.store.copying import copy_job
 from prockeep.store.log import Log
 from prockeep.store.scanning import blocks
-from prockeep.store.schema import Progress, create_tables
+from prockeep.store.schema import create_tables
 from prockeep.store.statements import Database, Statement, given
 from prockeep.store.tables import logs
 from prockeep.text.printable import command_text, one_line

@@ -70,9 +70,9 @@ def cause(record: Record, last: Attempt | None) -> str:
         ending = f"; it {_ending(record.exit_code, record.signal)}" if record.signal or record.exit_code else ""
         return f"stopped by {record.stop.by if record.stop else 'request'}{ending}"
     if record.state is State.QUEUED:
-        awaited = [f"j{job}" for job in record.spec.after] + [f"its turn in {record.spec.queue}"] * bool(
-            record.spec.queue
-        )
+        awaited = [f"j{job}" for job in record.spec.after]
+        if record.spec.queue:
+            awaited.append(f"its turn in {record.spec.queue}")
         return f"it is queued, and waits for {' and '.join(awaited) or 'its start'}"
     if record.live:
         before = f": {record.error}" if record.error else ""

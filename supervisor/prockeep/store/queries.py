@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from prockeep.model import requests
-from prockeep.model.replies import Answer, Status
+from prockeep.model.replies import Answer, OneJob, Status
 from prockeep.model.transfers import Drawing
 from prockeep.store import journal, listings, outputs, postmortem, records, screens
 from prockeep.store.connections import transaction
@@ -42,6 +42,8 @@ def _listing(db: Database, request: requests.Query, workspace: str | None) -> An
 
 def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
     match request:
+        case requests.Show():
+            return OneJob(records.show(db, job))
         case requests.Read():
             return outputs.read_page(db, job, request)
         case requests.Output():

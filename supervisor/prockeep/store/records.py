@@ -23,14 +23,21 @@ IS_ACTIVE = jobs.c.active == constant(1)
 _INSERT = Statement(insert(jobs).values(all_given(each.name for each in jobs.c if each.server_default is None)))
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
 _UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, "active", "failed"])))
-_UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
 _BY_REQUEST = Statement(select(jobs.c.id).where(jobs.c.request == given("request")))
 _NAMED = select(jobs.c.id).where(jobs.c.name == given("name")).order_by(jobs.c.id.desc()).limit(1)
 _BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace")))
 _BY_NAME_ANYWHERE = Statement(_NAMED)
-_LIVE_BY_NAME = Statement(_NAMED.where(jobs.c.workspace == given("workspace"), jobs.c.ended_at.is_(None)))
+# The concatenations keep SQLite on the index of active jobs: a name may have 100,000 past ones.
+_LIVE_BY_NAME = Statement(
+    select(jobs.c.id).where(
+        IS_ACTIVE,
+        jobs.c.ended_at.is_(None),
+        jobs.c.name + "" == given("name"),
+        jobs.c.workspace + "" == given("workspace"),
+    )
+)
 _BY_PID = Statement(
     select(attempts.c.job).where(attempts.c.pid == given("pid")).order_by(attempts.c.job.desc()).limit(1)
 )
@@ -63,10 +70,8 @@ def add(db: Database, record: Record, request: str | None) -> None:
     _INSERT_LOG.run(db, job=record.id)
 
 
-def save(db: Database, record: Record, with_spec: bool = False) -> None:
+def save(db: Database, record: Record) -> None:
     _UPDATE.run(db, job=record.id, **_columns(record))
-    if with_spec:
-        _UPDATE_SPEC.run(db, job=record.id, spec=json.dumps(to_json(record.spec)))
 
 
 def remove(db: Database, job: int) -> bool:

@@ -10,11 +10,12 @@ from zstandard import ZstdError
 
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Repaired
+from prockeep.model.transfers import Progress
 from prockeep.store import records
 from prockeep.store.chunks import decompress
 from prockeep.store.connections import open_reader, open_writer, transaction
 from prockeep.store.copying import copy_job
-from prockeep.store.schema import Progress, create_tables, revision_of, revisions
+from prockeep.store.schema import create_tables, revision_of, revisions
 from prockeep.store.statements import Statement, given
 from prockeep.store.tables import bodies
 

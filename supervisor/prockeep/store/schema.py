@@ -2,18 +2,16 @@
 
 import os
 import sqlite3
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from prockeep.model.errors import ProckeepError
+from prockeep.model.transfers import Progress
 from prockeep.store.connections import open_reader, open_writer, transaction
 from prockeep.store.statements import DIALECT, Database
 from prockeep.store.tables import metadata
-
-Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
 
 _PACKAGE = Path(__file__).parents[1]
 MIGRATIONS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"

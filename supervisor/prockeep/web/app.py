@@ -75,7 +75,7 @@ _QUERIES: dict[str, Endpoint] = {
     "jobs": _jobs,
     "usage": _usage,
     "search": _search,
-    "jobs/{job}": lambda client, given: _described(client.logs(given["job"], tail=0).job),
+    "jobs/{job}": lambda client, given: _described(client.job(given["job"])),
     "jobs/{job}/lines": _lines,
     "jobs/{job}/why": lambda client, given: client.why(given["job"]),
     "jobs/{job}/screen": lambda client, given: client.screen(given["job"]),

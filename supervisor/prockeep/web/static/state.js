@@ -8,8 +8,9 @@ export const changes = new EventTarget();
 
 export async function refreshJobs() {
   const answer = await call("jobs");
+  if (answer.stale) notify("No supervisor runs, so this may be out of date. Run prockeep daemon start.");
+  else if (shared.stale) notify(null);
   Object.assign(shared, answer, { isLoaded: true });
-  if (answer.stale) notify("No supervisor could start, so this may be out of date. Try prockeep doctor.");
   changes.dispatchEvent(new Event("change"));
 }
 
