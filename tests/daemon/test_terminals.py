@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.commands import PYTHON, REAL_HOME, missing, need, refused
-from tests.support.processes import files_holding, kill, kill_supervisor
+from tests.support.processes import eventually, files_holding, gate, kill, kill_supervisor
 
 on_both = pytest.mark.parametrize("pty", [False, True], ids=["pipes", "pty"])
 
@@ -106,9 +106,61 @@ def test_lines_typed_at_an_editor_are_echoed_once(client, lines, times):
     assert client.logs(job, max_chars=100_000, from_line=1).output.count("value_1=1\n") == times
 
 
-def test_ctrl_c_passes_input_that_nobody_reads(client):
+@pytest.mark.parametrize(
+    ("text", "output"),
+    [
+        ("cat <<END\na\tb\n\tc\nEND", "a\tb\n\tc\n"),
+        ("read word\nhello\necho got $word", "got hello\n"),
+        ("sleep 1.5\necho typed ahead", "typed ahead\n"),
+        ("cat >/dev/null <<END\n" + "  x\n" * 60 + "END\necho tall", "tall\n"),
+        (": " + "漢" * 90 + "; echo wide", "wide\n"),
+    ],
+    ids=["tabs", "another-reader", "ahead", "tall", "wide"],
+)
+def test_each_line_reaches_its_reader_whole_and_no_echo_comes_back(client, text, output):
+    assert step(client, at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "}), text) == output + "$ "
+
+
+def test_a_tab_typed_ahead_is_kept(client, workspace):
     job = at_prompt(client, ["bash", "--norc"])
-    client.send(job, "exec sh -c 'echo started; exec sleep 60'\n" + "line\n" * 100_000, until="^started", max_wait=60)
+    client.send(job, gate(), max_wait=0)
+    client.send(job, "cat >Makefile <<END\nall:\n\ttrue\nEND\nexit", max_wait=0)
+    (workspace / "go").touch()
+    assert client.wait(job, until_input=False).job.exit_code == 0
+    assert (workspace / "Makefile").read_text() == "all:\n\ttrue\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "output"),
+    [
+        (["gdb", "-q", "-nx"], "if 1\n  p 5\nend", "$1 = 5\n(gdb) "),
+        (["sqlite3"], ".headers on\nselect\n  1 as one;", "one\n1\nsqlite> "),
+        (["bash", "-c", "stty raw -echo; exec cat"], "hello", "hello"),
+    ],
+    ids=["gdb", "sqlite3", "raw-cat"],
+)
+def test_indented_lines_stay_lines_and_output_is_never_taken_for_echo(client, command, text, output):
+    assert step(client, at_prompt(client, [need(command[0]), *command[1:]]), text) == output
+
+
+def test_a_secret_is_not_typed_at_an_editors_prompt(client):
+    job = at_prompt(client, [PYTHON, "-q"])
+    with refused("echo_on"):
+        client.send(job, "tr0ub4dor", secret=True, max_wait=0.2)
+    assert client.logs(job).output == ">>> "
+
+
+@on_both
+def test_a_reader_thread_counts_only_while_the_others_wait_for_it(client, pty):
+    begin = "import threading, time; reader = threading.Thread(target=input, daemon=True); reader.start()"
+    at_prompt(client, [PYTHON, "-c", f"{begin}; reader.join()"], pty)
+    assert client.start([PYTHON, "-c", f"{begin}; time.sleep(1)"], pty=pty, until_input=True).reason == "ended"
+
+
+def test_ctrl_c_passes_input_that_nobody_reads(client, workspace):
+    job = at_prompt(client, ["bash", "--norc"])
+    client.send(job, "exec sh -c ': >started; exec sleep 60'\n" + "line\n" * 100_000, max_wait=0)
+    eventually((workspace / "started").exists)
     assert client.send(job, keys=["ctrl-c"], until="never", max_wait=60).job.signal == "SIGINT"
 
 
@@ -124,7 +176,7 @@ def test_the_redrawing_repl_of_python_3_13(client):
     assert step(client, job, "6 * 7") == "42\n>>> "
     assert client.logs(job).output == ">>> 6 * 7\n42\n>>> "
     assert step(client, job, f"len('{'x' * 300}')") == "300\n>>> "
-    step(client, job, "def f(n):\n    if n:\n        return 'yes'\n    return 'no'\n")
+    assert step(client, job, "def f(n):\n    if n:\n        return 'yes'\n    return 'no'\n") == ">>> "
     assert step(client, job, "f(0)") == "'no'\n>>> "
 
 
@@ -190,9 +242,10 @@ def test_vim(client, workspace):
     assert step(client, job, "ione\ntwo", newline=False, keys=["up", "end", "!"]).startswith("one!\ntwo\n~")
     screen = client.screen(job)
     assert (screen.alternate, screen.cursor_row, screen.cursor_col) == (True, 1, 5)
-    step(client, job, keys=["escape"])
+    assert step(client, job, "?", newline=False, keys=["escape"]).startswith("one!?\n")
+    assert "INSERT" not in client.screen(job).screen
     assert client.send(job, ":wq", until="never").job.exit_code == 0
-    assert (workspace / "notes").read_text() == "one!\ntwo\n"
+    assert (workspace / "notes").read_text() == "one!?\ntwo\n"
 
 
 @pytest.mark.own_home

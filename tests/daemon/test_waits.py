@@ -83,3 +83,9 @@ def test_daemon_stop_fails_a_waiting_call_and_stays_stopped(client, workspace):
             running.result()
     assert not client.daemon().running
     assert client.ps().jobs[0].state == "running"
+
+
+def test_a_match_among_the_omitted_lines_is_named(client):
+    job = client.run("seq 20000; echo the NEEDLE is here; seq 20000").job.id
+    reply = client.wait(job, until="NEEDLE")
+    assert (reply.reason, reply.note) == ("matched", "the match is in the omitted lines: the NEEDLE is here")

@@ -39,6 +39,7 @@ class Attempt:
         self.contact = contact
         self.printed_at = time.monotonic()
         self.answers_typed = 0
+        self.has_editor = False  # a line editor has been seen on its terminal
         self.cpu_sample = (0.0, 0.0, 0.0)  # when, CPU seconds until then, and the percentage found
         self._core = core
         self._job = record.id

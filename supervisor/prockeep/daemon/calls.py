@@ -7,6 +7,7 @@ from prockeep.daemon.runner import Runner
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.record import Inherited, Record
 from prockeep.model.requests import Caller
+from prockeep.model.states import WAITING
 from prockeep.model.transfers import Progress
 from prockeep.store import records
 
@@ -47,6 +48,6 @@ class Call:
 
     def not_running(self, job: int) -> ProckeepError:
         record = self.record(job)
-        hint = "wait until it runs" if record.live else "read its log, or restart it"
+        hint = "wait until it runs" if record.state in WAITING else "read its log, or restart it"
         state = "is ending" if record.state in ("running", "stopping") else f"is not running ({record.state})"
         return ProckeepError("not_running", f"{record.label} {state}", hint)

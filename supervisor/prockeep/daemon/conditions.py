@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from prockeep.daemon.attempt import Attempt
 from prockeep.daemon.core import Core
@@ -13,7 +14,7 @@ from prockeep.model.output import Piece
 from prockeep.store.log import Log
 from prockeep.store.statements import Database
 from prockeep.system import backend
-from prockeep.system.process import InputWait
+from prockeep.system.process import BLOCKED, InputWait
 from prockeep.text.echo import Echo
 from prockeep.text.patterns import compile_pattern
 from prockeep.text.prompts import looks_like_prompt
@@ -21,6 +22,7 @@ from prockeep.text.watching import Watch
 
 SETTLE_S = 0.3  # how long doubtful signs must hold
 _FULL_SCREEN_SETTLE_S = 0.05
+_ESCAPE_S = 1.2  # how long a program may wait to see whether Escape begins another key
 _SCAN_S = 0.1  # then the caller looks at its deadline
 
 
@@ -30,6 +32,10 @@ class PatternCondition:
         self._core = core
         self._job = cursor.job
         self._watch = Watch(compile_pattern(regex), cursor, echo)
+
+    @property
+    def match(self) -> str:
+        return self._watch.match
 
     async def is_met(self) -> bool:
         return await self._core.read(self._scan)
@@ -52,14 +58,22 @@ async def listens_on(core: Core, attempt: Attempt, port: int) -> bool:
     return port in await core.off_loop(lambda: backend.listening_ports(each.pid for each in tree.members()))
 
 
+class Sent(NamedTuple):
+    """The input that a call has typed."""
+
+    at: Cursor
+    ends_in_escape: bool
+
+
 class InputCondition:
     """The kernel says who sleeps on the job's input. An event loop does so busy or idle, so it needs more signs."""
 
-    def __init__(self, core: Core, job: int, sent_at: Cursor | None = None) -> None:
+    def __init__(self, core: Core, job: int, sent: Sent | None = None) -> None:
         self.is_unknown = False
         self._core = core
         self._job = job
-        self._sent_at = sent_at
+        self._sent_at = sent.at if sent else None
+        self._escape_ends_at = time.monotonic() + _ESCAPE_S if sent and sent.ends_in_escape else 0.0
         self._doubtful_since: float | None = None
 
     async def is_met(self, attempt: Attempt, at_once: bool = False) -> bool:
@@ -81,7 +95,9 @@ class InputCondition:
         return now - max(self._doubtful_since, attempt.printed_at) >= settle_s
 
     def _time_to_settle(self, attempt: Attempt, probe: Message) -> float | None:
-        if probe["wait"] == InputWait.BLOCKED:
+        if probe["wait"] == InputWait.BRIEFLY and time.monotonic() < self._escape_ends_at:
+            return None
+        if probe["wait"] in BLOCKED:
             return SETTLE_S if probe["others_run"] else 0
         view = attempt.ingest.terminal.view() if attempt.ingest.terminal else None
         if probe["wait"] == InputWait.UNKNOWN:  # a set-user-id program, such as sudo, that asks for a password
@@ -91,7 +107,12 @@ class InputCondition:
             return _FULL_SCREEN_SETTLE_S
         if self._shows_prompt() and not probe["others_run"]:
             return 0
+        if view and view.bracketed_paste and looks_like_prompt(view.before_cursor) and self._has_answered():
+            return _FULL_SCREEN_SETTLE_S  # IPython draws more rows below its prompt
         return SETTLE_S if probe["wait"] == InputWait.IDLE_LOOP else None
+
+    def _has_answered(self) -> bool:
+        return not self._sent_at or self._sent_at.offset < Log(self._core.db, self._job).tip.size
 
     def _shows_prompt(self) -> bool:
         """A prompt that was there before the input went in says nothing."""

@@ -1,16 +1,17 @@
 """The operations that give a job input."""
 
 import asyncio
-import re
 import signal
 from dataclasses import replace
 from functools import partial
 
 from prockeep.daemon.attempt import Attempt
 from prockeep.daemon.calls import Call
+from prockeep.daemon.conditions import Sent
 from prockeep.daemon.core import Deadline
 from prockeep.daemon.launching import check_waiting
 from prockeep.daemon.link import KeeperGone
+from prockeep.daemon.typing_plans import is_editing, plan_typing, would_show_secret
 from prockeep.daemon.waits import Input, Wait
 from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.model import limits, requests
@@ -21,13 +22,10 @@ from prockeep.model.options import input_bytes
 from prockeep.model.replies import OneJob, Reply
 from prockeep.store import journal, records, screens
 from prockeep.store.log import Log
-from prockeep.system.process import InputWait
-from prockeep.terminal.emulator import View
-from prockeep.text.echo import Echo
+from prockeep.text.echo import DrawnEcho, Echo, LineEcho
 
 _POLL_S = 0.01
-_CTRL_C, _CTRL_D = b"\x03", b"\x04"
-_INDENTED_LINE = re.compile(rb"\n[ \t]")
+_CTRL_C, _CTRL_D, _ESCAPE = b"\x03", b"\x04", b"\x1b"
 
 
 async def send(call: Call, request: requests.Send) -> Reply:
@@ -39,10 +37,9 @@ async def send(call: Call, request: requests.Send) -> Reply:
     except KeeperGone:
         raise call.not_running(job) from None
     sent_at = Cursor.parse(memo["cursor"], job)
-    echo = partial(Echo, (request.text or "") + "\n" * request.newline, memo["by_kernel"], memo["by_editor"])
     wants_input = not request.has_condition and request.until_input is None
     wait = Wait(core, request, given or sent_at, deadline, Input.OR_QUIET if wants_input else Input.IGNORED)
-    wait = replace(wait, echo=echo if request.text is not None else Echo, sent_at=sent_at)
+    wait = replace(wait, echo=partial(_echo, request, memo), sent=Sent(sent_at, memo["ends_in_escape"]))
     has_wait = request.has_condition or (wants_input and request.max_wait > 0)
     reason = await wait.reason() if has_wait else "sent"
     unread = await _unread(call, job) if reason in ("deadline", "sent") else 0
@@ -60,57 +57,57 @@ async def _type(call: Call, request: requests.Send, job: int, deadline: Deadline
         return dict(receipt["memo"])
     if not (attempt and probe):
         raise KeeperGone
-    if request.secret and attempt.ingest.terminal and probe["echo"]:
-        probe = await _until_echo_is_off(attempt, deadline)
+    if request.secret:
+        probe = await _until_secret_is_safe(attempt, probe, deadline)
     view = attempt.ingest.terminal.view() if attempt.ingest.terminal else None
-    data, keys = (
-        _text_bytes(request, view),
-        [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys],
-    )
-    limits.check_size("the text in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
+    attempt.has_editor |= bool(view and not view.alternate and is_editing(probe, view))
+    text = input_bytes(request.text or "")
+    plan = plan_typing(text, request.newline and request.text is not None, probe, view, attempt.has_editor)
+    limits.check_size("the text in bytes", len(plan.data), MAX_QUEUED_INPUT, "send it in parts")
+    keys = [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys]
     interrupts = not view and _CTRL_C in keys  # a pipe has no keys, so these two do what they mean
     eof = request.eof or (not view and _CTRL_D in keys)
-    data += b"".join(keys if view else (key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D)))
-    is_read_plainly = probe["canonical"] and (probe["wait"] == InputWait.BLOCKED or not probe["echo"])
+    if not view:
+        keys = [key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D)]
+    data = plan.data + b"".join(keys)
     memo = {
         "cursor": str(Log(call.core.db, job).end_cursor()),
         "size": len(data),
-        "by_kernel": probe["echo"],
-        "by_editor": bool(view) and not is_read_plainly,
+        "by_kernel": plan.by_kernel,
+        "by_editor": plan.by_editor,
+        "drawn_entries": plan.drawn_entries,
+        "ends_in_escape": bool(view) and data.endswith(_ESCAPE),
     }
     if data or eof or not interrupts:
-        secret = input_bytes(request.text or "") if request.secret else b""
-        memo = _taken(call, job, await _put(attempt, call.id, data, eof, secret, memo))["memo"]
+        extras = {"secret": (text if request.secret else b"").decode("latin-1"), "lines": plan.paced_lines}
+        memo = _taken(call, job, await _put(attempt, call.id, data, eof, memo=memo, **extras))["memo"]
     if interrupts:
         await attempt.contact.ask("signal", id=f"{call.id}.key", signal=signal.SIGINT, main_only=False)
     return memo
 
 
-def _text_bytes(request: requests.Send, view: View | None) -> bytes:
+def _echo(request: requests.Send, memo: Message) -> Echo:
     if request.text is None:
-        return b""
-    text = input_bytes(request.text)
-    if not view:
-        return text + b"\n" * request.newline
-    text = text.replace(b"\r\n", b"\n")
-    if view.bracketed_paste and not view.alternate and _INDENTED_LINE.search(text):
-        text = b"\x1b[200~" + text + b"\x1b[201~"  # typed, it would be indented again, or its tabs would complete
-    return text + b"\r" * request.newline
+        return Echo()
+    if memo["drawn_entries"]:
+        return DrawnEcho(memo["drawn_entries"])
+    return LineEcho(request.text + "\n" * request.newline, memo["by_kernel"], memo["by_editor"])
 
 
-async def _until_echo_is_off(attempt: Attempt, deadline: Deadline) -> Message:
-    while (probe := await attempt.contact.ask("probe"))["echo"]:
+async def _until_secret_is_safe(attempt: Attempt, probe: Message, deadline: Deadline) -> Message:
+    while attempt.ingest.terminal and would_show_secret(probe, attempt.ingest.terminal.view()):
         if deadline.has_passed:
             hint = "wait for the password prompt, or send it without secret"
             raise ProckeepError("echo_on", "the terminal would show the secret, so it was not sent", hint)
         await asyncio.sleep(_POLL_S)
-    await attempt.catch_up(sync=False)
+        probe = await attempt.contact.ask("probe")
+        await attempt.catch_up(sync=False)
     return probe
 
 
-async def _put(attempt: Attempt, request: str, data: bytes, eof: bool, secret: bytes, memo: Message) -> Message:
-    as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
-    return await attempt.contact.ask("input", id=request, eof=eof, memo=memo, **as_text)
+async def _put(attempt: Attempt, request: str, data: bytes, eof: bool, **extras: object) -> Message:
+    fields = {"data": data.decode("latin-1"), "secret": "", "lines": 0, "memo": {}, **extras}
+    return await attempt.contact.ask("input", id=request, eof=eof, **fields)
 
 
 def _taken(call: Call, job: int, result: Message) -> Message:
@@ -140,7 +137,7 @@ async def feed(call: Call, request: requests.Feed) -> OneJob:
         if not (runner and (attempt := runner.attempt)) or request.attempt not in (None, runner.record.attempt):
             raise call.not_running(job)
         try:
-            while (result := await _put(attempt, call.id, data, request.eof, b"", {})).get("refused") == "full":
+            while (result := await _put(attempt, call.id, data, request.eof)).get("refused") == "full":
                 while (await attempt.contact.ask("sync"))["unread"] + len(data) > MAX_QUEUED_INPUT:
                     await asyncio.sleep(_POLL_S)
         except KeeperGone:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from prockeep.daemon.attempt import Attempt
-from prockeep.daemon.conditions import SETTLE_S, InputCondition, PatternCondition, listens_on
+from prockeep.daemon.conditions import SETTLE_S, InputCondition, PatternCondition, Sent, listens_on
 from prockeep.daemon.core import Core, Deadline
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
@@ -39,11 +39,12 @@ class Wait:
     deadline: Deadline
     input: Input = Input.IGNORED
     echo: Callable[[], Echo] = Echo
-    sent_at: Cursor | None = None
+    sent: Sent | None = None
 
     def __post_init__(self) -> None:
         self._began = time.monotonic()
-        self._input = InputCondition(self.core, self.cursor.job, self.sent_at)
+        self._match = ""
+        self._input = InputCondition(self.core, self.cursor.job, self.sent)
         if self.request.until_input:
             self.input = Input.OR_QUIET
 
@@ -60,6 +61,7 @@ class Wait:
                 # The job is looked at before its output, so that the pattern wins where both have come.
                 met = await self._met(runner.record, attempt) if runner and runner.record.live else "ended"
                 if pattern and await pattern.is_met():
+                    self._match = pattern.match
                     return "matched"
                 if pattern and pattern.has_more and not is_last_look:
                     continue
@@ -108,6 +110,8 @@ class Wait:
         if terminal and (view := terminal.view()).alternate:
             note = "the program is full-screen, so output is its screen"
             return replace(reply, output=budget.start_of(view.text, budget.size), omitted_lines=0, note=note)
+        if reason == "matched" and reply.omitted_lines and self._match not in reply.output:
+            return replace(reply, note=f"the match is in the omitted lines: {self._match}")
         if reason == "quiet" and self.request.quiet is None:
             return replace(reply, note="this system cannot tell whether the job waits for input")
         return reply

@@ -14,7 +14,8 @@ from prockeep.keeper.capture import Capture
 from prockeep.keeper.child import Child, spawn
 from prockeep.keeper.claim import Claim
 from prockeep.keeper.executing import set_handler
-from prockeep.keeper.inputs import PipeInput, TerminalInput
+from prockeep.keeper.inputs import PipeInput
+from prockeep.keeper.keyboard import Keyboard
 from prockeep.keeper.link import Link
 from prockeep.keeper.protocol import SOCKET_NAME, Ending, Message, Order
 from prockeep.keeper.reaper import Reaper
@@ -101,7 +102,9 @@ class Keeper:
         self._spool = SpoolWriter(order["spool_limit"], self._save)
         self._reaper = Reaper(order, child.pid)
         self._capture = Capture(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
-        self._stdin = TerminalInput(child.input, child.terminal) if child.terminal else PipeInput(child.input)
+        self._stdin = (
+            Keyboard(child.input, child.terminal, self._reaper.tree) if child.terminal else PipeInput(child.input)
+        )
         self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
         self._requests = Requests(self._reaper, self._stdin, self._capture, self._spool)
         self._may_announce = True  # output is announced once, until the supervisor has stored some
@@ -147,7 +150,7 @@ class Keeper:
             wanted[self._link.descriptor] = select.POLLIN | (select.POLLOUT if self._link.unsent else 0)
         if not self._holds_child_back():
             wanted.update(dict.fromkeys(self._capture.open, select.POLLIN))
-        if self._stdin.has_work and not self._stdin.stalled:
+        if self._stdin.has_work and self._stdin.retry_at is None:
             wanted[self._stdin.descriptor] = wanted.get(self._stdin.descriptor, 0) | select.POLLOUT
         return wanted
 

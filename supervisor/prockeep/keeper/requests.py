@@ -8,7 +8,7 @@ from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.spool import Kind, SpoolWriter
-from prockeep.system.process import InputWait
+from prockeep.system.process import BLOCKED, InputWait
 
 _REMEMBERED_REQUESTS = 256  # older ones are in the database, by way of their receipts in the spool
 
@@ -37,8 +37,7 @@ class Requests:
 
     def _on_sync(self, request: Message) -> Message:
         self._capture.drain()
-        echo, canonical = self._stdin.modes()
-        return {"echo": echo, "canonical": canonical, "unread": self._stdin.unread()}
+        return {**self._stdin.modes(), "unread": self._stdin.unread()}
 
     def _on_probe(self, request: Message) -> Message:
         tree = self._reaper.tree.members()
@@ -46,7 +45,7 @@ class Requests:
         # Looked at afresh: a reader may have just woken the next stage of its pipeline.
         listeners = [] if wait is InputWait.NONE else self._stdin.listeners(self._reaper.tree.members())
         result = self._on_sync(request)
-        if wait is InputWait.BLOCKED:
+        if wait in BLOCKED:
             self._capture.release_held()
         return {**result, "wait": wait, "others_run": any(each.state in "RD" for each in listeners)}
 
@@ -58,14 +57,14 @@ class Requests:
             return {"refused": "full", "queued": self._stdin.queued}
         if request["secret"]:
             self._capture.mask(request["secret"].encode("latin-1"))
-        self._stdin.add(data, request["eof"])
+        self._stdin.add(data, request["eof"], request["lines"])
         return {"memo": request["memo"]}
 
     def _on_answer(self, request: Message) -> None:
         """Type the terminal's answer to a query, unless an earlier supervisor has."""
         if request["position"] > self._answered_to and self._stdin.queued < MAX_QUEUED_INPUT:
             self._answered_to = request["position"]
-            self._stdin.add(request["data"].encode("latin-1"), eof=False)
+            self._stdin.answer(request["data"].encode("latin-1"))
 
     def _on_resize(self, request: Message) -> None:
         self._capture.drain()

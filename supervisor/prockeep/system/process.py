@@ -34,4 +34,8 @@ class InputWait(StrEnum):
     UNKNOWN = "unknown"  # the system cannot tell
     BUSY_LOOP = "busy_loop"  # an event loop watches it, beside a timer, a child or a socket
     IDLE_LOOP = "idle_loop"  # an event loop watches it, with nothing else to wait for
+    BRIEFLY = "briefly"  # as below, but for a second at most: so a program waits for the rest of an escape sequence
     BLOCKED = "blocked"  # a process waits for it and for nothing else
+
+
+BLOCKED = (InputWait.BRIEFLY, InputWait.BLOCKED)

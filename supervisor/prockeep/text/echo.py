@@ -2,55 +2,64 @@
 
 import re
 from collections import deque
+from itertools import islice
 
+from prockeep.model.cursors import Cursor
 from prockeep.model.output import Form
-from prockeep.text.reading import Row
-from prockeep.text.redraws import rows_up
+from prockeep.text.reading import Reader, Row
 
-_PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) ")
-_LOOK_AHEAD = 3  # an echo that came out garbled must not hide those after it from us
-_FRAGMENT_CHARS = 16
-_EDITOR_LEFT = b"\x1b[?2004l"  # an editor turns bracketed paste off when it hands a line over
+_PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) |^ *>(?![> ])")
+_LOOK_AHEAD = 3  # an echo that came out garbled, or never, must not hide those after it from us
+_PASTE_SWITCH = re.compile(rb"\x1b\[\?2004([hl])")
 _PATIENCE_LINES = 10_000
 
 
 class Echo:
+    """No echo is due."""
+
+    @property
+    def is_due(self) -> bool:
+        return False
+
+    def without(self, row: Row) -> str:
+        """The row's unseen text, less any echo. Give it each line once; the unfinished one may come again."""
+        return row.unseen
+
+
+def _squeezed(text: str) -> str:
+    """Editors indent, expand tabs, and pad a row before a wide character."""
+    return "".join(text.split())
+
+
+class LineEcho(Echo):
     """The kernel echoes a line as it is typed; a line editor, when it reads it. Typing ahead brings both."""
 
-    def __init__(self, sent: str = "", by_kernel: bool = False, by_editor: bool = False) -> None:
+    def __init__(self, sent: str, by_kernel: bool, by_editor: bool) -> None:
         lines = re.split(r"\r\n|[\r\n]", sent)
         if not lines[-1]:
             lines.pop()
         self._by_kernel = deque(lines if by_kernel else ())
-        self._by_editor = deque(lines if by_editor else ())
+        self._by_editor = deque(map(_squeezed, lines if by_editor else ()))
         self._needs_prompt = by_kernel  # after the kernel's copy, a bare one is the program's own output
+        self._typed_ahead: str | None = None  # it was shown bare, and may come again after a prompt
         self._prompt = ""
-        self._redrawn_rows = 0  # bash draws a pasted text again when it is entered
         self._patience = _PATIENCE_LINES
 
     @property
     def is_due(self) -> bool:
-        return bool(self._by_kernel or self._by_editor or self._redrawn_rows) and self._patience > 0
+        return bool(self._by_kernel or self._by_editor or self._typed_ahead) and self._patience > 0
 
     def without(self, row: Row) -> str:
-        """The row's unseen text, less any echo. Give it each line once; the unfinished one may come again."""
         if not (self.is_due and row.text):
             return row.unseen
         ended = row.piece.form is not Form.UNFINISHED
-        if _EDITOR_LEFT in row.piece.data:
-            self._redrawn_rows = 0
-        if self._redrawn_rows:
-            self._redrawn_rows -= ended
-            return ""
         line = row.text.removesuffix("\n")
         self._prompt = self._prompt or line[: row.start]
         start = self._kernel_echo(line, row.start, ended)
         if start is None:
-            start = self._editor_echo(line, row.start, ended, row.piece.width)
+            start = self._editor_echo(line, row.start, ended)
             if start is not None and ended:
-                self._redrawn_rows = max(0, rows_up(row.piece.data.decode(errors="replace")))
-                before = line[row.start : start]
-                is_output = self._prompt and before.endswith(self._prompt)
+                is_output = self._prompt and line[row.start : start].endswith(self._prompt)
                 start = start - len(self._prompt) if is_output else row.start
         if start is None:
             self._patience -= ended
@@ -69,29 +78,64 @@ class Echo:
         self._by_kernel.popleft()
         return len(line) - len(expected)
 
-    def _editor_echo(self, line: str, seen: int, ended: bool, width: int) -> int | None:
+    def _editor_echo(self, line: str, seen: int, ended: bool) -> int | None:
         starts = [found.end() for found in _PROMPT_END.finditer(line, 0, 500)]
+        if self._needs_prompt:  # a shell with no editor prints prompt after prompt, and then its output
+            del starts[1:]
         if self._prompt and (at := line.find(self._prompt)) >= 0:
             starts.insert(0, at + len(self._prompt))
-        bare = [] if self._needs_prompt else [seen]
-        for index in range(min(len(self._by_editor), _LOOK_AHEAD if ended else 1)):
-            expected = self._by_editor[index]
-            for start in starts if index else starts + bare:  # only a prompt vouches for a line out of turn
-                typed = line[start:]
-                if not ended:
-                    if expected.lstrip().startswith(typed.lstrip()):
-                        return start
-                elif typed.split() == expected.split() and (typed.strip() or not index):  # editors indent
+        due = list(islice(self._by_editor, _LOOK_AHEAD if ended else 1))
+        for index, expected in [(-1, self._typed_ahead), *enumerate(due)]:
+            # Only a prompt vouches for a line out of turn.
+            for start in starts if index or self._needs_prompt else [*starts, seen]:
+                typed = _squeezed(line[start:])
+                if expected is not None and not ended and expected.startswith(typed):
+                    return start
+                if ended and typed == expected and (typed or not index):
+                    self._typed_ahead = None if start in starts else expected
                     for _ in range(index + 1):
                         self._by_editor.popleft()
                     return start
-        return self._wrapped_echo(line, seen, width) if ended and self._by_editor else None
+        return None
 
-    def _wrapped_echo(self, line: str, seen: int, width: int) -> int | None:
-        """Python's REPL breaks a long line into rows itself, and draws them in no order."""
-        expected, fragment = self._by_editor[0], line[seen:].strip(" \\")[-_FRAGMENT_CHARS:]
-        if len(self._prompt) + len(expected) < width - 1 or not fragment or fragment not in expected:
-            return None
-        if expected.rstrip().endswith(fragment):
-            self._by_editor.popleft()
-        return seen
+
+class DrawnEcho(Echo):
+    """For editors that redraw whole blocks, as Python 3.13's and IPython's do: no row need hold a sent line.
+
+    Such an editor has bracketed paste on while it draws, and turns it off when it hands an entry over.
+    """
+
+    def __init__(self, entries: int) -> None:
+        self._entries = entries
+        self._is_drawing = True
+        self._patience = _PATIENCE_LINES
+
+    @property
+    def is_due(self) -> bool:
+        return self._patience > 0
+
+    def without(self, row: Row) -> str:
+        if not self.is_due:
+            return row.unseen
+        entries, is_drawing, kept, drawn = self._entries, self._is_drawing, b"", b""
+        for index, part in enumerate(_PASTE_SWITCH.split(row.piece.data)):
+            if index % 2:
+                entries -= is_drawing and part == b"l"
+                is_drawing, drawn = part == b"h", b""
+            elif is_drawing and entries > 0:
+                drawn += part
+            else:
+                kept += part
+        text = _text(row, kept)
+        if row.piece.form is Form.UNFINISHED:
+            prompt = _PROMPT_END.search(drawing := _text(row, drawn))
+            return text + (drawing[: prompt.end()] if prompt else "")
+        self._entries, self._is_drawing = entries, is_drawing
+        self._patience -= not is_drawing
+        if is_drawing and not text.strip():  # room for a menu
+            return ""
+        return text if not text or text.endswith("\n") or row.piece.form is Form.OPEN else text + "\n"
+
+
+def _text(row: Row, data: bytes) -> str:
+    return Reader(Cursor(0), row.piece.offset + len(data)).row(row.piece._replace(data=data)).text

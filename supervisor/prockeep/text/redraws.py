@@ -25,7 +25,7 @@ def collapse(line: str, width: int) -> str:
     return row.text()
 
 
-def rows_up(output: str) -> int:
+def _rows_up(output: str) -> int:
     """How far its cursor motions lead up, in all."""
     return sum(int(count or 1) * (1 if way == "A" else -1) for count, way in _VERTICAL.findall(output))
 
@@ -78,7 +78,7 @@ class _Line:
 
     def control(self, token: str) -> None:
         if self._above:
-            self._above = max(0, self._above + rows_up(token))
+            self._above = max(0, self._above + _rows_up(token))
             return
         if self._width and self._just_wrote and self._at % self._width == 0:
             self._at -= 1

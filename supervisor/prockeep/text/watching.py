@@ -7,13 +7,16 @@ from prockeep.model.output import Form, Piece, Stream, joined, runs
 from prockeep.text.clean import clean_bytes
 from prockeep.text.echo import Echo
 from prockeep.text.patterns import Pattern
+from prockeep.text.printable import shortened
 from prockeep.text.reading import Reader
 
+_MATCH_CHARS = 200
 _OVERLAP_CHARS = 4096  # of a very long line's last piece, for a match that spans two
 
 
 class Watch:
     def __init__(self, pattern: Pattern, cursor: Cursor, echo: Echo) -> None:
+        self.match = ""  # the line that matched, shortened
         self._pattern = pattern
         self._echo = echo
         self._reader = Reader(cursor)
@@ -32,7 +35,7 @@ class Watch:
         for line in piece.split():
             if line.form is Form.LINES and not (self._echo.is_due or reader.shown[stream].chars or self._overlap):
                 reader.offset = piece.end
-                return self._pattern.occurs_in(clean_bytes(piece.data[line.offset - piece.offset :], piece.width))
+                return self._occurs_in(clean_bytes(piece.data[line.offset - piece.offset :], piece.width))
             if self._finds_in_line(line):
                 return True
         return False
@@ -49,7 +52,12 @@ class Watch:
         if not new:
             return False
         # A match may begin in text that was seen, but one that lies wholly there is old.
-        return self._occurs(new) or (bool(old) and self._occurs(old + new) and not self._occurs(old))
+        if self._occurs_in(new.encode()):
+            return True
+        return bool(old) and self._occurs_in((old + new).encode()) and not self._pattern.occurs_in(old.encode())
 
-    def _occurs(self, text: str) -> bool:
-        return self._pattern.occurs_in(text.encode())
+    def _occurs_in(self, block: bytes) -> bool:
+        if (index := next(self._pattern.matching_lines(block), None)) is not None:
+            line = block.split(b"\n")[index].decode()
+            self.match = shortened(line, _MATCH_CHARS, self._pattern.place(line) if len(line) > _MATCH_CHARS else 0)
+        return index is not None

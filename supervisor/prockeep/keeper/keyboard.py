@@ -1,0 +1,146 @@
+"""Typing at a child's terminal.
+
+Text goes in pieces, since in canonical mode the kernel silently cuts a long line. Lines for an editor go one at a
+time: between two lines it changes the terminal's mode, and may run a program that would swallow the rest.
+"""
+
+import os
+import select
+import termios
+import time
+from collections import deque
+from typing import NamedTuple
+
+from prockeep.keeper.inputs import PipeInput, buffered
+from prockeep.system import backend
+from prockeep.system.process import InputWait, Process
+from prockeep.system.tree import Tree
+
+_TYPED_AT_ONCE = 1024  # the kernel drops or delays an echo that it has no room for
+_SIGNAL_KEYS = (termios.VINTR, termios.VQUIT, termios.VSUSP)
+_SOONEST_RETRY_S, _LATEST_RETRY_S = 0.001, 0.25
+_TYPE_AHEAD_S = 1.0  # a program that polls its input is never seen to wait
+_QUOTED_TAB = b"\x16\t"  # a bare one is the completion key
+
+
+class _Held(NamedTuple):
+    data: bytes
+    eof: bool = False
+    is_line: bool = False
+
+
+class Keyboard(PipeInput):
+    def __init__(self, master: int, terminal: int, tree: Tree) -> None:
+        super().__init__(master)
+        self._terminal = terminal
+        self._tree = tree
+        self._source = os.fstat(terminal)
+        self._column = 0  # bytes that the kernel holds of an unfinished line
+        self._held: deque[_Held] = deque()
+        self._typed_at = 0.0
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._queue or self._held)
+
+    def add(self, data: bytes, eof: bool, lines: int = 0) -> None:
+        if self.has_work and self._is_signal_key(data):  # the kernel, too, drops unread input at such a key
+            self._forget()
+            termios.tcflush(self._terminal, termios.TCIFLUSH)
+        parts = data.splitlines(keepends=True) if lines else [data]
+        self._held.extend(_Held(line, is_line=True) for line in parts[:lines])
+        self._held.append(_Held(b"".join(parts[lines:]), eof))
+        self.queued += len(data)
+        self._typed_at = time.monotonic()
+        self.flush()
+
+    def flush(self) -> None:
+        super().flush()
+        while self._held and not self._queue:
+            data, eof, is_line = self._held[0]
+            if is_line and not self._has_reader(data):
+                return self._stall()
+            self._held.popleft()
+            if is_line and b"\t" in data and self.modes() == {"echo": False, "canonical": False, "quotes": True}:
+                self.queued += data.count(b"\t")
+                data = data.replace(b"\t", _QUOTED_TAB)
+            self._enqueue(data, eof)
+            super().flush()
+        return None
+
+    def unread(self) -> int:
+        return self.queued + (max(1, buffered(self._terminal)) if self._is_readable() else 0)
+
+    def listeners(self, tree: list[Process]) -> list[Process]:
+        try:
+            foreground = os.tcgetpgrp(self.descriptor)
+        except OSError:
+            return []
+        return [member for member in tree if member.group == foreground]
+
+    def modes(self) -> dict[str, bool]:
+        local = termios.tcgetattr(self.descriptor)[3]
+        flags = {"echo": termios.ECHO, "canonical": termios.ICANON, "quotes": termios.IEXTEN}
+        return {name: bool(local & flag) for name, flag in flags.items()}
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._held.clear()
+        self._column = 0
+
+    def _has_reader(self, line: bytes) -> bool:
+        """How a tab is typed depends on who reads it, so a line with one is never typed ahead."""
+        if self._is_readable():
+            return False
+        if b"\t" not in line and time.monotonic() - self._typed_at > _TYPE_AHEAD_S:
+            return True
+        tree = self._tree.members()
+        return backend.input_wait(self.listeners(tree), tree, self._source) is not InputWait.NONE
+
+    def _stall(self) -> None:
+        now = time.monotonic()
+        self.retry_at = now + min(max(_SOONEST_RETRY_S, (now - self._typed_at) / 4), _LATEST_RETRY_S)
+
+    def _is_readable(self) -> bool:
+        """Unlike FIONREAD, a poll also sees bytes that are still on their way through the kernel."""
+        poller = select.poll()
+        poller.register(self._terminal, select.POLLIN)
+        return any(events & select.POLLIN for _, events in poller.poll(0))
+
+    def _is_signal_key(self, data: bytes) -> bool:
+        modes = termios.tcgetattr(self.descriptor)
+        return bool(modes[3] & termios.ISIG) and any(data == modes[6][key] != b"\0" for key in _SIGNAL_KEYS)
+
+    def _write(self, data: memoryview) -> int:
+        room = backend.CANONICAL_LINE_LIMIT - 1 - self._column
+        line_fits = len(data) <= room or _after_last_line(bytes(data[: room + 1])) > 0
+        if not line_fits and self._is_readable():
+            self._stall()  # the mode that counts is the one in which this piece is read
+            return 0
+        if not line_fits and room <= 0:
+            self._push_line()
+            return 0
+        piece = bytes(data[: min(room + line_fits, _TYPED_AT_ONCE)])
+        piece = piece[: os.write(self.descriptor, piece)]
+        self._is_readable()  # the poll makes the kernel take these bytes in, and echo them, now
+        line_start = _after_last_line(piece)
+        self._column = len(piece) - line_start if line_start else self._column + len(piece)
+        self._typed_at = time.monotonic()
+        return len(piece)
+
+    def _push_line(self) -> None:
+        """After text, the end-of-file key hands the line so far to the reader and means nothing more."""
+        if self._column and self.modes()["canonical"]:
+            self._press_eof()
+        self._column = 0
+
+    def _end_file(self) -> None:
+        self._push_line()
+        self._press_eof()
+
+    def _press_eof(self) -> None:
+        os.write(self.descriptor, termios.tcgetattr(self.descriptor)[6][termios.VEOF])
+
+
+def _after_last_line(data: bytes) -> int:
+    return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
