@@ -166,3 +166,18 @@ def test_a_bad_value_is_named_by_its_flag(cli):
 
 def test_a_signal_without_a_name_gives_its_exit_status(cli):
     assert cli.json("run", "-c", "kill -40 $$", status=168)["job"]["signal"] == "SIG40"
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_output_that_cannot_be_written_is_a_failure(home, redirection):
+    done = subprocess.run(f"prockeep run -- echo hi {redirection} </dev/null", shell=True, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.startswith(b"prockeep: cannot write the output")) == (2, True)
+
+
+@pytest.mark.own_home
+def test_a_max_age_of_0_is_refused_and_never_is_no_limit(cli, configure):
+    configure("[retention]\nmax_age = 0\n")
+    assert '"never"' in cli("start", "--", "true", status=2).err
+    configure('[retention]\nmax_age = "never"\n')
+    cli("run", "--", "true")
+    assert cli.json("prune")["removed"] == []

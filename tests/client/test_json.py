@@ -69,3 +69,10 @@ def test_the_public_json_files(client):
     for path in shared_files("json"):
         stdout = b"[INFO] starting\n" + path.read_bytes() + b"\n[INFO] done\n"
         assert extract(client, stdout).parsed_json == json.loads(path.read_bytes()), path
+
+
+@pytest.mark.parametrize(("extra", "is_valid"), [('{"a": true}', True), ('{"a": 1.0}', False)])
+def test_unique_items_takes_a_large_array(client, workspace, extra, is_valid):
+    items = ", ".join(f'{{"a": {number}}}' for number in range(20_000))
+    (workspace / "out").write_text(f"[{items}, {extra}]")
+    assert client.run("cat out", schema={"uniqueItems": True}).schema_valid is is_valid

@@ -40,6 +40,7 @@ def test_each_client_gets_the_server_once(client, home, name):
         ("claude-code", '{"mcpServers": {"other": {},}, "theme": 1.0}'),
         ("claude-code", "{ /* none yet */ }"),
         ("codex", '# mine\nmodel = "x"\n\n[mcp_servers.other]  # é\ncommand = "y"\n\n[tui]\na = 1\n'),
+        ("codex", 'mcp_servers.other.command = "y"\nmodel = "x"\n'),
         ("codex", 'mcp_servers = { other = { command = "y" } }\n'),
     ],
 )
@@ -50,9 +51,10 @@ def test_everything_else_in_the_file_stays(client, name, text):
     after = path.read_bytes().decode()
     remaining = iter(after)
     assert all(character in remaining for character in text if not character.isspace())
-    assert (tomllib.loads if name == "codex" else jsonc.parse)(after.lstrip("\ufeff"))[PLACES[name][1]]["prockeep"][
-        "args"
-    ] == ["mcp"]
+    parse, key = tomllib.loads if name == "codex" else jsonc.parse, PLACES[name][1]
+    old, new = (parse(each.lstrip("\ufeff")) for each in (text, after))
+    assert new[key].pop("prockeep")["args"] == ["mcp"]
+    assert new == {key: {}} | old
     assert Path(backup).read_bytes() == text.encode()
 
 
@@ -62,3 +64,9 @@ def test_a_file_that_cannot_be_parsed_is_left_alone(client, text):
     with refused("bad_config", ".mcp.json"):
         client.setup("claude-code")
     assert Path(".mcp.json").read_text() == text
+
+
+def test_an_entry_for_http_is_replaced_whole(client):
+    Path(".mcp.json").write_text('{"mcpServers": {"prockeep": {"type": "http", "url": "http://127.0.0.1:1/mcp"}}}')
+    entry = jsonc.parse(client.setup("claude-code").content)["mcpServers"]["prockeep"]
+    assert list(entry) == ["command", "args", "env"]

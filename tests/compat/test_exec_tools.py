@@ -147,3 +147,11 @@ def test_exec_mcp_stops_an_earlier_servers_tree_and_no_foreign_pid(mcp, client, 
         == "SIGKILL"
     )
     assert foreign.wait() == -9
+
+
+def test_ending_exec_json_ends_its_retries(cli, client):
+    command = cli.spawn("--cmd", "sleep 60", program="exec-json")
+    job = eventually(lambda: client.ps().jobs)[0]
+    eventually(lambda: client.job(job.id).pid)
+    command.terminate()
+    assert (command.wait(), client.job(job.id).state) == (130, "stopped")

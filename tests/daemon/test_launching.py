@@ -180,3 +180,14 @@ def test_a_name_means_its_live_holder_before_a_newer_namesake(client):
     assert client.job("twin").id == newer
     client.restart(older)
     assert (client.job("twin").id, client.job("twin").state) == (older, "running")
+
+
+def test_a_mistyped_workspace_runs_nothing(client, workspace):
+    with refused("not_found", "typo"):
+        client.run("touch ran", workspace=workspace / "typo")
+    assert not (workspace / "ran").exists()
+
+
+def test_why_names_the_crash_that_a_job_healed_from(client):
+    job = client.start("test -e again || { touch again; exit 3; }; echo up; sleep 60", restart="always", until="up").job
+    assert client.why(job.id).cause.endswith("; attempt 1 exited with code 3")

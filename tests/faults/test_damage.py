@@ -63,11 +63,12 @@ def test_clients_give_up_on_a_frozen_supervisor_and_jobs_run_on(client, monkeypa
         (workspace / "go").touch()
         with monkeypatch.context() as patch, refused("daemon_unresponsive", f"kill -CONT {pid}"):
             patch.setattr(protocol, "SILENCE_LIMIT_S", 0.5)
-            client.ps()
+            client.start("true", name="abandoned")
         eventually((workspace / "finished").exists)
     finally:
         os.kill(pid, signal.SIGCONT)
     assert client.wait(job.id).job.lines == 200_000
+    assert client.history(name="abandoned").jobs == []
 
 
 def test_a_supervisor_leaves_when_its_home_is_deleted(client, home):
@@ -132,7 +133,7 @@ def test_a_torn_spool_is_a_gap_and_the_file_is_kept(client, home, workspace, dam
     ]
 
 
-@pytest.mark.parametrize("place", ["header", "output"])
+@pytest.mark.parametrize("place", ["header", "schema", "output"])
 def test_repair_keeps_the_damaged_database_and_the_live_jobs(client, home, place):
     old = client.run("seq 1000000").job
     live = client.start("echo up; read x; echo got $x; exit 7", name="live", until="up").job
@@ -140,13 +141,13 @@ def test_repair_keeps_the_damaged_database_and_the_live_jobs(client, home, place
     with closing(sqlite3.connect(home / "prockeep.db")) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     with open(home / "prockeep.db", "r+b") as file:
-        file.seek(0 if place == "header" else os.fstat(file.fileno()).st_size // 2)
-        file.write(b"\xff" * 9000)
+        file.seek(os.fstat(file.fileno()).st_size // 2 if place == "output" else 0)
+        file.write(b"\xff" * (4096 if place == "header" else 9000))
     with refused("corrupt_database", "prockeep repair"):
         list(client.iter_output(old.id))
     repaired = client.repair()
     assert os.path.getsize(repaired.damaged_file) > 100_000
-    assert repaired.saved == ([] if place == "header" else [old.id, live.id])
+    assert repaired.saved == ([] if place == "schema" else [old.id, live.id])
     reply = client.send("live", "hi", until="never")
     assert (reply.job.pid, reply.job.exit_code, reply.output) == (live.pid, 7, "got hi\n")
     assert (client.run("true").job.id, client.repair().damaged_file) == ("j3", None)

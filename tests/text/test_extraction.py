@@ -10,7 +10,10 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=12)
 NOISE = st.lists(
     st.sampled_from(
-        ["[WARN] retry [1] {soon}", "done {", "progress [", 'say "hi', "a] b}", "[2026-01-01] ok", "x = [1,", ""]
+        [
+            *("[WARN] retry [1] {soon}", "done {", "progress [", 'say "hi', "a] b}", "[2026-01-01] ok", "x = [1,"),
+            *("", 'bad {"a": oops', '{"a": 1,}', "}"),
+        ]
     ),
     max_size=3,
 )
@@ -46,6 +49,10 @@ def test_own_lines_come_first_then_objects_then_arrays():
         '{"a": "text [1, 2] and',
         '[\n  {"a": 1},\n  {"b": 2}\n',
         '[\n{"a": 1},\n{"b": 2}\nKilled\n',
+        '{"items": [\n  {"id": 1},\nWARN slow\n  {"id": 2}\n]}\n',
+        '{\n  "n": 5,\nWARN x\n  "m": {"k": 1}\n',
+        '{"a": [1, 2], // c\n"b": {"c": 1}}',
+        '{"s": "a\tb", "x": [1]}',
         '{"a": NaN, "b": [1]}',
         "[1e999, [2]]",
         "[-Infinity]",
@@ -57,7 +64,7 @@ def test_j4_a_piece_of_a_broken_value_is_no_result(text):
     assert values_in(text) == []
 
 
-@pytest.mark.parametrize("unit", ["{", "[", "[\n", '{"a":', '["', "[1 "])
+@pytest.mark.parametrize("unit", ["{", "[", "[\n", '{"a":', '["', "[1 ", '{"a":x'])
 def test_j5_megabytes_of_openings_hold_no_json(unit):
     """Quadratic work on this much would run into the suite's time limit."""
     text = unit * (10_000_000 if len(unit) == 1 else 300_000)

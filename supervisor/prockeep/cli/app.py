@@ -67,14 +67,17 @@ def run() -> NoReturn:
     words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     try:
         status = app.main(prog_name="prockeep", standalone_mode=False, obj=settings) or 0
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         console.note(error.format_message())
         status = 2
     except click.UsageError as error:
         settings.json |= "--json" in words
         where = error.ctx.command_path if error.ctx else "prockeep"
-        status = _refuse(bad_argument(error.format_message(), f"see `{where} --help`"), settings, words)
+        is_late_db = isinstance(error, click.NoSuchOption) and error.option_name == "--db"
+        hint = "--db goes before the command" if is_late_db else f"see `{where} --help`"
+        status = _refuse(bad_argument(error.format_message(), hint), settings, words)
     except ProckeepError as error:
         settings.json |= not settings.command and "--json" in words
         status = _refuse(error, settings, words)

@@ -21,8 +21,9 @@ _progress: list["Progress"] = []
 
 class OutputClosed(Exception):
     def __init__(self, error: OSError) -> None:
-        self.status = 128 + signal.SIGPIPE if error.errno == errno.EPIPE else 2
-        if error.errno != errno.EPIPE:
+        self.is_broken_pipe = error.errno == errno.EPIPE
+        self.status = 128 + signal.SIGPIPE if self.is_broken_pipe else 2
+        if not self.is_broken_pipe:
             note(f"prockeep: cannot write the output: {error.strerror}")
 
 

@@ -20,7 +20,7 @@ class _Relay:
         self._would_retry = would_retry
         self._job: Job | None = None
         self._early: list[int] = []
-        self._is_closed = False
+        self.closed: console.OutputClosed | None = None
 
     def on_start(self, job: Job) -> None:
         self._job = job
@@ -29,10 +29,10 @@ class _Relay:
 
     def on_output(self, stream: str, data: bytes) -> None:
         try:
-            if not self._is_closed:
+            if not self.closed:
                 console.write_bytes(data, _DESCRIPTORS[stream])
-        except console.OutputClosed:
-            self._is_closed = True
+        except console.OutputClosed as closed:
+            self.closed = closed
             self.pass_on(signal.SIGPIPE)
 
     def pass_on(self, number: int, _frame: object = None) -> None:
@@ -53,9 +53,12 @@ def run_in_foreground(
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, relay.pass_on)
     on_output = relay.on_output if streams else None
-    return client.run(
+    reply = client.run(
         command, stdin=stdin, on_start=relay.on_start, on_output=on_output, on_gap=console.note_gap, **options
     )
+    if relay.closed and not relay.closed.is_broken_pipe and reply.job.exit_code == 0:
+        raise relay.closed
+    return reply
 
 
 def run_on_terminal(client: Client, command: str | list[str], options: dict[str, Any]) -> int:

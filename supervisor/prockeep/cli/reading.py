@@ -37,6 +37,8 @@ def logs(settings: Settings, job: tuple[str, ...], follow: bool, raw: bool, **op
         raise bad_argument("--max-chars sizes one page of one job", "name one job, without --raw or -f")
     if options["max_chars"] and not settings.json:
         page = settings.client.logs(job[0], **options)
+        if page.dropped_bytes:
+            console.note_gap(page.job.id, page.dropped_bytes)
         return settings.show(page, lambda: console.job_text(page.output))
     if len(job) == 1 and settings.json:
         return _print_pages(settings, job[0], follow, options)

@@ -66,6 +66,10 @@ def _answer(settings: Settings, reply: Reply, status: int) -> int:
     ends_line = os.isatty(1) and reply.output and not reply.output.endswith("\n")
     settings.show(reply, lambda: console.job_text(reply.output) + ("\n" if ends_line else ""))
     if not settings.json:
+        if reply.dropped_bytes:
+            console.note_gap(reply.job.id, reply.dropped_bytes)
+        if reply.reason == "matched" and reply.note:
+            console.note(f"prockeep: {reply.note}")
         _explain(reply, status)
     return status
 

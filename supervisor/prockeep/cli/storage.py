@@ -68,7 +68,8 @@ def repair(settings: Settings) -> None:
 def _repaired(result: Repaired) -> str:
     if result.damaged_file is None:
         return "The database is sound.\n"
-    return f"Saved {_count(result.saved)}. The damaged file is kept as {one_line(result.damaged_file)}.\n"
+    kept = f"The damaged file is kept as {one_line(result.damaged_file)}."
+    return f"Saved {_count(result.saved)}; live jobs are in hand either way. {kept}\n"
 
 
 @command()

@@ -13,6 +13,7 @@ from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.replies import Daemon, Exported, Jobs, OneJob, Repaired
 
+_FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "text", ".log": "text"}
 _LEAVING_S = 30.0
 
 
@@ -73,7 +74,7 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
     if file == "-":
         raise bad_argument("an export goes to a file", "give its path; `logs` prints to stdout")
     if "format" not in request.given():
-        request.format = {".jsonl": "jsonl", ".txt": "text"}.get(os.path.splitext(file)[1], request.format)
+        request.format = _FORMATS.get(os.path.splitext(file)[1], request.format)
     if not session.db:
         for job in session.call(requests.Ps({"everywhere": request.everywhere}), Jobs).jobs:
             with suppress(ProckeepError):  # asking about a job brings its output up to date

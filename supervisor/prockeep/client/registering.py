@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tomllib
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
@@ -58,9 +59,9 @@ def register(client: str, workspace: str, home: str | None, dry_run: bool) -> Re
 
 
 def _changes(servers: object, entry: dict[str, Any]) -> dict[str, Any] | None:
-    """What differs in the server's entry, whose other keys stay. None if there is no entry yet."""
+    """What differs in the server's entry, whose other keys stay. None if it has to be written anew."""
     old = servers.get(_NAME) if isinstance(servers, Mapping) else None
-    if not isinstance(old, Mapping):
+    if not isinstance(old, Mapping) or "command" not in old:  # one for HTTP is replaced whole
         return None
     if "env" in entry and isinstance(old.get("env"), Mapping):
         entry = entry | {"env": {**old["env"], **entry["env"]}}
@@ -89,7 +90,16 @@ def _with_toml(text: str, key: str, entry: dict[str, Any]) -> str:
     else:
         servers[_NAME].update(changes)
     edited = tomlkit.dumps(document)
+    if _others(edited, key) != _others(text, key):  # beside dotted keys, tomlkit puts a table above later keys
+        edited = f"{text.rstrip()}\n\n{tomlkit.dumps({key: {_NAME: document.unwrap()[key][_NAME]}})}"
+    if _others(edited, key) != _others(text, key):
+        raise ValueError("adding to it would change other settings")
     return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else edited
+
+
+def _others(text: str, key: str) -> dict[str, Any]:
+    document = tomllib.loads(text)
+    return document | {key: {name: each for name, each in document.get(key, {}).items() if name != _NAME}}
 
 
 def _save(path: Path, text: str) -> str | None:

@@ -16,6 +16,7 @@ from prockeep.model.protocol import Envelope
 from prockeep.model.record import Inherited
 from prockeep.model.transfers import Progress
 from prockeep.model.wire import from_json
+from prockeep.text.printable import shortened
 
 if TYPE_CHECKING:
     from prockeep.client.local import Local
@@ -76,6 +77,8 @@ class Session:
             if not isinstance(request, requests.Query):
                 raise self.read_only(request.op.replace("_", " "))
             return from_json(result, self._ask_locally(request))
+        if self._starts_in_workspace and isinstance(request, requests.Launch) and not request.cwd:
+            self._check_workspace()
         caller = requests.Caller(self.scope(request), self.cwd, self._who, _inherited() if request.inherits else None)
         envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller)
         if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
@@ -94,6 +97,12 @@ class Session:
 
     def read_only(self, what: str) -> ProckeepError:
         return ProckeepError("read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db")
+
+    def _check_workspace(self) -> None:
+        """Or a mistyped one would run the command wherever the caller happens to be."""
+        if not os.path.isdir(self.workspace):
+            message = f"the workspace {shortened(self.workspace, 300)} is no directory"
+            raise ProckeepError("not_found", message, "give the project's folder, or a cwd too")
 
     def _ask_locally(self, request: requests.Query) -> Any:
         return self.local.answer(request, self.scope(request), self.remote.check_open)

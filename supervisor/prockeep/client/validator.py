@@ -43,6 +43,18 @@ def _use_safe_patterns() -> None:
         setattr(sys.modules[f"jsonschema.{name}"], "re", stand_in)  # noqa: B010
 
 
+def _hashable(value: Any) -> Any:
+    """Equal where JSON Schema calls values equal: 1 is 1.0, and is not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(each)) for key, each in value.items())
+    return ("array", *map(_hashable, value)) if isinstance(value, list) else (isinstance(value, bool), value)
+
+
+def _use_linear_uniqueness() -> None:
+    """jsonschema compares each object of an array with every other."""
+    setattr(sys.modules["jsonschema._keywords"], "uniq", lambda items: len(set(map(_hashable, items))) == len(items))  # noqa: B010
+
+
 def _check_parts(resource: "referencing.Resource[Any]", resolver: Any) -> None:
     """A reference or a pattern that is bad should be refused before the job runs."""
     contents, resolver = resource.contents, resolver.in_subresource(resource)
@@ -81,6 +93,7 @@ def _main() -> dict[str, Any]:
     signal.alarm(int(float(sys.argv[1])) + 5)  # in case the client is killed
     sys.setrecursionlimit(2500)
     _use_safe_patterns()
+    _use_linear_uniqueness()
     try:
         return _verdict(*json.load(sys.stdin.buffer))
     except (SchemaError, ValidationError) as error:

@@ -6,13 +6,15 @@ import math
 import os
 import re
 import shlex
+import signal
 import sys
 import time
-from typing import IO, Any
+from typing import Any
 
 from prockeep.client import Client
 from prockeep.client.foreground import readable_stdin
 from prockeep.client.schemas import NO_JSON, load_schema
+from prockeep.compat.endings import ENDINGS, interrupt_on_endings
 from prockeep.compat.whole import whole_stream
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
@@ -64,10 +66,11 @@ def refusal(error: str, suggestion: str) -> dict[str, Any]:
     }
 
 
-def execute(client: Client, request: Request, stdin: IO[bytes] | None = None) -> dict[str, Any]:
+def execute(client: Client, request: Request, **how: Any) -> dict[str, Any]:
+    """`how` goes to `Client.run`."""
     began = time.monotonic()
     try:
-        report = _run(client, request, stdin)
+        report = _run(client, request, how)
     except _Refused as refused:
         report = refusal(*refused.args)
     except ProckeepError as error:
@@ -75,7 +78,7 @@ def execute(client: Client, request: Request, stdin: IO[bytes] | None = None) ->
     return report | {"duration_ms": round((time.monotonic() - began) * 1000, 1)}
 
 
-def _run(client: Client, request: Request, stdin: IO[bytes] | None) -> dict[str, Any]:
+def _run(client: Client, request: Request, how: dict[str, Any]) -> dict[str, Any]:
     if not request.cmd.strip():
         raise _Refused("No command provided", "Pass a command with --cmd")
     schema, command = _schema(request.schema), _words(request)
@@ -88,9 +91,7 @@ def _run(client: Client, request: Request, stdin: IO[bytes] | None) -> dict[str,
         "backoff": request.backoff,
         "max_backoff": _NO_CAP_S,
     }
-    reply = client.run(
-        command, stdin=stdin, timeout=request.timeout, backoff_after_timeout=False, **retrying, **extraction
-    )
+    reply = client.run(command, timeout=request.timeout, backoff_after_timeout=False, **retrying, **extraction, **how)
     job = reply.job
     if job.state == "failed_to_start":
         return not_found | {"exit_code": 127, "attempts": job.attempt + 1}
@@ -150,7 +151,17 @@ def main() -> None:
         request = Request(vars(parser.parse_args()))
     except ProckeepError as error:
         parser.error(str(error))
+    client, jobs = Client(caller="exec-json"), list[Job]()
+
+    def on_start(job: Job) -> None:
+        jobs.append(job)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
+
+    interrupt_on_endings()
+    signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until there is a job to stop
     try:
-        print(json.dumps(execute(Client(caller="exec-json"), request, readable_stdin()), indent=2))
+        print(json.dumps(execute(client, request, stdin=readable_stdin(), on_start=on_start), indent=2))
     except KeyboardInterrupt:
+        for job in jobs:
+            client.stop(job.id)
         sys.exit(130)

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -103,9 +104,17 @@ def _signal(client: Client, pid: int, number: int, allow_foreign: bool) -> None:
         client.signal(job.id, number)
     elif allow_foreign:
         os.kill(pid, number)
+    elif ended := _past_job(client, pid):
+        raise ProckeepError("not_running", f"process {pid} has already finished", f"it was {ended.id}")
     else:
         hint = "to signal any process, start the server with --allow-foreign-pids"
         raise ProckeepError("not_found", f"process {pid} is in no job's tree", hint)
+
+
+def _past_job(client: Client, pid: int) -> Job | None:
+    with suppress(ProckeepError):
+        return client.job(f"pid:{pid}")
+    return None
 
 
 def _job_of(client: Client, pid: int) -> Job | None:

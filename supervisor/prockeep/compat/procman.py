@@ -56,11 +56,14 @@ class ProcessManager:
         return SUCCESS, job.pid
 
     def process_status(self, pid: int, timeout: float = 15.0) -> dict[str, Any]:
-        with suppress(ProckeepError):
+        problem = "Process not found"
+        try:
             if job := self._job(pid):
                 tail = "".join(self._lines(job, _STATUS_LINES))[-_STATUS_CHARS:]
                 return {"command": job.command, "state": _state(job), "last_five_lines": tail}
-        return {"command": [], "state": "error: Process not found", "last_five_lines": ""}
+        except ProckeepError as error:
+            problem = error.message
+        return {"command": [], "state": f"error: {problem}", "last_five_lines": ""}
 
     def process_kill(self, pid: int, timeout: float = 15.0) -> str:
         return self._act(pid, "Process not running", lambda job: self._client.stop(job.id, grace=_grace(timeout)))

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from prockeep.client import Client
+from prockeep.compat.endings import interrupt_on_endings
 from prockeep.home import MAX_SOCKET_PATH, listen_at
 from prockeep.model import limits
 from prockeep.model import options as kinds
@@ -118,7 +119,7 @@ def main() -> None:
             print(f"pty-server: {job.error}", file=sys.stderr)
             sys.exit(job.exit_status)
         session = _Session(client, job.id)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        interrupt_on_endings()
         with suppress(KeyboardInterrupt):
             _serve(session, command[0])
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

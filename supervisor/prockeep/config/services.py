@@ -100,6 +100,11 @@ def load_services(path: str, environment: Mapping[str, str]) -> dict[str, Defini
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
     services = {name: _definition(path, name, tables, shared) for name in tables}
+    for name, service in services.items():
+        for earlier in service.options.after:
+            if earlier in services and services[earlier].options.restart == "always":
+                problem = f"{earlier} always restarts, so it never ends"
+                raise bad_config(path, f"services.{name}.after", problem, "did you mean depends_on?")
     try:
         order = TopologicalSorter({name: each.needs for name, each in services.items()}).static_order()
         return {name: services[name] for name in order}

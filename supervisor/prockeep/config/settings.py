@@ -6,16 +6,25 @@ from dataclasses import dataclass, field
 from prockeep.config.files import as_table, bad_config, read_table, read_toml
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError, suggest
-from prockeep.model.options import Arguments, BadOption, option
+from prockeep.model.options import Arguments, BadOption, Kind, option
 
 DEFAULT_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
+_NEVER_S = 100 * 365 * 86400.0
 _SLOTS = kinds.integer(1, 10_000)
+
+
+def _age(value: object) -> float:
+    if value == "never":
+        return _NEVER_S
+    if not (seconds := kinds.DURATION.parse(value)):
+        raise ValueError('0 would delete every job as it ends; for no limit, write "never"')
+    return seconds
 
 
 class Retention(Arguments):
     max_total_size = option(kinds.SIZE, "Stored output of all jobs", 2 << 30)
     max_job_size = option(kinds.SIZE, "Stored output of one job", 512 << 20)
-    max_age = option(kinds.DURATION, "How long an ended job is kept", 30 * 86400.0)
+    max_age = option(Kind("DURATION", "string", _age), "How long an ended job is kept", 30 * 86400.0)
 
     @property
     def job_cap(self) -> int:

@@ -40,6 +40,7 @@ class Attempt:
         self.printed_at = time.monotonic()
         self.answers_typed = 0
         self.has_editor = False  # a line editor has been seen on its terminal
+        self.unready: str | None = None  # why its readiness check last failed
         self.cpu_sample = (0.0, 0.0, 0.0)  # when, CPU seconds until then, and the percentage found
         self._core = core
         self._job = record.id

@@ -4,10 +4,13 @@ import asyncio
 import os
 import signal
 import subprocess
+import tempfile
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from prockeep.daemon import decisions
 from prockeep.daemon.attempt import Attempt
@@ -19,12 +22,15 @@ from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import Check, Record, Stop
 from prockeep.model.states import State
 from prockeep.store import journal
+from prockeep.text.clean import clean
 from prockeep.text.echo import Echo
 
 if TYPE_CHECKING:
     from prockeep.daemon.runner import Runner
 
 _READY_PROBE_LIMIT_S = 10.0
+_EARLIER_SERVER_S = 5.0
+_LAST_WORDS_BYTES = 200
 _SHORTEST_INTERVAL_S = 0.05
 
 
@@ -65,9 +71,21 @@ async def _await_ready(core: Core, runner: "Runner", attempt: Attempt, check: Ch
                 await bell.wait(0 if condition.has_more else float("inf"))
     else:
         pause = 0.02
-        while await _failure(core, runner, attempt, replace(check, timeout=_READY_PROBE_LIMIT_S)):
+        while failure := await _failure(core, runner, attempt, replace(check, timeout=_READY_PROBE_LIMIT_S)):
+            attempt.unready = failure
             await asyncio.sleep(pause := min(pause * 1.2, 1.0))
+        if check.http and not attempt.unready:
+            await _outlast_earlier_server(core, attempt, check.http)
     await _note(core, runner, [("ready", {"attempt": record.attempt})], ready=True)
+
+
+async def _outlast_earlier_server(core: Core, attempt: Attempt, url: str) -> None:
+    """What answers at once may hold the port, and the service is about to die of that. Or it is its container."""
+    address, began = urlsplit(url), time.monotonic()
+    port = address.port or (443 if address.scheme == "https" else 80)
+    attempt.unready = f"port {port} is served by a process that is not its own"
+    while time.monotonic() - began < _EARLIER_SERVER_S and not await listens_on(core, attempt, port):
+        await asyncio.sleep(0.1)
 
 
 async def _watch_health(core: Core, runner: "Runner", attempt: Attempt, check: Check) -> None:
@@ -78,7 +96,7 @@ async def _watch_health(core: Core, runner: "Runner", attempt: Attempt, check: C
         await asyncio.sleep(max(check.interval, _SHORTEST_INTERVAL_S))
         failure = await _failure(core, runner, attempt, check)
         failures = failures + 1 if failure else 0
-    stop = Stop(f"its health check ({failure})")
+    stop = Stop(f"its health check ({failure})", is_failure=True)
     await core.surely(runner.request(partial(decisions.unhealthy, stop=stop, attempt=number, failures=failures)))
 
 
@@ -89,13 +107,16 @@ async def _failure(core: Core, runner: "Runner", attempt: Attempt, check: Check)
     if check.http:
         return await asyncio.to_thread(_http_failure, check.http, check.timeout)
     environment = runner.inherited.environment if runner.inherited else None
-    return await _command_failure(check, runner.record.spec.cwd, environment)
+    try:
+        with tempfile.TemporaryFile(dir=core.home.path) as output:  # a pipe would wait for the command's children
+            return await _command_failure(check, runner.record.spec.cwd, environment, output)
+    except OSError as error:
+        return f"its command cannot run: {error.strerror}"
 
 
 def _http_failure(url: str, timeout: float) -> str | None:
     """It uses no proxy and follows no redirect, so it talks to the named server alone."""
     from http import client
-    from urllib.parse import urlsplit
 
     address = urlsplit(url)
     kind = client.HTTPSConnection if address.scheme == "https" else client.HTTPConnection
@@ -111,18 +132,11 @@ def _http_failure(url: str, timeout: float) -> str | None:
     return None if status < 400 else f"{url} answered {status}"
 
 
-async def _command_failure(check: Check, cwd: str, environment: dict[str, str] | None) -> str | None:
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    try:
-        probe = await asyncio.create_subprocess_exec(
-            *check.command or (),
-            cwd=cwd,
-            env=environment,
-            start_new_session=True,
-            **quiet,  # type: ignore[arg-type]
-        )
-    except OSError as error:
-        return f"its command cannot run: {error.strerror}"
+async def _command_failure(check: Check, cwd: str, environment: dict[str, str] | None, output: IO[bytes]) -> str | None:
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": output}
+    probe = await asyncio.create_subprocess_exec(
+        *check.command or (), cwd=cwd, env=environment, start_new_session=True, **streams
+    )
     try:
         code = await asyncio.wait_for(probe.wait(), check.timeout)
     except TimeoutError:
@@ -131,4 +145,6 @@ async def _command_failure(check: Check, cwd: str, environment: dict[str, str] |
         if probe.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(probe.pid, signal.SIGKILL)
-    return f"its command exited with code {code}" if code else None
+    output.seek(max(0, os.fstat(output.fileno()).st_size - _LAST_WORDS_BYTES))
+    last_words = clean(output.read(_LAST_WORDS_BYTES)).strip().rpartition("\n")[2]
+    return f"its command exited with code {code}" + (f": {last_words}" if last_words else "") if code else None

@@ -61,8 +61,11 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
     elif retry := plan_retry(record, outcome):
         facts["retry_in_s"] = retry.wait_s
         loop = f"crash loop: {retry.failures} early endings in a row; " if retry.failures >= CRASH_LOOP_FAILURES else ""
+        how = f"was stopped by {record.stop.by}" if record.stop else outcome
         following = replace(
-            moved(record, Trigger.RETRY_DUE, error=f"{loop}attempt {record.attempt} {outcome}", ready=False),
+            moved(record, Trigger.RETRY_DUE, error=f"{loop}attempt {record.attempt} {how}", ready=False),
+            wanted=Wanted.RUN,
+            stop=None,
             failures=retry.failures,
             retries_used=record.retries_used + 1,
             retry_at=min(outcome.time, time.time()) + retry.wait_s,

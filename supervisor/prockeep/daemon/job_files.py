@@ -83,7 +83,7 @@ class JobFiles:
 
     def _check_home(self) -> None:
         if not self._owns_home():
-            raise FileNotFoundError(f"{self._home.path} was deleted")
+            raise FileNotFoundError(f"{self._home.path} or its database was deleted")
 
 
 def last_job_id(home: Home) -> int:

@@ -25,6 +25,7 @@ from prockeep.text.patterns import compile_pattern
 from prockeep.text.printable import command_text, shortened
 
 _OTHER_DESCRIPTORS = 200  # for the database and for clients; each live job takes one more
+_NAME_HINT = "stop it, pass replace, or choose another name"
 _RECORD_BYTES = 64 << 10
 
 
@@ -96,15 +97,15 @@ def name_holder(core: Core, spec: Spec) -> Record | None:
     return next((each for each in live if (each.spec.name, each.spec.workspace) == (spec.name, spec.workspace)), None)
 
 
-def check_same_command(holder: Record, spec: Spec) -> None:
+def check_same_command(holder: Record, spec: Spec, hint: str = _NAME_HINT) -> None:
     if (holder.spec.command, holder.spec.cwd) != (spec.command, spec.cwd):
-        raise name_in_use(holder)
+        raise name_in_use(holder, hint)
 
 
-def name_in_use(holder: Record) -> ProckeepError:
+def name_in_use(holder: Record, hint: str = _NAME_HINT) -> ProckeepError:
     command = shortened(command_text(holder.spec.command), 200)
     message = f"{holder.spec.name} is running as j{holder.id}: `{command}` in {holder.spec.cwd}"
-    return ProckeepError("name_in_use", message, "stop it, pass replace, or choose another name")
+    return ProckeepError("name_in_use", message, hint)
 
 
 def check_room_for_job(core: Core) -> None:
@@ -112,7 +113,7 @@ def check_room_for_job(core: Core) -> None:
     limits.check_size("the number of live jobs", len(core.runners) + 1, most, "stop some, or let them end")
 
 
-async def create(core: Core, spec: Spec, inherited: Inherited, request: str | None) -> int:
+async def create(core: Core, spec: Spec, inherited: Inherited, request: str) -> int:
     """A job is recorded before it is spawned, and its file is written before that."""
     check_room_for_job(core)
     record = Record(core.files.next_id(), spec, os.urandom(8).hex(), core.boot_id, time.time())

@@ -16,6 +16,7 @@ from prockeep.model.units import signal_name
 from prockeep.store.connections import room_on_disk
 from prockeep.system.process import MARKER_VARIABLE
 
+_WHOLE_LINE = "give its arguments apart, or run it as a shell string: -c, or no `args`"
 _BY_CAUSE = {"stop": Trigger.STOPPED, "timeout": Trigger.TIMED_OUT, "memory": Trigger.OVER_MEMORY}
 
 
@@ -66,8 +67,10 @@ def _spawn_error(ending: Ending, record: Record) -> str:
     if number == errno.ENOENT:
         if "/" in program and os.path.exists(os.path.join(cwd, program)):
             return f"{NOT_FOUND}: the interpreter of {program} (check its #! line, and for CRLF line ends)"
-        advice = "a command line with arguments needs a shell: -c" if " " in program else "check its name and PATH"
+        advice = _WHOLE_LINE if " " in program else "check its name and PATH"
         return f"{NOT_FOUND}: {program} ({advice})"
     if number == errno.EACCES:
         return f"{NOT_PERMITTED}: {program} (it must be an executable file)"
+    if number == errno.ENOEXEC:
+        return f"cannot run {program}: {os.strerror(number)} (a script needs a #! line)"
     return f"cannot run {program}: {os.strerror(number)}"

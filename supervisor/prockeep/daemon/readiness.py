@@ -57,6 +57,8 @@ async def _not_ready(call: Call, job: int, check: Check | None) -> ProckeepError
         awaited = {"a line that matches": check.pattern, "port": check.port, "an answer from": check.http}
         what = next((f"{kind} {value}" for kind, value in awaited.items() if value), "its check command to pass")
         cause = f"it still runs, after {format_duration(check.timeout)} of waiting for {what}"
+        attempt = call.core.runners[job].attempt
+        cause += f" ({attempt.unready})" if attempt and attempt.unready and not check.port else ""
     output = f"\nIts last output:\n{why.tail.rstrip()}" if why.tail.strip() else ""
     hint = f"see `prockeep why j{job}`; services that need it were not started"
     return ProckeepError("not_ready", f"{record.label} did not become ready: {cause}{output}", hint)

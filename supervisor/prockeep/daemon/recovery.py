@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from prockeep.daemon import risings, services
 from prockeep.daemon.core import Core
 from prockeep.daemon.job_files import JobFile
 from prockeep.daemon.runner import Runner
@@ -35,6 +36,8 @@ async def recover(core: Core) -> None:
         async with asyncio.timeout(_FIRST_LOOK_S):
             for runner in list(core.runners.values()):
                 await runner.up_to_date()
+    for path, rising in list(risings.left_behind(core.home, core.boot_id)):
+        core.spawn(services.finish_rising(core, path, rising))
     core.spawn(core.indexing.run())
     core.upkeep.plan(SOON_S)
 

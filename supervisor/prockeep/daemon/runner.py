@@ -16,6 +16,7 @@ from prockeep.daemon.core import Core
 from prockeep.daemon.ledger import Change, Ledger
 from prockeep.daemon.orders import next_order, outcome_of
 from prockeep.daemon.turns import await_turn
+from prockeep.daemon.upkeep import SOON_S
 from prockeep.model.outcomes import Outcome
 from prockeep.model.record import DEFAULT_GRACE_S, Inherited, Record
 from prockeep.model.states import WAITING, Trigger
@@ -85,7 +86,7 @@ class Runner:
         core.files.remove(job)
         core.changes.announce(job)
         core.indexing.wake()
-        core.upkeep.plan(core.settings.current.retention.max_age)
+        core.upkeep.plan(max(core.settings.current.retention.max_age, SOON_S))
 
     async def _step(self) -> None:
         if self.record.state in WAITING:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import select
 import time
 from contextlib import suppress
 from typing import Any, cast
@@ -64,10 +65,13 @@ class _Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._task:
-            return
+            return None
         self._received += data
         if b"\n" in data or len(self._received) > limits.MAX_REQUEST_BYTES:
+            if self._is_abandoned():
+                return self._transport.abort()
             self._task = self._server.core.spawn(self._serve())
+        return None
 
     def connection_lost(self, error: Exception | None) -> None:
         self._server.connections.discard(self)
@@ -96,6 +100,12 @@ class _Connection(asyncio.Protocol):
         if time.monotonic() - self._progress_at >= _PROGRESS_EVERY_S:
             self._progress_at = time.monotonic()
             self._write(json.dumps({"progress": [what, done, total]}).encode())
+
+    def _is_abandoned(self) -> bool:
+        """A client that gave up on a frozen supervisor has reported a failure, so its call must not run late."""
+        poller = select.poll()
+        poller.register(self._transport.get_extra_info("socket"), 0)
+        return any(events & select.POLLHUP for _, events in poller.poll(0))
 
     async def _serve(self) -> None:
         core = self._server.core

@@ -4,13 +4,14 @@ import asyncio
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.env_files import read_env_file
 from prockeep.config.files import bad_config
 from prockeep.config.services import Definition, find_services_file, load_services
-from prockeep.daemon import launching, specs
+from prockeep.daemon import launching, risings, specs
 from prockeep.daemon.calls import Call
 from prockeep.daemon.core import Core
 from prockeep.daemon.readiness import await_ready, await_success
@@ -22,6 +23,8 @@ from prockeep.model.replies import Jobs
 from prockeep.model.states import Wanted
 from prockeep.model.wire import to_json
 from prockeep.store import records
+
+_PROGRESS_EVERY_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,33 @@ async def up(call: Call, request: requests.Up) -> Jobs:
         defined = {plan.name for plan in plans}
         removed = [each.id for each in _active(call.core, call.workspace) if each.spec.name not in defined]
         await stop_jobs(call.core, removed, Stop(f"{call.caller.who}, as it is no longer defined"))
-    task = call.core.spawn(_bring_up(call, call.workspace, plans))
+    waiting_for = [plan.name for plan in plans]
+    file = risings.save(call.core.home, risings.Rising(call.id, call.caller, request.names, call.core.boot_id))
+    task = call.core.spawn(_bring_up(call, call.workspace, plans, waiting_for))
+    task.add_done_callback(lambda _: risings.forget(file))
     call.core.rising[task] = call.workspace
     task.add_done_callback(call.core.rising.pop)
-    left = call.deadline(request.max_wait).left
-    if not (await asyncio.wait([task], timeout=None if request.max_wait is None else left))[0]:
-        starting = [each.label for each in _active(call.core, call.workspace) if each.readiness and not each.ready]
-        message = f"still starting: {', '.join(starting) or 'the services'}"
-        raise ProckeepError("still_starting", message, "they go on starting; call up again to wait for them")
+    deadline = call.deadline(request.max_wait)
+    while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
+        awaited = _described(call, waiting_for)
+        if deadline.has_passed:
+            hint = "they go on starting; call up again to wait for them"
+            raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
+        call.progress(f"waiting for {awaited}", len(plans) - len(waiting_for), len(plans))
     if task.cancelled():
         raise ProckeepError("not_ready", "the services were taken down while they started", "run up again")
     return Jobs([records.show(call.core.db, job) for job in task.result()])
+
+
+def _described(call: Call, names: list[str]) -> str:
+    states = {each.spec.name: each.state for each in _active(call.core, call.workspace)}
+    return ", ".join(f"{name} ({states.get(name, 'not started')})" for name in names)
+
+
+async def finish_rising(core: Core, file: str, rising: risings.Rising) -> None:
+    with suppress(ProckeepError):  # nobody is there to tell, and `status` shows what failed
+        await up(Call(core, rising.call, rising.caller, 0, lambda *_: None), requests.Up({"names": rising.names}))
+    risings.forget(file)
 
 
 def _definitions(call: Call, workspace: str, names: list[str]) -> dict[str, Definition]:
@@ -75,7 +94,7 @@ def _plans(call: Call, workspace: str, names: list[str]) -> list[_Plan]:
     for plan in plans:
         holder = launching.name_holder(call.core, plan.spec)
         if holder and not holder.spec.service and not definitions[plan.name].options.replace:
-            launching.check_same_command(holder, plan.spec)
+            launching.check_same_command(holder, plan.spec, "stop it, or set `replace = true` for this service")
     return plans
 
 
@@ -97,7 +116,8 @@ def _plan(call: Call, workspace: str, definition: Definition) -> _Plan:
     return _Plan(definition.name, replace(spec, service=service, after=after), inherited, definition.needs, must_finish)
 
 
-async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]:
+async def _bring_up(call: Call, workspace: str, plans: list[_Plan], waiting_for: list[str]) -> list[int]:
+    """Each name leaves `waiting_for` as its service becomes ready."""
     core, tasks = call.core, dict[str, asyncio.Task[int]]()
 
     async def raise_one(plan: _Plan) -> int:
@@ -107,6 +127,7 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]
                 await await_success(call, job)
         job = await core.surely(_ensure(call, plan))
         await await_ready(call, job)
+        waiting_for.remove(plan.name)
         return job
 
     await core.writer.commit(partial(records.forget_resume, workspace=workspace, names=[plan.name for plan in plans]))
@@ -120,14 +141,17 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan]) -> list[int]
 
 async def _ensure(call: Call, plan: _Plan) -> int:
     core, spec = call.core, plan.spec
+    request = f"{call.id}.{spec.service and spec.service.fingerprint}"  # a repeated call runs no one-shot twice
     async with core.name_lock(spec.workspace, plan.name):
+        if job := records.made_by(core.db, request):
+            return job
         holders = [each for each in _active(core, spec.workspace, services_only=False) if each.spec.name == plan.name]
         for holder in holders:
             if _is_current(holder, spec):
                 return holder.id
         outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
         await stop_jobs(core, outdated, Stop(f"{call.caller.who}, as its definition changed"))
-        return await launching.create(core, spec, plan.inherited, None)
+        return await launching.create(core, spec, plan.inherited, request)
 
 
 def _is_current(holder: Record, spec: Spec) -> bool:
@@ -187,7 +211,8 @@ async def resume(call: Call, request: requests.Resume) -> Jobs:
             return []
         known = _definitions(call, workspace, [])
         still_defined = [name for name in names[workspace] if name in known]
-        return await _bring_up(call, workspace, _plans(call, workspace, still_defined)) if still_defined else []
+        plans = _plans(call, workspace, still_defined) if still_defined else []
+        return await _bring_up(call, workspace, plans, [plan.name for plan in plans])
 
     tasks = [core.spawn(bring_back(workspace)) for workspace in names]
     if tasks:

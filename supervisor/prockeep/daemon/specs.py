@@ -11,6 +11,7 @@ from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.record import Inherited, Spec
 from prockeep.model.requests import JobOptions
+from prockeep.text.printable import shortened
 
 _COPIED = ("name", "pty", "rows", "cols", "retries", "backoff", "max_backoff", "backoff_after_timeout", "restart")
 _TERM = "xterm-256color"
@@ -38,14 +39,18 @@ def _path(base: str, path: str) -> str:
 
 def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
     if not os.path.isdir(spec.cwd):
-        raise ProckeepError("not_found", f"there is no directory {spec.cwd}", "create it, or give another cwd")
+        raise ProckeepError(
+            "not_found", f"there is no directory {shortened(spec.cwd, 300)}", "create it, or give another cwd"
+        )
     environment = caller.environment | settings.environment | {"PWD": spec.cwd}
     if spec.pty:  # the caller's own terminal is another one
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)
     for path in spec.env_files:
         if not os.path.exists(path):
-            raise ProckeepError("not_found", f"there is no env file {path}", "create it, or leave it out")
+            raise ProckeepError(
+                "not_found", f"there is no env file {shortened(path, 300)}", "create it, or leave it out"
+            )
         environment |= read_env_file(path, environment)
     return replace(caller, environment=environment | spec.env)
 

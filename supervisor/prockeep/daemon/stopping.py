@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from contextlib import suppress
 from functools import partial
 
 from prockeep.daemon import decisions
@@ -54,7 +55,9 @@ def _is_over(core: Core, job: int) -> bool:
 
 
 async def _check_for_survivors(core: Core, runner: Runner) -> None:
-    if runner.attempt and (survivors := await core.off_loop(runner.attempt.tree.fresh_members)):
+    if (attempt := runner.attempt) and (survivors := await core.off_loop(attempt.tree.fresh_members)):
+        with suppress(KeeperGone):
+            await attempt.contact.ask("sync")  # a frozen keeper has sent no signal, and this names it
         names = ", ".join(f"{each.pid} ({each.name})" for each in survivors[:20])
         hint = "they are another user's, or stuck in the kernel; prockeep goes on trying"
         raise ProckeepError("survivors", f"these processes of {runner.record.label} outlived KILL: {names}", hint)

@@ -16,7 +16,7 @@ from prockeep.mcp.tools import INSTRUCTIONS, TOOLS, Definition
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import number_of
-from prockeep.model.options import check_names
+from prockeep.model.options import UnknownOption, check_names
 from prockeep.model.replies import Reply
 from prockeep.model.wire import to_json
 from prockeep.text.budgets import json_size
@@ -38,7 +38,13 @@ def _handle(tool: Definition, client: Client, given: dict[str, Any]) -> types.Ca
         if option.required and name not in arguments:
             raise bad_argument(f"{name} is missing or empty", f"give {name}: {option.help}")
     is_fitted = "max_chars" not in arguments and "limit" not in arguments
-    answer = getattr(client, tool.name)(**_with_defaults(tool.name, arguments, is_fitted))
+    try:
+        answer = getattr(client, tool.name)(**_with_defaults(tool.name, arguments, is_fitted))
+    except UnknownOption as error:  # the tool has it, but not for this use
+        use = (
+            f"the action {arguments['action']}" if tool.name == "manage" else "job" if "job" in arguments else "a list"
+        )
+        raise bad_argument(f"{error.name} does not go with {use}", "leave it out") from None
     if is_fitted and isinstance(answer, Reply) and answer.json_lines:
         answer = _with_room_for_json(client, answer)
     value = to_json(answer)

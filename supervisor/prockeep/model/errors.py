@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+_SHORT_FORMS = {"cmd": "command", "dir": "cwd", "id": "job", "job_id": "job", "input": "text", "query": "pattern"}
+
 
 class ProckeepError(Exception):
     """A refusal: `code` is for programs, `message` says what is wrong, `hint` what to do next."""
@@ -35,7 +37,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
     known = list(choices)
     word = word[:100]
-    nearest = get_close_matches(word, known, n=1) or [each for each in known if word.lower() in each.lower()]
+    meant = [_SHORT_FORMS[word]] if _SHORT_FORMS.get(word) in known else []
+    nearest = meant or get_close_matches(word, known, n=1) or [each for each in known if word.lower() in each.lower()]
     if word and nearest:
         return f"did you mean {nearest[0]}?"
     return f"use one of: {', '.join(known)}" if known else "leave it out"

@@ -81,10 +81,14 @@ class BadOption(ProckeepError):
         self.name = name
 
 
+class UnknownOption(BadOption):
+    pass
+
+
 def check_names(arguments: Mapping[str, Any], known: list[str]) -> None:
     for name in arguments:
         if name not in known:
-            raise BadOption(name, f"{quoted(name)} is not known here", suggest(name, known))
+            raise UnknownOption(name, f"{quoted(name)} is not known here", suggest(name, known))
 
 
 def _input(value: object) -> str:
@@ -114,7 +118,7 @@ def _word(value: object) -> str:
 
 def _text(value: object) -> str:
     if not (text := _word(value)):
-        raise ValueError("give some text, or leave it out")
+        raise ValueError("it is empty; give some text")
     return text
 
 
@@ -148,7 +152,7 @@ def _factor(value: Any) -> float:
     with suppress(ValueError, TypeError, OverflowError):
         if not isinstance(value, bool) and 0 <= float(value) <= 1e6:
             return float(value)
-    raise ValueError("give a number that is 0 or more, such as 2")
+    raise ValueError("give a number from 0 to 1,000,000, such as 2")
 
 
 def choice(*choices: str) -> Kind[str]:
@@ -179,7 +183,7 @@ def several(metavar: str, each: Callable[[Any], str]) -> Kind[list[str]]:
 def _environment(value: object) -> dict[str, str]:
     table = _decoded(value)
     if isinstance(table, Mapping):
-        pairs = [(_word(key), "=", _variable(each)) for key, each in table.items()]
+        pairs = [(_word(key), "=", _variable(key, each)) for key, each in table.items()]
     else:
         pairs = [entry.partition("=") for entry in WORDS.parse(value)]
     if not all(key and equals and "=" not in key for key, equals, _ in pairs):
@@ -187,8 +191,11 @@ def _environment(value: object) -> dict[str, str]:
     return {key: each for key, _, each in pairs}
 
 
-def _variable(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else _word(value)
+def _variable(key: object, value: object) -> str:
+    try:
+        return str(value).lower() if isinstance(value, bool) else _word(value)
+    except ValueError as error:
+        raise ValueError(f"for {quoted(key)}, {error}") from None
 
 
 def _command(value: object) -> str | list[str]:

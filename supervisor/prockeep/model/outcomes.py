@@ -43,6 +43,9 @@ class Retry:
 
 def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
     spec = record.spec
+    earlier = 0 if (outcome.duration_s or 0) >= STABLE_AFTER_S else record.failures
+    if record.wanted is Wanted.RESTART and record.stop and record.stop.is_failure:
+        return Retry(backoff_s(spec, earlier), earlier + 1)
     if record.wanted is not Wanted.RUN or outcome.trigger in (Trigger.STOPPED, Trigger.NOT_SPAWNED):
         return None
     by_policy = spec.restart == "always" or (spec.restart == "on-failure" and not outcome.succeeded)
@@ -50,7 +53,6 @@ def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
     failed = not outcome.succeeded and outcome.trigger is not Trigger.LOST
     if not (by_policy or (failed and record.retries_used < spec.retries)):
         return None
-    earlier = 0 if (outcome.duration_s or 0) >= STABLE_AFTER_S else record.failures
     if outcome.trigger is Trigger.TIMED_OUT and not spec.backoff_after_timeout:
         return Retry(0, earlier + 1)
     return Retry(backoff_s(spec, earlier), earlier + 1)

@@ -76,6 +76,7 @@ class Stop:
     by: str
     signal: int = SIGTERM.value
     grace: float = DEFAULT_GRACE_S
+    is_failure: bool = False  # a restart that follows it waits, and counts towards a crash loop
 
 
 @dataclass(frozen=True)

@@ -162,7 +162,7 @@ class Stop(Selecting):
 
     def check(self) -> None:
         if bool(self.job) == self.all:
-            raise bad_argument("say which jobs to stop", "give either jobs or all")
+            raise bad_argument("say which jobs to stop", "give either a job or all")
 
 
 class Remove(Selecting):
@@ -172,7 +172,7 @@ class Remove(Selecting):
 
     def check(self) -> None:
         if bool(self.job) == self.ended:
-            raise bad_argument("say which jobs to remove", "give either jobs or ended")
+            raise bad_argument("say which jobs to remove", "give a job; or, to `rm`, ended in its place")
 
 
 class Signal(AboutJob):
@@ -335,7 +335,7 @@ class Search(Timed, Selecting, Budgeted):
 
 
 class Export(Selecting):
-    format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by the name's .jsonl or .txt", "db")
+    format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by .jsonl, .txt or .log", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
 
 

@@ -3,7 +3,7 @@
 from prockeep.model.jobs import Attempt
 from prockeep.model.record import Record
 from prockeep.model.replies import ErrorLine, Why
-from prockeep.model.states import State
+from prockeep.model.states import State, has_failed
 from prockeep.model.units import format_duration, format_size
 from prockeep.store import journal, records
 from prockeep.store.log import Log
@@ -34,19 +34,28 @@ _CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a 
 def why(db: Database, job: int, scanned_bytes: int = 512 << 20) -> Why:
     """`scanned_bytes` keeps the search for error lines to the end of the output."""
     record, log = records.get(db, job), Log(db, job)
-    last = next(iter(journal.last_attempts(db, job, 1)), None)
+    attempts = journal.last_attempts(db, job, 2)
+    last = attempts[-1] if attempts else None
     start = journal.start_of_attempt(db, job, record.attempt)
     scan_from = max(start, log.tip.size - scanned_bytes)
     shown = record.shown(log.tip.lines)
     return Why(
         job=shown,
-        cause=cause(record, last),
+        cause=cause(record, last) + _earlier_failure(record, attempts),
         duration_s=shown.duration_s,
         peak_rss_bytes=last.peak_rss_bytes if last else None,
         dropped_bytes=log.dropped(start),
         errors=_errors(log, scan_from),
         tail=tail_text(log, start, _TAIL_LINES),
     )
+
+
+def _earlier_failure(record: Record, attempts: list[Attempt]) -> str:
+    """A job that healed, or was stopped in a crash loop, would otherwise say nothing of its crashes."""
+    failed = [each for each in attempts if has_failed(each.state, each.exit_code) and each.state != State.LOST]
+    if record.failed or record.error or not failed:
+        return ""
+    return f"; attempt {failed[-1].number} {_ending(failed[-1].exit_code, failed[-1].signal)}"
 
 
 def _errors(log: Log, start: int) -> list[ErrorLine]:

@@ -1,13 +1,17 @@
 """The way back from a damaged database: keep the file, and save what can be read of it."""
 
 import os
+import shutil
 import sqlite3
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 from sqlalchemy import select
 from zstandard import ZstdError
 
+from prockeep.home import open_private
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Repaired
 from prockeep.model.transfers import Progress
@@ -46,7 +50,7 @@ def repair(path: str, last_job: int, progress: Progress) -> Repaired:
     saved = []
     with closing(open_writer(fresh, wal=False)) as target:
         create_tables(target)
-        with suppress(sqlite3.DatabaseError), closing(open_reader(path, leave_no_trace=True)) as source:
+        with suppress(sqlite3.DatabaseError), _readable(path, fresh) as source:
             with suppress(sqlite3.DatabaseError):
                 last_job = max(last_job, records.last_id(source))
             with transaction(target, "IMMEDIATE"):
@@ -58,6 +62,31 @@ def repair(path: str, last_job: int, progress: Progress) -> Repaired:
             os.rename(path + suffix, kept + suffix)
     os.rename(fresh, path)
     return Repaired(kept, saved)
+
+
+@contextmanager
+def _readable(path: str, empty: str) -> Iterator[sqlite3.Connection]:
+    """A file whose first page is gone is read in a copy that has that of an `empty` database: it says the same."""
+    copy = Path(f"{path}.patched")
+    with ExitStack() as undo:
+        undo.callback(copy.unlink, missing_ok=True)
+        try:
+            source = undo.enter_context(closing(open_reader(path, leave_no_trace=True)))
+            source.execute("SELECT * FROM sqlite_master").fetchall()
+        except sqlite3.DatabaseError:
+            with open(path, "rb") as damaged, open(copy, "wb", opener=open_private) as patched:
+                patched.write(page := _first_page(empty))
+                damaged.seek(len(page))
+                shutil.copyfileobj(damaged, patched)
+            source = undo.enter_context(closing(open_reader(str(copy), ignore_wal=True)))
+        yield source
+
+
+def _first_page(path: str) -> bytes:
+    with open(path, "rb") as file:
+        page = bytearray(file.read(4096))
+    page[28:32] = bytes(4)  # with no count of pages, SQLite goes by the file's size
+    return bytes(page)
 
 
 def _salvage(source: sqlite3.Connection, target: sqlite3.Connection, job: int) -> bool:

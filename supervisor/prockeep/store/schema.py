@@ -40,7 +40,7 @@ def create_tables(db: Database) -> None:
     with transaction(db, "IMMEDIATE"):
         for table in metadata.sorted_tables:
             db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
-            for index in table.indexes:
+            for index in sorted(table.indexes, key=lambda each: each.name or ""):  # `repair` counts on one layout
                 db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
         db.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
         db.execute("INSERT INTO alembic_version VALUES (?)", revisions()[-1:])

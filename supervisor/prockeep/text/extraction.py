@@ -3,12 +3,14 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from prockeep.model.limits import MAX_JSON_DEPTH
 
 _OPENER = re.compile(r'\{[ \t\r\n]*+["}]|\[[ \t\r\n]*+[-0-9"\[{\]tfnNI]')
 _UNINDENTED_OPENER = re.compile(r"\n[\[{]")
+_INDENTED = re.compile(r"\n[ \t]")
 _BRACKETS = re.compile(r'[\[{]+|[\]}]+|"(?:[^"\\\n]++|\\.)*+"?')
 _BLANK_TO_LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
 _FIRST_WINDOW = 1024  # a decoder's error costs as much as the text that it was given, so it gets little
@@ -31,6 +33,8 @@ class Extraction:
         self.met_too_deep = False
         self._text = text
         self._is_usable = True
+        self._broken_until = 0  # the end of a value that something, such as a log line, broke in the middle
+        self._fruitless_searches = 0
         self._decoder = json.JSONDecoder(parse_constant=self._constant, parse_float=self._float, parse_int=self._int)
         at = 0
         while opener := _OPENER.search(text, at):
@@ -49,6 +53,8 @@ class Extraction:
             return end
         if end >= len(self._text) and self._begins_line(start):
             return end
+        if start >= self._broken_until and self._text.find('":', start, end) >= 0:
+            self._broken_until = self._end_of_broken(start, end)
         # Log noise that ends in an opening bracket seems to hold the value on the next line.
         for _ in range(_MAX_SECOND_LOOKS):
             if not (inner := _UNINDENTED_OPENER.search(self._text, start, end)):
@@ -62,7 +68,8 @@ class Extraction:
         return end
 
     def _add(self, rank: int, start: int, end: int) -> None:
-        if self._is_usable:
+        stands_alone = rank == _OWN_LINES and self._text[start - 1 : start] in ("", "\n")
+        if self._is_usable and (stands_alone or start >= self._broken_until):
             self.candidates.append(Candidate(rank, start, end))
 
     def _scan(self, start: int) -> tuple[int, bool]:
@@ -85,14 +92,25 @@ class Extraction:
                     self.met_too_deep, self._is_usable = True, False
                 return start + end, True
 
-    def _end_of_line_too_deep(self, start: int) -> int:
+    def _end_of_broken(self, start: int, broken_at: int) -> int:
+        """Where its brackets close. If they never do, an indented value runs to the end, and any other stops here."""
+        if self._fruitless_searches < _MAX_SECOND_LOOKS:
+            if closed_at := next((end for end, depth in self._depths(start) if depth <= 0), None):
+                return closed_at
+            self._fruitless_searches += 1
+        return len(self._text) if _INDENTED.search(self._text, start, broken_at) else broken_at
+
+    def _depths(self, start: int) -> Iterator[tuple[int, int]]:
+        """The end of each run of brackets, and the depth there."""
         depth = 0
         for token in _BRACKETS.finditer(self._text, start):
             if token[0][0] != '"':
                 depth += len(token[0]) if token[0][0] in "[{" else -len(token[0])
-            if depth > MAX_JSON_DEPTH:
-                return self._text.find("\n", token.end()) + 1 or len(self._text)
-        return len(self._text)
+                yield token.end(), depth
+
+    def _end_of_line_too_deep(self, start: int) -> int:
+        end = next((end for end, depth in self._depths(start) if depth > MAX_JSON_DEPTH), len(self._text))
+        return self._text.find("\n", end) + 1 or len(self._text)
 
     def _begins_line(self, start: int) -> bool:
         while start and self._text[start - 1] in " \t\ufeff":

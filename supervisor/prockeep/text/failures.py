@@ -7,11 +7,11 @@ from functools import cache
 from prockeep.text.patterns import Pattern, compile_pattern
 
 _SIGNS = {
-    "Python": r"^Traceback \(most recent call last\):|^  File \".*\", line [0-9]+$",
+    "Python": r"^Traceback \(most recent call last\):|^  File \".*\", line [0-9]+$|: No module named ",
     "pytest": r"^E {2,}[^ ]|^(FAILED|ERROR) [^ ]|^[^ ]+\.py:[0-9]+: [A-Za-z.]*(Error|Exception|Failed)$",
     "gcc, clang, javac": r": (fatal )?error:|undefined reference to|^[a-z]*make(\[[0-9]+\])?: \*\*\*",
     "tsc": r"error TS[0-9]+:",
-    "node, npm": r"^npm (ERR!|error) .|^not ok [0-9]|^ *(✖|✕|FAIL) ",
+    "node, npm": r"^npm (ERR!|error) .|^not ok [0-9]|^ *(✖|✕|FAIL) |^\[?UnhandledPromiseRejection",
     "cargo": r"^error(\[E[0-9]+\])?:|^thread '.*'.* panicked at|^test .* \.\.\. FAILED$",
     "go": r"^panic: |^ *--- FAIL: |^[^ ]+\.go:[0-9]+:[0-9]+: |^ +[^ ]+_test\.go:[0-9]+: |^FAIL\t",
     "Java": r"^Exception in thread |^Caused by: ",

@@ -13,7 +13,7 @@ export async function call(path, parameters = {}, options = {}) {
     throw error.name === "AbortError" ? error : new Error("The dashboard's server is gone. Run prockeep web again.");
   });
   const answer = await response.json();
-  if (answer.error?.code) throw new Error(`${answer.error.message}; ${answer.error.hint}`);
+  if (answer.error?.code) throw new Error(`${answer.error.message}; ${answer.error.hint}`, { cause: answer.error.code });
   return answer;
 }
 

@@ -88,10 +88,12 @@ export function showJob(view, signal, id, tab = "log", line) {
   }
 
   const top = h("div", { class: "job-top" }, h("div", { class: "heading" }, heading, restart, stop), about, tabs);
+  const showProblem = (error) => signal.aborted || view.replaceChildren(h("p", { class: "page bad" }, error.message));
   const load = async () => draw(await call(`jobs/${id}`));
+  const reload = () => load().catch((error) => (error.cause === "not_found" ? showProblem(error) : Promise.reject(error)));
   load().then(() => {
     if (signal.aborted) return;
     view.replaceChildren(top, panel(id, tab, line, signal));
-    repeat(load, 500, signal);
-  }, (error) => view.replaceChildren(h("p", { class: "page bad" }, error.message)));
+    repeat(reload, 500, signal);
+  }, showProblem);
 }

@@ -7,11 +7,15 @@ import { clock } from "format";
 const LINE_PX = 18;
 const PAGE_LINES = 200;
 const KEPT_PAGES = 30;
+const TERMINAL = ["#111", "#c62626", "#3fb950", "#e5c01e", "#2457c5", "#9333b8", "#3cc3d3", "#f2f2f2"];
 const TALLEST_PX = 8_000_000; // browsers cannot scroll much further, so a longer log is mapped onto this
 
 function span([text, style]) {
-  const colour = (value) => (typeof value === "number" ? `var(--ansi-${value})` : value);
-  const [color, background] = [colour(style.fg) ?? "", colour(style.bg) ?? ""];
+  // The theme's colours are made for its own background, so text on another takes a terminal's.
+  const named = (number) => (style.bg === undefined ? `var(--ansi-${number})` : TERMINAL[number % 8]);
+  const colour = (value) => (typeof value === "number" ? named(value) : value);
+  const plain = typeof style.bg === "number" ? TERMINAL[[2, 3, 6, 7].includes(style.bg % 8) ? 0 : 7] : "";
+  const [color, background] = [colour(style.fg) ?? plain, colour(style.bg) ?? ""];
   const attributes = Object.keys(style).filter((name) => name !== "fg" && name !== "bg");
   return h("span", { class: attributes.join(" "), style: { color, background } }, text);
 }
