@@ -211,7 +211,8 @@ class Runner:
     async def _let_go(self, attempt: Attempt) -> None:
         self.attempt = None
         await attempt.close()
-        self._core.files.remove_folder(self.record.id, self.record.attempt)
+        removal = partial(self._core.files.remove_folder, self.record.id, self.record.attempt)
+        self._core.call_threads.submit(removal)  # a reply need not wait for the disk
 
     def _leave_queue(self) -> None:
         if self.record.spec.queue:

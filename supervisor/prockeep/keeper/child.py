@@ -5,13 +5,14 @@ import os
 import resource
 import struct
 import termios
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
-from prockeep.keeper.executing import execute
+from prockeep.keeper.executing import execute, execute_quickly
 from prockeep.keeper.protocol import Order
 from prockeep.keeper.spool import Kind
 
+_FEWEST_OPEN_FILES = 64  # under a lower limit the keeper itself could not spawn
 _IUTF8 = 0x4000  # the same on Linux and macOS; Python 3.11 has no name for it
 
 
@@ -34,12 +35,24 @@ def spawn(order: Order) -> Child:
 
 
 def _on_pipes(order: Order) -> Child:
-    with ExitStack() as child_ends:
-        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
-        for descriptor in (stdin, stdout, stderr):
-            child_ends.callback(os.close, descriptor)
-        pid = _execute(order, stdin, stdout, stderr)
+    (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+    streams, own_limits = (stdin, stdout, stderr), resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        quick_pid = None
+        if order["open_files"] >= _FEWEST_OPEN_FILES:
+            _limit_open_files(order["open_files"])  # a child of vfork can only inherit it
+            quick_pid = execute_quickly(order["command"], order["environment"], order["cwd"], streams, order["umask"])
+            _limit_open_files(own_limits[0])
+        pid = quick_pid or _execute(order, *streams)
+    finally:
+        for descriptor in streams:
+            os.close(descriptor)
     return Child(pid, to_stdin, {from_stdout: Kind.STDOUT, from_stderr: Kind.STDERR}, None)
+
+
+def _limit_open_files(count: int) -> None:
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
 
 def _on_terminal(order: Order, rows: int, cols: int) -> Child:
@@ -55,9 +68,7 @@ def _on_terminal(order: Order, rows: int, cols: int) -> Child:
 def _execute(order: Order, *streams: int) -> int:
     def prepare() -> None:
         os.umask(order["umask"])
-        with suppress(ValueError, OSError):
-            hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            resource.setrlimit(resource.RLIMIT_NOFILE, (order["open_files"], hard_limit))
+        _limit_open_files(order["open_files"])
         if order["size"]:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 

@@ -1,12 +1,16 @@
 """Fork and exec. `subprocess` would bring `threading`, whose fork hooks cost each keeper half a megabyte."""
 
+import _posixsubprocess
 import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, whose pages each keeper would copy
 import errno
 import os
+import sys
 import warnings  # noqa: F401  # `execvpe` imports it, and nothing is imported after the fork
 from collections.abc import Callable
 
 set_handler: Callable[[int, object], object] = _signal.signal
+_fork_exec: Callable[..., int] = _posixsubprocess.fork_exec
+_KNOWS_FORK_EXEC = sys.version_info < (3, 14)  # its arguments are private, and the same from 3.11 to 3.13
 
 
 def execute(
@@ -28,6 +32,34 @@ def execute(
     return pid
 
 
+def execute_quickly(
+    command: list[str], environment: dict[str, str], cwd: str, streams: tuple[int, int, int], umask: int
+) -> int | None:
+    """By vfork, in a quarter of the time. None if the program did not start this way: `execute` then says why.
+
+    `os.posix_spawn` would do, but glibc's leaves two signals ignored. So this calls what `subprocess` calls.
+    """
+    if not _KNOWS_FORK_EXEC:
+        return None
+    program = _located(command[0], environment, cwd)
+    if "/" not in program:
+        return None
+    variables = os.fsencode("\0".join([f"{name}={value}" for name, value in environment.items()])).split(b"\0")
+    failures, report = os.pipe()
+    try:
+        what = (command, (os.fsencode(program),), False, (report,), cwd, variables if environment else [])
+        descriptors = (streams[0], -1, -1, streams[1], -1, streams[2], failures, report)
+        how = (True, True, -1, None, None, None, umask, None, True)  # default signals, a new session, and vfork
+        pid: int = _fork_exec(*what, *descriptors, *how)
+    finally:
+        os.close(report)
+    has_failed = os.read(failures, 1)
+    os.close(failures)
+    if has_failed:
+        os.waitpid(pid, 0)
+    return None if has_failed else pid
+
+
 def _become(
     command: list[str],
     environment: dict[str, str],
@@ -46,16 +78,17 @@ def _become(
         prepare()
         os.chdir(cwd)
         has_entered = True
-        os.execvpe(_located(command[0], environment), command, environment)
+        os.execvpe(_located(command[0], environment, cwd), command, environment)
     except BaseException as error:
         os.write(report, b"%d %d" % (getattr(error, "errno", None) or errno.EINVAL, has_entered))
     finally:
         os._exit(127)
 
 
-def _located(program: str, environment: dict[str, str]) -> str:
+def _located(program: str, environment: dict[str, str], cwd: str) -> str:
     """A short cut: `execvpe` encodes the whole environment again for each folder of PATH that it tries."""
     for folder in () if "/" in program else environment.get("PATH", os.defpath).split(":"):
-        if os.access(path := f"{folder or '.'}/{program}", os.X_OK):
+        path = f"{folder}/{program}" if folder.startswith("/") else f"{cwd}/{folder}/{program}"
+        if os.access(path, os.X_OK):
             return path if os.path.isfile(path) else program
     return program
