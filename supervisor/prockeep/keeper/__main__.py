@@ -31,10 +31,12 @@ def serve(home: Home) -> None:
         rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
-    control = socket.socket(fileno=os.dup(0))
+    control = socket.SocketType(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.freeze()  # a collection would touch, and so copy, pages that the keepers share
-    while links := socket.recv_fds(control, 1, 1)[1]:
+    room = socket.CMSG_LEN(4)
+    while passed := control.recvmsg(1, room)[1]:  # `recv_fds` would touch more
+        link = int.from_bytes(passed[0][2], sys.byteorder)
         try:
             is_keeper = os.fork() == 0
         except OSError:
@@ -42,10 +44,10 @@ def serve(home: Home) -> None:
         if is_keeper:
             try:
                 control.close()
-                keep(home, socket.socket(fileno=links[0]))
+                keep(home, link)
             finally:
                 os._exit(0)
-        os.close(links[0])
+        os.close(link)
 
 
 if __name__ == "__main__":

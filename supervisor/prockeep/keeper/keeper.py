@@ -8,7 +8,7 @@ import socket
 import time
 from contextlib import suppress
 
-from prockeep.home import Home, listen_at
+from prockeep.home import Home
 from prockeep.keeper import revival
 from prockeep.keeper.capture import Capture
 from prockeep.keeper.child import Child, spawn
@@ -29,15 +29,15 @@ _LONGEST_POLL_S = 86400.0
 _ROUTED = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
-def keep(home: Home, connection: socket.socket) -> None:
+def keep(home: Home, connection: int) -> None:
     """A keeper's whole life."""
     backend.take_role(Role.KEEPER)
     os.setsid()
-    os.set_inheritable(connection.fileno(), False)
+    os.set_inheritable(connection, False)
     serve_link(home, connection)
 
 
-def serve_link(home: Home, connection: socket.socket) -> None:
+def serve_link(home: Home, connection: int) -> None:
     """A keeper is forked ahead of need, and waits here for its order."""
     wakeups = _route_signals()
     link = Link(connection)
@@ -58,7 +58,7 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         link.send({"unclaimed": error.errno})
         return
     try:
-        listener = listen_at(SOCKET_NAME)
+        listener = _listen()
         claim.report["started_at"] = time.time()
         child = spawn(order)
     except (OSError, ValueError) as error:
@@ -69,6 +69,15 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         link.send({"news": claim.report})
         return
     Keeper(home, order, claim, child, listener, link).run(wakeups, early_requests)
+
+
+def _listen() -> socket.SocketType:
+    """In the attempt's folder, which only the user can enter."""
+    listener = socket.SocketType(socket.AF_UNIX)
+    listener.bind(SOCKET_NAME)
+    os.chmod(SOCKET_NAME, 0o600)
+    listener.listen()
+    return listener
 
 
 def _route_signals() -> int:
@@ -85,14 +94,16 @@ def _poll(wanted: dict[int, int], deadlines: list[float | None]) -> dict[int, in
     poller = select.poll()
     for descriptor, events in wanted.items():
         poller.register(descriptor, events)
-    now = time.monotonic()
-    wait = min([_LONGEST_POLL_S, *(deadline - now for deadline in deadlines if deadline is not None)])
+    now, wait = time.monotonic(), _LONGEST_POLL_S
+    for deadline in deadlines:
+        if deadline is not None and deadline - now < wait:
+            wait = deadline - now
     return dict(poller.poll(max(wait, 0) * 1000))
 
 
 class Keeper:
     def __init__(
-        self, home: Home, order: Order, claim: Claim, child: Child, listener: socket.socket, link: Link
+        self, home: Home, order: Order, claim: Claim, child: Child, listener: socket.SocketType, link: Link
     ) -> None:
         self._home = home
         self._claim = claim
@@ -183,13 +194,13 @@ class Keeper:
                 revival.try_revival(self._home)
 
     def _accept(self) -> None:
-        with suppress(OSError):
-            connection, _ = self._listener.accept()
+        with suppress(OSError), socket.socket(fileno=os.dup(self._listener.fileno())) as listener:
+            connection, _ = listener.accept()
             if backend.peer_uid(connection) != os.getuid():
                 connection.close()
                 return
             self._link.close()
-            self._link = Link(connection)
+            self._link = Link(connection.detach())
             self._is_drained = True
             self._send_news()
             self._may_announce = True

@@ -1,23 +1,24 @@
 """The keeper's end of its connection to a supervisor. It never blocks: the supervisor may be frozen."""
 
 import json
-import socket
+import os
 
 from prockeep.keeper.protocol import Message, encode
 
 
 class Link:
-    def __init__(self, connection: socket.socket) -> None:
-        connection.setblocking(False)
-        self.descriptor = connection.fileno()
+    """It takes a bare descriptor: a keeper copies each page of Python that it touches, and `socket` has many."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self.descriptor = descriptor
         self.is_open = True
         self.unsent = b""
-        self._connection = connection
         self._unparsed = bytearray()
 
     def receive(self) -> list[Message]:
         try:
-            data = self._connection.recv(64 << 10)
+            data = os.read(self.descriptor, 64 << 10) if self.is_open else b""
         except BlockingIOError:
             return []
         except OSError:
@@ -35,18 +36,20 @@ class Link:
             return []
 
     def send(self, message: Message) -> None:
-        self.unsent += encode(message)
-        self.flush()
+        if self.is_open:
+            self.unsent += encode(message)
+            self.flush()
 
     def flush(self) -> None:
         try:
-            self.unsent = self.unsent[self._connection.send(self.unsent) :]
+            self.unsent = self.unsent[os.write(self.descriptor, self.unsent) :]
         except BlockingIOError:
             pass
         except OSError:
             self.close()
 
     def close(self) -> None:
+        if self.is_open:
+            os.close(self.descriptor)
         self.is_open = False
         self.unsent = b""
-        self._connection.close()

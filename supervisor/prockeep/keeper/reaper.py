@@ -18,8 +18,7 @@ _MAX_CENSUS_INTERVAL_S = 10.0
 
 class Reaper:
     def __init__(self, order: Order, pid: int) -> None:
-        found = backend.process(pid)
-        self.main = (pid, found.started if found else 0)
+        self.main = (pid, backend.start_time(pid))
         self.tree = Tree(os.getpid(), order["marker"], self.main)
         self.leftovers = 0
         self._began = time.monotonic()

@@ -40,9 +40,9 @@ def rehearse(home: Home) -> None:
         with suppress(OSError):
             os.mkdir(folder, 0o700)
             ours, theirs = socket.socketpair()
-            with ours, theirs:
+            with ours:
                 ours.sendall(encode({"order": order}) + encode({"op": "stored", "mark": [], "draining": True}))
-                serve_link(home, theirs)
+                serve_link(home, theirs.detach())
         os.chdir("/")
         with suppress(OSError):
             for name in os.listdir(folder):

@@ -26,8 +26,7 @@ _prctl = ctypes.CDLL(None).prctl
 
 def boot_id() -> str:
     """Changes with a reboot, and with the restart of a container, which keeps its host's boot id."""
-    first = process(1)
-    return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{first.started if first else 0}"
+    return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{start_time(1)}"
 
 
 def take_role(role: Role) -> None:
@@ -57,6 +56,14 @@ def process(pid: int) -> Process | None:
         rss_bytes=int(fields[21]) * _PAGE,
         is_ours=name in _ROLES,
     )
+
+
+def start_time(pid: int) -> int:
+    """0 for a process that has gone."""
+    try:
+        return int(read_proc(f"{pid}/stat").rpartition(b") ")[2].split()[19])
+    except (OSError, IndexError):
+        return 0
 
 
 def pids() -> list[int]:

@@ -39,7 +39,10 @@ _RANK = list(InputWait)
 def read_proc(name: str) -> bytes:
     descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
     try:
-        return b"".join(iter(lambda: os.read(descriptor, 16384), b""))
+        parts = []
+        while part := os.read(descriptor, 16384):
+            parts.append(part)
+        return b"".join(parts)
     finally:
         os.close(descriptor)
 

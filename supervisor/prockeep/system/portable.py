@@ -49,6 +49,10 @@ def process(pid: int) -> Process | None:
         return None
 
 
+def start_time(pid: int) -> int:
+    return found.started if (found := process(pid)) else 0
+
+
 def pids() -> list[int]:
     return psutil.pids()
 
