@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.calls import mcp_session
 from bench.logs import write_log
-from bench.measuring import await_index, compare, medians, peak_memory, row, scratch_client
+from bench.measuring import await_index, compare, medians, ms, peak_memory, row, scratch_client, timed
 from bench.peers import found
 from prockeep import Client
 from prockeep.store import journal, records
@@ -37,6 +37,8 @@ def search(folder: Path) -> None:
             f"{plain / stored:.1f}x smaller",
         )
         with closing(mcp_session(client)) as session:
+            session("status")
+            first = timed(lambda: session("search", pattern=request))
             assert len(session("search", pattern=request)["matches"]) == 1
             by_id, by_regex = (
                 partial(session, "search", pattern=request),
@@ -53,6 +55,7 @@ def search(folder: Path) -> None:
                     continue
                 mine, theirs = medians(repeats, ours, partial(output_of, [*command, *logs]))
                 compare(what, mine, f"`{command[0]}`", theirs)
+        row("The first search for that id, which reads the signatures", ms(first))
         row("The supervisor's peak memory, over that capture and those searches", f"{peak_memory(client):.0f} MB")
 
 

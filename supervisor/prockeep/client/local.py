@@ -13,6 +13,7 @@ from prockeep.model.replies import Exported
 from prockeep.model.transfers import Progress
 from prockeep.model.wire import to_json
 from prockeep.store import queries, schema
+from prockeep.store.candidates import Shelves
 from prockeep.store.connections import explain, open_reader, open_writer
 from prockeep.store.export import export
 from prockeep.store.scanning import Searching
@@ -29,7 +30,7 @@ class Local:
 
     def answer(self, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
         with self._opened() as db:
-            return to_json(queries.answer(db, request, workspace, Searching(checkpoint, {})))
+            return to_json(queries.answer(db, request, workspace, Searching(checkpoint, Shelves())))
 
     def export(self, file: str, request: requests.Export, workspace: str | None) -> Exported:
         with self._opened() as db:

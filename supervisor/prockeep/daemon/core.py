@@ -19,6 +19,7 @@ from prockeep.daemon.job_files import JobFiles
 from prockeep.daemon.queues import Queues
 from prockeep.daemon.upkeep import Upkeep
 from prockeep.home import Home
+from prockeep.store.candidates import Shelves
 from prockeep.store.connections import open_reader
 from prockeep.store.statements import Database
 from prockeep.store.writer import Writer
@@ -48,7 +49,7 @@ class Core:
         self.settings = SettingsFile(home.settings)
         self.runners: dict[int, Runner] = {}
         self.rising: dict[asyncio.Task[Any], str] = {}  # each `up` that is under way, with its workspace
-        self.signatures: dict[int, bytes] = {}
+        self.signatures = Shelves()
         self.changes = Changes()
         self.forks = Forks(home)
         self.files = JobFiles(home, self.owns_home)

@@ -9,7 +9,7 @@ from prockeep.store.signatures import VERSION
 from prockeep.store.statements import Database, Statement, all_given, constant, given
 from prockeep.store.tables import chunks, signatures
 
-_SMALLEST_WORTH_IT = 8 << 10  # a smaller chunk is scanned as fast as its signature is read
+SMALLEST_INDEXED = 8 << 10  # a smaller chunk is scanned as fast as its signature is read
 
 _WAITING = Statement(
     WITH_BODY.where(chunks.c.stage < constant(Stage.INDEXED), chunks.c.stage == int(Stage.SEALED)).limit(32)
@@ -28,7 +28,7 @@ def waiting(db: Database) -> dict[int, Packed]:
 
 
 def is_worth_indexing(packed: Packed) -> bool:
-    return packed.chunk.size >= _SMALLEST_WORTH_IT and packed.chunk.texture != Texture.OPEN
+    return packed.chunk.size >= SMALLEST_INDEXED and packed.chunk.texture != Texture.OPEN
 
 
 def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:

@@ -6,6 +6,7 @@ from prockeep.model import requests
 from prockeep.model.replies import Answer, OneJob, Status
 from prockeep.model.transfers import Drawing
 from prockeep.store import journal, listings, outputs, postmortem, records, screens
+from prockeep.store.candidates import Shelves
 from prockeep.store.connections import transaction
 from prockeep.store.log import Log
 from prockeep.store.scanning import Searching
@@ -19,7 +20,7 @@ _STATUS_SCANNED_BYTES = 512 << 10
 
 def answer(db: Database, request: requests.Query, workspace: str | None, lent: Searching | None = None) -> Answer:
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
-        return search(db, request, workspace, lent or Searching(lambda: None, {}))
+        return search(db, request, workspace, lent or Searching(lambda: None, Shelves()))
     if isinstance(request, requests.Why):
         return postmortem.why(db, records.resolve(db, request.job, workspace))
     with transaction(db):

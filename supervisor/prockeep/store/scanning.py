@@ -10,37 +10,19 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from prockeep.model.output import Form, Piece, runs
-from prockeep.store import signatures as signing
-from prockeep.store.chunks import Stage, Texture, decompress
+from prockeep.store.candidates import Candidates, Shelves
+from prockeep.store.chunks import Texture, decompress
 from prockeep.store.log import Filter, Log
+from prockeep.store.signatures import Sieve
 from prockeep.store.statements import Database, Statement, given
-from prockeep.store.tables import bodies, chunks, signatures
+from prockeep.store.tables import bodies
 from prockeep.text.clean import clean_bytes
 from prockeep.text.patterns import Pattern
 
 LONGEST_SEARCHED_LINE = 32 << 20  # a longer line is searched in parts of this size
 _OVERLAP = 16 << 10
-_PAGE = 1024
-_REMEMBERED_SIGNATURES = 6000  # 48 MB at most, for 1.5 GB of output
 _SHARE = 16  # chunks that a thread takes at a time
 
-_CHUNKS = Statement(
-    select(chunks.c.id, chunks.c.start, chunks.c.size, chunks.c.width, chunks.c.texture, chunks.c.stage)
-    .where(
-        chunks.c.job == given("of"),
-        chunks.c.start > given("after"),
-        chunks.c.start < given("end"),
-        chunks.c.first_line + chunks.c.lines > given("line"),
-        chunks.c.streams.op("&")(given("streams")) > 0,
-        (chunks.c.texture == int(Texture.OPEN))
-        | (chunks.c.last_time >= given("since")) & (chunks.c.first_time <= given("until")),
-    )
-    .order_by(chunks.c.start)
-    .limit(_PAGE)
-)
-_SIGNATURE = Statement(
-    select(signatures.c.bits).where(signatures.c.chunk == given("chunk"), signatures.c.version == signing.VERSION)
-)
 _BODY = Statement(select(bodies.c.body).where(bodies.c.chunk == given("chunk")))
 
 
@@ -48,7 +30,7 @@ class Searching(NamedTuple):
     """What a caller lends a search."""
 
     checkpoint: Callable[[], None]  # raises when the search is no longer wanted
-    remembered: dict[int, bytes]  # signatures by chunk, which a later search of the same database can use
+    shelves: Shelves
 
 
 class Hit(NamedTuple):
@@ -89,10 +71,10 @@ class Scanner:
     def __init__(self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, lent: Searching) -> None:
         self._db = db
         self._pattern = pattern
-        self._sieve = signing.Sieve(pattern.required)
+        self._candidates = Candidates(db, Sieve(pattern.required), wanted, lent.shelves)
         self._wanted = wanted
         self._threads = threads
-        self._checkpoint, self._remembered = lent
+        self._checkpoint = lent.checkpoint
 
     def hits(self, log: Log, after_line: int) -> Iterator[Hit]:
         reached = 0
@@ -130,7 +112,8 @@ class Scanner:
 
     def _stretches(self, log: Log, after_line: int) -> Iterator[tuple[int, int | None]]:
         """The chunks that may hold a match, and then the unfinished lines. Two threads try them in bulk first."""
-        candidates, share = self._candidates(log, after_line), 1
+        self._checkpoint()
+        candidates, share = self._candidates.of(log, after_line), 1
         while rows := list(islice(candidates, 2 * share)):
             self._checkpoint()
             work = [(row, _BODY.value(self._db, chunk=row["id"])) for row in rows]
@@ -149,24 +132,3 @@ class Scanner:
             if not is_plain or self._pattern.occurs_in(clean_bytes(decompress(body or b""), row["width"])):
                 found.append(row)
         return found
-
-    def _candidates(self, log: Log, after_line: int) -> Iterator[sqlite3.Row]:
-        bounds = {"of": log.job, "end": log.tip.size, "line": after_line, "after": -1, **self._wanted._asdict()}
-        while rows := _CHUNKS.rows(self._db, **bounds):
-            self._checkpoint()
-            is_sieved = self._sieve.is_useful
-            for row in rows:
-                bits = is_sieved and (self._remembered.get(row[0]) or self._signature(row))
-                if not bits or self._sieve.admits(bits):
-                    yield row
-            if len(rows) < _PAGE:
-                return
-            bounds["after"] = rows[-1]["start"]
-
-    def _signature(self, row: sqlite3.Row) -> bytes | None:
-        bits = self._remembered.get(row["id"])
-        if bits is None and row["stage"] == Stage.INDEXED:
-            bits = _SIGNATURE.value(self._db, chunk=row["id"]) or b""
-            if len(self._remembered) < _REMEMBERED_SIGNATURES:
-                self._remembered[row["id"]] = bits
-        return bits

@@ -7,8 +7,6 @@ GRAM = 4
 MULTIPLIER = 0x9E3779B1
 _MAX_GRAMS = 32  # of one literal; more rule out nothing further
 
-_Probes = list[list[list[tuple[int, int]]]]  # for each literal of each clause, the bytes and bits to test
-
 
 def fold(text: bytes) -> bytes:
     """Case folding, after which the Turkish i's agree too: regex engines pair them differently."""
@@ -25,34 +23,29 @@ def _hashes(literal: str) -> list[int]:
 
 
 class Sieve:
-    """Says which signatures rule a pattern out."""
+    """Says which signatures leave room for a pattern."""
 
     def __init__(self, required: Required) -> None:
         clauses = ([_hashes(literal) for literal in clause] for clause in required)
         self._clauses = [clause for clause in clauses if all(clause)]
-        self._probes: dict[int, _Probes] = {}
 
     @property
     def is_useful(self) -> bool:
         return bool(self._clauses)
 
-    def admits(self, bits: bytes) -> bool:
-        """In plain loops: this runs for every chunk."""
-        for clause in self._probes.get(len(bits)) or self._plan(len(bits)):
-            for literal in clause:
-                for index, mask in literal:
-                    if not bits[index] & mask:
-                        break
-                else:
-                    break
-            else:
-                return False
-        return True
+    def admitted(self, signatures: bytes, size: int) -> bytes:
+        """For signatures of one `size`, end to end: a byte for each, which is 1 if its chunk may match.
 
-    def _plan(self, size: int) -> _Probes:
-        shift = 32 - (size * 8 - 1).bit_length()
-        self._probes[size] = [
-            [[(value >> shift + 3, 1 << (value >> shift & 7)) for value in hashes] for hashes in clause]
-            for clause in self._clauses
-        ]
-        return self._probes[size]
+        One strided slice takes the same bit of them all, and a big integer holds the verdicts.
+        """
+        count, shift = len(signatures) // size, 32 - (size * 8 - 1).bit_length()
+        verdicts = int.from_bytes(b"\1" * count)
+        for clause in self._clauses:
+            any_literal = 0
+            for hashes in clause:
+                has_all = verdicts
+                for bit in (value >> shift for value in hashes):
+                    has_all = has_all and has_all & int.from_bytes(signatures[bit >> 3 :: size]) >> (bit & 7)
+                any_literal |= has_all
+            verdicts = any_literal
+        return verdicts.to_bytes(count)
