@@ -65,7 +65,7 @@ class Indexing:
             while built := await self._core.read(self._build_some, self._thread):
                 size = sum(len(bits or b"") for bits in built.values())
                 await self._core.writer.commit(partial(indexing.store_signatures, built=built), size)
-                await self._core.upkeep.grew(size)
+                self._core.upkeep.indexed()
         finally:
             self.is_busy = False
 

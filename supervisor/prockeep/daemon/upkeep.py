@@ -29,6 +29,7 @@ class Upkeep:
         self._turn = asyncio.Lock()
         self._grown = 0
         self._has_freed = False
+        self._thinking_until = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     async def grew(self, size: int) -> None:
@@ -37,6 +38,10 @@ class Upkeep:
         if self._grown >= self._core.settings.current.retention.job_cap // _SLACK:
             self.plan(SOON_S, postpone=True)
             await self._sweep_quietly()
+
+    def indexed(self) -> None:
+        """Signatures take a little room, which can wait for whoever is thinking over a dry run."""
+        self.plan(max(SOON_S, self._thinking_until - time.monotonic()))
 
     def freed(self) -> None:
         self._has_freed = True
@@ -52,6 +57,7 @@ class Upkeep:
 
     async def prune(self, dry_run: bool, progress: Progress) -> Swept:
         if dry_run:
+            self._thinking_until = time.monotonic() + _AFTER_DRY_RUN_S
             self.plan(_AFTER_DRY_RUN_S, postpone=True)
             return await self._rehearse()
         swept = await self._sweep(progress)
