@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+_SAMPLE_BYTES = 1024
+_RUN_BYTES = 256 << 10
+
 
 class Stream(IntEnum):
     STDOUT = 1
@@ -25,6 +28,13 @@ class Form(IntEnum):
     UNFINISHED = 5  # a line that has not ended, and so has no place in the sequence yet
 
 
+def count_newlines(data: bytes) -> int:
+    """`count` looks at each byte. `replace` leaps from line to line, five times as fast unless lines are tiny."""
+    if len(data) < _SAMPLE_BYTES * 4 or data.count(b"\n", 0, _SAMPLE_BYTES) > _SAMPLE_BYTES // 24:
+        return data.count(b"\n")
+    return len(data) - len(data.replace(b"\n", b""))
+
+
 class Piece(NamedTuple):
     offset: int
     line: int  # the number of the line that it begins in
@@ -40,7 +50,7 @@ class Piece(NamedTuple):
 
     @property
     def lines_ended(self) -> int:
-        return self.data.count(b"\n") if self.form is Form.LINES else int(self.form in (Form.CLOSED, Form.BROKEN))
+        return count_newlines(self.data) if self.form is Form.LINES else int(self.form in (Form.CLOSED, Form.BROKEN))
 
     def split(self) -> Iterator["Piece"]:
         """One piece for each line."""
@@ -67,9 +77,6 @@ class Piece(NamedTuple):
         skipped = max(0, start - self.offset)
         line = self.line + self.data.count(b"\n", 0, skipped)
         return self._replace(offset=self.offset + skipped, line=line, data=self.data[skipped : end - self.offset])
-
-
-_RUN_BYTES = 256 << 10
 
 
 def runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

@@ -53,7 +53,7 @@ class Assembler:
         if end := data.rfind(b"\n") + 1:
             self._break_line_of_other(stream)
             lines_before = self.cutter.lines
-            self._emit(stream, Form.LINES, bytes(held) + data[:end])
+            self._emit(stream, Form.LINES, b"".join((held, memoryview(data)[:end])))
             self.newlines += self.cutter.lines - lines_before
             self._open = 0
             held.clear()
