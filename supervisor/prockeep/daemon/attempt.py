@@ -175,7 +175,7 @@ class Attempt:
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
         await core.writer.commit(batch.store, None if is_small and self.has_ended else size)
         # Under a tiny cap a small batch may be the whole spool, for which the job is waiting.
-        may_gather = is_small and batch.mark.position - self.ingest.mark.position < caps.spool_bound // 2
+        may_gather = batch.mark.position - self.ingest.mark.position < min(_FLOOD_BYTES, caps.spool_bound // 2)
         self.ingest.accept(batch)
         self._ahead = ahead
         self.contact.tell("stored", mark=batch.mark, draining=True)
