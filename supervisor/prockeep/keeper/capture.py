@@ -9,6 +9,8 @@ from prockeep.keeper.masking import Masker
 from prockeep.keeper.spool import MAX_PAYLOAD, Kind, SpoolWriter
 
 _USUAL_PIPE = 64 << 10
+_BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are a burst
+_GATHER_S = 0.0003
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
 _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
 
@@ -21,6 +23,8 @@ class Capture:
         self._maskers = {kind: Masker() for kind in outputs.values()}
         self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
         self._read_limit = read_limit
+        self._pipes = [each for each in outputs if not os.isatty(each)]  # a terminal holds too little to gather
+        self._burst = (0, 0, 0.0)  # a descriptor, how many small reads of it came in a row, and when the last did
 
     def mask(self, secret: bytes) -> None:
         for masker in self._maskers.values():
@@ -39,12 +43,25 @@ class Capture:
             return 0
         if len(data) == self._capacity[descriptor] == _USUAL_PIPE:
             self._widen(descriptor)
+        if descriptor in self._pipes:
+            self._note_read(descriptor, len(data))
         kind = self.open[descriptor]
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))
         if masker.held:
             self.release_at = time.monotonic() + _HOLD_S
         return len(data)
+
+    def let_gather(self) -> None:
+        """A program that writes line after line at full speed pays for each time that it wakes us."""
+        _, count, at = self._burst
+        if count >= _BURST_READS and time.monotonic() - at < _BURST_GAP_S:
+            time.sleep(_GATHER_S)
+
+    def _note_read(self, descriptor: int, size: int) -> None:
+        (last, count, at), now = self._burst, time.monotonic()
+        goes_on = descriptor == last and size < _USUAL_PIPE and now - at < _BURST_GAP_S
+        self._burst = (descriptor, count + 1 if goes_on else 0, now)
 
     def drain(self) -> None:
         """Take all that is written by now. A descendant that writes on cannot keep us here."""

@@ -137,6 +137,7 @@ class Keeper:
             revival.revive(self._home)  # a retry or a queued job may be next
 
     def _step(self, wakeups: int) -> None:
+        self._capture.let_gather()
         ready = _poll({wakeups: select.POLLIN, **self._interests()}, self._deadlines())
         for descriptor in [each for each in self._capture.open if ready.get(each, 0) & ~select.POLLOUT]:
             self._capture.pump(descriptor)
