@@ -11,7 +11,7 @@ from functools import partial
 from prockeep.daemon import spool_reader
 from prockeep.daemon.contact import Contact
 from prockeep.daemon.core import Core
-from prockeep.daemon.ingest import Batch, Ingest
+from prockeep.daemon.ingest import BATCH_BYTES, Batch, Ingest
 from prockeep.daemon.link import KeeperGone
 from prockeep.daemon.terminals import LiveTerminal
 from prockeep.keeper.spool import Mark
@@ -25,6 +25,7 @@ _GATHER_S = 0.025  # between commits of a job that prints line by line
 _RETRY_S = 1.0
 _ORPHAN_CENSUS_S = 2.0
 _FLOOD_BYTES = 1 << 20
+_MOST_AHEAD = 4
 _CATCH_UP_BYTES = 8 << 20
 
 log = logging.getLogger("prockeep")
@@ -52,7 +53,7 @@ class Attempt:
         self._kill_orphans_at: float | None = None  # for when the keeper dies before a stop is through
         self._storing = asyncio.Lock()
         self._next_store_at = 0.0
-        self._ahead: asyncio.Task[Batch] | None = None
+        self._ahead: list[asyncio.Task[Batch]] = []
         self.ingest = Ingest(core.db, record.id, record.attempt, self._folder, record.spec.cols * record.spec.pty)
 
     async def prepare(self, record: Record) -> None:
@@ -161,11 +162,12 @@ class Attempt:
         caps = core.settings.current.retention
         is_small = self.ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
         prepare = partial(self.ingest.prepare, end, floor, caps.chunk_size)
-        ahead, self._ahead = self._ahead, None
-        batch = prepare() if is_small else await (ahead or core.off_loop(prepare, core.ingest_threads))
-        # The next is compressed while this one commits. An emulator must not run ahead of its answers.
-        is_flood = end - batch.mark.position > _FLOOD_BYTES and not self.ingest.terminal
-        ahead = core.spawn(core.off_loop(partial(prepare, after=batch), core.ingest_threads)) if is_flood else None
+        ahead, self._ahead = [] if is_small else self._ahead, []  # they hold only if this commit does
+        batch = (
+            prepare() if is_small else await (ahead.pop(0) if ahead else core.off_loop(prepare, core.ingest_threads))
+        )
+        if not self.ingest.terminal:  # an emulator must not run ahead of its answers
+            self._prepare_ahead(ahead, batch, prepare, end - batch.mark.position)
         # Before the commit: after it, a new supervisor would not see the query again.
         for position, answer in self.ingest.terminal.take_answers() if self.ingest.terminal else ():
             self.contact.tell("answer", position=position, data=answer.decode("latin-1"))
@@ -186,6 +188,18 @@ class Attempt:
             if self.contact.is_gone:
                 await core.off_loop(lambda: spool_reader.delete_before(self._folder, batch.mark.position))
         await core.upkeep.grew(batch.stored_bytes)
+
+    def _prepare_ahead(
+        self, ahead: list["asyncio.Task[Batch]"], batch: Batch, prepare: Callable[..., Batch], waiting: int
+    ) -> None:
+        """The next batches of a flood are compressed while this one commits, which now and then waits for the disk."""
+
+        async def after(earlier: "asyncio.Task[Batch] | None") -> Batch:
+            work = partial(prepare, after=await earlier if earlier else batch)
+            return await self._core.off_loop(work, self._core.ingest_threads)
+
+        while len(ahead) < _MOST_AHEAD and waiting - len(ahead) * BATCH_BYTES > _FLOOD_BYTES:
+            ahead.append(self._core.spawn(after(ahead[-1] if ahead else None)))
 
     async def _shed(self) -> bool:
         """An ended attempt cannot wait for room: its outcome is reported only after its output."""

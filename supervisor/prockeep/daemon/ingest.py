@@ -14,7 +14,7 @@ from prockeep.store.assembly import Assembler, Tip
 from prockeep.store.chunks import Draft, Packed, pack
 from prockeep.store.statements import Database
 
-_BATCH_BYTES = 4 << 20
+BATCH_BYTES = 4 << 20
 _BATCH_RECORDS = 5000
 _STREAMS = {Kind.STDOUT.value: Stream.STDOUT, Kind.STDERR.value: Stream.STDERR}
 _second_core = ThreadPoolExecutor(1, "compress")
@@ -70,7 +70,7 @@ class Ingest:
         tip, mark = (after.tip, after.mark) if after else (self._tip, self.mark)
         batch, assembler = Batch(self._job, self._attempt, chunk_size, tip, mark), Assembler(tip, chunk_size)
         position, size = mark.position, mark.size
-        room = min(_BATCH_BYTES, 16 * chunk_size)
+        room = min(BATCH_BYTES, 16 * chunk_size)
         for count, entry in enumerate(read_spool(self._folder, position, end, max(floor, self._shed_to))):
             if isinstance(entry, Record):
                 self._take(entry, assembler, batch)
