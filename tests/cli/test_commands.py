@@ -181,3 +181,9 @@ def test_a_max_age_of_0_is_refused_and_never_is_no_limit(cli, configure):
     configure('[retention]\nmax_age = "never"\n')
     cli("run", "--", "true")
     assert cli.json("prune")["removed"] == []
+
+
+def test_completion_knows_service_names(cli, workspace):
+    (workspace / "Procfile").write_text("web: true\nworker: true\ndb: true\n")
+    asked = {"_PROCKEEP_COMPLETE": "bash_complete", "COMP_WORDS": "prockeep up w", "COMP_CWORD": "2"}
+    assert cli(env=os.environ | asked).out.split() == ["plain,web", "plain,worker"]

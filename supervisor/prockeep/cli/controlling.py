@@ -1,5 +1,6 @@
 """The commands that stop, signal and remove jobs, and bring services up and down."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -7,8 +8,16 @@ import click
 from prockeep.cli import views
 from prockeep.cli.declaring import Settings, command, flags, job_argument
 from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
 
-_names = click.argument("names", nargs=-1)
+
+def _complete_services(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    with suppress(ProckeepError):
+        return [name for name in context.ensure_object(Settings).client.services() if name.startswith(begun)]
+    return []
+
+
+_names = click.argument("names", nargs=-1, shell_complete=_complete_services)
 
 
 @command()

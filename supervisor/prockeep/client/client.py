@@ -151,6 +151,14 @@ class Client:
         """Stop the workspace's services, in reverse order."""
         return self._ask(requests.Down, Jobs, options, names=names)
 
+    def services(self, **options: Any) -> list[str]:
+        """The names that the workspace's prockeep.toml or Procfile defines, in an order in which they can start."""
+        from prockeep.config.services import find_services_file, load_services
+
+        path = find_services_file(self._within(options).workspace)
+        kinds.check_names(options, ["workspace"])
+        return list(load_services(path, os.environ)) if path else []
+
     def manage(self, action: str, **options: Any) -> Reply | replies.Removed | OneJob | Jobs:
         """The MCP tool of this name: restart, remove, signal, resize, up or down."""
         actions: dict[str, tuple[type[requests.Request], Any]] = {
