@@ -121,6 +121,17 @@ def test_each_line_reaches_its_reader_whole_and_no_echo_comes_back(client, text,
     assert step(client, at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "}), text) == output + "$ "
 
 
+def test_a_program_that_polls_its_input_gets_every_line(client, workspace):
+    (workspace / "poll.py").write_text(
+        "import os, select, time\nprint('polling')\nwhile not time.sleep(.002):\n"
+        "    if select.select([0], [], [], 0)[0]: os.write(1, b'got %r' % os.read(0, 99))\n"
+    )
+    job = at_prompt(client, ["bash", "--norc"])
+    client.send(job, f"{PYTHON} poll.py", until="polling", max_wait=60)
+    reply = client.send(job, "a\tb\n" * 100 + "last", until="got b'last", max_wait=60)
+    assert (reply.reason, "".join(client.iter_output(job)).count("got b'a\\tb\\n'")) == ("matched", 100)
+
+
 def test_a_tab_typed_ahead_is_kept(client, workspace):
     job = at_prompt(client, ["bash", "--norc"])
     client.send(job, gate(), max_wait=0)
@@ -135,9 +146,12 @@ def test_a_tab_typed_ahead_is_kept(client, workspace):
     [
         (["gdb", "-q", "-nx"], "if 1\n  p 5\nend", "$1 = 5\n(gdb) "),
         (["sqlite3"], ".headers on\nselect\n  1 as one;", "one\n1\nsqlite> "),
+        ([PYTHON, "-q"], "1\n1\n2\n2", "1\n1\n2\n2\n>>> "),
+        ([PYTHON, "-q"], "print('a\\n\\nb) 5')\n\n5", "a\n\nb) 5\n5\n>>> "),
+        (["bash", "-c", "read -sn 9 -p 'v: ' x; echo \"${#x}\"; read"], "a\tb", "3\n"),
         (["bash", "-c", "stty raw -echo; exec cat"], "hello", "hello"),
     ],
-    ids=["gdb", "sqlite3", "raw-cat"],
+    ids=["gdb", "sqlite3", "repeats", "blank", "cbreak", "raw-cat"],
 )
 def test_indented_lines_stay_lines_and_output_is_never_taken_for_echo(client, command, text, output):
     assert step(client, at_prompt(client, [need(command[0]), *command[1:]]), text) == output

@@ -64,7 +64,19 @@ def test_j4_a_piece_of_a_broken_value_is_no_result(text):
     assert values_in(text) == []
 
 
-@pytest.mark.parametrize("unit", ["{", "[", "[\n", '{"a":', '["', "[1 ", '{"a":x'])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        'DEBUG body: {\n  "a": 1,\n  ... (truncated)\nINFO ok\n  ',
+        '{\n  "a": 1,\n  ... (truncated)\nresult: ',
+        'DEBUG body={"a": "xx...\nresult: ',
+    ],
+)
+def test_a_truncated_log_entry_does_not_hide_a_later_value(noise):
+    assert values_in(noise + '{"id": 5}\ndone :-]\n') == [{"id": 5}]
+
+
+@pytest.mark.parametrize("unit", ["{", "[", "[\n", '{"a":', '["', "[1 ", '{"a":x', '{\n "a":x\n'])
 def test_j5_megabytes_of_openings_hold_no_json(unit):
     """Quadratic work on this much would run into the suite's time limit."""
     text = unit * (10_000_000 if len(unit) == 1 else 300_000)

@@ -73,7 +73,8 @@ class InputCondition:
         self._core = core
         self._job = job
         self._sent_at = sent.at if sent else None
-        self._escape_ends_at = time.monotonic() + _ESCAPE_S if sent and sent.ends_in_escape else 0.0
+        self._follows_escape = bool(sent and sent.ends_in_escape)
+        self._escape_read_at: float | None = None
         self._doubtful_since: float | None = None
 
     async def is_met(self, attempt: Attempt, at_once: bool = False) -> bool:
@@ -95,8 +96,10 @@ class InputCondition:
         return now - max(self._doubtful_since, attempt.printed_at) >= settle_s
 
     def _time_to_settle(self, attempt: Attempt, probe: Message) -> float | None:
-        if probe["wait"] == InputWait.BRIEFLY and time.monotonic() < self._escape_ends_at:
-            return None
+        if probe["wait"] == InputWait.BRIEFLY and self._follows_escape:
+            self._escape_read_at = self._escape_read_at or time.monotonic()
+            if time.monotonic() - self._escape_read_at < _ESCAPE_S:
+                return None
         if probe["wait"] in BLOCKED:
             return SETTLE_S if probe["others_run"] else 0
         view = attempt.ingest.terminal.view() if attempt.ingest.terminal else None

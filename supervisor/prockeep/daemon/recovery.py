@@ -37,7 +37,7 @@ async def recover(core: Core) -> None:
             for runner in list(core.runners.values()):
                 await runner.up_to_date()
     for path, rising in list(risings.left_behind(core.home, core.boot_id)):
-        core.spawn(services.finish_rising(core, path, rising))
+        services.finish_rising(core, path, rising)
     core.spawn(core.indexing.run())
     core.upkeep.plan(SOON_S)
 

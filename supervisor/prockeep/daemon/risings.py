@@ -19,6 +19,7 @@ class Rising:
     call: str
     caller: Caller
     names: list[str]
+    fingerprints: list[str]  # of the services as they were defined then
     boot_id: str
 
 

@@ -22,7 +22,7 @@ from prockeep.model.record import Inherited, Record, Service, Spec, Stop
 from prockeep.model.replies import Jobs
 from prockeep.model.states import Wanted
 from prockeep.model.wire import to_json
-from prockeep.store import records
+from prockeep.store import journal, records
 
 _PROGRESS_EVERY_S = 1.0
 
@@ -35,6 +35,10 @@ class _Plan:
     needs: list[str]
     must_finish: list[str]  # those of `needs` that it names in `after`
 
+    @property
+    def fingerprint(self) -> str:
+        return self.spec.service.fingerprint if self.spec.service else ""
+
 
 async def up(call: Call, request: requests.Up) -> Jobs:
     plans = _plans(call, call.workspace, request.names)
@@ -43,11 +47,10 @@ async def up(call: Call, request: requests.Up) -> Jobs:
         removed = [each.id for each in _active(call.core, call.workspace) if each.spec.name not in defined]
         await stop_jobs(call.core, removed, Stop(f"{call.caller.who}, as it is no longer defined"))
     waiting_for = [plan.name for plan in plans]
-    file = risings.save(call.core.home, risings.Rising(call.id, call.caller, request.names, call.core.boot_id))
-    task = call.core.spawn(_bring_up(call, call.workspace, plans, waiting_for))
-    task.add_done_callback(lambda _: risings.forget(file))
-    call.core.rising[task] = call.workspace
-    task.add_done_callback(call.core.rising.pop)
+    rising = risings.Rising(
+        call.id, call.caller, request.names, [plan.fingerprint for plan in plans], call.core.boot_id
+    )
+    task = _rise(call, plans, waiting_for, risings.save(call.core.home, rising))
     deadline = call.deadline(request.max_wait)
     while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
         awaited = _described(call, waiting_for)
@@ -65,9 +68,27 @@ def _described(call: Call, names: list[str]) -> str:
     return ", ".join(f"{name} ({states.get(name, 'not started')})" for name in names)
 
 
-async def finish_rising(core: Core, file: str, rising: risings.Rising) -> None:
-    with suppress(ProckeepError):  # nobody is there to tell, and `status` shows what failed
-        await up(Call(core, rising.call, rising.caller, 0, lambda *_: None), requests.Up({"names": rising.names}))
+def _rise(call: Call, plans: list[_Plan], waiting_for: list[str], file: str) -> "asyncio.Task[list[int]]":
+    def finish(task: "asyncio.Task[list[int]]") -> None:
+        del call.core.rising[task]
+        risings.forget(file)
+        if not task.cancelled():
+            task.exception()  # the caller may have gone; `status` shows what failed
+
+    task = call.core.spawn(_bring_up(call, call.workspace, plans, waiting_for))
+    call.core.rising[task] = call.workspace
+    task.add_done_callback(finish)
+    return task
+
+
+def finish_rising(core: Core, file: str, rising: risings.Rising) -> None:
+    """Unless the definitions have changed: nobody asked for those."""
+    call = Call(core, rising.call, rising.caller, 0, lambda *_: None)
+    with suppress(ProckeepError):
+        plans = _plans(call, call.workspace, rising.names)
+        if [plan.fingerprint for plan in plans] == rising.fingerprints:
+            _rise(call, plans, [plan.name for plan in plans], file)
+            return
     risings.forget(file)
 
 
@@ -141,13 +162,14 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan], waiting_for:
 
 async def _ensure(call: Call, plan: _Plan) -> int:
     core, spec = call.core, plan.spec
-    request = f"{call.id}.{spec.service and spec.service.fingerprint}"  # a repeated call runs no one-shot twice
+    request = f"{call.id}.{plan.fingerprint}"  # a repeated call runs no one-shot twice
     async with core.name_lock(spec.workspace, plan.name):
-        if job := records.made_by(core.db, request):
-            return job
+        if job := records.made_by(core.db, request) or journal.receipt(core.db, request):
+            return int(job)
         holders = [each for each in _active(core, spec.workspace, services_only=False) if each.spec.name == plan.name]
         for holder in holders:
             if _is_current(holder, spec):
+                await core.writer.commit(partial(journal.add_receipt, job=holder.id, request=request, result=holder.id))
                 return holder.id
         outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
         await stop_jobs(core, outdated, Stop(f"{call.caller.who}, as its definition changed"))

@@ -73,7 +73,7 @@ class PipeInput:
         return tree
 
     def modes(self) -> dict[str, bool]:
-        """Whether the kernel echoes, whether it edits lines, and whether Ctrl-V quotes the next key."""
+        """Whether the kernel echoes, whether it edits lines, and whether the program takes Ctrl-V to quote a key."""
         return {"echo": False, "canonical": True, "quotes": False}
 
     def _enqueue(self, data: bytes, eof: bool) -> None:

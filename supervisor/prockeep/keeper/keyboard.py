@@ -20,6 +20,7 @@ _TYPED_AT_ONCE = 1024  # the kernel drops or delays an echo that it has no room 
 _SIGNAL_KEYS = (termios.VINTR, termios.VQUIT, termios.VSUSP)
 _SOONEST_RETRY_S, _LATEST_RETRY_S = 0.001, 0.25
 _TYPE_AHEAD_S = 1.0  # a program that polls its input is never seen to wait
+_DISABLED = (b"\0", b"\xff")  # a special key that is turned off, on Linux and on macOS
 _QUOTED_TAB = b"\x16\t"  # a bare one is the completion key
 
 
@@ -38,6 +39,8 @@ class Keyboard(PipeInput):
         self._column = 0  # bytes that the kernel holds of an unfinished line
         self._held: deque[_Held] = deque()
         self._typed_at = 0.0
+        self._unseen_since: float | None = None  # all is read, and nothing is seen to wait for more
+        self._patience_s = _TYPE_AHEAD_S
 
     @property
     def has_work(self) -> bool:
@@ -47,6 +50,8 @@ class Keyboard(PipeInput):
         if self.has_work and self._is_signal_key(data):  # the kernel, too, drops unread input at such a key
             self._forget()
             termios.tcflush(self._terminal, termios.TCIFLUSH)
+        if not self.has_work:
+            self._patience_s = _TYPE_AHEAD_S
         parts = data.splitlines(keepends=True) if lines else [data]
         self._held.extend(_Held(line, is_line=True) for line in parts[:lines])
         self._held.append(_Held(b"".join(parts[lines:]), eof))
@@ -58,10 +63,10 @@ class Keyboard(PipeInput):
         super().flush()
         while self._held and not self._queue:
             data, eof, is_line = self._held[0]
-            if is_line and not self._has_reader(data):
+            if is_line and not self._may_type_line():
                 return self._stall()
             self._held.popleft()
-            if is_line and b"\t" in data and self.modes() == {"echo": False, "canonical": False, "quotes": True}:
+            if is_line and b"\t" in data and self.modes()["quotes"]:
                 self.queued += data.count(b"\t")
                 data = data.replace(b"\t", _QUOTED_TAB)
             self._enqueue(data, eof)
@@ -79,23 +84,30 @@ class Keyboard(PipeInput):
         return [member for member in tree if member.group == foreground]
 
     def modes(self) -> dict[str, bool]:
-        local = termios.tcgetattr(self.descriptor)[3]
-        flags = {"echo": termios.ECHO, "canonical": termios.ICANON, "quotes": termios.IEXTEN}
-        return {name: bool(local & flag) for name, flag in flags.items()}
+        """Readline and its kin take Ctrl-V away from the kernel, to handle it themselves."""
+        _, _, _, local, _, _, keys = termios.tcgetattr(self.descriptor)
+        quotes = local & (termios.IEXTEN | termios.ICANON) == termios.IEXTEN and keys[termios.VLNEXT] in _DISABLED
+        return {"echo": bool(local & termios.ECHO), "canonical": bool(local & termios.ICANON), "quotes": quotes}
 
     def _forget(self) -> None:
         super()._forget()
         self._held.clear()
-        self._column = 0
+        self._column, self._unseen_since = 0, None
 
-    def _has_reader(self, line: bytes) -> bool:
-        """How a tab is typed depends on who reads it, so a line with one is never typed ahead."""
+    def _may_type_line(self) -> bool:
+        """Each line that is read by something unseen shortens the wait before the next."""
         if self._is_readable():
             return False
-        if b"\t" not in line and time.monotonic() - self._typed_at > _TYPE_AHEAD_S:
-            return True
-        tree = self._tree.members()
-        return backend.input_wait(self.listeners(tree), tree, self._source) is not InputWait.NONE
+        tree, now = self._tree.members(), time.monotonic()
+        self._unseen_since = self._unseen_since or now
+        if backend.input_wait(self.listeners(tree), tree, self._source) is not InputWait.NONE:
+            self._patience_s = _TYPE_AHEAD_S
+        elif now - self._unseen_since >= self._patience_s:
+            self._patience_s /= 4
+        else:
+            return False
+        self._unseen_since = None
+        return True
 
     def _stall(self) -> None:
         now = time.monotonic()
@@ -109,7 +121,7 @@ class Keyboard(PipeInput):
 
     def _is_signal_key(self, data: bytes) -> bool:
         modes = termios.tcgetattr(self.descriptor)
-        return bool(modes[3] & termios.ISIG) and any(data == modes[6][key] != b"\0" for key in _SIGNAL_KEYS)
+        return bool(modes[3] & termios.ISIG) and any(data == modes[6][key] not in _DISABLED for key in _SIGNAL_KEYS)
 
     def _write(self, data: memoryview) -> int:
         room = backend.CANONICAL_LINE_LIMIT - 1 - self._column

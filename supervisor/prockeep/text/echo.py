@@ -8,9 +8,10 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.output import Form
 from prockeep.text.reading import Reader, Row
 
-_PROMPT_END = re.compile(r"(?:[$#%>)❯➜»λ]|\.\.\.:?|\]:) |^ *>(?![> ])")
+_PROMPT_END = re.compile(r"(?:[$#%>❯➜»λ]|\.\.\.:?|\]:|^\([^)]*\)) |^ *>(?![> ])")
 _LOOK_AHEAD = 3  # an echo that came out garbled, or never, must not hide those after it from us
 _PASTE_SWITCH = re.compile(rb"\x1b\[\?2004([hl])")
+_SOONEST_TYPE_AHEAD_S = 0.5  # the keeper waits a second
 _PATIENCE_LINES = 10_000
 
 
@@ -31,6 +32,11 @@ def _squeezed(text: str) -> str:
     return "".join(text.split())
 
 
+def _pass(lines: deque[str], count: int) -> None:
+    for _ in range(count):
+        lines.popleft()
+
+
 class LineEcho(Echo):
     """The kernel echoes a line as it is typed; a line editor, when it reads it. Typing ahead brings both."""
 
@@ -42,6 +48,8 @@ class LineEcho(Echo):
         self._by_editor = deque(map(_squeezed, lines if by_editor else ()))
         self._needs_prompt = by_kernel  # after the kernel's copy, a bare one is the program's own output
         self._typed_ahead: str | None = None  # it was shown bare, and may come again after a prompt
+        self._doubtful = ""  # that row, if it came too soon to have been typed ahead: then it was output
+        self._echoed_at = 0.0
         self._prompt = ""
         self._patience = _PATIENCE_LINES
 
@@ -55,28 +63,37 @@ class LineEcho(Echo):
         ended = row.piece.form is not Form.UNFINISHED
         line = row.text.removesuffix("\n")
         self._prompt = self._prompt or line[: row.start]
-        start = self._kernel_echo(line, row.start, ended)
+        start, restored = self._kernel_echo(line, row.start, ended), ""
         if start is None:
+            was_shown_bare = self._typed_ahead
             start = self._editor_echo(line, row.start, ended)
             if start is not None and ended:
+                restored = self._weigh(row, was_shown_bare is not None and _squeezed(line[start:]) == was_shown_bare)
                 is_output = self._prompt and line[row.start : start].endswith(self._prompt)
                 start = start - len(self._prompt) if is_output else row.start
         if start is None:
             self._patience -= ended
             return row.unseen
         before = line[row.start : start]
-        return before + "\n" if before and ended else before
+        return restored + (before + "\n" if before and ended else before)
+
+    def _weigh(self, row: Row, repeats_bare_row: bool) -> str:
+        """Output can equal the next line. That shows once the editor echoes the line, and it is then given back."""
+        restored = self._doubtful if repeats_bare_row and self._typed_ahead is None else ""
+        is_too_soon = self._typed_ahead is not None and row.piece.time - self._echoed_at < _SOONEST_TYPE_AHEAD_S
+        self._doubtful, self._echoed_at = row.unseen if is_too_soon else "", row.piece.time
+        return restored
 
     def _kernel_echo(self, line: str, seen: int, ended: bool) -> int | None:
         if not self._by_kernel:
             return None
-        expected = self._by_kernel[0]
         if not ended:
-            return seen if expected.startswith(line[seen:]) else None
-        if not line[seen:].endswith(expected):
-            return None
-        self._by_kernel.popleft()
-        return len(line) - len(expected)
+            return seen if self._by_kernel[0].startswith(line[seen:]) else None
+        for index, expected in enumerate(list(islice(self._by_kernel, _LOOK_AHEAD))):
+            if line[seen:].endswith(expected) if not index else expected and line[seen:] == expected:
+                _pass(self._by_kernel, index + 1)
+                return len(line) - len(expected)
+        return None
 
     def _editor_echo(self, line: str, seen: int, ended: bool) -> int | None:
         starts = [found.end() for found in _PROMPT_END.finditer(line, 0, 500)]
@@ -87,14 +104,13 @@ class LineEcho(Echo):
         due = list(islice(self._by_editor, _LOOK_AHEAD if ended else 1))
         for index, expected in [(-1, self._typed_ahead), *enumerate(due)]:
             # Only a prompt vouches for a line out of turn.
-            for start in starts if index or self._needs_prompt else [*starts, seen]:
+            for start in starts if index or self._needs_prompt or not expected else [*starts, seen]:
                 typed = _squeezed(line[start:])
                 if expected is not None and not ended and expected.startswith(typed):
                     return start
                 if ended and typed == expected and (typed or not index):
                     self._typed_ahead = None if start in starts else expected
-                    for _ in range(index + 1):
-                        self._by_editor.popleft()
+                    _pass(self._by_editor, index + 1)
                     return start
         return None
 

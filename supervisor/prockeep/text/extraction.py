@@ -11,6 +11,7 @@ from prockeep.model.limits import MAX_JSON_DEPTH
 _OPENER = re.compile(r'\{[ \t\r\n]*+["}]|\[[ \t\r\n]*+[-0-9"\[{\]tfnNI]')
 _UNINDENTED_OPENER = re.compile(r"\n[\[{]")
 _INDENTED = re.compile(r"\n[ \t]")
+_UNINDENTED_WITH_OPENER = re.compile(r"\n(?![ \t])[^\n\[{]*+[\[{]")
 _BRACKETS = re.compile(r'[\[{]+|[\]}]+|"(?:[^"\\\n]++|\\.)*+"?')
 _BLANK_TO_LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
 _FIRST_WINDOW = 1024  # a decoder's error costs as much as the text that it was given, so it gets little
@@ -93,12 +94,17 @@ class Extraction:
                 return start + end, True
 
     def _end_of_broken(self, start: int, broken_at: int) -> int:
-        """Where its brackets close. If they never do, an indented value runs to the end, and any other stops here."""
+        """Where its brackets close. If they never do, a pretty-printed value takes the indented lines that follow."""
         if self._fruitless_searches < _MAX_SECOND_LOOKS:
-            if closed_at := next((end for end, depth in self._depths(start) if depth <= 0), None):
+            closed_at = next((end for end, depth in self._depths(start) if depth <= 0), None)
+            if closed_at and self._text[start] + self._text[closed_at - 1] in ("{}", "[]"):
                 return closed_at
             self._fruitless_searches += 1
-        return len(self._text) if _INDENTED.search(self._text, start, broken_at) else broken_at
+        if not (self._begins_line(start) and _INDENTED.search(self._text, start, broken_at)):
+            return broken_at
+        return (
+            found.start() if (found := _UNINDENTED_WITH_OPENER.search(self._text, broken_at - 1)) else len(self._text)
+        )
 
     def _depths(self, start: int) -> Iterator[tuple[int, int]]:
         """The end of each run of brackets, and the depth there."""

@@ -1,0 +1,27 @@
+from prockeep.model.cursors import Cursor
+from prockeep.model.output import Form, Piece, Stream
+from prockeep.text.echo import DrawnEcho, LineEcho
+from prockeep.text.reading import Reader
+
+
+def reply(echo, *timed_outputs):
+    pieces = (Piece(0, 1, Stream.STDOUT, Form.LINES, time, 120, data) for time, data in timed_outputs)
+    return "".join(echo.without(Reader(Cursor(1)).row(line)) for piece in pieces for line in piece.split())
+
+
+def test_one_garbled_echo_does_not_let_the_rest_through():
+    echo = LineEcho("one\ntwo\necho MARK\n", by_kernel=True, by_editor=False)
+    assert reply(echo, (1, b"one> \r\ntwo\r\necho MARK\r\nMARK\r\n")) == "one> \nMARK\n"
+
+
+def test_a_bare_copy_of_the_next_line_is_output_at_once_and_echo_after_a_wait():
+    def after(seconds):
+        echo = LineEcho("slow\nnext\n", by_kernel=False, by_editor=True)
+        return reply(echo, (1, b"$ slow\r\n"), (1 + seconds, b"next\r\n"), (9, b"$ next\r\n"))
+
+    assert (after(0.01), after(1)) == ("next\n", "")
+
+
+def test_what_a_block_editor_draws_is_left_out_with_its_room_for_a_menu():
+    drawn = b"In [1]: if 1:\r\n   ...:     go()\r\n\x1b[?2004lwent\r\n\x1b[?2004hIn [2]: \r\n\r\n\r\n"
+    assert reply(DrawnEcho(entries=1), (1, drawn)) == "went\nIn [2]: \n"
