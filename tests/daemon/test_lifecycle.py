@@ -133,6 +133,12 @@ def test_l9_signals_that_the_supervisor_ignored_are_not_ignored_by_jobs(client):
     assert client.wait(job.id).job.signal == "SIGINT"
 
 
+@pytest.mark.own_home
+def test_nor_are_the_signals_that_posix_spawn_leaves_ignored(client):
+    os.waitpid(os.posix_spawnp("prockeep", ["prockeep", "daemon", "start"], os.environ), 0)
+    assert client.run(["grep", "^SigIgn", "/proc/self/status"]).output == f"SigIgn:\t{0:016}\n"
+
+
 def test_a_child_gets_three_descriptors_a_session_and_default_signals(client):
     program = "import os, signal as s; print(os.getsid(0) == os.getpid(), s.pthread_sigmask(s.SIG_BLOCK, []))"
     assert client.run([PYTHON, "-c", program]).output == "True set()\n"

@@ -19,6 +19,7 @@ from prockeep.system.process import Role
 def _restore_signal_defaults() -> None:
     """Ignored signals are inherited, from whoever started the supervisor down to every job."""
     signal.set_wakeup_fd(-1)
+    backend.restore_reserved_signals()
     for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # `execute` restores these
         if signal.getsignal(number) not in (signal.SIG_DFL, None):
             signal.signal(number, signal.SIG_DFL)

@@ -21,7 +21,10 @@ _TCP_LISTEN = b"0A"
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _ROLES = frozenset(Role)
-_prctl = ctypes.CDLL(None).prctl
+_RT_SIGACTION = {"x86_64": 13, "aarch64": 134}.get(os.uname().machine)
+_RESERVED_SIGNALS = (32, 33)
+_libc = ctypes.CDLL(None)
+_prctl = _libc.prctl
 
 
 def boot_id() -> str:
@@ -33,6 +36,13 @@ def take_role(role: Role) -> None:
     _prctl(_PR_SET_NAME, role.encode(), 0, 0, 0)
     if role is Role.KEEPER:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def restore_reserved_signals() -> None:
+    """glibc's `posix_spawn` leaves its own two signals ignored, and its `sigaction` will not touch them."""
+    default_action = bytes(32)
+    for number in _RESERVED_SIGNALS if _RT_SIGACTION else ():
+        _libc.syscall(_RT_SIGACTION, number, default_action, None, 8)
 
 
 def process(pid: int) -> Process | None:

@@ -28,6 +28,10 @@ def take_role(role: Role) -> None:
     """Nothing to do: here our processes are known by their command line."""
 
 
+def restore_reserved_signals() -> None:
+    """Only glibc reserves any."""
+
+
 def process(pid: int) -> Process | None:
     try:
         found = psutil.Process(pid)
