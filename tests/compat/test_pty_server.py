@@ -36,3 +36,9 @@ def test_alive_turns_false_when_the_program_ends(cli):
     assert pty.run("x", settle=30, timeout=60) == {"output": "x\r\nbye\r\n", "alive": False}
     server.terminate()
     eventually(lambda: not os.path.exists(pty.sock_path))
+
+
+def test_quit_ends_a_server_that_began_with_term_ignored(cli):
+    server = cli.spawn("-c", "trap '' TERM; exec pty-server cat", program="sh")
+    assert PTYClient(server.stdout.readline().decode().strip()).quit()["alive"] is False
+    assert server.wait(timeout=60) == 0
