@@ -7,15 +7,15 @@ from prockeep.config.files import as_table, bad_config, read_table, read_toml
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError, suggest
 from prockeep.model.options import Arguments, BadOption, Kind, option
+from prockeep.model.units import LONGEST_S
 
 DEFAULT_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
-_NEVER_S = 100 * 365 * 86400.0
 _SLOTS = kinds.integer(1, 10_000)
 
 
 def _age(value: object) -> float:
     if value == "never":
-        return _NEVER_S
+        return LONGEST_S
     if not (seconds := kinds.DURATION.parse(value)):
         raise ValueError('0 would delete every job as it ends; for no limit, write "never"')
     return seconds

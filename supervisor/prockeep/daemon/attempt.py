@@ -163,9 +163,10 @@ class Attempt:
         is_small = self.ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
         prepare = partial(self.ingest.prepare, end, floor, caps.chunk_size)
         ahead, self._ahead = [] if is_small else self._ahead, []  # they hold only if this commit does
-        batch = (
-            prepare() if is_small else await (ahead.pop(0) if ahead else core.off_loop(prepare, core.ingest_threads))
-        )
+        if ahead:
+            batch = await ahead.pop(0)
+        else:
+            batch = prepare() if is_small else await core.off_loop(prepare, core.ingest_threads)
         if not self.ingest.terminal:  # an emulator must not run ahead of its answers
             self._prepare_ahead(ahead, batch, prepare, end - batch.mark.position)
         # Before the commit: after it, a new supervisor would not see the query again.

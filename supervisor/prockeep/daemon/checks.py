@@ -145,6 +145,8 @@ async def _command_failure(check: Check, cwd: str, environment: dict[str, str] |
         if probe.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(probe.pid, signal.SIGKILL)
+    if not code:
+        return None
     output.seek(max(0, os.fstat(output.fileno()).st_size - _LAST_WORDS_BYTES))
     last_words = clean(output.read(_LAST_WORDS_BYTES)).strip().rpartition("\n")[2]
-    return f"its command exited with code {code}" + (f": {last_words}" if last_words else "") if code else None
+    return f"its command exited with code {code}" + (f": {last_words}" if last_words else "")

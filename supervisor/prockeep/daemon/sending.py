@@ -79,8 +79,8 @@ async def _type(call: Call, request: requests.Send, job: int, deadline: Deadline
         "ends_in_escape": bool(view) and data.endswith(_ESCAPE),
     }
     if data or eof or not interrupts:
-        extras = {"secret": (text if request.secret else b"").decode("latin-1"), "lines": plan.paced_lines}
-        memo = _taken(call, job, await _put(attempt, call.id, data, eof, memo=memo, **extras))["memo"]
+        secret = text if request.secret else b""
+        memo = _taken(call, job, await _put(attempt, call.id, data, eof, secret, plan.paced_lines, memo))["memo"]
     if interrupts:
         await attempt.contact.ask("signal", id=f"{call.id}.key", signal=signal.SIGINT, main_only=False)
     return memo
@@ -105,9 +105,17 @@ async def _until_secret_is_safe(attempt: Attempt, probe: Message, deadline: Dead
     return probe
 
 
-async def _put(attempt: Attempt, request: str, data: bytes, eof: bool, **extras: object) -> Message:
-    fields = {"data": data.decode("latin-1"), "secret": "", "lines": 0, "memo": {}, **extras}
-    return await attempt.contact.ask("input", id=request, eof=eof, **fields)
+async def _put(
+    attempt: Attempt,
+    request: str,
+    data: bytes,
+    eof: bool,
+    secret: bytes = b"",
+    lines: int = 0,
+    memo: Message | None = None,
+) -> Message:
+    as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
+    return await attempt.contact.ask("input", id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
 
 
 def _taken(call: Call, job: int, result: Message) -> Message:

@@ -65,13 +65,13 @@ class _Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._task:
-            return None
+            return
         self._received += data
         if b"\n" in data or len(self._received) > limits.MAX_REQUEST_BYTES:
             if self._is_abandoned():
-                return self._transport.abort()
-            self._task = self._server.core.spawn(self._serve())
-        return None
+                self._transport.abort()
+            else:
+                self._task = self._server.core.spawn(self._serve())
 
     def connection_lost(self, error: Exception | None) -> None:
         self._server.connections.discard(self)

@@ -46,18 +46,18 @@ async def up(call: Call, request: requests.Up) -> Jobs:
         defined = {plan.name for plan in plans}
         removed = [each.id for each in _active(call.core, call.workspace) if each.spec.name not in defined]
         await stop_jobs(call.core, removed, Stop(f"{call.caller.who}, as it is no longer defined"))
-    waiting_for = [plan.name for plan in plans]
+    ready: set[str] = set()
     rising = risings.Rising(
         call.id, call.caller, request.names, [plan.fingerprint for plan in plans], call.core.boot_id
     )
-    task = _rise(call, plans, waiting_for, risings.save(call.core.home, rising))
+    task = _rise(call, plans, ready, risings.save(call.core.home, rising))
     deadline = call.deadline(request.max_wait)
     while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
-        awaited = _described(call, waiting_for)
+        awaited = _described(call, [plan.name for plan in plans if plan.name not in ready])
         if deadline.has_passed:
             hint = "they go on starting; call up again to wait for them"
             raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
-        call.progress(f"waiting for {awaited}", len(plans) - len(waiting_for), len(plans))
+        call.progress(f"waiting for {awaited}", len(ready), len(plans))
     if task.cancelled():
         raise ProckeepError("not_ready", "the services were taken down while they started", "run up again")
     return Jobs([records.show(call.core.db, job) for job in task.result()])
@@ -68,14 +68,14 @@ def _described(call: Call, names: list[str]) -> str:
     return ", ".join(f"{name} ({states.get(name, 'not started')})" for name in names)
 
 
-def _rise(call: Call, plans: list[_Plan], waiting_for: list[str], file: str) -> "asyncio.Task[list[int]]":
+def _rise(call: Call, plans: list[_Plan], ready: set[str], file: str) -> "asyncio.Task[list[int]]":
     def finish(task: "asyncio.Task[list[int]]") -> None:
         del call.core.rising[task]
         risings.forget(file)
         if not task.cancelled():
             task.exception()  # the caller may have gone; `status` shows what failed
 
-    task = call.core.spawn(_bring_up(call, call.workspace, plans, waiting_for))
+    task = call.core.spawn(_bring_up(call, call.workspace, plans, ready))
     call.core.rising[task] = call.workspace
     task.add_done_callback(finish)
     return task
@@ -87,7 +87,7 @@ def finish_rising(core: Core, file: str, rising: risings.Rising) -> None:
     with suppress(ProckeepError):
         plans = _plans(call, call.workspace, rising.names)
         if [plan.fingerprint for plan in plans] == rising.fingerprints:
-            _rise(call, plans, [plan.name for plan in plans], file)
+            _rise(call, plans, set(), file)
             return
     risings.forget(file)
 
@@ -137,8 +137,8 @@ def _plan(call: Call, workspace: str, definition: Definition) -> _Plan:
     return _Plan(definition.name, replace(spec, service=service, after=after), inherited, definition.needs, must_finish)
 
 
-async def _bring_up(call: Call, workspace: str, plans: list[_Plan], waiting_for: list[str]) -> list[int]:
-    """Each name leaves `waiting_for` as its service becomes ready."""
+async def _bring_up(call: Call, workspace: str, plans: list[_Plan], ready: set[str]) -> list[int]:
+    """Each name joins `ready` as its service becomes ready."""
     core, tasks = call.core, dict[str, asyncio.Task[int]]()
 
     async def raise_one(plan: _Plan) -> int:
@@ -148,7 +148,7 @@ async def _bring_up(call: Call, workspace: str, plans: list[_Plan], waiting_for:
                 await await_success(call, job)
         job = await core.surely(_ensure(call, plan))
         await await_ready(call, job)
-        waiting_for.remove(plan.name)
+        ready.add(plan.name)
         return job
 
     await core.writer.commit(partial(records.forget_resume, workspace=workspace, names=[plan.name for plan in plans]))
@@ -234,7 +234,7 @@ async def resume(call: Call, request: requests.Resume) -> Jobs:
         known = _definitions(call, workspace, [])
         still_defined = [name for name in names[workspace] if name in known]
         plans = _plans(call, workspace, still_defined) if still_defined else []
-        return await _bring_up(call, workspace, plans, [plan.name for plan in plans])
+        return await _bring_up(call, workspace, plans, set())
 
     tasks = [core.spawn(bring_back(workspace)) for workspace in names]
     if tasks:

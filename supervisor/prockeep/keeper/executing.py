@@ -35,7 +35,7 @@ def execute(
 def execute_quickly(
     command: list[str], environment: dict[str, str], cwd: str, streams: tuple[int, int, int], umask: int
 ) -> int | None:
-    """By vfork, in a quarter of the time. None if the program did not start this way: `execute` then says why.
+    """By vfork, in half the time. None if the program did not start this way: `execute` then says why.
 
     `os.posix_spawn` would do, but glibc's leaves two signals ignored. So this calls what `subprocess` calls.
     """

@@ -66,7 +66,7 @@ class PipeInput:
         """Unread input is checked first: a reader seen asleep after that has come back for more."""
         if not self.accepting or self.has_work or self.unread():
             return InputWait.NONE
-        return backend.input_wait(self.listeners(tree), tree, self._source)
+        return self._interest(tree)
 
     def listeners(self, tree: list[Process]) -> list[Process]:
         """The processes that may read this input."""
@@ -75,6 +75,9 @@ class PipeInput:
     def modes(self) -> dict[str, bool]:
         """Whether the kernel echoes, whether it edits lines, and whether the program takes Ctrl-V to quote a key."""
         return {"echo": False, "canonical": True, "quotes": False}
+
+    def _interest(self, tree: list[Process]) -> InputWait:
+        return backend.input_wait(self.listeners(tree), tree, self._source)
 
     def _enqueue(self, data: bytes, eof: bool) -> None:
         if data:

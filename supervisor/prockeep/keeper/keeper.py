@@ -72,7 +72,7 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
 
 
 def _listen() -> socket.SocketType:
-    """In the attempt's folder, which only the user can enter."""
+    """In the attempt's folder. `listen_at` would do, but it touches more pages, which each keeper copies."""
     listener = socket.SocketType(socket.AF_UNIX)
     listener.bind(SOCKET_NAME)
     os.chmod(SOCKET_NAME, 0o600)

@@ -98,9 +98,9 @@ class Keyboard(PipeInput):
         """Each line that is read by something unseen shortens the wait before the next."""
         if self._is_readable():
             return False
-        tree, now = self._tree.members(), time.monotonic()
+        now = time.monotonic()
         self._unseen_since = self._unseen_since or now
-        if backend.input_wait(self.listeners(tree), tree, self._source) is not InputWait.NONE:
+        if self._interest(self._tree.members()) is not InputWait.NONE:
             self._patience_s = _TYPE_AHEAD_S
         elif now - self._unseen_since >= self._patience_s:
             self._patience_s /= 4

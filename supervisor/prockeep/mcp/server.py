@@ -41,9 +41,9 @@ def _handle(tool: Definition, client: Client, given: dict[str, Any]) -> types.Ca
     try:
         answer = getattr(client, tool.name)(**_with_defaults(tool.name, arguments, is_fitted))
     except UnknownOption as error:  # the tool has it, but not for this use
-        use = (
-            f"the action {arguments['action']}" if tool.name == "manage" else "job" if "job" in arguments else "a list"
-        )
+        use = "job" if "job" in arguments else "a list"
+        if tool.name == "manage":
+            use = f"the action {arguments['action']}"
         raise bad_argument(f"{error.name} does not go with {use}", "leave it out") from None
     if is_fitted and isinstance(answer, Reply) and answer.json_lines:
         answer = _with_room_for_json(client, answer)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
-_LONGEST_S = 100 * 365 * 86400
+LONGEST_S = 100 * 365 * 86400
 
 
 def parse_duration(value: object) -> float:
@@ -21,7 +21,7 @@ def parse_duration(value: object) -> float:
         if re.fullmatch(rf"{_NUMBER}|({_NUMBER}(ms|[smhdw]))+", text):
             parts = re.findall(rf"{_NUMBER}([a-z]*)", text)
             seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-    if not 0 <= seconds <= _LONGEST_S:
+    if not 0 <= seconds <= LONGEST_S:
         raise ValueError("give seconds, or a duration such as 500ms, 5m, 2h or 7d")
     return float(seconds)
 

@@ -90,7 +90,8 @@ class LineEcho(Echo):
         if not ended:
             return seen if self._by_kernel[0].startswith(line[seen:]) else None
         for index, expected in enumerate(list(islice(self._by_kernel, _LOOK_AHEAD))):
-            if line[seen:].endswith(expected) if not index else expected and line[seen:] == expected:
+            is_in_turn = not index and line[seen:].endswith(expected)
+            if is_in_turn or (expected and line[seen:] == expected):
                 _pass(self._by_kernel, index + 1)
                 return len(line) - len(expected)
         return None
