@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from prockeep import Client
 from prockeep.daemon.output.spool_reader import read_spool
 from prockeep.home import connect_to
-from prockeep.keeper.spool import HEADER, MAGIC, Mark
+from prockeep.keeper.spool import OPENINGS, Mark, framing
 from prockeep.model.protocol import Envelope
 from prockeep.model.requests import Caller
 from tests.support.commands import PYTHON, refused
@@ -90,9 +90,10 @@ def test_the_socket_refuses_what_is_no_request(home):
 
 def test_reading_any_spool_reaches_its_end(tmp_path):
     (folder := tmp_path / "live" / "j1.1").mkdir(parents=True)
-    record = st.binary(max_size=9).map(lambda payload: HEADER.pack(MAGIC, 1, 1, 0, len(payload)) + payload)
+    versions = st.sampled_from(list(OPENINGS))
+    record = st.builds(lambda version, payload: framing(version, 1, payload) + payload, versions, st.binary(max_size=9))
 
-    @given(st.lists(record | st.binary(max_size=20) | st.just(MAGIC + b"\x01"), min_size=1).map(b"".join))
+    @given(st.lists(record | st.binary(max_size=20) | versions.map(OPENINGS.get), min_size=1).map(b"".join))
     def check(data):
         (folder / "spool.0").write_bytes(data)
         ends = [0] + [entry.end for entry in read_spool(str(folder), 0, len(data), Mark())]

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from copy import copy
 from functools import cached_property
 from types import NoneType
@@ -112,7 +113,8 @@ class Session:
             self._check_workspace()
         caller = self._caller(request)
         is_read = is_read and caller.reader is not None
-        envelope = Envelope(__version__, request.op, os.urandom(12).hex(), request.given(), caller, is_read=is_read)
+        identity = os.urandom(12).hex()
+        envelope = Envelope(__version__, request.op, identity, request.given(), caller, 0, is_read, sys.executable)
         if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
             how["is_continuing"] = True
         try:

@@ -15,6 +15,7 @@ class Call:
     caller: Caller
     elapsed: float  # spent with earlier supervisors
     progress: Progress
+    deadline: Deadline
 
     @property
     def workspace(self) -> str:
@@ -34,6 +35,3 @@ class Call:
 
     def stop_order(self, why: str = "") -> PendingStop:
         return PendingStop(self.caller.who + (f", {why}" if why else ""), reader=self.caller.reader)
-
-    def deadline(self, max_wait: float | None) -> Deadline:
-        return Deadline(None if max_wait is None else max_wait - self.elapsed)

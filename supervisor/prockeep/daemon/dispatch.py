@@ -1,4 +1,4 @@
-"""Handing each request to its operation."""
+"""Handing each request to its operation, which has until the call's deadline."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -8,6 +8,9 @@ from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
+
+_MOST_OVERTIME_S = 8.0  # operations answer sooner by themselves, unless the disk or the machine stalls
 
 Operation = Callable[[Call, Any], Awaitable[Any]]
 
@@ -21,7 +24,14 @@ class Dispatcher:
     async def __call__(self, call: Call, request: requests.Request) -> Any:
         self._check_settings(request)
         operation = next(self.operations[kind] for kind in type(request).__mro__ if kind in self.operations)
-        return await operation(call, request)
+        try:
+            async with call.deadline.timeout(_MOST_OVERTIME_S) as backstop:
+                return await operation(call, request)
+        except TimeoutError:
+            if not backstop.expired():
+                raise
+        hint = "any change that it began goes on: see `status`, and run `prockeep doctor` if this recurs"
+        raise ProckeepError("overdue", f"the call had no answer {_MOST_OVERTIME_S:.0f} s after its max_wait", hint)
 
     def _check_settings(self, request: requests.Request) -> None:
         """Report a mistake in the settings at once, unless that would stand between a user and a live job."""

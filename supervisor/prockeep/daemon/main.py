@@ -12,6 +12,7 @@ from typing import NoReturn
 from prockeep import __version__
 from prockeep.daemon.background.idle import IdleExitTask
 from prockeep.daemon.background.indexing import IndexingTask
+from prockeep.daemon.background.mending import MendingTask
 from prockeep.daemon.background.probes import Probes
 from prockeep.daemon.background.retention import RetentionTask
 from prockeep.daemon.background.sampling import SamplingTask
@@ -67,7 +68,8 @@ log = logging.getLogger("prockeep")
 
 
 async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], object], on_signal: ExitReason) -> NoReturn:
-    lifetime, tasks, store = Lifetime(home, lock), Tasks(), Store(home, db)
+    lifetime, tasks = Lifetime(home, lock), Tasks()
+    store = Store(home, db, may_write=lifetime.owns_home)
     feed = EventFeed(tasks)
     settings = LiveSettings(home.settings, feed)
     pool = WorkerPool(before_start=lifetime.end_if_upgraded)  # a worker of a newer release would not know our tasks
@@ -90,10 +92,10 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     planner, starter, pending = Planner(jobs, settings), ServiceStarter(jobs, store, tasks), PendingUps(home, tasks)
     up, daemon = UpOperation(jobs, planner, starter, pending), DaemonOperation(home, jobs, lifetime)
     operations: dict[type[requests.Request], Operation] = {
-        requests.Launch: StartOperation(jobs, store, replies, json, settings, tasks),
+        requests.Launch: StartOperation(jobs, store, replies, json, settings),
         requests.Wait: WaitOperation(jobs, store, replies),
         requests.WaitForMany: WaitForManyOperation(jobs, store, replies, tasks),
-        requests.Restart: RestartOperation(jobs, store, replies, settings, tasks),
+        requests.Restart: RestartOperation(jobs, store, replies, settings),
         requests.Send: SendOperation(jobs, store, replies),
         requests.Feed: FeedOperation(jobs, store),
         requests.Resize: ResizeOperation(jobs),
@@ -109,7 +111,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Retract: deliveries.retract,
         requests.Owner: OwnerOperation(jobs),
         requests.Changes: ChangesOperation(jobs),
-        requests.CheckSchema: lambda _, request: json.check_schema(request.schema),
+        requests.CheckSchema: lambda call, request: json.check_schema(request.schema, call.deadline),
         requests.Prune: retention.prune,
         requests.DaemonStatus: daemon,
         requests.DaemonStart: daemon,
@@ -123,9 +125,10 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
 
     await recover(jobs, files, store)
     up.finish_interrupted()
-    for task in (*background, IdleExitTask(lifetime, settings, has_work, lambda: server.last_call_at)):
+    await server.listen()
+    background += [IdleExitTask(lifetime, settings, has_work, lambda: server.last_call_at)]
+    for task in (*background, MendingTask(home, lifetime, jobs, server.listen)):
         tasks.run_in_background(task)
-    await server.start()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, lifetime.end, on_signal)
     with suppress(FileNotFoundError):
@@ -141,7 +144,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         if has_home:
             _withdraw(home, reason)
         await server.stop(reason)
-        fork_server.close(may_revive=has_home and reason in (ExitReason.DYING, ExitReason.REPLACED))
+        fork_server.close(may_revive=reason.has_successor)
         await asyncio.sleep(0)
         pool.close()  # after the last await, so that no call is answered with its worker's death
         if has_home:

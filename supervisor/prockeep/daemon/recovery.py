@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.model.record import Record
-from prockeep.model.states import WAITING
 from prockeep.store.jobs import records
 
 _FIRST_LOOK_S = 3.0  # so that the first answers know what has ended meanwhile, unless much output waits
@@ -23,7 +23,10 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
     files.last_id = max(files.last_id, records.last_id(store.db), *on_disk)
     active = {record.id: record for record in records.active(store.db)}
     for job, attempts in on_disk.items():
-        if job not in active and not records.find(store.db, job) and (file := files.read(job)):
+        known = active.get(job) or records.find(store.db, job)
+        if known and known.attempt + known.awaits_attempt < max(attempts, default=0) and files.exists(job):
+            active[job] = await _catch_up(store, known, max(attempts))
+        elif not known and (file := files.read(job)):
             active[job] = await _restore(store, file, attempts)
         _tidy(files, job, attempts, active.get(job))
     for job in sorted(active):
@@ -44,9 +47,17 @@ async def _restore(store: Store, file: JobFile, attempts: list[int]) -> Record:
     return record
 
 
+async def _catch_up(store: Store, record: Record, attempt: int) -> Record:
+    """Move a record up to the attempt that is on disk. The database has lost its last commits, with its WAL."""
+    record = transitions.skipped_to(record, attempt)
+    log.warning("j%d has reached attempt %d, of which the database knew nothing", record.id, attempt)
+    await store.writer.commit(partial(records.save, record=record))
+    return record
+
+
 def _tidy(files: JobFiles, job: int, attempts: list[int], record: Record | None) -> None:
     """Remove the files that a commit made needless just before a crash."""
-    first_needed = record.attempt + (record.state in WAITING) if record else float("inf")
+    first_needed = record.attempt + record.awaits_attempt if record else float("inf")
     for attempt in attempts:
         if attempt < first_needed:
             files.remove_folder(job, attempt)

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import select
+import sys
 import time
 from contextlib import suppress
 from typing import Any, cast
@@ -14,9 +15,11 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.dispatch import Operation
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.runtime.bell import Bell
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.lifetime import ExitReason, Lifetime
 from prockeep.daemon.runtime.tasks import Tasks, log_failure
 from prockeep.home import Home, listen_at
+from prockeep.installation import is_uninstalled, uninstalled
 from prockeep.model import limits, protocol, requests
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
 from prockeep.model.wire import to_json
@@ -41,8 +44,12 @@ class Server:
         self.connections: set[_Connection] = set()
         self.confirming: set[asyncio.Task[None]] = set()  # the calls that are storing their readers' places
         self.last_call_at = 0.0
+        self._server: asyncio.Server | None = None
 
-    async def start(self) -> None:
+    async def listen(self) -> None:
+        """Bind the socket, or bind it again once it has been deleted."""
+        if self._server:
+            self._server.close()
         with suppress(FileNotFoundError):
             os.unlink(self.home.socket)
         listener = listen_at(self.home.socket)
@@ -51,9 +58,10 @@ class Server:
 
     async def stop(self, why: ExitReason) -> None:
         """Stop listening. Calls that are cut off go on with the next supervisor, unless there is to be none."""
-        self._server.close()
+        if self._server:
+            self._server.close()
         await asyncio.sleep(0)  # the call that asked for this is answered first
-        if why in (ExitReason.STOPPED, ExitReason.HOME_GONE):
+        if not why.has_successor:
             for connection in list(self.connections):
                 connection.finish(protocol.daemon_stopped(why.value).to_json())
 
@@ -130,7 +138,9 @@ class _Connection(asyncio.Protocol):
 
     def _refusal(self, error: Exception) -> dict[str, Any]:
         home = self._server.home
-        if not (problem := error if isinstance(error, ProckeepError) else explain(error, home.database)):
+        if isinstance(error, ProckeepError):
+            return error.to_json()
+        if not (problem := uninstalled() if is_uninstalled() else explain(error, home.database)):
             log.error("a call failed", exc_info=error)
             problem = ProckeepError(
                 "internal", f"prockeep met a fault: {error!r}", f"please report it, with {home.log}"
@@ -143,12 +153,14 @@ class _Connection(asyncio.Protocol):
         self._received = bytearray()
         kind = requests.BY_OP.get(envelope.op)
         is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop)
-        if protocol.is_newer(envelope.version, __version__) and not is_about_us:
-            self._server.lifetime.end(ExitReason.REPLACED)
+        if not is_about_us and self._must_make_way(envelope):
             return self.finish({"replaced": True})
         if kind is None:
             raise bad_argument(f"{quoted(envelope.op)} is not an operation", "use prockeep's own client")
-        call, request = Call(envelope.id, envelope.caller, envelope.elapsed, self._progress), kind(envelope.arguments)
+        request = kind(envelope.arguments)
+        max_wait, spent = getattr(request, "max_wait", None), envelope.elapsed + time.monotonic() - self._began
+        deadline = Deadline(None if max_wait is None else max_wait - spent)
+        call = Call(envelope.id, envelope.caller, envelope.elapsed, self._progress, deadline)
         if self._server.confirming:
             await asyncio.wait(self._server.confirming, timeout=protocol.HEARTBEAT_S)
         if envelope.is_read:
@@ -157,10 +169,23 @@ class _Connection(asyncio.Protocol):
             await self._server.deliveries.check_in(call)
         return self.finish(await self._outcome(call, request))
 
+    def _must_make_way(self, envelope: protocol.Envelope) -> bool:
+        """Leave if another supervisor would serve this caller better. The caller then starts that one."""
+        lifetime = self._server.lifetime
+        lifetime.end_if_files_are_gone()
+        if protocol.is_newer(envelope.version, __version__):
+            lifetime.end(ExitReason.REPLACED)
+        elif envelope.python not in ("", sys.executable) and is_uninstalled() and os.path.exists(envelope.python):
+            lifetime.end(ExitReason.UNINSTALLED)
+        return lifetime.reason.done()
+
     async def _outcome(self, call: Call, request: requests.Request) -> dict[str, Any]:
         try:
             return {"result": to_json(await self._server.dispatch(call, request))}
         except Exception as error:
+            self._server.lifetime.end_if_files_are_gone()
+            if self._server.lifetime.reason.done():  # that may be the cause, so the next supervisor gets the call
+                await asyncio.Future()
             return self._refusal(error)
 
     async def _deliver(self, call: Call, request: requests.Request) -> None:

@@ -10,6 +10,7 @@ import socket
 import sys
 
 from prockeep.home import Home
+from prockeep.keeper.faults import log_fault
 from prockeep.keeper.keeper import keep
 from prockeep.keeper.rehearsal import rehearse
 from prockeep.system import backend
@@ -46,10 +47,15 @@ def serve(home: Home) -> None:
             try:
                 control.close()
                 keep(home, link)
+            except Exception as error:
+                log_fault(home, "a keeper", error)
             finally:
                 os._exit(0)
         os.close(link)
 
 
 if __name__ == "__main__":
-    serve(Home(sys.argv[1]))
+    try:
+        serve(Home(sys.argv[1]))
+    except Exception as error:
+        log_fault(Home(sys.argv[1]), "the fork server", error)

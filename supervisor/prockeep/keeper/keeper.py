@@ -13,10 +13,11 @@ from prockeep.keeper import revival
 from prockeep.keeper.child import Child, spawn
 from prockeep.keeper.claim import Claim
 from prockeep.keeper.executing import set_handler
+from prockeep.keeper.faults import log_fault
 from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.keyboard import Keyboard
 from prockeep.keeper.link import Link
-from prockeep.keeper.protocol import SOCKET_NAME, Ending, Message, Order
+from prockeep.keeper.protocol import Ending, Message, Order
 from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.requests import Requests
@@ -53,12 +54,12 @@ def serve_link(home: Home, connection: int) -> None:
 
 def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_requests: list[Message]) -> None:
     try:
-        claim = Claim(order["folder"])
+        claim = Claim(home, order["folder"])
     except OSError as error:  # another keeper has this attempt, or there is no room
         link.send({"unclaimed": error.errno})
         return
     try:
-        listener = _listen()
+        claim.listen()
         claim.report["started_at"] = time.time()
         child = spawn(order)
     except (OSError, ValueError) as error:
@@ -68,16 +69,11 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         claim.save()
         link.send({"news": claim.report})
         return
-    Keeper(home, order, claim, child, listener, link).run(wakeups, early_requests)
-
-
-def _listen() -> socket.SocketType:
-    """In the attempt's folder. `listen_at` would do, but it touches more pages, which each keeper copies."""
-    listener = socket.SocketType(socket.AF_UNIX)
-    listener.bind(SOCKET_NAME)
-    os.chmod(SOCKET_NAME, 0o600)
-    listener.listen()
-    return listener
+    try:
+        Keeper(home, order, claim, child, link).run(wakeups, early_requests)
+    except Exception as error:
+        claim.report["fault"] = log_fault(home, "its keeper", error)
+        claim.save()
 
 
 def _route_signals() -> int:
@@ -102,15 +98,12 @@ def _poll(wanted: dict[int, int], deadlines: list[float | None]) -> dict[int, in
 
 
 class Keeper:
-    def __init__(
-        self, home: Home, order: Order, claim: Claim, child: Child, listener: socket.SocketType, link: Link
-    ) -> None:
+    def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link) -> None:
         self._home = home
         self._claim = claim
-        self._listener = listener
         self._link = link
         self._bound = order["spool_bound"]
-        self._spool = SpoolWriter(order["spool_limit"], self._save)
+        self._spool = SpoolWriter(order["spool_limit"], order.get("spool_version", 1), self._save, claim.mend)
         self._reaper = Reaper(order, child.pid)
         self._output = OutputPump(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
         self._stdin = (
@@ -130,8 +123,10 @@ class Keeper:
             self._serve(request)
         while not self._claim.report.get("done"):
             self._step(wakeups)
-        self._listener.close()
         self._link.receive()  # notices a supervisor that has just died
+        if not self._link.is_open:
+            self._mend()
+        self._claim.listener.close()
         if not self._link.is_open and self._claim.is_in_place():
             self._claim.release()
             revival.revive(self._home)  # a retry or a queued job may be next
@@ -148,7 +143,7 @@ class Keeper:
                 self._link.flush()
             for request in self._link.receive():
                 self._serve(request)
-        if self._listener.fileno() in ready:
+        if self._claim.listener.fileno() in ready:
             self._accept()
         if wakeups in ready:
             os.read(wakeups, 4096)
@@ -157,7 +152,7 @@ class Keeper:
         self._announce()
 
     def _interests(self) -> dict[int, int]:
-        wanted = {self._listener.fileno(): select.POLLIN}
+        wanted = {self._claim.listener.fileno(): select.POLLIN}
         if self._link.is_open:
             wanted[self._link.descriptor] = select.POLLIN | (select.POLLOUT if self._link.unsent else 0)
         if not self._holds_child_back():
@@ -189,13 +184,20 @@ class Keeper:
             self._revive_at = None
         elif self._revive_at is None:
             self._revive_at = now + revival.FIRST_TRY_S
+            self._mend()
         elif now >= self._revive_at:
             self._revive_at = now + revival.RECHECK_S
+            self._mend()
             if self._claim.is_in_place():
                 revival.try_revival(self._home)
 
+    def _mend(self) -> None:
+        """The next supervisor needs our files, which a cleaner of old files may have taken."""
+        self._claim.mend()
+        self._spool.mend()
+
     def _accept(self) -> None:
-        with suppress(OSError), socket.socket(fileno=os.dup(self._listener.fileno())) as listener:
+        with suppress(OSError), socket.socket(fileno=os.dup(self._claim.listener.fileno())) as listener:
             connection, _ = listener.accept()
             if backend.peer_uid(connection) != os.getuid():
                 connection.close()
@@ -211,7 +213,10 @@ class Keeper:
             self._spool.release(Mark(*request["mark"]))
             self._may_announce, self._is_drained, self._give_up_at = True, request["draining"], None
             return
-        result = self._requests.carry_out(request)
+        try:
+            result = self._requests.carry_out(request)
+        except Exception as error:  # the job must outlive a request that fails
+            result = {"fault": log_fault(self._home, "its keeper", error)}
         if "call" in request:
             self._link.send({"call": request["call"], "result": result, "news": self._news()})
 
@@ -237,6 +242,7 @@ class Keeper:
         self._claim.save()
 
     def _news(self) -> Message:
+        self._spool.mend()
         self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})
         return dict(self._claim.report)
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 VERSION = 1
 SOCKET_NAME = "keeper.sock"
@@ -31,6 +31,7 @@ class Order(TypedDict):
     max_memory: int | None
     spool_bound: int  # the child waits here while a supervisor drains the spool
     spool_limit: int  # the oldest bytes go here while none does
+    spool_version: NotRequired[int]  # a supervisor of release 1.0 gives none, and reads only version 1
 
 
 class Ending(TypedDict, total=False):
@@ -60,6 +61,7 @@ class Report(TypedDict, total=False):
     done: bool  # no process is left, and the spool is complete
     floor: tuple[int, int, int]  # the mark before which the spool is gone
     end: int
+    fault: str  # why there is no ending
 
 
 def encode(message: Message) -> bytes:

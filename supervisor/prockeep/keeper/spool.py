@@ -3,15 +3,17 @@
 import os
 import struct
 import time
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-VERSION = 1
-HEADER = struct.Struct("<2sBBdI")  # magic, version, kind, time, length
-MAGIC = b"pk"
+VERSION = 2
+HEADER = struct.Struct("<3sBdI")  # opening, kind, time, length
+CHECKSUM = struct.Struct("<I")  # from version 2, after the header: the CRC-32 of the header and the payload
+OPENINGS = {1: b"pk\x01", 2: b"PK\x02"}  # no one changed byte turns one into the other
 MAX_PAYLOAD = 1 << 20
 SEGMENT_PREFIX = "spool."
 
@@ -37,11 +39,9 @@ class Mark(NamedTuple):
     size: int = 0
     newlines: int = 0
 
-    def after(self, kind: int, payload: bytes) -> "Mark":
-        position = self.position + HEADER.size + len(payload)
-        if kind not in OUTPUT_KINDS:
-            return self._replace(position=position)
-        return Mark(position, self.size + len(payload), self.newlines + payload.count(b"\n"))
+    def after(self, record: "SpoolRecord") -> "Mark":
+        output = record.payload if record.kind in OUTPUT_KINDS else b""
+        return Mark(record.end, self.size + len(output), self.newlines + output.count(b"\n"))
 
 
 class SpoolRecord(NamedTuple):
@@ -62,14 +62,25 @@ def records(path: str, start: int, position: int, end: int) -> Iterator[SpoolRec
         while position < end and (header := segment.read(HEADER.size)):
             if len(header) < HEADER.size:
                 raise TornSpool
-            magic, version, kind, moment, length = HEADER.unpack(header)
-            if (magic, version) != (MAGIC, VERSION) or length > MAX_PAYLOAD or not 0 <= moment < 1e11:
+            opening, kind, moment, length = HEADER.unpack(header)
+            if opening not in OPENINGS.values() or length > MAX_PAYLOAD or not 0 <= moment < 1e11:
                 raise TornSpool
+            checksum = segment.read(CHECKSUM.size) if opening != OPENINGS[1] else b""
             payload = segment.read(length)
-            if len(payload) < length:
+            if len(payload) < length or (opening != OPENINGS[1] and checksum != _checksum(header, payload)):
                 raise TornSpool
-            position += HEADER.size + length
+            position += HEADER.size + len(checksum) + length
             yield SpoolRecord(kind, moment, payload, position)
+
+
+def _checksum(header: bytes, payload: bytes) -> bytes:
+    return CHECKSUM.pack(zlib.crc32(payload, zlib.crc32(header)))
+
+
+def framing(version: int, kind: int, payload: bytes) -> bytes:
+    """Return the bytes that go before a record's payload."""
+    header = HEADER.pack(OPENINGS[version], kind, time.time(), len(payload))
+    return header if version == 1 else header + _checksum(header, payload)
 
 
 def segment_starts(folder: str) -> list[int]:
@@ -84,15 +95,20 @@ def segment_path(folder: str, start: int) -> str:
 class SpoolWriter:
     """Writes in the current directory: by name, the attempt's folder might by now be another home's.
 
-    `save_floor` is called before any segment goes, so that a reader can always size the gap.
+    `save_floor` is called before any segment goes, so that a reader can always size the gap. `mend_folder` is
+    called when a segment or the folder has been deleted.
     """
 
-    def __init__(self, limit: int, save_floor: Callable[[], object]) -> None:
+    def __init__(
+        self, limit: int, version: int, save_floor: Callable[[], object], mend_folder: Callable[[], object]
+    ) -> None:
         self.end = 0
         self.floor = Mark()
         self._limit = limit
         self._segment_size = min(_MAX_SEGMENT, max(4096, limit // 16))
+        self._version = version
         self._save_floor = save_floor
+        self._mend_folder = mend_folder
         self._starts: deque[int] = deque()
         self._current: int | None = None
         self._disk_was_full = False
@@ -106,12 +122,13 @@ class SpoolWriter:
             self._append(kind, payload[at : at + MAX_PAYLOAD])
 
     def _append(self, kind: RecordKind, payload: bytes) -> None:
-        while not self._write(kind, payload):
+        frame = framing(self._version, kind, payload)
+        while not self._write(frame, payload):
             frees_room = bool(self._starts) and self.end > self._starts[0]
             if self._starts:
                 self._drop_oldest()
             if not frees_room:
-                self.floor = self.floor.after(kind, payload)
+                self.floor = self.floor.after(SpoolRecord(kind, 0, payload, self.end + len(frame) + len(payload)))
                 self.end = self.floor.position
                 self._disk_was_full = True
                 self._save_floor()
@@ -131,14 +148,24 @@ class SpoolWriter:
         if self._starts and not self.backlog and self.end - self._starts[0] > _IDLE_SEGMENT:
             self._delete_oldest()
 
-    def _write(self, kind: RecordKind, payload: bytes) -> bool:
-        size = HEADER.size + len(payload)
+    def mend(self) -> None:
+        """Write the current segment again if it has been deleted. Its descriptor still has the bytes."""
+        if self._current is None or os.fstat(self._current).st_nlink:
+            return
+        with suppress(OSError):
+            start = self._starts[-1]
+            segment = self._open(start)
+            os.write(segment, os.pread(self._current, self.end - start, 0))
+            os.close(self._current)
+            self._current = segment
+
+    def _write(self, frame: bytes, payload: bytes) -> bool:
+        size = len(frame) + len(payload)
         try:
             if self._current is None or self.end - self._starts[-1] >= self._segment_size:
                 self._begin_segment()
             assert self._current is not None
-            header = HEADER.pack(MAGIC, VERSION, kind, time.time(), len(payload))
-            if os.writev(self._current, (header, payload)) < size:
+            if os.writev(self._current, (frame, payload)) < size:
                 os.ftruncate(self._current, self.end - self._starts[-1])
                 return False
         except OSError:
@@ -152,11 +179,19 @@ class SpoolWriter:
             if disk.f_bavail * disk.f_frsize < _ROOM_TO_RESUME:
                 raise OSError("the disk is still full")
             self._disk_was_full = False
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        segment = os.open(segment_path(".", self.end), flags, 0o600)
+        self.mend()
+        segment = self._open(self.end)
         self._close_current()
         self._current = segment
         self._starts.append(self.end)
+
+    def _open(self, start: int) -> int:
+        path, flags = segment_path(".", start), os.O_RDWR | os.O_CREAT | os.O_APPEND
+        try:
+            return os.open(path, flags, 0o600)
+        except FileNotFoundError:
+            self._mend_folder()
+            return os.open(path, flags, 0o600)
 
     def _drop_oldest(self) -> None:
         """Newlines are counted only here, which keeps that cost off the usual path."""
@@ -164,7 +199,7 @@ class SpoolWriter:
         end = self._starts[1] if len(self._starts) > 1 else self.end
         with suppress(OSError, TornSpool):
             for record in records(segment_path(".", start), start, self.floor.position, end):
-                self.floor = self.floor.after(record.kind, record.payload)
+                self.floor = self.floor.after(record)
         self.floor = self.floor._replace(position=end)
         self._delete_oldest()
 

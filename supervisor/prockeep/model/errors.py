@@ -36,7 +36,10 @@ def bad_argument(message: str, hint: str) -> ProckeepError:
 
 def quoted(value: object) -> str:
     """A user's value, short enough for a message."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):  # Python refuses to write out a huge number, or deep nesting
+        text = f"a very large {type(value).__name__}"
     return text if len(text) <= 80 else text[:77] + "..."
 
 

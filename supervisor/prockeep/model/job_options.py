@@ -10,6 +10,7 @@ from prockeep.model.options import (
     Offered,
     OptionGroup,
     choice,
+    input_bytes,
     integer,
     option,
     option_field,
@@ -55,5 +56,5 @@ class JobOptions(Arguments):
         if (stored := self.stored).retries and stored.restart != "no":
             raise BadOption("retries", "retries and restart do not go together", "keep one of them")
         words = [self.command] if isinstance(self.command, str) else self.command
-        size = sum(len(word) for word in [*words, *(self.args or [])])
-        limits.check_size("the command's length", size, limits.MAX_COMMAND_BYTES, "put it in a script")
+        size = sum(len(input_bytes(word)) for word in [*words, *(self.args or [])])
+        limits.check_size("the command in bytes", size, limits.MAX_COMMAND_BYTES, "put it in a script")

@@ -4,7 +4,7 @@ from prockeep.model.errors import ProckeepError
 
 MAX_REQUEST_BYTES = 64 << 20
 MAX_STDIN_BYTES = 32 << 20  # held in memory for every attempt; a file object is streamed without limit
-MAX_COMMAND_BYTES = 2 << 20  # Linux passes about this much to a program
+MAX_COMMAND_BYTES = 2 << 20
 MAX_PATTERN_CHARS = 16_000
 MAX_SCHEMA_BYTES = 4 << 20
 MAX_JSON_DEPTH = 200  # well inside what Python and the MCP SDKs can encode again

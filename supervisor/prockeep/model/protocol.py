@@ -8,12 +8,15 @@ from datetime import datetime
 from typing import Any
 
 from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.options import input_bytes
 from prockeep.model.requests import Caller
 from prockeep.model.wire import from_json, to_json
 
 HEARTBEAT_S = 1.0
 SILENCE_LIMIT_S = 10.0
 CONFIRMATION = b"\n"  # a client sends this once it has read an answer that has the key "confirm"
+
+_LONGEST_PLAIN_STDIN = 1 << 20  # more goes as Base64: JSON takes up to six bytes for one, and would not fit a request
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,21 @@ class Envelope:
     caller: Caller
     elapsed: float = 0.0
     is_read: bool = False  # the answer is for the caller's reader: it carries notices, and moves the reader's place
+    python: str = ""  # with which the caller would start a supervisor
 
     def encode(self) -> bytes:
-        return json.dumps(to_json(self), default=_plain).encode() + b"\n"
+        fields = to_json(self)
+        if len(stdin := self.arguments.get("stdin", "")) > _LONGEST_PLAIN_STDIN:
+            fields.update(arguments=self.arguments | {"stdin": None}, packed_stdin=to_json(input_bytes(stdin)))
+        return json.dumps(fields, default=_plain).encode() + b"\n"
 
     @classmethod
     def parse(cls, line: bytes | bytearray) -> "Envelope":
         try:
-            envelope = from_json(cls, json.loads(line))
+            envelope = from_json(cls, fields := json.loads(line))
             if envelope._is_well_formed():
+                if "packed_stdin" in fields:
+                    envelope.arguments["stdin"] = from_json(bytes, fields["packed_stdin"])
                 return envelope
         except (ValueError, TypeError, RecursionError):
             pass
@@ -42,6 +51,7 @@ class Envelope:
     def _is_well_formed(self) -> bool:
         caller, inherited = self.caller, self.caller.inherited
         words = [self.version, self.op, self.id, caller.cwd, caller.who, caller.workspace or "", caller.reader or ""]
+        words.append(self.python)
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
             variables = inherited.environment

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prockeep.model.job_options import StoredOptions
 from prockeep.model.jobs import Job, job_id
-from prockeep.model.states import LIVE, State, Wanted, has_failed
+from prockeep.model.states import LIVE, WAITING, State, Wanted, has_failed
 from prockeep.model.units import format_time
 
 CRASH_LOOP_FAILURES = 3
@@ -69,6 +69,7 @@ class PendingStop:
     grace: float = DEFAULT_GRACE_S
     is_failure: bool = False  # a restart that follows it waits, and counts towards a crash loop
     reader: str | None = None  # who asked for it, and so needs no notice of it
+    yields_name: bool = False  # a new job has taken the name, and starts once this one has gone
 
 
 class ProcessId(NamedTuple):
@@ -125,8 +126,18 @@ class Record:
         return self.live or self.leftovers > 0
 
     @property
+    def awaits_attempt(self) -> bool:
+        """It is queued or in backoff, and nothing of an earlier attempt is left."""
+        return self.state in WAITING and not self.leftovers
+
+    @property
     def failed(self) -> bool:
         return has_failed(self.state, self.exit_code)
+
+    @property
+    def name(self) -> str | None:
+        """None while it stops to make way for a namesake, so that a name never has two live jobs."""
+        return None if self.live and self.stop and self.stop.yields_name else self.spec.name
 
     @property
     def label(self) -> str:
@@ -146,7 +157,7 @@ class Record:
             duration = max(0.0, time.time() - self.started_at)
         return Job(
             id=job_id(self.id),
-            name=self.spec.name,
+            name=self.name,
             workspace=self.spec.workspace,
             command=self.spec.command,
             cwd=self.spec.cwd,

@@ -9,6 +9,7 @@ from prockeep.model.wire import only_with
 
 NO_JSON = "No parsed JSON to validate"  # in `schema_errors`
 PENDING = "pending"  # as a `reason`
+UNMET = ("ended", "deadline", "not_ready")  # the reasons for which a wait ends without its condition
 JOINED = "it was running already, so this call waited for it"  # in `note`
 
 _WITH_JSON = only_with("json_candidates")

@@ -1,6 +1,15 @@
 """The emulator in pure Python, for systems that pyghostty has no wheel for."""
 
-from prockeep.terminal.emulator import View, trimmed
+import re
+from typing import Any
+
+from prockeep.terminal.emulator import Snapshot, View, trimmed
+
+_UNFINISHED = re.compile(
+    rb"(?:\x1b(?:\[[ -?]*|[\]PX^_][^\x07\x1b]*\x1b?|[ -/]*)"  # the start of a sequence
+    rb"|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"  # or of a character
+)
+_LONGEST_UNFINISHED = 4096
 
 
 class Bittty:
@@ -8,12 +17,15 @@ class Bittty:
         from bittty import Board, MemoryConnection
 
         self._size = (rows, cols)
+        self._unfinished = b""
         self._board = Board(width=cols, height=rows)
         self._host = MemoryConnection()
         self._board.host.attach(self._host)
 
     def feed(self, data: bytes) -> bytes:
         self._board.feed_host_data(data)
+        found = _UNFINISHED.search((self._unfinished + data)[-_LONGEST_UNFINISHED:])
+        self._unfinished = found[0] if found else b""
         answers = b"".join(each.encode() if isinstance(each, str) else each for each in self._host.data)
         self._host.data.clear()
         return answers
@@ -29,11 +41,24 @@ class Bittty:
         return View(rows, cols, *cursor, *modes, trimmed(board.capture_text()))
 
     def redraw(self) -> bytes:
-        view = self.view()
-        modes = {1049: view.alternate, 1: view.application_cursor, 2004: view.bracketed_paste}
-        parts = [f"\x1b[?{mode}h" for mode, is_set in modes.items() if is_set]
-        parts += [f"\x1b[{row}H{line}" for row, line in enumerate(self._board.capture_pane().split("\n"), start=1)]
-        return "".join([*parts, f"\x1b[0m\x1b[{view.cursor_row + 1};{view.cursor_col + 1}H"]).encode()
+        view, screens = self.view(), self._board.blitter
+        parts = [self._rows(screens.primary_page), "\x1b[?1049h"] if view.alternate else []
+        parts += [self._rows(screens.main_page)]
+        parts += [
+            f"\x1b[?{mode}h" for mode, is_set in ((1, view.application_cursor), (2004, view.bracketed_paste)) if is_set
+        ]
+        return "".join([*parts, f"\x1b[{view.cursor_row + 1};{view.cursor_col + 1}H"]).encode() + self._unfinished
+
+    def snapshot(self) -> Snapshot:
+        """bittty cannot save its state, so this is only a drawing."""
+        return Snapshot(*self._size, self.redraw())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.feed(snapshot.drawing)
 
     def close(self) -> None:
         """It holds nothing but memory."""
+
+    def _rows(self, page: Any) -> str:
+        rows, cols = self._size
+        return "".join(f"\x1b[{row + 1}H{page.get_line(row, width=cols)}\x1b[0m" for row in range(rows))

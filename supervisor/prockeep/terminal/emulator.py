@@ -21,6 +21,15 @@ class View(NamedTuple):
         return lines[self.cursor_row][: self.cursor_col] if self.cursor_row < len(lines) else ""
 
 
+class Snapshot(NamedTuple):
+    """A terminal as it is stored."""
+
+    rows: int
+    cols: int
+    drawing: bytes = b""  # what `redraw` gave: any emulator can take it up, but it lacks some hidden state
+    state: bytes | None = None  # all of it, in the format of the emulator that made it
+
+
 class Emulator(Protocol):
     def feed(self, data: bytes) -> bytes:
         """Draw output, and return the answers to the queries in it."""
@@ -30,7 +39,13 @@ class Emulator(Protocol):
     def view(self) -> View: ...
 
     def redraw(self) -> bytes:
-        """Escape sequences that bring a fresh terminal of this size to the same state."""
+        """Escape sequences that draw the same screen on a fresh terminal of this size."""
+
+    def snapshot(self) -> Snapshot | None:
+        """None while it is inside a sequence that it cannot save."""
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Take up a snapshot, as a fresh terminal of that size."""
 
     def close(self) -> None: ...
 

@@ -1,12 +1,12 @@
-"""Choosing an emulator. Each loads its library when the first one is made, so an idle supervisor has neither."""
+"""Choosing an emulator. Its library loads when the first one is made, so an idle supervisor has none."""
 
 from prockeep.terminal.bittty import Bittty
 from prockeep.terminal.emulator import Emulator
-from prockeep.terminal.ghostty import Ghostty
 
 
 def new_emulator(rows: int, cols: int) -> Emulator:
     try:
-        return Ghostty(rows, cols)
+        from prockeep.terminal.ghostty import Ghostty
     except (ImportError, OSError):
         return Bittty(rows, cols)
+    return Ghostty(rows, cols)

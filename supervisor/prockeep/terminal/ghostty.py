@@ -1,18 +1,25 @@
 """The emulator on libghostty."""
 
-from prockeep.terminal.emulator import View, trimmed
+import re
+from contextlib import closing
+
+from pyghostty import Terminal
+
+from prockeep.terminal import libghostty
+from prockeep.terminal.emulator import Snapshot, View, trimmed
 
 _APPLICATION_CURSOR = 1
-_ALTERNATE_SCREENS = (47, 1047, 1049)
 _BRACKETED_PASTE = 2004
+_CANCEL = b"\x18"  # ends any unfinished sequence
+_ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
+_MISLEADING_MODES = re.compile(rb"\x1b\[\?(?:3|6|47|104[789])[hl]")  # they would clear the drawing, or move the cursor
 
 
 class Ghostty:
     def __init__(self, rows: int, cols: int) -> None:
-        from pyghostty import Terminal
-
         # With colours set, a program that asks for them gets an answer and does not wait for one.
         self._terminal = Terminal(cols, rows, scrollback=0, fg=(229, 229, 229), bg=(0, 0, 0))
+        libghostty.track_sequences(self._terminal)
         self._answers: list[bytes] = []
         self._terminal.on_reply(self._answers.append)
 
@@ -28,30 +35,39 @@ class Ghostty:
     def view(self) -> View:
         terminal = self._terminal
         (cols, rows), (col, row) = terminal.size, terminal.cursor
-        alternate = any(terminal.mode(mode) for mode in _ALTERNATE_SCREENS)
         modes = terminal.mode(_APPLICATION_CURSOR), terminal.mode(_BRACKETED_PASTE)
-        return View(rows, cols, row, col, alternate, *modes, trimmed(terminal.text()))
+        return View(rows, cols, row, col, self._is_alternate(), *modes, trimmed(terminal.text()))
 
     def redraw(self) -> bytes:
-        """Return the escape sequences that draw the screen.
+        modes, cursor_and_pen = libghostty.settings(self._terminal)
+        parts = [self._primary_screen(), _ENTER_ALTERNATE] if self._is_alternate() else []
+        parts += [self._rows(), _MISLEADING_MODES.sub(b"", modes), cursor_and_pen]
+        return b"".join([*parts, libghostty.unfinished_sequence(self._terminal)])
 
-        pyghostty has no wrapper for the library's VT formatter, so this uses its private bindings. Hence the narrow
-        version range; tests/terminal/test_emulators.py fails if they change.
-        """
-        from pyghostty._ffi import check, ffi, lib
-        from pyghostty.core import init_sized, read_buf
+    def snapshot(self) -> Snapshot | None:
+        (cols, rows), state = self._terminal.size, libghostty.save_state(self._terminal)
+        return Snapshot(rows, cols, self.redraw(), state) if state else None
 
-        options = init_sized("GhosttyFormatterTerminalOptions")
-        options.emit = lib.GHOSTTY_FORMATTER_FORMAT_VT
-        extra = options.extra
-        extra.modes = extra.scrolling_region = extra.screen.cursor = extra.screen.style = True
-        formatter = ffi.new("GhosttyFormatter*")
-        check(lib.ghostty_formatter_terminal_new(ffi.NULL, formatter, self._terminal._t[0], options[0]), "redraw")
-        try:
-            drawing = read_buf(lambda *into: lib.ghostty_formatter_format_buf(formatter[0], *into))
-        finally:
-            lib.ghostty_formatter_free(formatter[0])
-        return drawing.encode() if isinstance(drawing, str) else bytes(drawing)
+    def restore(self, snapshot: Snapshot) -> None:
+        if snapshot.state and libghostty.load_state(self._terminal, snapshot.state):
+            self._terminal.on_reply(self._answers.append)
+        else:
+            self.feed(snapshot.drawing)
 
     def close(self) -> None:
         self._terminal.close()
+
+    def _is_alternate(self) -> bool:
+        return bool(self._terminal.get("active_screen", "int"))
+
+    def _rows(self) -> bytes:
+        rows = (libghostty.styled_row(self._terminal, row) for row in range(self._terminal.size[1]))
+        return b"".join(b"\x1b[%dH%s\x1b[0m" % (number, row) for number, row in enumerate(rows, start=1) if row)
+
+    def _primary_screen(self) -> bytes:
+        """Draw what a full-screen program hides, by having a copy of the terminal leave that program."""
+        with closing(Ghostty(1, 1)) as copy:
+            copy.restore(Snapshot(1, 1, state=libghostty.save_state(self._terminal)))
+            copy.feed(_CANCEL + _LEAVE_ALTERNATE)
+            col, row = copy._terminal.cursor
+            return copy._rows() + b"\x1b[%d;%dH" % (row + 1, col + 1)

@@ -46,7 +46,7 @@ def subscribe(client, home):
 
     def subscribe(name="hooks", fail_on=(), live=None):
         client.daemon("stop")
-        with closing(Store(Home(home), open_current(Home(home).database, lambda *_: None))) as store:
+        with closing(Store(Home(home), open_current(Home(home).database, lambda *_: None), lambda: True)) as store:
             return asyncio.run(listen(store, name, fail_on, live))
 
     client.run("true")

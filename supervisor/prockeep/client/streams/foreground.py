@@ -3,8 +3,10 @@
 import os
 import stat
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO, Any
 
 from prockeep.client.session import Session
@@ -14,7 +16,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job, number_of
 from prockeep.model.options import input_bytes
-from prockeep.model.replies import JOINED, OneJob, Reply
+from prockeep.model.replies import JOINED, UNMET, OneJob, Reply
 from prockeep.model.transfers import OnGap
 
 OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
@@ -43,14 +45,19 @@ def run_attended(
     on_output: OnOutput | None,
     on_gap: OnGap,
 ) -> Reply:
+    began = time.monotonic()
     waiting = {name: value for name, value in request.given().items() if name in requests.FinishRun.options}
-    at_once = {"max_wait": 0, "digest": None, "stdin_streamed": stdin is not None}
-    first = session.call(requests.Run(request.given() | at_once), Reply)
+    unconditional = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
+    at_once = {"max_wait": 0, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
+    first = session.call(requests.Run(unconditional | at_once | {"stdin_streamed": stdin is not None}), Reply)
     job, is_reused = first.job, first.reason == "reused"
     if on_start:
         on_start(job)
-    if is_reused and not (on_output or session.is_brief):
+    joins = bool(on_output or session.is_brief)
+    if is_reused and not (joins or request.has_condition):
         return first
+    if request.max_wait:
+        waiting["max_wait"] = max(0, request.max_wait - (time.monotonic() - began))
     helpers = session.branch()
     if stdin and not is_reused:
         threading.Thread(target=_stream_in, args=(helpers, job, stdin), daemon=True).start()
@@ -64,6 +71,8 @@ def run_attended(
         helpers.remote.close()
     if printer:
         printer.finish(session)
+    if is_reused and not joins and reply.reason not in UNMET:
+        reply = replace(reply, reason="reused")
     return reply.noting(first.note or (JOINED if session.is_brief else None)) if is_reused else reply
 
 

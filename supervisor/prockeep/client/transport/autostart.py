@@ -1,11 +1,13 @@
 """Getting a supervisor for a home: starting one on demand, or becoming one."""
 
+import fcntl
 import json
 import os
 import select
 import stat
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from prockeep.home import Home
@@ -41,6 +43,15 @@ def take_lock(home: Home) -> int | None:
         return try_lock(home)
     except OSError as error:
         raise ProckeepError("bad_home", f"cannot use {home.path} as the home: {error.strerror}", _OTHER_HOME) from None
+
+
+def is_locked(home: Home) -> bool:
+    with suppress(OSError), open(home.lock, "rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def await_lock(home: Home, seconds: float) -> int | None:

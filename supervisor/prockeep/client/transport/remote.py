@@ -18,6 +18,7 @@ from prockeep.model.transfers import Progress
 from prockeep.model.wire import from_json
 
 _START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet
+_REBIND_S = 3.0  # a supervisor whose socket is deleted makes another within this time
 _MAX_FRUITLESS_TRIES = 30
 
 
@@ -76,16 +77,20 @@ class Remote:
             raise ProckeepError("cancelled", "the client was closed", "jobs run on; use a new client")
 
     def _connect(self, may_start: bool, is_continuing: bool) -> socket.socket:
-        home, give_up_at, deaths = self._home, time.monotonic() + _START_PATIENCE_S, 0
+        home, began, deaths = self._home, time.monotonic(), 0
+        give_up_at = began + _START_PATIENCE_S
         autostart.check_owner(home)
         while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
             self.check_open()
             with suppress(OSError):
                 return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
-            if is_continuing and (os.path.exists(home.stopped_marker) or not os.path.exists(home.lock)):
+            if is_continuing and (os.path.exists(home.stopped_marker) or not os.path.exists(home.database)):
                 raise protocol.daemon_stopped()
             if not may_start:
-                raise Unavailable(protocol.daemon_stopped())
+                if time.monotonic() - began > _REBIND_S or not autostart.is_locked(home):
+                    raise Unavailable(protocol.daemon_stopped())
+                time.sleep(0.01)
+                continue
             try:
                 if (lock := autostart.take_lock(home)) is None:
                     time.sleep(0.01)
@@ -94,7 +99,11 @@ class Remote:
                     give_up_at = time.monotonic() + _START_PATIENCE_S
             except ProckeepError as error:
                 raise Unavailable(error) from None
-        raise Unavailable(autostart.cannot_start(home, f"another process holds {home.lock}, or it dies at once"))
+        if deaths or not (pid := self._lock_holder()):
+            raise Unavailable(autostart.cannot_start(home, f"another process holds {home.lock}, or it dies at once"))
+        message = f"{home.lock} is held, last by the supervisor with PID {pid}, and {home.socket} does not answer"
+        hint = f"jobs run on; unless a repair is under way, replace the supervisor with `kill {pid}`"
+        raise Unavailable(ProckeepError("cannot_start", message, hint))
 
     def _exchange(self, connection: socket.socket, line: bytes) -> dict[str, Any]:
         """Send a line, and read the answer. That is empty if the supervisor went away."""
@@ -129,9 +138,13 @@ class Remote:
                 if has_notices:
                     connection.recv(1)  # it hangs up then; a heartbeat says that it is slow, and we go on
 
+    def _lock_holder(self) -> str:
+        with suppress(OSError), open(self._home.lock) as lock:
+            return lock.read().strip()
+        return ""
+
     def _unresponsive(self) -> ProckeepError:
-        with open(self._home.lock) as lock:
-            pid = lock.read().strip()
+        pid = self._lock_holder() or "unknown"
         message = f"the supervisor (PID {pid}) has not answered for {protocol.SILENCE_LIMIT_S:.0f} s"
         hint = f"jobs run on; wake it with `kill -CONT {pid}`, or replace it with `kill -KILL {pid}`"
         return ProckeepError("daemon_unresponsive", message, hint)

@@ -21,10 +21,9 @@ class IdleExitTask:
 
     async def run(self) -> None:
         busy_at = time.monotonic()
-        while self.lifetime.owns_home():
+        while True:
             if self.has_work():
                 busy_at = time.monotonic()
             elif time.monotonic() - max(busy_at, self.last_call_at()) >= self.settings.current.idle_exit:
                 return self.lifetime.end(ExitReason.IDLE)
             await asyncio.sleep(_INTERVAL_S)
-        return self.lifetime.end(ExitReason.HOME_GONE)

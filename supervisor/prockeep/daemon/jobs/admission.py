@@ -1,7 +1,8 @@
-"""What a job waits for before an attempt: its backoff, the jobs that it comes after, and its queue."""
+"""What a job waits for before an attempt: its name, its backoff, the jobs that it comes after, and its queue."""
 
 import time
 from collections.abc import Callable
+from enum import Enum, auto
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.queues import Queues
@@ -14,6 +15,13 @@ from prockeep.model.states import State, Trigger, Wanted
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import records
 
+_AFTER_GRACE_S = 20.0  # for the job that it replaces to be killed, and the last of that one's output stored
+
+
+class Hold(Enum):
+    NAME = auto()  # the job that had its name is still stopping
+    TURN = auto()
+
 
 class Admission:
     def __init__(self, db: Database, settings: SettingsFile, waiters: Waiters, feed: EventFeed) -> None:
@@ -22,8 +30,25 @@ class Admission:
         self._queues = Queues(settings, on_turn=waiters.wake)
         feed.subscribe(SettingsChanged, lambda _: self._queues.call_next())
 
-    async def wait(self, current: Callable[[], Record], on_held: Callable[[], None]) -> Outcome | None:
+    async def wait(
+        self,
+        current: Callable[[], Record],
+        predecessors: Callable[[Record], list[Record]],
+        on_hold: Callable[[Hold], None],
+    ) -> Outcome | None:
         """Return None once the job's next attempt may begin, or else how the job ends without one."""
+        if earlier := predecessors(record := current()):
+            on_hold(Hold.NAME)
+            give_up_at = time.monotonic() + max(each.stop.grace for each in earlier if each.stop) + _AFTER_GRACE_S
+            with self._waiters.watch(record.id, *(each.id for each in earlier)) as bell:
+                while current().wanted is not Wanted.STOP and (earlier := predecessors(record)):
+                    if time.monotonic() >= give_up_at:
+                        error = f"it was to replace j{earlier[0].id}, which cannot be stopped"
+                        return Outcome(Trigger.NOT_SPAWNED, time.time(), error=error)
+                    await bell.wait(give_up_at - time.monotonic())
+        return await self._wait_for_turn(current, on_hold)
+
+    async def _wait_for_turn(self, current: Callable[[], Record], on_hold: Callable[[Hold], None]) -> Outcome | None:
         record = current()
         pending = list(record.spec.after) if record.attempt == 0 else []
         # Measured once, and bounded, so that a clock that jumps cannot stretch the wait.
@@ -42,7 +67,7 @@ class Admission:
                 queue = record.spec.queue
                 if backoff <= 0 and not pending and (not queue or self._queues.try_enter(queue, record.id)):
                     return None
-                on_held()
+                on_hold(Hold.TURN)
                 await bell.wait(backoff if backoff > 0 else float("inf"))
         return Outcome(Trigger.STOPPED, time.time())
 

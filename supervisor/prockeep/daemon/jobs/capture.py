@@ -41,9 +41,10 @@ class Capture:
         feed: EventFeed,
         tasks: Tasks,
     ) -> None:
-        self.printed_at = time.monotonic()
         self.answers_typed = 0  # to the job's terminal queries
         self.next_store_at = 0.0
+        self._printed_at = time.monotonic()
+        self._refusal: ProckeepError | None = None
         self._keeper = keeper
         self._ingest = ingest
         self._writer = writer
@@ -62,10 +63,15 @@ class Capture:
         """The bytes that wait in the spool."""
         return max(0, self._keeper.report.get("end", 0) - self._ingest.mark.position)
 
+    @property
+    def printed_at(self) -> float:
+        """When the job last printed. One that is far ahead of the store counts as printing."""
+        return time.monotonic() if self.backlog > _SMALL_BYTES else self._printed_at
+
     async def catch_up(self, sync: bool = True, in_full: bool = False) -> None:
         """Make what the job has printed by now readable. Unless `in_full`, not if it is far ahead of the store."""
         with suppress(KeeperGone):
-            if sync and self.backlog < _CATCH_UP_BYTES:
+            if sync and self._keeper.is_connected and self.backlog < _CATCH_UP_BYTES:
                 await self._keeper.ask("sync")
         end = self._keeper.report.get("end", 0)
         while self._ingest.mark.position < end and (in_full or self.backlog < _CATCH_UP_BYTES):
@@ -77,8 +83,8 @@ class Capture:
         report = self._keeper.report
         end = report.get("end", 0) if self._keeper.is_gone else report.get("ending_position", 0)
         while self._ingest.mark.position < end:
-            if not await self.store_next():
-                await asyncio.sleep(_RETRY_S)
+            if not await self.store_next() and self._refusal:
+                raise self._refusal
 
     async def store_next(self) -> bool:
         """Store one batch, if any waits. False if the database refused it."""
@@ -92,7 +98,7 @@ class Capture:
                 if self.next_store_at < time.monotonic() - _RETRY_S:
                     log.warning("cannot store the output of j%d: %s", self._ingest.job, error.message)
                 self._keeper.tell("stored", mark=self._ingest.mark, draining=False)
-                self.next_store_at = time.monotonic() + _RETRY_S
+                self.next_store_at, self._refusal = time.monotonic() + _RETRY_S, error
                 return False
         return True
 
@@ -123,7 +129,7 @@ class Capture:
             self._keeper.tell("answer", position=position, data=answer.decode("latin-1"))
             self.answers_typed += 1
         if batch.mark.size > ingest.mark.size:
-            self.printed_at = time.monotonic()
+            self._printed_at = time.monotonic()
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
         await self._writer.commit(batch.store, None if is_small and self._keeper.has_ended else size)
         # Under a tiny cap a small batch may be the whole spool, for which the job is waiting.

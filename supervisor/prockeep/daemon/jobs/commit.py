@@ -1,7 +1,6 @@
 """Changing one job's record: save, then announce."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -16,10 +15,6 @@ from prockeep.store.jobs import journal, records
 
 Decide = Callable[[Record], Change | None]
 
-_RETRY_S = 1.0
-
-log = logging.getLogger("prockeep")
-
 
 class Committer:
     def __init__(self, record: Record, writer: Writer, feed: EventFeed) -> None:
@@ -28,12 +23,12 @@ class Committer:
         self._feed = feed
         self._one_at_a_time = asyncio.Lock()
 
-    async def change(self, decide: Decide, even_unsaved: bool = False) -> bool:
-        """Apply the change that `decide` makes to the latest record, and return whether it made one."""
+    async def change(self, decide: Decide, even_unsaved: bool = False) -> Change | None:
+        """Apply the change that `decide` makes to the latest record, and return it."""
         async with self._one_at_a_time:
             change = decide(self.record)
             if change is None:
-                return False
+                return None
             try:
                 await self._writer.commit(partial(_save, change=change))
             except ProckeepError:
@@ -42,19 +37,7 @@ class Committer:
             self.record = change.record
         for event in (RecordChanged(self.record.id), *change.events):
             self._feed.publish(event)
-        return True
-
-    async def insist(self, decide: Decide) -> bool:
-        """Retry a change until the disk allows it. This is for what has already happened."""
-        has_warned = False
-        while True:
-            try:
-                return await self.change(decide)
-            except ProckeepError as error:
-                if not has_warned:
-                    log.warning("cannot record a change of j%d yet: %s", self.record.id, error.message)
-                has_warned = True
-                await asyncio.sleep(_RETRY_S)
+        return change
 
 
 def _save(db: Database, change: Change) -> None:

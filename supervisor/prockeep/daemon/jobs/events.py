@@ -10,7 +10,11 @@ class RecordChanged(JobEvent):
 
 
 class Held(JobEvent):
-    """The job waits for its backoff, its queue or an earlier job."""
+    """The job waits for its name, its backoff, its queue or an earlier job."""
+
+
+class Stalled(JobEvent):
+    """The job's next step has failed again and again, as on a damaged database."""
 
 
 class AttemptAttached(JobEvent):

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,6 +28,7 @@ class JobFiles:
         self._home = home
         self._owns_home = owns_home
         self.last_id = last_job_id(home)
+        self._whole_at = 0
 
     def next_id(self) -> int:
         """Take a new job id. The counter lies outside the database, so that not even a lost one brings an id back."""
@@ -59,6 +60,19 @@ class JobFiles:
         except (OSError, ValueError, TypeError):
             return None
 
+    def exists(self, job: int) -> bool:
+        return os.path.exists(self._home.job_file(job))
+
+    def lacks_any(self, jobs: Iterable[int]) -> bool:
+        """Tell whether any of these jobs has no file. They are looked for only when the folder has changed."""
+        changed_at = -1
+        with suppress(OSError):
+            changed_at = os.stat(self._home.live).st_ctime_ns
+        if changed_at != self._whole_at and not all(map(self.exists, jobs)):
+            return True
+        self._whole_at = changed_at
+        return False
+
     def folder(self, job: int, attempt: int) -> str:
         return self._home.attempt_folder(job, attempt)
 
@@ -87,6 +101,8 @@ class JobFiles:
     def _check_home(self) -> None:
         if not self._owns_home():
             raise FileNotFoundError(f"{self._home.path} or its database was deleted")
+        with suppress(FileExistsError):
+            os.mkdir(self._home.live, 0o700)
 
 
 def last_job_id(home: Home) -> int:

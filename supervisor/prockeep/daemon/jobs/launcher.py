@@ -7,6 +7,7 @@ from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.files import JobFiles
+from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.keepers.fork_server import ForkServer
 from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.keepers.messages import next_order
@@ -43,16 +44,17 @@ class Launcher:
             self.fork_server, next_order(record, inherited, keeper.folder, self.settings.current.retention)
         )
 
-    async def attach(self, record: Record, keeper: KeeperHandle) -> LiveAttempt:
+    def processes_of(self, record: Record, number: int, keeper: KeeperHandle) -> AttemptProcesses:
+        return AttemptProcesses(record, number, keeper, self.tasks)
+
+    async def attach(self, record: Record, processes: AttemptProcesses) -> LiveAttempt:
         """Take up the job's current attempt from wherever its stored output stands."""
+        keeper = processes.keeper
         ingest = Ingest(self.store.db, record.id, record.attempt, keeper.folder, record.spec.cols * record.spec.pty)
         if record.spec.pty:
-            emulator, _ = await self.store.read(partial(screens.rebuild, record=record))
+            emulator, _ = await self.store.read(partial(screens.rebuild, record=record, despite_damage=True))
             ingest.terminal = LiveTerminal(emulator)
-        output = Capture(keeper, ingest, self.store.writer, self.settings, self.feed, self.tasks)
-        attempt = LiveAttempt(record, keeper, output)
-        await attempt.count_orphans()
-        return attempt
+        return LiveAttempt(processes, Capture(keeper, ingest, self.store.writer, self.settings, self.feed, self.tasks))
 
     def discard(self, job: int, attempt: int) -> None:
         """Remove the folder of an attempt that never began, before its number is used again."""
@@ -60,5 +62,6 @@ class Launcher:
 
     async def release(self, record: Record, attempt: LiveAttempt) -> None:
         """Close an attempt that is over. Its folder goes later, so that no reply waits for the disk."""
+        attempt.processes.close()
         await attempt.output.close()
         self.tasks.spawn(off_loop(partial(self.files.remove_folder, record.id, record.attempt)))

@@ -1,44 +1,84 @@
 """Stopping jobs, for every operation that needs them gone."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from prockeep.daemon.jobs import transitions
+from prockeep.daemon.jobs.commit import Decide
+from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
-from prockeep.model.record import PendingStop
+from prockeep.model.record import PendingStop, Record
 from prockeep.model.states import Wanted
 
 _SURVIVOR_S = 3.0  # after KILL
+_RECORDING_S = 1.0  # for the last output to be stored, so that the next call usually sees the ending too
+_LOOK_EVERY_S = 0.05  # a runner that is busy storing does not announce that its processes have gone
 
 
-async def stop_jobs(table: JobTable, jobs: list[int], stop: PendingStop) -> None:
-    """Stop jobs, and return once their trees are gone. Held jobs are told first, or they would take the freed slots."""
-    runners = sorted(_runners(table, jobs), key=lambda each: not each.is_held)
-    decide = partial(transitions.stop_requested, stop=stop, wanted=Wanted.STOP)
-    await asyncio.gather(*(table.request(runner, decide) for runner in runners))
-    patience = stop.grace + _SURVIVOR_S
-    while runners := [runner for runner in runners if not runner.task.done() and runner.record.wanted is Wanted.STOP]:
-        if not (await asyncio.wait([runner.task for runner in runners], timeout=patience))[1]:
-            return
-        patience = 1.0  # with no process left, only output remains to be stored
-        for runner in runners:
-            await _check_for_survivors(runner)
-    await asyncio.gather(*(asyncio.shield(each.task) for each in _runners(table, jobs) if not each.record.active))
+async def stop_jobs(table: JobTable, choose: Callable[[], list[int]], stop: PendingStop) -> list[Record]:
+    """Stop the jobs that are chosen in this call's turn. Once their trees are gone, return each as the stop left it."""
+
+    async def request() -> list[Record | Runner]:
+        chosen = [table.runners.get(job) or table.record(job) for job in choose()]
+        decide = partial(transitions.stop_requested, stop=stop, wanted=Wanted.STOP)
+        await _request_all([each for each in chosen if isinstance(each, Runner)], decide)
+        return chosen
+
+    chosen = await table.in_turn(request)
+    endings = await asyncio.gather(*(_ending(table, each, stop.grace) for each in chosen), return_exceptions=True)
+    for each in endings:
+        if isinstance(each, BaseException):
+            raise each
+    return [each for each in endings if isinstance(each, Record)]
 
 
-def _runners(table: JobTable, jobs: list[int]) -> list[Runner]:
-    return [table.runners[job] for job in jobs if job in table.runners]
+async def make_way(table: JobTable, jobs: list[int], stop: PendingStop) -> None:
+    """Begin to stop jobs whose name a new one takes. The caller has the turn."""
+    await _request_all([table.runners[job] for job in jobs], partial(transitions.replaced, stop=stop))
 
 
-async def _check_for_survivors(runner: Runner) -> None:
-    if (attempt := runner.attempt) and (survivors := await off_loop(attempt.tree.fresh_members)):
-        with suppress(KeeperGone):
-            await attempt.keeper.ask("sync")  # a frozen keeper has sent no signal, and this names it
-        names = ", ".join(f"{each.pid} ({each.name})" for each in survivors[:20])
+async def _request_all(runners: list[Runner], decide: Decide) -> None:
+    """Held jobs are told first, or they would take the freed slots."""
+    await asyncio.gather(*(each.request(decide) for each in sorted(runners, key=lambda each: not each.hold)))
+
+
+async def _ending(table: JobTable, runner: Runner | Record, grace: float) -> Record:
+    """Wait for the processes that a stop has met. A restart may follow them, or their output may take long to store."""
+    if isinstance(runner, Record):
+        return runner
+    with table.waiters.watch(runner.record.id) as bell:
+        while runner.record.active and (runner.record.awaits_attempt or not runner.processes):  # a spawn or adoption
+            runner.check_progress()
+            await bell.wait(_LOOK_EVERY_S)
+        record, processes, check_at = runner.record, runner.processes, time.monotonic() + grace + _SURVIVOR_S
+        while processes and not processes.are_gone:
+            if time.monotonic() >= check_at:
+                await _check_for_survivors(record, processes, time.monotonic() - check_at)
+            await bell.wait(_LOOK_EVERY_S)
+
+    def is_through() -> bool:
+        return runner.task.done() or (runner.record.wanted is not Wanted.STOP and runner.processes is not processes)
+
+    await table.waiters.until(record.id, is_through, _RECORDING_S)
+    if processes and (runner.record.active or runner.record.attempt > record.attempt):
+        return transitions.as_stopped(record, processes.outcome(record))
+    return runner.record
+
+
+async def _check_for_survivors(record: Record, processes: AttemptProcesses, overdue_s: float) -> None:
+    survivors = await off_loop(processes.tree.fresh_members)
+    if not survivors and overdue_s < _SURVIVOR_S:
+        return
+    with suppress(KeeperGone):
+        await processes.keeper.ask("sync")  # a keeper that hangs has sent no signal, and this names it
+    if not processes.are_gone:
+        names = ", ".join(f"{each.pid} ({each.name})" for each in survivors[:20]) or "some that cannot be seen"
         hint = "they are another user's, or stuck in the kernel; prockeep goes on trying"
-        raise ProckeepError("survivors", f"these processes of {runner.record.label} outlived KILL: {names}", hint)
+        raise ProckeepError("survivors", f"these processes of {record.label} outlived KILL: {names}", hint)

@@ -1,21 +1,23 @@
-"""The table of active jobs. It owns their runners, and the lock of each job and name."""
+"""The table of active jobs. It owns their runners, and has the calls that change them take turns."""
 
 import asyncio
 import os
 import resource
 import time
-from collections.abc import Mapping
-from weakref import WeakValueDictionary
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
 
-from prockeep.daemon.jobs.admission import Admission
+from prockeep.daemon.jobs.admission import Admission, Hold
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.commit import Committer, Decide
 from prockeep.daemon.jobs.events import JobFinished
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Runner
+from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
@@ -23,9 +25,13 @@ from prockeep.model import limits
 from prockeep.model.events import Queued
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.record import Inherited, Origin, Record, Spec
+from prockeep.model.states import State, Wanted
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 
+T = TypeVar("T")
+
+_SPAWN_OVERTIME_S = 3.0  # a call with no time left still waits for its job's PID
 _OTHER_DESCRIPTORS = 200  # for the database and for clients; each live job takes one more
 _RECORD_BYTES = 64 << 10
 
@@ -49,19 +55,23 @@ class JobTable:
         self._feed = feed
         self._tasks = tasks
         self._runners: dict[int, Runner] = {}
-        self._locks: WeakValueDictionary[int | tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._turn = asyncio.Lock()
 
     @property
     def runners(self) -> Mapping[int, Runner]:
         return self._runners
 
-    def job_lock(self, job: int) -> asyncio.Lock:
-        """Return the lock for a change of several steps to one job. Take it before the lock of its name."""
-        return self._locks.setdefault(job, asyncio.Lock())
+    async def in_turn(self, change: Callable[[], Awaitable[T]]) -> T:
+        """Look at jobs or names and change them, while no other call does. It goes through if the caller is cancelled.
 
-    def name_lock(self, workspace: str, name: str) -> asyncio.Lock:
-        """Return the lock under which a name gets a new live holder."""
-        return self._locks.setdefault((workspace, name), asyncio.Lock())
+        One turn serves all jobs, as one writer does. So `change` only records what is wanted, and waits for no process.
+        """
+
+        async def take_turn() -> T:
+            async with self._turn:
+                return await change()
+
+        return await self._tasks.shielded(take_turn())
 
     def resolve(self, reference: str, workspace: str | None) -> int:
         return records.resolve(self._store.db, reference, workspace)
@@ -82,26 +92,53 @@ class JobTable:
         return [record for record in everywhere if workspace in (None, record.spec.workspace)]
 
     def name_holder(self, spec: Spec) -> Record | None:
-        return next(
-            (each for each in self.active_in(spec.workspace) if each.live and each.spec.name == spec.name), None
-        )
+        return next((each for each in self.active_in(spec.workspace) if each.live and each.name == spec.name), None)
 
-    async def settled(self, job: int) -> Runner | None:
+    def predecessors(self, record: Record) -> list[Record]:
+        """List the other jobs of a job's name that are being stopped. It starts only after they have gone."""
+        near = self.active_in(record.spec.workspace) if record.spec.name else []
+        namesakes = (each for each in near if each.spec.name == record.spec.name and each.id != record.id)
+        return [each for each in namesakes if each.wanted is Wanted.STOP]
+
+    async def until(self, job: int, holds: Callable[[Runner], object], seconds: float = float("inf")) -> bool:
+        """Wait until a job is over or meets a condition, and return whether that came in time."""
+
+        def is_met() -> bool:
+            if not (runner := self._runners.get(job)) or not runner.record.active or holds(runner):
+                return True
+            runner.check_progress()
+            return False
+
+        return await self.waiters.until(job, is_met, seconds)
+
+    async def settled(self, job: int, deadline: Deadline) -> Runner | None:
         """Wait until a job is running, held or over, never between those. Return its runner unless it is over."""
-        if not (runner := self._runners.get(job)):
-            return None
-        await self.waiters.until(job, lambda: runner.is_held or runner.attempt or not runner.record.active)
-        return runner if runner.record.active else None
+        await self.until(job, lambda each: each.hold or each.attempt, deadline.allowance(_SPAWN_OVERTIME_S))
+        return runner if (runner := self._runners.get(job)) and runner.record.active else None
+
+    async def has_begun(self, job: int, attempt: int, deadline: Deadline) -> bool:
+        """Wait until an attempt has begun or waits in a queue. False if, by the deadline, older processes still stop."""
+
+        def has_come(runner: Runner) -> bool:
+            return runner.record.attempt >= attempt or (
+                runner.hold is Hold.TURN and runner.record.state is State.QUEUED
+            )
+
+        if not await self.until(job, has_come, deadline.allowance()):
+            is_behind_others = (runner := self._runners[job]).attempt or self.predecessors(runner.record)
+            if is_behind_others or not await self.until(job, has_come, deadline.allowance(_SPAWN_OVERTIME_S)):
+                return False
+        await self.settled(job, deadline)
+        return True
 
     async def up_to_date(self, job: int) -> None:
         """Wait until a job is settled, and its record also shows any ending that its keeper has reported."""
 
-        def is_current() -> bool:
-            if not (runner := self._runners.get(job)) or runner.is_held or not runner.record.active:
-                return True
-            return runner.attempt is not None and not (runner.attempt.has_ended and runner.record.live)
+        def is_current(runner: Runner) -> object:
+            is_under_way = runner.record.state in (State.RUNNING, State.STOPPING)
+            return runner.hold or (runner.attempt and not (is_under_way and runner.attempt.keeper.has_ended))
 
-        await self.waiters.until(job, is_current)
+        await self.until(job, is_current)
 
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
@@ -131,8 +168,18 @@ class JobTable:
         """Add a job that has ended, after the change that queues it again."""
         self._check_room()
         committer = self._committer(records.get(self._store.db, job))
-        self._files.write(JobFile(committer.record, inherited))
-        await committer.change(decide)
+        file = JobFile(committer.record, inherited)
+
+        def with_file(record: Record) -> Change | None:
+            """Recovery takes a file with no row for a lost job, so this one is written only once the row is held."""
+            change = decide(record)
+            return change and change.and_also(lambda _: self._files.write(file))
+
+        try:
+            await committer.change(with_file)
+        except BaseException:
+            self._files.remove(job)
+            raise
         self._add(committer, inherited)
 
     def recover(self, record: Record) -> None:
@@ -144,6 +191,14 @@ class JobTable:
         """Give a live job's later attempts another environment."""
         self._files.write(JobFile(runner.record, inherited))
         runner.inherited = inherited
+
+    def lacks_files(self) -> bool:
+        return self._files.lacks_any(job for job, runner in self._runners.items() if runner.inherited)
+
+    def rewrite_files(self) -> None:
+        for job, runner in self._runners.items():
+            if runner.inherited and not self._files.exists(job):
+                self._files.write(JobFile(runner.record, runner.inherited))
 
     async def request(self, runner: Runner, decide: Decide) -> bool:
         """Ask a runner to stop or restart its job. That goes through even if the caller is cancelled."""
@@ -157,7 +212,7 @@ class JobTable:
         return Committer(record, self._store.writer, self._feed)
 
     def _add(self, committer: Committer, inherited: Inherited | None) -> Runner:
-        runner = Runner(committer, inherited, self._launcher, self._admission, self._feed)
+        runner = Runner(committer, inherited, self._launcher, self._admission, self._feed, self.predecessors)
         self._runners[runner.record.id] = runner
         runner.task = self._tasks.spawn(self._run(runner))
         return runner

@@ -25,6 +25,7 @@ from prockeep.model.units import signal_name
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
 from prockeep.store.output import screens
+from prockeep.terminal.emulator import Snapshot
 
 _RESET: dict[str, Any] = {
     **dict.fromkeys(("stop", "exit_code", "signal", "started_at", "ended_at", "duration_s", "error", "retry_at")),
@@ -43,6 +44,11 @@ class Change(NamedTuple):
     events: Sequence[LifecycleEvent] = ()
     also: Callable[[Database], object] | None = None
     at: float | None = None  # when the events happened, if not now
+    signals: bool = False  # the record's stop is to be sent to its processes
+
+    def and_also(self, step: Callable[[Database], object]) -> "Change":
+        """Add a step to the change's transaction."""
+        return self._replace(also=lambda db: (step(db), self.also and self.also(db)))
 
 
 def _moved(record: Record, trigger: Trigger, **fields: Any) -> Record:
@@ -62,7 +68,7 @@ def started(record: Record, report: Report) -> Change:
         journal.begin_attempt(db, record.id, number, pid, at)
         if record.spec.pty and number > 1:
             start = journal.start_of_attempt(db, record.id, number)
-            screens.save_snapshot(db, record.id, start, record.spec.rows, record.spec.cols, b"")
+            screens.save_snapshot(db, record.id, start, Snapshot(record.spec.rows, record.spec.cols))
 
     error = record.error if record.crash_loop else None
     running = _moved(record, Trigger.SPAWNED, attempt=number, pid=pid, error=error, retry_at=None, ready=False)
@@ -72,7 +78,9 @@ def started(record: Record, report: Report) -> Change:
     return Change(running, [Started(record.id, number, pid)], begin, at)
 
 
-def never_started(record: Record, outcome: Outcome, rebooted: bool = False) -> Change:
+def never_started(record: Record, outcome: Outcome, rebooted: bool = False) -> Change | None:
+    if outcome.trigger is Trigger.STOPPED and record.wanted is not Wanted.STOP:  # a restart has come meanwhile
+        return None
     ended = _ended(record, outcome, 0, rebooted)
     return Change(ended, [Ended(record.id, ended.state.value, outcome.exit_code, outcome.signal, outcome.error)])
 
@@ -112,8 +120,29 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
 def stop_requested(record: Record, stop: PendingStop, wanted: Wanted) -> Change | None:
     if not record.active:
         return None
+    if wanted is Wanted.STOP and record.stop and record.stop.yields_name:
+        stop = replace(stop, yields_name=True)
     event = StopRequested(record.id, stop.by, signal_name(stop.signal), stop.grace, wanted is Wanted.RESTART or None)
-    return Change(_moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [event])
+    return Change(_moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [event], signals=True)
+
+
+def replaced(record: Record, stop: PendingStop) -> Change | None:
+    """Stop a job, and free its name at once. A stop that is under way keeps its own grace."""
+    if record.active and record.wanted is Wanted.STOP and record.stop:
+        return Change(replace(record, stop=replace(record.stop, yields_name=True)))
+    return stop_requested(record, replace(stop, yields_name=True), Wanted.STOP)
+
+
+def as_stopped(record: Record, outcome: Outcome) -> Record:
+    """Show a job as a stop leaves it, once its processes have gone. `outcome` is that of its last attempt."""
+    if not record.live:
+        return replace(record, leftovers=0)
+    return _ended(record, Outcome(Trigger.STOPPED, time.time()) if record.state in WAITING else outcome, 0, False)
+
+
+def leftovers_counted(record: Record, count: int) -> Change:
+    is_restart_due = not count and record.wanted is Wanted.RUN  # the stop was for the leftovers alone
+    return Change(replace(record, leftovers=count, stop=None if is_restart_due and record.live else record.stop))
 
 
 def ready(record: Record, attempt: int) -> Change | None:
@@ -137,9 +166,21 @@ def unhealthy(record: Record, stop: PendingStop, attempt: int, failures: int) ->
 
 
 def restart_requested(record: Record, stop: PendingStop, boot_id: str) -> Change | None:
+    """Queue the next attempt, behind any processes of the last. A stop that is under way keeps its own grace."""
+    under_way = record.stop if record.active and (record.live or record.wanted is Wanted.STOP) else None
+    ending = replace(under_way, yields_name=False, is_failure=False) if under_way else stop
     if record.live and record.state not in WAITING:
-        return stop_requested(record, stop, Wanted.RESTART)
-    return Change(_moved(record, Trigger.REQUEUED, boot_id=boot_id, **_RESET), [Queued(record.id, by=stop.by)])
+        change = stop_requested(record, replace(ending, by=stop.by, reader=stop.reader), Wanted.RESTART)
+        return change and change._replace(signals=not under_way)
+    queued = _moved(
+        record, Trigger.REQUEUED, boot_id=boot_id, **_RESET | {"stop": ending if record.leftovers else None}
+    )
+    return Change(queued, [Queued(record.id, by=stop.by)], signals=not under_way)
+
+
+def skipped_to(record: Record, attempt: int) -> Record:
+    """Queue a job for an attempt that has already been spawned."""
+    return _moved(record, Trigger.REQUEUED, attempt=attempt - 1, leftovers=0, **_RESET)
 
 
 def _runs(record: Record, attempt: int) -> bool:

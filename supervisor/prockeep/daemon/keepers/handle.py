@@ -3,29 +3,41 @@
 import asyncio
 import errno
 import fcntl
+import math
 import os
 from contextlib import suppress
 from typing import Any
 
 from prockeep.daemon.keepers.connection import KeeperConnection, KeeperGone
 from prockeep.daemon.keepers.fork_server import ForkServer
-from prockeep.daemon.output.spool_reader import end_on_disk
+from prockeep.daemon.output.spool_reader import end_of_records, end_on_disk
 from prockeep.daemon.runtime.bell import Bell
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.home import connect_to
 from prockeep.keeper.protocol import SOCKET_NAME, Message, Order, Report, read_report
+from prockeep.keeper.revival import RECHECK_S
 from prockeep.model.errors import ProckeepError
 
 _SPAWN_TRIES = 20  # a spare keeper or the fork server may have been killed
 _CALL_LIMIT_S = 8.0
+_OVERTIME_S = 2.0
+_PATIENCE_S = RECHECK_S + 1  # a keeper with no supervisor looks after its files that often
+
+
+class KeeperUnreachable(ProckeepError):
+    """The keeper lives, and does not answer."""
 
 
 class KeeperHandle:
     def __init__(self, folder: str) -> None:
         self.report = Report()
-        self.bell = Bell()
+        self.bell = Bell()  # rings at any news
+        self.lost = Bell()  # rings when the connection closes
         self.is_gone = False  # the report is final
         self.folder = folder
+        self._socket = f"{folder}/{SOCKET_NAME}"
         self._connection: KeeperConnection | None = None
+        self._is_unreachable = False
 
     @property
     def is_connected(self) -> bool:
@@ -48,29 +60,47 @@ class KeeperHandle:
         for tries in range(_SPAWN_TRIES):
             connection = await fork_server.take()
             connection.send({"order": order})
-            if await self._hear_from(connection) or await self.find():
+            if await Deadline(_CALL_LIMIT_S).or_none(self._hear_from(connection)) or await self.find():
                 return
             if connection.unclaimed not in (None, errno.EAGAIN):
                 raise OSError(connection.unclaimed, os.strerror(connection.unclaimed or 0))
             await asyncio.sleep(0.02 * tries)
-        raise OSError(errno.EAGAIN, "no keeper process could be started")
+        raise OSError(errno.EAGAIN, "no keeper process could be started; the supervisor's log may say why")
 
     async def find(self) -> bool:
-        """Connect to the keeper, or else read what it left. False if none ever claimed the attempt."""
+        """Connect to the keeper, or else read what it has written. False if none ever claimed the attempt.
+
+        One that lives and cannot be reached is followed by its files, and looked for again at each call.
+        """
+        patience = Deadline(0 if self._is_unreachable else _PATIENCE_S)
         while _is_locked(self.folder):
-            with suppress(OSError):
-                if await self._hear_from(await KeeperConnection.over(connect_to(f"{self.folder}/{SOCKET_NAME}", 0))):
-                    return True
+            with suppress(OSError):  # as is a TimeoutError
+                async with patience.timeout(0):
+                    if await self._hear_from(await KeeperConnection.over(connect_to(self._socket, 0))):
+                        self._is_unreachable = False
+                        return True
+            if patience.has_passed:
+                self._follow_files()
+                return True
             await asyncio.sleep(0.01)  # it is just starting, or just ending
         left = read_report(self.folder)
         if left is not None:
             self._give_up(left)
         return left is not None
 
-    async def find_again(self) -> None:
-        """Find the keeper of an attempt that has begun. If there is no trace of it, it has died."""
-        if not await self.find():
-            self._give_up({})
+    async def find_again(self, may_be_alive: bool = True) -> None:
+        """Find the keeper of an attempt that has begun. If its folder is gone, it gets time to make that again."""
+        patience = Deadline(_PATIENCE_S if may_be_alive else 0)
+        while not await self.find():
+            if patience.has_passed:
+                return self._give_up(Report(fault=f"{self.folder} was deleted"))
+            await asyncio.sleep(0.05)
+        return None
+
+    def _follow_files(self) -> None:
+        self._is_unreachable = True
+        end, self.report = self.report.get("end", 0), self.report | (read_report(self.folder) or {})
+        self.report["end"] = end_of_records(self.folder, max(end, self.report.get("end", 0)))
 
     def _give_up(self, left: Report) -> None:
         self.report = self.report | left if not self.report.get("done") else self.report
@@ -82,44 +112,61 @@ class KeeperHandle:
         if self._connection:
             self._connection.send({"op": op, **fields})
 
-    async def ask(self, op: str, **fields: Any) -> Message:
+    async def ask(self, op: str, deadline: Deadline | None = None, **fields: Any) -> Message:
+        pid = self.report.get("keeper")
+        if self._is_unreachable and not self.is_gone:
+            if os.path.exists(self._socket):
+                raise _unresponsive(pid)
+            message = f"the job's keeper cannot be reached, since {self._socket} was deleted"
+            raise KeeperUnreachable("keeper_unresponsive", message, "its output is still stored; stop or restart it")
         if not self._connection:
             raise KeeperGone
         try:
-            async with asyncio.timeout(_CALL_LIMIT_S):
-                return await self._connection.call(op, **fields)
+            async with asyncio.timeout(min(_CALL_LIMIT_S, deadline.allowance(_OVERTIME_S) if deadline else math.inf)):
+                answer = await self._connection.call(op, **fields)
         except TimeoutError:
-            pid = self.report.get("keeper")
-            message = f"the job's keeper (PID {pid}) does not answer"
-            raise ProckeepError("keeper_unresponsive", message, f"if it is stopped, run: kill -CONT {pid}") from None
+            raise _unresponsive(pid) from None
+        if "fault" in answer:
+            raise ProckeepError("keeper_failed", f"the job runs on, but {answer['fault']}", "please report it")
+        return answer
 
     async def put_input(
         self, request: str, data: bytes, eof: bool, secret: bytes = b"", lines: int = 0, memo: Message | None = None
     ) -> Message:
         """Queue input for the job. The keeper stores `memo` under `request`, and takes no request twice."""
         as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
-        return await self.ask("input", id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
+        return await self.ask("input", None, id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
     async def _hear_from(self, connection: KeeperConnection) -> bool:
-        connection.on_news = self.bell.ring
-        while connection.is_open and connection.report is None and connection.unclaimed is None:
-            await self.bell.wait()
-        if connection.report is None:
-            connection.close()
-            return False
-        self._connection, connection.on_news = connection, self._take_news
-        self._take_news()
-        return True
+        heard = Bell()
+        connection.on_news = heard.ring
+        try:
+            while connection.is_open and connection.report is None and connection.unclaimed is None:
+                await heard.wait()
+        finally:
+            if connection.report is None:
+                connection.close()
+        if connection.report is not None:
+            self._connection, connection.on_news = connection, self._take_news
+            self._take_news()
+        return connection.report is not None
 
     def _take_news(self) -> None:
         if self._connection and self._connection.report and not self.is_gone:
             self.report = self._connection.report
             self.is_gone = bool(self.report.get("done"))
         self.bell.ring()
+        if not self.is_connected:
+            self.lost.ring()
+
+
+def _unresponsive(pid: int | None) -> KeeperUnreachable:
+    message = f"the job's keeper (PID {pid}) does not answer"
+    return KeeperUnreachable("keeper_unresponsive", message, f"if it is stopped, run: kill -CONT {pid}")
 
 
 def _is_locked(folder: str) -> bool:

@@ -5,7 +5,8 @@ import os
 import time
 
 from prockeep.config.settings import Retention
-from prockeep.daemon.keepers import pipelines
+from prockeep.daemon.keepers import commands, pipelines
+from prockeep.keeper import spool
 from prockeep.keeper.protocol import Ending, Order, Report
 from prockeep.model.jobs import NOT_FOUND, NOT_PERMITTED
 from prockeep.model.options import input_bytes
@@ -16,6 +17,7 @@ from prockeep.model.units import signal_name
 from prockeep.store.db.connections import room_on_disk
 from prockeep.system.process import MARKER_VARIABLE
 
+_TERMINAL_BOUND = 2 << 20  # as on a real terminal, a job runs only a little ahead of its screen
 _WHOLE_LINE = "give its arguments apart, or run it as a shell string: -c, or no `args`"
 _BY_CAUSE = {"stop": Trigger.STOPPED, "timeout": Trigger.TIMED_OUT, "memory": Trigger.OVER_MEMORY}
 
@@ -29,10 +31,11 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
     spec, attempt = record.spec, record.attempt + 1
     marker = marker_of(record, attempt)
     environment = inherited.environment | {MARKER_VARIABLE: marker}
+    bound = min(caps.spool_bound, _TERMINAL_BOUND) if spec.pty else caps.spool_bound
     return Order(
         folder=folder,
         marker=marker,
-        command=spec.command,
+        command=commands.as_executed(spec.command, folder),
         cwd=spec.cwd,
         environment=environment | pipelines.variables(spec, environment, folder),
         umask=inherited.umask,
@@ -43,20 +46,23 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         timeout=spec.timeout,
         max_memory=spec.max_memory,
         # A spool that filled a small disk would leave no room to store it.
-        spool_bound=max(4096, min(caps.spool_bound, room_on_disk(folder) // 8)),
+        spool_bound=max(4096, min(bound, room_on_disk(folder) // 8)),
         spool_limit=caps.job_cap,
+        spool_version=spool.VERSION,
     )
 
 
-def outcome_of(report: Report, record: Record, rebooted: bool) -> Outcome:
+def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool = False) -> Outcome:
+    """Tell how an attempt ended. `was_stopped` says that the supervisor itself has signalled its processes."""
     ending = report.get("ending")
     if ending is None:
-        cause = "the machine or its container restarted" if rebooted else "its keeper was killed"
+        cause = "the machine or its container restarted" if rebooted else report.get("fault", "its keeper was killed")
         return Outcome(Trigger.LOST, time.time(), error=f"{cause}, so how it ended is not known")
     if "errno" in ending:
         return Outcome(Trigger.NOT_SPAWNED, ending["time"], error=_spawn_error(ending, record))
+    by_itself = Trigger.SIGNALLED if "signal" in ending else Trigger.EXITED
     return Outcome(
-        _BY_CAUSE.get(ending.get("cause") or "") or (Trigger.SIGNALLED if "signal" in ending else Trigger.EXITED),
+        _BY_CAUSE.get(ending.get("cause") or "", Trigger.STOPPED if was_stopped else by_itself),
         ending["time"],
         exit_code=ending.get("exit_code"),
         signal=signal_name(ending["signal"]) if "signal" in ending else None,

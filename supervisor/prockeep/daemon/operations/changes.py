@@ -14,7 +14,7 @@ class ChangesOperation:
     jobs: JobTable
 
     async def __call__(self, call: Call, request: requests.Changes) -> Changed:
-        waiters, deadline = self.jobs.waiters, call.deadline(request.max_wait)
+        waiters, deadline = self.jobs.waiters, call.deadline
         job = self.jobs.resolve(request.job, call.caller.workspace) if request.job else None
         with waiters.watch(job) as bell:
             while True:

@@ -26,8 +26,8 @@ class FeedOperation:
         jobs, data = self.jobs, input_bytes(request.data)
         job = jobs.resolve(request.job, call.caller.workspace)
         limits.check_size("the data in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
-        await jobs.waiters.until(job, lambda: job not in jobs.runners or jobs.record(job).attempt)
-        runner = await jobs.settled(job)
+        await jobs.until(job, lambda each: each.record.attempt)
+        runner = await jobs.settled(job, call.deadline)
         if journal.receipt(self.store.db, call.id) is None:
             if not (runner and (attempt := runner.attempt)) or request.attempt not in (None, runner.record.attempt):
                 raise not_running(jobs.record(job))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -17,7 +18,7 @@ class OwnerOperation:
     jobs: JobTable
 
     async def __call__(self, call: Call, request: requests.Owner) -> OneJob:
-        await asyncio.gather(*map(self.jobs.settled, self.jobs.runners))
+        await asyncio.gather(*(self.jobs.settled(job, Deadline(0)) for job in self.jobs.runners))
         trees = {job: runner.attempt.tree for job, runner in self.jobs.runners.items() if runner.attempt}
 
         def find() -> int | None:

@@ -14,8 +14,10 @@ from prockeep.daemon.operations.abandoned import with_abandoned
 from prockeep.daemon.operations.status import LiveStatus
 from prockeep.daemon.runtime.bulk import WORTH_A_WORKER_BYTES, BulkReader
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.threads import CALL_THREADS, SEARCH_THREADS, off_loop
 from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
 from prockeep.model.wire import to_json
 from prockeep.store import queries
 from prockeep.store.db.statements import Database
@@ -23,7 +25,7 @@ from prockeep.store.output import screens
 from prockeep.store.search.candidates import SignatureCache
 from prockeep.store.search.scanning import SearchContext
 
-_CATCH_UP_S = 1.0  # a frozen keeper must not keep a query from being answered
+_CATCH_UP_S = 1.0  # a frozen keeper or a stalled job must not keep a query from being answered
 _GIT_PATIENCE_S = 10.0
 _LIST_JOBS = requests.Ps | requests.History | requests.Show | requests.StatusQuery
 _SIGNATURES_KEPT_S = 120.0  # searches come in bursts
@@ -84,9 +86,9 @@ class QueryOperation:
     async def _fresh_attempt(self, job: int) -> LiveAttempt | None:
         """Store what a job has printed by now, and return its attempt if it has one."""
         runner = self._jobs.runners.get(job)
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, ProckeepError):
             async with asyncio.timeout(_CATCH_UP_S):
-                if runner and await self._jobs.settled(job) and (attempt := runner.attempt):
+                if runner and await self._jobs.settled(job, Deadline(None)) and (attempt := runner.attempt):
                     await attempt.output.catch_up()
                     await self._jobs.up_to_date(job)
         return runner.attempt if runner and runner.record.active else None

@@ -1,5 +1,6 @@
 """`rm`: delete jobs with their output."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Removed
+from prockeep.model.states import Wanted
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, listings, records
 
@@ -31,29 +33,53 @@ class RemoveOperation:
         if (earlier := journal.receipt(self.store.db, call.id)) is not None:
             return Removed(earlier)
         chosen = list(dict.fromkeys(self.jobs.resolve(job, call.caller.workspace) for job in request.job))
-        for job in chosen:
-            if (record := self.jobs.record(job)).active and not request.force:
+        if request.force:
+            await stop_jobs(self.jobs, lambda: chosen, call.stop_order("to remove it"))
+        await asyncio.gather(*map(self._until_recorded, chosen))
+        if request.ended:
+            return Removed(await self.tasks.shielded(self._delete_ended(call)))
+        return Removed(await self.jobs.in_turn(partial(self._delete_named, call, chosen, request.force)))
+
+    async def _until_recorded(self, job: int) -> None:
+        """A job whose processes have gone counts as ended, though its last output may not be stored yet."""
+        runner = self.jobs.runners.get(job)
+
+        def is_over_or_goes_on() -> bool:
+            if not runner or runner.task.done():
+                return True
+            runner.check_progress()
+            is_gone = runner.record.wanted is Wanted.STOP and runner.processes and runner.processes.are_gone
+            return runner.record.active and not is_gone
+
+        await self.jobs.waiters.until(job, is_over_or_goes_on)
+
+    async def _delete_named(self, call: Call, chosen: list[int], is_forced: bool) -> list[str]:
+        """These commit with a receipt, or a repeated call could take an older namesake."""
+        for record in map(self.jobs.record, chosen):
+            if record.active and is_forced:
+                raise ProckeepError("still_running", f"{record.label} was restarted meanwhile", "remove it again")
+            if record.active:
                 state = "is live" if record.live else "has processes left"
                 raise ProckeepError("still_running", f"{record.label} {state}", "stop it first, or pass force")
-        await stop_jobs(self.jobs, chosen, call.stop_order("to remove it"))
-        if request.ended:
-            chosen = await self.store.read(partial(listings.ended_ids, workspace=call.caller.workspace))
-        return Removed(await self.tasks.shielded(self._delete(call, chosen, is_named=not request.ended)))
+        await asyncio.gather(*map(self._until_recorded, chosen))
+        return await self._delete(chosen, receipt=call.id)
 
-    async def _delete(self, call: Call, chosen: list[int], is_named: bool) -> list[str]:
-        """Delete the rows. Named jobs commit with a receipt, or a repeated call could take an older namesake."""
-
-        def delete(db: Database, some: list[int]) -> list[int]:
-            gone = [job for job in some if job not in self.jobs.runners and records.remove(db, job)]
-            if is_named:
-                journal.add_receipt(db, None, call.id, list(map(job_id, gone)))
-            return gone
-
+    async def _delete_ended(self, call: Call) -> list[str]:
+        chosen = await self.store.read(partial(listings.ended_ids, workspace=call.caller.workspace))
         removed: list[str] = []
-        step = len(chosen) if is_named else _REMOVED_AT_ONCE
-        for at in range(0, len(chosen), step):
-            for job in await self.store.writer.commit(partial(delete, some=chosen[at : at + step])):
-                self.feed.publish(JobRemoved(job))
-                removed.append(job_id(job))
+        for at in range(0, len(chosen), _REMOVED_AT_ONCE):
+            removed += await self.jobs.in_turn(partial(self._delete, chosen[at : at + _REMOVED_AT_ONCE]))
             call.progress("removing", len(removed), len(chosen))
         return removed
+
+    async def _delete(self, chosen: list[int], receipt: str | None = None) -> list[str]:
+        def delete(db: Database) -> list[int]:
+            gone = [job for job in chosen if job not in self.jobs.runners and records.remove(db, job)]
+            if receipt:
+                journal.add_receipt(db, None, receipt, list(map(job_id, gone)))
+            return gone
+
+        gone = await self.store.writer.commit(delete)
+        for job in gone:
+            self.feed.publish(JobRemoved(job))
+        return list(map(job_id, gone))

@@ -19,7 +19,7 @@ class ResizeOperation:
         job = self.jobs.resolve(request.job, call.caller.workspace)
         if not (record := self.jobs.record(job)).spec.pty:
             raise screens.no_terminal(record)
-        runner = await self.jobs.settled(job)
+        runner = await self.jobs.settled(job, call.deadline)
         if not (runner and runner.record.live and (attempt := runner.attempt) and attempt.output.terminal):
             raise not_running(self.jobs.record(job))
         view = attempt.output.terminal.view()

@@ -1,29 +1,29 @@
 """`restart`: start a job again, as its next attempt."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins, transitions
-from prockeep.daemon.jobs.stopping import stop_jobs
+from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.operations import specs
 from prockeep.daemon.operations.refusals import name_in_use
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
-from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.daemon.waits.starts import WaitStart
 from prockeep.daemon.waits.wait import JobWait, check_conditions
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
-from prockeep.model.record import Record, Spec
+from prockeep.model.record import Record
 from prockeep.model.replies import Reply
-from prockeep.model.states import State
+from prockeep.model.states import Wanted
 from prockeep.store.jobs import journal
+
+_STOP_OF_QUEUED_S = 3.0
 
 
 @dataclass
@@ -32,59 +32,56 @@ class RestartOperation:
     store: Store
     replies: ReplyBuilder
     settings: SettingsFile
-    tasks: Tasks
 
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
-        job, deadline = jobs.resolve(request.job, call.caller.workspace), call.deadline(request.max_wait)
         check_conditions(request)
-        if not journal.receipt(db, call.id):
-            await self.tasks.shielded(self._restart_under_locks(call, request, job))
-        attempt, environment = journal.receipt(db, call.id) or (jobs.record(job).attempt + 1, None)
-        await jobs.waiters.until(job, partial(self._has_begun, job, attempt))
-        await jobs.settled(job)
+        job, attempt, environment = await jobs.in_turn(partial(self._restart_once, call, request))
+        has_begun = await jobs.has_begun(job, attempt, call.deadline)
         start = WaitStart.at(Cursor(job, journal.start_of_attempt(db, job, attempt)))
-        wait = JobWait(jobs, self.store, request, start, deadline)
-        record = jobs.record(job)
-        if request.has_condition:
+        wait, record = JobWait(jobs, self.store, request, start, call.deadline), jobs.record(job)
+        if not has_begun:
+            reason = "deadline"
+        elif request.has_condition:
             reason = await wait.reason()
         else:
             reason = await wait.first_moments() if record.live or record.attempt >= attempt else "ended"
-        reply = await self.replies.build(wait, reason)
-        return replace(reply, environment=environment)
+        reply = replace(await self.replies.build(wait, reason), environment=environment)
+        return reply if has_begun else replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
 
-    def _has_begun(self, job: int, attempt: int) -> bool:
-        if not (runner := self.jobs.runners.get(job)):
-            return True
-        return runner.record.attempt >= attempt or (runner.is_held and runner.record.state is State.QUEUED)
-
-    async def _restart_under_locks(self, call: Call, request: requests.Restart, job: int) -> None:
-        spec = self.jobs.record(job).spec
-        name_lock = self.jobs.name_lock(spec.workspace, spec.name) if spec.name else nullcontext()
-        async with self.jobs.job_lock(job), name_lock:
-            await self._restart(call, request, job, spec)
-
-    async def _restart(self, call: Call, request: requests.Restart, job: int, spec: Spec) -> None:
-        """Queue the next attempt. The receipt names that attempt, and whose environment it gets."""
-        runner, stop = self.jobs.runners.get(job), call.stop_order("to restart it")
+    async def _restart_once(self, call: Call, request: requests.Restart) -> tuple[int, int, str]:
+        """Queue the next attempt. Return the job, that attempt's number, and whose environment it gets."""
+        jobs, db = self.jobs, self.store.db
+        if receipt := journal.receipt(db, call.id):
+            return journal.job_of_receipt(db, call.id), receipt[0], receipt[1]
+        job = jobs.resolve(request.job, call.caller.workspace)
+        await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
+        runner, spec, stop = jobs.runners.get(job), jobs.record(job).spec, call.stop_order("to restart it")
         own = runner.inherited if runner and runner.record.live else None
         if own and not request.fresh_env:
             inherited, environment = own, "own"
         else:
             caller = replace(call.inherited, stdin=own.stdin if own else "")
             inherited, environment = specs.inherit(spec, caller, self.settings.current), "caller"
-        if spec.name and (holder := self.jobs.name_holder(spec)) and holder.id != job:
+        if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
+        attempt = 0
 
         def decide(record: Record) -> Change | None:
-            origin = origins.shared(record.origin, origins.origin_of(call.caller))
+            nonlocal attempt
+            attempt, origin = record.attempt + 1, origins.shared(record.origin, origins.origin_of(call.caller))
             change = transitions.restart_requested(replace(record, origin=origin), stop, BOOT_ID)
-            receipt = [record.attempt + 1, environment]
-            return change and change._replace(also=lambda db: journal.add_receipt(db, job, call.id, receipt))
+            return change and change.and_also(lambda db: journal.add_receipt(db, job, call.id, [attempt, environment]))
 
-        if runner and runner.record.live:
-            self.jobs.set_inherited(runner, inherited)
-            if await runner.request(lambda record: decide(record) if record.live else None):
-                return
-        await stop_jobs(self.jobs, [job], stop)  # its leftovers
-        await self.jobs.revive(job, inherited, decide)
+        if runner:
+            jobs.set_inherited(runner, inherited)
+            if await runner.request(lambda record: decide(record) if record.active else None):
+                return job, attempt, environment
+            await runner.task
+        await jobs.revive(job, inherited, decide)
+        return job, attempt, environment
+
+
+def _is_ready_for_restart(runner: Runner) -> bool:
+    """The stop of a job that has no process takes only a moment. It must not be undone before it can answer."""
+    return not (runner.record.awaits_attempt and runner.record.wanted is Wanted.STOP)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +10,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.connection import KeeperGone
+from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.operations.refusals import check_taken, not_running
 from prockeep.daemon.operations.typing_plans import is_editing, plan_typing, would_show_secret
 from prockeep.daemon.runtime.database import Store
@@ -39,7 +41,7 @@ class SendOperation:
     replies: ReplyBuilder
 
     async def __call__(self, call: Call, request: requests.Send) -> Reply:
-        job, deadline = self.jobs.resolve(request.job, call.caller.workspace), call.deadline(request.max_wait)
+        job, deadline = self.jobs.resolve(request.job, call.caller.workspace), call.deadline
         check_conditions(request)
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
         last_reply = attempt.last_reply if (attempt := self.jobs.attempt(job)) else None
@@ -55,7 +57,7 @@ class SendOperation:
         wait = JobWait(self.jobs, self.store, request, start, deadline, rule, partial(_echo, request, memo), sent)
         has_wait = request.has_condition or (wants_input and request.max_wait > 0)
         reason = await wait.reason() if has_wait else "sent"
-        unread = await _unread(self.jobs.attempt(job)) if reason in ("deadline", "sent") else 0
+        unread = await _unread(self.jobs.attempt(job), deadline) if reason in ("deadline", "sent") else 0
         reply = await self.replies.build(wait, reason)
         if last_reply and not (given or call.caller.reader):
             reply = _counting_skipped(reply, *last_reply, memo)
@@ -63,11 +65,11 @@ class SendOperation:
 
     async def _type(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Message:
         """Type the input, and return a memo of it. A repeated call gets the same memo back, and types nothing."""
-        runner = await self.jobs.settled(job)
-        attempt = runner.attempt if runner and runner.record.live else None
-        probe = await attempt.keeper.ask("probe") if attempt and not attempt.keeper.is_gone else None
-        if attempt:
-            await attempt.output.catch_up(sync=False, in_full=True)
+        runner = await self.jobs.settled(job, deadline)
+        attempt = runner.attempt if runner and runner.record.live and not runner.record.leftovers else None
+        probe = await attempt.keeper.ask("probe", deadline) if attempt and not attempt.keeper.is_gone else None
+        if attempt:  # a job that floods must still get its Ctrl-C
+            await deadline.or_none(attempt.output.catch_up(sync=False, in_full=True))
         if receipt := journal.receipt(self.store.db, call.id):
             return dict(receipt["memo"])
         if not (attempt and probe):
@@ -129,13 +131,13 @@ async def _until_secret_is_safe(attempt: LiveAttempt, probe: Message, deadline: 
             hint = "wait for the password prompt, or send it without secret"
             raise ProckeepError("echo_on", "the terminal would show the secret, so it was not sent", hint)
         await asyncio.sleep(_POLL_S)
-        probe = await attempt.keeper.ask("probe")
+        probe = await attempt.keeper.ask("probe", deadline)
         await attempt.output.catch_up(sync=False)
     return probe
 
 
-async def _unread(attempt: LiveAttempt | None) -> int:
-    try:
-        return int((await attempt.keeper.ask("sync"))["unread"]) if attempt else 0
-    except KeeperGone:
-        return 0
+async def _unread(attempt: LiveAttempt | None, deadline: Deadline) -> int:
+    with suppress(KeeperGone, KeeperUnreachable):
+        if attempt and (answer := await deadline.or_none(attempt.keeper.ask("sync"))):
+            return int(answer["unread"])
+    return 0

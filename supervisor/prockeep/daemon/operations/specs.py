@@ -7,6 +7,7 @@ from dataclasses import replace
 from prockeep.config.env_files import read_env_file
 from prockeep.config.services import shell_command
 from prockeep.config.settings import Settings
+from prockeep.daemon.keepers import commands
 from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
@@ -52,6 +53,7 @@ def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
                 "not_found", f"there is no env file {shortened(path, 300)}", "create it, or leave it out"
             )
         environment |= read_env_file(path, environment)
+    commands.check_size(spec.command, environment | spec.env)
     return replace(caller, environment=environment | spec.env)
 
 

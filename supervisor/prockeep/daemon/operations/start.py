@@ -1,16 +1,16 @@
 """`start` and `run`: make a job, or reuse the one that holds its name."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
-from prockeep.daemon.jobs.stopping import stop_jobs
+from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import reuse, specs
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.daemon.waits.starts import WaitStart, start_of_reuse
@@ -18,7 +18,7 @@ from prockeep.daemon.waits.wait import JobWait, check_conditions, implied_input_
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.record import Inherited, Spec
-from prockeep.model.replies import JOINED, Reply
+from prockeep.model.replies import JOINED, UNMET, Reply
 from prockeep.model.states import State, Wanted
 from prockeep.store.jobs import records
 
@@ -30,52 +30,55 @@ class StartOperation:
     replies: ReplyBuilder
     json: JsonResults
     settings: SettingsFile
-    tasks: Tasks
 
     async def __call__(self, call: Call, request: requests.Launch) -> Reply:
-        job, is_reused, note = records.made_by(self.store.db, call.id), False, None
-        if job is None and isinstance(request, requests.Run) and request.schema is not None:
-            await self.json.check_schema(request.schema)
-        deadline = call.deadline(request.max_wait)
+        check_conditions(request)
+        job, is_reused, note, deadline = records.made_by(self.store.db, call.id), False, None, call.deadline
         if job is None:
-            check_conditions(request)
-            job, is_reused, note = await self.tasks.shielded(self._find_or_create(call, request))
-        await self.jobs.settled(job)
+            if isinstance(request, requests.Run) and request.schema is not None:
+                await self.json.check_schema(request.schema, deadline)
+            job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
+        has_begun = await self.jobs.has_begun(job, 1, deadline)
         record, start = self.jobs.record(job), WaitStart.at(Cursor(job))
         if is_reused:
             start = await start_of_reuse(self.jobs, self.store.db, call, request, job)
+        if earlier := [] if has_begun else self.jobs.predecessors(record):
+            note = f"it starts once j{earlier[0].id}, which had its name, has stopped"
         wait = JobWait(self.jobs, self.store, request, start, deadline, implied_input_rule(request, record))
         joins = is_reused and isinstance(request, requests.Run) and request.brief and request.max_wait != 0
-        if request.has_condition or joins or (isinstance(request, requests.Run) and not is_reused):
+        if is_reused and isinstance(request, requests.Run) and request.stdin_streamed:
+            return (await self.replies.build(wait, "reused")).noting(note)  # or the caller would type into the job
+        if not (has_begun or is_reused):
+            reason = "deadline"
+        elif request.has_condition or joins or (isinstance(request, requests.Run) and not is_reused):
             reason = await wait.reason()
         elif record.state is State.FAILED_TO_START:
             reason = "ended"
         else:
             reason = "reused" if is_reused else await wait.first_moments()
-        is_told_of_reuse = is_reused and not joins and reason not in ("ended", "deadline", "not_ready")
+        is_told_of_reuse = is_reused and not joins and reason not in UNMET
         reply = await self.replies.build(wait, "reused" if is_told_of_reuse else reason)
         return reply.noting(note or (JOINED if joins else None))
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
         """Return the job, whether it was running already, and if so a note on what it lacks of the request."""
+        if job := records.made_by(self.store.db, call.id):
+            return job, False, None
         spec, inherited = self._prepare(call, request)
         is_foreground = not isinstance(request, requests.Start) or request.foreground
         origin = origins.origin_of(call.caller, request.tied_to, is_foreground)
-        if not spec.name:
-            return await self.jobs.create(spec, inherited, origin, call.id), False, None
-        async with self.jobs.name_lock(spec.workspace, spec.name):
-            if holder := self.jobs.name_holder(spec):
-                if request.replace:
-                    specs.check_program(spec, inherited)
-                elif holder.wanted is not Wanted.STOP:
-                    check_same_command(holder, spec)
-                    runner = self.jobs.runners[holder.id]
-                    wanted = reuse.JobSetting(spec, inherited, origin)
-                    running = reuse.JobSetting(holder.spec, runner.inherited or inherited, holder.origin)
-                    await origins.share(runner, origin)
-                    return holder.id, True, reuse.note_on_differences(request, wanted, running)
-                await stop_jobs(self.jobs, [holder.id], holder.stop or call.stop_order("to replace it"))
-            return await self.jobs.create(spec, inherited, origin, call.id), False, None
+        if spec.name and (holder := self.jobs.name_holder(spec)):
+            if request.replace:
+                specs.check_program(spec, inherited)
+            elif holder.wanted is not Wanted.STOP:
+                check_same_command(holder, spec)
+                runner = self.jobs.runners[holder.id]
+                wanted = reuse.JobSetting(spec, inherited, origin)
+                running = reuse.JobSetting(holder.spec, runner.inherited or inherited, holder.origin)
+                await origins.share(runner, origin)
+                return holder.id, True, reuse.note_on_differences(request, wanted, running)
+            await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
+        return await self.jobs.create(spec, inherited, origin, call.id), False, None
 
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
         spec, caller = specs.make_spec(request, call.workspace, call.caller.cwd), call.inherited

@@ -22,13 +22,20 @@ class StopOperation:
 
     async def __call__(self, call: Call, request: requests.Stop) -> Jobs:
         workspace = call.caller.workspace
-        chosen = list(dict.fromkeys(self.jobs.resolve(job, workspace) for job in request.job))
-        if request.all:
-            chosen = [record.id for record in self.jobs.active_in(workspace)]
-        elif request.abandoned:
-            found = await off_loop(partial(origins.abandoned, self.jobs.active_in(None), workspace))
-            chosen = [record.id for record in found]
+        look = partial(origins.abandoned, self.jobs.active_in(None), workspace)
+        abandoned = await off_loop(look) if request.abandoned else []
+
+        def choose() -> list[int]:
+            if request.all:
+                return [record.id for record in self.jobs.active_in(workspace)]
+            if request.abandoned:
+                return [record.id for record in abandoned if record.id in self.jobs.runners]
+            return list(dict.fromkeys(self.jobs.resolve(job, workspace) for job in request.job))
+
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
-        await stop_jobs(self.jobs, chosen, replace(order, signal=request.signal or signal.SIGTERM, grace=request.grace))
-        stopped = [self.jobs.show(job) for job in chosen if records.find(self.store.db, job)]
-        return Jobs(stopped, elsewhere=len(self.jobs.runners) if request.all else 0)
+        order = replace(order, signal=request.signal or signal.SIGTERM, grace=request.grace)
+        stopped = {
+            each.id: records.show_record(self.store.db, each) for each in await stop_jobs(self.jobs, choose, order)
+        }
+        elsewhere = len(self.jobs.runners.keys() - stopped.keys()) if request.all else 0
+        return Jobs(list(stopped.values()), elsewhere=elsewhere)

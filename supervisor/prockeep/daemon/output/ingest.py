@@ -1,6 +1,7 @@
 """Turning a stretch of spool into one transaction's worth of chunks."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,11 @@ from prockeep.store.jobs import journal
 from prockeep.store.output import appending, screens
 from prockeep.store.output.assembly import Assembler, Tip
 from prockeep.store.output.chunks import Draft, Packed, pack
+from prockeep.terminal.emulator import Snapshot
 
 BATCH_BYTES = 4 << 20
 _BATCH_RECORDS = 5000
+_EMULATING_S = 0.05  # some sequences take the emulator a thousand times as long as text
 _STREAMS = {RecordKind.STDOUT.value: Stream.STDOUT, RecordKind.STDERR.value: Stream.STDERR}
 _second_core = ThreadPoolExecutor(1, "compress")
 
@@ -35,7 +38,7 @@ class IngestBatch:
     gaps: list[tuple[int, int]] = field(default_factory=list)
     gap_reason: str = "spool overflow"
     receipts: list[Any] = field(default_factory=list)
-    snapshot: tuple[int, int, bytes] | None = None
+    snapshot: Snapshot | None = None
 
     @property
     def stored_bytes(self) -> int:
@@ -55,7 +58,7 @@ class IngestBatch:
         for request, result in self.receipts:
             journal.add_receipt(db, self.job, request, result)
         if self.snapshot:
-            screens.save_snapshot(db, self.job, self.tip.size + len(self.tip.stdout), *self.snapshot)
+            screens.save_snapshot(db, self.job, self.tip.size + len(self.tip.stdout), self.snapshot)
 
 
 class Ingest:
@@ -75,7 +78,7 @@ class Ingest:
         tip, mark = (after.tip, after.mark) if after else (self._tip, self.mark)
         batch, assembler = IngestBatch(self.job, self._attempt, chunk_size, tip, mark), Assembler(tip, chunk_size)
         position, size = mark.position, mark.size
-        room = min(BATCH_BYTES, 16 * chunk_size)
+        room, give_way_at = min(BATCH_BYTES, 16 * chunk_size), time.monotonic() + _EMULATING_S
         for count, entry in enumerate(read_spool(self._folder, position, end, max(floor, self._shed_to))):
             if isinstance(entry, SpoolRecord):
                 self._take(entry, assembler, batch)
@@ -85,9 +88,9 @@ class Ingest:
                 assembler.skip(entry.floor.size - size, entry.floor.newlines - mark.newlines - assembler.newlines)
                 position, size = entry.floor.position, max(size, entry.floor.size)
             else:
-                assembler.skip(entry.end - position, 0)
-                position, size, batch.gap_reason = entry.end, size + entry.end - position, "damaged spool"
-            if room <= 0 or count >= _BATCH_RECORDS:
+                assembler.skip(entry.size, entry.newlines)
+                position, size, batch.gap_reason = entry.end, size + entry.size, "damaged spool"
+            if room <= 0 or count >= _BATCH_RECORDS or (self.terminal and time.monotonic() > give_way_at):
                 break
         batch.mark = Mark(position, size, mark.newlines + assembler.newlines)
         batch.snapshot = self.terminal.snapshot_if_due(position) if self.terminal else None
@@ -97,10 +100,14 @@ class Ingest:
         """Make the batch that ends the unfinished lines, once the streams have ended."""
         assembler = Assembler(self._tip, chunk_size)
         assembler.close_lines()
-        return _finished(IngestBatch(self.job, self._attempt, chunk_size, self._tip, self.mark), assembler)
+        batch = IngestBatch(self.job, self._attempt, chunk_size, self._tip, self.mark)
+        batch.snapshot = self.terminal.snapshot_if_due(self.mark.position, is_last=True) if self.terminal else None
+        return _finished(batch, assembler)
 
     def accept(self, batch: IngestBatch) -> None:
         self._tip, self.mark = batch.tip, batch.mark
+        if self.terminal and batch.snapshot:
+            self.terminal.note_saved()
 
     def shed(self, end: int, floor: Mark) -> Mark:
         """Give up the older half of what waits, for want of room. The end of a log says the most."""
@@ -108,7 +115,7 @@ class Ingest:
         half = (max(mark, floor).position + end) // 2
         for entry in read_spool(self._folder, mark.position, end, floor):
             if isinstance(entry, SpoolRecord):
-                mark = mark.after(entry.kind, entry.payload)
+                mark = mark.after(entry)
             else:
                 mark = mark._replace(position=entry.end) if isinstance(entry, Damaged) else entry.floor
             if mark.position > half:

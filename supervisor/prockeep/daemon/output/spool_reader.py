@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,9 @@ from typing import NamedTuple
 from prockeep.keeper import spool
 from prockeep.keeper.protocol import read_report
 from prockeep.keeper.spool import Mark, SpoolRecord, TornSpool
+
+_OPENING = re.compile(b"|".join(spool.OPENINGS.values()))
+_FRAME_BYTES = spool.HEADER.size + spool.CHECKSUM.size
 
 log = logging.getLogger("prockeep")
 
@@ -21,9 +25,11 @@ class Dropped(NamedTuple):
 
 
 class Damaged(NamedTuple):
-    """Nothing can be read up to this position."""
+    """Nothing can be trusted up to this position. How much output that was is a best guess."""
 
     end: int
+    size: int
+    newlines: int
 
 
 def read_spool(folder: str, position: int, end: int, floor: Mark) -> Iterator[SpoolRecord | Dropped | Damaged]:
@@ -42,8 +48,19 @@ def read_spool(folder: str, position: int, end: int, floor: Mark) -> Iterator[Sp
                     yield record
         if position == before and (floor := _saved_floor(folder)).position <= position:
             following = min([*starts[index : index + 1], end])
-            position = _next_record(folder, starts[index - 1], position, following) if index else following
-            yield Damaged(position)
+            damaged = _up_to_next_record(folder, starts[index - 1], position, following) if index else None
+            yield (damaged := damaged or Damaged(following, following - position, 0))
+            position = damaged.end
+
+
+def end_of_records(folder: str, position: int) -> int:
+    """Find how far a keeper that is out of reach has written whole records, from a position that it has passed."""
+    with suppress(OSError, IndexError, TornSpool):
+        start = spool.segment_starts(folder)[-1]
+        position = max(position, start)
+        for record in spool.records(spool.segment_path(folder, start), start, position, end_on_disk(folder)):
+            position = record.end
+    return position
 
 
 def end_on_disk(folder: str) -> int:
@@ -75,7 +92,7 @@ def _saved_floor(folder: str) -> Mark:
     return Mark(*report.get("floor", ()))
 
 
-def _next_record(folder: str, start: int, position: int, limit: int) -> int:
+def _up_to_next_record(folder: str, start: int, position: int, limit: int) -> Damaged | None:
     """Find the first record after a damaged one, and keep the damaged segment beside the database."""
     path = spool.segment_path(folder, start)
     kept = os.path.join(folder, "..", "..", f"{os.path.basename(folder)}.spool-{start}.damaged")
@@ -83,7 +100,8 @@ def _next_record(folder: str, start: int, position: int, limit: int) -> int:
         os.link(path, kept)
         log.warning("the spool is damaged at %d; it is kept as %s", position, os.path.normpath(kept))
     with suppress(OSError), open(path, "rb") as segment:
-        segment.seek(position + 1 - start)
-        if (at := segment.read(limit - position).find(spool.MAGIC + bytes([spool.VERSION]))) >= 0:
-            return min(limit, position + 1 + at)
-    return limit
+        segment.seek(position - start)
+        data = segment.read(limit - position)
+        size = found.start() if (found := _OPENING.search(data, 1)) else limit - position
+        return Damaged(position + size, max(1, size - _FRAME_BYTES), data.count(b"\n", _FRAME_BYTES, size))
+    return None

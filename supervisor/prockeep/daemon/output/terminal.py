@@ -1,10 +1,12 @@
 """The emulator of a live terminal job, fed from its spool."""
 
 import threading
+import time
 
-from prockeep.terminal.emulator import Emulator, View
+from prockeep.terminal.emulator import Emulator, Snapshot, View
 
 _SNAPSHOT_EVERY_BYTES = 1 << 20
+_SNAPSHOT_EVERY_S = 0.25  # of emulating, which a rebuild would have to repeat
 _MAX_ANSWER_BYTES = 4096  # a file of queries, printed by mistake, must not flood the input
 
 
@@ -17,13 +19,18 @@ class LiveTerminal:
         self._emulator = emulator
         self._lock = threading.Lock()
         self._answers: list[tuple[int, bytes]] = []
-        self._unsaved = 0
+        self._unsaved_bytes = 0
+        self._unsaved_s = 0.0
+        self._is_resized = False  # the log does not record sizes
 
     def feed(self, position: int, data: bytes) -> None:
         if position > self.position:
+            began = time.thread_time()
             with self._lock:
                 answer = self._emulator.feed(data)
-            self.position, self._unsaved = position, self._unsaved + len(data)
+            self.position = position
+            self._unsaved_bytes += len(data)
+            self._unsaved_s += time.thread_time() - began
             if 0 < len(answer) <= _MAX_ANSWER_BYTES:
                 self._answers.append((position, answer))
 
@@ -31,19 +38,22 @@ class LiveTerminal:
         if position > self.position:
             with self._lock:
                 self._emulator.resize(rows, cols)
-            self.position, self._unsaved = position, _SNAPSHOT_EVERY_BYTES  # the log does not record sizes
+            self.position, self._is_resized = position, True
 
     def take_answers(self) -> list[tuple[int, bytes]]:
         answers, self._answers = self._answers, []
         return answers
 
-    def snapshot_if_due(self, position: int) -> tuple[int, int, bytes] | None:
-        if self._unsaved < _SNAPSHOT_EVERY_BYTES or self.position > position:
+    def snapshot_if_due(self, position: int, is_last: bool = False) -> Snapshot | None:
+        """The last one keeps an ended job's screen when retention takes the output before it."""
+        is_far = self._unsaved_bytes >= _SNAPSHOT_EVERY_BYTES or self._unsaved_s >= _SNAPSHOT_EVERY_S
+        if self.position > position or not (is_far or self._is_resized or is_last):
             return None
-        self._unsaved = 0
         with self._lock:
-            view = self._emulator.view()
-            return view.rows, view.cols, self._emulator.redraw()
+            return self._emulator.snapshot()
+
+    def note_saved(self) -> None:
+        self._unsaved_bytes, self._unsaved_s, self._is_resized = 0, 0.0, False
 
     def view(self) -> View:
         with self._lock:

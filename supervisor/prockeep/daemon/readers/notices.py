@@ -9,6 +9,7 @@ from prockeep.daemon.readers.inbox import Inbox
 from prockeep.daemon.readers.news import News
 from prockeep.daemon.readers.wording import fold
 from prockeep.daemon.runtime.bell import Bell
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model import requests
 from prockeep.model.events import LifecycleEvent
@@ -32,7 +33,7 @@ class NoticesOperation:
 
     async def __call__(self, call: Call, request: requests.AskNotices) -> Notices:
         inbox, bell = self._deliveries.inbox(call.reader), Bell()
-        deadline = call.deadline(request.max_wait if request.wait or request.max_wait else 0)
+        deadline = call.deadline if request.wait or request.max_wait else Deadline(0)
         self._bells.add(bell)
         if request.as_hint:  # a hook runs after every turn, and only its newest run goes on waiting
             self._hint_waiters[inbox] = bell

@@ -17,9 +17,9 @@ T = TypeVar("T")
 class Store:
     """One writer, one reader for the event loop, and one more for each thread that reads."""
 
-    def __init__(self, home: Home, writable: Database) -> None:
+    def __init__(self, home: Home, writable: Database, may_write: Callable[[], bool]) -> None:
         self.path = home.database
-        self.writer = Writer(home, writable)
+        self.writer = Writer(home, writable, may_write)
         self.db = open_reader(self.path)  # for lookups that take microseconds
         self._readers = threading.local()
 

@@ -17,13 +17,22 @@ class ExitReason(Enum):
     REPLACED = "a newer release takes over"
     IDLE = "it is idle"
     HOME_GONE = "its home was deleted"
+    FILES_GONE = "its lock or a file of its database was deleted"  # the next one starts afresh
+    UNINSTALLED = "its installation was deleted"
+
+    @property
+    def has_successor(self) -> bool:
+        """Whether calls that are cut off go on with another supervisor, which keepers start if nobody else does."""
+        return self not in (ExitReason.STOPPED, ExitReason.IDLE, ExitReason.HOME_GONE)
 
 
 class Lifetime:
     def __init__(self, home: Home, lock: int) -> None:
         self.reason: asyncio.Future[ExitReason] = asyncio.get_running_loop().create_future()
         self._home = home
-        self._lock = lock
+        self._files = {home.lock: os.fstat(lock), home.database: os.stat(home.database)}
+        self._journals = {path: os.stat(path) for path in (f"{home.database}-wal", f"{home.database}-shm")}
+        self._folder = os.fstat(os.open(home.path, os.O_RDONLY))  # held open, so that its inode is never another's
 
     def end(self, reason: ExitReason) -> None:
         """Ask the supervisor to shut down. The first reason counts."""
@@ -35,9 +44,22 @@ class Lifetime:
         if is_upgraded():
             self.end(ExitReason.REPLACED)
 
+    def end_if_files_are_gone(self) -> None:
+        if not is_in_place(self._home.path, self._folder):
+            self.end(ExitReason.HOME_GONE)
+        elif not (self.owns_home() and self.has_journals()):
+            self.end(ExitReason.FILES_GONE)
+
     def owns_home(self) -> bool:
-        try:
-            has_lock = os.path.samestat(os.fstat(self._lock), os.stat(self._home.lock))
-        except OSError:
-            return False
-        return has_lock and os.path.exists(self._home.database)
+        """Tell whether the lock and the database are still those that we opened."""
+        return all(is_in_place(path, known) for path, known in self._files.items())
+
+    def has_journals(self) -> bool:
+        return all(is_in_place(path, known) for path, known in self._journals.items())
+
+
+def is_in_place(path: str, known: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), known)
+    except OSError:
+        return False

@@ -17,6 +17,8 @@ from prockeep.model.errors import ProckeepError
 
 T = TypeVar("T")
 
+WORKER_OVERTIME_S = 4.0  # how long after its deadline a call still waits for a worker, which may have to start first
+
 _SIZE = min(max(os.cpu_count() or 1, 4), 8)  # at least 4, so that a runaway task or two do not hold up the rest
 _IDLE_S = 3.0
 # A fork would copy our threads' locks, SQLite's state and the home's lock.

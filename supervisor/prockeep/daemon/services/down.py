@@ -11,10 +11,13 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.pending_up import PendingUps
 from prockeep.daemon.services.plans import active_services, definitions_in
+from prockeep.daemon.services.starter import TAKEN_DOWN
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
+from prockeep.model.record import Record
 from prockeep.model.replies import Jobs
-from prockeep.store.jobs import records
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal, records
 
 
 @dataclass
@@ -34,21 +37,29 @@ class DownOperation:
             except ProckeepError as error:
                 hint = f"{error.hint}; `stop` needs no file" if running else error.hint
                 raise ProckeepError(error.code, error.message, hint) from None
-        self.pending.cancel(workspace)
         stopped = await self.tasks.shielded(self._take_down(call, request.names, defined))
-        return Jobs([self.jobs.show(job) for job in stopped])
+        return Jobs([records.show_record(self.store.db, each) for each in stopped])
 
-    async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[int]:
-        workspace, stopped = call.workspace, list[int]()
-        for name in names or defined:
-            async with self.jobs.name_lock(workspace, name):  # an `up` may be starting it just now
-                pass
-        await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=names or defined))
-        left = [each for each in active_services(self.jobs, workspace) if not names or each.spec.name in names]
+    async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
+        left, stopped = await self.jobs.in_turn(partial(self._choose, call.workspace, names, defined)), list[Record]()
         while left:
             needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}
             wave = [each.id for each in reversed(left) if each.spec.name not in needed] or [left[-1].id]
-            await stop_jobs(self.jobs, wave, call.stop_order())
-            stopped += wave
+            stopped += await stop_jobs(self.jobs, partial(self._still_stored, wave), call.stop_order())
             left = [each for each in left if each.id not in wave]
         return stopped
+
+    async def _choose(self, workspace: str, names: list[str], defined: list[str]) -> list[Record]:
+        """List the services to stop. No `up` that is under way starts those names after this, and no resume does."""
+        pending = self.pending.requests_for(workspace, names)
+
+        def call_off(db: Database) -> None:
+            records.forget_resume(db, workspace, names or defined)
+            for request in pending:
+                journal.add_receipt(db, None, request, TAKEN_DOWN)
+
+        await self.store.writer.commit(call_off)
+        return [each for each in active_services(self.jobs, workspace) if not names or each.spec.name in names]
+
+    def _still_stored(self, jobs: list[int]) -> list[int]:
+        return [job for job in jobs if records.exists(self.store.db, job)]

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prockeep.daemon.call import Call
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
+from prockeep.daemon.services.plans import ServicePlan
 from prockeep.home import Home, open_private
 from prockeep.model.requests import Caller
 from prockeep.model.wire import from_json, to_json
@@ -31,7 +33,7 @@ class PendingUps:
     def __init__(self, home: Home, tasks: Tasks) -> None:
         self._folder = home.live
         self._tasks = tasks
-        self._workspaces: dict[asyncio.Task[list[int]], str] = {}
+        self._under_way: dict[asyncio.Task[list[int]], tuple[Call, list[ServicePlan]]] = {}
 
     def save(self, pending: PendingUp) -> str:
         """Write an `up` to a new file, and return its path."""
@@ -44,18 +46,22 @@ class PendingUps:
         with suppress(OSError):
             os.unlink(path)
 
-    def run(self, path: str, workspace: str, work: Coroutine[Any, Any, list[int]]) -> asyncio.Task[list[int]]:
+    def run(
+        self, path: str, call: Call, plans: list[ServicePlan], work: Coroutine[Any, Any, list[int]]
+    ) -> asyncio.Task[list[int]]:
         """Carry out a saved `up`, whether or not its caller stays, and then forget it."""
         task = self._tasks.spawn(work)
-        self._workspaces[task] = workspace
-        task.add_done_callback(self._workspaces.pop)
+        self._under_way[task] = call, plans
+        task.add_done_callback(self._under_way.pop)
         task.add_done_callback(lambda _: self.forget(path))
         return task
 
-    def cancel(self, workspace: str) -> None:
-        for task, place in self._workspaces.items():
-            if place == workspace:
-                task.cancel()
+    def requests_for(self, workspace: str, names: list[str]) -> list[str]:
+        """List the ids under which those under way start some services, or all of a workspace's."""
+        near = (
+            (call, plan) for call, plans in self._under_way.values() if call.workspace == workspace for plan in plans
+        )
+        return [plan.request_of(call) for call, plan in near if not names or plan.name in names]
 
     def left_behind(self) -> dict[str, PendingUp]:
         """Read those of earlier supervisors, by path. A reboot drops them: only `--resume` starts services then."""

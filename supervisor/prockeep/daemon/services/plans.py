@@ -28,6 +28,10 @@ class ServicePlan:
     def fingerprint(self) -> str:
         return self.spec.service.fingerprint if self.spec.service else ""
 
+    def request_of(self, call: Call) -> str:
+        """Return the id under which a call starts this service."""
+        return f"{call.id}.{self.fingerprint}"
+
 
 @dataclass
 class Planner:

@@ -28,7 +28,7 @@ class Readiness:
 
     async def await_ready(self, job: int) -> None:
         waiters, record = self.jobs.waiters, partial(self.jobs.record, job)
-        await waiters.until(job, lambda: record().state is not State.QUEUED)
+        await self.jobs.until(job, lambda each: each.record.state is not State.QUEUED)
         if failure := await recheck(self.jobs, self.store, job):
             raise await self._refusal(job, "is no longer ready", failure)
         if check := record().readiness:
@@ -41,7 +41,7 @@ class Readiness:
 
     async def await_success(self, job: int) -> None:
         record = partial(self.jobs.record, job)
-        await self.jobs.waiters.until(job, lambda: not record().live or record().crash_loop)
+        await self.jobs.until(job, lambda each: not each.record.live or each.record.crash_loop)
         if record().exit_code != 0:
             raise await self._not_ready(job, None)
 

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.call import Call
-from prockeep.daemon.jobs.stopping import stop_jobs
+from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
 from prockeep.daemon.services.readiness import Readiness
+from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
 from prockeep.model.states import Wanted
 from prockeep.store.jobs import journal, records
+
+TAKEN_DOWN = "down"  # the receipt by which a `down` keeps an earlier `up` from starting a service
 
 
 @dataclass
@@ -31,7 +34,7 @@ class ServiceStarter:
                 job = await starting[name]
                 if name in plan.must_finish:
                     await readiness.await_success(job)
-            job = await self.tasks.shielded(self._ensure(call, plan))
+            job = await self.jobs.in_turn(partial(self._ensure, call, plan))
             await readiness.await_ready(job)
             ready.add(plan.name)
             return job
@@ -44,18 +47,19 @@ class ServiceStarter:
 
     async def _ensure(self, call: Call, plan: ServicePlan) -> int:
         """Return the service's job, after starting or replacing it if need be."""
-        db, spec = self.store.db, plan.spec
-        request = f"{call.id}.{plan.fingerprint}"  # a repeated call runs no one-shot twice
-        async with self.jobs.name_lock(spec.workspace, plan.name):
-            if job := records.made_by(db, request) or journal.receipt(db, request):
-                return int(job)
-            holders = [each for each in self.jobs.active_in(spec.workspace) if each.spec.name == plan.name]
-            if job := next((holder.id for holder in holders if _is_current(holder, plan)), None):
-                await self.store.writer.commit(partial(journal.add_receipt, job=job, request=request, result=job))
-                return job
-            outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
-            await stop_jobs(self.jobs, outdated, call.stop_order("as its definition changed"))
-            return await self.jobs.create(spec, plan.inherited, plan.origin, request)
+        db, spec, request = self.store.db, plan.spec, plan.request_of(call)
+        job = records.made_by(db, request) or journal.receipt(db, request)  # a repeated call runs no one-shot twice
+        if job == TAKEN_DOWN:
+            raise ProckeepError("not_ready", f"{plan.name} was taken down before it started", "run up again")
+        if job:
+            return int(job)
+        holders = [each for each in self.jobs.active_in(spec.workspace) if each.spec.name == plan.name]
+        if job := next((holder.id for holder in holders if _is_current(holder, plan)), None):
+            await self.store.writer.commit(partial(journal.add_receipt, job=job, request=request, result=job))
+            return int(job)
+        outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
+        await make_way(self.jobs, outdated, call.stop_order("as its definition changed"))
+        return await self.jobs.create(spec, plan.inherited, plan.origin, request)
 
 
 def _is_current(holder: Record, plan: ServicePlan) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.services.pending_up import PendingUp, PendingUps
-from prockeep.daemon.services.plans import Planner, active_services
+from prockeep.daemon.services.plans import Planner, ServicePlan, active_services
 from prockeep.daemon.services.starter import ServiceStarter
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -28,34 +29,37 @@ class UpOperation:
     async def __call__(self, call: Call, request: requests.Up) -> Jobs:
         workspace, ready = call.workspace, set[str]()
         plans = self.planner.plans(call, workspace, request.names)
-        if not request.names:  # a renamed service would otherwise meet its old self on its port
-            defined = {plan.name for plan in plans}
-            removed = [each.id for each in active_services(self.jobs, workspace) if each.spec.name not in defined]
-            await stop_jobs(self.jobs, removed, call.stop_order("as it is no longer defined"))
         fingerprints = [plan.fingerprint for plan in plans]
         path = self.pending.save(PendingUp(call.id, call.caller, request.names, fingerprints, BOOT_ID))
-        task = self.pending.run(path, workspace, self.starter.bring_up(call, workspace, plans, ready))
-        deadline = call.deadline(request.max_wait)
+        task = self.pending.run(path, call, plans, self._carry_out(call, request.names, plans, ready))
+        deadline = call.deadline
         while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
             awaited = self._describe(workspace, [plan.name for plan in plans if plan.name not in ready])
             if deadline.has_passed:
                 hint = "they go on starting; call up again to wait for them"
                 raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
             call.progress(f"waiting for {awaited}", len(ready), len(plans))
-        if task.cancelled():
-            raise ProckeepError("not_ready", "the services were taken down while they started", "run up again")
         return Jobs([self.jobs.show(job) for job in task.result()])
 
     def finish_interrupted(self) -> None:
         """Go on with each `up` of an earlier supervisor, unless the definitions have changed since it was asked."""
         for path, pending in self.pending.left_behind().items():
-            call = Call(pending.call, pending.caller, 0, lambda *_: None)
+            call = Call(pending.call, pending.caller, 0, lambda *_: None, Deadline(None))
             with suppress(ProckeepError):
                 plans = self.planner.plans(call, call.workspace, pending.names)
                 if [plan.fingerprint for plan in plans] == pending.fingerprints:
-                    self.pending.run(path, call.workspace, self.starter.bring_up(call, call.workspace, plans, set()))
+                    self.pending.run(path, call, plans, self._carry_out(call, pending.names, plans, set()))
                     continue
             self.pending.forget(path)
+
+    async def _carry_out(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> list[int]:
+        def undefined() -> list[int]:
+            defined = {plan.name for plan in plans}
+            return [each.id for each in active_services(self.jobs, call.workspace) if each.spec.name not in defined]
+
+        if not names:  # a renamed service would otherwise meet its old self on its port
+            await stop_jobs(self.jobs, undefined, call.stop_order("as it is no longer defined"))
+        return await self.starter.bring_up(call, call.workspace, plans, ready)
 
     def _describe(self, workspace: str, names: list[str]) -> str:
         states = {each.spec.name: each.state for each in active_services(self.jobs, workspace)}

@@ -3,11 +3,14 @@
 import asyncio
 import os
 import signal
+import ssl
+import string
 import subprocess
 import tempfile
 from contextlib import suppress
+from functools import cache
 from typing import IO, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
@@ -18,53 +21,75 @@ from prockeep.text.clean import clean
 READY_PROBE_LIMIT_S = 10.0
 
 _LAST_WORDS_BYTES = 200
+_READ_BYTES = 16 << 10
+_GUARD = ("/bin/sh", "-c", "read -r _; kill -KILL 0")
 
 
 async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, scratch_folder: str) -> str | None:
-    """Say how a check fails. None if it passes."""
+    """Say how a check fails. None if it passes. Its timeout covers all of it, and it shares no thread with another."""
     if check.port:
         return None if await listens_on(attempt, check.port) else f"nothing of it listens on port {check.port}"
-    if check.http:
-        return await asyncio.to_thread(_http_failure, check.http, check.timeout)  # not on the calls' threads
     environment = runner.inherited.environment if runner.inherited else None
     try:
-        with tempfile.TemporaryFile(dir=scratch_folder) as output:  # a pipe would wait for the command's children
-            return await _command_failure(check, runner.record.spec.cwd, environment, output)
+        async with asyncio.timeout(check.timeout):
+            if check.http:
+                return await _http_failure(check.http)
+            with tempfile.TemporaryFile(dir=scratch_folder) as output:  # a pipe would wait for the command's children
+                return await _command_failure(check, runner.record.spec.cwd, environment, output)
+    except TimeoutError:
+        return f"{check.http}: timed out" if check.http else "its command timed out"
     except OSError as error:
         return f"its command cannot run: {error.strerror}"
 
 
-def _http_failure(url: str, timeout: float) -> str | None:
-    """Fetch a URL with no proxy and no redirects, so that only the named server is asked."""
-    from http import client
+async def _http_failure(url: str) -> str | None:
+    """Fetch a URL's headers with no proxy and no redirects, so that only the named server is asked."""
+    import h11
 
-    address = urlsplit(url)
-    kind = client.HTTPSConnection if address.scheme == "https" else client.HTTPConnection
+    address, exchange = urlsplit(url), h11.Connection(h11.CLIENT)
+    is_secure = address.scheme == "https"
     try:
-        connection = kind(address.hostname or "", address.port, timeout=timeout)
+        target = quote(address._replace(scheme="", netloc="", fragment="").geturl() or "/", safe=string.punctuation)
+        headers = [(b"Host", address.netloc.rpartition("@")[2].encode("idna")), (b"Connection", b"close")]
+        request = exchange.send(h11.Request(method="GET", target=target, headers=headers))
+        port = address.port or (443 if is_secure else 80)
+        reader, writer = await asyncio.open_connection(address.hostname, port, ssl=_tls() if is_secure else None)
         try:
-            connection.request("GET", address._replace(scheme="", netloc="", fragment="").geturl() or "/")
-            status = connection.getresponse().status
+            writer.write(request)
+            while not isinstance(response := exchange.next_event(), h11.Response):
+                if response is h11.NEED_DATA:
+                    if not (data := await reader.read(_READ_BYTES)):
+                        return f"{url} closed the connection without an answer"
+                    exchange.receive_data(data)
         finally:
-            connection.close()
-    except (OSError, ValueError, client.HTTPException) as error:
+            writer.transport.abort()
+    except (OSError, ValueError, h11.ProtocolError) as error:
         return f"{url}: {error or type(error).__name__}"
-    return None if status < 400 else f"{url} answered {status}"
+    return None if response.status_code < 400 else f"{url} answered {response.status_code}"
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
 
 
 async def _command_failure(check: Check, cwd: str, environment: dict[str, str] | None, output: IO[bytes]) -> str | None:
+    """The command joins the process group of a guard, which ends that group with us, even if we are killed."""
+    guard = await asyncio.create_subprocess_exec(*_GUARD, stdin=subprocess.PIPE, process_group=0)
     streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": output}
-    probe = await asyncio.create_subprocess_exec(
-        *check.command or (), cwd=cwd, env=environment, start_new_session=True, **streams
-    )
     try:
-        code = await asyncio.wait_for(probe.wait(), check.timeout)
-    except TimeoutError:
-        return "its command timed out"
+        probe = await asyncio.create_subprocess_exec(
+            *check.command or (), cwd=cwd, env=environment, process_group=guard.pid, **streams
+        )
+        try:
+            code = await probe.wait()
+        finally:
+            if probe.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(probe.pid, signal.SIGKILL)  # it has made a group of its own, as `timeout` does
     finally:
-        if probe.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(probe.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(guard.pid, signal.SIGKILL)
     if not code:
         return None
     output.seek(max(0, os.fstat(output.fileno()).st_size - _LAST_WORDS_BYTES))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.keepers.connection import KeeperGone
+from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.keeper.protocol import Message
@@ -84,7 +85,7 @@ class InputCondition:
     async def is_met(self, attempt: LiveAttempt, at_once: bool = False) -> bool:
         """Probe the job. `at_once` takes doubtful signs as they are, once the job has been quiet."""
         settle_s = None
-        with suppress(KeeperGone):
+        with suppress(KeeperGone, KeeperUnreachable):
             answers = attempt.output.answers_typed
             probe = await attempt.keeper.ask("probe")
             self.is_unknown = probe["wait"] == InputWait.UNKNOWN

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.pool import WorkerDied, WorkerPool
+from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S, WorkerDied, WorkerPool
 from prockeep.model.errors import SCHEMA_HINT, ProckeepError, bad_argument
 from prockeep.store.db.connections import read_file
 from prockeep.store.jobs import journal
@@ -17,8 +18,8 @@ _BYTES_PER_EXTRA_S = 200_000
 _SHORT_BYTES = 64 << 10  # searched in milliseconds, which is less than a worker takes to start
 
 
-def _time_limit(size: int) -> float:
-    return _TIME_LIMIT_S + size // _BYTES_PER_EXTRA_S
+def _time_limit(size: int, deadline: Deadline) -> float:
+    return min(_TIME_LIMIT_S + size // _BYTES_PER_EXTRA_S, deadline.allowance(WORKER_OVERTIME_S))
 
 
 @dataclass
@@ -26,8 +27,8 @@ class JsonResults:
     store: Store
     pool: WorkerPool
 
-    async def check_schema(self, schema: str) -> None:
-        limit = _time_limit(len(schema))
+    async def check_schema(self, schema: str, deadline: Deadline) -> None:
+        limit = _time_limit(len(schema), deadline)
         try:
             problem = await self.pool.run(partial(json_values.schema_problem, schema), limit)
         except TimeoutError:
@@ -35,13 +36,13 @@ class JsonResults:
         if problem:
             raise bad_argument(f"the schema is not valid: {problem}", SCHEMA_HINT)
 
-    async def find(self, job: int, attempt: int, schema: str | None) -> FoundJson:
+    async def find(self, job: int, attempt: int, schema: str | None, deadline: Deadline) -> FoundJson:
         """Find an attempt's JSON value. If the schema cannot be applied, the value comes back unchecked."""
         size = Log(self.store.db, job).tip.size - journal.start_of_attempt(self.store.db, job, attempt)
         query = partial(json_values.find_json, job=job, attempt=attempt, schema=schema)
         if schema is None and size <= _SHORT_BYTES:
             return await self.store.read(query)
-        limit = _time_limit(size + len(schema or ""))
+        limit = _time_limit(size + len(schema or ""), deadline)
         try:
             return await self.pool.run(partial(read_file, self.store.path, query), limit)
         except (TimeoutError, WorkerDied) as error:
@@ -51,4 +52,4 @@ class JsonResults:
         if schema is None:
             hint = f"the job has run, as j{job}; have it write its JSON to a file"
             raise ProckeepError("too_large", f"no JSON could be taken from its stdout: {problem}", hint)
-        return (await self.find(job, attempt, None))._replace(errors=(f"root: {problem}",))
+        return (await self.find(job, attempt, None, deadline))._replace(errors=(f"root: {problem}",))

@@ -8,6 +8,7 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.bulk import BulkReader
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.wait import JobWait
@@ -44,7 +45,9 @@ class ReplyBuilder:
         if not (isinstance(request, requests.WithJson) and request.wants_json):
             return await self._with_output(wait, reason, budget)
         record = records.get(self.store.db, wait.job)
-        found = _STILL_LIVE if record.live else await self.json.find(record.id, record.attempt, request.schema)
+        found = _STILL_LIVE
+        if not record.live:
+            found = await self.json.find(record.id, record.attempt, request.schema, wait.deadline)
         if request.json_in_budget or request.brief:
             found, budget = _share(found, budget)
         reply = await self._with_output(wait, reason, budget)
@@ -63,7 +66,7 @@ class ReplyBuilder:
     async def _with_output(self, wait: JobWait, reason: str, budget: Budget) -> Reply:
         request, attempt = wait.request, self.jobs.attempt(wait.job)
         if attempt and reason in ("port", "ready", "reused"):
-            await attempt.output.catch_up()
+            await wait.deadline.or_none(attempt.output.catch_up())
 
         def make(db: Database) -> Reply:
             shown, fresh = wait.start
@@ -73,7 +76,7 @@ class ReplyBuilder:
                     attempt.last_reply = (log := Log(db, wait.job)).end_cursor(), log.tip.lines
                 return reads.make_reply(db, shown, reason, budget, echo)
 
-        is_quick = budget.size <= _INLINE_CHARS and self._unread_terminal_bytes(wait) <= _INLINE_CHARS
+        is_quick = budget.size <= _INLINE_CHARS and self._unread_bytes(wait) <= _INLINE_CHARS
         reply = make(self.store.db) if is_quick else await self.store.read(make)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
         if terminal and (view := terminal.view()).alternate:
@@ -85,17 +88,20 @@ class ReplyBuilder:
             reply = await self._with_facts(reply, wait.job)
         return replace(reply, note=await self._note(reply, wait, attempt))
 
-    def _unread_terminal_bytes(self, wait: JobWait) -> int:
-        """A terminal's output is looked through for redraws, which takes time even if little of it is shown."""
+    def _unread_bytes(self, wait: JobWait) -> int:
+        """Output that redraws itself takes time to go through, even if little of it is shown."""
         tip = Log(self.store.db, wait.job).tip
-        return tip.size - wait.start.shown.offset if tip.width else 0
+        return tip.size + len(tip.stdout) + len(tip.stderr) - wait.start.shown.offset
 
     async def _digested(self, reply: Reply, wait: JobWait, budget: Budget) -> Reply:
         job, start = wait.job, wait.start.shown.offset
         budget = digests.budget_for(wait.request, records.get(self.store.db, job), wait.request.digest, budget)
         size = Cursor.parse(reply.cursor, job).offset - start
         try:
-            digest = await self.bulk.read(partial(digests.digest_from, job=job, start=start, budget=budget), size)
+            async with wait.deadline.timeout(WORKER_OVERTIME_S):
+                digest = await self.bulk.read(partial(digests.digest_from, job=job, start=start, budget=budget), size)
+        except TimeoutError:
+            return replace(reply, note="no time was left for a digest: `read` with `digest` gives one")
         except ProckeepError as error:  # the job's result matters more
             return replace(reply, note=f"no digest could be made: {error.message}")
         return replace(reply, output=digest.text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)

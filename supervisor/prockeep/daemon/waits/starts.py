@@ -47,7 +47,7 @@ def _start_of_attempt(db: Database, record: Record) -> Cursor:
 
 async def given_cursor(jobs: JobTable, db: Database, call: Call, text: str, job: int) -> Cursor:
     if text == NOW and (attempt := jobs.attempt(job)):
-        await attempt.output.catch_up()
+        await call.deadline.or_none(attempt.output.catch_up())
     log = Log(db, job)
     if text == NOW and call.elapsed:  # the call began with an earlier supervisor
         for piece in log.pieces(0, log.tip.size, Filter(since=time.time() - call.elapsed)):

@@ -1,6 +1,5 @@
 """Waiting on a job until the first of a request's conditions is met."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from prockeep.daemon.waits.starts import WaitStart
 from prockeep.model import requests
 from prockeep.model.record import Record
 from prockeep.model.states import State
-from prockeep.model.units import LONGEST_S
 from prockeep.text.echo import Echo
 from prockeep.text.patterns import compile_pattern
 
@@ -74,9 +72,12 @@ class JobWait:
                 runner, is_last_look = self.jobs.runners.get(job), self.deadline.has_passed
                 attempt = runner.attempt if runner else None
                 if is_last_look and attempt:
-                    await attempt.output.catch_up()
+                    await self.deadline.or_none(attempt.output.catch_up())
                 # The job is looked at before its output, so that the pattern wins where both have come.
-                met = await self._met(runner.record, attempt) if runner and runner.record.live else "ended"
+                met: str | None = "ended"
+                if runner and runner.record.live:
+                    runner.check_progress()
+                    met = await self.deadline.or_none(self._met(runner.record, attempt))
                 if pattern and await pattern.is_met():
                     self.match = pattern.match
                     return "matched"
@@ -93,14 +94,15 @@ class JobWait:
     async def first_moments(self) -> str:
         """Return the reason for a start with no condition. The brief form lingers, to report an instant failure."""
         if self.request.brief:
-            self.deadline = Deadline(min(self.deadline.left, _LINGER_S))
-            if (reason := await self.reason()) != "deadline":
+            whole, self.deadline = self.deadline, Deadline(min(self.deadline.left, _LINGER_S))
+            reason, self.deadline = await self.reason(), whole
+            if reason != "deadline":
                 return reason
         return "started"
 
     async def _recheck(self) -> str | None:
         try:
-            async with asyncio.timeout(min(max(self.deadline.left, _LEAST_RECHECK_S), LONGEST_S)):
+            async with self.deadline.timeout(overtime=max(0, _LEAST_RECHECK_S - self.deadline.left)):
                 self.why_not_ready = await recheck(self.jobs, self.store, self.job)
         except TimeoutError:
             self.why_not_ready = "its readiness check has not passed again"

@@ -241,4 +241,5 @@ screens = Table(
     _column("height", Integer),
     _column("width", Integer),
     _column("drawing", LargeBinary),
+    Column("state", LargeBinary),  # compressed
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,7 +18,8 @@ _HEADROOM_BYTES = 1 << 20
 
 
 class Writer:
-    def __init__(self, home: Home, db: Database) -> None:
+    def __init__(self, home: Home, db: Database, may_write: Callable[[], bool]) -> None:
+        self._may_write = may_write
         self._home = home
         self._db = db
         self._thread = ThreadPoolExecutor(1, "writer")
@@ -38,10 +40,15 @@ class Writer:
             raise explain(error, self._home.database) or error from None
 
     def close(self) -> None:
+        """Fold the WAL into the file first: if it has been deleted, only this connection still has its commits."""
         self._thread.shutdown()
+        with suppress(sqlite3.Error):
+            self._db.executescript("PRAGMA busy_timeout = 2000; PRAGMA wal_checkpoint(FULL);")
         self._db.close()
 
     def _commit(self, change: Callable[[Database], T], needs_bytes: int | None) -> T:
+        if not self._may_write():  # another supervisor may have the home by now
+            raise FileNotFoundError("the database or the supervisor's lock was deleted")
         if needs_bytes is not None:
             self._check_room(needs_bytes)
         try:

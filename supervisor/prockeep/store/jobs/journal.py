@@ -68,7 +68,7 @@ _TRIM_RECEIPTS = Statement(
         receipts.c.job.is_(given("of")), receipts.c.id <= _nth_id(receipts, _KEPT_RECEIPTS, newest_first=True)
     )
 )
-_RECEIPT = Statement(select(receipts.c.result).where(receipts.c.request == given("request")))
+_RECEIPT = Statement(select(receipts.c.result, receipts.c.job).where(receipts.c.request == given("request")))
 
 
 class StoredEvent(NamedTuple):
@@ -161,3 +161,8 @@ def add_receipt(db: Database, job: int | None, request: str, result: Any) -> Non
 def receipt(db: Database, request: str) -> Any:
     """Return the stored result of a call, or None if it has not been carried out."""
     return json.loads(_RECEIPT.value(db, request=request) or "null")
+
+
+def job_of_receipt(db: Database, request: str) -> int:
+    row = _RECEIPT.row(db, request=request)
+    return int(row["job"]) if row else 0

@@ -16,13 +16,14 @@ from prockeep.store.db.tables import attempts, jobs, logs
 
 _FIELDS = [field.name for field in dataclasses.fields(Record)]
 _CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
+_DERIVED = ["name", "active", "failed"]
 
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
 
 _INSERT = Statement(insert(jobs).values(all_given(each.name for each in jobs.c if each is not jobs.c.dropped_events)))
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
-_UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, "active", "failed"])))
+_UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, *_DERIVED])))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
 _EXISTS = Statement(select(jobs.c.id).where(jobs.c.id == given("job")))
@@ -58,26 +59,25 @@ _LAST_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'")
 
 
 def _columns(record: Record) -> dict[str, object]:
-    return {name: getattr(record, name) for name in _CHANGING} | {
+    return {name: getattr(record, name) for name in (*_CHANGING, *_DERIVED)} | {
         "state": record.state.value,
         "wanted": record.wanted.value,
         "stop": record.stop and json.dumps(to_json(record.stop)),
         "origin": json.dumps(to_json(record.origin)),
         "error": storable(record.error),
-        "active": record.active,
-        "failed": record.failed,
     }
 
 
 def add(db: Database, record: Record, request: str | None) -> None:
     spec = record.spec
-    labels = {"workspace": storable(spec.workspace), "name": spec.name, "owner": storable(spec.owner)}
+    labels = {"workspace": storable(spec.workspace), "owner": storable(spec.owner)}
     _INSERT.run(db, id=record.id, spec=json.dumps(to_json(spec)), request=request, **labels, **_columns(record))
     _INSERT_LOG.run(db, job=record.id)
 
 
 def save(db: Database, record: Record) -> None:
-    _UPDATE.run(db, job=record.id, **_columns(record))
+    if not _UPDATE.run(db, job=record.id, **_columns(record)).rowcount:  # retention has just removed it
+        raise no_such_job(f"j{record.id}")
 
 
 def remove(db: Database, job: int) -> bool:
@@ -118,6 +118,12 @@ def get(db: Database, job: int) -> Record:
 
 def show(db: Database, job: int) -> Job:
     return shown(_row(db, job))
+
+
+def show_record(db: Database, record: Record) -> Job:
+    """Show a job as it was at some moment. It may have been restarted or removed since."""
+    row = _BY_ID.row(db, job=record.id)
+    return record.shown(row["lines"] if row else 0)
 
 
 def _row(db: Database, job: int) -> sqlite3.Row:

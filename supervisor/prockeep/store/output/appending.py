@@ -5,9 +5,12 @@ import sqlite3
 from collections.abc import Iterable
 
 from sqlalchemy import delete, func, insert, select, update
+from zstandard import ZstdError
 
+from prockeep.model.events import Gap
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given
 from prockeep.store.db.tables import bodies, chunks, logs
+from prockeep.store.jobs import journal
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.chunks import Chunk, Cutter, Packed, Stage, pack, unpack
 from prockeep.store.output.log import WITH_BODY, packed_from
@@ -28,6 +31,7 @@ _SAVE_GAPS = Statement(update(logs).where(_LOG).values(all_given(["gaps", "dropp
 _ADD_CHUNK = Statement(insert(chunks).values(all_given([*Chunk._fields, "job", "stored_bytes", "stage"])))
 _ADD_BODY = Statement(insert(bodies).values(all_given(["chunk", "spans", "body"])))
 _DELETE_CHUNK = Statement(delete(chunks).where(chunks.c.id == given("chunk")))
+_SEAL_CHUNK = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(stage=int(Stage.INDEXED)))
 _GROWING_SIZE = Statement(select(func.count(), func.total(chunks.c.size)).where(*_GROWING))
 _GROWING_CHUNKS = Statement(WITH_BODY.where(*_GROWING).order_by(chunks.c.id))
 
@@ -61,14 +65,25 @@ def _merge(db: Database, job: int, chunk_size: int, seal: bool) -> None:
     rows = _GROWING_CHUNKS.rows(db, of=job)
     cutter = Cutter(0, 0, chunk_size)
     for row in rows:
+        try:
+            pieces = list(unpack(packed_from(row)))
+        except ZstdError:
+            _set_aside(db, row)
+            continue
         if row["start"] != cutter.size:
             cutter.skip(row["start"] - cutter.size, row["first_line"] - 1 - cutter.lines)
-        for piece in unpack(packed_from(row)):
+        for piece in pieces:
             cutter.add(piece.stream, piece.form, piece.time, piece.width, piece.data)
         _delete_chunk(db, row)
     drafts = cutter.drafts()
     for draft in drafts:
         add_chunk(db, job, pack(draft), Stage.SEALED if seal or draft is not drafts[-1] else Stage.GROWING)
+
+
+def _set_aside(db: Database, row: sqlite3.Row) -> None:
+    """Leave a damaged chunk as it is, for `repair`. The output after it must still be stored, and the job's end too."""
+    _SEAL_CHUNK.run(db, chunk=row["id"])
+    journal.add_event(db, Gap(row["job"], "damaged chunk", row["size"]))
 
 
 def add_chunk(db: Database, job: int, packed: Packed, stage: Stage, signature_bytes: int = 0) -> int:

@@ -72,7 +72,10 @@ def compress(data: bytes) -> bytes:
 def decompress(data: bytes) -> bytes:
     if not hasattr(_local, "decompressor"):
         _local.decompressor = zstandard.ZstdDecompressor()
-    plain: bytes = _local.decompressor.decompress(data)
+    try:
+        plain: bytes = _local.decompressor.decompress(data)
+    except (MemoryError, OverflowError):
+        raise zstandard.ZstdError("a chunk's header gives an impossible size") from None
     return plain
 
 

@@ -1,6 +1,9 @@
 """A job's terminal, rebuilt from its last snapshot and the output since."""
 
+from contextlib import suppress
+
 from sqlalchemy import insert, select
+from zstandard import ZstdError
 
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job
@@ -8,28 +11,31 @@ from prockeep.model.record import Record
 from prockeep.model.replies import Screen
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import screens
+from prockeep.store.output.chunks import compress, decompress
 from prockeep.store.output.log import Log
-from prockeep.terminal.emulator import Emulator, View
+from prockeep.terminal.emulator import Emulator, Snapshot, View
 from prockeep.terminal.factory import new_emulator
 
 _SAVE = Statement(insert(screens).prefix_with("OR REPLACE").values(all_given(screens.c.keys())))
 _LOAD = Statement(select(screens).where(screens.c.job == given("of")))
 
 
-def save_snapshot(db: Database, job: int, offset: int, rows: int, cols: int, drawing: bytes) -> None:
-    _SAVE.run(db, job=job, at_offset=offset, height=rows, width=cols, drawing=drawing)
+def save_snapshot(db: Database, job: int, offset: int, snapshot: Snapshot) -> None:
+    rows, cols, drawing, state = snapshot
+    _SAVE.run(db, job=job, at_offset=offset, height=rows, width=cols, drawing=drawing, state=state and compress(state))
 
 
-def rebuild(db: Database, record: Record) -> tuple[Emulator, int]:
+def rebuild(db: Database, record: Record, despite_damage: bool = False) -> tuple[Emulator, int]:
     """Return the job's emulator, and the offset up to which it has seen the output. A terminal has only one stream."""
     if not record.spec.pty:
         raise no_terminal(record)
-    log, snapshot = Log(db, record.id), _LOAD.row(db, of=record.id)
-    _, start, rows, cols, drawing = snapshot or (record.id, 0, record.spec.rows, record.spec.cols, b"")
+    log, row = Log(db, record.id), _LOAD.row(db, of=record.id)
+    _, start, rows, cols, drawing, state = row or (record.id, 0, record.spec.rows, record.spec.cols, b"", None)
     emulator = new_emulator(rows, cols)
-    emulator.feed(drawing)
-    for piece in log.pieces(start):
-        emulator.feed(piece.data[max(0, start - piece.offset) :])
+    with suppress(*[ZstdError] * despite_damage):
+        emulator.restore(Snapshot(rows, cols, drawing, state and decompress(state)))
+        for piece in log.pieces(start):
+            emulator.feed(piece.data[max(0, start - piece.offset) :])
     return emulator, log.tip.size + len(log.tip.stdout)
 
 

@@ -1,5 +1,7 @@
 """Building signatures. This runs in a worker process."""
 
+from zstandard import ZstdError
+
 from prockeep.model.output import Form, joined, runs
 from prockeep.store.output.chunks import Packed, unpack
 from prockeep.store.search.signatures import GRAM, MULTIPLIER, fold
@@ -17,7 +19,10 @@ def signatures(chunks: dict[int, Packed]) -> dict[int, bytes | None]:
 def _signature(packed: Packed) -> bytes | None:
     import numpy  # the supervisor imports this module to name the task, and should not pay for numpy
 
-    pieces = (joined(run) for run in runs(unpack(packed)) if run[0].form is not Form.OVERDRAWN)
+    try:
+        pieces = [joined(run) for run in runs(unpack(packed)) if run[0].form is not Form.OVERDRAWN]
+    except ZstdError:  # a search that meets it names the damage
+        return None
     text = fold(b"\n".join(clean_bytes(piece.data, piece.width) for piece in pieces))
     power = (min(max(len(text) // _BYTES_PER_BIT, 64), _MAX_BITS) - 1).bit_length()
     bits = numpy.zeros(1 << power, dtype=bool)
