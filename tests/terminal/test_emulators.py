@@ -18,3 +18,13 @@ def test_an_emulator_draws_answers_and_redraws(kind):
         terminal.feed(b"\x1b[?1049l")
         terminal.resize(6, 30)
         assert (terminal.view().text, terminal.view().cols) == ("abc", 30)
+
+
+@pytest.mark.parametrize("kind", [Ghostty, Bittty])
+@pytest.mark.parametrize("state", [{}, {"state": None}, {"state": b"of another version"}])
+def test_a_snapshot_holds_the_hidden_screen_and_half_a_sequence_even_as_a_drawing(kind, state):
+    with closing(kind(3, 20)) as terminal, closing(kind(3, 20)) as copy:
+        terminal.feed(b"1\r\n2\r\n3\r\n4\r\n\x1b[?1049hfull\x1b[?10")
+        copy.restore(terminal.snapshot()._replace(**state))
+        assert copy.view() == terminal.view()
+        assert (copy.feed(b"49l\x1b[5n"), copy.view().text) == (b"\x1b[0n", "3\n4")

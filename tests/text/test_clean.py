@@ -1,9 +1,10 @@
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from prockeep.text.clean import clean, clean_bytes, safe_cut
 from prockeep.text.printable import one_line
+from prockeep.text.redraws import collapse, replay
 from prockeep.text.styles import styled
 
 PARTS = [
@@ -94,3 +95,12 @@ def test_a_long_line_is_not_cut_inside_a_character_or_an_escape(end):
 @given(st.text())
 def test_a_table_cell_holds_no_control_character(text):
     assert not any(character < " " or "\x7f" <= character <= "\x9f" for character in one_line(text))
+
+
+DRAFT_PARTS = ["\r", "\x1b[G", "\x1b[1G", "\x1b[K", "\x1b[2K", "\x1b[1K", "\x1b[3C", "\x1b[A", "\x08", "abc", "x", "漢"]
+
+
+@settings(max_examples=2000)
+@given(st.lists(st.sampled_from(DRAFT_PARTS), max_size=20).map("".join), st.sampled_from([0, 4, 7, 40]))
+def test_skipping_erased_drafts_changes_no_line(line, width):
+    assert collapse(line, width).rstrip(" ") == replay(line, width).rstrip(" ")

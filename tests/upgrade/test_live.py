@@ -1,15 +1,16 @@
 """Release 1.0 is installed from git history and started, and then this checkout takes over."""
 
 import json
+import shutil
 import subprocess
 import urllib.request
 
 import pytest
 
 from prockeep import __version__
-from tests.support.commands import PYTHON
+from tests.support.commands import PYTHON, refused
 from tests.support.installs import RELEASE_1_0, Installation, build_release
-from tests.support.processes import free_port, is_alive, kill
+from tests.support.processes import eventually, free_port, gate, is_alive, kill
 
 pytestmark = pytest.mark.own_home
 
@@ -126,3 +127,31 @@ def test_running_drop_in_servers_keep_working(installed, wheel, mcp):
     assert (report["stdout_raw"], report["parsed_json"], report["schema_valid"]) == ("[1]\n", [1], True)
     assert "Invalid JSON schema" in exec_json("run_command", cmd="true", schema='{"type": "thing"}')["error"]
     assert json.loads(procman.raw("stdio_get_lines", pid=pid).content[0].text) == ["line\n"]
+
+
+def test_an_old_keeper_that_has_lost_its_socket_is_followed_and_stopped(installed, client, home, workspace):
+    job = installed.json("start", "-c", f"{gate()}; echo later; sleep 600")["job"]["id"]
+    (home / "live" / f"{job}.1" / "keeper.sock").unlink()
+    (workspace / "go").touch()
+    assert client.wait(job, until="later").reason == "matched"
+    with refused("keeper_unresponsive", "keeper.sock was deleted"):
+        client.send(job, "hi")
+    assert client.status(job).job.state == "running"
+    (stopped,) = client.stop(job).jobs
+    assert (stopped.state, stopped.signal, is_alive(stopped.pid)) == ("stopped", "SIGTERM", False)
+
+
+def test_an_old_keeper_that_has_lost_its_folder_is_blamed_on_that(installed, client, home):
+    job = installed.json("start", "--", "sleep", "600")["job"]
+    installed.json("daemon", "stop")
+    shutil.rmtree(home / "live")
+    assert "was deleted" in client.wait(job["id"]).job.error
+    client.stop(job["id"])
+    eventually(lambda: not is_alive(job["pid"]))
+
+
+def test_an_old_supervisor_reads_the_spool_of_a_new_keeper(installed, wheel, mcp):
+    server = mcp(str(installed.bin / "prockeep"), "mcp")
+    installed.json("daemon", "start")  # it has no fork server yet
+    installed.install(wheel)
+    assert server("run", command="echo hi")["output"] == "hi\n"

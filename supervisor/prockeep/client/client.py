@@ -13,7 +13,7 @@ from prockeep.client.session import Session
 from prockeep.home import Home
 from prockeep.model import options as kinds
 from prockeep.model import replies, requests
-from prockeep.model.errors import ProckeepError, bad_argument, suggest
+from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Event, Job
 from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.replies import Jobs, OneJob, Reply
@@ -62,10 +62,10 @@ class Client:
         named = os.environ.get(READER_VARIABLE) or None if reader is None else reader
         identity = _Identity({"reader": None if named is False else named, "agent": agent})
         self._session = Session(
-            Home(home),
+            Home(kinds.parsed("home", kinds.PATH, home) if home else None),
             _Place({"workspace": workspace or None}).workspace,
-            None if db is None else os.path.abspath(os.path.expanduser(db)),
-            f"{caller} (PID {os.getpid()})",
+            None if db is None else os.path.abspath(os.path.expanduser(kinds.parsed("db", kinds.PATH, db))),
+            f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",
             on_progress or (lambda *_: None),
             passive,
             brief,
@@ -458,14 +458,14 @@ class Client:
         """Join this process's terminal to the job's, until the detach key or the job's end."""
         from prockeep.client.streams.attaching import attach
 
-        return OneJob(attach(self._session, job, detach_key, from_start))
+        return OneJob(attach(self._session, job, kinds.parsed("detach_key", kinds.TEXT, detach_key), from_start))
 
     def export(self, file: Path, job: Several = None, **options: Unpack[keywords.ExportKeywords]) -> replies.Exported:
         """Write some jobs, or the workspace's, to one file."""
         from prockeep.client.admin.export import export
 
         session, arguments = self._split(options, job=job)
-        return export(session, os.fspath(file), requests.Export(arguments))
+        return export(session, kinds.parsed("file", kinds.PATH, file), requests.Export(arguments))
 
     def prune(self, **options: Unpack[keywords.PruneKeywords]) -> replies.Pruned:
         """Apply retention now."""
@@ -475,12 +475,11 @@ class Client:
         """Describe, `start` or `stop` the supervisor. With `run`, this process becomes it, and never returns."""
         from prockeep.client.admin import supervisor
 
+        kinds.parsed("action", kinds.choice(*get_args(DaemonAction)), action)
         if action == "run":
             supervisor.daemon_run(self._session, resume)
         if action == "start":
             return supervisor.daemon_start(self._session, resume)
-        if action not in ("status", "stop"):
-            raise bad_argument(f"{action!r} is no action", suggest(str(action), get_args(DaemonAction)))
         return (supervisor.daemon_stop if action == "stop" else supervisor.daemon_status)(self._session)
 
     def repair(self) -> replies.Repaired:

@@ -17,6 +17,8 @@ from prockeep.model.errors import ProckeepError, quoted, suggest
 T = TypeVar("T")
 D = TypeVar("D")
 
+_LONGEST_PATH = 4095
+
 
 class Kind(NamedTuple, Generic[T]):
     """A type of value. `parse` raises ValueError with a hint, and accepts its own results."""
@@ -95,11 +97,7 @@ class Arguments:
         check_names(arguments, list(self.options))
         for name, declared in self.options.items():
             if (value := arguments.get(name)) is not None:
-                try:
-                    setattr(self, name, declared.kind.parse(value))
-                except ValueError as error:
-                    shown = "what was given" if declared.kind in (INPUT, ENVIRONMENT) else quoted(value)
-                    raise BadOption(name, f"{name} cannot be {shown}", str(error)) from None
+                setattr(self, name, parsed(name, declared.kind, value))
             elif declared.required:
                 raise BadOption(name, f"{name} is missing", f"give {name}: {declared.help}")
         self.check()
@@ -123,6 +121,17 @@ class BadOption(ProckeepError):
 
 class UnknownOption(BadOption):
     pass
+
+
+def parsed(name: str, kind: Kind[T], value: object) -> T:
+    """Check one argument."""
+    try:
+        return kind.parse(value)
+    except (ValueError, RecursionError) as error:
+        shown = "what was given" if kind in (INPUT, ENVIRONMENT) else quoted(value)
+        is_pythons_own = isinstance(error, RecursionError) or "set_int_max_str_digits" in str(error)
+        hint = "give a smaller value" if is_pythons_own else str(error)
+        raise BadOption(name, f"{name} cannot be {shown}", hint) from None
 
 
 def check_names(arguments: Mapping[str, Any], known: list[str]) -> None:
@@ -160,6 +169,12 @@ def _text(value: object) -> str:
     if not (text := _word(value)):
         raise ValueError("it is empty; give some text")
     return text
+
+
+def _path(value: object) -> str:
+    if len(input_bytes(path := _text(value))) > _LONGEST_PATH:
+        raise ValueError(f"a path has {_LONGEST_PATH:,} bytes at most")
+    return path
 
 
 def _name(value: object) -> str:
@@ -211,7 +226,7 @@ def _factor(value: Any) -> float:
 def choice(*choices: str) -> Kind[str]:
     def parse(value: object) -> str:
         if not isinstance(value, str) or value not in choices:
-            raise ValueError(suggest(str(value), choices))
+            raise ValueError(suggest(value if isinstance(value, str) else "", choices))
         return value
 
     return Kind("|".join(choices), "string", parse, f"Literal{json.dumps(choices)}", choices)
@@ -260,7 +275,7 @@ def _command(value: object) -> str | list[str]:
 
 TEXT = Kind("TEXT", "string", _text)
 INPUT = Kind("TEXT", "string", _input, "str | bytes")
-PATH = Kind("PATH", "string", _text, "StrPath")
+PATH = Kind("PATH", "string", _path, "StrPath")
 NAME = Kind("NAME", "string", _name)
 READER = Kind("NAME", "string", _reader)
 PID = integer(1, (1 << 31) - 1, "PID")
@@ -276,7 +291,7 @@ SIGNAL = Kind("SIGNAL", "string", units.parse_signal, "str | int")
 PORT = integer(1, 65535, "PORT")
 SIDE = integer(1, limits.MAX_TERMINAL_SIDE)
 WORDS = several("TEXT", _word, "Sequence[StrPath]")
-PATHS = several("PATH", _text, "StrPath | Sequence[StrPath]")
+PATHS = several("PATH", _path, "StrPath | Sequence[StrPath]")
 FIELD = Kind("FIELD", "string", _text)
 CONDITIONS = several("CONDITION", _text)
 JOBS = several("JOB", _text)

@@ -1,5 +1,6 @@
 """A reply's output: all of it where it fits, else its start and its end around a marker."""
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from prockeep.text.budgets import Budget
 from prockeep.text.echo import Echo
 from prockeep.text.reading import Joiner, Reader, lines_backwards, lines_of
 
+_READING_S = 1.0  # of CPU time, for each end: megabytes of a spinner may leave a few characters
 _ROOM_FOR_ADVICE = 200  # a smaller budget gets the short marker
 
 
@@ -26,10 +28,11 @@ def excerpt(
     reader: Reader, forwards: Iterable[Piece], backwards: Iterable[Piece], budget: Budget, echo: Echo
 ) -> Excerpt:
     """`forwards` and `backwards` are the same pieces, of which only the two ends are ever read."""
+    give_up_at = time.thread_time() + _READING_S
     job, parts, room = job_id(reader.cursor.job), [], budget.size
-    for part in _unseen(reader, forwards, echo):
+    for part in _unseen(reader, forwards, echo, give_up_at):
         parts.append(part)
-        if len(part.text) > room or (room := room - budget.cost(part.text)) < 0:
+        if len(part.text) > room or (room := room - budget.cost(part.text)) < 0 or time.thread_time() > give_up_at:
             break
     else:
         return Excerpt("".join(part.text for part in parts), 0)
@@ -41,14 +44,14 @@ def excerpt(
     return Excerpt(budget.end_of(text, budget.size), last_cut.line - first_cut.line + 1)
 
 
-def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo) -> Iterator[_Part]:
+def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo, give_up_at: float) -> Iterator[_Part]:
     joiner = Joiner()
     for piece in lines_of(pieces):
         missing = piece.offset - reader.offset
         notice = f"[... {missing:,} bytes are no longer stored ...]\n" if missing > 0 else ""
         row = reader.row(piece)
         reader.advance(row)
-        if text := notice + echo.without(row):
+        if (text := notice + echo.without(row)) or time.thread_time() > give_up_at:
             yield _Part(piece, joiner.add(piece.stream, text))
 
 
@@ -66,10 +69,12 @@ def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
 def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int) -> tuple[str, Piece]:
     """The end, and the last piece that is not wholly in it."""
     taken: list[str] = []
-    whole_room, later = room, None
+    whole_room, later, give_up_at = room, None, time.thread_time() + _READING_S
     for piece in lines_backwards(pieces):
         if later and piece.end < later.offset:  # a gap, which the marker covers
             return "".join(reversed(taken)), piece._replace(line=max(limit.line, later.line - 1))
+        if time.thread_time() > give_up_at:
+            return "".join(reversed(taken)), piece
         text = reader.row(piece).text
         if later and later.stream != piece.stream and piece.form in (Form.UNFINISHED, Form.OPEN):
             text += "\n"

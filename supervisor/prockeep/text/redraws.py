@@ -4,6 +4,9 @@ import re
 import unicodedata
 
 MOTION = r"\[[0-9]{0,5}[ABCDGKPX@]"
+LINE_STARTS = ("\r", "\x1b[G", "\x1b[0G", "\x1b[1G")
+_WIPING_DRAFT = re.compile(r"\r[^\r\x08\x1b]*+\x1b\[[02]?K")
+_LEAPS = re.compile(r"\x1b\[[0-9]*+[ABCG@]")
 _TOKENS = re.compile(rf"(\r|\x08|\x1b{MOTION})")
 _VERTICAL = re.compile(r"\x1b\[([0-9]{0,5})([AB])")
 _WIDEST = 1000  # bounds the work and the padding that one short sequence can ask for
@@ -16,6 +19,11 @@ def collapse(line: str, width: int) -> str:
         drafts = line.split("\r")
         if not width or max(map(len, drafts)) <= width:
             return _overlay(drafts)
+    return replay(_from_last_wipe(line, width), width)
+
+
+def replay(line: str, width: int) -> str:
+    """Follow every motion, which takes a microsecond for each byte."""
     row = _Line(width)
     for index, token in enumerate(_TOKENS.split(line)):
         if index % 2:
@@ -23,6 +31,22 @@ def collapse(line: str, width: int) -> str:
         elif token:
             row.write(token)
     return row.text()
+
+
+def _from_last_wipe(line: str, width: int) -> str:
+    """Drop the drafts of a progress bar that a later one has erased."""
+    for start in LINE_STARTS[1:]:
+        line = line.replace(start, "\r")
+    end = len(line)
+    while (at := line.rfind("\r", 0, end)) > 0:
+        if _WIPING_DRAFT.match(line, at) or line.endswith("\x1b[2K", 0, at):
+            return line if width and _may_leave_its_row(line[:at], width) else line[at:]
+        end = at
+    return line
+
+
+def _may_leave_its_row(drafts: str, width: int) -> bool:
+    return max(map(len, drafts.encode().split(b"\r"))) >= width or bool(_LEAPS.search(drafts))
 
 
 def _rows_up(output: str) -> int:

@@ -120,9 +120,8 @@ class JobTable:
         """Wait until an attempt has begun or waits in a queue. False if, by the deadline, older processes still stop."""
 
         def has_come(runner: Runner) -> bool:
-            return runner.record.attempt >= attempt or (
-                runner.hold is Hold.TURN and runner.record.state is State.QUEUED
-            )
+            is_in_line = runner.hold is Hold.TURN and runner.record.state is State.QUEUED
+            return is_in_line or runner.record.attempt >= attempt
 
         if not await self.until(job, has_come, deadline.allowance()):
             is_behind_others = (runner := self._runners[job]).attempt or self.predecessors(runner.record)

@@ -140,7 +140,7 @@ def resolve(db: Database, reference: str, workspace: str | None) -> int:
     """Find the job that an id, a name or `pid:N` stands for."""
     if (job := job_number(reference)) is not None:
         return int(_row(db, job)["id"])
-    if reference.isdecimal():
+    if reference.isdecimal() and len(reference) < 20:
         raise bad_argument(f"{quoted(reference)} is ambiguous", f"write j{reference} for a job, or pid:{reference}")
     if reference.startswith("pid:") and reference[4:].isdecimal() and len(reference) < 20:
         job = _BY_PID.value(db, pid=int(reference[4:]))

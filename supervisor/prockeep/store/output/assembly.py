@@ -5,10 +5,12 @@ from typing import NamedTuple
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.store.output.chunks import Cutter
 from prockeep.text.clean import safe_cut
+from prockeep.text.redraws import LINE_STARTS
 
 LONGEST_HELD_LINE = 1 << 20  # more of an unfinished line is stored in pieces
 _LONGEST_REDRAWN_LINE = 64 << 10
 _KEPT_REDRAWS = 8 << 10
+_LINE_STARTS = [each.encode() for each in LINE_STARTS]
 
 
 class Tip(NamedTuple):
@@ -79,8 +81,9 @@ class Assembler:
     def _shorten(self, stream: Stream) -> None:
         held = self._held[stream]
         recent = len(held) - _KEPT_REDRAWS
-        if held.count(b"\r", recent) >= 4 and held.count(b"\r") >= 32:  # a progress bar that never ends its line
-            self._emit_held(stream, Form.OVERDRAWN, held.index(b"\r", recent))
+        starts = (each for each in _LINE_STARTS if held.count(each, recent) >= 4 and held.count(each) >= 32)
+        if start := next(starts, None):  # a progress bar that never ends its line
+            self._emit_held(stream, Form.OVERDRAWN, held.index(start, recent))
         elif len(held) > LONGEST_HELD_LINE:
             self._break_line_of_other(stream)
             self._emit_held(stream, Form.OPEN, safe_cut(bytes(held)))
