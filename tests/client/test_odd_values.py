@@ -20,10 +20,10 @@ ODD = [
 ]
 # A call of each method that would work, and end at once.
 CALLS = {
-    **{name: {} for name in "notices up down services ps history events prune daemon".split()},
-    **{name: {"job": "done"} for name in "stop status usage why read logs job".split()},
-    **{name: {"job": "done"} for name in "iter_output iter_lines iter_events".split()},
-    **{name: {"job": "live"} for name in "feed screen attach".split()},
+    **{name: {} for name in ["notices", "up", "down", "services", "ps", "history", "events", "prune", "daemon"]},
+    **{name: {"job": "done"} for name in ["stop", "status", "usage", "why", "read", "logs", "job"]},
+    **{name: {"job": "done"} for name in ["iter_output", "iter_lines", "iter_events"]},
+    **{name: {"job": "live"} for name in ["feed", "screen", "attach"]},
     "run": {"command": "true", "max_wait": 0},
     "start": {"command": "true", "max_wait": 0},
     "wait": {"job": "done", "max_wait": 0},

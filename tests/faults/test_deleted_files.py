@@ -68,7 +68,7 @@ def test_a_keeper_mends_its_files_while_no_supervisor_runs(client, home, pattern
 
 
 def test_a_job_outlives_commits_that_are_lost_with_the_wal(client, home, workspace):
-    job = client.run(f"[ -e again ] || exit; {ECHO}").job
+    job = client.start(f"[ -e again ] || exit; {ECHO}", until="never").job
     client.daemon("stop")
     before = (home / "prockeep.db").read_bytes()
     (workspace / "again").touch()
@@ -91,7 +91,7 @@ def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
     assert [event.detail["reason"] for event in client.events(job.id).events if event.kind == "gap"] == [
         "damaged chunk"
     ]
-    assert [each.name for each in client.doctor().findings if not each.ok] == ["database"]
+    assert [each.check for each in client.doctor().checks if not each.ok] == ["database"]
     assert client.repair().saved == [job.id]
 
 

@@ -28,3 +28,13 @@ def test_a_snapshot_holds_the_hidden_screen_and_half_a_sequence_even_as_a_drawin
         copy.restore(terminal.snapshot()._replace(**state))
         assert copy.view() == terminal.view()
         assert (copy.feed(b"49l\x1b[5n"), copy.view().text) == (b"\x1b[0n", "3\n4")
+
+
+def test_a_resize_that_cuts_a_wide_character_leaves_a_terminal_that_can_be_saved():
+    with closing(Ghostty(2, 5)) as terminal, closing(Ghostty(2, 4)) as copy:
+        terminal.feed("main\x1b[?1049h\x1b[Hxxx漢".encode())
+        terminal.resize(2, 4)
+        copy.restore(terminal.snapshot())
+        assert copy.view().text == terminal.view().text == "xxx"
+        copy.feed(b"\x1b[?1049l")
+        assert copy.view().text == "main"

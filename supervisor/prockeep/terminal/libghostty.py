@@ -20,12 +20,13 @@ def track_sequences(terminal: Terminal) -> None:
     check(lib.ghostty_terminal_set(terminal._t[0], option, size), "track sequences")
 
 
-def unfinished_sequence(terminal: Terminal) -> bytes:
-    return _read(lambda *into: lib.ghostty_terminal_continuation_buf(terminal._t[0], *into)) or b""
+def unfinished_sequence(terminal: Terminal) -> bytes | None:
+    """None if it is too long to have been kept."""
+    return _read(lambda *into: lib.ghostty_terminal_continuation_buf(terminal._t[0], *into))
 
 
 def save_state(terminal: Terminal) -> bytes | None:
-    """None while it is inside a sequence that is too long to save."""
+    """None inside a sequence that is too long to save, and once a resize has cut a wide character in two."""
     return _read(lambda *into: lib.ghostty_snapshot_encode_buf(terminal._t[0], *into))
 
 

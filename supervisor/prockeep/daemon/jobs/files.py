@@ -26,7 +26,7 @@ class JobFile:
 class JobFiles:
     def __init__(self, home: Home, owns_home: Callable[[], bool]) -> None:
         self._home = home
-        self._owns_home = owns_home
+        self.owns_home = owns_home
         self.last_id = last_job_id(home)
         self._whole_at = 0
 
@@ -82,12 +82,12 @@ class JobFiles:
             os.mkdir(self.folder(job, attempt), 0o700)
 
     def remove_folder(self, job: int, attempt: int) -> None:
-        if self._owns_home():
+        if self.owns_home():
             shutil.rmtree(self.folder(job, attempt), ignore_errors=True)
 
     def remove(self, job: int) -> None:
         path = self._home.job_file(job)
-        for each in (path, path.removesuffix("json") + "new") if self._owns_home() else ():
+        for each in (path, path.removesuffix("json") + "new") if self.owns_home() else ():
             with suppress(OSError):
                 os.unlink(each)
 
@@ -99,7 +99,7 @@ class JobFiles:
         return found
 
     def _check_home(self) -> None:
-        if not self._owns_home():
+        if not self.owns_home():
             raise FileNotFoundError(f"{self._home.path} or its database was deleted")
         with suppress(FileExistsError):
             os.mkdir(self._home.live, 0o700)

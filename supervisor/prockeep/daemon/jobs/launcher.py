@@ -35,7 +35,7 @@ class Launcher:
 
     def keeper_for(self, job: int, attempt: int) -> KeeperHandle:
         """Return a handle that is not connected yet."""
-        return KeeperHandle(self.files.folder(job, attempt))
+        return KeeperHandle(self.files.folder(job, attempt), self.files.owns_home)
 
     async def spawn(self, record: Record, inherited: Inherited, keeper: KeeperHandle) -> None:
         """Have a new keeper start the job's next attempt."""

@@ -117,7 +117,7 @@ class JobTable:
         return runner if (runner := self._runners.get(job)) and runner.record.active else None
 
     async def has_begun(self, job: int, attempt: int, deadline: Deadline) -> bool:
-        """Wait until an attempt has begun or waits in a queue. False if, by the deadline, older processes still stop."""
+        """Wait until an attempt has begun or waits in a queue. False if older processes outlast the deadline."""
 
         def has_come(runner: Runner) -> bool:
             is_in_line = runner.hold is Hold.TURN and runner.record.state is State.QUEUED

@@ -5,6 +5,7 @@ import errno
 import fcntl
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -29,12 +30,13 @@ class KeeperUnreachable(ProckeepError):
 
 
 class KeeperHandle:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, owns_home: Callable[[], bool]) -> None:
         self.report = Report()
         self.bell = Bell()  # rings at any news
         self.lost = Bell()  # rings when the connection closes
         self.is_gone = False  # the report is final
         self.folder = folder
+        self._owns_home = owns_home
         self._socket = f"{folder}/{SOCKET_NAME}"
         self._connection: KeeperConnection | None = None
         self._is_unreachable = False
@@ -72,6 +74,8 @@ class KeeperHandle:
 
         One that lives and cannot be reached is followed by its files, and looked for again at each call.
         """
+        while not self._owns_home():  # this supervisor is about to leave, and must not take the keeper from the next
+            await asyncio.sleep(_PATIENCE_S)
         patience = Deadline(0 if self._is_unreachable else _PATIENCE_S)
         while _is_locked(self.folder):
             with suppress(OSError):  # as is a TimeoutError
