@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import random
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_unread_input(client):
 
 
 def test_a_pattern_a_schema_and_a_terminal(client):
-    line = "я" * limits.MAX_PATTERN_CHARS
+    line = "".join(random.Random(1).choices("абвгдежзиклмнопрстуфхцчшщэюя", k=limits.MAX_PATTERN_CHARS))
     side = limits.MAX_TERMINAL_SIDE
     reply = client.start(f"echo {line}; read x", until=line, pty=True, rows=side, cols=side)
     assert (reply.reason, client.screen(reply.job.id).screen.replace("\n", "")) == ("matched", line)

@@ -14,6 +14,7 @@ from prockeep.text.literals import Required, required_literals
 
 _BACKTRACKING_LIMIT_S = 2.0  # for one block of lines
 _MAX_UNROLLED = 1_000_000  # `regex` unrolls counted repeats while it compiles
+_WINDOW, _MAX_REPEATED_WINDOWS = 256, 500  # for a literal that repeats itself, `regex` builds tables in cubic time
 _DIFFERS_IN_RE2 = re.compile(r"\\[AZz]|\{,|\(\?[a-z]*-[a-z]*m")  # on a block of lines, or in its syntax
 _UNICODE_CLASS = re.compile(r"\\[wWdDsSbB]")  # RE2 knows these for ASCII only
 _NOT_PLAIN = rb"[^\x00-\x0a\x0c-\x1b\x20-\x7f]"
@@ -197,6 +198,10 @@ def compile_backtracking(text: str, ignore_case: bool) -> Any:
     counts = [max(1, int(count[:9])) for count in re.findall(r"\{\s*(\d+)", text)]
     unrolled = math.prod(counts) if re.search(r"\)\s*\{", text) else sum(counts)
     limits.check_size("the regex's repeat count", unrolled, _MAX_UNROLLED, "use * or + instead")
+    windows = [text[start : start + _WINDOW] for start in range(len(text) - _WINDOW)]
+    if len(windows) - len(set(windows)) > _MAX_REPEATED_WINDOWS:
+        hint = "write a long repetition with a count, as in a{900}"
+        raise ProckeepError("pattern_too_slow", f"the regex {quoted(text)} repeats itself at length", hint)
     try:
         return regex.compile(text, regex.IGNORECASE if ignore_case else 0, cache_pattern=False)
     except Exception as error:  # `regex` lets many kinds escape on odd input

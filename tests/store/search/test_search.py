@@ -156,6 +156,9 @@ def test_no_pattern_hangs(client):
     assert client.search("*a" * 50 + "c", mode="glob").matches == []
     with refused("pattern_too_slow"):
         client.search(r"^(a|aa)+\1(?=c)", mode="regex")
+    with refused("pattern_too_slow", "repeats itself"):
+        client.search("(?=a)" + "a" * 4000, mode="regex")
+    assert len(client.search("(?=a)a{4000}", mode="regex").matches) == 1
     with refused("too_large"):
         client.search(r"(((a{999}){999}){999})(?=b)", mode="regex")
     with refused("bad_argument", "regex"):
