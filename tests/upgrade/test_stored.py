@@ -1,7 +1,9 @@
 """What a release stored opens whole. Each archive is from that release's scripts/make_fixture_home.py."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -67,6 +69,16 @@ def test_a_home_whose_first_page_is_gone_is_repaired(recorded, home, is_migrated
     overwrite_page(home)
     assert len(client.repair().saved) == len(recorded)
     assert_same_answers(client, recorded)
+
+
+def test_a_repair_keeps_the_rows_of_a_table_that_has_gained_a_column(recorded, home):
+    job = next(job for job, said in recorded.items() if "screen" in said)
+    with closing(sqlite3.connect(home / "prockeep.db")) as db, db:
+        row = [int(recorded[job]["screen"]["job"]["id"][1:]), 1 << 30, 7, 30, b"saved"]
+        db.execute("REPLACE INTO screens (job, at_offset, height, width, drawing) VALUES (?, ?, ?, ?, ?)", row)
+    overwrite_page(home)
+    (client := Client(home, WORKSPACE)).repair()
+    assert (client.screen(job).rows, client.screen(job).screen) == (7, "saved")
 
 
 def test_a_home_that_is_too_damaged_to_migrate_is_repaired(recorded, home):

@@ -57,5 +57,5 @@ def notice_lines(notices: Sequence[Notice]) -> str:
 
 def render_refusal(error: ProckeepError, audience: Audience) -> str:
     first, _, rest = printable(error.message).partition("\n")
-    header = f"error {error.code}: {first}; {one_line(audience.hint(error.hint))}"
+    header = f"error {error.code}: {first.removesuffix('.')}; {one_line(audience.hint(error.hint))}"
     return notice_lines(error.notices) + header + (f"\n{rest}" if rest else "")

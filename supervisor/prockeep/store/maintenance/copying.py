@@ -17,8 +17,8 @@ from prockeep.store.output.appending import add_chunk, add_gaps
 from prockeep.store.output.chunks import Stage, decompress
 from prockeep.store.output.log import packed_from
 
-# A file that is too damaged to migrate lacks the later columns.
-_JOB = Statement(select(text("*")).select_from(jobs).where(jobs.c.id == given("of")))
+_ITS_COLUMNS = select(text("*"))  # a file that is too damaged to migrate lacks the later ones
+_JOB = Statement(_ITS_COLUMNS.select_from(jobs).where(jobs.c.id == given("of")))
 _CHUNKS = Statement(select(chunks).where(chunks.c.job == given("of")).order_by(chunks.c.start))
 _BODY = Statement(
     select(chunks, bodies.c.spans, bodies.c.body, signatures.c.version, signatures.c.bits)
@@ -35,7 +35,7 @@ def _insert(table: Table, *columns: str) -> Statement:
 
 @cache
 def _rows_of_job(table: Table) -> Statement:
-    return Statement(select(table).where(table.c.job == given("of")))
+    return Statement(_ITS_COLUMNS.select_from(table).where(table.c.job == given("of")))
 
 
 def copy_job(source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]) -> bool:
@@ -50,7 +50,7 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     private = () if for_export else (tables.receipts, tables.places)
     for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
-            _insert(table).run(target, **dict(each))
+            _insert(table, *each.keys()).run(target, **dict(each))
     for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
         facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
     reached, gaps = 0, []
