@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from prockeep import ProckeepError
+from prockeep.keeper.protocol import MAX_QUEUED_INPUT
 from tests.support.commands import refused
 from tests.support.processes import eventually, gate, is_alive, keeper_of, kill_supervisor
 
@@ -129,6 +130,20 @@ def test_an_up_answers_by_its_deadline_while_an_old_service_stops(client, worksp
     eventually(lambda: [job.name for job in client.ps().jobs] == ["new"])
 
 
+def test_a_feed_waits_for_a_start_and_for_room_until_its_deadline(client, threads, workspace):
+    job = client.start(f"{gate('read')}; wc -c", after=[client.start(gate()).job.id]).job.id
+    with refused("not_running", "queued"):
+        client.feed(job, "never", max_wait=0.1)
+    patient = threads.submit(client.feed, job, b"x" * MAX_QUEUED_INPUT)
+    (workspace / "go").touch()
+    patient.result()
+    with refused("too_large", "unread"):
+        client.feed(job, b"x" * MAX_QUEUED_INPUT, max_wait=0.1)
+    (workspace / "read").touch()
+    client.feed(job, eof=True)
+    assert int(client.wait(job).output) == MAX_QUEUED_INPUT
+
+
 def test_a_suspended_keeper_holds_up_no_wait_and_no_stop(client):
     job = client.start(["cat"], pty=True, until_input=True).job
     os.kill(keeper := keeper_of(job), signal.SIGSTOP)
@@ -145,11 +160,12 @@ def test_a_flood_on_a_terminal_is_never_quiet(client):
 
 
 @pytest.mark.own_home
-def test_a_stop_does_not_wait_for_the_emulator(client, workspace):
+def test_a_resize_and_a_stop_do_not_wait_for_the_emulator(client, workspace):
     """Each of these sequences repeats a character 65,535 times, so they take the emulator minutes in all."""
     (workspace / "slow").write_bytes(b"x\x1b[65535b" * 100_000)
     job = client.start("cat slow; touch printed; sleep 60", pty=True).job
     eventually((workspace / "printed").exists)
+    assert client.resize(job.id, 30, 100).job.live
     assert (client.stop(job.id).jobs[0].state, is_alive(job.pid), client.job(job.id).state) == (
         "stopped",
         False,

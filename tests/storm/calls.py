@@ -95,9 +95,9 @@ def send(client, caller):
     return client.send(caller.job(), caller.token(), eof=caller.chance.random() < 0.1, **condition(caller))
 
 
-@call(3)
+@call(3, since=(1, 1))
 def feed(client, caller):
-    return client.feed(caller.job(), caller.token() + "\n")
+    return client.feed(caller.job(), caller.token() + "\n", **deadline(caller))
 
 
 @call(2)

@@ -176,7 +176,7 @@ class Client:
         return self._ask(requests.Send, Reply, options, job=job, text=text)
 
     def feed(self, job: str, data: str | bytes = b"", **options: Unpack[keywords.FeedKeywords]) -> OneJob:
-        """Write exact bytes to a job's input. It waits only while the input's queue is full."""
+        """Write exact bytes to a job's input. It waits for a queued job to start, and while its input is full."""
         return self._ask(requests.Feed, OneJob, options, job=job, data=data)
 
     def restart(self, job: str, **options: Unpack[keywords.RestartKeywords]) -> Reply:

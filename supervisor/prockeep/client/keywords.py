@@ -139,6 +139,8 @@ class FeedKeywords(WorkspaceKeywords, total=False):
     """Then send end of file"""
     attempt: int | None
     """Refuse once this attempt is over"""
+    max_wait: float | str | timedelta | None
+    """Refuse, with nothing written, after waiting this long"""
 
 
 class StopKeywords(ScopeKeywords, total=False):

@@ -160,12 +160,13 @@ class Send(AboutJob, Waiting):
 
 
 class Feed(AboutJob):
-    """Bytes for a job's input, exactly as they are. It waits for room, and for nothing else."""
+    """Bytes for a job's input, exactly as they are. It waits for the job to start, and for room."""
 
     op = "feed"
     data = option(kinds.INPUT, "The bytes", "")
     eof = option(kinds.FLAG, "Then send end of file", False)
     attempt = option(_POSITION, "Refuse once this attempt is over", None)
+    max_wait = option(kinds.DURATION, "Refuse, with nothing written, after waiting this long", None)
 
 
 class Selecting(Scoped):

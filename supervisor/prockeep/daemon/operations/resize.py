@@ -6,6 +6,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.operations.refusals import not_running
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model import requests
 from prockeep.model.replies import OneJob
 from prockeep.store.output import screens
@@ -27,5 +28,5 @@ class ResizeOperation:
             await attempt.keeper.ask("resize", rows=request.rows or view.rows, cols=request.cols or view.cols)
         except KeeperGone:
             raise not_running(self.jobs.record(job)) from None
-        await attempt.output.catch_up(sync=False, in_full=True)
+        await Deadline(0).or_none(attempt.output.catch_up(sync=False, in_full=True))  # a flood may be ahead of it
         return OneJob(self.jobs.show(job))
