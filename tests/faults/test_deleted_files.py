@@ -79,13 +79,17 @@ def test_a_job_outlives_commits_that_are_lost_with_the_wal(client, home, workspa
     assert (ended.attempt, ended.pid, ended.exit_code) == (2, again.pid, 7)
 
 
-@pytest.mark.parametrize("pty", [False, True])
-def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
-    job = client.start(ECHO, until="up", pty=pty).job
+def damage_the_only_chunk(client, home):
     client.daemon("stop")
     with closing(sqlite3.connect(home / "prockeep.db")) as db, db:
         ((body,),) = db.execute("SELECT body FROM bodies")
         db.execute("UPDATE bodies SET body = ?", [body.replace(b"up", b"Up")])
+
+
+@pytest.mark.parametrize("pty", [False, True])
+def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
+    job = client.start(ECHO, until="up", pty=pty).job
+    damage_the_only_chunk(client, home)
     assert client.stop(job.id).jobs[0].state == "stopped"
     eventually(lambda: not client.job(job.id).live)
     assert [event.detail["reason"] for event in client.events(job.id).events if event.kind == "gap"] == [
@@ -93,6 +97,36 @@ def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
     ]
     assert [each.check for each in client.doctor().checks if not each.ok] == ["database"]
     assert client.repair().saved == [job.id]
+
+
+def test_a_screen_names_damage_and_then_its_gap(client, cli, home):
+    job = client.start(ECHO, until="up", pty=True).job
+    damage_the_only_chunk(client, home)
+    with refused("corrupt_database", "prockeep repair"):
+        client.screen(job.id)
+    client.repair()
+    assert client.screen(job.id).dropped_bytes == len("up\r\n")
+    assert b"4 bytes" in cli("screen", job.id).stderr and b"4 bytes" in cli("--brief", "screen", job.id).stdout
+
+
+def test_a_spool_that_is_cut_short_is_one_gap(client, home, workspace):
+    job = client.start(f"{gate()}; {ECHO}").job
+    spool = home / "live" / f"{job.id}.1" / "spool.0"
+    client.daemon("stop")
+    (workspace / "go").touch()
+    eventually(lambda: spool.exists() and b"up" in spool.read_bytes())
+    os.truncate(spool, 5)
+    assert [client.send(job.id, text, until="got").output for text in "ab"] == ["got a\n", "got b\n"]
+    assert [event.kind for event in client.events(job.id).events].count("gap") == 1
+
+
+def test_a_job_whose_environment_is_deleted_unseen_names_the_cure(client, home):
+    job = client.start("read x; exit 1", retries=1, backoff=0).job
+    client.daemon("stop")
+    delete(home, "live/*.json")
+    ended = client.send(job.id, "x", until="never").job
+    assert (ended.state, "`restart`" in ended.error) == ("failed_to_start", True)
+    assert client.restart(job.id).job.state == "running"
 
 
 def test_a_changed_byte_in_a_spool_is_a_gap_and_line_numbers_hold(client, home, workspace):
@@ -132,7 +166,7 @@ def faulty(real):
         return real(*arguments)
     return call
 if "prockeep.keeper" in sys.orig_argv:
-    os.writev, os.tcgetpgrp = faulty(os.writev), faulty(os.tcgetpgrp)
+    os.pwritev, os.tcgetpgrp = faulty(os.pwritev), faulty(os.tcgetpgrp)
 """)
     cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
     yield (log := tmp_path / "home" / "supervisor.log")
@@ -140,8 +174,8 @@ if "prockeep.keeper" in sys.orig_argv:
 
 
 def test_a_fault_in_a_keeper_is_named_and_its_traceback_logged(client, faulty_keepers, workspace):
-    job = client.start(f"{gate('writev')}; echo hi; exec sleep 60").job
-    (workspace / "writev").touch()
+    job = client.start(f"{gate('pwritev')}; echo hi; exec sleep 60").job
+    (workspace / "pwritev").touch()
     lost = client.wait(job.id).job
     assert (lost.state, "ZeroDivisionError: on purpose" in lost.error, lost.leftovers) == ("lost", True, 1)
     assert all(part in faulty_keepers.read_text() for part in ("Traceback", "spool.py", "on purpose"))

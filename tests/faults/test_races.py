@@ -107,6 +107,16 @@ def test_a_replacement_answers_by_its_deadline_and_outlives_the_supervisor(clien
     ]
 
 
+def test_a_replacement_that_is_replaced_before_it_runs_has_ended(client, threads):
+    first = client.start(STUBBORN, name="web", until="up").job
+    second = threads.submit(client.start, "sleep 60", name="web", replace=True)
+    eventually(lambda: client.job("web").state == "queued")
+    client.start("sleep 61", name="web", replace=True, max_wait=0)
+    assert (second.result().reason, second.result().job.state, second.result().job.attempt) == ("ended", "stopped", 0)
+    client.stop("web")
+    assert client.job("web").id == first.id or not is_alive(first.pid)
+
+
 @pytest.mark.parametrize("ending", ["wait", "exit"])
 def test_a_restart_answers_by_its_deadline_and_then_goes_on(client, workspace, ending):
     job = client.start(f"trap '' TERM; ({gate()}) & echo $!; {ending}", until=r"\d")
@@ -151,6 +161,8 @@ def test_a_suspended_keeper_holds_up_no_wait_and_no_stop(client):
     assert client.wait(job.id, until_input=True, max_wait=0.1).reason == "deadline"
     with refused("keeper_unresponsive", f"kill -CONT {keeper}"):
         client.send(job.id, "hi", max_wait=0)
+    with refused("keeper_unresponsive", "do not send it again"):
+        client.feed(job.id, "hi", max_wait=0)
     assert client.stop(job.id).jobs[0].state == "stopped"
 
 

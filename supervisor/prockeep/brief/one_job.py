@@ -96,7 +96,8 @@ def page(result: Page) -> BriefAnswer:
 
 def screen(result: Screen) -> BriefAnswer:
     place = f"screen of {result.rows}x{result.cols}, cursor at row {result.cursor_row}, column {result.cursor_col}"
-    return BriefAnswer([f"{label(result.job)}: {phrases.state(result.job)}", place], result.screen)
+    header = [f"{label(result.job)}: {phrases.state(result.job)}", place, phrases.gap(result.dropped_bytes)]
+    return BriefAnswer(header, result.screen)
 
 
 def why(result: Why) -> BriefAnswer:

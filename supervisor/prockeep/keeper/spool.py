@@ -165,8 +165,9 @@ class SpoolWriter:
             if self._current is None or self.end - self._starts[-1] >= self._segment_size:
                 self._begin_segment()
             assert self._current is not None
-            if os.writev(self._current, (frame, payload)) < size:
-                os.ftruncate(self._current, self.end - self._starts[-1])
+            offset = self.end - self._starts[-1]  # not the file's end, which someone may have cut off
+            if os.pwritev(self._current, (frame, payload), offset) < size:
+                os.ftruncate(self._current, offset)
                 return False
         except OSError:
             return False
@@ -186,7 +187,7 @@ class SpoolWriter:
         self._starts.append(self.end)
 
     def _open(self, start: int) -> int:
-        path, flags = segment_path(".", start), os.O_RDWR | os.O_CREAT | os.O_APPEND
+        path, flags = segment_path(".", start), os.O_RDWR | os.O_CREAT
         try:
             return os.open(path, flags, 0o600)
         except FileNotFoundError:

@@ -284,6 +284,7 @@ class Screen(Answer):
     cursor_col: int
     alternate: bool
     screen: str
+    dropped_bytes: int = field(default=0, metadata=only_with("dropped_bytes"))  # of the last MiB, so it may be wrong
 
 
 @dataclass(frozen=True)

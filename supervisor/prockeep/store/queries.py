@@ -94,7 +94,7 @@ def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
     with closing(emulator):
         if isinstance(request, requests.Redraw):
             return Drawing(records.show(db, job), emulator.redraw(), offset)
-        return screens.shown(records.show(db, job), emulator.view())
+        return screens.shown(db, records.show(db, job), emulator.view())
 
 
 def status(db: Database, job: int, request: requests.StatusQuery) -> Status:

@@ -21,6 +21,8 @@ def screen(invocation: Invocation, job: str) -> None:
       prockeep screen editor
     """
     result = invocation.client.screen(job)
+    if result.dropped_bytes and not (invocation.json or invocation.brief):
+        console.note_gap(result.job.id, result.dropped_bytes)
     invocation.show(result, lambda: printable(result.screen) + "\n")
 
 

@@ -84,8 +84,10 @@ class Remote:
             self.check_open()
             with suppress(OSError):
                 return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
-            if is_continuing and (os.path.exists(home.stopped_marker) or not os.path.exists(home.database)):
+            if is_continuing and os.path.exists(home.stopped_marker):
                 raise protocol.daemon_stopped()
+            if is_continuing and not os.path.exists(home.database):
+                raise protocol.daemon_stopped(f"{home.database} was deleted")
             if not may_start:
                 if time.monotonic() - began > _REBIND_S or not autostart.is_locked(home):
                     raise Unavailable(protocol.daemon_stopped())

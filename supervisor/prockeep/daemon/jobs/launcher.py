@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+from zstandard import ZstdError
+
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.capture import Capture
@@ -18,7 +20,9 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.record import Inherited, Record
+from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
+from prockeep.terminal.factory import new_emulator
 
 
 @dataclass
@@ -52,8 +56,7 @@ class Launcher:
         keeper = processes.keeper
         ingest = Ingest(self.store.db, record.id, record.attempt, keeper.folder, record.spec.cols * record.spec.pty)
         if record.spec.pty:
-            emulator, _ = await self.store.read(partial(screens.rebuild, record=record, despite_damage=True))
-            ingest.terminal = LiveTerminal(emulator)
+            ingest.terminal = await self.store.read(partial(_rebuilt_terminal, record=record))
         return LiveAttempt(processes, Capture(keeper, ingest, self.store.writer, self.settings, self.feed, self.tasks))
 
     def discard(self, job: int, attempt: int) -> None:
@@ -65,3 +68,10 @@ class Launcher:
         attempt.processes.close()
         await attempt.output.close()
         self.tasks.spawn(off_loop(partial(self.files.remove_folder, record.id, record.attempt)))
+
+
+def _rebuilt_terminal(db: Database, record: Record) -> LiveTerminal:
+    try:
+        return LiveTerminal(screens.rebuild(db, record)[0])
+    except ZstdError:  # the job must still be captured, and stopped
+        return LiveTerminal(new_emulator(record.spec.rows, record.spec.cols), is_whole=False)

@@ -145,7 +145,8 @@ class Runner:
         finally:
             self.hold = None
         if self.inherited is None:
-            return Outcome(Trigger.NOT_SPAWNED, time.time(), error="the file with its environment is gone")
+            cause = "the file with its environment was deleted; `restart` runs it with yours"
+            return Outcome(Trigger.NOT_SPAWNED, time.time(), error=cause)
         try:
             await self._launcher.spawn(self.record, self.inherited, keeper)
         except OSError as error:

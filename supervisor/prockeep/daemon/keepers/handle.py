@@ -22,6 +22,7 @@ from prockeep.model.errors import ProckeepError
 _SPAWN_TRIES = 20  # a spare keeper or the fork server may have been killed
 _CALL_LIMIT_S = 8.0
 _OVERTIME_S = 2.0
+_QUICK_INPUT_BYTES = 1 << 20  # more can take longer than the overtime to pass
 _PATIENCE_S = RECHECK_S + 1  # a keeper with no supervisor looks after its files that often
 
 
@@ -135,11 +136,25 @@ class KeeperHandle:
         return answer
 
     async def put_input(
-        self, request: str, data: bytes, eof: bool, secret: bytes = b"", lines: int = 0, memo: Message | None = None
+        self,
+        request: str,
+        deadline: Deadline,
+        data: bytes,
+        eof: bool,
+        secret: bytes = b"",
+        lines: int = 0,
+        memo: Message | None = None,
     ) -> Message:
         """Queue input for the job. The keeper stores `memo` under `request`, and takes no request twice."""
         as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
-        return await self.ask("input", None, id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
+        limit = deadline if len(data) <= _QUICK_INPUT_BYTES else None
+        try:
+            return await self.ask("input", limit, id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
+        except KeeperUnreachable as error:
+            if not self.is_connected:
+                raise
+            message = f"{error.message}; it will type this input once it does, so do not send it again"
+            raise KeeperUnreachable(error.code, message, error.hint) from None
 
     def close(self) -> None:
         if self._connection:

@@ -35,7 +35,7 @@ class FeedOperation:
             if not (runner and (attempt := runner.attempt)) or request.attempt not in (None, runner.record.attempt):
                 raise not_running(jobs.record(job))
             try:
-                put = partial(attempt.keeper.put_input, call.id, data, request.eof)
+                put = partial(attempt.keeper.put_input, call.id, call.deadline, data, request.eof)
                 while (result := await put()).get("refused") == "full" and not call.deadline.has_passed:
                     await _until_room(attempt.keeper, len(data), call.deadline)
             except KeeperGone:

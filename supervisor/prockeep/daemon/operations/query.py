@@ -48,8 +48,9 @@ class QueryOperation:
             if attempt and isinstance(request, requests.StatusQuery):
                 status = await self._status.of(job, attempt, request)
                 return await off_loop(partial(with_abandoned, status, self._jobs.active_in(None), workspace))
-            if attempt and isinstance(request, requests.ScreenQuery) and attempt.output.terminal:
-                return screens.shown(self._jobs.show(job), attempt.output.terminal.view())
+            terminal = attempt and attempt.output.terminal
+            if terminal and terminal.is_whole and isinstance(request, requests.ScreenQuery):
+                return screens.shown(self._store.db, self._jobs.show(job), terminal.view())
             if isinstance(request, requests.DiffQuery):
                 await self._git.settled(job, _GIT_PATIENCE_S)
         elif isinstance(request, requests.Search):

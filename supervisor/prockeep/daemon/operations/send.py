@@ -100,7 +100,7 @@ class SendOperation:
         }
         if data or eof or not interrupts:
             secret = text if request.secret else b""
-            result = await attempt.keeper.put_input(call.id, data, eof, secret, plan.paced_lines, memo)
+            result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, plan.paced_lines, memo)
             check_taken(result, self.jobs.record(job))
             memo = result["memo"]
         if interrupts:

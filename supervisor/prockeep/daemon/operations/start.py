@@ -52,7 +52,7 @@ class StartOperation:
             reason = "deadline"
         elif request.has_condition or joins or (isinstance(request, requests.Run) and not is_reused):
             reason = await wait.reason()
-        elif record.state is State.FAILED_TO_START:
+        elif record.state is State.FAILED_TO_START or not (record.live or record.attempt):
             reason = "ended"
         else:
             reason = "reused" if is_reused else await wait.first_moments()

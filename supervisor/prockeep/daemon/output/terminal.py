@@ -13,8 +13,9 @@ _MAX_ANSWER_BYTES = 4096  # a file of queries, printed by mistake, must not floo
 class LiveTerminal:
     """Feeds each spool record to the emulator once, by its position: a batch that fails to commit is read again."""
 
-    def __init__(self, emulator: Emulator) -> None:
+    def __init__(self, emulator: Emulator, is_whole: bool = True) -> None:
         self.position = 0
+        self.is_whole = is_whole  # or else it began blank, since the earlier output is damaged
         self.has_editor = False  # a line editor has been seen on it
         self._emulator = emulator
         self._lock = threading.Lock()

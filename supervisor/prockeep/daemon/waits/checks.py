@@ -16,6 +16,7 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.waits.conditions import listens_on
 from prockeep.model.record import Check
+from prockeep.system.tree import Tree
 from prockeep.text.clean import clean
 
 READY_PROBE_LIMIT_S = 10.0
@@ -85,6 +86,7 @@ async def _command_failure(check: Check, cwd: str, environment: dict[str, str] |
             code = await probe.wait()
         finally:
             if probe.returncode is None:
+                Tree(probe.pid, f"check {probe.pid}", None).signal(signal.SIGKILL)  # some may have left the group
                 with suppress(ProcessLookupError):
                     os.killpg(probe.pid, signal.SIGKILL)  # it has made a group of its own, as `timeout` does
     finally:

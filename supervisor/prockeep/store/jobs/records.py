@@ -48,6 +48,7 @@ _NAMES = Statement(
     select(jobs.c.name).where(jobs.c.workspace == given("workspace")).order_by(jobs.c.id.desc()).limit(500)
 )
 _ACTIVE = Statement(WITH_LINES.where(IS_ACTIVE).order_by(jobs.c.id))
+_STOPPING = Statement(select(jobs).where(IS_ACTIVE, jobs.c.stop.is_not(None)))
 _FAILED_SINCE = Statement(
     WITH_LINES.where(jobs.c.workspace == given("workspace"), jobs.c.ended_at >= given("time"), jobs.c.failed == 1)
 )
@@ -156,8 +157,14 @@ def resolve(db: Database, reference: str, workspace: str | None) -> int:
 def newest_named(db: Database, name: str, workspace: str) -> int | None:
     """Find the live job of a name, or else its newest."""
     where = {"name": storable(name), "workspace": storable(workspace)}
-    job: int | None = _LIVE_BY_NAME.value(db, **where) or _BY_NAME.value(db, **where)
+    job: int | None = _LIVE_BY_NAME.value(db, **where) or _yielding(db, name, workspace) or _BY_NAME.value(db, **where)
     return job
+
+
+def _yielding(db: Database, name: str, workspace: str) -> int | None:
+    """Find a job that has given its name up. It answers to it while no successor does, as between their commits."""
+    nameless = (from_row(row) for row in _STOPPING.rows(db) if row["name"] is None)
+    return next((each.id for each in nameless if (each.spec.name, each.spec.workspace) == (name, workspace)), None)
 
 
 def predecessor(db: Database, record: Record) -> int | None:

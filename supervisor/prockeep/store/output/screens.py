@@ -1,12 +1,9 @@
 """A job's terminal, rebuilt from its last snapshot and the output since."""
 
-from contextlib import suppress
-
 from sqlalchemy import insert, select
-from zstandard import ZstdError
 
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Job, job_number
 from prockeep.model.record import Record
 from prockeep.model.replies import Screen
 from prockeep.store.db.statements import Database, Statement, all_given, given
@@ -16,6 +13,7 @@ from prockeep.store.output.log import Log
 from prockeep.terminal.emulator import Emulator, Snapshot, View
 from prockeep.terminal.factory import new_emulator
 
+_RECENT_BYTES = 1 << 20
 _SAVE = Statement(insert(screens).prefix_with("OR REPLACE").values(all_given(screens.c.keys())))
 _LOAD = Statement(select(screens).where(screens.c.job == given("of")))
 
@@ -25,17 +23,16 @@ def save_snapshot(db: Database, job: int, offset: int, snapshot: Snapshot) -> No
     _SAVE.run(db, job=job, at_offset=offset, height=rows, width=cols, drawing=drawing, state=state and compress(state))
 
 
-def rebuild(db: Database, record: Record, despite_damage: bool = False) -> tuple[Emulator, int]:
+def rebuild(db: Database, record: Record) -> tuple[Emulator, int]:
     """Return the job's emulator, and the offset up to which it has seen the output. A terminal has only one stream."""
     if not record.spec.pty:
         raise no_terminal(record)
     log, row = Log(db, record.id), _LOAD.row(db, of=record.id)
     _, start, rows, cols, drawing, state = row or (record.id, 0, record.spec.rows, record.spec.cols, b"", None)
     emulator = new_emulator(rows, cols)
-    with suppress(*[ZstdError] * despite_damage):
-        emulator.restore(Snapshot(rows, cols, drawing, state and decompress(state)))
-        for piece in log.pieces(start):
-            emulator.feed(piece.data[max(0, start - piece.offset) :])
+    emulator.restore(Snapshot(rows, cols, drawing, state and decompress(state)))
+    for piece in log.pieces(start):
+        emulator.feed(piece.data[max(0, start - piece.offset) :])
     return emulator, log.tip.size + len(log.tip.stdout)
 
 
@@ -43,5 +40,7 @@ def no_terminal(record: Record) -> ProckeepError:
     return bad_argument(f"{record.label} has no terminal", "read its log instead, or start it with pty")
 
 
-def shown(job: Job, view: View) -> Screen:
-    return Screen(job, view.rows, view.cols, view.cursor_row + 1, view.cursor_col + 1, view.alternate, view.text)
+def shown(db: Database, job: Job, view: View) -> Screen:
+    log, cursor = Log(db, job_number(job.id) or 0), (view.cursor_row + 1, view.cursor_col + 1)
+    dropped = log.dropped(max(0, log.tip.size - _RECENT_BYTES))
+    return Screen(job, view.rows, view.cols, *cursor, view.alternate, view.text, dropped)
