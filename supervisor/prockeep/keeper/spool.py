@@ -3,12 +3,13 @@
 import os
 import struct
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
+
+from zlib_ng.zlib_ng import crc32  # ten times as fast as zlib's, which would slow down a job that floods
 
 VERSION = 2
 HEADER = struct.Struct("<3sBdI")  # opening, kind, time, length
@@ -74,7 +75,7 @@ def records(path: str, start: int, position: int, end: int) -> Iterator[SpoolRec
 
 
 def _checksum(header: bytes, payload: bytes) -> bytes:
-    return CHECKSUM.pack(zlib.crc32(payload, zlib.crc32(header)))
+    return CHECKSUM.pack(crc32(payload, crc32(header)))
 
 
 def framing(version: int, kind: int, payload: bytes) -> bytes:
