@@ -73,7 +73,8 @@ def ask(home, line):
 def test_the_socket_refuses_what_is_no_request(home):
     valid = json.loads(Envelope("1", "ps", "id", {}, Caller("/")).encode())
     values = st.none() | st.integers() | st.text(max_size=5) | st.lists(st.integers(), max_size=2) | st.just({"a": 1})
-    altered = st.dictionaries(st.sampled_from(["op", "id", "arguments", "caller", "elapsed"]), values, min_size=1)
+    fields = st.sampled_from(["op", "id", "arguments", "caller", "elapsed", "choices"])
+    altered = st.dictionaries(fields, values, min_size=1)
 
     @settings(max_examples=200)
     @given(

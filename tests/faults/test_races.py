@@ -197,3 +197,26 @@ def test_a_spinner_of_backspaces_does_not_hold_up_the_reply(client, workspace):
     eventually(lambda: not client.job(job.id).live)
     reply = client.wait(job.id, max_wait=0)
     assert (reply.output.endswith("done\n"), reply.omitted_lines) == (True, 1)
+
+
+@pytest.mark.own_home
+@pytest.mark.parametrize(
+    "call",
+    [("send", "web", "TERM", "--until", "never"), ("stop", "web", "--grace", 60), ("rm", "web", "--force")],
+    ids=lambda call: call[0],
+)
+def test_a_call_that_is_repeated_after_a_crash_leaves_the_next_holder_of_the_name_alone(client, cli, workspace, call):
+    old = client.start(f"exec 3<&0; cat <&3 & {STUBBORN}; kill $!", name="web", until="up")
+    caller = cli.spawn(*call, "--json")
+    client.wait(old.job.id, until="TERM")
+    caller.send_signal(signal.SIGSTOP)
+    try:
+        kill_supervisor(client)
+        (workspace / "go").touch()
+        heir = client.start("cat", name="web", replace=True).job
+    finally:
+        caller.send_signal(signal.SIGCONT)
+    answer = str(caller.communicate()[0])
+    assert (f'"{old.job.id}"' in answer, f'"{heir.id}"' in answer) == (True, False)
+    client.send(heir.id, "mine", until="mine")
+    assert client.logs(heir.id).output == "mine\n"

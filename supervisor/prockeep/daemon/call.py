@@ -1,6 +1,7 @@
 """One call from a client, as an operation sees it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.errors import bad_argument
@@ -10,12 +11,29 @@ from prockeep.model.transfers import Progress
 
 
 @dataclass(frozen=True)
+class Choices:
+    """The job that each name stands for in one call. The client is told, and brings them to the next supervisor."""
+
+    ids: dict[str, str] = field(default_factory=dict)
+    tell: Callable[[str, str], None] = lambda *_: None
+
+    def recall(self, reference: str) -> str:
+        return self.ids.get(reference, reference)
+
+    def keep(self, reference: str, job: str) -> None:
+        if self.recall(reference) != job:
+            self.ids[reference] = job
+            self.tell(reference, job)
+
+
+@dataclass(frozen=True)
 class Call:
     id: str  # the same when a client repeats the call after a crash
     caller: Caller
     elapsed: float  # spent with earlier supervisors
     progress: Progress
     deadline: Deadline
+    choices: Choices = field(default_factory=Choices)
 
     @property
     def workspace(self) -> str:

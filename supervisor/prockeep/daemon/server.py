@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from prockeep import __version__
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Call, Choices
 from prockeep.daemon.dispatch import Operation
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.runtime.bell import Bell
@@ -124,6 +124,9 @@ class _Connection(asyncio.Protocol):
             self._progress_at = time.monotonic()
             self._write(json.dumps({"progress": [what, done, total]}).encode())
 
+    def _tell_choice(self, reference: str, job: str) -> None:
+        self._write(json.dumps({"choices": {reference: job}}).encode())
+
     def _is_abandoned(self) -> bool:
         """Tell whether the client has hung up. It has then reported a failure, so its call must not run late."""
         poller = select.poll()
@@ -160,7 +163,8 @@ class _Connection(asyncio.Protocol):
         request = kind(envelope.arguments)
         max_wait, spent = getattr(request, "max_wait", None), envelope.elapsed + time.monotonic() - self._began
         deadline = Deadline(None if max_wait is None else max_wait - spent)
-        call = Call(envelope.id, envelope.caller, envelope.elapsed, self._progress, deadline)
+        choices = Choices() if envelope.choices is None else Choices(envelope.choices, self._tell_choice)
+        call = Call(envelope.id, envelope.caller, envelope.elapsed, self._progress, deadline, choices)
         if self._server.confirming:
             await asyncio.wait(self._server.confirming, timeout=protocol.HEARTBEAT_S)
         if envelope.is_read:

@@ -29,6 +29,8 @@ class Envelope:
     elapsed: float = 0.0
     is_read: bool = False  # the answer is for the caller's reader: it carries notices, and moves the reader's place
     python: str = ""  # with which the caller would start a supervisor
+    # The id that each name stood for at an earlier supervisor. None from a 1.0 client, which cannot be told them.
+    choices: dict[str, str] | None = None
 
     def encode(self) -> bytes:
         fields = to_json(self)
@@ -52,6 +54,7 @@ class Envelope:
         caller, inherited = self.caller, self.caller.inherited
         words = [self.version, self.op, self.id, caller.cwd, caller.who, caller.workspace or "", caller.reader or ""]
         words.append(self.python)
+        words += self.choices.values() if isinstance(self.choices, dict) else []
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
             variables = inherited.environment
@@ -59,6 +62,7 @@ class Envelope:
             numbers += [inherited.umask, inherited.open_files]
         return (
             isinstance(self.arguments, dict)
+            and isinstance(self.choices, dict | None)
             and all(isinstance(word, str) and "\0" not in word for word in words)
             and all(-1 <= number < 1 << 63 for number in numbers)
             and self.id.isascii()

@@ -40,12 +40,13 @@ class Remote:
 
     def call(self, envelope: protocol.Envelope, may_start: bool = True, is_continuing: bool = False) -> Any:
         """Send a request, and return its result. A call that continues earlier work does not undo a `daemon stop`."""
-        began, fruitless = time.monotonic(), 0
+        began, fruitless, choices = time.monotonic(), 0, dict[str, str]()
+        envelope = replace(envelope, choices=choices)
         while fruitless < _MAX_FRUITLESS_TRIES:
             line = envelope.encode()
             limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
             with self._connect(may_start, is_continuing) as connection:
-                tried_at, message = time.monotonic(), self._exchange(connection, line)
+                tried_at, message = time.monotonic(), self._exchange(connection, line, choices)
                 if "confirm" in message:
                     self._confirm(connection, envelope.id, bool(message.get("notices")))
             notices = message.get("notices", [])
@@ -107,8 +108,8 @@ class Remote:
         hint = f"jobs run on; unless a repair is under way, replace the supervisor with `kill {pid}`"
         raise Unavailable(ProckeepError("cannot_start", message, hint))
 
-    def _exchange(self, connection: socket.socket, line: bytes) -> dict[str, Any]:
-        """Send a line, and read the answer. That is empty if the supervisor went away."""
+    def _exchange(self, connection: socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:
+        """Send a line, and read the answer. That is empty if the supervisor went away, having made `choices`."""
         self._open.add(connection)
         try:
             self.check_open()
@@ -119,6 +120,8 @@ class Remote:
                     message: dict[str, Any] = json.loads(answer) if answer.endswith(b"}\n") else {}
                     if "progress" in message:
                         self._progress(*message["progress"])
+                    elif "choices" in message:
+                        choices.update(message["choices"])
                     elif message:
                         return message
         except TimeoutError:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
+from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.admission import Admission, Hold
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.commit import Committer, Decide
@@ -75,6 +76,12 @@ class JobTable:
 
     def resolve(self, reference: str, workspace: str | None) -> int:
         return records.resolve(self._store.db, reference, workspace)
+
+    def choose(self, call: Call, reference: str) -> int:
+        """Find the job to act on or wait for. A repeat of the call gets the same one, whoever has the name by then."""
+        job = self.resolve(call.choices.recall(reference), call.caller.workspace)
+        call.choices.keep(reference, job_id(job))
+        return job
 
     def record(self, job: int) -> Record:
         runner = self._runners.get(job)

@@ -27,7 +27,7 @@ class FeedOperation:
 
     async def __call__(self, call: Call, request: requests.Feed) -> OneJob:
         jobs, data = self.jobs, input_bytes(request.data)
-        job = jobs.resolve(request.job, call.caller.workspace)
+        job = jobs.choose(call, request.job)
         limits.check_size("the data in bytes", len(data), MAX_QUEUED_INPUT, "send it in parts")
         await jobs.until(job, lambda each: each.record.attempt, call.deadline.allowance())
         runner = await jobs.settled(job, call.deadline)

@@ -17,7 +17,7 @@ class ResizeOperation:
     jobs: JobTable
 
     async def __call__(self, call: Call, request: requests.Resize) -> OneJob:
-        job = self.jobs.resolve(request.job, call.caller.workspace)
+        job = self.jobs.choose(call, request.job)
         if not (record := self.jobs.record(job)).spec.pty:
             raise screens.no_terminal(record)
         runner = await self.jobs.settled(job, call.deadline)

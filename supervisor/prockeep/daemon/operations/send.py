@@ -41,7 +41,7 @@ class SendOperation:
     replies: ReplyBuilder
 
     async def __call__(self, call: Call, request: requests.Send) -> Reply:
-        job, deadline = self.jobs.resolve(request.job, call.caller.workspace), call.deadline
+        job, deadline = self.jobs.choose(call, request.job), call.deadline
         check_conditions(request)
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
         last_reply = attempt.last_reply if (attempt := self.jobs.attempt(job)) else None

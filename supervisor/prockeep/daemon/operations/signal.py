@@ -20,7 +20,7 @@ class SignalOperation:
     store: Store
 
     async def __call__(self, call: Call, request: requests.Signal) -> OneJob:
-        job = self.jobs.resolve(request.job, call.caller.workspace)
+        job = self.jobs.choose(call, request.job)
         runner = await self.jobs.settled(job, call.deadline)
         if journal.receipt(self.store.db, call.id) is None:
             if not (runner and (attempt := runner.attempt)):

@@ -30,7 +30,7 @@ class StopOperation:
                 return [record.id for record in self.jobs.active_in(workspace)]
             if request.abandoned:
                 return [record.id for record in abandoned if record.id in self.jobs.runners]
-            return list(dict.fromkeys(self.jobs.resolve(job, workspace) for job in request.job))
+            return list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
 
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
         order = replace(order, signal=request.signal or signal.SIGTERM, grace=request.grace)

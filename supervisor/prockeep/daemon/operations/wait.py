@@ -19,7 +19,7 @@ class WaitOperation:
     replies: ReplyBuilder
 
     async def __call__(self, call: Call, request: requests.Wait) -> Reply:
-        job, deadline = self.jobs.resolve(request.job, call.caller.workspace), call.deadline
+        job, deadline = self.jobs.choose(call, request.job), call.deadline
         start = await start_of_wait(self.jobs, self.store.db, call, request, job)
         wait = JobWait(
             self.jobs, self.store, request, start, deadline, implied_input_rule(request, self.jobs.record(job))

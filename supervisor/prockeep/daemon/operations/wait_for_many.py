@@ -48,7 +48,7 @@ class WaitForManyOperation:
 
     async def __call__(self, call: Call, request: requests.WaitForMany) -> Replies:
         check_conditions(request)
-        chosen = list(dict.fromkeys(self.jobs.resolve(job, call.caller.workspace) for job in request.jobs))
+        chosen = list(dict.fromkeys(self.jobs.choose(call, job) for job in request.jobs))
         chosen, deadline = chosen or self._services(call), call.deadline
         # A server that has nothing to do says nothing about the compiler beside it, so `idle` is of all together.
         rule = request.return_when or ("first" if request.idle is None else "first_failure")

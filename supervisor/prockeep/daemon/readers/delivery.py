@@ -172,7 +172,7 @@ class Deliveries:
         elif isinstance(request, requests.Wait | requests.Send | requests.Restart):
             references = [request.job]
         with suppress(ProckeepError):
-            return [self._jobs.resolve(job, call.caller.workspace) for job in references]
+            return [self._jobs.resolve(call.choices.recall(job), call.caller.workspace) for job in references]
         return []
 
     def _on_event(self, event: LifecycleEvent) -> None:
