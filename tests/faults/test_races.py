@@ -1,6 +1,8 @@
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -18,6 +20,15 @@ STUBBORN = f"trap 'echo TERM' TERM; echo up; {gate()}; rm go"
 def threads():
     with ThreadPoolExecutor() as threads:
         yield threads
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def code_of(call):
@@ -209,14 +220,29 @@ def test_a_call_that_is_repeated_after_a_crash_leaves_the_next_holder_of_the_nam
     old = client.start(f"exec 3<&0; cat <&3 & {STUBBORN}; kill $!", name="web", until="up")
     caller = cli.spawn(*call, "--json")
     client.wait(old.job.id, until="TERM")
-    caller.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(caller):
         kill_supervisor(client)
         (workspace / "go").touch()
         heir = client.start("cat", name="web", replace=True).job
-    finally:
-        caller.send_signal(signal.SIGCONT)
     answer = str(caller.communicate()[0])
     assert (f'"{old.job.id}"' in answer, f'"{heir.id}"' in answer) == (True, False)
     client.send(heir.id, "mine", until="mine")
     assert client.logs(heir.id).output == "mine\n"
+
+
+@pytest.mark.own_home
+@pytest.mark.parametrize("call", ["start", "restart"])
+def test_a_call_that_is_repeated_after_its_job_was_removed_starts_nothing(client, cli, workspace, call):
+    script = f"[ -e armed ] || exit; echo . >> spawns; {gate()}"
+    for _ in range(2):
+        client.run(script, name="build")
+    (workspace / "armed").touch()
+    arguments = ["--name", "build", "-c", script] if call == "start" else ["build"]
+    caller = cli.spawn(call, "--until", "never", *arguments, "--json")
+    eventually((workspace / "spawns").exists)
+    with frozen(caller):
+        kill_supervisor(client)
+        client.rm("build", force=True)
+        (workspace / "go").touch()
+    assert json.loads(caller.communicate()[0])["error"]["code"] == "not_found"
+    assert (workspace / "spawns").read_text() == ".\n"

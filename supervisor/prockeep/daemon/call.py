@@ -12,7 +12,10 @@ from prockeep.model.transfers import Progress
 
 @dataclass(frozen=True)
 class Choices:
-    """The job that each name stands for in one call. The client is told, and brings them to the next supervisor."""
+    """The job that each name stands for in one call, and under the call's own id the job that it made.
+
+    The client is told of each, and brings them to the next supervisor.
+    """
 
     ids: dict[str, str] = field(default_factory=dict)
     tell: Callable[[str, str], None] = lambda *_: None

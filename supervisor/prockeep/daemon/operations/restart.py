@@ -54,7 +54,7 @@ class RestartOperation:
         jobs, db = self.jobs, self.store.db
         if receipt := journal.receipt(db, call.id):
             return journal.job_of_receipt(db, call.id), receipt[0], receipt[1]
-        job = jobs.resolve(request.job, call.caller.workspace)
+        job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
         runner, spec, stop = jobs.runners.get(job), jobs.record(job).spec, call.stop_order("to restart it")
         own = runner.inherited if runner and runner.record.live else None

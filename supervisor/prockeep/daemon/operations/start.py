@@ -17,6 +17,7 @@ from prockeep.daemon.waits.starts import WaitStart, start_of_reuse
 from prockeep.daemon.waits.wait import JobWait, check_conditions, implied_input_rule
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
+from prockeep.model.jobs import job_id
 from prockeep.model.record import Inherited, Spec
 from prockeep.model.replies import JOINED, UNMET, Reply
 from prockeep.model.states import State, Wanted
@@ -33,7 +34,7 @@ class StartOperation:
 
     async def __call__(self, call: Call, request: requests.Launch) -> Reply:
         check_conditions(request)
-        job, is_reused, note, deadline = records.made_by(self.store.db, call.id), False, None, call.deadline
+        job, is_reused, note, deadline = self._made_by(call), False, None, call.deadline
         if job is None:
             if isinstance(request, requests.Run) and request.schema is not None:
                 await self.json.check_schema(request.schema, deadline)
@@ -62,7 +63,7 @@ class StartOperation:
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
         """Return the job, whether it was running already, and if so a note on what it lacks of the request."""
-        if job := records.made_by(self.store.db, call.id):
+        if job := self._made_by(call):
             return job, False, None
         spec, inherited = self._prepare(call, request)
         is_foreground = not isinstance(request, requests.Start) or request.foreground
@@ -78,7 +79,17 @@ class StartOperation:
                 await origins.share(runner, origin)
                 return holder.id, True, reuse.note_on_differences(request, wanted, running)
             await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
-        return await self.jobs.create(spec, inherited, origin, call.id), False, None
+        job = await self.jobs.create(spec, inherited, origin, call.id)
+        call.choices.keep(call.id, job_id(job))
+        return job, False, None
+
+    def _made_by(self, call: Call) -> int | None:
+        """Find the job that an earlier try of this call made. If that was removed, fail rather than make another."""
+        if job := records.made_by(self.store.db, call.id):
+            call.choices.keep(call.id, job_id(job))
+        elif removed := call.choices.ids.get(call.id):
+            raise records.no_such_job(removed, "this call started it, and it has been removed since")
+        return job
 
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
         spec, caller = specs.make_spec(request, call.workspace, call.caller.cwd), call.inherited
