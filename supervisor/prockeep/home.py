@@ -27,6 +27,7 @@ class Home:
         self.last_job = self.file("last-job")
         self.reserve = self.file("reserve")
         self.live = self.file("live")
+        self.fork_servers = self.file("fork-servers")
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -40,6 +41,9 @@ class Home:
 
     def job_file(self, job: int) -> str:
         return f"{self.live}/j{job}.json"
+
+    def fork_server_socket(self, key: str) -> str:
+        return f"{self.fork_servers}/{key}.sock"
 
     def attempt_folder(self, job: int, attempt: int) -> str:
         return f"{self.live}/j{job}.{attempt}"
@@ -81,6 +85,15 @@ def listen_at(path: str) -> socket.socket:
     except BaseException:
         listener.close()
         raise
+    return listener
+
+
+def listen_in_place_of(path: str) -> socket.socket:
+    """Take a socket's name over, with no moment in which it leads nowhere."""
+    with suppress(FileExistsError):
+        os.mkdir(os.path.dirname(path), 0o700)
+    listener = listen_at(draft := f"{path}.{os.urandom(4).hex()}")
+    os.replace(draft, path)
     return listener
 
 

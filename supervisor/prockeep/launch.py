@@ -1,4 +1,4 @@
-"""Starting a supervisor, for clients and for keepers that have lost theirs.
+"""The commands that start a supervisor or a fork server, and the lock of the first.
 
 A running server of release 1.0 imports this from the upgraded disk. So its functions stay as they are, and it uses
 no more of `home` than 1.0 had.
@@ -29,5 +29,13 @@ def supervisor_command(home: Home) -> tuple[list[str], dict[str, str]]:
     It takes the lock as its stdin, so of many callers at once only one starts a process. It forks, and its first
     process exits at once.
     """
-    environment = {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE}
-    return [sys.executable, "-P", "-m", "prockeep.daemon", home.path], environment
+    return [sys.executable, "-P", "-m", "prockeep.daemon", home.path], _environment()
+
+
+def fork_server_command(home: Home, key: str) -> tuple[list[str], dict[str, str]]:
+    return [sys.executable, "-P", "-m", "prockeep.keeper", home.path, key], _environment()
+
+
+def _environment() -> dict[str, str]:
+    """Names and arguments are UTF-8 in all of our processes, whatever the locale of the caller that starts them."""
+    return {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE} | {"PYTHONUTF8": "1"}

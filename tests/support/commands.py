@@ -23,9 +23,12 @@ class Cli:
     def __init__(self):
         self._background = []
 
-    def __call__(self, *words, status=0, input=b"", **options):
+    def __call__(self, *words, status=0, input=b"", under=(), **options):
+        """`under` is a command that runs another, such as `nice`."""
         stdin = {"input": input} if input else {"stdin": subprocess.DEVNULL}
-        done = subprocess.run(["prockeep", *map(str, words)], capture_output=True, timeout=120, **stdin, **options)
+        done = subprocess.run(
+            [*under, "prockeep", *map(str, words)], capture_output=True, timeout=120, **stdin, **options
+        )
         done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert "Traceback" not in done.err
         assert done.returncode == status, done.out + done.err

@@ -67,7 +67,7 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
     elif count < len(rows):
         more = f"{len(rows) - count} are not listed"
     elsewhere = phrases.elsewhere(result, arguments.get("everywhere"))
-    header = [counted(len(rows), "job"), more, elsewhere, phrases.abandoned(result)]
+    header = [counted(len(rows), "job"), more, elsewhere, phrases.abandoned(result), result.note]
     return BriefAnswer(header, table(["ID", "NAME", "STATE", "TIME", "AGO", "WORKSPACE", "COMMAND"], rows[:count]))
 
 

@@ -8,6 +8,7 @@ import click
 
 from prockeep.cli import console
 from prockeep.client.client import Client
+from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.errors import bad_argument
 
 
@@ -45,13 +46,21 @@ class Invocation:
             console.write(self.brief_text(result))
         else:
             self.note_notices(result)
-            if getattr(result, "stale", False):
-                console.note("prockeep: no supervisor could start, so this may be out of date; try `prockeep doctor`")
+            self.note_stale(result)
+            self.note_sandbox(result)
             console.write(as_text())
 
     def note_notices(self, result: object) -> None:
         if not all(console.note(f"! {notice.text}") for notice in getattr(result, "notices", ())):
             self.client.retract()
+
+    def note_stale(self, result: object) -> None:
+        if cause := getattr(result, "stale_cause", None):
+            console.note(f"prockeep: no supervisor could start, so this may be out of date: {cause}")
+
+    def note_sandbox(self, result: object) -> None:
+        if ENDS_WITH_SANDBOX in (note := getattr(result, "note", None) or ""):
+            console.note(f"prockeep: {note}")
 
     def brief_text(self, result: Any) -> str:
         from prockeep.brief.audience import Audience

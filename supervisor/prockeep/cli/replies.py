@@ -6,6 +6,7 @@ from typing import Any
 from prockeep.brief.audience import Audience
 from prockeep.cli import console, views
 from prockeep.cli.invocation import Invocation
+from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.replies import Reply
 
 _CONDITIONS = ("until", "until_port", "until_input", "until_ready", "quiet", "idle")
@@ -43,7 +44,12 @@ def explain(reply: Reply, status: int) -> None:
         console.note(f"prockeep: {views.summary(reply.job)}")
     elif reply.reason == "reused":
         console.note(f"prockeep: reused {views.summary(reply.job)}")
-    if reply.note and (reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready")):
+    is_told = ENDS_WITH_SANDBOX in (reply.note or "")
+    if (
+        reply.note
+        and not is_told
+        and (reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready"))
+    ):
         console.note(f"prockeep: {Audience.CLI.hint(reply.note)}")
 
 

@@ -60,6 +60,12 @@ def _is_wrapper(process: "ProcessInfo") -> bool:
     return process.name in _LAUNCHERS or (process.name in _SHELLS and any("c" in flag for flag in flags))
 
 
+def is_all_that_runs() -> bool:
+    """Tell whether PID 1 is this process, or a shell string that runs it."""
+    above = list(_ancestors())
+    return (above[-1].pid if above else os.getpid()) == 1 and all(map(_is_wrapper, above))
+
+
 def stdio_client() -> int | None:
     """Find the process that has started this one as its MCP server."""
     found = next((each for each in _ancestors() if not _is_wrapper(each)), None)

@@ -4,6 +4,7 @@ A process that lives for long must do so. After an upgrade on disk, a late impor
 """
 
 import prockeep.client.admin.supervisor
+import prockeep.client.inheritance
 import prockeep.client.schema_files
 import prockeep.client.streams.attaching
 import prockeep.client.streams.following
@@ -11,7 +12,7 @@ import prockeep.client.streams.foreground
 import prockeep.client.streams.merging
 import prockeep.installation
 import prockeep.launch
-import prockeep.system
+import prockeep.system.cgroups
 
 
 def load_store() -> None:

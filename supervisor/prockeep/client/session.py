@@ -1,7 +1,6 @@
 """One caller's way to a home or a database file: requests go in, and typed answers come out."""
 
 import os
-import resource
 import sys
 from copy import copy
 from functools import cached_property
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from prockeep import __version__
 from prockeep.client import agents
+from prockeep.client.locales import as_utf_8, with_native_bytes
 from prockeep.client.transport.remote import Remote, Unavailable
-from prockeep.client.workspaces import current_directory, find_workspace
+from prockeep.client.workspaces import current_directory, find_workspace, has_current_directory
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from prockeep.client.transport.local import Local
 
 T = TypeVar("T")
+
+_CLI = "prockeep "  # how its name as a caller begins
 
 
 class Session:
@@ -75,7 +77,8 @@ class Session:
     def cwd(self) -> str:
         cwd = current_directory()
         if self._starts_in_workspace and os.path.isdir(workspace := self.workspace):
-            return cwd if os.path.commonpath([cwd, workspace]) == workspace != "/" else workspace
+            is_inside = has_current_directory() and os.path.commonpath([cwd, workspace]) == workspace != "/"
+            return cwd if is_inside else workspace
         return cwd
 
     def scope(self, request: requests.Request) -> str | None:
@@ -109,12 +112,12 @@ class Session:
             if not isinstance(request, requests.Query):
                 raise self.read_only(request.op.replace("_", " "))
             return from_json(result, self._ask_locally(request))
-        if self._starts_in_workspace and isinstance(request, requests.Launch) and not request.cwd:
-            self._check_workspace()
-        caller = self._caller(request)
+        if request.inherits:
+            self._check_place(request)
+        caller, arguments = self._caller(request), with_native_bytes(request.given())
         is_read = is_read and caller.reader is not None
         identity = os.urandom(12).hex()
-        envelope = Envelope(__version__, request.op, identity, request.given(), caller, 0, is_read, sys.executable)
+        envelope = Envelope(__version__, request.op, identity, arguments, caller, 0, is_read, sys.executable)
         if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
             how["is_continuing"] = True
         try:
@@ -127,28 +130,44 @@ class Session:
             why = error
         if not (isinstance(request, requests.Query) and self._can_read_locally()):
             raise why from None
-        return from_json(result, self._ask_locally(request) | {"stale": True})
+        return from_json(result, self._ask_locally(request) | {"stale": True, "stale_cause": why.message})
 
     def read_only(self, what: str) -> ProckeepError:
         return ProckeepError("read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db")
 
+    def inherited(self) -> Inherited:
+        from prockeep.client.inheritance import inherited  # it brings the system's back end
+
+        return inherited(is_one_command=self._who.startswith(_CLI))
+
     def _caller(self, request: requests.Request) -> requests.Caller:
         reader = self._default_reader() if self._reader is None and self.is_brief else self._reader or None
+        workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
         if not request.inherits:
-            return requests.Caller(self.scope(request), self.cwd, self._who, reader=reader)
+            return requests.Caller(workspace, cwd, self._who, reader=reader)
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None
-        return requests.Caller(self.scope(request), self.cwd, self._who, _inherited(), reader, agent)
+        return requests.Caller(workspace, cwd, self._who, self.inherited(), reader, agent)
 
     def _default_reader(self) -> str:
         return agents.session_reader() or f"workspace:{self.workspace}"
 
-    def _check_workspace(self) -> None:
-        """Reject a mistyped workspace, which would run the command wherever the caller happens to be."""
-        if not os.path.isdir(self.workspace):
-            message = f"the workspace {shortened(self.workspace, 300)} is no directory"
-            raise ProckeepError("not_found", message, "give the project's folder, or a cwd too")
+    def _check_place(self, request: requests.Request) -> None:
+        """Reject a mistyped workspace or a deleted directory. Either would run the command somewhere else."""
+        if isinstance(request, requests.Launch) and self._starts_in_workspace:
+            if not (request.cwd or os.path.isdir(self.workspace)):
+                message = f"the workspace {shortened(self.workspace, 300)} is no directory"
+                raise ProckeepError("not_found", message, "give the project's folder, or a cwd too")
+        elif not has_current_directory() and self._needs_current_directory(request):
+            hint = "enter a directory that exists, or give an absolute cwd or workspace"
+            raise ProckeepError("not_found", "the caller's current directory has been deleted", hint)
+
+    def _needs_current_directory(self, request: requests.Request) -> bool:
+        if isinstance(request, requests.Launch):
+            return not all(path.startswith(("/", "~")) for path in (request.cwd or ".", *request.env_file))
+        is_named = (self._workspace or os.environ.get("PROCKEEP_WORKSPACE", "")).startswith(("/", "~"))
+        return isinstance(request, requests.Up) and not is_named
 
     def _can_read_locally(self) -> bool:
         """Tell whether the database is there to read. After an upgrade, the code that reads it is no longer ours."""
@@ -158,9 +177,3 @@ class Session:
 
     def _ask_locally(self, request: requests.Query) -> Any:
         return self.local.answer(request, self.scope(request), self.remote.check_open)
-
-
-def _inherited() -> Inherited:
-    umask = os.umask(0o077)  # there is no other way to read it; for that moment, new files are only more private
-    os.umask(umask)
-    return Inherited(dict(os.environ), umask, resource.getrlimit(resource.RLIMIT_NOFILE)[0])

@@ -6,8 +6,15 @@ import os
 def current_directory() -> str:
     try:
         return os.getcwd()
-    except OSError:  # it was deleted; starting a job there is then refused
+    except OSError:  # it was deleted, which need not keep anyone from a query
         return os.path.abspath(os.path.join("/", os.environ.get("PWD", "")))
+
+
+def has_current_directory() -> bool:
+    try:
+        return bool(os.getcwd())
+    except OSError:
+        return False
 
 
 def find_workspace(chosen: str | None) -> str:

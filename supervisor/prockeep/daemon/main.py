@@ -25,7 +25,7 @@ from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.waiters import Waiters
-from prockeep.daemon.keepers.fork_server import ForkServer
+from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.operations.changes import ChangesOperation
 from prockeep.daemon.operations.daemon import DaemonOperation
 from prockeep.daemon.operations.feed import FeedOperation
@@ -40,6 +40,7 @@ from prockeep.daemon.operations.start import StartOperation
 from prockeep.daemon.operations.stop import StopOperation
 from prockeep.daemon.operations.wait import WaitOperation
 from prockeep.daemon.operations.wait_for_many import WaitForManyOperation
+from prockeep.daemon.placement import Placement
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.readers.notices import NoticesOperation
 from prockeep.daemon.recovery import recover
@@ -74,14 +75,14 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     settings = LiveSettings(home.settings, feed)
     pool = WorkerPool(before_start=lifetime.end_if_upgraded)  # a worker of a newer release would not know our tasks
 
-    files, fork_server, waiters = JobFiles(home, lifetime.owns_home), ForkServer(home, tasks), Waiters(feed)
-    launcher = Launcher(files, fork_server, store, settings, feed, tasks)
+    files, keepers, waiters = JobFiles(home, lifetime.owns_home), KeeperSources(home, tasks), Waiters(feed)
+    launcher = Launcher(files, keepers, store, settings, feed, tasks)
     jobs = JobTable(store, files, launcher, Admission(store.db, settings, waiters, feed), waiters, feed, tasks)
 
     # Subscribers are made before recovery, so that they hear of the jobs that it adopts.
-    Probes(home, jobs, store, feed, tasks)
+    Probes(jobs, store, feed, tasks)
     PipelineFailures(jobs, store, feed)
-    git = GitStates(jobs, store, feed, tasks)
+    git = GitStates(jobs, store, keepers.context, feed, tasks)
     retention = RetentionTask(jobs, store, settings, feed, tasks)
     background: list[BackgroundTask] = [retention, IndexingTask(store, pool, feed)]
     background += [SamplingTask(jobs, store, feed), TiesTask(jobs, feed)]
@@ -117,10 +118,11 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.DaemonStart: daemon,
         requests.DaemonStop: daemon,
     }
-    server = Server(home, Dispatcher(operations, settings, jobs), deliveries, lifetime, tasks)
+    is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
+    placement = Placement(keepers, may_make_way=not is_in_foreground)
+    server = Server(home, Dispatcher(operations, settings, jobs), deliveries, placement, lifetime, tasks)
 
     def has_work() -> object:
-        is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
         return is_in_foreground or jobs.runners or server.connections or tasks.is_busy
 
     await recover(jobs, files, store)
@@ -144,7 +146,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         if has_home:
             _withdraw(home, reason)
         await server.stop(reason)
-        fork_server.close(may_revive=reason.has_successor)
+        keepers.own.close(may_revive=reason.has_successor)
         await asyncio.sleep(0)
         pool.close()  # after the last await, so that no call is answered with its worker's death
         if has_home:

@@ -9,9 +9,13 @@ from functools import partial
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.model.record import Record
 from prockeep.store.jobs import records
+from prockeep.system import backend
+from prockeep.system.process import PIDS
 
 _FIRST_LOOK_S = 3.0  # so that the first answers know what has ended meanwhile, unless much output waits
 
@@ -29,12 +33,30 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
         elif not known and (file := files.read(job)):
             active[job] = await _restore(store, file, attempts)
         _tidy(files, job, attempts, active.get(job))
-    for job in sorted(active):
-        jobs.recover(active[job])
+    for _, record in sorted(active.items()):
+        jobs.recover(record if record.boot_id == BOOT_ID else _in_our_terms(record, files, jobs.keepers))
     with suppress(TimeoutError):
         async with asyncio.timeout(_FIRST_LOOK_S):
             for job in sorted(active):
                 await jobs.up_to_date(job)
+
+
+def _in_our_terms(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
+    """Another boot id need not mean a reboot. Release 1.0 may have written it, or a supervisor in a sandbox."""
+    if record.boot_id == backend.boot_id_in_release_1_0():
+        return replace(record, boot_id=BOOT_ID)
+    file = files.read(record.id)
+    context = file.inherited.context if file else None
+    if not (
+        file and context and PIDS in keepers.out_of_reach(context) and keepers.is_serving(file.inherited.fork_server)
+    ):
+        return record
+    outer_pid = partial(backend.outer_pid, namespace=context.isolation[PIDS])
+    agent, tied_to = (
+        each and each._replace(pid=outer_pid(each.pid)) for each in (record.origin.agent, record.origin.tied_to)
+    )
+    origin = replace(record.origin, agent=agent, tied_to=tied_to)
+    return replace(record, boot_id=BOOT_ID, pid=record.pid and (outer_pid(record.pid) or record.pid), origin=origin)
 
 
 async def _restore(store: Store, file: JobFile, attempts: list[int]) -> Record:

@@ -13,6 +13,7 @@ from typing import Any, cast
 from prockeep import __version__
 from prockeep.daemon.call import Call, Choices
 from prockeep.daemon.dispatch import Operation
+from prockeep.daemon.placement import NeedsForkServer, Placement
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.deadline import Deadline
@@ -34,11 +35,18 @@ log = logging.getLogger("prockeep")
 
 class Server:
     def __init__(
-        self, home: Home, dispatch: Operation, deliveries: Deliveries, lifetime: Lifetime, tasks: Tasks
+        self,
+        home: Home,
+        dispatch: Operation,
+        deliveries: Deliveries,
+        placement: Placement,
+        lifetime: Lifetime,
+        tasks: Tasks,
     ) -> None:
         self.home = home
         self.dispatch = dispatch
         self.deliveries = deliveries
+        self.placement = placement
         self.lifetime = lifetime
         self.tasks = tasks
         self.connections: set[_Connection] = set()
@@ -61,9 +69,11 @@ class Server:
         if self._server:
             self._server.close()
         await asyncio.sleep(0)  # the call that asked for this is answered first
-        if not why.has_successor:
-            for connection in list(self.connections):
+        for connection in list(self.connections):
+            if not why.has_successor:
                 connection.finish(protocol.daemon_stopped(why.value).to_json())
+            elif why is ExitReason.OUTDONE:
+                connection.finish({"stand_back": True})  # or this caller might start the next supervisor
 
 
 class _Connection(asyncio.Protocol):
@@ -130,12 +140,14 @@ class _Connection(asyncio.Protocol):
     def _is_abandoned(self) -> bool:
         """Tell whether the client has hung up. It has then reported a failure, so its call must not run late."""
         poller = select.poll()
-        poller.register(self._transport.get_extra_info("socket"), 0)
+        poller.register(self._transport.get_extra_info("socket"), select.POLLHUP)  # macOS reports it only if asked
         return any(events & select.POLLHUP for _, events in poller.poll(0))
 
     async def _serve(self) -> None:
         try:
             await self._answer()
+        except NeedsForkServer as need:
+            self.finish({"needs_fork_server": need.key})
         except Exception as error:
             self.finish(self._refusal(error))
 
@@ -156,7 +168,8 @@ class _Connection(asyncio.Protocol):
         self._received = bytearray()
         kind = requests.BY_OP.get(envelope.op)
         is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop)
-        if not is_about_us and self._must_make_way(envelope):
+        peer = backend.peer_pid(self._transport.get_extra_info("socket"))
+        if not is_about_us and self._must_make_way(envelope, peer):
             return self.finish({"replaced": True})
         if kind is None:
             raise bad_argument(f"{quoted(envelope.op)} is not an operation", "use prockeep's own client")
@@ -164,7 +177,8 @@ class _Connection(asyncio.Protocol):
         max_wait, spent = getattr(request, "max_wait", None), envelope.elapsed + time.monotonic() - self._began
         deadline = Deadline(None if max_wait is None else max_wait - spent)
         choices = Choices() if envelope.choices is None else Choices(envelope.choices, self._tell_choice)
-        call = Call(envelope.id, envelope.caller, envelope.elapsed, self._progress, deadline, choices)
+        caller = self._server.placement.place(envelope.caller, peer)
+        call = Call(envelope.id, caller, envelope.elapsed, self._progress, deadline, choices)
         if self._server.confirming:
             await asyncio.wait(self._server.confirming, timeout=protocol.HEARTBEAT_S)
         if envelope.is_read:
@@ -173,7 +187,7 @@ class _Connection(asyncio.Protocol):
             await self._server.deliveries.check_in(call)
         return self.finish(await self._outcome(call, request))
 
-    def _must_make_way(self, envelope: protocol.Envelope) -> bool:
+    def _must_make_way(self, envelope: protocol.Envelope, peer: int | None) -> bool:
         """Leave if another supervisor would serve this caller better. The caller then starts that one."""
         lifetime = self._server.lifetime
         lifetime.end_if_files_are_gone()
@@ -181,6 +195,8 @@ class _Connection(asyncio.Protocol):
             lifetime.end(ExitReason.REPLACED)
         elif envelope.python not in ("", sys.executable) and is_uninstalled() and os.path.exists(envelope.python):
             lifetime.end(ExitReason.UNINSTALLED)
+        elif self._server.placement.is_outdone_by(envelope, peer):
+            lifetime.end(ExitReason.OUTDONE)
         return lifetime.reason.done()
 
     async def _outcome(self, call: Call, request: requests.Request) -> dict[str, Any]:

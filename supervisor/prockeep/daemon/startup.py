@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import os
-import resource
 import signal
 import sys
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from logging.handlers import RotatingFileHandler
 from types import ModuleType
 from typing import NoReturn
 
+from prockeep.daemon.keepers.sources import check_fork_servers
 from prockeep.daemon.main import serve
 from prockeep.daemon.runtime.lifetime import ExitReason
 from prockeep.home import Home
@@ -22,7 +22,7 @@ from prockeep.store.db.connections import explain
 from prockeep.store.db.schema import open_current
 from prockeep.store.db.statements import Database
 from prockeep.store.db.writer import release_reserve
-from prockeep.system import backend
+from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "9p", "fuse.sshfs")
@@ -61,7 +61,7 @@ def run(home: Home, lock: int, progress: Progress, on_ready: Callable[[], object
     os.umask(0o077)
     os.chdir("/")
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    _raise_open_file_limit()
+    resources.lift_own()
     try:
         db = _open_home(home, progress)
         with suppress(OSError):
@@ -74,16 +74,11 @@ def run(home: Home, lock: int, progress: Progress, on_ready: Callable[[], object
     raise AssertionError("a supervisor leaves by ending its process")
 
 
-def _raise_open_file_limit() -> None:
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (10240 if hard == resource.RLIM_INFINITY else hard, hard))
-
-
 def _open_home(home: Home, progress: Progress) -> Database:
     if (kind := backend.file_system_type(home.path)) in _NETWORK_FILE_SYSTEMS:
         message = f"{home.path} is on a network file system ({kind}), where SQLite's WAL does not work"
         raise ProckeepError("bad_home", message, "set PROCKEEP_HOME to a folder on a local disk")
+    check_fork_servers(home)
     os.makedirs(home.live, exist_ok=True)
     logging.raiseExceptions = False
     log.addHandler(RotatingFileHandler(home.log, maxBytes=10_000_000, backupCount=4, errors="backslashreplace"))

@@ -1,20 +1,31 @@
-"""The fork server: forks a keeper for each socket that the supervisor passes it on stdin.
+"""The fork server: forks a keeper for each socket that a supervisor gives it.
+
+`-m prockeep.keeper HOME` takes the sockets from its supervisor, on stdin. With a KEY after that, stdout is a socket
+on which it also listens, and it stays for as long as jobs need its context. With no socket on stdin, a caller has
+started it for a context that the supervisor cannot give.
 
 All is imported before the first fork, so an upgrade on disk cannot break a running keeper.
 """
 
 import gc
 import os
+import select
 import signal
 import socket
+import stat
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 
 from prockeep.home import Home
 from prockeep.keeper.faults import log_fault
 from prockeep.keeper.keeper import keep
+from prockeep.keeper.listening import LOOK_EVERY_S, ForkServerSocket
 from prockeep.keeper.rehearsal import rehearse
-from prockeep.system import backend
+from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
+
+_ROOM = socket.CMSG_LEN(4)
 
 
 def _restore_signal_defaults() -> None:
@@ -26,26 +37,33 @@ def _restore_signal_defaults() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
-def serve(home: Home) -> None:
+def serve(home: Home, key: str | None) -> None:
     backend.take_role(ProcessRole.FORK_SERVER)
+    is_callers = not _is_socket(0)
+    if is_callers:
+        if os.fork():  # as a supervisor does, it leaves its caller's tree
+            os._exit(0)
+        resources.lift_own()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     if backend.ADOPTS_ORPHANS:  # elsewhere each round would scan every process
         rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
-    control = socket.SocketType(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    control = None if is_callers else socket.SocketType(fileno=os.dup(0))
+    own = ForkServerSocket(home, key, socket.socket(fileno=os.dup(1)) if _is_socket(1) else None) if key else None
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1):
+        os.dup2(nowhere, descriptor)
     gc.freeze()  # a collection would touch, and so copy, pages that the keepers share
-    room = socket.CMSG_LEN(4)
-    while passed := control.recvmsg(1, room)[1]:  # `recv_fds` would touch more
-        link = int.from_bytes(passed[0][2], sys.byteorder)
+    for link in _links(control, own):
         try:
             is_keeper = os.fork() == 0
         except OSError:
             is_keeper = False  # the supervisor sees the link close, and says so
         if is_keeper:
             try:
-                control.close()
+                for each in filter(None, (control, own.listener if own else None)):
+                    each.close()
                 keep(home, link)
             except Exception as error:
                 log_fault(home, "a keeper", error)
@@ -54,8 +72,37 @@ def serve(home: Home) -> None:
         os.close(link)
 
 
+def _is_socket(descriptor: int) -> bool:
+    return stat.S_ISSOCK(os.fstat(descriptor).st_mode)
+
+
+def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> Iterator[int]:
+    """Yield a descriptor for each keeper that is asked for."""
+    is_callers = control is None
+    while control or (own and own.is_wanted(may_linger=is_callers)):
+        sources = [each for each in (control, own and own.listener) if each]
+        ready = select.select(sources, [], [], None if control else LOOK_EVERY_S)[0]
+        if control and control in ready:
+            link = _receive(control, with_receipt=own is not None)  # release 1.0 reads no receipts
+            control = None if link is None else control
+        else:
+            link = own.accept() if own and ready else None
+        if link is not None:
+            yield link
+
+
+def _receive(control: socket.SocketType, with_receipt: bool) -> int | None:
+    """None once the supervisor has gone."""
+    passed = []
+    with suppress(ConnectionError):
+        passed = control.recvmsg(1, _ROOM)[1]  # `recv_fds` would touch more
+        if passed and with_receipt:
+            control.send(b"k")
+    return int.from_bytes(passed[0][2], sys.byteorder) if passed else None
+
+
 if __name__ == "__main__":
     try:
-        serve(Home(sys.argv[1]))
+        serve(Home(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else None)
     except Exception as error:
         log_fault(Home(sys.argv[1]), "the fork server", error)

@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from prockeep.keeper.executing import execute, execute_quickly
-from prockeep.keeper.protocol import Order
+from prockeep.keeper.protocol import Launch
 from prockeep.keeper.spool import RecordKind
+from prockeep.system import resources
 
 _FEWEST_OPEN_FILES = 64  # under a lower limit the keeper itself could not spawn
 _IUTF8 = 0x4000  # the same on Linux and macOS; Python 3.11 has no name for it
@@ -27,19 +28,19 @@ def set_size(terminal: int, rows: int, cols: int) -> None:
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
 
 
-def spawn(order: Order) -> Child:
+def spawn(order: Launch) -> Child:
     child = _on_terminal(order, *order["size"]) if order["size"] else _on_pipes(order)
     for descriptor in (child.input, *child.outputs):
         os.set_blocking(descriptor, False)
     return child
 
 
-def _on_pipes(order: Order) -> Child:
+def _on_pipes(order: Launch) -> Child:
     (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
     streams, own_limits = (stdin, stdout, stderr), resource.getrlimit(resource.RLIMIT_NOFILE)
     try:
         quick_pid = None
-        if order["open_files"] >= _FEWEST_OPEN_FILES:
+        if order["open_files"] >= _FEWEST_OPEN_FILES and not order.get("resources"):
             _limit_open_files(order["open_files"])  # a child of vfork can only inherit it
             quick_pid = execute_quickly(order["command"], order["environment"], order["cwd"], streams, order["umask"])
             _limit_open_files(own_limits[0])
@@ -55,7 +56,7 @@ def _limit_open_files(count: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (count, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
 
-def _on_terminal(order: Order, rows: int, cols: int) -> Child:
+def _on_terminal(order: Launch, rows: int, cols: int) -> Child:
     master, terminal = os.openpty()
     set_size(master, rows, cols)
     modes = termios.tcgetattr(terminal)
@@ -65,11 +66,12 @@ def _on_terminal(order: Order, rows: int, cols: int) -> Child:
     return Child(pid, master, {master: RecordKind.STDOUT}, terminal)
 
 
-def _execute(order: Order, *streams: int) -> int:
+def _execute(order: Launch, *streams: int) -> int:
     def prepare() -> None:
         os.umask(order["umask"])
         _limit_open_files(order["open_files"])
         if order["size"]:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        resources.apply(order.get("resources", {}))
 
     return execute(order["command"], order["environment"], order["cwd"], streams, prepare)

@@ -8,6 +8,9 @@ from contextlib import suppress
 
 from prockeep.home import Home, open_private
 from prockeep.keeper.protocol import REPORT_NAME, REPORT_SIZE, SOCKET_NAME, VERSION, Report
+from prockeep.system import backend
+
+_PID_NAMESPACE = backend.pid_namespace()
 
 
 class Claim:
@@ -17,7 +20,7 @@ class Claim:
     """
 
     def __init__(self, home: Home, folder: str) -> None:
-        self.report = Report(version=VERSION, keeper=os.getpid())
+        self.report = Report(version=VERSION, keeper=os.getpid(), pid_namespace=_PID_NAMESPACE)
         self._home = home
         self._path = folder
         self._folder = _enter(folder)

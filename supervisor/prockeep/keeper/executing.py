@@ -11,6 +11,8 @@ import sys
 import warnings  # noqa: F401  # `execvpe` imports it, and nothing is imported after the fork
 from collections.abc import Callable
 
+from prockeep.keeper.protocol import RESOURCES
+
 set_handler: Callable[[int, object], object] = _signal.signal
 _fork_exec: Callable[..., int] = _posixsubprocess.fork_exec
 _KNOWS_FORK_EXEC = sys.version_info < (3, 14)  # its arguments are private, and the same from 3.11 to 3.13
@@ -19,7 +21,7 @@ _KNOWS_FORK_EXEC = sys.version_info < (3, 14)  # its arguments are private, and 
 def execute(
     command: list[str], environment: dict[str, str], cwd: str, streams: tuple[int, ...], prepare: Callable[[], object]
 ) -> int:
-    """Start a program in a new session, and return its PID. An OSError names the directory or the program."""
+    """Start a program in a new session, and return its PID. An OSError names the step that failed."""
     failures, report = os.pipe()
     try:
         if (pid := os.fork()) == 0:
@@ -30,8 +32,8 @@ def execute(
     os.close(failures)
     if failure:
         os.waitpid(pid, 0)
-        number, has_entered = map(int, failure.split())
-        raise OSError(number, os.strerror(number), command[0] if has_entered else cwd)
+        number, step = map(int, failure.split())
+        raise OSError(number, os.strerror(number), (RESOURCES, cwd, command[0])[step])
     return pid
 
 
@@ -71,7 +73,7 @@ def _become(
     prepare: Callable[[], object],
     report: int,
 ) -> None:
-    has_entered = False
+    step = 0
     try:
         os.setsid()
         for target, source in enumerate(streams):
@@ -79,11 +81,12 @@ def _become(
         for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these two
             set_handler(number, _signal.SIG_DFL)
         prepare()
+        step = 1
         os.chdir(cwd)
-        has_entered = True
+        step = 2
         os.execvpe(_located(command[0], environment, cwd), command, environment)
     except BaseException as error:
-        os.write(report, b"%d %d" % (getattr(error, "errno", None) or errno.EINVAL, has_entered))
+        os.write(report, b"%d %d" % (getattr(error, "errno", None) or errno.EINVAL, step))
     finally:
         os._exit(127)
 

@@ -12,6 +12,7 @@ from prockeep.home import Home
 from prockeep.keeper import revival
 from prockeep.keeper.child import Child, spawn
 from prockeep.keeper.claim import Claim
+from prockeep.keeper.errands import run_errand
 from prockeep.keeper.executing import set_handler
 from prockeep.keeper.faults import log_fault
 from prockeep.keeper.inputs import PipeInput
@@ -48,6 +49,8 @@ def serve_link(home: Home, connection: int) -> None:
         orders = link.receive()
     if orders and "order" in orders[0]:
         _carry_out(home, orders[0]["order"], link, wakeups, orders[1:])
+    elif orders and "op" in orders[0]:
+        run_errand(orders[0], link, wakeups)
     elif not orders:
         revival.revive(home)
 

@@ -9,22 +9,29 @@ SOCKET_NAME = "keeper.sock"
 REPORT_NAME = "report"
 REPORT_SIZE = 4096  # written whole at the start, so that the outcome needs no room on a full disk
 MAX_QUEUED_INPUT = 8 << 20
+RESOURCES = "\0resources"  # no file has this name
 
 Message = dict[str, Any]
 Cause = Literal["stop", "timeout", "memory"]
 
 
-class Order(TypedDict):
+class Launch(TypedDict):
     """What to spawn."""
 
-    folder: str
     marker: str
     command: list[str]
     cwd: str
     environment: dict[str, str]
     umask: int
     open_files: int
+    resources: NotRequired[dict[str, Any]]  # the limits and the scheduling that may differ from the keeper's
     size: tuple[int, int] | None  # rows and columns of the terminal; None for pipes
+
+
+class Order(Launch):
+    """An attempt to keep."""
+
+    folder: str
     stdin: str  # bytes as Latin-1, as everywhere in this protocol
     stdin_open: bool
     timeout: float | None
@@ -40,7 +47,7 @@ class Ending(TypedDict, total=False):
     exit_code: int
     signal: int
     errno: int
-    culprit: str  # the file that `errno` is about
+    culprit: str  # the file that `errno` is about, or RESOURCES
     cause: Cause | None
     time: float
     duration_s: float
@@ -53,6 +60,7 @@ class Report(TypedDict, total=False):
 
     version: int
     keeper: int
+    pid_namespace: str  # in which its PIDs count
     main: tuple[int, int]  # PID and start time
     started_at: float
     ending: Ending

@@ -78,8 +78,9 @@ class OutputPump:
     def _widen(self, descriptor: int) -> None:
         """Only a flooding job gets a large pipe: they count against a limit for the whole user."""
         self._capacity[descriptor] = MAX_PAYLOAD
-        with suppress(AttributeError, OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)
+        if hasattr(fcntl, "F_SETPIPE_SZ"):
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)
 
 
 def _pipe_size(descriptor: int) -> int:

@@ -31,6 +31,7 @@ class Envelope:
     python: str = ""  # with which the caller would start a supervisor
     # The id that each name stood for at an earlier supervisor. None from a 1.0 client, which cannot be told them.
     choices: dict[str, str] | None = None
+    may_take_over: bool = False  # the caller sees the supervisor's process, and would start a freer one
 
     def encode(self) -> bytes:
         fields = to_json(self)
@@ -67,6 +68,7 @@ class Envelope:
             and all(-1 <= number < 1 << 63 for number in numbers)
             and self.id.isascii()
             and (not inherited or isinstance(inherited.environment, dict))
+            and (not (inherited and inherited.context) or inherited.context.is_well_formed())
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from signal import SIGTERM
 from typing import NamedTuple
 
+from prockeep.model.context import Context
 from prockeep.model.job_options import StoredOptions
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.states import LIVE, WAITING, State, Wanted, has_failed
@@ -50,6 +51,7 @@ class Spec(StoredOptions):
     after: list[int] = field(default_factory=list)
     service: Service | None = None
     brief: bool = False  # it was started in the brief form
+    cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Inherited:
     umask: int
     open_files: int
     stdin: str = ""
+    context: Context | None = None  # release 1.0 gives none
+    fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
 
 
 @dataclass(frozen=True)

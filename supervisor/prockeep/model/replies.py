@@ -27,6 +27,7 @@ class Answer(Result):
     """`stale` says that no supervisor could start: a job shown as live may have ended."""
 
     stale: bool = field(default=False, metadata=only_with("stale"))
+    stale_cause: str | None = field(default=None, metadata=only_with("stale_cause"))
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Jobs(Answer):
     more: bool = False
     elsewhere: int = 0  # live jobs of other workspaces
     abandoned_elsewhere: int = field(default=0, metadata=only_with("abandoned_elsewhere"))  # their folder is gone
+    note: str | None = field(default=None, kw_only=True, metadata=only_with("note"))
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,6 @@ class Briefing(Jobs):
     failures: list[Failure]  # the newest first
     omitted_failures: int
     counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, and older ones that were not looked at
-    note: str | None = field(default=None, metadata=only_with("note"))
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Caller:
     inherited: Inherited | None = None
     reader: str | None = None
     agent: ProcessId | None = None
+    root: str = ""  # set by the supervisor: the prefix under which it sees the files that the caller sees
 
 
 class Request(Arguments):

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING or (sys.platform == "linux" and os.environ.get("PROCKEEP_SYSTEM") != "portable"):
+if sys.platform == "linux" and (TYPE_CHECKING or os.environ.get("PROCKEEP_SYSTEM") != "portable"):
     from prockeep.system import linux as backend
 else:
     from prockeep.system import portable as backend

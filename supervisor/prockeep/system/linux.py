@@ -5,9 +5,22 @@ import os
 import signal
 import socket
 import struct
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
+assert sys.platform == "linux"  # for another platform, mypy reads no further
+
+from prockeep.system.linux_context import cgroup as cgroup
+from prockeep.system.linux_context import confinements as confinements
+from prockeep.system.linux_context import has_own_process_table as has_own_process_table
+from prockeep.system.linux_context import isolation as isolation
+from prockeep.system.linux_context import pid_namespace as pid_namespace
+from prockeep.system.linux_context import sandbox as sandbox
+from prockeep.system.linux_context import scheduling as scheduling
+from prockeep.system.linux_context import set_scheduling as set_scheduling
+from prockeep.system.linux_context import umask as umask
+from prockeep.system.linux_context import use_every_cpu as use_every_cpu
 from prockeep.system.linux_input import input_wait as input_wait
 from prockeep.system.linux_input import read_proc
 from prockeep.system.process import ProcessInfo, ProcessRole
@@ -32,6 +45,10 @@ _prctl = _libc.prctl
 def boot_id() -> str:
     """Changes with a reboot, and with the restart of a container, which keeps its host's boot id."""
     return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{start_time(1)}"
+
+
+def boot_id_in_release_1_0() -> str:
+    return boot_id()
 
 
 def take_role(role: ProcessRole) -> None:
@@ -63,6 +80,7 @@ def process(pid: int) -> ProcessInfo | None:
         pid=pid,
         parent=int(fields[1]),
         group=int(fields[2]),
+        session=int(fields[3]),
         started=int(fields[19]),
         name=name,
         state=fields[0].decode(),
@@ -127,8 +145,27 @@ def _socket_inodes(pid: int) -> list[str]:
 
 
 def peer_uid(connection: socket.socket) -> int:
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
-    return int(struct.unpack("iII", credentials)[1])
+    return _peer(connection)[1]
+
+
+def peer_pid(connection: socket.socket) -> int | None:
+    """0 for a process that is outside this PID namespace."""
+    return _peer(connection)[0]
+
+
+def _peer(connection: socket.socket) -> tuple[int, ...]:
+    return struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII")))
+
+
+def outer_pid(pid: int, namespace: str) -> int:
+    """Find the PID by which we know a process of an inner PID namespace. 0 if it has gone, or is out of sight."""
+    for each in reversed(pids()):
+        with suppress(OSError):
+            if os.readlink(f"/proc/{each}/ns/pid") == namespace:
+                numbers = read_proc(f"{each}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0]
+                if numbers.split()[-1:] == [b"%d" % pid]:
+                    return each
+    return 0
 
 
 def file_system_type(path: str) -> str:

@@ -1,4 +1,4 @@
-"""The back end for systems without /proc, on psutil and POSIX. It cannot see a wait for input."""
+"""The back end for systems without /proc, such as macOS, on psutil and POSIX."""
 
 import os
 import socket
@@ -9,6 +9,17 @@ from contextlib import suppress
 
 import psutil
 
+from prockeep.system import darwin
+from prockeep.system.portable_context import cgroup as cgroup
+from prockeep.system.portable_context import confinements as confinements
+from prockeep.system.portable_context import has_own_process_table as has_own_process_table
+from prockeep.system.portable_context import isolation as isolation
+from prockeep.system.portable_context import pid_namespace as pid_namespace
+from prockeep.system.portable_context import sandbox as sandbox
+from prockeep.system.portable_context import scheduling as scheduling
+from prockeep.system.portable_context import set_scheduling as set_scheduling
+from prockeep.system.portable_context import umask as umask
+from prockeep.system.portable_context import use_every_cpu as use_every_cpu
 from prockeep.system.process import InputWait, ProcessInfo, ProcessRole
 
 ADOPTS_ORPHANS = False
@@ -16,12 +27,20 @@ CANONICAL_LINE_LIMIT = 1023
 MAX_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 _OUR_MODULES = (["-m", "prockeep.daemon"], ["-m", "prockeep.keeper"])
-_STATES: dict[str, str] = {psutil.STATUS_RUNNING: "R", psutil.STATUS_STOPPED: "T"}
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
+_UNREADABLE = (psutil.Error, OSError, SystemError)  # psutil raises the last when a process vanishes in mid-call
+_NEVER_READ = frozenset({"sleep", "caffeinate"})
 
 
 def boot_id() -> str:
-    return str(round(psutil.boot_time() / 10))  # coarse, since clock corrections move the boot time
+    """The boot time is the last resort, since it moves whenever the clock is set."""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as linux:
+        return linux.read().strip()
+    return darwin.sysctl_text("kern.bootsessionuuid") or boot_id_in_release_1_0()
+
+
+def boot_id_in_release_1_0() -> str:
+    return str(round(psutil.boot_time() / 10))
 
 
 def take_role(role: ProcessRole) -> None:
@@ -33,28 +52,51 @@ def restore_reserved_signals() -> None:
 
 
 def process(pid: int) -> ProcessInfo | None:
+    """macOS calls every process running, asleep or not. So none is here, and only its CPU time shows work."""
     try:
         found = psutil.Process(pid)
         with found.oneshot():
-            if found.status() == psutil.STATUS_ZOMBIE:
+            if (status := found.status()) == psutil.STATUS_ZOMBIE:
                 return None
+            cpu_s, rss_bytes = _usage(found)
             return ProcessInfo(
                 pid=pid,
                 parent=found.ppid(),
                 group=os.getpgid(pid),
-                started=round(found.create_time() * 100),
+                session=os.getsid(pid),
+                started=_started(found),
                 name=found.name(),
-                state=_STATES.get(found.status(), "S"),
-                cpu_s=sum(found.cpu_times()[:4]),
-                rss_bytes=found.memory_info().rss,
-                is_ours=found.cmdline()[2:4] in _OUR_MODULES,
+                state="T" if status == psutil.STATUS_STOPPED else "S",
+                cpu_s=cpu_s,
+                rss_bytes=rss_bytes,
+                is_ours=_words(found)[2:4] in _OUR_MODULES,
             )
-    except (psutil.Error, OSError):
+    except _UNREADABLE:
         return None
 
 
+def _usage(found: psutil.Process) -> tuple[float, int]:
+    """That of root's processes is denied, and a job's sudo must still count as a member."""
+    with suppress(psutil.AccessDenied):
+        return sum(found.cpu_times()[:4]), found.memory_info().rss
+    return 0.0, 0
+
+
+def _words(found: psutil.Process) -> list[str]:
+    with suppress(*_UNREADABLE):
+        return found.cmdline()
+    return []
+
+
+def _started(found: psutil.Process) -> int:
+    """`create_time` moves with the clock. The private value by which psutil itself knows a process does not."""
+    return round((found._ident[1] or 0) * 100)  # type: ignore[attr-defined]
+
+
 def start_time(pid: int) -> int:
-    return found.started if (found := process(pid)) else 0
+    with suppress(*_UNREADABLE):
+        return _started(psutil.Process(pid))
+    return 0
 
 
 def pids() -> list[int]:
@@ -66,30 +108,34 @@ def newest_pid() -> int | None:
 
 
 def command_line(pid: int) -> list[str]:
-    try:
-        return psutil.Process(pid).cmdline()
-    except psutil.Error:
-        return []
+    with suppress(*_UNREADABLE):
+        return _words(psutil.Process(pid))
+    return []
 
 
 def has_variable(pid: int, name: str, value: str) -> bool:
-    try:
+    """False also for the system's own programs, such as /bin/sleep, which hide their environment."""
+    with suppress(*_UNREADABLE):
         return psutil.Process(pid).environ().get(name) == value
-    except (psutil.Error, OSError):
-        return False
+    return False
 
 
 def listening_ports(members: Iterable[int]) -> list[int]:
     ports: set[int] = set()
     for pid in members:
-        with suppress(psutil.Error):
+        with suppress(*_UNREADABLE):
             sockets = psutil.Process(pid).net_connections("tcp")
             ports.update(each.laddr[1] for each in sockets if each.status == psutil.CONN_LISTEN)
     return sorted(ports)
 
 
 def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], source: os.stat_result) -> InputWait:
-    return InputWait.UNKNOWN
+    """System calls do not show here. All that is known is that a stopped process, or `sleep`, reads nothing."""
+    parents = {member.parent for member in tree if member.name in _NEVER_READ}
+    is_idle = any(each.name in _NEVER_READ for each in candidates)
+    awake = [each for each in candidates if each.state != "T" and each.name not in _NEVER_READ]
+    may_read = [each for each in awake if not (is_idle and each.pid in parents)]
+    return InputWait.UNKNOWN if may_read else InputWait.NONE
 
 
 def peer_uid(connection: socket.socket) -> int:
@@ -99,6 +145,15 @@ def peer_uid(connection: socket.socket) -> int:
     else:
         credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)
     return int(struct.unpack_from("II", credentials)[1])
+
+
+def peer_pid(connection: socket.socket) -> int | None:
+    """Only PID namespaces call for it."""
+    return None
+
+
+def outer_pid(pid: int, namespace: str) -> int:
+    return pid
 
 
 def file_system_type(path: str) -> str:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 # Set in every job. It finds a tree whose keeper is gone, or that the system cannot hold together.
 MARKER_VARIABLE = "PROCKEEP_JOB"
 
+# The parts of a process's isolation that change what it sees.
+MOUNTS, NETWORK, PIDS, ROOT = "mount namespace", "network namespace", "PID namespace", "root directory"
+
 
 class ProcessRole(StrEnum):
     """Process names of prockeep's own, at most 15 bytes. No job's tree includes them."""
@@ -20,6 +23,7 @@ class ProcessInfo(NamedTuple):
     pid: int
     parent: int
     group: int
+    session: int
     started: int  # with the PID and the boot id, this identifies the process
     name: str
     state: str  # the letter that ps shows

@@ -23,7 +23,7 @@ def doctor(invocation: Invocation) -> int:
 def _checkup(result: Checkup) -> str:
     lines = []
     for each in result.checks:
-        verdict = console.paint("ok  ", "green") if each.ok else console.paint("FAIL", "red")
+        verdict = console.paint("note" if each.hint else "ok  ", "green") if each.ok else console.paint("FAIL", "red")
         lines.append(f"{verdict} {each.check:<11}{one_line(each.detail)}\n")
         lines += [f"{'':<16}hint: {one_line(each.hint)}\n"] if each.hint else []
     return "".join(lines)

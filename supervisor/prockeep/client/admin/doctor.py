@@ -5,16 +5,19 @@ import shutil
 import sqlite3
 import sys
 from collections.abc import Callable
+from typing import NamedTuple
 
 from prockeep import __version__
 from prockeep.client.session import Session
 from prockeep.config.services import find_services_file, load_services
 from prockeep.config.settings import load_settings
 from prockeep.model import requests
+from prockeep.model.context import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Checkup, Daemon, Finding, Removed, Reply
 from prockeep.model.units import format_size
 from prockeep.store.maintenance.repair import is_sound
+from prockeep.system import backend, cgroups
 from prockeep.terminal.factory import new_emulator
 
 _OLDEST_SQLITE = (3, 35)  # RETURNING
@@ -22,11 +25,21 @@ _LOW_DISK_BYTES = 100 << 20
 _TRIAL_S = 10
 
 
+class _Caveat(NamedTuple):
+    """A check that passes, with something that the user should know."""
+
+    detail: str
+    hint: str
+
+
 def examine(session: Session) -> Checkup:
-    checks: dict[str, Callable[[Session], str]] = {
+    checks: dict[str, Callable[[Session], str | _Caveat]] = {
         "versions": _versions,
         "settings": _settings,
+        "sandbox": _sandbox,
         "supervisor": _supervisor,
+        "context": _context,
+        "cgroup": _cgroup,
         "disk": _disk,
         "database": _database,
         "jobs": _job,
@@ -36,9 +49,12 @@ def examine(session: Session) -> Checkup:
     findings = []
     for name, check in checks.items():
         try:
-            findings.append(Finding(name, True, check(session)))
+            found = check(session)
+            findings.append(Finding(name, True, *found) if isinstance(found, _Caveat) else Finding(name, True, found))
         except ProckeepError as error:
             findings.append(Finding(name, False, error.message, error.hint))
+            if error.code == "sandboxed":
+                break  # every later check would only fail the same way
         except OSError as error:
             findings.append(Finding(name, False, str(error), "mend the findings above first"))
     return Checkup(all(finding.ok for finding in findings), findings)
@@ -54,6 +70,45 @@ def _settings(session: Session) -> str:
     path, caps = session.home.settings, load_settings(session.home.settings).retention
     source = path if os.path.exists(path) else f"defaults (there is no {path})"
     return f"{source}; history is capped at {format_size(caps.max_total_size)}"
+
+
+def _sandbox(session: Session) -> str:
+    """Try a job, since only that shows all that a sandbox denies."""
+    try:
+        _trial(session, command="exit")
+    except ProckeepError as error:
+        if error.code == "sandboxed":
+            raise
+    context = session.inherited().context
+    if context and context.sandbox:
+        raise ProckeepError("short_lived", f"a job {ENDS_WITH_SANDBOX} ({context.sandbox})", FOR_A_LASTING_JOB)
+    return "nothing here keeps a job from starting, or from outliving this command"
+
+
+def _context(session: Session) -> str:
+    context = session.inherited().context
+    own = f", including its own {', '.join(context.confinements)}" if context and context.confinements else ""
+    return (
+        f"jobs get this caller's limits and niceness ({os.getpriority(os.PRIO_PROCESS, 0)}), and run where it is{own}"
+    )
+
+
+def _cgroup(session: Session) -> str | _Caveat:
+    cgroup = backend.cgroup(session.call(requests.DaemonStart({}), Daemon).pid or 0)
+    if cgroup is None:
+        return "none can be seen here"
+    if cgroups.is_ours(cgroup):
+        return f"jobs have their own, {cgroup}"
+    detail = (
+        f"jobs of all workspaces share {cgroup} with the supervisor's first caller, and die if that cgroup is killed"
+    )
+    if cgroups.outlasts_a_scope(cgroup):
+        return _Caveat(detail, "run `loginctl enable-linger`, and a scope of `systemd-run --user` will outlast logout")
+    if cgroups.in_own_scope(["true"], dict(os.environ)):
+        return _Caveat(detail, "after `prockeep daemon stop`, new jobs get a scope of their own from `systemd-run`")
+    return _Caveat(
+        detail, "`systemd-run --user` does not work here: run `prockeep daemon start` from a place that lasts"
+    )
 
 
 def _supervisor(session: Session) -> str:

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from prockeep.home import Home
+from prockeep.client.transport import denials
+from prockeep.home import Home, listen_at, listen_in_place_of
 from prockeep.model.errors import ProckeepError
 from prockeep.model.transfers import Progress
 
 _SILENT_START_S = 60.0
-_OTHER_HOME = "set PROCKEEP_HOME to a folder of your own"
 
 
 def check_owner(home: Home) -> None:
@@ -25,7 +25,7 @@ def check_owner(home: Home) -> None:
     except OSError:
         return
     if owner != os.getuid():
-        raise ProckeepError("forbidden", f"{home.path} belongs to another user", _OTHER_HOME)
+        raise ProckeepError("forbidden", f"{home.path} belongs to another user", denials.OTHER_HOME)
 
 
 def take_lock(home: Home) -> int | None:
@@ -37,12 +37,12 @@ def take_lock(home: Home) -> int | None:
         check_owner(home)
         mode = os.stat(home.path).st_mode
         if mode & stat.S_ISVTX:
-            raise ProckeepError("bad_home", f"{home.path} is shared by all users", _OTHER_HOME)
+            raise ProckeepError("bad_home", f"{home.path} is shared by all users", denials.OTHER_HOME)
         if mode & 0o077:
             os.chmod(home.path, 0o700)
         return try_lock(home)
     except OSError as error:
-        raise ProckeepError("bad_home", f"cannot use {home.path} as the home: {error.strerror}", _OTHER_HOME) from None
+        raise denials.of_home(home, error) from None
 
 
 def is_locked(home: Home) -> bool:
@@ -63,17 +63,13 @@ def await_lock(home: Home, seconds: float) -> int | None:
 
 def start_supervisor(home: Home, lock: int, progress: Progress) -> bool:
     """Start a supervisor, which takes the lock over. False if it died without a word, which is worth another try."""
-    import subprocess
-
     from prockeep.launch import supervisor_command
 
-    command, environment = supervisor_command(home)
     reports, report = os.pipe()
     try:
         try:
-            subprocess.run(
-                command, stdin=lock, stdout=report, stderr=report, cwd="/", env=environment, start_new_session=True
-            )
+            _check_sandbox(home)
+            _detach(*supervisor_command(home), stdin=lock, stdout=report, stderr=report)
         except OSError as error:
             raise cannot_start(home, str(error)) from None
         finally:
@@ -82,6 +78,45 @@ def start_supervisor(home: Home, lock: int, progress: Progress) -> bool:
         return _await_report(home, reports, progress)
     finally:
         os.close(reports)
+
+
+def start_fork_server(home: Home, key: str) -> None:
+    """Start a fork server as our own descendant, so that the jobs which come from it run where we do."""
+    from subprocess import DEVNULL
+
+    from prockeep.launch import fork_server_command
+
+    try:
+        with listen_in_place_of(path := home.fork_server_socket(key)) as listener:
+            _detach(*fork_server_command(home, key), stdin=DEVNULL, stdout=listener.fileno(), stderr=DEVNULL)
+    except OSError as error:
+        by_socket = None if error.filename else denials.of_socket(path, "listen on", error)
+        raise by_socket or denials.of_home(home, error) from None
+
+
+def _check_sandbox(home: Home) -> None:
+    """Find out now what a supervisor would take a second to."""
+    denials.check_process_table()
+    path = f"{home.socket}.trial"
+    with suppress(OSError):
+        os.unlink(path)
+    try:
+        listen_at(path).close()
+        os.unlink(path)
+    except OSError as error:
+        if denial := denials.of_socket(path, "listen on", error):
+            raise denial from None
+
+
+def _detach(command: list[str], environment: dict[str, str], stdin: int, stdout: int, stderr: int) -> None:
+    """Run a command whose first process exits at once. It gets a cgroup of its own, except in a sandbox."""
+    import subprocess
+
+    from prockeep.system import cgroups, contexts
+
+    if not contexts.is_held_in() and (scoped := cgroups.in_own_scope(command, environment)):
+        command, environment = scoped
+    subprocess.run(command, stdin=stdin, stdout=stdout, stderr=stderr, cwd="/", env=environment, start_new_session=True)
 
 
 def _await_report(home: Home, reports: int, progress: Progress) -> bool:
@@ -113,6 +148,7 @@ def become_supervisor(home: Home, progress: Progress, on_ready: Callable[[], obj
     from prockeep.daemon.runtime.lifetime import ExitReason
     from prockeep.daemon.startup import run
 
+    denials.check_process_table()
     lock = await_lock(home, 1.0)  # a keeper holds it for a moment now and then
     if lock is None:
         raise ProckeepError("already_running", f"{home.path} has a supervisor", "run `prockeep daemon stop` first")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from prockeep.client.transport import autostart
+from prockeep.client.transport import autostart, denials
 from prockeep.home import Home, connect_to
 from prockeep.model import limits, protocol
 from prockeep.model.errors import ProckeepError
@@ -19,6 +19,7 @@ from prockeep.model.wire import from_json
 
 _START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet
 _REBIND_S = 3.0  # a supervisor whose socket is deleted makes another within this time
+_STAND_BACK_S = 0.3  # for the caller that is to start the next supervisor
 _MAX_FRUITLESS_TRIES = 30
 
 
@@ -41,11 +42,11 @@ class Remote:
     def call(self, envelope: protocol.Envelope, may_start: bool = True, is_continuing: bool = False) -> Any:
         """Send a request, and return its result. A call that continues earlier work does not undo a `daemon stop`."""
         began, fruitless, choices = time.monotonic(), 0, dict[str, str]()
-        envelope = replace(envelope, choices=choices)
+        may_take_over = envelope.caller.inherited is not None
         while fruitless < _MAX_FRUITLESS_TRIES:
-            line = envelope.encode()
-            limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
             with self._connect(may_start, is_continuing) as connection:
+                line = replace(envelope, choices=choices, may_take_over=may_take_over and _sees(connection)).encode()
+                limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
                 tried_at, message = time.monotonic(), self._exchange(connection, line, choices)
                 if "confirm" in message:
                     self._confirm(connection, envelope.id, bool(message.get("notices")))
@@ -56,6 +57,12 @@ class Remote:
                 error = ProckeepError(**message["error"])
                 error.notices = from_json(list[Notice], notices)
                 raise error
+            if "needs_fork_server" in message:
+                autostart.start_fork_server(self._home, message["needs_fork_server"])
+            elif "stand_back" in message:
+                time.sleep(_STAND_BACK_S)
+            elif "replaced" in message:  # if another caller is quicker with the next supervisor, that one stays
+                may_take_over = False
             fruitless = fruitless + 1 if time.monotonic() - tried_at < protocol.HEARTBEAT_S else 0
             envelope, is_continuing = replace(envelope, elapsed=time.monotonic() - began), True
             time.sleep(0.002 * fruitless)
@@ -83,8 +90,11 @@ class Remote:
         autostart.check_owner(home)
         while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
             self.check_open()
-            with suppress(OSError):
+            try:
                 return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
+            except OSError as error:
+                if denial := denials.of_socket(home.socket, "connect to", error):
+                    raise Unavailable(denial) from None
             if is_continuing and os.path.exists(home.stopped_marker):
                 raise protocol.daemon_stopped()
             if is_continuing and not os.path.exists(home.database):
@@ -153,3 +163,10 @@ class Remote:
         message = f"the supervisor (PID {pid}) has not answered for {protocol.SILENCE_LIMIT_S:.0f} s"
         hint = f"jobs run on; wake it with `kill -CONT {pid}`, or replace it with `kill -KILL {pid}`"
         return ProckeepError("daemon_unresponsive", message, hint)
+
+
+def _sees(connection: socket.socket) -> bool:
+    """Tell whether the supervisor is in our PID namespace, or in one within it."""
+    from prockeep.system import backend
+
+    return backend.peer_pid(connection) != 0

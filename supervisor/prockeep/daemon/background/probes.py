@@ -18,7 +18,6 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.checks import READY_PROBE_LIMIT_S, failure_of
 from prockeep.daemon.waits.conditions import PatternCondition, listens_on
-from prockeep.home import Home
 from prockeep.model.cursors import Cursor
 from prockeep.model.events import NotReady
 from prockeep.model.outcomes import STABLE_AFTER_S
@@ -31,8 +30,7 @@ _SHORTEST_INTERVAL_S = 0.05
 
 
 class Probes:
-    def __init__(self, home: Home, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
-        self._scratch_folder = home.path
+    def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store
         self._tasks = tasks
@@ -76,7 +74,7 @@ class Probes:
             await self._await_pattern(runner.record, check.pattern)
         else:
             pause, check = 0.02, replace(check, timeout=READY_PROBE_LIMIT_S)
-            while failure := await failure_of(check, runner, attempt, self._scratch_folder):
+            while failure := await failure_of(check, runner, attempt, self._jobs.keepers):
                 attempt.why_not_ready = failure
                 await asyncio.sleep(pause := min(pause * 1.2, 1.0))
             if check.http and not attempt.why_not_ready:
@@ -96,7 +94,7 @@ class Probes:
         number, failures, failure = runner.record.attempt, 0, None
         while failures < check.failures:
             await asyncio.sleep(max(check.interval, _SHORTEST_INTERVAL_S))
-            failure = await failure_of(check, runner, attempt, self._scratch_folder)
+            failure = await failure_of(check, runner, attempt, self._jobs.keepers)
             failures = failures + 1 if failure else 0
         stop = PendingStop(f"its health check ({failure})", is_failure=True)
         await self._jobs.request(runner, partial(transitions.unhealthy, stop=stop, attempt=number, failures=failures))

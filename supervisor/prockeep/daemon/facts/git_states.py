@@ -12,6 +12,7 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import off_loop
+from prockeep.model.context import Context
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import Started
 from prockeep.model.wire import to_json
@@ -34,9 +35,10 @@ class _Reading:
 
 
 class GitStates:
-    def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
+    def __init__(self, jobs: JobTable, store: Store, own: Context, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store
+        self._own = own
         self._tasks = tasks
         self._next: dict[str, _Reading] = {}  # by root
         self._latest: dict[str, asyncio.Task[None]] = {}  # by root
@@ -52,6 +54,8 @@ class GitStates:
         runner = self._jobs.runners[event.job]
         if not (runner.inherited and (root := git.find_root(runner.record.spec.cwd))):
             return
+        if (context := runner.inherited.context) and not set(context.confinements) <= set(self._own.confinements):
+            return  # a repository can make git run commands, which would then run outside the caller's sandbox
         if root not in self._next:
             self._next[root] = _Reading(runner.inherited.environment)
             self._latest[root] = self._tasks.spawn(self._record(root, self._latest.get(root)))

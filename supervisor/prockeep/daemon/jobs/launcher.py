@@ -10,9 +10,9 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.jobs.processes import AttemptProcesses
-from prockeep.daemon.keepers.fork_server import ForkServer
 from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.keepers.messages import next_order
+from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.output.ingest import Ingest
 from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.daemon.runtime.database import Store
@@ -28,14 +28,14 @@ from prockeep.terminal.factory import new_emulator
 @dataclass
 class Launcher:
     files: JobFiles
-    fork_server: ForkServer
+    keepers: KeeperSources
     store: Store
     settings: SettingsFile
     feed: EventFeed
     tasks: Tasks
 
     def keep_spare(self) -> None:
-        self.fork_server.keep_spare()
+        self.keepers.own.keep_spare()
 
     def keeper_for(self, job: int, attempt: int) -> KeeperHandle:
         """Return a handle that is not connected yet."""
@@ -44,9 +44,9 @@ class Launcher:
     async def spawn(self, record: Record, inherited: Inherited, keeper: KeeperHandle) -> None:
         """Have a new keeper start the job's next attempt."""
         self.files.make_folder(record.id, record.attempt + 1)
-        await keeper.spawn(
-            self.fork_server, next_order(record, inherited, keeper.folder, self.settings.current.retention)
-        )
+        order = next_order(record, inherited, keeper.folder, self.settings.current.retention)
+        order["resources"] = self.keepers.resources_to_set(inherited.context)
+        await keeper.spawn(partial(self.keepers.take, inherited), order)
 
     def processes_of(self, record: Record, number: int, keeper: KeeperHandle) -> AttemptProcesses:
         return AttemptProcesses(record, number, keeper, self.tasks)

@@ -11,6 +11,7 @@ from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.record import Origin, ProcessId, Record
 from prockeep.model.requests import Caller
 from prockeep.system import backend
+from prockeep.system.process import PIDS
 
 _KEPT_READERS = 20
 
@@ -27,19 +28,25 @@ def _if_running(process: ProcessId | None) -> ProcessId | None:
 def origin_of(caller: Caller, tied_to: str | None = None, foreground: bool = False) -> Origin:
     """Describe a new job's origin. An agent that we cannot see, as in another PID namespace, counts as none."""
     agent = _if_running(caller.agent)
-    return Origin([caller.reader] if caller.reader else [], foreground, agent, _tie(tied_to, agent))
+    return Origin([caller.reader] if caller.reader else [], foreground, agent, _tie(tied_to, agent, caller))
 
 
-def _tie(tied_to: str | None, agent: ProcessId | None) -> ProcessId | None:
+def _tie(tied_to: str | None, agent: ProcessId | None, caller: Caller) -> ProcessId | None:
     if tied_to is None:
         return None
     if tied_to == "client":
         if agent is None:
             raise bad_argument("tied_to is client, but no agent is known to make this call", "give a PID instead")
         return agent
-    if found := backend.process(int(tied_to)):
+    if found := backend.process(_as_we_count(int(tied_to), caller)):
         return ProcessId(found.pid, found.started)
     raise ProckeepError("not_found", f"there is no process {tied_to} to tie the job to", "give the PID of a live one")
+
+
+def _as_we_count(pid: int, caller: Caller) -> int:
+    context = caller.inherited and caller.inherited.context
+    namespace = context.isolation.get(PIDS) if context else None
+    return backend.outer_pid(pid, namespace) if namespace and namespace != backend.pid_namespace() else pid
 
 
 def shared(old: Origin, new: Origin) -> Origin:

@@ -30,7 +30,9 @@ class AttemptProcesses:
         self._marker = marker_of(record, number)
         self._on_terminal = record.spec.pty
         self._has_this_boot = record.boot_id == BOOT_ID or not keeper.is_gone
+        self._has_met_keeper = not keeper.is_gone
         self._tree: Tree | None = None
+        self._orphaned_tree: Tree | None = None
         self._orphans: int | None = None  # counted once the keeper has died
         self._kill_at = math.inf
         self._has_stopped_them = False  # past the keeper, which therefore does not know why they ended
@@ -38,10 +40,12 @@ class AttemptProcesses:
 
     @property
     def tree(self) -> Tree:
-        """Where the keeper has died, the processes are known by their marker."""
+        """Where the keeper has died, the processes are known by their marker and their session."""
         report = self.keeper.report
         if self.keeper.is_gone:
-            return Tree(None, self._marker, report.get("main") if self._has_this_boot else None)
+            main = report.get("main") if self._has_this_boot else None
+            self._orphaned_tree = self._orphaned_tree or Tree(None, self._marker, main, is_recent=self._has_met_keeper)
+            return self._orphaned_tree
         self._tree = self._tree or Tree(report.get("keeper"), self._marker, report.get("main"))
         return self._tree
 

@@ -1,6 +1,7 @@
 """One active job's life. A new supervisor runs the same loop from wherever the record stands."""
 
 import asyncio
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -147,6 +148,8 @@ class Runner:
         if self.inherited is None:
             cause = "the file with its environment was deleted; `restart` runs it with yours"
             return Outcome(Trigger.NOT_SPAWNED, time.time(), error=cause)
+        if (link := self.record.spec.cwd_link) and (cwd := os.path.realpath(link)) != self.record.spec.cwd:
+            await self.committer.change(partial(transitions.relocated, cwd=cwd))
         try:
             await self._launcher.spawn(self.record, self.inherited, keeper)
         except OSError as error:

@@ -49,6 +49,7 @@ class JobTable:
         tasks: Tasks,
     ) -> None:
         self.waiters = waiters
+        self.keepers = launcher.keepers
         self._store = store
         self._files = files
         self._launcher = launcher
@@ -92,6 +93,12 @@ class JobTable:
 
     def attempt(self, job: int) -> LiveAttempt | None:
         return runner.attempt if (runner := self._runners.get(job)) else None
+
+    def sandbox_note(self, job: int, subject: str) -> str | None:
+        """Warn of a job that is active in a sandbox which will take it along."""
+        runner = self._runners.get(job)
+        context = runner.inherited.context if runner and runner.inherited and runner.record.active else None
+        return context.sandbox_note(subject) if context else None
 
     def active_in(self, workspace: str | None) -> list[Record]:
         """List the jobs that are live or have leftovers. None stands for every workspace."""

@@ -23,7 +23,7 @@ from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record
 from prockeep.model.states import WAITING, State, Trigger, Wanted, has_failed, next_state
 from prockeep.model.units import signal_name
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import journal
+from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens
 from prockeep.terminal.emulator import Snapshot
 
@@ -58,6 +58,12 @@ def _moved(record: Record, trigger: Trigger, **fields: Any) -> Record:
 
 def adopted(record: Record, boot_id: str) -> Change:
     return Change(replace(record, boot_id=boot_id), [Adopted(record.id, record.attempt, record.pid)])
+
+
+def relocated(record: Record, cwd: str) -> Change:
+    """The link that leads to the job's directory points elsewhere now."""
+    moved = replace(record, spec=replace(record.spec, cwd=cwd))
+    return Change(moved, also=lambda db: records.save_spec(db, moved))
 
 
 def started(record: Record, report: Report) -> Change:

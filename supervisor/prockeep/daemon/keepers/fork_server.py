@@ -1,23 +1,26 @@
-"""Getting keepers from the fork server. One is kept spare, so that a start need not wait for a fork."""
+"""Getting keepers from the supervisor's own fork server. One is kept spare, so that a start need not wait."""
 
 import asyncio
 import socket
 import subprocess
-import sys
-from contextlib import suppress
+from collections import deque
+from contextlib import ExitStack, suppress
 
 from prockeep.daemon.keepers.connection import KeeperConnection
 from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.home import Home
+from prockeep.home import Home, listen_in_place_of
+from prockeep.launch import fork_server_command
 
 
 class ForkServer:
-    def __init__(self, home: Home, tasks: Tasks) -> None:
+    def __init__(self, home: Home, key: str, tasks: Tasks) -> None:
+        self.key = key
         self._home = home
         self._tasks = tasks
         self._server: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
         self._spare: asyncio.Task[KeeperConnection] | None = None
+        self._in_flight = deque[socket.socket]()  # macOS may flush one that is closed before it has arrived
 
     def keep_spare(self) -> None:
         """Fork a keeper in advance. It also revives a supervisor whose jobs all wait, and so have no keeper."""
@@ -36,23 +39,50 @@ class ForkServer:
 
     async def _fork(self) -> KeeperConnection:
         ours, theirs = socket.socketpair()
-        with theirs, suppress(OSError):  # on failure the connection closes, and the caller tries again
+        try:
             socket.send_fds(self._running_server(), [b"k"], [theirs.fileno()])
+            self._in_flight.append(theirs)
+        except OSError:  # the connection closes, and the caller tries again
+            theirs.close()
         return await KeeperConnection.over(ours)
 
-    def _running_server(self) -> socket.socket:
-        if self._control and self._server and self._server.poll() is None:
-            return self._control
+    def _take_receipts(self, control: socket.socket) -> None:
+        """The server writes a byte for each socket that it has received."""
+        count = 0
+        with suppress(ConnectionError):
+            count = len(control.recv(4096))
+        for _ in range(count):
+            self._in_flight.popleft().close()
+        if not count:
+            self._forget_server()
+
+    def _forget_server(self) -> None:
         if self._control:
+            asyncio.get_running_loop().remove_reader(self._control)
             self._control.close()
+        self._control = None
+        while self._in_flight:
+            self._in_flight.pop().close()
+
+    def _running_server(self) -> socket.socket:
+        if self._server and self._server.poll() is None and self._control:
+            return self._control
+        self._forget_server()
         self._control, theirs = socket.socketpair()
         self._control.setblocking(False)
-        with theirs:
+        asyncio.get_running_loop().add_reader(self._control, self._take_receipts, self._control)
+        with theirs, ExitStack() as stack:
+            listener = subprocess.DEVNULL
+            with suppress(OSError):  # on a full disk, the server makes its socket later
+                path = self._home.fork_server_socket(self.key)
+                listener = stack.enter_context(listen_in_place_of(path)).fileno()
+            command, environment = fork_server_command(self._home, self.key)
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "prockeep.keeper", self._home.path],
+                command,
                 stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdout=listener,
                 stderr=subprocess.DEVNULL,
+                env=environment,
                 start_new_session=True,
             )
         return self._control

@@ -5,12 +5,12 @@ import errno
 import fcntl
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from prockeep.daemon.keepers.connection import KeeperConnection, KeeperGone
-from prockeep.daemon.keepers.fork_server import ForkServer
 from prockeep.daemon.output.spool_reader import end_of_records, end_on_disk
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.deadline import Deadline
@@ -18,7 +18,9 @@ from prockeep.home import connect_to
 from prockeep.keeper.protocol import SOCKET_NAME, Message, Order, Report, read_report
 from prockeep.keeper.revival import RECHECK_S
 from prockeep.model.errors import ProckeepError
+from prockeep.system import backend
 
+_PID_NAMESPACE = backend.pid_namespace()
 _SPAWN_TRIES = 20  # a spare keeper or the fork server may have been killed
 _CALL_LIMIT_S = 8.0
 _OVERTIME_S = 2.0
@@ -41,6 +43,7 @@ class KeeperHandle:
         self._socket = f"{folder}/{SOCKET_NAME}"
         self._connection: KeeperConnection | None = None
         self._is_unreachable = False
+        self._outer_pid = cache(backend.outer_pid)
 
     @property
     def is_connected(self) -> bool:
@@ -59,9 +62,9 @@ class KeeperHandle:
         """Look on disk whether a keeper has ever taken this attempt."""
         return _is_locked(self.folder) or read_report(self.folder) is not None
 
-    async def spawn(self, fork_server: ForkServer, order: Order) -> None:
+    async def spawn(self, new_keeper: Callable[[], Awaitable[KeeperConnection]], order: Order) -> None:
         for tries in range(_SPAWN_TRIES):
-            connection = await fork_server.take()
+            connection = await new_keeper()
             connection.send({"order": order})
             if await Deadline(_CALL_LIMIT_S).or_none(self._hear_from(connection)) or await self.find():
                 return
@@ -104,11 +107,11 @@ class KeeperHandle:
 
     def _follow_files(self) -> None:
         self._is_unreachable = True
-        end, self.report = self.report.get("end", 0), self.report | (read_report(self.folder) or {})
+        end, self.report = self.report.get("end", 0), self.report | self._with_our_pids(read_report(self.folder) or {})
         self.report["end"] = end_of_records(self.folder, max(end, self.report.get("end", 0)))
 
     def _give_up(self, left: Report) -> None:
-        self.report = self.report | left if not self.report.get("done") else self.report
+        self.report = self.report | self._with_our_pids(left) if not self.report.get("done") else self.report
         self.is_gone = True
         if self.has_died:
             self.report["end"] = max(self.report.get("end", 0), end_on_disk(self.folder))
@@ -174,9 +177,18 @@ class KeeperHandle:
             self._take_news()
         return connection.report is not None
 
+    def _with_our_pids(self, report: Report) -> Report:
+        """A keeper in a sandbox counts PIDs in its own way. That of a process which has gone stays as it is."""
+        if (namespace := report.get("pid_namespace", _PID_NAMESPACE)) == _PID_NAMESPACE:
+            return report
+        ours = report | Report(keeper=self._outer_pid(report["keeper"], namespace))
+        if main := report.get("main"):
+            ours["main"] = (self._outer_pid(main[0], namespace) or main[0], main[1])
+        return ours
+
     def _take_news(self) -> None:
         if self._connection and self._connection.report and not self.is_gone:
-            self.report = self._connection.report
+            self.report = self._with_our_pids(self._connection.report)
             self.is_gone = bool(self.report.get("done"))
         self.bell.ring()
         if not self.is_connected:

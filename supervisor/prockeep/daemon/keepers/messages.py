@@ -7,7 +7,7 @@ import time
 from prockeep.config.settings import Retention
 from prockeep.daemon.keepers import commands, pipelines
 from prockeep.keeper import spool
-from prockeep.keeper.protocol import Ending, Order, Report
+from prockeep.keeper.protocol import RESOURCES, Ending, Order, Report
 from prockeep.model.jobs import NOT_FOUND, NOT_PERMITTED
 from prockeep.model.options import input_bytes
 from prockeep.model.outcomes import Outcome
@@ -15,6 +15,7 @@ from prockeep.model.record import Inherited, Record
 from prockeep.model.states import Trigger
 from prockeep.model.units import signal_name
 from prockeep.store.db.connections import room_on_disk
+from prockeep.system import backend
 from prockeep.system.process import MARKER_VARIABLE
 
 _TERMINAL_BOUND = 2 << 20  # as on a real terminal, a job runs only a little ahead of its screen
@@ -31,6 +32,8 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
     spec, attempt = record.spec, record.attempt + 1
     marker = marker_of(record, attempt)
     environment = inherited.environment | {MARKER_VARIABLE: marker}
+    if spec.cwd_link and "PWD" not in spec.env:
+        environment["PWD"] = spec.cwd
     bound = min(caps.spool_bound, _TERMINAL_BOUND) if spec.pty else caps.spool_bound
     return Order(
         folder=folder,
@@ -57,6 +60,8 @@ def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool
     ending = report.get("ending")
     if ending is None:
         cause = "the machine or its container restarted" if rebooted else report.get("fault", "its keeper was killed")
+        if report.get("pid_namespace", ours := backend.pid_namespace()) != ours and "fault" not in report:
+            cause = "its sandbox or container has ended"
         return Outcome(Trigger.LOST, time.time(), error=f"{cause}, so how it ended is not known")
     if "errno" in ending:
         return Outcome(Trigger.NOT_SPAWNED, ending["time"], error=_spawn_error(ending, record))
@@ -74,6 +79,8 @@ def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool
 
 def _spawn_error(ending: Ending, record: Record) -> str:
     program, cwd, number = record.spec.command[0][:200], record.spec.cwd, ending["errno"]
+    if ending["culprit"] == RESOURCES:
+        return f"cannot give it its caller's limits and scheduling: {os.strerror(number)}"
     if ending["culprit"] == cwd[:200] != program:
         return f"cannot enter {cwd}: {os.strerror(number)}"
     if number == errno.ENOENT:

@@ -61,8 +61,8 @@ class RestartOperation:
         if own and not request.fresh_env:
             inherited, environment = own, "own"
         else:
-            caller = replace(call.inherited, stdin=own.stdin if own else "")
-            inherited, environment = specs.inherit(spec, caller, self.settings.current), "caller"
+            fresh = specs.inherit(spec, call, self.settings.current)
+            inherited, environment = replace(fresh, stdin=own.stdin if own else ""), "caller"
         if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
         attempt = 0

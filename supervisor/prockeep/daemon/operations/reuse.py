@@ -5,6 +5,7 @@ from typing import NamedTuple
 from prockeep.config.env_files import read_env_file
 from prockeep.model.job_options import JobOptions
 from prockeep.model.record import Inherited, Origin, Spec
+from prockeep.system.process import MOUNTS, NETWORK
 from prockeep.text.printable import shortened
 
 
@@ -14,9 +15,9 @@ class JobSetting(NamedTuple):
     origin: Origin
 
 
-def note_on_differences(request: JobOptions, wanted: JobSetting, running: JobSetting) -> str | None:
+def note_on_differences(request: JobOptions, wanted: JobSetting, running: JobSetting, root: str) -> str | None:
     """Name the variables and the given options that the running job has otherwise. No value is shown."""
-    from_files = (name for path in wanted.spec.env_files for name in read_env_file(path, {}))
+    from_files = (name for path in wanted.spec.env_files for name in read_env_file(root + path, {}))
     names = {*wanted.spec.env, *running.spec.env, *from_files}
     variables = sorted(
         name for name in names if wanted.inherited.environment.get(name) != running.inherited.environment.get(name)
@@ -25,6 +26,8 @@ def note_on_differences(request: JobOptions, wanted: JobSetting, running: JobSet
     differing = [name for name in given if getattr(wanted.spec, name) != getattr(running.spec, name)]
     if request.tied_to and wanted.origin.tied_to != running.origin.tied_to:
         differing.append("tied_to")
+    if (theirs := wanted.inherited.context) and (its := running.inherited.context):
+        differing += [name for name in (NETWORK, MOUNTS) if theirs.isolation.get(name) != its.isolation.get(name)]
     if variables:
         differing.insert(0, f"env ({shortened(', '.join(variables), 120)})")
     if not differing:

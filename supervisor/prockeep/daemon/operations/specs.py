@@ -7,6 +7,7 @@ from dataclasses import replace
 from prockeep.config.env_files import read_env_file
 from prockeep.config.services import shell_command
 from prockeep.config.settings import Settings
+from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
 from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.job_options import JobOptions
@@ -18,29 +19,34 @@ from prockeep.text.printable import shortened
 _TERM = "xterm-256color"
 
 
-def make_spec(options: JobOptions, workspace: str, base: str) -> Spec:
+def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spec:
     """Turn checked options into a spec. Relative paths start at `base`."""
-    stored = options.stored
+    stored, given = options.stored, _path(call, base, options.cwd or ".")
+    cwd = os.path.normpath(given) if call.caller.root else os.path.realpath(given)  # our links may not be the caller's
     return Spec(
         command=shell_command(options.command, options.args),
-        cwd=os.path.realpath(_path(base, options.cwd or ".")),
+        cwd=cwd,
+        cwd_link=None if cwd == os.path.normpath(given) else given,
         workspace=workspace,
         name=options.name,
         env=options.env or {},
-        env_files=[_path(base, path) for path in options.env_file],
+        env_files=[_path(call, base, path) for path in options.env_file],
         **vars(replace(stored, timeout=stored.timeout or None)),
     )
 
 
-def _path(base: str, path: str) -> str:
+def _path(call: Call, base: str, path: str) -> str:
+    if path.partition("/")[0] == "~" and (home := call.inherited.environment.get("HOME")):
+        path = home + path[1:]
     return os.path.join(base, os.path.expanduser(path))
 
 
-def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
+def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
     """Work out the job's environment from its caller's. A missing directory or env file is refused."""
-    if not os.path.isdir(spec.cwd):
+    caller, root = call.inherited, call.caller.root
+    if not os.path.isdir(root + (cwd := spec.cwd_link or spec.cwd)):
         raise ProckeepError(
-            "not_found", f"there is no directory {shortened(spec.cwd, 300)}", "create it, or give another cwd"
+            "not_found", f"there is no directory {shortened(cwd, 300)}", "create it, or give another cwd"
         )
     environment = caller.environment | settings.environment | {"PWD": spec.cwd}
     environment.pop(READER_VARIABLE, None)  # or a job that calls prockeep would use up its starter's notices
@@ -48,19 +54,19 @@ def inherit(spec: Spec, caller: Inherited, settings: Settings) -> Inherited:
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)
     for path in spec.env_files:
-        if not os.path.exists(path):
+        if not os.path.exists(root + path):
             raise ProckeepError(
                 "not_found", f"there is no env file {shortened(path, 300)}", "create it, or leave it out"
             )
-        environment |= read_env_file(path, environment)
+        environment |= read_env_file(root + path, environment)
     commands.check_size(spec.command, environment | spec.env)
     return replace(caller, environment=environment | spec.env)
 
 
-def check_program(spec: Spec, inherited: Inherited) -> None:
+def check_program(spec: Spec, inherited: Inherited, root: str) -> None:
     """Reject a missing program before a running job is stopped to make way for it."""
-    program = os.path.join(spec.cwd, spec.command[0]) if "/" in spec.command[0] else spec.command[0]
-    folders = (os.path.join(spec.cwd, folder) for folder in os.get_exec_path(inherited.environment))
+    program = root + os.path.join(spec.cwd, spec.command[0]) if "/" in spec.command[0] else spec.command[0]
+    folders = (root + os.path.join(spec.cwd, folder) for folder in os.get_exec_path(inherited.environment))
     if not shutil.which(program, path=os.pathsep.join(folders)):
         message = f"{NOT_FOUND}: {quoted(spec.command[0])}"
         raise ProckeepError("not_found", message, "check its name and PATH; the running job was left alone")

@@ -70,14 +70,14 @@ class StartOperation:
         origin = origins.origin_of(call.caller, request.tied_to, is_foreground)
         if spec.name and (holder := self.jobs.name_holder(spec)):
             if request.replace:
-                specs.check_program(spec, inherited)
+                specs.check_program(spec, inherited, call.caller.root)
             elif holder.wanted is not Wanted.STOP:
                 check_same_command(holder, spec)
                 runner = self.jobs.runners[holder.id]
                 wanted = reuse.JobSetting(spec, inherited, origin)
                 running = reuse.JobSetting(holder.spec, runner.inherited or inherited, holder.origin)
                 await origins.share(runner, origin)
-                return holder.id, True, reuse.note_on_differences(request, wanted, running)
+                return holder.id, True, reuse.note_on_differences(request, wanted, running, call.caller.root)
             await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
         job = await self.jobs.create(spec, inherited, origin, call.id)
         call.choices.keep(call.id, job_id(job))
@@ -92,12 +92,12 @@ class StartOperation:
         return job
 
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
-        spec, caller = specs.make_spec(request, call.workspace, call.caller.cwd), call.inherited
+        spec, stdin = specs.make_spec(request, call, call.workspace, call.caller.cwd), ""
         if isinstance(request, requests.Run):
             spec = replace(spec, stdin_open=spec.pty, first_stdin_open=request.stdin_streamed)
-            caller = replace(caller, stdin=request.stdin)
+            stdin = request.stdin
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
         spec = replace(spec, after=after, brief=request.brief)
-        return spec, specs.inherit(spec, caller, self.settings.current)
+        return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin)

@@ -21,7 +21,7 @@ _ALWAYS_HASHED: dict[type, str] = {
 
 def fingerprint(spec: Spec) -> str:
     """Hash a spec with its env files. These are read without the caller's variables, so that all callers agree."""
-    definition = [spec, [read_env_file(path, {}) for path in spec.env_files]]
+    definition = [dataclasses.replace(spec, cwd_link=None), [read_env_file(path, {}) for path in spec.env_files]]
     return hashlib.sha256(json.dumps(definition, default=_hashed_fields, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,5 +1,6 @@
 """From a workspace's service definitions to checked plans for starting them."""
 
+import os
 from dataclasses import dataclass, replace
 
 from prockeep.config.files import bad_config
@@ -54,9 +55,11 @@ class Planner:
     def _plan(self, call: Call, workspace: str, definition: ServiceDefinition) -> ServicePlan:
         options, needs = definition.options, definition.needs
         service = Service(needs, definition.ready, definition.health)
-        spec = replace(specs.make_spec(options, workspace, workspace), stdin_open=options.stdin_open, service=service)
+        spec = replace(
+            specs.make_spec(options, call, workspace, workspace), stdin_open=options.stdin_open, service=service
+        )
         try:
-            inherited = specs.inherit(spec, call.inherited, self.settings.current)
+            inherited = specs.inherit(spec, call, self.settings.current)
             origin = origins.origin_of(call.caller, options.tied_to)
             after = [self.jobs.resolve(job, workspace) for job in options.after if job not in needs]
         except ProckeepError as error:
@@ -71,7 +74,10 @@ class Planner:
 
 def definitions_in(call: Call, workspace: str, names: list[str]) -> dict[str, ServiceDefinition]:
     """Load all of a workspace's definitions, and check that `names` are among them."""
-    path = find_services_file(workspace)
+    path, root = find_services_file(workspace), call.caller.root
+    if root and (theirs := find_services_file(root + workspace)) and not (path and os.path.samefile(path, theirs)):
+        message = f"the supervisor cannot see your {theirs.removeprefix(root)}, since your mounts are not its own"
+        raise ProckeepError("sandboxed", message, "set PROCKEEP_HOME here, to have a supervisor with your mounts")
     if path is None:
         message = f"there is no prockeep.toml or Procfile in {workspace}"
         raise ProckeepError("not_found", message, "write one, or name another workspace")

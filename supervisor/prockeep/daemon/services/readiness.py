@@ -29,7 +29,7 @@ class Readiness:
     async def await_ready(self, job: int) -> None:
         waiters, record = self.jobs.waiters, partial(self.jobs.record, job)
         await self.jobs.until(job, lambda each: each.record.state is not State.QUEUED)
-        if failure := await recheck(self.jobs, self.store, job):
+        if failure := await recheck(self.jobs, job):
             raise await self._refusal(job, "is no longer ready", failure)
         if check := record().readiness:
             await waiters.until(job, lambda: record().ready or _has_failed(record()), check.timeout)

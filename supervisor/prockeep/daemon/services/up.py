@@ -39,7 +39,8 @@ class UpOperation:
                 hint = "they go on starting; call up again to wait for them"
                 raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
             call.progress(f"waiting for {awaited}", len(ready), len(plans))
-        return Jobs([self.jobs.show(job) for job in task.result()])
+        note = next(filter(None, (self.jobs.sandbox_note(job, "the services") for job in task.result())), None)
+        return Jobs([self.jobs.show(job) for job in task.result()], note=note)
 
     def finish_interrupted(self) -> None:
         """Go on with each `up` of an earlier supervisor, unless the definitions have changed since it was asked."""

@@ -1,21 +1,19 @@
 """Checking again that a ready service still is. One that reloads its code can break, and keep its process."""
 
 import asyncio
-import os
 import time
 from dataclasses import replace
 from functools import partial
 
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.waits.checks import READY_PROBE_LIMIT_S, failure_of
 from prockeep.daemon.waits.idleness import LOOK_EVERY_S, IdleWatch
 
 _GIVEN_UP_AFTER_S = 3.0  # of idleness: until then, it may be reloading
 
 
-async def recheck(jobs: JobTable, store: Store, job: int) -> str | None:
+async def recheck(jobs: JobTable, job: int) -> str | None:
     """Say how a service that has been ready fails its check now. None if it passes, or has no check to repeat."""
     runner, attempt = jobs.runners.get(job), jobs.attempt(job)
     check = runner.record.readiness if runner else None
@@ -28,7 +26,7 @@ async def recheck(jobs: JobTable, store: Store, job: int) -> str | None:
     )
     await idle.is_met()  # its first look, from which a check that hangs is measured
     while True:
-        failure = await failure_of(probe, runner, attempt, os.path.dirname(store.path))
+        failure = await failure_of(probe, runner, attempt, jobs.keepers)
         if attempt.has_ended:
             return None
         if not failure or time.monotonic() >= give_up_at or await idle.is_met():

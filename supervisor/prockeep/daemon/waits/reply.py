@@ -41,6 +41,11 @@ class ReplyBuilder:
     git: GitStates
 
     async def build(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
+        reply = await self._with_json(wait, reason, budget)
+        has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
+        return reply.noting(self.jobs.sandbox_note(wait.job, "the job")) if has_started else reply
+
+    async def _with_json(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         request, budget = wait.request, budget or Budget.of(wait.request, requests.DEFAULT_MAX_CHARS)
         if not (isinstance(request, requests.WithJson) and request.wants_json):
             return await self._with_output(wait, reason, budget)
@@ -52,7 +57,7 @@ class ReplyBuilder:
             found, budget = _share(found, budget)
         reply = await self._with_output(wait, reason, budget)
         if record.live and not reply.job.live:  # it has ended meanwhile
-            return await self.build(wait, reason)
+            return await self._with_json(wait, reason)
         return replace(
             reply,
             parsed_json=found.text,

@@ -103,7 +103,7 @@ class JobWait:
     async def _recheck(self) -> str | None:
         try:
             async with self.deadline.timeout(overtime=max(0, _LEAST_RECHECK_S - self.deadline.left)):
-                self.why_not_ready = await recheck(self.jobs, self.store, self.job)
+                self.why_not_ready = await recheck(self.jobs, self.job)
         except TimeoutError:
             self.why_not_ready = "its readiness check has not passed again"
             return "deadline"

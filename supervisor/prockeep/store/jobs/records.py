@@ -24,6 +24,7 @@ IS_ACTIVE = jobs.c.active == constant(1)
 _INSERT = Statement(insert(jobs).values(all_given(each.name for each in jobs.c if each is not jobs.c.dropped_events)))
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
 _UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, *_DERIVED])))
+_UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
 _EXISTS = Statement(select(jobs.c.id).where(jobs.c.id == given("job")))
@@ -79,6 +80,10 @@ def add(db: Database, record: Record, request: str | None) -> None:
 def save(db: Database, record: Record) -> None:
     if not _UPDATE.run(db, job=record.id, **_columns(record)).rowcount:  # retention has just removed it
         raise no_such_job(f"j{record.id}")
+
+
+def save_spec(db: Database, record: Record) -> None:
+    _UPDATE_SPEC.run(db, job=record.id, spec=json.dumps(to_json(record.spec)))
 
 
 def remove(db: Database, job: int) -> bool:

@@ -1,0 +1,21 @@
+"""What the jobs of a call take from this process."""
+
+import os
+from dataclasses import replace
+
+from prockeep.client import agents
+from prockeep.client.locales import as_utf_8
+from prockeep.client.transport import denials
+from prockeep.model.record import Inherited
+from prockeep.system import backend, contexts
+from prockeep.system.process import PIDS
+
+
+def inherited(is_one_command: bool) -> Inherited:
+    """Read it afresh, for the calling thread. `is_one_command` says that this process ends with the call."""
+    denials.check_process_table()
+    context = contexts.current()
+    if is_one_command and not context.sandbox and PIDS in context.confinements and agents.is_all_that_runs():
+        context = replace(context, sandbox=f"a {PIDS}")
+    open_files = context.resources["RLIMIT_NOFILE"][0]
+    return Inherited(as_utf_8(dict(os.environ)), backend.umask(), open_files, context=context)

@@ -1,0 +1,58 @@
+"""What a keeper can do in place of a job, so that a service is checked from where the service runs."""
+
+import os
+import select
+import signal
+import socket
+from contextlib import suppress
+
+from prockeep.keeper.child import Child, spawn
+from prockeep.keeper.link import Link
+from prockeep.keeper.protocol import Launch, Message
+from prockeep.system import backend
+from prockeep.system.tree import Tree
+
+_LAST_WORDS_BYTES = 200
+_READ_BYTES = 1 << 20  # more than a pipe holds
+
+
+def run_errand(request: Message, link: Link, wakeups: int) -> None:
+    if request["op"] == "check":
+        link.send({"call": request["call"], "result": _check(request["launch"], link, wakeups)})
+    elif request["op"] == "socket":  # it belongs to this network namespace, whoever uses it
+        with socket.socket(request["family"]) as made, socket.socket(fileno=link.descriptor) as connection:
+            socket.send_fds(connection, [b"s"], [made.fileno()])
+
+
+def _check(launch: Launch, link: Link, wakeups: int) -> Message:
+    """Run a command to its end. If the supervisor hangs up first, by its timeout or its death, end the whole tree."""
+    try:
+        child = spawn(launch)
+    except OSError as error:
+        return {"errno": error.errno}
+    os.close(child.input)
+    tree = Tree(os.getpid(), launch["marker"], (child.pid, backend.start_time(child.pid)))
+    status, last_words = _follow(child, link, wakeups)
+    if status is None:
+        tree.signal(signal.SIGKILL)
+        return {}
+    with suppress(OSError):
+        os.killpg(child.pid, signal.SIGKILL)  # a daemon that it has started stays
+    return {"exit_code": os.waitstatus_to_exitcode(status), "last_words": last_words.decode("latin-1")}
+
+
+def _follow(child: Child, link: Link, wakeups: int) -> tuple[int | None, bytes]:
+    poller, status, last_words, (_, stderr) = select.poll(), None, b"", child.outputs
+    for descriptor in (link.descriptor, wakeups, *child.outputs):
+        poller.register(descriptor, select.POLLIN)
+    while link.is_open and status is None:
+        reaped, code = os.waitpid(child.pid, os.WNOHANG)
+        status = code if reaped else None
+        for descriptor, _ in poller.poll(0 if reaped else None):
+            if descriptor == link.descriptor:
+                link.receive()
+            elif not (data := os.read(descriptor, _READ_BYTES)):
+                poller.unregister(descriptor)
+            elif descriptor == stderr:
+                last_words = (last_words + data)[-_LAST_WORDS_BYTES:]
+    return status, last_words

@@ -1,0 +1,72 @@
+"""A fork server's own socket, by which any supervisor can have keepers in the fork server's context."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+
+from prockeep.home import Home, listen_in_place_of
+from prockeep.system import backend
+
+LOOK_EVERY_S = 1.0
+_LINGER_S = 60.0  # its caller's next command then need not start another
+
+
+class ForkServerSocket:
+    def __init__(self, home: Home, key: str, listener: socket.socket | None) -> None:
+        self.listener = listener
+        self._home = home
+        self._key = key
+        self._path = home.fork_server_socket(key)
+        self._file = listener and _identity(self._path)
+        self._used_at = time.monotonic()
+        self._needed_by = ""
+
+    def accept(self) -> int | None:
+        assert self.listener
+        self.listener.setblocking(False)
+        with suppress(OSError), self.listener.accept()[0] as connection:
+            if backend.peer_uid(connection) == os.getuid():
+                self._used_at = time.monotonic()
+                return connection.detach()
+        return None
+
+    def is_wanted(self, may_linger: bool) -> bool:
+        """Tell whether this server should stay. It makes its socket again if that was deleted."""
+        found = _identity(self._path)
+        if found is not None and found != self._file:  # a newer server for the same context has taken over
+            return False
+        is_fresh = may_linger and time.monotonic() - self._used_at < _LINGER_S and os.path.exists(self._home.socket)
+        is_wanted = is_fresh or self._has_job()
+        with suppress(OSError):
+            if is_wanted and found is None:
+                self._listen_again()
+            elif not is_wanted:
+                os.unlink(self._path)
+        return is_wanted
+
+    def _listen_again(self) -> None:
+        listener = listen_in_place_of(self._path)
+        if self.listener:
+            self.listener.close()
+        self.listener, self._file = listener, _identity(self._path)
+
+    def _has_job(self) -> bool:
+        """The file of each live job, and of each pending `up`, names the server for its later attempts."""
+        with suppress(OSError):
+            if not self._is_named_in(self._needed_by):
+                files = (name for name in os.listdir(self._home.live) if name.endswith(".json"))
+                self._needed_by = next(filter(self._is_named_in, files), "")
+            return bool(self._needed_by)
+        return False
+
+    def _is_named_in(self, name: str) -> bool:
+        with suppress(OSError), open(f"{self._home.live}/{name}", "rb") as file:
+            return self._key.encode() in file.read()
+        return False
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (found := os.stat(path)).st_ino, found.st_mtime_ns
+    return None

@@ -1,0 +1,47 @@
+"""Reading this process's context, and comparing it with another's."""
+
+import hashlib
+import json
+from functools import lru_cache
+
+from prockeep import __version__
+from prockeep.model.context import Context
+from prockeep.system import backend, resources
+from prockeep.system.process import MOUNTS, NETWORK
+
+
+def current() -> Context:
+    isolation = backend.isolation()
+    return Context(resources.current(), isolation, *_judged(tuple(isolation.items())))
+
+
+@lru_cache(1)
+def _judged(isolation: tuple[tuple[str, str], ...]) -> tuple[list[str], str | None]:
+    return backend.confinements(dict(isolation)), backend.sandbox()
+
+
+def is_held_in() -> bool:
+    """Tell whether this process is in a sandbox, as opposed to a container that has a systemd of its own."""
+    context = current()
+    return bool(context.sandbox or {MOUNTS, NETWORK}.intersection(context.confinements))
+
+
+def other_isolation(own: Context, wanted: Context) -> list[str]:
+    names = () if own.isolation == wanted.isolation else sorted({*own.isolation, *wanted.isolation})
+    return [name for name in names if own.isolation.get(name) != wanted.isolation.get(name)]
+
+
+def out_of_reach(own: Context, wanted: Context) -> list[str]:
+    """Name the parts of a context that a process in another one cannot give to its children."""
+    return other_isolation(own, wanted) + resources.out_of_reach(own.resources, wanted.resources)
+
+
+def handicap(context: Context) -> tuple[int, ...]:
+    """Order contexts by how badly a supervisor would work in them. The order is total, so no two take turns."""
+    return len(context.confinements), *resources.handicap(context.resources)
+
+
+def key(context: Context) -> str:
+    """Name the fork server for a context. Each release has its own, since an older one may lack a feature."""
+    parts = [__version__, context.isolation, resources.ceilings(context.resources)]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

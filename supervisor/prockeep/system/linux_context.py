@@ -1,0 +1,155 @@
+"""What a Linux process hands on to its children besides its environment: its scheduling, and its isolation."""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+from typing import Any
+
+from prockeep.system.linux_input import read_proc
+from prockeep.system.process import MOUNTS, NETWORK, PIDS, ROOT
+
+assert sys.platform == "linux"
+
+_NAMESPACES = {
+    "mnt": MOUNTS,
+    "net": NETWORK,
+    "pid": PIDS,
+    "user": "user namespace",
+    "ipc": "IPC namespace",
+    "uts": "host name namespace",
+    "cgroup": "cgroup namespace",
+    "time": "time namespace",
+}
+_FIRST_FIXED_INODE = 0xEFFFFFF0  # the kernel gives the machine's own namespaces the 16 numbers from here
+_SANDBOXES = {
+    "bwrap": "bubblewrap",
+    "apply-seccomp": "bubblewrap",
+    "codex": "bubblewrap",
+    "codex-linux-san": "bubblewrap",
+    "firejail": "Firejail",
+    "nsjail": "nsjail",
+    "minijail-init": "Minijail",
+}
+_FILTERS = "restrictions on system calls"
+_IOPRIO_SET = {"x86_64": 251, "aarch64": 30}.get(os.uname().machine)  # ioprio_get is the next
+_IOPRIO_WHO_PROCESS, _IOPRIO_CLASS_SHIFT = 1, 13
+_syscall = ctypes.CDLL(None, use_errno=True).syscall
+
+
+def scheduling() -> dict[str, Any]:
+    """Read this thread's share of the machine, apart from its limits and its niceness."""
+    policy = os.sched_getscheduler(0)
+    io = _syscall(_IOPRIO_SET + 1, _IOPRIO_WHO_PROCESS, 0) if _IOPRIO_SET else 0
+    return {
+        "CPU set": sorted(os.sched_getaffinity(0)),
+        # Children do not get a policy that has this flag.
+        "scheduling policy": [0, 0] if policy & os.SCHED_RESET_ON_FORK else [policy, os.sched_getparam(0)[0]],
+        "I/O priority": io if io >> _IOPRIO_CLASS_SHIFT > 0 else 0,
+        "OOM score": int(read_proc("self/oom_score_adj")),
+    }
+
+
+def set_scheduling(name: str, value: Any) -> None:
+    if name == "CPU set":
+        os.sched_setaffinity(0, value)
+    elif name == "scheduling policy":
+        os.sched_setscheduler(0, value[0], os.sched_param(value[1]))
+    elif name == "I/O priority" and _syscall(_IOPRIO_SET, _IOPRIO_WHO_PROCESS, 0, value):
+        raise OSError(ctypes.get_errno(), name)
+    elif name == "OOM score":
+        descriptor = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+        os.write(descriptor, b"%d" % value)
+        os.close(descriptor)
+
+
+def use_every_cpu() -> None:
+    with suppress(OSError):
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
+
+
+def umask() -> int:
+    """`os.umask` can only read it by changing it, for every thread."""
+    return int(_field(read_proc("self/status"), b"Umask"), 8)
+
+
+def has_own_process_table() -> bool:
+    """False where /proc is missing, or shows the PIDs of another namespace."""
+    with suppress(OSError):
+        return os.readlink("/proc/self") == str(os.getpid())
+    return False
+
+
+def pid_namespace() -> str:
+    with suppress(OSError):
+        return os.readlink("/proc/self/ns/pid")
+    return ""
+
+
+def isolation() -> dict[str, str]:
+    """Name all that a child can get only by descent."""
+    status, root = read_proc("thread-self/status"), os.stat("/")
+    found = {ROOT: f"{root.st_dev}:{root.st_ino}", "groups": str([os.getegid(), *sorted(os.getgroups())])}
+    folder = os.open("/proc/thread-self/ns", os.O_PATH)
+    for kind, name in _NAMESPACES.items():
+        with suppress(OSError):  # a kernel may lack some
+            found[name] = os.readlink(kind, dir_fd=folder)
+    os.close(folder)
+    with suppress(OSError):
+        found["security label"] = read_proc("thread-self/attr/current").decode().strip("\0\n")
+    found["capabilities"] = "/".join(_field(status, name) for name in (b"CapEff", b"CapBnd", b"CapAmb"))
+    if filters := _filters(status):
+        found[_FILTERS] = f"{filters} since {_first_restricted(status, filters)}"
+    return found
+
+
+def confinements(isolated: dict[str, str]) -> list[str]:
+    """List the parts of this process's isolation that the machine's first process is free of."""
+    unnumbered = (MOUNTS, NETWORK)
+    numbered = (name for name in _NAMESPACES.values() if name in isolated and name not in unnumbered)
+    found = [name for name in numbered if int(isolated[name].partition("[")[2][:-1]) >> 4 != _FIRST_FIXED_INODE >> 4]
+    with suppress(OSError):  # all users may look at these two, unlike at PID 1's namespaces
+        found += [NETWORK] * (not os.path.samefile("/proc/thread-self/net/dev", "/proc/1/net/dev"))
+        found += [MOUNTS] * (_mount_ids("thread-self") != _mount_ids("1"))
+    return found + [_FILTERS] * (_FILTERS in isolated)
+
+
+def sandbox() -> str | None:
+    """Name the sandbox that has its own PID namespace, and so takes every process with it when it ends."""
+    with suppress(OSError):
+        return _SANDBOXES.get(read_proc("1/comm").decode(errors="replace").strip())
+    return None
+
+
+def cgroup(pid: int) -> str | None:
+    """Find a process's place in the hierarchy by which systemd ends units."""
+    with suppress(OSError):
+        places = dict(line.split(":", 2)[1:] for line in os.fsdecode(read_proc(f"{pid}/cgroup")).splitlines())
+        return max(places.get("", ""), places.get("name=systemd", ""), key=len) or None
+    return None
+
+
+def _field(status: bytes, name: bytes) -> str:
+    start = status.find(b"\n" + name + b":\t")
+    return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
+
+
+def _filters(status: bytes) -> str:
+    """Landlock does not show, but it needs `NoNewPrivs`."""
+    values = [_field(status, name) or "0" for name in (b"NoNewPrivs", b"Seccomp", b"Seccomp_filters")]
+    return "" if set(values) == {"0"} else "/".join(values)
+
+
+def _first_restricted(status: bytes, filters: str) -> str:
+    """Filters cannot be compared, so they are known by the oldest ancestor that has as many."""
+    pid = _field(status, b"Tgid")
+    if _filters(read_proc("1/status") if os.access("/proc/1/status", os.R_OK) else b"") == filters:
+        return "PID 1"  # a container's, whose other processes need not descend from that one
+    with suppress(OSError):
+        while _filters(above := read_proc(f"{_field(status, b'PPid')}/status")) == filters:
+            status, pid = above, _field(above, b"Tgid")
+    return f"PID {pid}"
+
+
+def _mount_ids(pid: str) -> list[bytes]:
+    return [line.partition(b" ")[0] for line in read_proc(f"{pid}/mountinfo").splitlines()]
