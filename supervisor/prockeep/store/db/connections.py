@@ -92,14 +92,10 @@ def explain(error: BaseException, path: str) -> ProckeepError | None:
     if code in _DAMAGE or isinstance(error, zstandard.ZstdError):
         hint = "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
         return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
-    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or getattr(error, "errno", 0) == errno.EFBIG:
-        if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY and room_on_disk(
-            path
-        ) > limit:
-            message = f"{path} cannot grow, since the supervisor runs under a `ulimit -f` of {limit:,} bytes"
-            return ProckeepError(
-                "storage_full", message, "run any job from a shell without that limit, which replaces it"
-            )
+    has_failed_to_write = code == sqlite3.SQLITE_IOERR or getattr(error, "errno", 0) == errno.EFBIG
+    if has_failed_to_write and 0 <= (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) < room_on_disk(path):
+        message = f"{path} cannot grow, since the supervisor runs under a `ulimit -f` of {limit:,} bytes"
+        return ProckeepError("storage_full", message, "start a job from a shell without that limit, which lifts it")
     if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return storage_full(path)
     if isinstance(error, sqlite3.OperationalError | OSError):
