@@ -115,8 +115,7 @@ def test_a_callers_fork_server_outlasts_its_socket_and_leaves_with_its_last_job(
     eventually(lambda: list(home.glob("fork-servers/*.sock")))
     assert client.restart(job).job.state == "running"
     client.stop(job)
-    client.daemon("stop")
-    eventually(lambda: not fork_servers())
+    eventually(lambda: len(fork_servers()) == 1)
 
 
 @linux_only("namespaces")

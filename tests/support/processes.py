@@ -53,7 +53,7 @@ def assert_none_left(mark):
         with suppress(psutil.Error):
             left.append(process.cmdline())
             process.kill()
-    assert not left
+    assert not left, left
 
 
 def kill(pid):

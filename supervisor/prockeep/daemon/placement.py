@@ -28,7 +28,7 @@ class Placement:
         own, theirs = self.keepers.context, _context(envelope.caller)
         if not (theirs and envelope.may_take_over and self.may_make_way):
             return False
-        if own.isolation.get(PIDS) != theirs.isolation.get(PIDS):
+        if PIDS in contexts.other_isolation(own, theirs):
             return peer == 0  # it may take over only if it sees us
         return contexts.handicap(theirs) < contexts.handicap(own) and set(theirs.confinements) <= set(own.confinements)
 

@@ -39,8 +39,8 @@ def _restore_signal_defaults() -> None:
 
 def serve(home: Home, key: str | None) -> None:
     backend.take_role(ProcessRole.FORK_SERVER)
-    is_callers = not _is_socket(0)
-    if is_callers:
+    caller = None if _is_socket(0) else (os.getppid(), backend.start_time(os.getppid()))
+    if caller:
         if os.fork():  # as a supervisor does, it leaves its caller's tree
             os._exit(0)
         resources.lift_own()
@@ -49,8 +49,10 @@ def serve(home: Home, key: str | None) -> None:
         rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
-    control = None if is_callers else socket.SocketType(fileno=os.dup(0))
-    own = ForkServerSocket(home, key, socket.socket(fileno=os.dup(1)) if _is_socket(1) else None) if key else None
+    control = None if caller else socket.SocketType(fileno=os.dup(0))
+    own = (
+        ForkServerSocket(home, key, socket.socket(fileno=os.dup(1)) if _is_socket(1) else None, caller) if key else None
+    )
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
@@ -78,8 +80,7 @@ def _is_socket(descriptor: int) -> bool:
 
 def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> Iterator[int]:
     """Yield a descriptor for each keeper that is asked for."""
-    is_callers = control is None
-    while control or (own and own.is_wanted(may_linger=is_callers)):
+    while control or (own and own.is_wanted()):
         sources = [each for each in (control, own and own.listener) if each]
         ready = select.select(sources, [], [], None if control else LOOK_EVERY_S)[0]
         if control and control in ready:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from prockeep.keeper.executing import execute, execute_quickly
-from prockeep.keeper.protocol import Launch
+from prockeep.keeper.protocol import Program
 from prockeep.keeper.spool import RecordKind
 from prockeep.system import resources
 
@@ -28,14 +28,14 @@ def set_size(terminal: int, rows: int, cols: int) -> None:
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
 
 
-def spawn(order: Launch) -> Child:
+def spawn(order: Program) -> Child:
     child = _on_terminal(order, *order["size"]) if order["size"] else _on_pipes(order)
     for descriptor in (child.input, *child.outputs):
         os.set_blocking(descriptor, False)
     return child
 
 
-def _on_pipes(order: Launch) -> Child:
+def _on_pipes(order: Program) -> Child:
     (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
     streams, own_limits = (stdin, stdout, stderr), resource.getrlimit(resource.RLIMIT_NOFILE)
     try:
@@ -56,7 +56,7 @@ def _limit_open_files(count: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (count, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
 
-def _on_terminal(order: Launch, rows: int, cols: int) -> Child:
+def _on_terminal(order: Program, rows: int, cols: int) -> Child:
     master, terminal = os.openpty()
     set_size(master, rows, cols)
     modes = termios.tcgetattr(terminal)
@@ -66,7 +66,7 @@ def _on_terminal(order: Launch, rows: int, cols: int) -> Child:
     return Child(pid, master, {master: RecordKind.STDOUT}, terminal)
 
 
-def _execute(order: Launch, *streams: int) -> int:
+def _execute(order: Program, *streams: int) -> int:
     def prepare() -> None:
         os.umask(order["umask"])
         _limit_open_files(order["open_files"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from prockeep.keeper.child import Child, spawn
 from prockeep.keeper.link import Link
-from prockeep.keeper.protocol import Launch, Message
+from prockeep.keeper.protocol import Message, Program
 from prockeep.system import backend
 from prockeep.system.tree import Tree
 
@@ -18,20 +18,20 @@ _READ_BYTES = 1 << 20  # more than a pipe holds
 
 def run_errand(request: Message, link: Link, wakeups: int) -> None:
     if request["op"] == "check":
-        link.send({"call": request["call"], "result": _check(request["launch"], link, wakeups)})
+        link.send({"call": request["call"], "result": _check(request["program"], link, wakeups)})
     elif request["op"] == "socket":  # it belongs to this network namespace, whoever uses it
         with socket.socket(request["family"]) as made, socket.socket(fileno=link.descriptor) as connection:
             socket.send_fds(connection, [b"s"], [made.fileno()])
 
 
-def _check(launch: Launch, link: Link, wakeups: int) -> Message:
+def _check(program: Program, link: Link, wakeups: int) -> Message:
     """Run a command to its end. If the supervisor hangs up first, by its timeout or its death, end the whole tree."""
     try:
-        child = spawn(launch)
+        child = spawn(program)
     except OSError as error:
         return {"errno": error.errno}
     os.close(child.input)
-    tree = Tree(os.getpid(), launch["marker"], (child.pid, backend.start_time(child.pid)))
+    tree = Tree(os.getpid(), program["marker"], (child.pid, backend.start_time(child.pid)))
     status, last_words = _follow(child, link, wakeups)
     if status is None:
         tree.signal(signal.SIGKILL)

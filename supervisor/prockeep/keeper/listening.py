@@ -9,11 +9,13 @@ from prockeep.home import Home, listen_in_place_of
 from prockeep.system import backend
 
 LOOK_EVERY_S = 1.0
-_LINGER_S = 60.0  # its caller's next command then need not start another
+_LINGER_S = 5.0  # a script's next command then need not start another
 
 
 class ForkServerSocket:
-    def __init__(self, home: Home, key: str, listener: socket.socket | None) -> None:
+    def __init__(self, home: Home, key: str, listener: socket.socket | None, caller: tuple[int, int] | None) -> None:
+        """`caller` is the PID and the start time of the client that has started this server, if one has."""
+        self._caller = caller
         self.listener = listener
         self._home = home
         self._key = key
@@ -31,19 +33,32 @@ class ForkServerSocket:
                 return connection.detach()
         return None
 
-    def is_wanted(self, may_linger: bool) -> bool:
+    def is_wanted(self) -> bool:
         """Tell whether this server should stay. It makes its socket again if that was deleted."""
         found = _identity(self._path)
         if found is not None and found != self._file:  # a newer server for the same context has taken over
             return False
-        is_fresh = may_linger and time.monotonic() - self._used_at < _LINGER_S and os.path.exists(self._home.socket)
-        is_wanted = is_fresh or self._has_job()
+        is_wanted = self._expects_a_call() or (self._has_job() and not self._is_dismissed())
         with suppress(OSError):
             if is_wanted and found is None:
                 self._listen_again()
             elif not is_wanted:
                 os.unlink(self._path)
         return is_wanted
+
+    def _expects_a_call(self) -> bool:
+        if not (self._caller and os.path.exists(self._home.socket)):
+            return False
+        pid, started = self._caller
+        return time.monotonic() - self._used_at < _LINGER_S or 0 < backend.start_time(pid) == started
+
+    def _is_dismissed(self) -> bool:
+        """After `daemon stop`, no job's file goes. So a supervisor's own server then leaves with its last keeper."""
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return not self._caller and os.path.exists(self._home.stopped_marker)
+        return False
 
     def _listen_again(self) -> None:
         listener = listen_in_place_of(self._path)

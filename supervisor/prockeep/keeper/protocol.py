@@ -15,7 +15,7 @@ Message = dict[str, Any]
 Cause = Literal["stop", "timeout", "memory"]
 
 
-class Launch(TypedDict):
+class Program(TypedDict):
     """What to spawn."""
 
     marker: str
@@ -28,7 +28,7 @@ class Launch(TypedDict):
     size: tuple[int, int] | None  # rows and columns of the terminal; None for pipes
 
 
-class Order(Launch):
+class Order(Program):
     """An attempt to keep."""
 
     folder: str

@@ -27,8 +27,8 @@ def is_held_in() -> bool:
 
 
 def other_isolation(own: Context, wanted: Context) -> list[str]:
-    names = () if own.isolation == wanted.isolation else sorted({*own.isolation, *wanted.isolation})
-    return [name for name in names if own.isolation.get(name) != wanted.isolation.get(name)]
+    """A part that only one of them tells, as a client of another release may, counts as alike."""
+    return [name for name, value in own.isolation.items() if wanted.isolation.get(name, value) != value]
 
 
 def out_of_reach(own: Context, wanted: Context) -> list[str]:

@@ -98,8 +98,7 @@ def isolation() -> dict[str, str]:
     with suppress(OSError):
         found["security label"] = read_proc("thread-self/attr/current").decode().strip("\0\n")
     found["capabilities"] = "/".join(_field(status, name) for name in (b"CapEff", b"CapBnd", b"CapAmb"))
-    if filters := _filters(status):
-        found[_FILTERS] = f"{filters} since {_first_restricted(status, filters)}"
+    found[_FILTERS] = (filters := _filters(status)) and f"{filters} since {_first_restricted(status, filters)}"
     return found
 
 
@@ -111,7 +110,7 @@ def confinements(isolated: dict[str, str]) -> list[str]:
     with suppress(OSError):  # all users may look at these two, unlike at PID 1's namespaces
         found += [NETWORK] * (not os.path.samefile("/proc/thread-self/net/dev", "/proc/1/net/dev"))
         found += [MOUNTS] * (_mount_ids("thread-self") != _mount_ids("1"))
-    return found + [_FILTERS] * (_FILTERS in isolated)
+    return found + [_FILTERS] * bool(isolated[_FILTERS])
 
 
 def sandbox() -> str | None:

@@ -41,11 +41,11 @@ def isolation() -> dict[str, str]:
     """macOS grants folders such as ~/Documents to an app, and so to the processes that descend from it."""
     found = {"groups": str([os.getegid(), *sorted(os.getgroups())]), "app": os.environ.get(darwin.APP_VARIABLE, "")}
     # Two profiles cannot be compared, so no two sandboxed processes count as alike.
-    return found | ({_SEATBELT: f"PID {os.getpid()}"} if darwin.is_sandboxed() else {})
+    return found | {_SEATBELT: f"PID {os.getpid()}" if darwin.is_sandboxed() else ""}
 
 
 def confinements(isolated: dict[str, str]) -> list[str]:
-    return [_SEATBELT] * (_SEATBELT in isolated)
+    return [_SEATBELT] * bool(isolated[_SEATBELT])
 
 
 def sandbox() -> str | None:

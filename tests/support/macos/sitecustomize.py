@@ -5,6 +5,7 @@ The tests' own psutil stays as it is, so that they still find every process that
 
 import os
 import sys
+from functools import wraps
 from importlib.machinery import PathFinder
 
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
@@ -20,9 +21,11 @@ def as_on_macos(psutil):
         def environ(self):
             return {} if self._in_mid_call(self.exe).startswith(SYSTEM_FOLDERS) else self._in_mid_call(super().environ)
 
+        @wraps(psutil.Process.cpu_times)  # `oneshot` uses its attributes
         def cpu_times(self):
             return self._unless_roots(super().cpu_times)()._replace(children_user=0, children_system=0)
 
+        @wraps(psutil.Process.memory_info)
         def memory_info(self):
             return self._unless_roots(super().memory_info)()
 

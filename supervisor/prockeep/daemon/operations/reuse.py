@@ -5,6 +5,7 @@ from typing import NamedTuple
 from prockeep.config.env_files import read_env_file
 from prockeep.model.job_options import JobOptions
 from prockeep.model.record import Inherited, Origin, Spec
+from prockeep.system import contexts
 from prockeep.system.process import MOUNTS, NETWORK
 from prockeep.text.printable import shortened
 
@@ -27,7 +28,7 @@ def note_on_differences(request: JobOptions, wanted: JobSetting, running: JobSet
     if request.tied_to and wanted.origin.tied_to != running.origin.tied_to:
         differing.append("tied_to")
     if (theirs := wanted.inherited.context) and (its := running.inherited.context):
-        differing += [name for name in (NETWORK, MOUNTS) if theirs.isolation.get(name) != its.isolation.get(name)]
+        differing += [name for name in contexts.other_isolation(its, theirs) if name in (NETWORK, MOUNTS)]
     if variables:
         differing.insert(0, f"env ({shortened(', '.join(variables), 120)})")
     if not differing:

@@ -15,7 +15,7 @@ from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.waits.conditions import listens_on
-from prockeep.keeper.protocol import Launch, Message
+from prockeep.keeper.protocol import Message, Program
 from prockeep.model.record import Check, Inherited
 from prockeep.system.process import MARKER_VARIABLE
 from prockeep.text.clean import clean
@@ -98,7 +98,7 @@ def _tls() -> ssl.SSLContext:
 async def _command_failure(check: Check, cwd: str, inherited: Inherited, keepers: KeeperSources) -> str | None:
     """A keeper runs the command, and ends its whole tree when we hang up, even if that is because we were killed."""
     marker = f"check.{os.urandom(8).hex()}"
-    launch = Launch(
+    program = Program(
         marker=marker,
         command=check.command or [],
         cwd=cwd,
@@ -110,7 +110,7 @@ async def _command_failure(check: Check, cwd: str, inherited: Inherited, keepers
     )
     for _ in range(_SPAWN_TRIES):
         with suppress(KeeperGone), closing(await keepers.take(inherited)) as keeper:
-            return _verdict(await keeper.call("check", launch=launch))
+            return _verdict(await keeper.call("check", program=program))
     return "its command cannot run: no keeper process could be started"
 
 
