@@ -349,3 +349,4 @@ class Registered:
     backup: str | None
     content: str  # the file with the server in it
     hook: EditedFile | None = field(default=None, metadata=only_with("hook"))
+    warnings: list[str] = field(default_factory=list, metadata=only_with("warnings"))

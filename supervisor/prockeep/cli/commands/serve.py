@@ -31,10 +31,12 @@ def mcp(invocation: Invocation, port: int | None) -> None:
       prockeep mcp --brief
       PROCKEEP_TOKEN=$(cat token) prockeep mcp --http 8765
     """
+    from prockeep.client.admin import server_environment
     from prockeep.mcp.callers import Callers
     from prockeep.mcp.server import make_server
     from prockeep.mcp.serving import http_app, serve_stdio
 
+    server_environment.complete()
     if invocation.db:
         preload.load_store()
 

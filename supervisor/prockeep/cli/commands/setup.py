@@ -2,6 +2,7 @@
 
 import click
 
+from prockeep.cli import console
 from prockeep.cli.flags import command, flags
 from prockeep.cli.invocation import Invocation
 from prockeep.client.keywords import McpClientName
@@ -30,6 +31,9 @@ def setup(invocation: Invocation, client: McpClientName, dry_run: bool, hook: bo
         invocation.show(
             result, lambda: ("" if remove_hook else _registered(result)) + _hooked(result.hook, remove_hook)
         )
+    if not invocation.json:
+        for warning in result.warnings:
+            console.note(one_line(warning))
 
 
 def _hooked(edited: EditedFile | None, is_removal: bool) -> str:

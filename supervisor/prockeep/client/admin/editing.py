@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -13,12 +12,6 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import EditedFile
 
 _BOM = "\ufeff"
-
-
-def own_command() -> list[str]:
-    """Spell out how to run prockeep, since clients start it with a bare PATH."""
-    script = Path(sys.executable).with_name("prockeep")
-    return [str(script)] if script.exists() else [sys.executable, "-m", "prockeep"]
 
 
 def edit_file(path: Path, edit: Callable[[str], str], dry_run: bool) -> EditedFile:

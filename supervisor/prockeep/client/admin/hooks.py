@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from prockeep.client.admin import jsonc
-from prockeep.client.admin.editing import edit_file, own_command
+from prockeep.client.admin.editing import edit_file
+from prockeep.client.admin.own_command import OwnCommand
 from prockeep.model.replies import EditedFile
 
 _FILE = ".claude/settings.local.json"  # the command holds paths of this machine, so it is not for the shared file
@@ -15,9 +16,11 @@ _LONGEST_WAIT_S = 24 * 3600
 _OURS = re.compile(r"prockeep'? notices --wait --hook\b")
 
 
-def add(workspace: str, home: str | None, dry_run: bool) -> EditedFile:
-    words = [*own_command(), "notices", "--wait", "--hook", "--max-wait", str(_LONGEST_WAIT_S)]
+def add(workspace: str, own: OwnCommand, home: str | None, dry_run: bool) -> EditedFile:
+    words = [*own.words, "notices", "--wait", "--hook", "--max-wait", str(_LONGEST_WAIT_S)]
     command = (f"PROCKEEP_HOME={shlex.quote(home)} " if home else "") + shlex.join(words)
+    if own.origin:  # uv fails with status 2, which would wake the agent after every turn
+        command = f"{shlex.join([*own.words, '--version'])} >/dev/null || exit 1; {command}"
     hook = {"type": "command", "command": command, "asyncRewake": True, "timeout": _LONGEST_WAIT_S + 60}
     return edit_file(Path(workspace, _FILE), partial(_with_hook, hook=hook), dry_run)
 

@@ -1,92 +1,101 @@
 """Adding the MCP server to a client's configuration."""
 
 import os
-import sys
+import subprocess
 import tomllib
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import partial, reduce
+from operator import getitem
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import tomlkit
 
-from prockeep.client.admin import hooks, jsonc
-from prockeep.client.admin.editing import edit_file, own_command
+from prockeep.client.admin import hooks, jsonc, lasting
+from prockeep.client.admin.editing import edit_file
+from prockeep.client.admin.mcp_clients import McpClient, mcp_client
+from prockeep.client.admin.own_command import OwnCommand, own_command
+from prockeep.client.admin.server_entry import ServerEntry
 from prockeep.model import requests
 from prockeep.model.replies import Registered
 
 _NAME = "prockeep"
-
-
-def _place(client: str, workspace: str) -> tuple[Path, str]:
-    """Return a client's configuration file, and the key of its table of servers."""
-    desktop = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
-    path, key = {
-        "claude-code": (".mcp.json", "mcpServers"),
-        "cursor": (".cursor/mcp.json", "mcpServers"),
-        "gemini": (".gemini/settings.json", "mcpServers"),
-        "vscode": (".vscode/mcp.json", "servers"),
-        "claude-desktop": (f"{desktop}/Claude/claude_desktop_config.json", "mcpServers"),
-        "codex": (f"{os.environ.get('CODEX_HOME') or '~/.codex'}/config.toml", "mcp_servers"),
-    }[client]
-    return Path(workspace, os.path.expanduser(path)), key
-
-
-def _entry(client: str, home: str | None) -> dict[str, Any]:
-    """Describe our server. Clients drop PROCKEEP_HOME, so it is spelt out."""
-    command = own_command()
-    entry: dict[str, Any] = {"type": "stdio"} if client == "vscode" else {}
-    entry |= {"command": command[0], "args": [*command[1:], "mcp", "--brief"]}
-    return entry | ({"env": {"PROCKEEP_HOME": home}} if home else {})
+_GIT_TIME_LIMIT_S = 5
 
 
 def set_up(request: requests.Setup, workspace: str, home: str | None) -> Registered:
-    client, (path, key) = request.client, _place(request.client, workspace)
     if request.remove_hook:
         unhooked = hooks.remove(workspace, request.dry_run)
-        return Registered(client, **vars(unhooked), hook=unhooked)
-    if request.hook:
-        hooks.add(workspace, home, dry_run=True)  # a file that cannot be parsed is refused before any other changes
-    edit = partial(_with_toml if client == "codex" else _with_json, key=key, entry=_entry(client, home))
+        return Registered(request.client, **vars(unhooked), hook=unhooked)
+    client, command = mcp_client(request.client), own_command()
+    path, entry = Path(workspace, os.path.expanduser(client.file)), ServerEntry(client, command, home)
+    if request.hook:  # a file that cannot be parsed is refused before any other changes
+        hooks.add(workspace, command, home, dry_run=True)
+    edit = partial(_with_toml if path.suffix == ".toml" else _with_json, key=client.key, entry=entry)
     edited = edit_file(path, edit, request.dry_run)
-    return Registered(
-        client, **vars(edited), hook=hooks.add(workspace, home, request.dry_run) if request.hook else None
-    )
+    hook = hooks.add(workspace, command, home, request.dry_run) if request.hook else None
+    return Registered(request.client, **vars(edited), hook=hook, warnings=list(_warnings(client, command, entry, path)))
 
 
-def _changes(servers: object, entry: dict[str, Any]) -> dict[str, Any] | None:
-    """Return what differs in the server's entry, whose other keys stay. None if it has to be written anew."""
+def _warnings(client: McpClient, command: OwnCommand, entry: ServerEntry, path: Path) -> Iterator[str]:
+    if command.origin:
+        yield (
+            "prockeep runs from a cache, so after that is cleaned, the client must install it again as it starts. "
+            f"To avoid the wait, install it with `uv tool install {quote(command.origin)}` or pipx, and run this again."
+        )
+    for folder in entry.left_out:
+        yield f"The client's file cannot hold {folder!r}, so jobs may not find the programs in it."
+    if client.forwards_nothing and os.environ.get("SSH_AUTH_SOCK") and not lasting.agent_socket():
+        yield (
+            "This client cannot forward SSH_AUTH_SOCK, and yours changes with each login. To use an SSH agent in jobs, "
+            "name a fixed socket in the entry's env, or as IdentityAgent in ~/.ssh/config."
+        )
+    if _is_tracked(path):
+        yield (
+            f"git tracks {path.name}, and the entry holds paths of this machine. "
+            'Before you commit it, change its command to "prockeep", which each user then needs on PATH.'
+        )
+
+
+def _is_tracked(path: Path) -> bool:
+    if not any(os.path.exists(folder / ".git") for folder in path.parents):  # on a Mac, `git` may open an installer
+        return False
+    command = ["git", "-C", str(path.parent), "ls-files", "--error-unmatch", path.name]
+    try:
+        return subprocess.run(command, capture_output=True, timeout=_GIT_TIME_LIMIT_S).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def _changes(servers: object, entry: ServerEntry) -> Iterator[tuple[list[str], Any]]:
+    """Yield each value that differs, with its path in the table of servers. The entry's other keys stay."""
     old = servers.get(_NAME) if isinstance(servers, Mapping) else None
     if not isinstance(old, Mapping) or "command" not in old:  # one for HTTP is replaced whole
-        return None
-    if old["command"] == entry["command"] and isinstance(args := old.get("args"), list) and "mcp" in args:
-        entry = entry | {"args": [*args, *["--brief"] * ("--brief" not in args)]}  # with any flags that the user added
-    if "env" in entry and isinstance(old.get("env"), Mapping):
-        entry = entry | {"env": {**old["env"], **entry["env"]}}
-    return {name: value for name, value in entry.items() if old.get(name) != value}
+        yield [_NAME], entry.over({})
+        return
+    for key, value in entry.over(old).items():
+        if key == "env" and old.get(key):  # one variable at a time, so that comments among them stay
+            yield from (([_NAME, key, name], each) for name, each in value.items() if old[key].get(name) != each)
+        elif old.get(key) != value:
+            yield [_NAME, key], value
 
 
-def _with_json(text: str, key: str, entry: dict[str, Any]) -> str:
+def _with_json(text: str, key: str, entry: ServerEntry) -> str:
     text = text if text.strip() else "{}\n"
     document = jsonc.parse(text)
-    changes = _changes(document.get(key) if isinstance(document, dict) else None, entry)
-    if changes is None:
-        return jsonc.with_value(text, [key, _NAME], entry)
-    for name, value in changes.items():
-        text = jsonc.with_value(text, [key, _NAME, name], value)
+    for path, value in _changes(document.get(key) if isinstance(document, dict) else None, entry):
+        text = jsonc.with_value(text, [key, *path], value)
     return text
 
 
-def _with_toml(text: str, key: str, entry: dict[str, Any]) -> str:
+def _with_toml(text: str, key: str, entry: ServerEntry) -> str:
     document = tomlkit.parse(text)
     servers = document.setdefault(key, tomlkit.table(is_super_table=True))
     if not isinstance(servers, Mapping):
         raise ValueError(f"{key} is not a table")
-    changes = _changes(servers, entry)
-    if changes is None:
-        document[key][_NAME] = entry
-    else:
-        servers[_NAME].update(changes)
+    for (*tables, name), value in _changes(document.unwrap()[key], entry):
+        reduce(getitem, tables, document[key])[name] = value
     edited = tomlkit.dumps(document)
     if _others(edited, key) != _others(text, key):  # beside dotted keys, tomlkit puts a table above later keys
         edited = f"{text.rstrip()}\n\n{tomlkit.dumps({key: {_NAME: document.unwrap()[key][_NAME]}})}"
