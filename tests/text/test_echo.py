@@ -25,3 +25,9 @@ def test_a_bare_copy_of_the_next_line_is_output_at_once_and_echo_after_a_wait():
 def test_what_a_block_editor_draws_is_left_out_with_its_room_for_a_menu():
     drawn = b"In [1]: if 1:\r\n   ...:     go()\r\n\x1b[?2004lwent\r\n\x1b[?2004hIn [2]: \r\n\r\n\r\n"
     assert reply(DrawnEcho(entries=1), (1, drawn)) == "went\nIn [2]: \n"
+
+
+def test_fish_4_draws_on_after_it_has_turned_bracketed_paste_off():
+    pause = b"\x1b[?2004l\x1b[?2031l\x1b[=0u"
+    drawn = b"echo " + pause + b"\x1b[A\r\x1b]133;A\x07top\r\n> \r\n\x1b[Aecho hi\r\n\x1b]133;C\x07\rhi\r\n"
+    assert reply(DrawnEcho(entries=1), (1, drawn)) == "hi\n"

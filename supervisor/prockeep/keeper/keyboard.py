@@ -84,10 +84,18 @@ class Keyboard(PipeInput):
         return [member for member in tree if member.group == foreground]
 
     def modes(self) -> dict[str, bool]:
-        """Readline and its kin take Ctrl-V away from the kernel, to handle it themselves."""
-        _, _, _, local, _, _, keys = termios.tcgetattr(self.descriptor)
+        """Readline and its kin take Ctrl-V away from the kernel, to handle it themselves.
+
+        A relay such as ssh leaves newlines and Ctrl-C, too, to the terminal on its far side.
+        """
+        _, output, _, local, _, _, keys = termios.tcgetattr(self.descriptor)
         quotes = local & (termios.IEXTEN | termios.ICANON) == termios.IEXTEN and keys[termios.VLNEXT] in _DISABLED
-        return {"echo": bool(local & termios.ECHO), "canonical": bool(local & termios.ICANON), "quotes": quotes}
+        return {
+            "echo": bool(local & termios.ECHO),
+            "canonical": bool(local & termios.ICANON),
+            "quotes": quotes,
+            "relays": not (output & termios.OPOST or local & (termios.ISIG | termios.ICANON)),
+        }
 
     def _forget(self) -> None:
         super()._forget()

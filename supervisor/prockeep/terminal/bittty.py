@@ -38,7 +38,8 @@ class Bittty:
         board, (rows, cols) = self._board, self._size
         cursor = board.cursor.y, min(board.cursor.x, cols - 1)
         modes = board.blitter.in_alt_screen, board.modes.cursor_application_mode, board.modes.bracketed_paste
-        return View(rows, cols, *cursor, *modes, trimmed(board.capture_text()))
+        pointers = board.modes.cursor_visible, board.mouse.protocol.name != "OFF"
+        return View(rows, cols, *cursor, *modes, trimmed(board.capture_text()), *pointers)
 
     def redraw(self) -> bytes:
         view, screens = self.view(), self._board.blitter
@@ -47,6 +48,7 @@ class Bittty:
         parts += [
             f"\x1b[?{mode}h" for mode, is_set in ((1, view.application_cursor), (2004, view.bracketed_paste)) if is_set
         ]
+        parts += ["\x1b[?25l"] * (not view.shows_cursor) + ["\x1b[?1000h"] * view.reports_mouse
         return "".join([*parts, f"\x1b[{view.cursor_row + 1};{view.cursor_col + 1}H"]).encode() + self._unfinished
 
     def snapshot(self) -> Snapshot:

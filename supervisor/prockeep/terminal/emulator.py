@@ -14,11 +14,17 @@ class View(NamedTuple):
     application_cursor: bool
     bracketed_paste: bool
     text: str
+    shows_cursor: bool = True
+    reports_mouse: bool = False
+
+    @property
+    def cursor_line(self) -> str:
+        lines = self.text.split("\n")
+        return lines[self.cursor_row] if self.cursor_row < len(lines) else ""
 
     @property
     def before_cursor(self) -> str:
-        lines = self.text.split("\n")
-        return lines[self.cursor_row][: self.cursor_col] if self.cursor_row < len(lines) else ""
+        return self.cursor_line[: self.cursor_col]
 
 
 class Snapshot(NamedTuple):

@@ -10,6 +10,8 @@ from prockeep.terminal.emulator import Snapshot, View, trimmed
 
 _APPLICATION_CURSOR = 1
 _AUTOWRAP = 7
+_SHOW_CURSOR = 25
+_MOUSE_REPORTS = (1000, 1002, 1003)
 _BRACKETED_PASTE = 2004
 _CANCEL = b"\x18"  # ends any unfinished sequence
 _ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
@@ -41,7 +43,8 @@ class Ghostty:
         terminal = self._terminal
         (cols, rows), (col, row) = terminal.size, terminal.cursor
         modes = terminal.mode(_APPLICATION_CURSOR), terminal.mode(_BRACKETED_PASTE)
-        return View(rows, cols, row, col, self._is_alternate(), *modes, trimmed(terminal.text()))
+        pointers = terminal.mode(_SHOW_CURSOR), any(map(terminal.mode, _MOUSE_REPORTS))
+        return View(rows, cols, row, col, self._is_alternate(), *modes, trimmed(terminal.text()), *pointers)
 
     def redraw(self) -> bytes:
         with closing(Ghostty(1, 1)) as copy:

@@ -45,7 +45,7 @@ def excerpt(
 
 
 def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo, give_up_at: float) -> Iterator[_Part]:
-    joiner = Joiner()
+    joiner, piece = Joiner(), None
     for piece in lines_of(pieces):
         missing = piece.offset - reader.offset
         notice = f"[... {missing:,} bytes are no longer stored ...]\n" if missing > 0 else ""
@@ -53,6 +53,8 @@ def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo, give_up_at: flo
         reader.advance(row)
         if (text := notice + echo.without(row)) or time.thread_time() > give_up_at:
             yield _Part(piece, joiner.add(piece.stream, text))
+    if piece and piece.form is not Form.UNFINISHED and (text := echo.held()):
+        yield _Part(piece, joiner.add(piece.stream, text))
 
 
 def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:

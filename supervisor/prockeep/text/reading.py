@@ -6,6 +6,7 @@ from typing import NamedTuple
 from prockeep.model.cursors import Cursor, Shown
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.text.clean import clean
+from prockeep.text.pickers import without_closed_picker
 
 UP_AND_DOWN = b"\x1b[1A\n"  # Python's REPL sends this before each prompt; a person sees no new line
 
@@ -37,7 +38,7 @@ class Reader:
     def row(self, piece: Piece) -> Row:
         if piece.form is Form.OVERDRAWN:
             return Row(piece, "", 0)
-        data = piece.data.replace(UP_AND_DOWN, b"") if piece.width else piece.data
+        data = without_closed_picker(piece.data).replace(UP_AND_DOWN, b"") if piece.width else piece.data
         text = clean(data, piece.width, unfinished=piece.form is Form.UNFINISHED)
         if (piece.form is Form.CLOSED and piece.end != self.final_offset) or (
             piece.form is Form.BROKEN and not self._one_stream

@@ -7,6 +7,7 @@ from prockeep.model.output import Form, Piece, Stream, joined, runs
 from prockeep.text.clean import clean_bytes
 from prockeep.text.echo import Echo
 from prockeep.text.patterns import Pattern
+from prockeep.text.pickers import without_closed_picker
 from prockeep.text.printable import shortened
 from prockeep.text.reading import Reader
 
@@ -17,6 +18,7 @@ _OVERLAP_CHARS = 4096  # of a very long line's last piece, for a match that span
 class Watch:
     def __init__(self, pattern: Pattern, cursor: Cursor, echo: Echo) -> None:
         self.match = ""  # the line that matched, shortened
+        self.is_unsure = False  # the match is in what may yet turn out to be echo, or the prompt before it
         self._pattern = pattern
         self._echo = echo
         self._reader = Reader(cursor)
@@ -28,15 +30,26 @@ class Watch:
         return self._reader.offset
 
     def finds_in(self, pieces: Iterable[Piece]) -> bool:
-        return any(self._finds_in(joined(run)) for run in runs(pieces))
+        self.is_unsure = False
+        if any(self._finds_in(piece) for run in runs(pieces) for piece in self._in_bulk(run)):
+            return True
+        self.is_unsure = bool(held := self._echo.held()) and self._occurs_in(held.encode())
+        return self.is_unsure
+
+    def _in_bulk(self, run: list[Piece]) -> list[Piece]:
+        """Join pieces, unless they may hold echo, which is also told by the time of each."""
+        return run if self._echo.concerns(run[-1]) else [joined(run)]
 
     def _finds_in(self, piece: Piece) -> bool:
         reader, stream = self._reader, piece.stream
         for line in piece.split():
-            if line.form is Form.LINES and not (self._echo.is_due or reader.shown[stream].chars or self._overlap):
+            is_plain = line.form is Form.LINES and not (reader.shown[stream].chars or self._overlap)
+            if is_plain and not self._echo.concerns(piece):
                 reader.offset = piece.end
-                return self._occurs_in(clean_bytes(piece.data[line.offset - piece.offset :], piece.width))
+                data = piece.data[line.offset - piece.offset :]
+                return self._occurs_in(clean_bytes(without_closed_picker(data) if piece.width else data, piece.width))
             if self._finds_in_line(line):
+                self.is_unsure = self._echo.is_unsure
                 return True
         return False
 

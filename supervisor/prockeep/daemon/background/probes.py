@@ -23,7 +23,6 @@ from prockeep.model.events import NotReady
 from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import Check, PendingStop, Record
 from prockeep.store.jobs import journal
-from prockeep.text.echo import Echo
 
 _EARLIER_SERVER_S = 5.0
 _SHORTEST_INTERVAL_S = 0.05
@@ -71,7 +70,7 @@ class Probes:
 
     async def _await_ready(self, runner: Runner, attempt: LiveAttempt, check: Check) -> None:
         if check.pattern:
-            await self._await_pattern(runner.record, check.pattern)
+            await self._await_pattern(runner.record, attempt, check.pattern)
         else:
             pause, check = 0.02, replace(check, timeout=READY_PROBE_LIMIT_S)
             while failure := await failure_of(check, runner, attempt, self._jobs.keepers):
@@ -81,12 +80,12 @@ class Probes:
                 await _outlast_earlier_server(attempt, check.http)
         await self._commit(runner, transitions.ready)
 
-    async def _await_pattern(self, record: Record, pattern: str) -> None:
+    async def _await_pattern(self, record: Record, attempt: LiveAttempt, pattern: str) -> None:
         start = Cursor(record.id, journal.start_of_attempt(self._store.db, record.id, record.attempt))
-        condition = PatternCondition(self._store, pattern, start, Echo())
+        condition = PatternCondition(self._store, pattern, start, attempt.inputs)
         with self._jobs.waiters.watch(record.id) as bell:
             while not await condition.is_met():
-                await bell.wait(0 if condition.has_more else float("inf"))
+                await bell.wait(0 if condition.has_more else condition.look_again_in)
 
     async def _watch_health(self, runner: Runner, attempt: LiveAttempt, check: Check) -> None:
         if readiness := runner.record.readiness:

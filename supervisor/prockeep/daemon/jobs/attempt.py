@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.processes import AttemptProcesses
+from prockeep.daemon.jobs.typed_inputs import TypedInputs
 from prockeep.model.cursors import Cursor
 from prockeep.system.tree import Tree
 
@@ -17,6 +18,7 @@ class LiveAttempt:
         self.why_not_ready: str | None = None
         self.has_lapsed = False  # it was ready once, and then failed its check
         self.last_reply: tuple[Cursor, int] | None = None  # its cursor, and the whole lines before that
+        self.inputs = TypedInputs()
         self.is_end_announced = False
 
     @property

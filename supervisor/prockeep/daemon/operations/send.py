@@ -4,18 +4,19 @@ import asyncio
 import signal
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.operations.refusals import check_taken, not_running
 from prockeep.daemon.operations.typing_plans import is_editing, plan_typing, would_show_secret
+from prockeep.daemon.operations.typing_records import is_interactive_shell, remember, terminal_memo
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
-from prockeep.daemon.waits.conditions import Sent
 from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.daemon.waits.starts import WaitStart, given_cursor
 from prockeep.daemon.waits.wait import InputRule, JobWait, check_conditions
@@ -28,10 +29,18 @@ from prockeep.model.options import input_bytes
 from prockeep.model.replies import Reply
 from prockeep.store.jobs import journal, readers
 from prockeep.store.output.log import Log
-from prockeep.text.echo import DrawnEcho, Echo, LineEcho
+from prockeep.terminal.asking import shows_picker
+from prockeep.text.echo import Typed
 
 _POLL_S = 0.01
 _CTRL_C, _CTRL_D, _ESCAPE = b"\x03", b"\x04", b"\x1b"
+
+
+class _Input(NamedTuple):
+    memo: Message
+    sent: Sent
+    typed: Typed | None  # None on pipes
+    inputs: TypedInputs
 
 
 @dataclass
@@ -46,15 +55,14 @@ class SendOperation:
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
         last_reply = attempt.last_reply if (attempt := self.jobs.attempt(job)) else None
         try:
-            memo = await self._type(call, request, job, deadline)
+            memo, sent, typed, inputs = await self._type(call, request, job, deadline)
         except KeeperGone:
             raise not_running(self.jobs.record(job)) from None
-        sent = Sent(Cursor.parse(memo["cursor"], job), memo["ends_in_escape"])
         wants_input = not request.has_condition and request.until_input is None
         rule = InputRule.OR_QUIET if wants_input else InputRule.IGNORED
         place = readers.place(self.store.db, call.reader, job).shown if call.caller.reader else None
         start = WaitStart(given or place or sent.at, given or sent.at)
-        wait = JobWait(self.jobs, self.store, request, start, deadline, rule, partial(_echo, request, memo), sent)
+        wait = JobWait(self.jobs, self.store, request, start, deadline, rule, sent, typed, inputs)
         has_wait = request.has_condition or (wants_input and request.max_wait > 0)
         reason = await wait.reason() if has_wait else "sent"
         unread = await _unread(self.jobs.attempt(job), deadline) if reason in ("deadline", "sent") else 0
@@ -63,21 +71,23 @@ class SendOperation:
             reply = _counting_skipped(reply, *last_reply, memo)
         return replace(reply, sent_bytes=memo["size"], unread_bytes=min(unread, memo["size"]))
 
-    async def _type(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Message:
-        """Type the input, and return a memo of it. A repeated call gets the same memo back, and types nothing."""
+    async def _type(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> _Input:
+        """Type the input, and describe it. A repeated call gets the same memo back, and types nothing."""
         runner = await self.jobs.settled(job, deadline)
         attempt = runner.attempt if runner and runner.record.live and not runner.record.leftovers else None
         probe = await attempt.keeper.ask("probe", deadline) if attempt and not attempt.keeper.is_gone else None
         if attempt:  # a job that floods must still get its Ctrl-C
             await deadline.or_none(attempt.output.catch_up(sync=False, in_full=True))
         if receipt := journal.receipt(self.store.db, call.id):
-            return dict(receipt["memo"])
+            return self._note(self.jobs.attempt(job), request, dict(receipt["memo"]), job)
         if not (attempt and probe):
             raise KeeperGone
         if request.secret:
             probe = await _until_secret_is_safe(attempt, probe, deadline)
         terminal = attempt.output.terminal
-        view = terminal.view() if terminal else None
+        view, log = terminal.view() if terminal else None, Log(self.store.db, job)
+        if view and shows_picker(view, log.tip.stdout):
+            view = view._replace(alternate=True)  # it takes keys as a full-screen program does
         if terminal and view and not view.alternate and is_editing(probe, view):
             terminal.has_editor = True
         text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)
@@ -90,22 +100,36 @@ class SendOperation:
             keys = [key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D)]
         data = plan.data + b"".join(keys)
         memo = {
-            "cursor": str((log := Log(self.store.db, job)).end_cursor()),
+            "cursor": str(log.end_cursor()),
             "lines": log.tip.lines,
             "size": len(data),
             "by_kernel": plan.by_kernel,
             "by_editor": plan.by_editor,
-            "drawn_entries": plan.drawn_entries,
             "ends_in_escape": bool(view) and data.endswith(_ESCAPE),
         }
+        if terminal and view:
+            memo |= terminal_memo(plan, probe, view, log, terminal, attempt.inputs)
+        noted = self._note(attempt, request, memo, job)  # first, since a wait under way may see the echo at once
         if data or eof or not interrupts:
             secret = text if request.secret else b""
             result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, plan.paced_lines, memo)
+            if noted.typed and result.get("memo") != memo:  # it was refused, or typed for an earlier supervisor
+                attempt.inputs.withdraw(noted.typed)
             check_taken(result, self.jobs.record(job))
-            memo = result["memo"]
+            if result["memo"] != memo:
+                noted = self._note(attempt, request, result["memo"], job)
         if interrupts:
             await attempt.keeper.ask("signal", id=f"{call.id}.key", signal=signal.SIGINT, main_only=False)
-        return memo
+        return noted
+
+    def _note(self, attempt: LiveAttempt | None, request: requests.Send, memo: Message, job: int) -> _Input:
+        """Have the attempt remember an input to its terminal."""
+        spec, inputs = self.jobs.record(job).spec, attempt.inputs if attempt else TypedInputs()
+        if not spec.pty:
+            return _Input(memo, Sent(Cursor.parse(memo["cursor"], job)), None, inputs)
+        terminal = attempt.output.terminal if attempt else None
+        typed, sent = remember(inputs, request, memo, job, terminal, is_interactive_shell(spec.command))
+        return _Input(memo, sent, typed, inputs)
 
 
 def _counting_skipped(reply: Reply, cursor: Cursor, lines: int, memo: Message) -> Reply:
@@ -115,14 +139,6 @@ def _counting_skipped(reply: Reply, cursor: Cursor, lines: int, memo: Message) -
     skipped = max(1, memo["lines"] - lines)
     counted = replace(reply, omitted_lines=reply.omitted_lines + skipped, skipped_lines=skipped)
     return counted.noting(f"output from before the input is left out: `read` with `from_line={lines + 1}` has it")
-
-
-def _echo(request: requests.Send, memo: Message) -> Echo:
-    if request.text is None:
-        return Echo()
-    if memo["drawn_entries"]:
-        return DrawnEcho(memo["drawn_entries"])
-    return LineEcho(request.text + "\n" * request.newline, memo["by_kernel"], memo["by_editor"])
 
 
 async def _until_secret_is_safe(attempt: LiveAttempt, probe: Message, deadline: Deadline) -> Message:

@@ -18,7 +18,7 @@ class TypingPlan(NamedTuple):
     paced_lines: int = 0  # each waits until something reads
     by_kernel: bool = False
     by_editor: bool = False
-    drawn_entries: int = 0
+    is_pasted: bool = False
 
 
 def is_editing(probe: Message, view: View) -> bool:
@@ -26,7 +26,8 @@ def is_editing(probe: Message, view: View) -> bool:
 
     A program that only turned the kernel's editing off shows no prompt. A relay such as ssh may hide one.
     """
-    return not probe["canonical"] and bool(view.before_cursor or view.bracketed_paste or probe["wait"] not in BLOCKED)
+    has_signs = view.before_cursor or view.bracketed_paste or probe["quotes"]
+    return not probe["canonical"] and bool(has_signs or probe["wait"] not in BLOCKED)
 
 
 def would_show_secret(probe: Message, view: View) -> bool:
@@ -49,10 +50,8 @@ def plan_typing(text: bytes, newline: bool, probe: Message, view: View | None, h
     # Readline and its kin take a line at a time, and keep Ctrl-V. Editors of whole blocks do not.
     edits_blocks = at_editor and view.bracketed_paste and not probe["quotes"]
     if edits_blocks and lines and _NEEDS_PASTING.search(text):
-        return TypingPlan(b"\x1b[200~" + text + b"\x1b[201~" + enter, drawn_entries=1)
+        return TypingPlan(b"\x1b[200~" + text + b"\x1b[201~" + enter, by_editor=True, is_pasted=True)
     if lines > _MOST_PACED_LINES:
         return TypingPlan(text + enter, by_kernel=probe["echo"], by_editor=True)
     is_simple = at_editor and lines == 1 and b"\t" not in text
-    return TypingPlan(
-        text + enter, 0 if is_simple else lines, by_editor=True, drawn_entries=lines if edits_blocks else 0
-    )
+    return TypingPlan(text + enter, 0 if is_simple else lines, by_editor=True)

@@ -7,6 +7,7 @@ from prockeep.terminal.emulator import Emulator, Snapshot, View
 
 _SNAPSHOT_EVERY_BYTES = 1 << 20
 _SNAPSHOT_EVERY_S = 0.25  # of emulating, which a rebuild would have to repeat
+_PASTE_ON = b"\x1b[?2004h"
 _MAX_ANSWER_BYTES = 4096  # a file of queries, printed by mistake, must not flood the input
 
 
@@ -17,6 +18,7 @@ class LiveTerminal:
         self.position = 0
         self.is_whole = is_whole  # or else it began blank, since the earlier output is damaged
         self.has_editor = False  # a line editor has been seen on it
+        self.prompts = 0  # how often bracketed paste was turned on, as a line editor does for each prompt
         self._emulator = emulator
         self._lock = threading.Lock()
         self._answers: list[tuple[int, bytes]] = []
@@ -30,6 +32,7 @@ class LiveTerminal:
             with self._lock:
                 answer = self._emulator.feed(data)
             self.position = position
+            self.prompts += data.count(_PASTE_ON)
             self._unsaved_bytes += len(data)
             self._unsaved_s += time.thread_time() - began
             if 0 < len(answer) <= _MAX_ANSWER_BYTES:

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
+from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
+from prockeep.daemon.waits.echoes import echo_for_matching
 from prockeep.keeper.protocol import Message
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Piece
@@ -17,34 +18,50 @@ from prockeep.store.db.statements import Database
 from prockeep.store.output.log import Log
 from prockeep.system import backend
 from prockeep.system.process import BLOCKED, InputWait
-from prockeep.text.echo import Echo
+from prockeep.terminal.asking import DRAWING_S, SETTLE_S, Signs, quiet_needed
+from prockeep.terminal.emulator import View
 from prockeep.text.patterns import compile_pattern
 from prockeep.text.prompts import looks_like_prompt
 from prockeep.text.watching import Watch
 
-SETTLE_S = 0.3  # how long doubtful signs must hold
-_FULL_SCREEN_SETTLE_S = 0.05
 _ESCAPE_S = 1.2  # how long a program may wait to see whether Escape begins another key
 _SCAN_S = 0.1  # then the caller looks at its deadline
+_UNSURE_S = 0.25  # an editor has drawn a line that was waiting for it by then
 
 
 class PatternCondition:
-    def __init__(self, store: Store, regex: str, cursor: Cursor, echo: Echo) -> None:
+    def __init__(self, store: Store, regex: str, cursor: Cursor, inputs: TypedInputs | None) -> None:
         self.has_more = False
         self._store = store
-        self._job = cursor.job
-        self._watch = Watch(compile_pattern(regex), cursor, echo)
+        self._pattern = compile_pattern(regex)
+        self._cursor = cursor
+        self._inputs = inputs
+        self._watch: Watch | None = None  # made by the first scan, since it may have to read earlier output
+        self._unsure: tuple[int, float] | None = None  # where a match waits to be confirmed, and until when
 
     @property
     def match(self) -> str:
-        return self._watch.match
+        return self._watch.match if self._watch else ""
 
-    async def is_met(self) -> bool:
-        return await self._store.read(self._scan)
+    @property
+    def look_again_in(self) -> float:
+        return max(0.0, self._unsure[1] - time.monotonic()) if self._unsure else float("inf")
+
+    async def is_met(self, at_once: bool = False) -> bool:
+        """Scan the new output. Unless `at_once`, a match at a prompt that typed lines are due at has to last."""
+        is_found = await self._store.read(self._scan)
+        if not (is_found and self._watch and self._watch.is_unsure and not at_once):
+            self._unsure = None
+            return is_found
+        if not self._unsure or self._unsure[0] != self._watch.offset:
+            self._unsure = self._watch.offset, time.monotonic() + _UNSURE_S
+        return not self.look_again_in
 
     def _scan(self, db: Database) -> bool:
-        self.has_more = False
-        return self._watch.finds_in(self._for_a_while(Log(db, self._job).pieces(self._watch.offset)))
+        self.has_more, log = False, Log(db, self._cursor.job)
+        if not self._watch:
+            self._watch = Watch(self._pattern, self._cursor, echo_for_matching(self._inputs, log, self._cursor))
+        return self._watch.finds_in(self._for_a_while(log.pieces(self._watch.offset)))
 
     def _for_a_while(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         stop_at = time.monotonic() + _SCAN_S
@@ -60,13 +77,6 @@ async def listens_on(attempt: LiveAttempt, port: int) -> bool:
     return port in await off_loop(lambda: backend.listening_ports(each.pid for each in tree.members()))
 
 
-class Sent(NamedTuple):
-    """The input that a call has typed."""
-
-    at: Cursor
-    ends_in_escape: bool
-
-
 class InputCondition:
     """Tells whether a job waits for input.
 
@@ -77,7 +87,7 @@ class InputCondition:
         self.is_unknown = False
         self._db = db
         self._job = job
-        self._sent_at = sent.at if sent else None
+        self._sent = sent
         self._follows_escape = bool(sent and sent.ends_in_escape)
         self._escape_read_at: float | None = None
         self._doubtful_since: float | None = None
@@ -98,7 +108,9 @@ class InputCondition:
             return False
         now = time.monotonic()
         self._doubtful_since = self._doubtful_since or (attempt.output.printed_at if at_once else now)
-        return now - max(self._doubtful_since, attempt.output.printed_at) >= settle_s
+        is_met = now - max(self._doubtful_since, attempt.output.printed_at) >= settle_s
+        attempt.inputs.is_answered |= is_met
+        return is_met
 
     def _time_to_settle(self, attempt: LiveAttempt, probe: Message) -> float | None:
         if probe["wait"] == InputWait.BRIEFLY and self._follows_escape:
@@ -110,22 +122,25 @@ class InputCondition:
         view = attempt.output.terminal.view() if attempt.output.terminal else None
         if probe["wait"] == InputWait.UNKNOWN:  # a set-user-id program, such as sudo, that asks for a password
             asks_password = view and view.before_cursor and probe["canonical"] and not probe["echo"]
-            return _FULL_SCREEN_SETTLE_S if asks_password else None
-        if view and view.alternate:
-            return _FULL_SCREEN_SETTLE_S
-        if self._shows_prompt() and not probe["others_run"]:
-            return 0
-        if view and view.bracketed_paste and looks_like_prompt(view.before_cursor) and self._has_answered():
-            return _FULL_SCREEN_SETTLE_S  # IPython draws more rows below its prompt
-        return SETTLE_S if probe["wait"] == InputWait.IDLE_LOOP else None
+            return DRAWING_S if asks_password else None
+        is_at_work = probe["others_run"] and not (view and (view.alternate or view.bracketed_paste))
+        needed = None if is_at_work else quiet_needed(self._signs(attempt, probe, view))
+        return SETTLE_S if needed is None and probe["wait"] == InputWait.IDLE_LOOP else needed
 
-    def _has_answered(self) -> bool:
-        return not self._sent_at or self._sent_at.offset < Log(self._db, self._job).tip.size
-
-    def _shows_prompt(self) -> bool:
-        """Look for a prompt on the unfinished line. One that was there before the input went in does not count."""
-        log = Log(self._db, self._job)
-        is_on_same_line = self._sent_at and self._sent_at.offset == log.tip.size
-        reader = log.reader(self._sent_at if self._sent_at and is_on_same_line else Cursor(self._job))
+    def _signs(self, attempt: LiveAttempt, probe: Message, view: View | None) -> Signs:
+        """Gather what the job has shown since the last input. A prompt that was there before it does not count."""
+        log, sent, terminal = Log(self._db, self._job), self._sent or attempt.inputs.last_sent, attempt.output.terminal
+        is_on_same_line = sent and sent.at.offset == log.tip.size and (self._sent or sent.ends_in_enter)
+        reader = log.reader(sent.at if sent and is_on_same_line else Cursor(self._job))
         rows = (reader.row(piece) for piece in log.tip.unfinished() if len(piece.data) < 1 << 16)
-        return any(row.unseen and looks_like_prompt(row.text) for row in rows)
+        lines = [row.text for row in rows if row.unseen]
+        new_line = max(lines, key=looks_like_prompt, default="")  # on pipes, each stream has one
+        signs = Signs(view, not probe["canonical"], probe["quotes"], new_line, log.tip.stdout[-16:])
+        if not (sent and terminal):
+            return signs
+        return signs._replace(
+            is_entered=sent.ends_in_enter,
+            has_printed=log.tip.size + len(log.tip.stdout) > sent.offset,
+            has_new_prompt=terminal.prompts > sent.prompts,
+            old_prompt=sent.prompt,
+        )

@@ -10,6 +10,7 @@ from prockeep.daemon.runtime.bulk import BulkReader
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
+from prockeep.daemon.waits.echoes import echo_for_reply
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
@@ -23,8 +24,8 @@ from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output import digests, reads
 from prockeep.store.output.json_values import FoundJson
 from prockeep.store.output.log import Log
+from prockeep.terminal.asking import shows_picker
 from prockeep.text.budgets import Budget
-from prockeep.text.echo import LaterEcho
 
 _INLINE_CHARS = 20_000  # a larger reply is made off the event loop
 _LEAST_OUTPUT_BYTES = 600  # beside a large `parsed_json`
@@ -74,18 +75,20 @@ class ReplyBuilder:
             await wait.deadline.or_none(attempt.output.catch_up())
 
         def make(db: Database) -> Reply:
-            shown, fresh = wait.start
-            echo = LaterEcho(fresh, wait.echo()) if wait.sent and shown != fresh else wait.echo()
+            shown = wait.start.shown
             with transaction(db):
+                log = Log(db, wait.job)
                 if attempt:
-                    attempt.last_reply = (log := Log(db, wait.job)).end_cursor(), log.tip.lines
+                    attempt.last_reply = log.end_cursor(), log.tip.lines
+                echo = echo_for_reply(wait.inputs, log, shown, wait.typed)
                 return reads.make_reply(db, shown, reason, budget, echo)
 
         is_quick = budget.size <= _INLINE_CHARS and self._unread_bytes(wait) <= _INLINE_CHARS
         reply = make(self.store.db) if is_quick else await self.store.read(make)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
-        if terminal and (view := terminal.view()).alternate:
-            note = "the program is full-screen, so output is its screen"
+        view = terminal.view() if terminal else None
+        if view and (view.alternate or shows_picker(view, Log(self.store.db, wait.job).tip.stdout)):
+            note = "the program is full-screen, so output is its screen" if view.alternate else "output is the screen"
             return replace(reply, output=budget.start_of(view.text, budget.size), omitted_lines=0, note=note)
         if request.digest or (request.brief and reply.omitted_lines):
             reply = await self._digested(reply, wait, budget)

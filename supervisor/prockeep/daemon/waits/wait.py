@@ -1,16 +1,16 @@
 """Waiting on a job until the first of a request's conditions is met."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits import idleness
-from prockeep.daemon.waits.conditions import SETTLE_S, InputCondition, PatternCondition, Sent, listens_on
+from prockeep.daemon.waits.conditions import InputCondition, PatternCondition, listens_on
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.recheck import recheck
 from prockeep.daemon.waits.stalls import LOOK_EVERY_S, EditorWatch
@@ -18,7 +18,8 @@ from prockeep.daemon.waits.starts import WaitStart
 from prockeep.model import requests
 from prockeep.model.record import Record
 from prockeep.model.states import State
-from prockeep.text.echo import Echo
+from prockeep.terminal.asking import SETTLE_S
+from prockeep.text.echo import Typed
 from prockeep.text.patterns import compile_pattern
 
 _FIRST_POLL_S = 0.0005  # neither a port nor a wait for input is announced, so both are polled
@@ -44,12 +45,15 @@ class JobWait:
     start: WaitStart
     deadline: Deadline
     input: InputRule = InputRule.IGNORED
-    echo: Callable[[], Echo] = Echo
     sent: Sent | None = None
+    typed: Typed | None = None  # the same input, if it went to a terminal
+    inputs: TypedInputs | None = None  # those of the attempt that it went to, which may have ended since
     idle: IdleWatch | None = None  # one that is shared with the waits for other jobs
 
     def __post_init__(self) -> None:
         self.job = self.start.shown.job
+        if not self.inputs and (attempt := self.jobs.attempt(self.job)):
+            self.inputs = attempt.inputs
         self.match = ""
         self.why_not_ready: str | None = None
         self.editor = EditorWatch()
@@ -65,7 +69,7 @@ class JobWait:
         request, job = self.request, self.job
         if request.until_ready and (reason := await self._recheck()):
             return reason
-        pattern = PatternCondition(self.store, request.until, self.start.fresh, self.echo()) if request.until else None
+        pattern = PatternCondition(self.store, request.until, self.start.fresh, self.inputs) if request.until else None
         is_polled, poll_s = bool(request.until_port) or self.input is not InputRule.IGNORED, _FIRST_POLL_S
         with self.jobs.waiters.watch(job) as bell:
             while True:
@@ -78,7 +82,7 @@ class JobWait:
                 if runner and runner.record.live:
                     runner.check_progress()
                     met = await self.deadline.or_none(self._met(runner.record, attempt))
-                if pattern and await pattern.is_met():
+                if pattern and await pattern.is_met(at_once=bool(met) or is_last_look):
                     self.match = pattern.match
                     return "matched"
                 if pattern and pattern.has_more and not is_last_look:
@@ -88,6 +92,7 @@ class JobWait:
                 pause = min(self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else float("inf"))
                 pause = min(pause, LOOK_EVERY_S) if self._minds_editors(attempt) else pause
                 pause = min(pause, idleness.LOOK_EVERY_S) if self.idle else pause
+                pause = min(pause, pattern.look_again_in) if pattern else pause
                 has_changed = await bell.wait(pause)
                 poll_s = min(poll_s * 1.5, _POLL_AFTER_OUTPUT_S if has_changed else _SLOWEST_POLL_S)
 

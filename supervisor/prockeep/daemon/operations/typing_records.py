@@ -1,0 +1,127 @@
+"""Describing an input, for the waits that must tell its echo from output and its prompt from the next."""
+
+import os
+import shlex
+import time
+from itertools import pairwise
+
+from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
+from prockeep.daemon.operations.typing_plans import TypingPlan, is_editing
+from prockeep.daemon.output.terminal import LiveTerminal
+from prockeep.keeper.protocol import Message
+from prockeep.model import requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.keys import key_bytes
+from prockeep.store.output.log import Log
+from prockeep.system.process import InputWait
+from prockeep.terminal.emulator import View
+from prockeep.text.echo import Typed
+from prockeep.text.echo.likeness import is_like_prompt, squeezed
+from prockeep.text.prompts import looks_like_prompt
+
+_ENTER = (b"\r", b"\n")
+_CTRL_C, _TAB = b"\x03", b"\t"
+_RELAY_DELAY_S = 1.0  # the echo from the far side of ssh may take so long
+_SHELLS = ("bash", "zsh", "fish", "sh", "ksh")
+_OPEN_CHARS = 12
+_MOST_PROMPTS = 4  # a shell comes back when the program that it started ends
+
+
+def terminal_memo(
+    plan: TypingPlan, probe: Message, view: View, log: Log, terminal: LiveTerminal, inputs: TypedInputs
+) -> Message:
+    """Describe the terminal as an input finds it. The memo is stored, so it holds no text."""
+    is_inline = not (view.alternate or view.reports_mouse) and view.shows_cursor
+    is_marked = view.bracketed_paste and (is_inline or plan.is_pasted)
+    is_waiting = probe["wait"] != InputWait.NONE and not probe["unread"]
+    is_relayed = bool(probe.get("relays"))
+    has_arrived = not is_relayed or (
+        bool(view.before_cursor) and (inputs.is_answered or time.monotonic() - inputs.typed_at > _RELAY_DELAY_S)
+    )
+    at_editor = is_editing(probe, view) and (is_marked or probe["quotes"])
+    row = view.before_cursor  # behind a relay, this may as well be the output of a command that still runs
+    is_known = any(is_like_prompt(row, each) for each in inputs.prompts)
+    may_be_prompt = not (is_relayed and inputs.prompts) or is_known or looks_like_prompt(row)
+    at_editor = at_editor or (is_relayed and is_inline and bool(row.strip()) and may_be_prompt)
+    return {
+        "time": time.time(),
+        "at_prompt": is_editing(probe, view) and is_waiting and is_inline and (at_editor or may_be_prompt),
+        "offset": log.tip.size + len(log.tip.stdout),
+        "is_pasted": plan.is_pasted,
+        "is_marked": is_marked,
+        "is_relayed": is_relayed,
+        "at_editor": at_editor,
+        "is_fresh": is_waiting and has_arrived and not _is_line_open(probe, view, log, terminal, inputs),
+    }
+
+
+def remember(
+    inputs: TypedInputs, request: requests.Send, memo: Message, job: int, terminal: LiveTerminal | None, is_shell: bool
+) -> tuple[Typed, Sent]:
+    """Add an input to those that an attempt remembers. The memo of an earlier release lacks most fields."""
+    at, keys = Cursor.parse(memo["cursor"], job), [key_bytes(key, False) for key in request.keys]
+    at_editor, is_fresh = memo.get("at_editor", False), memo.get("is_fresh", False)
+    open_line = None if is_fresh else inputs.open_line
+    text = "" if request.secret else request.text or ""
+    if memo.get("is_pasted"):
+        text = text.replace("\r", " ").replace("\n", " ")  # it is one entry
+    if request.newline and request.text is not None and (at_editor or not request.secret):
+        text += "\n"
+    is_in_line = at_editor or open_line is not None or bool(text)  # or else the keys work a menu or a pager
+    has_edits = is_in_line and any(key not in _ENTER for key in keys)
+    text += "\n" * sum(key in _ENTER for key in keys) * is_in_line
+    ends_in_enter = keys[-1] in _ENTER if keys else request.text is not None and (request.newline or text[-1:] == "\n")
+    is_echoed = memo["by_kernel"] or memo["by_editor"]
+    if text.endswith(("\n", "\r")) or _CTRL_C in keys or request.eof or not is_echoed:
+        open_line = None
+    elif text or has_edits:
+        open_line = squeezed((open_line or "") + text[-200:].rpartition("\n")[2])[-_OPEN_CHARS:]
+    offset = memo.get("offset", at.offset)
+    sent = Sent(at, memo["ends_in_escape"], ends_in_enter, offset, terminal.prompts if terminal else 0)
+    if terminal and memo.get("at_prompt"):
+        sent = sent._replace(prompt=terminal.view().before_cursor if is_fresh else "".join(inputs.prompts[-1:]))
+    others = [each for each in inputs.prompts if not is_like_prompt(sent.prompt, each)]
+    prompts = tuple(filter(None, [*others, sent.prompt]))[-_MOST_PROMPTS:]
+    typed = Typed(
+        at,
+        offset,
+        text,
+        by_kernel=memo["by_kernel"],
+        by_editor=memo["by_editor"],
+        has_edits=has_edits,
+        ends_in_tab=keys[-1:] == [_TAB],
+        is_fresh=is_fresh,
+        at_editor=at_editor,
+        is_marked=memo.get("is_marked", False),
+        is_relayed=memo.get("is_relayed", False),
+        prompts=prompts or (None if is_shell else ()),
+        time=memo.get("time", 0.0),
+    )
+    return inputs.add(typed, sent, open_line), sent
+
+
+def is_interactive_shell(command: list[str]) -> bool:
+    """Tell whether a job's command is a shell with no script, which will show a prompt before it reads."""
+    try:
+        words = shlex.split(command[2]) if len(command) == 3 and command[1] == "-c" else command
+    except ValueError:
+        return False
+    words = words[1:] if words[:1] == ["exec"] else words
+    options = [word for before, word in pairwise(words) if before not in ("--rcfile", "--init-file")]
+    are_options = all(word.startswith("--") or (word.startswith("-") and "c" not in word) for word in options)
+    return bool(words) and os.path.basename(words[0]) in _SHELLS and are_options
+
+
+def _is_line_open(probe: Message, view: View, log: Log, terminal: LiveTerminal, inputs: TypedInputs) -> bool:
+    """Tell whether text that had no Enter still waits for one. A program that reads single keys has taken it."""
+    last, sent = inputs.last, inputs.last_sent
+    if inputs.open_line is None or not (last and sent):
+        return False
+    if (probe["canonical"] and last.by_kernel) or (view.bracketed_paste and terminal.prompts == sent.prompts):
+        return True
+    if last.has_edits:
+        return last.at.offset == log.tip.size
+    rows = view.text.split("\n")[max(0, view.cursor_row - 1) : view.cursor_row]
+    return inputs.open_line in squeezed(view.cursor_line) or squeezed("".join(rows) + view.before_cursor).endswith(
+        inputs.open_line
+    )
