@@ -28,10 +28,16 @@ class Signs(NamedTuple):
     has_printed: bool = True
     has_new_prompt: bool = True  # bracketed paste has been turned on
     old_prompt: str = ""  # the one that the input was typed at
+    has_lines_in_flight: bool = False  # behind ssh, more typed lines may wait for the next prompt
 
 
 def quiet_needed(signs: Signs) -> float | None:
     """Return for how long the job must have printed nothing to count as asking for input; None if it does not ask."""
+    needed = _by_screen(signs)
+    return SETTLE_S if needed is not None and signs.has_lines_in_flight else needed
+
+
+def _by_screen(signs: Signs) -> float | None:
     view = signs.view
     if view and view.alternate:
         return DRAWING_S

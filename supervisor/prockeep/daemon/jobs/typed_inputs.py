@@ -24,6 +24,7 @@ class Sent(NamedTuple):
     offset: int = 0  # of the next byte of output
     prompts: int = 0  # how many the terminal had counted
     prompt: str = ""  # the one that it was typed at
+    has_lines_in_flight: bool = False  # a relay takes all lines at once, so a prompt may come that more are due at
 
 
 class TypedInputs:

@@ -80,6 +80,8 @@ def remember(
     sent = Sent(at, memo["ends_in_escape"], ends_in_enter, offset, terminal.prompts if terminal else 0)
     if terminal and memo.get("at_prompt"):
         sent = sent._replace(prompt=terminal.view().before_cursor if is_fresh else "".join(inputs.prompts[-1:]))
+    if memo.get("is_relayed") and text.count("\n") > is_fresh:
+        sent = sent._replace(has_lines_in_flight=True)
     others = [each for each in inputs.prompts if not is_like_prompt(sent.prompt, each)]
     prompts = tuple(filter(None, [*others, sent.prompt]))[-_MOST_PROMPTS:]
     typed = Typed(

@@ -143,4 +143,5 @@ class InputCondition:
             has_printed=log.tip.size + len(log.tip.stdout) > sent.offset,
             has_new_prompt=terminal.prompts > sent.prompts,
             old_prompt=sent.prompt,
+            has_lines_in_flight=sent.has_lines_in_flight,
         )

@@ -181,7 +181,8 @@ class LineEcho:
             # Only a prompt vouches for a line out of turn.
             if not is_in_turn or self._needs_prompt:
                 continue
-            if self.is_at_editor and (ended if self.is_edited else at_text is not None):
+            is_begun = at_text is not None or (not ended and bool(expected) and expected[:4] in squeezed(line))
+            if self.is_at_editor and ((ended or not self.is_open) if self.is_edited else is_begun):
                 return number, row.start, False  # whatever else the editor drew around it
             for start in (row.start, len(self.typed_after) if line.startswith(self.typed_after) else row.start):
                 if expected and _fits(line[start:], expected, ended):
