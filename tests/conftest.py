@@ -1,6 +1,7 @@
 """Every test gets a workspace of its own, and fails if it leaves a process behind."""
 
 import os
+import shutil
 import uuid
 from contextlib import suppress
 
@@ -8,10 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from prockeep import Client, ProckeepError
-from tests.support.commands import BIN, ROOT, Cli
+from tests.support.commands import BIN, ROOT, Cli, need
 from tests.support.installs import build_wheel
 from tests.support.mcp_client import McpSession
 from tests.support.processes import MARK, assert_none_left
+from tests.support.systems import IS_PORTABLE
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -74,6 +76,17 @@ def home(request, tmp_path, workspace, monkeypatch):
         assert_none_left(mark)
     if is_own and (folder / "supervisor.log").exists():
         assert "Traceback" not in (folder / "supervisor.log").read_text(errors="replace")
+
+
+@pytest.fixture
+def daemons(workspace, tmp_path, monkeypatch):
+    """For a test that uses `setsid`. macOS loses such a daemon if it is a system program, so there they are copies."""
+    need("setsid")
+    if IS_PORTABLE:
+        (folder := tmp_path / "programs").mkdir()
+        for name in ("sh", "sleep"):
+            shutil.copy(need(name), folder)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -3,12 +3,13 @@ import pytest
 
 from prockeep.cli.app import app
 from tests.support.processes import is_alive
+from tests.support.systems import IS_PORTABLE
 
 
 def test_a_jobs_life(cli):
     job = cli("start", "--name", "echo", "--env", "TOKEN=hunter2", "--", "cat").out.strip()
     assert cli("send", "echo", "-", input=b"one\ntwo\n").out == "one\ntwo\n"
-    assert cli.json("status", job)["waiting_for_input"] is True
+    assert cli.json("status", job)["waiting_for_input"] is (None if IS_PORTABLE else True)
     assert cli("logs", job, "-n", "1").out == cli("logs", job, "--max-chars", "5").out == "two\n"
     assert cli("logs", job, "--timestamps").out.splitlines()[0].endswith("Z one")
     assert cli("search", "-i", "TWO", "-C", "1").out == f"{job}-1-one\n{job}:2:two\n"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.commands import need, refused
+from tests.support.commands import missing, need, refused
 from tests.support.processes import eventually, gate
 
 ASCII = ["env", "LC_ALL=C", "PYTHONUTF8=0"]
@@ -31,6 +31,8 @@ def test_c2_nor_is_that_of_a_supervisor_in_the_foreground(cli, client, workspace
 
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS spells every name in UTF-8")
 def test_a_caller_in_latin_1_gets_its_own_bytes(cli, tmp_path):
+    if not os.path.exists("/usr/share/i18n/locales/POSIX"):
+        missing("the sources of locales are not installed")
     subprocess.run([need("localedef"), "-i", "POSIX", "-f", "ISO-8859-1", tmp_path / "latin"], capture_output=True)
     latin = ["env", f"LOCPATH={tmp_path}", "LC_ALL=latin", os.fsdecode(b"A=\xe9")]
     assert subprocess.check_output([*latin, sys.executable, "-c", "import os; print(ord(os.environ['A']))"]) == b"233\n"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.commands import PYTHON, need
-from tests.support.processes import eventually, free_port, gate, is_alive, kill, kill_supervisor, marked
+from tests.support.processes import eventually, free_port, gate, is_alive, kill, kill_supervisor, named
 from tests.support.systems import linux_only, unshare
 
 pytestmark = pytest.mark.own_home
@@ -26,7 +26,7 @@ def directly(script, under=()):
 
 
 def fork_servers():
-    return [each for each in marked() if each.name() == "prockeep-forks"]
+    return named("prockeep-forks")
 
 
 @pytest.mark.parametrize("pty", [[], ["--pty"]], ids=["pipes", "pty"])

@@ -16,7 +16,7 @@ from tests.support.processes import eventually, gate, is_alive, keeper_of, kill,
 pytestmark = pytest.mark.own_home
 
 
-def test_a_killed_keeper_makes_the_job_lost_and_its_tree_can_still_be_stopped(client):
+def test_a_killed_keeper_makes_the_job_lost_and_its_tree_can_still_be_stopped(client, daemons):
     reply = client.start("(setsid sleep 60 & echo $!); exec sleep 60", until=r"\d")
     kill(keeper_of(reply.job))
     lost = client.wait(reply.job.id)

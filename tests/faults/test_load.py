@@ -21,7 +21,7 @@ IS_LONG = bool(os.environ.get("PROCKEEP_LONG"))
 
 
 @pytest.mark.own_home
-def test_a_job_that_forks_while_it_is_stopped(client):
+def test_a_job_that_forks_while_it_is_stopped(client, daemons):
     script = "trap 'for i in $(seq 500); do (setsid sleep 61 &); done' TERM; echo up; while :; do sleep .05; done"
     client.stop(client.start(script, until="up").job.id, grace=0.5)
     assert [each for each in marked() if not each.name().startswith(("prockeep", "python"))] == []

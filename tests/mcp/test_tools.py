@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.commands import PYTHON
 from tests.support.processes import eventually, gate
+from tests.support.systems import UNPROMPTED
 
 
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
@@ -39,7 +40,7 @@ def test_each_tool_from_a_server_that_began_in_the_root(mcp, workspace):
     )
     assert (failed["output"], failed["job"]["exit_code"], list(failed)[-1]) == (f"{workspace}\nerror: b\n", 2, "output")
     assert call("status", job=failed["job"]["id"])["why"]["errors"][0]["text"] == "error: b"
-    assert call("start", command="cat", name="cat", pty=True, until_input=True)["reason"] == "input"
+    assert call("start", command="cat", name="cat", pty=True, until_input=True)["reason"] == UNPROMPTED
     assert call("send", job="cat", text="hello")["output"] == "hello\n"
     assert call("read", job="cat", tail="1")["output"] == "hello\n"
     call("manage", action="resize", job="cat", rows=5, cols=20)

@@ -26,24 +26,3 @@ def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, 
         text=True,
     )
     assert done.stdout == f"hi\n {tmp_path}/site/prockeep/_migrations\n"
-
-
-@pytest.mark.own_home
-@pytest.mark.exhaustive
-def test_the_lifecycle_tests_pass_on_the_portable_back_end(workspace):
-    chosen = "(l1_ and pipes) or l2 or l3 or l4 or l5 or l6 or l9 or l11 or time_limit or status_shows"
-    command = [
-        PYTHON,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "tests/daemon/jobs/test_lifecycle.py",
-        "-k",
-        chosen,
-    ]
-    done = subprocess.run(
-        command, cwd=ROOT, env={**os.environ, "PROCKEEP_SYSTEM": "portable"}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.systems import IS_PORTABLE
+
 MARK = "PROCKEEP_TEST_MARK"  # all that a test starts inherits it
 
 
@@ -41,8 +43,21 @@ def named(name):
     found = []
     for process in marked():
         with suppress(psutil.Error):
-            found += [process] if process.name() == name else []
+            found += [process] if _role(process) == name else []
     return found
+
+
+def _role(process):
+    """Only the Linux back end gives prockeep's processes names. Elsewhere their command lines tell."""
+    words = process.cmdline()
+    if not IS_PORTABLE:
+        return process.name()
+    if "prockeep.keeper" in words:
+        is_keeper = process.cwd() != "/" or "prockeep.keeper" in process.parent().cmdline()
+        return "prockeep-keeper" if is_keeper else "prockeep-forks"
+    if "--multiprocessing-fork" in words:
+        return "prockeep-worker"
+    return "prockeep-daemon" if "prockeep.daemon" in words else process.name()
 
 
 def assert_none_left(mark):

@@ -14,6 +14,9 @@ from tests.support.commands import missing, need
 
 IS_PORTABLE = sys.platform != "linux" or os.environ.get("PROCKEEP_SYSTEM") == "portable"
 
+# Where system calls do not show, a program that reads with no prompt is only known to be quiet.
+UNPROMPTED = "quiet" if IS_PORTABLE else "input"
+
 _CALLS = {"x86_64": {"socket": 41, "connect": 42, "bind": 49}, "aarch64": {"socket": 198, "connect": 203, "bind": 200}}
 
 

@@ -101,3 +101,17 @@ def test_a_job_descends_from_the_app_that_asked_for_it(cli):
     script = f"{PYTHON} -c 'import psutil; print(psutil.Process('$PPID').environ()[\"__CFBundleIdentifier\"])'"
     for app in ("com.apple.Terminal", "com.microsoft.VSCode", "com.apple.Terminal"):
         assert cli("run", "-c", script, under=["env", f"__CFBundleIdentifier={app}"]).out == f"{app}\n"
+
+
+def test_where_the_system_cannot_tell_quiet_stands_in(client):
+    reply = client.send(client.start(["cat"], pty=True).job.id, "hi")
+    assert (reply.reason, reply.output, client.status(reply.job.id).waiting_for_input) == ("quiet", "hi\n", None)
+
+
+@pytest.mark.parametrize("pty", [True, False], ids=["pty", "pipes"])
+def test_a_repl_is_guessed_to_wait_at_its_prompt_and_not_before(client, pty):
+    job = client.start([PYTHON, "-qi"], pty=pty, until_input=True, env={"PYTHON_BASIC_REPL": "1"}).job.id
+    late = client.send(job, "import time; time.sleep(1); print('late')")
+    question = client.send(job, "name = input('Name: ')")
+    assert [(each.reason, each.output) for each in (late, question)] == [("input", "late\n>>> "), ("input", "Name: ")]
+    assert client.status(job).waiting_for_input is True

@@ -29,6 +29,12 @@ depends_on = ["web"]
 """
 
 
+@pytest.fixture(autouse=True)
+def unsimulated(monkeypatch):
+    """Release 1.0 does not survive the faults of psutil that `scripts/test --macos` brings about."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 @pytest.fixture(scope="session")
 def old_wheel(tmp_path_factory):
     return build_release(RELEASE_1_0, tmp_path_factory.mktemp("release"))

@@ -110,7 +110,9 @@ class Keeper:
         self._reaper = Reaper(order, child.pid)
         self._output = OutputPump(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
         self._stdin = (
-            Keyboard(child.input, child.terminal, self._reaper.tree) if child.terminal else PipeInput(child.input)
+            Keyboard(child.input, child.terminal, self._reaper.tree, self._output.last_line)
+            if child.terminal
+            else PipeInput(child.input)
         )
         self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
         self._requests = Requests(self._reaper, self._stdin, self._output, self._spool)

@@ -12,6 +12,7 @@ from collections import deque
 from typing import NamedTuple
 
 from prockeep.keeper.inputs import PipeInput, buffered
+from prockeep.keeper.last_line import LastLine
 from prockeep.system import backend
 from prockeep.system.process import InputWait, ProcessInfo
 from prockeep.system.tree import Tree
@@ -20,6 +21,7 @@ _TYPED_AT_ONCE = 1024  # the kernel drops or delays an echo that it has no room 
 _SIGNAL_KEYS = (termios.VINTR, termios.VQUIT, termios.VSUSP)
 _SOONEST_RETRY_S, _LATEST_RETRY_S = 0.001, 0.25
 _TYPE_AHEAD_S = 1.0  # a program that polls its input is never seen to wait
+_PROMPT_QUIET_S = 0.015
 _DISABLED = (b"\0", b"\xff")  # a special key that is turned off, on Linux and on macOS
 _QUOTED_TAB = b"\x16\t"  # a bare one is the completion key
 
@@ -31,10 +33,12 @@ class _Held(NamedTuple):
 
 
 class Keyboard(PipeInput):
-    def __init__(self, master: int, terminal: int, tree: Tree) -> None:
+    def __init__(self, master: int, terminal: int, tree: Tree, last_line: LastLine) -> None:
         super().__init__(master)
         self._terminal = terminal
         self._tree = tree
+        self._last_line = last_line
+        self._entered_at = 0.0
         self._source = os.fstat(terminal)
         self._column = 0  # bytes that the kernel holds of an unfinished line
         self._held: deque[_Held] = deque()
@@ -108,7 +112,8 @@ class Keyboard(PipeInput):
             return False
         now = time.monotonic()
         self._unseen_since = self._unseen_since or now
-        if self._interest(self._tree.members()) is not InputWait.NONE:
+        interest = self._interest(self._tree.members())
+        if self._is_at_prompt(now) if interest is InputWait.UNKNOWN else interest is not InputWait.NONE:
             self._patience_s = _TYPE_AHEAD_S
         elif now - self._unseen_since >= self._patience_s:
             self._patience_s /= 4
@@ -116,6 +121,12 @@ class Keyboard(PipeInput):
             return False
         self._unseen_since = None
         return True
+
+    def _is_at_prompt(self, now: float) -> bool:
+        """Guess it from a new, unfinished line. With the kernel's editing on, that may be a command's output."""
+        line = self._last_line
+        is_new = line.began_at >= self._entered_at and now - line.grew_at >= _PROMPT_QUIET_S
+        return is_new and line.has_text and not self.modes()["canonical"]
 
     def _stall(self) -> None:
         now = time.monotonic()
@@ -146,6 +157,7 @@ class Keyboard(PipeInput):
         line_start = _after_last_line(piece)
         self._column = len(piece) - line_start if line_start else self._column + len(piece)
         self._typed_at = time.monotonic()
+        self._entered_at = self._typed_at if line_start else self._entered_at
         return len(piece)
 
     def _push_line(self) -> None:

@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import suppress
 
+from prockeep.keeper.last_line import LastLine
 from prockeep.keeper.masking import Masker
 from prockeep.keeper.spool import MAX_PAYLOAD, RecordKind, SpoolWriter
 
@@ -19,6 +20,7 @@ class OutputPump:
     def __init__(self, outputs: dict[int, RecordKind], spool: SpoolWriter, read_limit: int) -> None:
         self.open = dict(outputs)
         self.release_at: float | None = None
+        self.last_line = LastLine()  # followed only on a terminal
         self._spool = spool
         self._maskers = {kind: Masker() for kind in outputs.values()}
         self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
@@ -45,6 +47,8 @@ class OutputPump:
             self._widen(descriptor)
         if descriptor in self._pipes:
             self._note_read(descriptor, len(data))
+        else:
+            self.last_line.add(data)
         kind = self.open[descriptor]
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))

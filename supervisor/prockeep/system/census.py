@@ -1,16 +1,15 @@
 """Repeated looks at the processes of many jobs, at a cost that follows only the jobs that are asked about."""
 
-from collections.abc import Set
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from prockeep.system import backend
 from prockeep.system.process import ProcessInfo
-from prockeep.system.tree import snapshot
+from prockeep.system.tree import Tree, snapshot
 
 
 class _Known(NamedTuple):
     started: int
-    session: int
     keeper: int | None
     is_ours: bool
     is_settled: bool  # it has been seen twice; at first it may have been between its fork and its exec
@@ -21,10 +20,11 @@ class Census:
 
     def __init__(self) -> None:
         self._known: dict[int, _Known] = {}
-        self._sessions: dict[int, int] = {}  # the keeper of each, for orphans that it does not adopt
 
-    def members(self, keepers: Set[int]) -> dict[int, list[ProcessInfo]]:
-        """List the descendants of each keeper."""
+    def members(self, keepers: Mapping[int, Tree]) -> dict[int, list[ProcessInfo]]:
+        """List the members of each keeper's tree."""
+        if not backend.ADOPTS_ORPHANS:  # descent is not enough here
+            return {keeper: tree.members() for keeper, tree in keepers.items()}
         pids, found = backend.pids(), {keeper: list[ProcessInfo]() for keeper in keepers}
         known = {pid: self._known[pid] for pid in pids if pid in self._known}
         passed_over = {pid for pid, each in known.items() if each.is_settled and each.keeper not in keepers}
@@ -32,14 +32,9 @@ class Census:
             parent, before = known.get(each.parent), known.get(each.pid)
             before = before if before and before.started == each.started else None
             keeper = parent and (each.parent if parent.is_ours else parent.keeper)
-            keeper = None if each.is_ours else keeper or (before and before.keeper) or self._sessions.get(each.session)
-            if keeper and each.session == each.pid:
-                self._sessions[each.session] = keeper
-            known[each.pid] = _Known(each.started, each.session, keeper, each.is_ours, is_settled=before is not None)
+            keeper = None if each.is_ours else keeper or (before and before.keeper)
+            known[each.pid] = _Known(each.started, keeper, each.is_ours, is_settled=before is not None)
             if keeper in found:
                 found[keeper].append(each)
         self._known = known
-        self._sessions = {
-            each.session: each.keeper for each in known.values() if each.keeper and each.session in self._sessions
-        }
         return found

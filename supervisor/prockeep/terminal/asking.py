@@ -11,6 +11,7 @@ from prockeep.text.prompts import ends_in_symbol, has_spinner, is_plain_prompt, 
 
 SETTLE_S = 0.3  # how long doubtful signs must hold
 DRAWING_S = 0.05  # a program that surely reads may still be drawing
+_GLANCE_S = 0.02  # between two looks at the CPU time of a program that may have gone to work
 _FRAME_S = 0.2  # longer than a spinner shows one frame
 
 _PLACES_CURSOR = re.compile(rb"\x1b\[(?:[2-9]|[1-9][0-9]+)G\Z")  # as Node's readline does after any prompt
@@ -35,6 +36,19 @@ def quiet_needed(signs: Signs) -> float | None:
     """Return for how long the job must have printed nothing to count as asking for input; None if it does not ask."""
     needed = _by_screen(signs)
     return SETTLE_S if needed is not None and signs.has_lines_in_flight else needed
+
+
+def quiet_needed_unseen(signs: Signs, has_echo: bool) -> float | None:
+    """The same, where the system does not show whether anything reads. The mode and the prompt must then do."""
+    view = signs.view
+    if view and signs.is_raw:
+        needed = quiet_needed(signs)
+        return needed if needed is None else max(needed, _GLANCE_S if signs.old_prompt else _FRAME_S)
+    if view and view.before_cursor and signs.has_printed and not has_echo:  # it asks for a password
+        return DRAWING_S
+    if not looks_like_prompt(signs.new_line) or (view and not view.shows_cursor):
+        return None
+    return _FRAME_S if is_plain_prompt(signs.new_line) else SETTLE_S
 
 
 def _by_screen(signs: Signs) -> float | None:

@@ -5,13 +5,14 @@ import subprocess
 import pytest
 
 from tests.support.processes import gate
+from tests.support.systems import IS_PORTABLE
 
 
 def test_run_is_like_the_bare_command(cli):
     data = os.urandom(12_000_000)
     done = cli("run", "-c", "cat; printf err >&2; exit 3", input=data, status=3)
     assert (done.stdout == data, done.stderr) == (True, b"err")
-    assert cli.json("run", "--pty", "--", "cat", status=124)["reason"] == "input"
+    assert cli.json("run", "--pty", "-c", "printf '> '; cat" if IS_PORTABLE else "cat", status=124)["reason"] == "input"
     assert (
         subprocess.run(
             "prockeep run -- yes | head -1", shell=True, capture_output=True, stdin=subprocess.DEVNULL

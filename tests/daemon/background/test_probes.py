@@ -96,7 +96,7 @@ def test_a_hung_check_command_ends_with_the_supervisor(client, workspace, end):
     eventually(lambda: not is_alive(pid))
 
 
-def test_a_check_that_times_out_leaves_no_child_of_another_session(client, workspace):
+def test_a_check_that_times_out_leaves_no_child_of_another_session(client, daemons, workspace):
     health = 'command = "setsid sleep 600 & echo $! >> pids; wait", timeout = 1'
     (workspace / "prockeep.toml").write_text(service("api", health))
     client.up()

@@ -28,7 +28,7 @@ def test_a_job_that_is_killed_for_memory_shows_its_climb_also_from_an_export(cli
     assert list(cli.json("usage", job)["samples"][0]) == ["time", "cpu_percent", "rss_bytes"]
 
 
-def test_cpu_covers_the_whole_tree_also_once_it_has_daemonised(client):
+def test_cpu_covers_the_whole_tree_also_once_it_has_daemonised(client, daemons):
     job = client.start("setsid sh -c 'while :; do :; done' &").job.id
     eventually(lambda: any(each.cpu_percent > 5 for each in client.usage(job).samples))
 

@@ -1,5 +1,3 @@
-"""These also run on the portable back end."""
-
 import os
 import signal
 import subprocess
@@ -8,6 +6,7 @@ import pytest
 
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, files_holding, gate, is_alive, keeper_of, kill, kill_supervisor, marked
+from tests.support.systems import linux_only
 
 on_both = pytest.mark.parametrize("pty", [False, True], ids=["pipes", "pty"])
 
@@ -61,7 +60,7 @@ def test_l2_leftovers_do_not_delay_the_end_and_stop_ends_them(client, workspace)
     assert (stopped.state, stopped.exit_code, stopped.leftovers, is_alive(left.pid)) == ("exited", 0, 0, False)
 
 
-def test_l3_stop_reaches_a_process_that_left_the_session(client):
+def test_l3_stop_reaches_a_process_that_left_the_session(client, daemons):
     reply = client.start("(setsid sh -c 'echo $$; exec sleep 60' &); sleep 60", until=r"\d+")
     client.stop(reply.job.id)
     assert not is_alive(int(reply.output))
@@ -134,6 +133,7 @@ def test_l9_signals_that_the_supervisor_ignored_are_not_ignored_by_jobs(client):
 
 
 @pytest.mark.own_home
+@linux_only("signals that glibc reserves")
 def test_nor_are_the_signals_that_posix_spawn_leaves_ignored(client):
     os.waitpid(os.posix_spawnp("prockeep", ["prockeep", "daemon", "start"], os.environ), 0)
     assert client.run(["grep", "^SigIgn", "/proc/self/status"]).output == f"SigIgn:\t{0:016}\n"

@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.processes import eventually, is_alive, kill_supervisor
+from tests.support.systems import IS_PORTABLE
 
 
 def test_retries_are_attempts_of_one_job(client):
@@ -26,7 +27,9 @@ def test_retries_go_on_across_a_crash_and_end_leftovers_first(client):
 
 
 def test_leftovers_end_before_the_next_attempt(client):
-    reply = client.run("kill -0 $(cat pid 2>&-) 2>/dev/null && echo alive; sleep 60 & echo $! > pid; exit 1", retries=1)
+    # With no subreaper, it is PID 1 that reaps a leftover, and that may take its time.
+    look = "ps -o stat= -p $(cat pid 2>&-) 2>&- | grep -qv Z" if IS_PORTABLE else "kill -0 $(cat pid 2>&-) 2>/dev/null"
+    reply = client.run(f"{look} && echo alive; sleep 60 & echo $! > pid; exit 1", retries=1)
     assert (reply.job.attempt, reply.output) == (2, "")
 
 

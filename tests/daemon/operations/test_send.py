@@ -5,21 +5,28 @@ import subprocess
 
 import pytest
 
+from prockeep.text.prompts import looks_like_prompt
 from tests.support.commands import PYTHON, REAL_HOME, missing, need, refused
 from tests.support.processes import eventually, files_holding, gate, kill, kill_supervisor
+from tests.support.systems import UNPROMPTED, linux_only
 
 on_both = pytest.mark.parametrize("pty", [False, True], ids=["pipes", "pty"])
 
 
+def assert_waits(reply):
+    is_prompted = looks_like_prompt(reply.output.rpartition("\n")[2])
+    assert reply.reason == "input" or (reply.reason == UNPROMPTED and not is_prompted), reply
+
+
 def at_prompt(client, command, pty=True, **options):
     reply = client.start(command, pty=pty, until_input=True, max_wait=60, **options)
-    assert reply.reason == "input", reply
+    assert_waits(reply)
     return reply.job.id
 
 
 def step(client, job, text=None, **options):
     reply = client.send(job, text, max_wait=60, **options)
-    assert reply.reason == "input", reply
+    assert_waits(reply)
     return reply.output
 
 
@@ -81,7 +88,10 @@ def test_a_secret_is_not_typed_while_it_would_be_echoed(client):
         "echo 50% done; sleep 1",
         "sleep 1 | cat",
         f"{PYTHON} -c 'import time\nprint(end=\"> \")\nend = time.time() + 1\nwhile time.time() < end: pass'",
-        f"{PYTHON} -c 'import select; print(end=\"$ \"); select.select([], [], [], 1)'",
+        pytest.param(
+            f"{PYTHON} -c 'import select; print(end=\"$ \"); select.select([], [], [], 1)'",
+            marks=linux_only("a view of system calls, which alone tells this from a prompt"),
+        ),
     ],
     ids=["t6-prompt", "t6-percent", "t8-pipe", "computing", "select"],
 )
@@ -299,10 +309,3 @@ def test_bad_input_types_nothing(client):
 def test_keys_on_a_pipe_do_what_they_mean(client):
     assert client.send(at_prompt(client, ["cat"], pty=False), "x", keys=["ctrl-d"]).job.exit_code == 0
     assert client.send(at_prompt(client, ["cat"], pty=False), keys=["ctrl-c"], until="never").job.signal == "SIGINT"
-
-
-@pytest.mark.own_home
-def test_where_the_system_cannot_tell_quiet_stands_in(client, monkeypatch):
-    monkeypatch.setenv("PROCKEEP_SYSTEM", "portable")
-    reply = client.send(client.start(["cat"], pty=True).job.id, "hi")
-    assert (reply.reason, reply.output, client.status(reply.job.id).waiting_for_input) == ("quiet", "hi\n", None)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.processes import eventually, files_holding, kill_supervisor
 from tests.support.shells import SHELLS
+from tests.support.systems import UNPROMPTED
 
 QUICK = ("bash-no-paste", "zsh-transient", "fish-fancy")
 
@@ -216,7 +217,7 @@ def test_a_wait_under_way_does_not_match_what_another_caller_types(session, cli)
 @pytest.mark.own_home
 @at_shells(quick=["zsh"], names=["zsh"])
 def test_typed_text_is_in_no_file_and_a_new_supervisor_takes_up_the_shell(session, home):
-    assert session.send("read -s word").reason == "input"
+    assert session.send("read -s word").reason == UNPROMPTED
     assert session.output("private-words") == ""
     assert files_holding(home, "private-words") == []
     kill_supervisor(session.client)

@@ -2,7 +2,6 @@ import asyncio
 import operator
 import os
 import subprocess
-import sys
 from functools import partial
 
 import psutil
@@ -12,6 +11,7 @@ from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.model import limits
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, is_alive, kill, kill_supervisor, named
+from tests.support.systems import linux_only
 
 NEVER_S = 600
 # A regex that backtracks holds the GIL, so no thread of the worker can end it.
@@ -106,7 +106,7 @@ def test_a_killed_worker_fails_only_its_own_task_and_cancelling_ends_the_other(w
     with_pool(scenario)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker ends only once its task lets go of the GIL")
+@linux_only("a signal for a parent's death, which ends a worker even while it holds the GIL")
 def test_a_busy_worker_does_not_outlive_its_owner(cli, workspace):
     program = "import asyncio, functools, sys; from prockeep.daemon.runtime.pool import WorkerPool"
     program += "; asyncio.run(WorkerPool(int).run(functools.partial(exec, sys.argv[1]), 600))"

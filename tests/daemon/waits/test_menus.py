@@ -10,6 +10,7 @@ import pytest
 from tests.support.commands import need, node_package
 from tests.support.processes import eventually
 from tests.support.shells import SHELLS
+from tests.support.systems import IS_PORTABLE
 
 TIMER = "setTimeout(() => {}, 600_000);\n"
 LONG_WORK = "await new Promise((done) => setTimeout(done, 600_000));\n"
@@ -59,7 +60,7 @@ def answer(client, job, text=None, **options):
 
 def assert_busy(client, job):
     assert client.wait(job, until_input=True, max_wait=0.8).reason == "deadline", client.screen(job).screen
-    assert client.status(job).waiting_for_input is False
+    assert client.status(job).waiting_for_input is (None if IS_PORTABLE else False)
 
 
 @pytest.mark.parametrize("package", FORMS)

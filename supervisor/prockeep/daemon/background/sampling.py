@@ -86,7 +86,7 @@ class SamplingTask:
             self._wakes_at = min((each.due_at for each in self._meters.values()), default=float("inf"))
             await self._bell.wait(self._wakes_at - time.monotonic())
             if due := {job: each for job, each in self._meters.items() if each.due_at <= time.monotonic()}:
-                keepers = {each.attempt.keeper_pid for each in due.values()}
+                keepers = {each.attempt.keeper_pid: each.attempt.tree for each in due.values()}
                 members = await off_loop(partial(self._census.members, keepers))
                 running = {job: each for job, each in due.items() if self._meters.get(job) is each}
                 await self._save([each.read(job, members[each.attempt.keeper_pid]) for job, each in running.items()])

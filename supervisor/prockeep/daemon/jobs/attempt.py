@@ -19,6 +19,7 @@ class LiveAttempt:
         self.has_lapsed = False  # it was ready once, and then failed its check
         self.last_reply: tuple[Cursor, int] | None = None  # its cursor, and the whole lines before that
         self.inputs = TypedInputs()
+        self.has_prompted = False  # it has been seen to wait for input
         self.is_end_announced = False
 
     @property

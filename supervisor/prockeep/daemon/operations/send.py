@@ -13,7 +13,7 @@ from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.operations.refusals import check_taken, not_running
-from prockeep.daemon.operations.typing_plans import is_editing, plan_typing, would_show_secret
+from prockeep.daemon.operations.typing_plans import is_editing, plan_typing, with_guessed_wait, would_show_secret
 from prockeep.daemon.operations.typing_records import is_interactive_shell, remember, terminal_memo
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
@@ -88,6 +88,7 @@ class SendOperation:
         view, log = terminal.view() if terminal else None, Log(self.store.db, job)
         if view and shows_picker(view, log.tip.stdout):
             view = view._replace(alternate=True)  # it takes keys as a full-screen program does
+        probe = with_guessed_wait(probe, bool(terminal and terminal.has_editor), attempt.inputs.is_answered)
         if terminal and view and not view.alternate and is_editing(probe, view):
             terminal.has_editor = True
         text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from prockeep.keeper.protocol import Message
-from prockeep.system.process import BLOCKED
+from prockeep.system.process import BLOCKED, InputWait
 from prockeep.terminal.emulator import View
 
 _MOST_PACED_LINES = 10_000  # more is data, for which a line at a time is too slow
@@ -19,6 +19,15 @@ class TypingPlan(NamedTuple):
     by_kernel: bool = False
     by_editor: bool = False
     is_pasted: bool = False
+
+
+def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Message:
+    """Where system calls do not show, an editor that has turned the kernel's editing on is away until it asks."""
+    if probe["wait"] != InputWait.UNKNOWN:
+        return probe
+    if has_asked or not has_editor:
+        return probe | {"wait": InputWait.BLOCKED}
+    return probe | {"wait": InputWait.NONE} if probe["canonical"] else probe
 
 
 def is_editing(probe: Message, view: View) -> bool:

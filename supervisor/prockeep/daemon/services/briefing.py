@@ -29,14 +29,14 @@ class BriefingOperation:
         attempts = (
             (each.id, self.jobs.attempt(each.id)) for each in self.jobs.active_in(workspace) if each.spec.service
         )
-        keepers = {job: attempt.keeper_pid for job, attempt in attempts if attempt}
+        keepers = {job: (attempt.keeper_pid, attempt.tree) for job, attempt in attempts if attempt}
 
         def look(db: Database) -> Briefing:
             definitions, note = _definitions(workspace)
             with transaction(db):
                 found = briefing(db, request, workspace, None if definitions is None else list(definitions))
-            members = Census().members(set(keepers.values())) if keepers else {}
-            trees = {job_id(job): members[keeper] for job, keeper in keepers.items()}
+            members = Census().members(dict(keepers.values())) if keepers else {}
+            trees = {job_id(job): members[keeper] for job, (keeper, _) in keepers.items()}
             services = [_with_url(each, definitions or {}, trees) for each in found.services]
             return with_abandoned(replace(found, services=services, note=note), active, workspace)
 

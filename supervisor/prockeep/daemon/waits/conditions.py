@@ -1,5 +1,6 @@
 """What a call can wait for in a running job: a pattern, a port, or a wait for input."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,13 +19,15 @@ from prockeep.store.db.statements import Database
 from prockeep.store.output.log import Log
 from prockeep.system import backend
 from prockeep.system.process import BLOCKED, InputWait
-from prockeep.terminal.asking import DRAWING_S, SETTLE_S, Signs, quiet_needed
+from prockeep.terminal.asking import SETTLE_S, Signs, quiet_needed, quiet_needed_unseen
 from prockeep.terminal.emulator import View
 from prockeep.text.patterns import compile_pattern
 from prockeep.text.prompts import looks_like_prompt
 from prockeep.text.watching import Watch
 
 _ESCAPE_S = 1.2  # how long a program may wait to see whether Escape begins another key
+_LATE_PROMPT_S = 3.0
+_CPU_LOOK_S = 0.2
 _SCAN_S = 0.1  # then the caller looks at its deadline
 _UNSURE_S = 0.25  # an editor has drawn a line that was waiting for it by then
 
@@ -85,6 +88,8 @@ class InputCondition:
 
     def __init__(self, db: Database, job: int, sent: Sent | None = None) -> None:
         self.is_unknown = False
+        self.busy_at = 0.0  # when the job was last seen at work, where only its CPU time shows that
+        self._cpu_s: float | None = None
         self._db = db
         self._job = job
         self._sent = sent
@@ -99,30 +104,47 @@ class InputCondition:
             answers = attempt.output.answers_typed
             probe = await attempt.keeper.ask("probe")
             self.is_unknown = probe["wait"] == InputWait.UNKNOWN
+            self._note_work(probe)
             if probe["wait"] != InputWait.NONE and not probe["unread"]:
                 await attempt.output.catch_up(sync=False, in_full=not at_once)
                 if attempt.output.answers_typed == answers:  # else it only waited for the terminal's answer
                     settle_s = self._time_to_settle(attempt, probe)
+            if at_once and self.is_unknown and settle_s is not None:  # one look does not show whether it computes
+                await asyncio.sleep(_CPU_LOOK_S)
+                self._note_work(await attempt.keeper.ask("probe"))
         if settle_s is None:
             self._doubtful_since = None
             return False
         now = time.monotonic()
         self._doubtful_since = self._doubtful_since or (attempt.output.printed_at if at_once else now)
-        is_met = now - max(self._doubtful_since, attempt.output.printed_at) >= settle_s
+        is_met = now - max(self._doubtful_since, self.busy_at, attempt.output.printed_at) >= settle_s
         attempt.inputs.is_answered |= is_met
+        attempt.has_prompted |= is_met
         return is_met
 
+    def quiet_instead(self, attempt: LiveAttempt) -> float | None:
+        """Return how much quiet stands in for a wait that cannot be seen.
+
+        It is long where a prompt is likely to come: from a program that is starting, or that has shown one before.
+        """
+        has_prompted = attempt.has_prompted or (attempt.output.terminal and attempt.output.terminal.has_editor)
+        return (_LATE_PROMPT_S if has_prompted or not self._sent else SETTLE_S) if self.is_unknown else None
+
+    def _note_work(self, probe: Message) -> None:
+        before, self._cpu_s = self._cpu_s, probe.get("cpu_s") if self.is_unknown else None
+        if before is not None and self._cpu_s != before and self.is_unknown:
+            self.busy_at = time.monotonic()
+
     def _time_to_settle(self, attempt: LiveAttempt, probe: Message) -> float | None:
-        if probe["wait"] == InputWait.BRIEFLY and self._follows_escape:
+        if probe["wait"] in (InputWait.BRIEFLY, InputWait.UNKNOWN) and self._follows_escape:
             self._escape_read_at = self._escape_read_at or time.monotonic()
             if time.monotonic() - self._escape_read_at < _ESCAPE_S:
                 return None
         if probe["wait"] in BLOCKED:
             return SETTLE_S if probe["others_run"] else 0
         view = attempt.output.terminal.view() if attempt.output.terminal else None
-        if probe["wait"] == InputWait.UNKNOWN:  # a set-user-id program, such as sudo, that asks for a password
-            asks_password = view and view.before_cursor and probe["canonical"] and not probe["echo"]
-            return DRAWING_S if asks_password else None
+        if probe["wait"] == InputWait.UNKNOWN:  # on macOS, or of a set-user-id program such as sudo
+            return quiet_needed_unseen(self._signs(attempt, probe, view), probe["echo"])
         is_at_work = probe["others_run"] and not (view and (view.alternate or view.bracketed_paste))
         needed = None if is_at_work else quiet_needed(self._signs(attempt, probe, view))
         return SETTLE_S if needed is None and probe["wait"] == InputWait.IDLE_LOOP else needed

@@ -73,7 +73,7 @@ class IdleWatch:
         """Note what the jobs have done since the last look, and return whether all of them sleep just now."""
         runners = [runner for job in self._jobs if (runner := self._table.runners.get(job)) and runner.record.live]
         attempts = [runner.attempt for runner in runners if runner.attempt]
-        members = await off_loop(partial(self._census.members, {each.keeper_pid for each in attempts}))
+        members = await off_loop(partial(self._census.members, {each.keeper_pid: each.tree for each in attempts}))
         self._looked_at = time.monotonic()
         if any(each.record.state is State.QUEUED for each in runners):
             self._busy_at = self._looked_at

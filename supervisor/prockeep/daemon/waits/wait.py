@@ -18,7 +18,6 @@ from prockeep.daemon.waits.starts import WaitStart
 from prockeep.model import requests
 from prockeep.model.record import Record
 from prockeep.model.states import State
-from prockeep.terminal.asking import SETTLE_S
 from prockeep.text.echo import Typed
 from prockeep.text.patterns import compile_pattern
 
@@ -138,12 +137,12 @@ class JobWait:
         return self.request.brief and attempt is not None and not attempt.output.terminal
 
     def _until_quiet(self, attempt: LiveAttempt | None) -> float:
-        needed = self.request.quiet
-        if needed is None and self.input is InputRule.OR_QUIET and self._input.is_unknown:
-            needed = SETTLE_S
+        needed, since = self.request.quiet, self._began
+        if needed is None and self.input is InputRule.OR_QUIET and attempt:
+            needed, since = self._input.quiet_instead(attempt), max(since, self._input.busy_at)
         if needed is None or attempt is None or attempt.has_ended:
             return float("inf")
-        return max(self._began, attempt.output.printed_at) + needed - time.monotonic()
+        return max(since, attempt.output.printed_at) + needed - time.monotonic()
 
 
 def check_conditions(request: requests.Waiting) -> None:
