@@ -159,7 +159,12 @@ def test_a_tab_typed_ahead_is_kept(client, workspace):
         ([PYTHON, "-q"], "1\n1\n2\n2", "1\n1\n2\n2\n>>> "),
         ([PYTHON, "-q"], "print('a\\n\\nb) 5')\n\n5", "a\n\nb) 5\n5\n>>> "),
         (["bash", "-c", "read -sn 9 -p 'v: ' x; echo \"${#x}\"; read"], "a\tb", "3\n"),
-        (["bash", "-c", "stty raw -echo; exec cat"], "hello", "hello"),
+        pytest.param(
+            ["bash", "-c", "stty raw -echo; exec cat"],
+            "hello",
+            "hello",
+            marks=linux_only("a view of system calls, which alone tells this from a relay's echo"),
+        ),
     ],
     ids=["gdb", "sqlite3", "repeats", "blank", "cbreak", "raw-cat"],
 )

@@ -88,7 +88,8 @@ class SendOperation:
         view, log = terminal.view() if terminal else None, Log(self.store.db, job)
         if view and shows_picker(view, log.tip.stdout):
             view = view._replace(alternate=True)  # it takes keys as a full-screen program does
-        probe = with_guessed_wait(probe, bool(terminal and terminal.has_editor), attempt.inputs.is_answered)
+        has_asked = attempt.has_prompted and attempt.inputs.is_answered
+        probe = with_guessed_wait(probe, bool(terminal and terminal.has_editor), has_asked)
         if terminal and view and not view.alternate and is_editing(probe, view):
             terminal.has_editor = True
         text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)

@@ -25,9 +25,9 @@ def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Mess
     """Where system calls do not show, an editor that has turned the kernel's editing on is away until it asks."""
     if probe["wait"] != InputWait.UNKNOWN:
         return probe
-    if has_asked or not has_editor:
+    if has_asked or not (has_editor or probe["canonical"] or probe.get("relays")):
         return probe | {"wait": InputWait.BLOCKED}
-    return probe | {"wait": InputWait.NONE} if probe["canonical"] else probe
+    return probe | {"wait": InputWait.NONE} if has_editor and probe["canonical"] else probe
 
 
 def is_editing(probe: Message, view: View) -> bool:
