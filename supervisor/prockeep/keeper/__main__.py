@@ -21,6 +21,7 @@ from prockeep.home import Home
 from prockeep.keeper.faults import log_fault
 from prockeep.keeper.keeper import keep
 from prockeep.keeper.listening import LOOK_EVERY_S, ForkServerSocket
+from prockeep.keeper.protocol import RECEIPT
 from prockeep.keeper.rehearsal import rehearse
 from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
@@ -84,7 +85,7 @@ def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> I
         sources = [each for each in (control, own and own.listener) if each]
         ready = select.select(sources, [], [], None if control else LOOK_EVERY_S)[0]
         if control and control in ready:
-            link = _receive(control, with_receipt=own is not None)  # release 1.0 reads no receipts
+            link = _receive(control)
             control = None if link is None else control
         else:
             link = own.accept() if own and ready else None
@@ -92,13 +93,13 @@ def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> I
             yield link
 
 
-def _receive(control: socket.SocketType, with_receipt: bool) -> int | None:
+def _receive(control: socket.SocketType) -> int | None:
     """None once the supervisor has gone."""
-    passed = []
+    passed: list[tuple[int, int, bytes]] = []
     with suppress(ConnectionError):
-        passed = control.recvmsg(1, _ROOM)[1]  # `recv_fds` would touch more
-        if passed and with_receipt:
-            control.send(b"k")
+        word, passed, _, _ = control.recvmsg(1, _ROOM)  # `recv_fds` would touch more
+        if word == RECEIPT:
+            control.send(RECEIPT)
     return int.from_bytes(passed[0][2], sys.byteorder) if passed else None
 
 

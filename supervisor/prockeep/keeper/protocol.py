@@ -9,6 +9,7 @@ SOCKET_NAME = "keeper.sock"
 REPORT_NAME = "report"
 REPORT_SIZE = 4096  # written whole at the start, so that the outcome needs no room on a full disk
 MAX_QUEUED_INPUT = 8 << 20
+RECEIPT = b"r"  # with a socket, it asks the fork server to say when that has arrived
 RESOURCES = "\0resources"  # no file has this name
 
 Message = dict[str, Any]

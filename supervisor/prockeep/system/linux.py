@@ -27,6 +27,7 @@ from prockeep.system.process import ProcessInfo, ProcessRole
 
 ADOPTS_ORPHANS = True
 CANONICAL_LINE_LIMIT = 4095
+HOLDS_PASSED_SOCKETS = True
 MAX_RSS_UNIT = 1024
 
 _PR_SET_PDEATHSIG = 1

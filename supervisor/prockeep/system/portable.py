@@ -24,6 +24,7 @@ from prockeep.system.process import InputWait, ProcessInfo, ProcessRole
 
 ADOPTS_ORPHANS = False
 CANONICAL_LINE_LIMIT = 1023
+HOLDS_PASSED_SOCKETS = False
 MAX_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 _OUR_MODULES = (["-m", "prockeep.daemon"], ["-m", "prockeep.keeper"])

@@ -9,7 +9,9 @@ from contextlib import ExitStack, suppress
 from prockeep.daemon.keepers.connection import KeeperConnection
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.home import Home, listen_in_place_of
+from prockeep.keeper.protocol import RECEIPT
 from prockeep.launch import fork_server_command
+from prockeep.system import backend
 
 
 class ForkServer:
@@ -39,11 +41,12 @@ class ForkServer:
 
     async def _fork(self) -> KeeperConnection:
         ours, theirs = socket.socketpair()
-        try:
-            socket.send_fds(self._running_server(), [b"k"], [theirs.fileno()])
-            self._in_flight.append(theirs)
-        except OSError:  # the connection closes, and the caller tries again
-            theirs.close()
+        with theirs, suppress(OSError):  # on failure the connection closes, and the caller tries again
+            socket.send_fds(
+                self._running_server(), [b"k" if backend.HOLDS_PASSED_SOCKETS else RECEIPT], [theirs.fileno()]
+            )
+            if not backend.HOLDS_PASSED_SOCKETS:
+                self._in_flight.append(theirs.dup())
         return await KeeperConnection.over(ours)
 
     def _take_receipts(self, control: socket.socket) -> None:
