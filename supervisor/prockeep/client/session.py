@@ -3,7 +3,7 @@
 import os
 import sys
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -114,14 +114,10 @@ class Session:
             return from_json(result, self._ask_locally(request))
         if request.inherits:
             self._check_place(request)
-        caller, arguments = self._caller(request), with_native_bytes(request.given())
-        is_read = is_read and caller.reader is not None
-        identity = os.urandom(12).hex()
-        envelope = Envelope(__version__, request.op, identity, arguments, caller, 0, is_read, sys.executable)
         if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
             how["is_continuing"] = True
         try:
-            return from_json(result, self.remote.call(envelope, **how))
+            return from_json(result, self.remote.call(partial(self._envelope, request, is_read), **how))
         except Unavailable as unavailable:
             why = unavailable.why
         except ProckeepError as error:
@@ -139,6 +135,11 @@ class Session:
         from prockeep.client.inheritance import inherited  # it brings the system's back end
 
         return inherited(is_one_command=self._who.startswith(_CLI))
+
+    def _envelope(self, request: requests.Request, is_read: bool) -> Envelope:
+        caller, arguments = self._caller(request), with_native_bytes(request.given())
+        is_read = is_read and caller.reader is not None
+        return Envelope(__version__, request.op, os.urandom(12).hex(), arguments, caller, 0, is_read, sys.executable)
 
     def _caller(self, request: requests.Request) -> requests.Caller:
         reader = self._default_reader() if self._reader is None and self.is_brief else self._reader or None

@@ -65,8 +65,10 @@ def serve(home: Home, key: str | None) -> None:
             is_keeper = False  # the supervisor sees the link close, and says so
         if is_keeper:
             try:
-                for each in filter(None, (control, own.listener if own else None)):
-                    each.close()
+                if control:
+                    control.close()
+                if own and own.listener:
+                    os.close(own.listener.fileno())
                 keep(home, link)
             except Exception as error:
                 log_fault(home, "a keeper", error)
@@ -81,26 +83,34 @@ def _is_socket(descriptor: int) -> bool:
 
 def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> Iterator[int]:
     """Yield a descriptor for each keeper that is asked for."""
-    while control or (own and own.is_wanted()):
-        sources = [each for each in (control, own and own.listener) if each]
-        ready = select.select(sources, [], [], None if control else LOOK_EVERY_S)[0]
-        if control and control in ready:
-            link = _receive(control)
-            control = None if link is None else control
-        else:
-            link = own.accept() if own and ready else None
-        if link is not None:
+    if control:
+        yield from _links_while_supervised(control, own)
+        control.close()
+    while own and own.is_wanted():
+        is_asked = select.select([own.listener] if own.listener else [], [], [], LOOK_EVERY_S)[0]
+        if is_asked and (link := own.accept()) is not None:
             yield link
 
 
-def _receive(control: socket.SocketType) -> int | None:
-    """None once the supervisor has gone."""
-    passed: list[tuple[int, int, bytes]] = []
-    with suppress(ConnectionError):
-        word, passed, _, _ = control.recvmsg(1, _ROOM)  # `recv_fds` would touch more
-        if word == RECEIPT:
-            control.send(RECEIPT)
-    return int.from_bytes(passed[0][2], sys.byteorder) if passed else None
+def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | None) -> Iterator[int]:
+    """Each fork makes all pages shared again, so a round touches few objects: no `suppress`, and no `recv_fds`."""
+    descriptor, poller = control.fileno(), select.poll()
+    for each in filter(None, (control, own and own.listener)):
+        poller.register(each, select.POLLIN)
+    while True:
+        if poller.poll()[0][0] != descriptor:
+            if own and (link := own.accept()) is not None:
+                yield link
+            continue
+        try:
+            word, passed, _, _ = control.recvmsg(1, _ROOM)
+            if word == RECEIPT:
+                control.send(RECEIPT)
+        except ConnectionError:
+            return
+        if not passed:
+            return
+        yield int.from_bytes(passed[0][2], sys.byteorder)
 
 
 if __name__ == "__main__":

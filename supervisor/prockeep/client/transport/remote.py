@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -39,13 +40,18 @@ class Remote:
         self._confirming = threading.Lock()
         self._confirmed: str | None = None
 
-    def call(self, envelope: protocol.Envelope, may_start: bool = True, is_continuing: bool = False) -> Any:
-        """Send a request, and return its result. A call that continues earlier work does not undo a `daemon stop`."""
+    def call(self, compose: Callable[[], protocol.Envelope], may_start: bool = True, is_continuing: bool = False) -> Any:
+        """Send a request, and return its result. A call that continues earlier work does not undo a `daemon stop`.
+
+        The request is composed while the supervisor wakes and accepts the connection.
+        """
         began, fruitless, choices = time.monotonic(), 0, dict[str, str]()
-        may_take_over = envelope.caller.inherited is not None
+        envelope, may_take_over = None, True
         while fruitless < _MAX_FRUITLESS_TRIES:
             with self._connect(may_start, is_continuing) as connection:
-                line = replace(envelope, choices=choices, may_take_over=may_take_over and _sees(connection)).encode()
+                envelope = envelope or compose()
+                takes_over = may_take_over and envelope.caller.inherited is not None and _sees(connection)
+                line = replace(envelope, choices=choices, may_take_over=takes_over).encode()
                 limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
                 tried_at, message = time.monotonic(), self._exchange(connection, line, choices)
                 if "confirm" in message:

@@ -232,6 +232,7 @@ class JobTable:
 
     async def _run(self, runner: Runner) -> None:
         await runner.run()
+        await asyncio.sleep(0)  # a caller that waits for the end is answered first
         job = runner.record.id
         del self._runners[job]
         self._files.remove(job)

@@ -34,11 +34,10 @@ class StartOperation:
 
     async def __call__(self, call: Call, request: requests.Launch) -> Reply:
         check_conditions(request)
-        job, is_reused, note, deadline = self._made_by(call), False, None, call.deadline
-        if job is None:
-            if isinstance(request, requests.Run) and request.schema is not None:
-                await self.json.check_schema(request.schema, deadline)
-            job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
+        deadline = call.deadline
+        if isinstance(request, requests.Run) and request.schema is not None and not self._made_by(call):
+            await self.json.check_schema(request.schema, deadline)
+        job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
         has_begun = await self.jobs.has_begun(job, 1, deadline)
         record, start = self.jobs.record(job), WaitStart.at(Cursor(job))
         if is_reused:

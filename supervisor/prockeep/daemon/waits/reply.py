@@ -74,17 +74,7 @@ class ReplyBuilder:
         if attempt and reason in ("port", "ready", "reused"):
             await wait.deadline.or_none(attempt.output.catch_up())
 
-        def make(db: Database) -> Reply:
-            shown = wait.start.shown
-            with transaction(db):
-                log = Log(db, wait.job)
-                if attempt:
-                    attempt.last_reply = log.end_cursor(), log.tip.lines
-                echo = echo_for_reply(wait.inputs, log, shown, wait.typed)
-                return reads.make_reply(db, shown, reason, budget, echo)
-
-        is_quick = budget.size <= _INLINE_CHARS and self._unread_bytes(wait) <= _INLINE_CHARS
-        reply = make(self.store.db) if is_quick else await self.store.read(make)
+        reply = await self._read(wait, attempt, reason, budget)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
         view = terminal.view() if terminal else None
         if view and (view.alternate or shows_picker(view, Log(self.store.db, wait.job).tip.stdout)):
@@ -94,12 +84,28 @@ class ReplyBuilder:
             reply = await self._digested(reply, wait, budget)
         if request.brief and (reply.job.failed or not reply.job.live):
             reply = await self._with_facts(reply, wait.job)
-        return replace(reply, note=await self._note(reply, wait, attempt))
+        note = await self._note(reply, wait, attempt)
+        return reply if note == reply.note else replace(reply, note=note)
 
-    def _unread_bytes(self, wait: JobWait) -> int:
-        """Output that redraws itself takes time to go through, even if little of it is shown."""
-        tip = Log(self.store.db, wait.job).tip
-        return tip.size + len(tip.stdout) + len(tip.stderr) - wait.start.shown.offset
+    async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:
+        shown = wait.start.shown
+
+        def make(db: Database, log: Log) -> Reply:
+            if attempt:
+                attempt.last_reply = log.end_cursor(), log.tip.lines
+            echo = echo_for_reply(wait.inputs, log, shown, wait.typed)
+            return reads.make_reply(db, log, shown, reason, budget, echo)
+
+        def make_afresh(db: Database) -> Reply:
+            with transaction(db):
+                return make(db, Log(db, wait.job))
+
+        with transaction(db := self.store.db):
+            tip = (log := Log(db, wait.job)).tip
+            # Output that redraws itself takes time to go through, even if little of it is shown.
+            if max(budget.size, tip.size + len(tip.stdout) + len(tip.stderr) - shown.offset) <= _INLINE_CHARS:
+                return make(db, log)
+        return await self.store.read(make_afresh)
 
     async def _digested(self, reply: Reply, wait: JobWait, budget: Budget) -> Reply:
         job, start = wait.job, wait.start.shown.offset

@@ -147,8 +147,8 @@ def read_batch(db: Database, job: int, request: requests.Output) -> OutputBatch:
     )
 
 
-def make_reply(db: Database, cursor: Cursor, reason: str, budget: Budget, echo: Echo) -> Reply:
-    log, start = Log(db, cursor.job), cursor.offset
+def make_reply(db: Database, log: Log, cursor: Cursor, reason: str, budget: Budget, echo: Echo) -> Reply:
+    start = cursor.offset
     text = excerpt(log.reader(cursor), shown.forwards(log, start), shown.backwards(log, start), budget, echo)
     return Reply(
         job=records.show(db, cursor.job),
