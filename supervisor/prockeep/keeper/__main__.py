@@ -15,7 +15,6 @@ import socket
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 
 from prockeep.home import Home
 from prockeep.keeper.faults import log_fault
@@ -95,8 +94,9 @@ def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> I
 def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | None) -> Iterator[int]:
     """Each fork makes all pages shared again, so a round touches few objects: no `suppress`, and no `recv_fds`."""
     descriptor, poller = control.fileno(), select.poll()
-    for each in filter(None, (control, own and own.listener)):
-        poller.register(each, select.POLLIN)
+    poller.register(descriptor, select.POLLIN)
+    if own and own.listener:
+        poller.register(own.listener, select.POLLIN)
     while True:
         if poller.poll()[0][0] != descriptor:
             if own and (link := own.accept()) is not None:

@@ -40,7 +40,9 @@ class Remote:
         self._confirming = threading.Lock()
         self._confirmed: str | None = None
 
-    def call(self, compose: Callable[[], protocol.Envelope], may_start: bool = True, is_continuing: bool = False) -> Any:
+    def call(
+        self, compose: Callable[[], protocol.Envelope], may_start: bool = True, is_continuing: bool = False
+    ) -> Any:
         """Send a request, and return its result. A call that continues earlier work does not undo a `daemon stop`.
 
         The request is composed while the supervisor wakes and accepts the connection.

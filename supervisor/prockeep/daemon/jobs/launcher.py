@@ -1,6 +1,5 @@
 """Setting up what an attempt needs, from its folder and keeper to its capture."""
 
-import asyncio
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,13 +18,11 @@ from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.runtime.threads import CALL_THREADS
+from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.record import Inherited, Record
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
 from prockeep.terminal.factory import new_emulator
-
-_REMOVAL_DELAY_S = 0.01  # a thread that began at once would take turns with the reply
 
 
 @dataclass
@@ -70,8 +67,7 @@ class Launcher:
         """Close an attempt that is over. Its folder goes later, so that no reply waits for the disk."""
         attempt.processes.close()
         await attempt.output.close()
-        removal = partial(self.files.remove_folder, record.id, record.attempt)
-        asyncio.get_running_loop().call_later(_REMOVAL_DELAY_S, CALL_THREADS.submit, removal)
+        self.tasks.spawn(off_loop(partial(self.files.remove_folder, record.id, record.attempt)))
 
 
 def _rebuilt_terminal(db: Database, record: Record) -> LiveTerminal:

@@ -84,8 +84,7 @@ class ReplyBuilder:
             reply = await self._digested(reply, wait, budget)
         if request.brief and (reply.job.failed or not reply.job.live):
             reply = await self._with_facts(reply, wait.job)
-        note = await self._note(reply, wait, attempt)
-        return reply if note == reply.note else replace(reply, note=note)
+        return replace(reply, note=await self._note(reply, wait, attempt))
 
     async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:
         shown = wait.start.shown
