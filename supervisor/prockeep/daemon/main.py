@@ -51,6 +51,7 @@ from prockeep.daemon.runtime.lifetime import ExitReason, Lifetime
 from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.daemon.runtime.settings import LiveSettings
 from prockeep.daemon.runtime.tasks import BackgroundTask, Tasks
+from prockeep.daemon.runtime.threads import REMOVAL_THREAD
 from prockeep.daemon.server import Server
 from prockeep.daemon.services.briefing import BriefingOperation
 from prockeep.daemon.services.down import DownOperation
@@ -149,6 +150,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         keepers.own.close(may_revive=reason.has_successor)
         await asyncio.sleep(0)
         pool.close()  # after the last await, so that no call is answered with its worker's death
+        REMOVAL_THREAD.shutdown()  # or an ended job's spool might stay until the next start
         if has_home:
             store.close()
     finally:

@@ -18,7 +18,7 @@ from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.runtime.threads import off_loop
+from prockeep.daemon.runtime.threads import REMOVAL_THREAD, off_loop
 from prockeep.model.record import Inherited, Record
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
@@ -67,7 +67,7 @@ class Launcher:
         """Close an attempt that is over. Its folder goes later, so that no reply waits for the disk."""
         attempt.processes.close()
         await attempt.output.close()
-        self.tasks.spawn(off_loop(partial(self.files.remove_folder, record.id, record.attempt)))
+        self.tasks.spawn(off_loop(partial(self.files.remove_folder, record.id, record.attempt), REMOVAL_THREAD))
 
 
 def _rebuilt_terminal(db: Database, record: Record) -> LiveTerminal:

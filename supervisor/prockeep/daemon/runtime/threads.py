@@ -11,6 +11,7 @@ T = TypeVar("T")
 CALL_THREADS = ThreadPoolExecutor(8, "call")
 SEARCH_THREADS = ThreadPoolExecutor(4, "search")
 INGEST_THREADS = ThreadPoolExecutor(2, "ingest")
+REMOVAL_THREAD = ThreadPoolExecutor(1, "removal")  # the supervisor waits for this one before it exits
 
 
 async def off_loop(work: Callable[[], T], threads: Executor = CALL_THREADS) -> T:
