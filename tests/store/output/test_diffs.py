@@ -93,10 +93,11 @@ def test_a_slow_git_delays_no_run(client, workspace, tmp_path):
     git("init")
     (tmp_path / "git").write_text(f"#!/bin/sh\ncd {workspace}; touch asked; {gate()}\n")
     (tmp_path / "git").chmod(0o755)
-    for _ in range(3):
-        assert client.run("true", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).job.exit_code == 0
+    jobs = [client.run("true", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).job for _ in range(3)]
+    assert [job.exit_code for job in jobs] == [0, 0, 0]
     eventually((workspace / "asked").exists)
     (workspace / "go").touch()
+    eventually(lambda: client.diff(jobs[0].id, jobs[2].id).other.changed_files == [])  # a second call of git has ended
 
 
 def test_many_untracked_files_hide_no_change_or_else_the_count_says_so(client, cli, workspace, check):
