@@ -63,7 +63,7 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         return
     try:
         claim.listen()
-        claim.report["started_at"] = time.time()
+        claim.report["started_at"], began = time.time(), time.monotonic()
         child = spawn(order)
     except (OSError, ValueError) as error:
         culprit = os.fsdecode(getattr(error, "filename", None) or "")[:200]
@@ -73,7 +73,7 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         link.send({"news": claim.report})
         return
     try:
-        Keeper(home, order, claim, child, link).run(wakeups, early_requests)
+        Keeper(home, order, claim, child, link, began).run(wakeups, early_requests)
     except Exception as error:
         claim.report["fault"] = log_fault(home, "its keeper", error)
         claim.save()
@@ -101,13 +101,13 @@ def _poll(wanted: dict[int, int], deadlines: list[float | None]) -> dict[int, in
 
 
 class Keeper:
-    def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link) -> None:
+    def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float) -> None:
         self._home = home
         self._claim = claim
         self._link = link
         self._bound = order["spool_bound"]
         self._spool = SpoolWriter(order["spool_limit"], order.get("spool_version", 1), self._save, claim.mend)
-        self._reaper = Reaper(order, child.pid)
+        self._reaper = Reaper(order, child.pid, began)
         self._output = OutputPump(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
         self._stdin = (
             Keyboard(child.input, child.terminal, self._reaper.tree, self._output.last_line)

@@ -17,17 +17,18 @@ _MAX_CENSUS_INTERVAL_S = 10.0
 
 
 class Reaper:
-    def __init__(self, order: Order, pid: int) -> None:
+    def __init__(self, order: Order, pid: int, began: float) -> None:
+        """`began` is from before the spawn: on a busy machine, the child may run long before we do again."""
         self.main = (pid, backend.start_time(pid))
         self.tree = Tree(os.getpid(), order["marker"], self.main)
         self.leftovers = 0
-        self._began = time.monotonic()
+        self._began = began
         self._on_terminal = order["size"] is not None
         self._max_memory = order["max_memory"]
         self._peak_rss = 0
         self._cause: Cause | None = None
         self._ending: Ending | None = None
-        self._timeout_at = self._began + order["timeout"] if order["timeout"] else None
+        self._timeout_at = time.monotonic() + order["timeout"] if order["timeout"] else None
         self._sample_at = self._began if self._max_memory else None
         self._kill_at: float | None = None
         self._census_at: float | None = None
