@@ -1,3 +1,5 @@
+import pytest
+
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.text.echo import DrawnEcho, LineEcho
@@ -31,3 +33,26 @@ def test_fish_4_draws_on_after_it_has_turned_bracketed_paste_off():
     pause = b"\x1b[?2004l\x1b[?2031l\x1b[=0u"
     drawn = b"echo " + pause + b"\x1b[A\r\x1b]133;A\x07top\r\n> \r\n\x1b[Aecho hi\r\n\x1b]133;C\x07\rhi\r\n"
     assert reply(DrawnEcho(entries=1), (1, drawn)) == "hi\n"
+
+
+@pytest.mark.parametrize("early", [1, 2, 3])
+@pytest.mark.parametrize("place", ["before the output", "after the output", "after the filler"])
+def test_behind_a_relay_any_later_line_may_be_echoed_as_it_arrives(place, early):
+    lines = ["echo 1", "echo 2", "echo 3", "echo 4"]
+    echo = DrawnEcho()
+    echo.lines.is_relayed = True
+    echo.lines.add("".join(f"{line}\n" for line in lines), by_kernel=False, by_editor=True)
+    echo.begin(0, at_prompt=True, is_certain=True)
+    drawn = ""
+    for line in lines:
+        at = {place: f"{lines[early]}\r\n"} if line == lines[0] else {}
+        drawn += f"{line}\x1b[?2004l\r\r\n{at.get('before the output', '')}{line[-1]}\r\n"
+        drawn += f"{at.get('after the output', '')}\x1b[7m%\x1b[27m{' ' * 79}\r \r{at.get('after the filler', '')}"
+        drawn += "\r\x1b[Jtop\r\n> \x1b[K\x1b[?2004h"
+    assert reply(echo, (1, drawn.encode() + b"\r\n")) == "1\n2\n3\n4\ntop\n> \n"
+
+
+def test_behind_a_relay_a_program_may_repeat_a_line_that_was_echoed():
+    echo = LineEcho("a b\nc d\n", by_kernel=False, by_editor=True)
+    echo.is_relayed = True
+    assert reply(echo, (1, b"a b\r\nc d\r\na b\r\nc d\r\n")) == "a b\nc d\n"

@@ -196,6 +196,8 @@ class DrawnEcho:
         return "" if is_room_for_menu else self._unless_refused(text)
 
     def _in_prompt(self, piece: Piece, data: bytes, text: str, ended: bool) -> str:
+        if b"\x1b" not in data and self.lines.is_far_echo(text):  # the editor has yet to draw it
+            return self._hide(text)
         if self._look_for_lines(piece, data):
             self._phase, self.held = _Phase.ENTRY, ()
             return self._in_entry(piece, data, text, ended)

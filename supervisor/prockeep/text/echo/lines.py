@@ -80,6 +80,10 @@ class LineEcho:
                 return number - self._first_bare, at
         return None
 
+    def is_far_echo(self, text: str) -> bool:
+        """Behind a relay, a terminal echoes whichever line arrives between two prompts, in turn or not."""
+        return self.is_relayed and bool(text.strip()) and squeezed(text) in self._by_editor[self._editor_next :]
+
     def take(self, count: int, time: float) -> str:
         """Note that an editor has shown so many lines. Return the output that was mistaken for their echo."""
         count = min(count, self.editor_count)
@@ -121,6 +125,8 @@ class LineEcho:
                 start = start - len(self._prompt) if is_output else row.start
         if ended:
             self.is_at_editor = False
+        if start is None and " " in line.strip() and self.is_far_echo(line):  # one word may well be output
+            return ""
         if start is None:
             self._patience -= ended
             return row.unseen
