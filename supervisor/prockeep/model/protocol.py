@@ -5,7 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
 from prockeep.model.errors import ProckeepError, bad_argument
@@ -65,7 +64,7 @@ class Envelope:
         return (
             isinstance(self.arguments, dict)
             and isinstance(self.choices, dict | None)
-            and "\0" not in "".join(words)  # a TypeError if any is no text
+            and all(isinstance(word, str) and "\0" not in word for word in words)
             and all(-1 <= number < 1 << 63 for number in numbers)
             and self.id.isascii()
             and (not inherited or isinstance(inherited.environment, dict))
@@ -81,7 +80,6 @@ def _plain(value: object) -> str:
     raise bad_argument(f"a {type(value).__name__} cannot be sent", "use plain values")
 
 
-@lru_cache(16)
 def is_newer(version: str, than: str) -> bool:
     ours, theirs = ([int(part) for part in re.findall(r"\d{1,9}", each)] for each in (than, version))
     return theirs > ours

@@ -9,7 +9,7 @@ from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 T = TypeVar("T")
-_PLAIN = frozenset({str, int, float, bool, NoneType, dict})
+_SCALARS = frozenset({str, int, float, bool, NoneType})
 
 
 def only_with(name: str) -> dict[str, str]:
@@ -18,27 +18,27 @@ def only_with(name: str) -> dict[str, str]:
 
 
 def to_json(value: Any) -> Any:
-    kind: Any = type(value)
-    if kind in _PLAIN:
+    if type(value) in _SCALARS:
         return value
-    if (layout := _layout(kind)) is not None:
-        return {
-            name: each if type(each := getattr(value, name)) in _PLAIN else to_json(each)
-            for name, switch, default in layout
-            if not switch or getattr(value, switch) != default
-        }
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, list | tuple):
         return [to_json(each) for each in value]
     if isinstance(value, bytes):
         return binascii.b2a_base64(value, newline=False).decode()
-    return value.value if isinstance(value, Enum) else value
+    if isinstance(value, Enum):
+        return value.value
+    kind: Any = type(value)
+    if dataclasses.is_dataclass(value):
+        return {
+            name: to_json(getattr(value, name))
+            for name, switch, default in _layout(kind)
+            if not switch or getattr(value, switch) != default
+        }
+    return value
 
 
 @cache
-def _layout(kind: Any) -> list[tuple[str, str | None, object]] | None:
-    """List each field of a dataclass, with the field that switches it and that one's default."""
-    if not dataclasses.is_dataclass(kind):
-        return None
+def _layout(kind: Any) -> list[tuple[str, str | None, object]]:
+    """List each field, with the field that switches it and that one's default."""
     defaults = {field.name: default_of(field) for field in dataclasses.fields(kind)}
     switches = {field.name: field.metadata.get("only_with") for field in dataclasses.fields(kind)}
     return [(name, switch, defaults.get(switch or "")) for name, switch in switches.items()]

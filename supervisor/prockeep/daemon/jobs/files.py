@@ -45,8 +45,8 @@ class JobFiles:
         path = self._home.job_file(file.record.id)
         draft = path.removesuffix("json") + "new"
         try:
-            with open(draft, "wb", opener=open_private) as target:
-                target.write(json.dumps(to_json(file)).encode())
+            with open(draft, "w", opener=open_private) as target:
+                target.write(json.dumps(to_json(file)))
             os.replace(draft, path)
         except OSError:
             with suppress(OSError):

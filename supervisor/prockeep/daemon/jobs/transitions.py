@@ -77,8 +77,8 @@ def started(record: Record, report: Report) -> Change:
             screens.save_snapshot(db, record.id, start, Snapshot(record.spec.rows, record.spec.cols))
 
     error = record.error if record.crash_loop else None
-    times = {"started_at": record.started_at or at, "retry_at": None}
-    running = _moved(record, Trigger.SPAWNED, attempt=number, pid=pid, error=error, ready=False, **times)
+    running = _moved(record, Trigger.SPAWNED, attempt=number, pid=pid, error=error, retry_at=None, ready=False)
+    running = replace(running, started_at=record.started_at or at)
     if record.wanted is Wanted.STOP:  # it came while the keeper was spawning
         running = _moved(running, Trigger.STOP_REQUESTED)
     return Change(running, [Started(record.id, number, pid)], begin, at)
@@ -98,7 +98,7 @@ def has_next_attempt(record: Record, outcome: Outcome, rebooted: bool) -> bool:
 def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> Change:
     state = next_state(record.state, outcome.trigger)
     has_crashed = has_failed(state, outcome.exit_code) or bool(record.stop and record.stop.is_failure)
-    record = replace(record, crashes=record.crashes + 1) if has_crashed else record
+    record = replace(record, crashes=record.crashes + has_crashed)
     facts = (state.value, outcome.exit_code, outcome.signal, outcome.error)
     events: list[LifecycleEvent] = [AttemptEnded(record.id, record.attempt, *facts)]
     if not has_next_attempt(record, outcome, rebooted):
