@@ -188,3 +188,26 @@ def test_a_job_outlives_a_request_that_fails_in_its_keeper(client, faulty_keeper
         client.send(job.id, "a")
     (workspace / "tcgetpgrp").unlink()
     assert client.send(job.id, "b").output == "got b\n"
+
+
+def test_a_keeper_that_is_slow_to_leave_does_not_make_its_folder_again(client, cli, home, workspace, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("""
+import os, sys, time
+def write(descriptor, data, real=os.write):
+    size = real(descriptor, data)
+    while b'"done": true' in data and "/live/" in (folder := here()) and os.path.exists(folder):
+        time.sleep(0.01)
+    return size
+def here():
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+if "prockeep.keeper" in sys.orig_argv:
+    os.write = write
+""")
+    cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    client.run(["sh", "-c", "echo $PPID > keeper"])
+    keeper = int((workspace / "keeper").read_text())
+    eventually(lambda: not is_alive(keeper))
+    eventually(lambda: os.listdir(home / "live") == [])

@@ -128,7 +128,7 @@ class Keeper:
             self._serve(request)
         while not self._claim.report.get("done"):
             self._step(wakeups)
-        self._link.receive()  # notices a supervisor that has just died
+        # A dead supervisor made the last news fail. One that hangs up after that has finished, and removes our folder.
         if not self._link.is_open:
             self._mend()
         self._claim.listener.close()
