@@ -1,4 +1,4 @@
-"""Print the benchmark's table, in Markdown. It takes about five minutes, and 3 GB of temporary files."""
+"""Print the benchmark's table, in Markdown. It takes about fifteen minutes, and 3 GB of temporary files."""
 
 import argparse
 import os
@@ -6,13 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, history, replies
+from bench import calls, capture, chatty, growth, history, replies
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(capture.capture, capture.flood, calls.calls, calls.idle),
-        *(history.search, history.growth, history.readers, replies.replies, replies.digest),
+        *(capture.capture, capture.flood, chatty.chatty, calls.calls, calls.cold, calls.idle),
+        *(history.search, history.size, growth.growth, growth.readers, replies.replies, replies.digest),
     )
 }
 
@@ -22,6 +22,7 @@ chosen = parser.parse_args().parts or list(PARTS)
 if unknown := set(chosen) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed prockeep has its bytecode
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
 print("| Work | Median | Baseline | Ratio |\n|---|---|---|---|")
 for name in chosen:

@@ -6,9 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
-from bench.measuring import BIN, compare, medians, row, scratch_client, supervisor_of
+from bench.measuring import BIN, compare, cpu_s, medians, own_processes, row, scratch_client
 from bench.peers import quietly
 from prockeep import Client
 from tests.support.mcp_client import McpSession
@@ -33,18 +31,22 @@ def calls(folder: Path) -> None:
         compare("A Python REPL step over MCP", step, "a settle", 0.3)
 
 
-def _own_processes(client: Client) -> list[psutil.Process]:
-    supervisor = supervisor_of(client)
-    return [each for each in (supervisor, *supervisor.children(recursive=True)) if each.name().startswith("prockeep")]
+def cold(folder: Path) -> None:
+    with scratch_client() as client:
+        os.environ["PROCKEEP_HOME"] = client.home
+        job = client.start("seq 100; sleep 600", until="^100$").job.id
+        for words in (["status", job], ["logs", job], ["run", "--", "true"]):
+            _compare_cold(f"Cold `prockeep {' '.join(words).replace(job, 'JOB')}`", *words)
+
+
+def _compare_cold(what: str, *words: str) -> None:
+    command, bare = [BIN / "prockeep", *words], [sys.executable, "-c", "pass"]
+    times = medians(50, lambda: quietly(command, check=True), lambda: quietly(bare))
+    compare(what, times[0], "`python -c pass`", times[1])
 
 
 def _memory(client: Client) -> float:
-    return sum(each.memory_full_info().pss for each in _own_processes(client)) / 1e6
-
-
-def _cpu_s(processes: list[psutil.Process]) -> float:
-    threads = (thread for each in processes for thread in Path(f"/proc/{each.pid}/task").iterdir())
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+    return sum(each.memory_full_info().pss for each in own_processes(client)) / 1e6
 
 
 def idle(folder: Path) -> None:
@@ -55,10 +57,7 @@ def idle(folder: Path) -> None:
         row("Memory (PSS) when idle", f"{empty:.0f} MB")
         row("Memory (PSS) for each idle job", f"{(_memory(client) - empty) / _IDLE_JOBS:.2f} MB")
         os.environ["PROCKEEP_HOME"] = client.home
-        ours, bare = medians(
-            30, lambda: quietly([BIN / "prockeep", "ps"]), lambda: quietly([sys.executable, "-c", "pass"])
-        )
-        compare(f"Cold `prockeep ps`, {_IDLE_JOBS} jobs", ours, "`python -c pass`", bare)
-        before = _cpu_s(processes := _own_processes(client))
+        _compare_cold(f"Cold `prockeep ps`, {_IDLE_JOBS} jobs", "ps")
+        before = cpu_s(processes := own_processes(client))
         time.sleep(_IDLE_S)
-        row(f"Idle CPU, {_IDLE_JOBS} jobs", f"{100 * (_cpu_s(processes) - before) / _IDLE_S:.2f}%")
+        row(f"Idle CPU, {_IDLE_JOBS} jobs", f"{100 * (cpu_s(processes) - before) / _IDLE_S:.2f}%")

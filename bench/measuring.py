@@ -57,19 +57,38 @@ def supervisor_of(client: Client) -> psutil.Process:
     return psutil.Process(client.daemon().pid)
 
 
-def _is_worker(process: psutil.Process) -> bool:
+def own_processes(client: Client) -> list[psutil.Process]:
+    supervisor = supervisor_of(client)
+    return [each for each in (supervisor, *supervisor.children(recursive=True)) if _name(each).startswith("prockeep")]
+
+
+def cpu_s(processes: list[psutil.Process]) -> float:
+    """With that of the first one's children, which are a supervisor's workers, whether they run or have ended."""
+    first = processes[0]
+    workers = [each for each in first.children() if _name(each) == "prockeep-worker" and each not in processes]
+    threads = (thread for each in (*processes, *workers) for thread in Path(f"/proc/{each.pid}/task").glob("*"))
+    ended = first.cpu_times().children_user + first.cpu_times().children_system
+    return ended + sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def bytes_written(processes: list[psutil.Process]) -> int:
+    """To files, pipes and sockets alike."""
+    return sum(each.io_counters().write_chars for each in processes)
+
+
+def _name(process: psutil.Process) -> str:
     try:
-        return process.name() == "prockeep-worker"
+        return process.name()
     except psutil.NoSuchProcess:
-        return False
+        return ""
 
 
 def workers_of(client: Client) -> list[psutil.Process]:
-    return list(filter(_is_worker, supervisor_of(client).children()))
+    return [each for each in supervisor_of(client).children() if _name(each) == "prockeep-worker"]
 
 
 def await_index(client: Client) -> None:
-    """Wait for the worker that starts indexing soon after capture, and leaves once it has nothing to do."""
+    """Wait for the worker that indexes and packs soon after capture, and leaves once it has nothing to do."""
     time.sleep(1)
     while workers_of(client):
         time.sleep(0.2)

@@ -34,17 +34,17 @@ def _serving(command: list[str], is_up: list[str]) -> Iterator[None]:
 
 
 @contextmanager
-def supervisord(folder: Path, script: Path) -> Iterator[Peer]:
+def supervisord(folder: Path, script: Path, copies: int = 1) -> Iterator[Peer]:
     (config := folder / "supervisord.conf").write_text(
         f"[supervisord]\nnodaemon=true\nlogfile={folder}/s.log\npidfile={folder}/s.pid\nchildlogdir={folder}\n"
         f"[unix_http_server]\nfile={folder}/s.sock\n[supervisorctl]\nserverurl=unix://{folder}/s.sock\n"
         "[rpcinterface:supervisor]\nsupervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface\n"
         f"[program:job]\ncommand=sh {script}\nautostart=false\nautorestart=false\nstartsecs=0\n"
-        "stdout_logfile_maxbytes=0\n"
+        f"stdout_logfile_maxbytes=0\nnumprocs={copies}\nprocess_name=%(process_num)d\n"
     )
     control = [found("supervisorctl"), "-c", str(config)]
     with _serving([found("supervisord"), "-c", str(config)], [*control, "pid"]):
-        yield Peer(lambda _: quietly([*control, "restart", "job"]), [*control, "status"])
+        yield Peer(lambda _: quietly([*control, "restart", "job:*"]), [*control, "status"])
 
 
 @contextmanager

@@ -77,7 +77,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     pool = WorkerPool(before_start=lifetime.end_if_upgraded)  # a worker of a newer release would not know our tasks
 
     files, keepers, waiters = JobFiles(home, lifetime.owns_home), KeeperSources(home, tasks), Waiters(feed)
-    launcher = Launcher(files, keepers, store, settings, feed, tasks)
+    launcher = Launcher(files, keepers, store, settings, feed, tasks, waiters)
     jobs = JobTable(store, files, launcher, Admission(store.db, settings, waiters, feed), waiters, feed, tasks)
 
     # Subscribers are made before recovery, so that they hear of the jobs that it adopts.
@@ -147,6 +147,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         if has_home:
             _withdraw(home, reason)
         await server.stop(reason)
+        if has_home and not reason.has_successor:  # queries may now read the database alone
+            await jobs.store_resting(jobs.runners)
         keepers.own.close(may_revive=reason.has_successor)
         await asyncio.sleep(0)
         pool.close()  # after the last await, so that no call is answered with its worker's death

@@ -28,6 +28,8 @@ from prockeep.system.process import ProcessRole
 
 _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
 _LONGEST_POLL_S = 86400.0
+_BATCH_BYTES = 256 << 10
+_BYTES_PER_STEP = 4096
 _ROUTED = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
@@ -44,8 +46,10 @@ def serve_link(home: Home, connection: int) -> None:
     wakeups = _route_signals()
     link = Link(connection)
     orders: list[Message] = []
+    poller = select.poll()
+    poller.register(link.descriptor, select.POLLIN)
     while link.is_open and not orders:
-        _poll({link.descriptor: select.POLLIN}, [])
+        poller.poll()
         orders = link.receive()
     if orders and "order" in orders[0]:
         _carry_out(home, orders[0]["order"], link, wakeups, orders[1:])
@@ -89,17 +93,6 @@ def _route_signals() -> int:
     return wakeups
 
 
-def _poll(wanted: dict[int, int], deadlines: list[float | None]) -> dict[int, int]:
-    poller = select.poll()
-    for descriptor, events in wanted.items():
-        poller.register(descriptor, events)
-    now, wait = time.monotonic(), _LONGEST_POLL_S
-    for deadline in deadlines:
-        if deadline is not None and deadline - now < wait:
-            wait = deadline - now
-    return dict(poller.poll(max(wait, 0) * 1000))
-
-
 class Keeper:
     def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float) -> None:
         self._home = home
@@ -117,6 +110,8 @@ class Keeper:
         self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
         self._requests = Requests(self._reaper, self._stdin, self._output, self._spool)
         self._may_announce = True  # output is announced once, until the supervisor has stored some
+        self._may_press = True  # and once more if it cannot wait
+        self._claim.report["batch_bytes"] = min(_BATCH_BYTES, self._bound // 2)
         self._is_drained = True
         self._give_up_at: float | None = None
         self._revive_at: float | None = None
@@ -137,8 +132,7 @@ class Keeper:
             revival.revive(self._home)  # a retry or a queued job may be next
 
     def _step(self, wakeups: int) -> None:
-        self._output.let_gather()
-        ready = _poll({wakeups: select.POLLIN, **self._interests()}, self._deadlines())
+        ready = self._wait(wakeups)
         for descriptor in [each for each in self._output.open if ready.get(each, 0) & ~select.POLLOUT]:
             self._output.pump(descriptor)
         if self._stdin.has_work:
@@ -155,6 +149,24 @@ class Keeper:
             self._reaper.reap()
         self._tick(time.monotonic())
         self._announce()
+
+    def _wait(self, wakeups: int) -> dict[int, int]:
+        """Return the descriptors that are ready. A line that only has to be spooled is, without a whole step."""
+        poller, output, spool = select.poll(), self._output, self._spool
+        for descriptor, events in {wakeups: select.POLLIN, **self._interests()}.items():
+            poller.register(descriptor, events)
+        wake_at = min([time.monotonic() + _LONGEST_POLL_S, *filter(None, self._deadlines())])
+        is_routine = not (self._may_announce or self._stdin.has_work)
+        routine_end, query_end = spool.end + _BYTES_PER_STEP, output.query_end
+        while True:
+            output.let_gather()
+            left = wake_at - time.monotonic()
+            ready = poller.poll(left * 1000 if left > 0 else 0)
+            if not (is_routine and left > 0 and len(ready) == 1 and ready[0][0] in output.open):
+                return dict(ready)
+            is_routine = output.pump(ready[0][0]) > 0 and spool.end < routine_end
+            if not is_routine or output.release_at or output.query_end > query_end:
+                return {}
 
     def _interests(self) -> dict[int, int]:
         wanted = {self._claim.listener.fileno(): select.POLLIN}
@@ -211,12 +223,13 @@ class Keeper:
             self._link = Link(connection.detach())
             self._is_drained = True
             self._send_news()
-            self._may_announce = True
+            self._may_announce = self._may_press = True
 
     def _serve(self, request: Message) -> None:
         if request["op"] == "stored":
             self._spool.release(Mark(*request["mark"]))
-            self._may_announce, self._is_drained, self._give_up_at = True, request["draining"], None
+            self._may_announce = self._may_press = True
+            self._is_drained, self._give_up_at = request["draining"], None
             return
         try:
             result = self._requests.carry_out(request)
@@ -234,8 +247,12 @@ class Keeper:
             report.setdefault("ending_position", self._spool.end)
             report.update({"ending": ending, "leftovers": reaper.leftovers, "done": reaper.done})
             self._publish()
-        elif self._may_announce and self._spool.end > report["end"]:
+        elif self._spool.end > report["end"] and (self._may_announce or (self._may_press and self._is_pressing())):
             self._send_news()
+
+    def _is_pressing(self) -> bool:
+        spool = self._spool
+        return spool.backlog >= self._claim.report["batch_bytes"] or self._output.query_end > spool.floor.position
 
     def _publish(self) -> None:
         self._claim.report["end"] = self._spool.end
@@ -249,10 +266,12 @@ class Keeper:
     def _news(self) -> Message:
         self._spool.mend()
         self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})
-        return dict(self._claim.report)
+        quiet_s = round(time.monotonic() - self._output.read_at, 4)
+        return {**self._claim.report, "query_end": self._output.query_end, "quiet_s": quiet_s}
 
     def _send_news(self) -> None:
         self._may_announce &= self._spool.end == self._claim.report.get("end", 0)
+        self._may_press &= not self._is_pressing()
         news = self._news()
         if self._link.is_open:
             self._link.send({"news": news})

@@ -70,6 +70,11 @@ class Report(TypedDict, total=False):
     done: bool  # no process is left, and the spool is complete
     floor: tuple[int, int, int]  # the mark before which the spool is gone
     end: int
+    # Output is announced once, and again only when it is pressing: the backlog has reached `batch_bytes`, or it may
+    # hold a query to the terminal. Release 1.0 has none of these three, and so its output must not be left waiting.
+    batch_bytes: int
+    query_end: int  # no query lies after this position
+    quiet_s: float  # since the last output
     fault: str  # why there is no ending
 
 

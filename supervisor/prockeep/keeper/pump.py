@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ _BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are
 _GATHER_S = 0.0003
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
 _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
+# All but colours, erasing and moving the cursor may be a query, as may a sequence that a read has cut short.
+_MAY_BE_QUERY = re.compile(rb"\x1b(?!\[[0-9;:]*[A-HJKm])|\x05|\xc2(?![\xa0-\xbf])")
 
 
 class OutputPump:
@@ -21,12 +24,15 @@ class OutputPump:
         self.open = dict(outputs)
         self.release_at: float | None = None
         self.last_line = LastLine()  # followed only on a terminal
+        self.read_at = time.monotonic()
+        self.query_end = 0  # the spool holds no query to the terminal after this position
+        self._is_in_query = False
         self._spool = spool
         self._maskers = {kind: Masker() for kind in outputs.values()}
         self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
         self._read_limit = read_limit
         self._pipes = [each for each in outputs if not os.isatty(each)]  # a terminal holds too little to gather
-        self._burst = (0, 0, 0.0)  # a descriptor, how many small reads of it came in a row, and when the last did
+        self._burst = (0, 0)  # a descriptor, and how many small reads of it came in a row
 
     def mask(self, secret: bytes) -> None:
         for masker in self._maskers.values():
@@ -45,27 +51,31 @@ class OutputPump:
             return 0
         if len(data) == self._capacity[descriptor] == _USUAL_PIPE:
             self._widen(descriptor)
-        if descriptor in self._pipes:
-            self._note_read(descriptor, len(data))
-        else:
-            self.last_line.add(data)
-        kind = self.open[descriptor]
+        kind, now = self.open[descriptor], time.monotonic()
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))
         if masker.held:
-            self.release_at = time.monotonic() + _HOLD_S
+            self.release_at = now + _HOLD_S
+        if descriptor in self._pipes:
+            last, count = self._burst
+            goes_on = now - self.read_at < _BURST_GAP_S and descriptor == last and len(data) < _USUAL_PIPE
+            self._burst = (descriptor, count + 1 if goes_on else 0)
+        else:
+            self._follow_terminal(data)
+        self.read_at = now
         return len(data)
 
     def let_gather(self) -> None:
         """A program that writes line after line at full speed pays for each time that it wakes us."""
-        _, count, at = self._burst
-        if count >= _BURST_READS and time.monotonic() - at < _BURST_GAP_S:
+        if self._burst[1] >= _BURST_READS and time.monotonic() - self.read_at < _BURST_GAP_S:
             time.sleep(_GATHER_S)
 
-    def _note_read(self, descriptor: int, size: int) -> None:
-        (last, count, at), now = self._burst, time.monotonic()
-        goes_on = descriptor == last and size < _USUAL_PIPE and now - at < _BURST_GAP_S
-        self._burst = (descriptor, count + 1 if goes_on else 0, now)
+    def _follow_terminal(self, data: bytes) -> None:
+        """A query that has begun is taken to go on until the end of a line."""
+        self.last_line.add(data)
+        begins = _MAY_BE_QUERY.search(data) is not None
+        if begins or self._is_in_query:
+            self.query_end, self._is_in_query = self._spool.end, begins or b"\n" not in data
 
     def drain(self) -> None:
         """Take all that is written by now. A descendant that writes on cannot keep us here."""
@@ -77,7 +87,9 @@ class OutputPump:
     def release_held(self) -> None:
         self.release_at = None
         for kind, masker in self._maskers.items():
-            self._spool.append(kind, masker.release())
+            if held := masker.release():
+                self._spool.append(kind, held)
+                self.read_at = time.monotonic()
 
     def _widen(self, descriptor: int) -> None:
         """Only a flooding job gets a large pipe: they count against a limit for the whole user."""

@@ -119,10 +119,11 @@ class SpoolWriter:
         return self.end - self.floor.position
 
     def append(self, kind: RecordKind, payload: bytes) -> None:
-        for at in range(0, len(payload), MAX_PAYLOAD):
-            self._append(kind, payload[at : at + MAX_PAYLOAD])
-
-    def _append(self, kind: RecordKind, payload: bytes) -> None:
+        while len(payload) > MAX_PAYLOAD:
+            self.append(kind, payload[:MAX_PAYLOAD])
+            payload = payload[MAX_PAYLOAD:]
+        if not payload:
+            return
         frame = framing(self._version, kind, payload)
         while not self._write(frame, payload):
             frees_room = bool(self._starts) and self.end > self._starts[0]

@@ -1,6 +1,5 @@
 """One attempt under way: its processes, and the capture of their output."""
 
-import time
 from collections.abc import Callable
 
 from prockeep.daemon.jobs.capture import Capture
@@ -35,12 +34,9 @@ class LiveAttempt:
         return self.processes.has_ended
 
     async def follow(self, until: Callable[[], object]) -> None:
-        """Store output as it comes, until a condition holds."""
-        output = self.output
+        """Store output as it falls due, until a condition holds."""
         while not until():
-            if not output.backlog:
-                await self.keeper.bell.wait()
-            elif (pause := output.next_store_at - time.monotonic()) > 0:
+            if (pause := self.output.plan()) > 0:
                 await self.keeper.bell.wait(pause)
             else:
-                await output.store_next()
+                await self.output.store_due()

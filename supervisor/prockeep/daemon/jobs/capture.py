@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.output import spool_reader
 from prockeep.daemon.output.ingest import BATCH_BYTES, Ingest, IngestBatch
 from prockeep.daemon.output.terminal import LiveTerminal
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import INGEST_THREADS, off_loop
@@ -22,7 +24,8 @@ from prockeep.model.errors import ProckeepError
 from prockeep.store.db.writer import Writer
 
 _SMALL_BYTES = 32 << 10  # prepared on the loop, and stored even on a nearly full disk
-_GATHER_S = 0.025  # between commits of a job that prints line by line
+_GATHER_S = 0.025  # between commits of a job that prints line by line, while someone follows it
+_REST_S = 15.0  # while nobody does: the spool holds it safely, and a commit writes some 50 KB however little it has
 _RETRY_S = 1.0
 _FLOOD_BYTES = 1 << 20
 _MOST_AHEAD = 4
@@ -40,9 +43,12 @@ class Capture:
         settings: SettingsFile,
         feed: EventFeed,
         tasks: Tasks,
+        is_followed: Callable[[], bool],
     ) -> None:
         self.answers_typed = 0  # to the job's terminal queries
-        self.next_store_at = 0.0
+        self._next_store_at = 0.0
+        self._rests_until: float | None = None
+        self._is_followed = is_followed
         self._printed_at = time.monotonic()
         self._refusal: ProckeepError | None = None
         self._keeper = keeper
@@ -53,6 +59,8 @@ class Capture:
         self._tasks = tasks
         self._storing = asyncio.Lock()
         self._ahead: list[asyncio.Task[IngestBatch]] = []
+        if self.backlog:  # it came while there was no supervisor
+            self._rests_until = 0.0
 
     @property
     def terminal(self) -> LiveTerminal | None:
@@ -67,6 +75,34 @@ class Capture:
     def printed_at(self) -> float:
         """When the job last printed. One that is far ahead of the store counts as printing."""
         return time.monotonic() if self.backlog > _SMALL_BYTES else self._printed_at
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether output may be left in the spool, since the keeper will say when it becomes pressing."""
+        report = self._keeper.report
+        has_query = report.get("query_end", 0) > self._ingest.mark.position
+        return 0 < self.backlog < report.get("batch_bytes", 0) and self._keeper.is_connected and not has_query
+
+    def plan(self) -> float:
+        """Return the seconds until the next batch is due. News of the keeper, or `hurry`, may bring that forward."""
+        if not self.backlog:
+            return math.inf
+        due_at, now = self._next_store_at, time.monotonic()
+        if self.is_resting and not (self._refusal or self._is_followed()):
+            self._rests_until = now + _REST_S if self._rests_until is None else self._rests_until
+            due_at = max(due_at, self._rests_until)
+        return due_at - now
+
+    def hurry(self) -> None:
+        if self._rests_until:
+            self._rests_until = 0.0
+            self._keeper.bell.ring()
+
+    async def store_due(self) -> None:
+        if self._rests_until is not None and self.is_resting:  # the keeper has said nothing of the later lines
+            with suppress(KeeperGone, ProckeepError):
+                await Deadline(0).or_none(self._keeper.ask("sync"), overtime=0)
+        await self.store_next()
 
     async def catch_up(self, sync: bool = True, in_full: bool = False) -> None:
         """Make what the job has printed by now readable. Unless `in_full`, not if it is far ahead of the store."""
@@ -89,16 +125,17 @@ class Capture:
     async def store_next(self) -> bool:
         """Store one batch, if any waits. False if the database refused it."""
         async with self._storing:
+            self._rests_until = None
             try:
                 if self.backlog:
                     await self._store()
             except ProckeepError as error:
                 if error.code == "storage_full" and self._keeper.has_ended and await self._shed():
                     return True
-                if self.next_store_at < time.monotonic() - _RETRY_S:
+                if self._next_store_at < time.monotonic() - _RETRY_S:
                     log.warning("cannot store the output of j%d: %s", self._ingest.job, error.message)
                 self._keeper.tell("stored", mark=self._ingest.mark, draining=False)
-                self.next_store_at, self._refusal = time.monotonic() + _RETRY_S, error
+                self._next_store_at, self._refusal = time.monotonic() + _RETRY_S, error
                 return False
         return True
 
@@ -129,7 +166,9 @@ class Capture:
             self._keeper.tell("answer", position=position, data=answer.decode("latin-1"))
             self.answers_typed += 1
         if batch.mark.size > ingest.mark.size:
-            self._printed_at = time.monotonic()
+            is_latest = batch.mark.position == self._extent()[0] and self._keeper.is_connected
+            quiet_s = self._keeper.report.get("quiet_s") if is_latest else None
+            self._printed_at = time.monotonic() if quiet_s is None else self._keeper.heard_at - quiet_s
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
         await self._writer.commit(batch.store, None if is_small and self._keeper.has_ended else size)
         # Under a tiny cap a small batch may be the whole spool, for which the job is waiting.
@@ -137,7 +176,7 @@ class Capture:
         ingest.accept(batch)
         self._ahead = ahead
         self._keeper.tell("stored", mark=batch.mark, draining=True)
-        self.next_store_at = time.monotonic() + (_GATHER_S if may_gather else 0)
+        self._refusal, self._next_store_at = None, time.monotonic() + (_GATHER_S if may_gather else 0)
         if not is_small and self._keeper.is_gone:
             await off_loop(partial(spool_reader.delete_before, self._keeper.folder, batch.mark.position))
         if gap := batch.gap:

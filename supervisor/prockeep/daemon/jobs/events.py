@@ -33,6 +33,13 @@ class OutputStored(JobEvent):
     is_bulk: bool
 
 
+@dataclass(frozen=True)
+class OutputAwaited:
+    """Someone has begun to follow the output of a job, or with None that of every job."""
+
+    job: int | None
+
+
 class OutputTrimmed(JobEvent):
     """Retention has dropped some of the job's output."""
 

@@ -10,6 +10,7 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.jobs.processes import AttemptProcesses
+from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.keepers.messages import next_order
 from prockeep.daemon.keepers.sources import KeeperSources
@@ -33,6 +34,7 @@ class Launcher:
     settings: SettingsFile
     feed: EventFeed
     tasks: Tasks
+    waiters: Waiters
 
     def keep_spare(self) -> None:
         self.keepers.own.keep_spare()
@@ -57,7 +59,9 @@ class Launcher:
         ingest = Ingest(self.store.db, record.id, record.attempt, keeper.folder, record.spec.cols * record.spec.pty)
         if record.spec.pty:
             ingest.terminal = await self.store.read(partial(_rebuilt_terminal, record=record))
-        return LiveAttempt(processes, Capture(keeper, ingest, self.store.writer, self.settings, self.feed, self.tasks))
+        is_followed = partial(self.waiters.is_followed, record.id)
+        output = Capture(keeper, ingest, self.store.writer, self.settings, self.feed, self.tasks, is_followed)
+        return LiveAttempt(processes, output)
 
     def discard(self, job: int, attempt: int) -> None:
         """Remove the folder of an attempt that never began, before its number is used again."""

@@ -4,14 +4,15 @@ import asyncio
 import os
 import resource
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.admission import Admission, Hold
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.commit import Committer, Decide
-from prockeep.daemon.jobs.events import JobFinished
+from prockeep.daemon.jobs.events import JobFinished, OutputAwaited
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Runner
@@ -23,6 +24,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import limits
+from prockeep.model.errors import ProckeepError
 from prockeep.model.events import Queued
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.record import Inherited, Origin, Record, Spec
@@ -34,6 +36,7 @@ T = TypeVar("T")
 
 _SPAWN_OVERTIME_S = 3.0  # a call with no time left still waits for its job's PID
 _OTHER_DESCRIPTORS = 200  # for the database and for clients; each live job takes one more
+CATCH_UP_S = 1.0  # a frozen keeper or a stalled job must not keep a query from being answered
 _RECORD_BYTES = 64 << 10
 
 
@@ -58,6 +61,7 @@ class JobTable:
         self._tasks = tasks
         self._runners: dict[int, Runner] = {}
         self._turn = asyncio.Lock()
+        feed.subscribe(OutputAwaited, self._hurry)
 
     @property
     def runners(self) -> Mapping[int, Runner]:
@@ -153,6 +157,16 @@ class JobTable:
 
         await self.until(job, is_current)
 
+    async def store_resting(self, jobs: Iterable[int]) -> None:
+        """Store what these jobs have printed while nobody followed them."""
+
+        async def store(attempt: LiveAttempt) -> None:
+            with suppress(ProckeepError):
+                await Deadline(CATCH_UP_S).or_none(attempt.output.catch_up(), overtime=0)
+
+        if resting := [attempt for job in jobs if (attempt := self.attempt(job)) and attempt.output.is_resting]:
+            await asyncio.gather(*map(store, resting))
+
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
         self._check_room()
@@ -216,6 +230,11 @@ class JobTable:
     async def request(self, runner: Runner, decide: Decide) -> bool:
         """Ask a runner to stop or restart its job. That goes through even if the caller is cancelled."""
         return await self._tasks.shielded(runner.request(decide))
+
+    def _hurry(self, event: OutputAwaited) -> None:
+        for job in self._runners if event.job is None else [event.job]:
+            if attempt := self.attempt(job):
+                attempt.output.hurry()
 
     def _check_room(self) -> None:
         most = min(limits.MAX_LIVE_JOBS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _OTHER_DESCRIPTORS)

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from prockeep.daemon.jobs.events import OutputAwaited
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model.events import JobEvent
@@ -16,6 +18,8 @@ class Waiters:
     def __init__(self, feed: EventFeed) -> None:
         feed.subscribe(JobEvent, lambda event: self.wake(event.job))
         self._bells: dict[int | None, set[Bell]] = {}
+        self._feed = feed
+        self._followers = Counter[int | None]()
         self._life = os.urandom(4).hex()  # another supervisor's tokens mean nothing here
         self._count = 0
         self._forgotten = 0
@@ -43,6 +47,20 @@ class Waiters:
                 self._bells[job].discard(bell)
                 if not self._bells[job]:
                     del self._bells[job]
+
+    @contextmanager
+    def follow(self, *jobs: int | None) -> Iterator[None]:
+        """Have the output of some jobs stored as it comes, and so wake their watchers. None stands for every job."""
+        self._followers.update(jobs)
+        try:
+            for job in jobs:
+                self._feed.publish(OutputAwaited(job))
+            yield
+        finally:
+            self._followers -= Counter(jobs)
+
+    def is_followed(self, job: int) -> bool:
+        return job in self._followers or None in self._followers
 
     async def until(self, job: int, holds: Callable[[], object], seconds: float = float("inf")) -> bool:
         """Wait until a condition on a job holds, and return whether it did in time."""

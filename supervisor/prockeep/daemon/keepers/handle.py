@@ -5,6 +5,7 @@ import errno
 import fcntl
 import math
 import os
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
@@ -35,6 +36,7 @@ class KeeperUnreachable(ProckeepError):
 class KeeperHandle:
     def __init__(self, folder: str, owns_home: Callable[[], bool]) -> None:
         self.report = Report()
+        self.heard_at = 0.0  # when the report came
         self.bell = Bell()  # rings at any news
         self.lost = Bell()  # rings when the connection closes
         self.is_gone = False  # the report is final
@@ -188,7 +190,7 @@ class KeeperHandle:
 
     def _take_news(self) -> None:
         if self._connection and self._connection.report and not self.is_gone:
-            self.report = self._with_our_pids(self._connection.report)
+            self.report, self.heard_at = self._with_our_pids(self._connection.report), time.monotonic()
             self.is_gone = bool(self.report.get("done"))
         self.bell.ring()
         if not self.is_connected:

@@ -16,7 +16,7 @@ class ChangesOperation:
     async def __call__(self, call: Call, request: requests.Changes) -> Changed:
         waiters, deadline = self.jobs.waiters, call.deadline
         job = self.jobs.resolve(request.job, call.caller.workspace) if request.job else None
-        with waiters.watch(job) as bell:
+        with waiters.follow(job), waiters.watch(job) as bell:
             while True:
                 changed = waiters.since(request.after)
                 if changed is None or (job in changed if job else changed) or deadline.has_passed:

@@ -9,7 +9,7 @@ from typing import Any
 from prockeep.daemon.call import Call
 from prockeep.daemon.facts.git_states import GitStates
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.jobs.table import CATCH_UP_S, JobTable
 from prockeep.daemon.operations.abandoned import with_abandoned
 from prockeep.daemon.operations.status import LiveStatus
 from prockeep.daemon.runtime.bulk import WORTH_A_WORKER_BYTES, BulkReader
@@ -25,7 +25,6 @@ from prockeep.store.output import screens
 from prockeep.store.search.candidates import SignatureCache
 from prockeep.store.search.scanning import SearchContext
 
-_CATCH_UP_S = 1.0  # a frozen keeper or a stalled job must not keep a query from being answered
 _GIT_PATIENCE_S = 10.0
 _LIST_JOBS = requests.Ps | requests.History | requests.Show | requests.StatusQuery
 _SIGNATURES_KEPT_S = 120.0  # searches come in bursts
@@ -58,12 +57,22 @@ class QueryOperation:
                 asyncio.get_running_loop().call_later(_SIGNATURES_KEPT_S, self._signatures.clear)
             behind = [job for job, each in self._jobs.runners.items() if each.attempt and each.attempt.output.backlog]
             await asyncio.gather(*map(self._fresh_attempt, behind))
+        await self._jobs.store_resting(self._jobs_read_by(request, workspace))
         size = 0
         if queries.may_be_heavy(request):
             size = await self._store.read(partial(queries.bytes_to_parse, request=request, workspace=workspace))
         if size >= WORTH_A_WORKER_BYTES:
             return await self._bulk.read(partial(queries.answer, request=request, workspace=workspace), size)
         return await self._ask_store(request, workspace, is_long=size > 0 or isinstance(request, requests.Search))
+
+    def _jobs_read_by(self, request: requests.Query, workspace: str | None) -> list[int]:
+        if isinstance(request, requests.DiffQuery):
+            return list(self._jobs.runners)
+        if isinstance(request, requests.AboutJob):
+            return [self._jobs.resolve(request.job, workspace)] if isinstance(request, requests.Output) else []
+        return (
+            [] if isinstance(request, requests.EventsQuery) else [each.id for each in self._jobs.active_in(workspace)]
+        )
 
     async def _ask_store(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
         is_unwanted = threading.Event()
@@ -88,7 +97,7 @@ class QueryOperation:
         """Store what a job has printed by now, and return its attempt if it has one."""
         runner = self._jobs.runners.get(job)
         with suppress(TimeoutError, ProckeepError):
-            async with asyncio.timeout(_CATCH_UP_S):
+            async with asyncio.timeout(CATCH_UP_S):
                 if runner and await self._jobs.settled(job, Deadline(None)) and (attempt := runner.attempt):
                     await attempt.output.catch_up()
                     await self._jobs.up_to_date(job)

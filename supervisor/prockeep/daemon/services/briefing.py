@@ -26,6 +26,7 @@ class BriefingOperation:
 
     async def __call__(self, call: Call, request: requests.BriefingQuery) -> Briefing:
         workspace, active = call.caller.workspace, self.jobs.active_in(None)
+        await self.jobs.store_resting(each.id for each in self.jobs.active_in(workspace))
         attempts = (
             (each.id, self.jobs.attempt(each.id)) for each in self.jobs.active_in(workspace) if each.spec.service
         )

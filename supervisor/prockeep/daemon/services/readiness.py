@@ -70,6 +70,7 @@ class Readiness:
         return await self._refusal(job, "did not become ready", cause)
 
     async def _refusal(self, job: int, problem: str, cause: str | None) -> ProckeepError:
+        await self.jobs.store_resting([job])
         ending, tail = await self.store.read(partial(postmortem.ending, job=job))
         output = f"\nIts last output:\n{tail.rstrip()}" if tail.strip() else ""
         hint = f"see `prockeep why j{job}`; services that need it were not started"

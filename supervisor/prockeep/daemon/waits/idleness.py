@@ -71,6 +71,7 @@ class IdleWatch:
 
     async def _look(self) -> bool:
         """Note what the jobs have done since the last look, and return whether all of them sleep just now."""
+        await self._table.store_resting(self._jobs)
         runners = [runner for job in self._jobs if (runner := self._table.runners.get(job)) and runner.record.live]
         attempts = [runner.attempt for runner in runners if runner.attempt]
         members = await off_loop(partial(self._census.members, {each.keeper_pid: each.tree for each in attempts}))

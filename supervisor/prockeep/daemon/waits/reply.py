@@ -71,7 +71,8 @@ class ReplyBuilder:
 
     async def _with_output(self, wait: JobWait, reason: str, budget: Budget) -> Reply:
         request, attempt = wait.request, self.jobs.attempt(wait.job)
-        if attempt and reason in ("port", "ready", "reused"):
+        is_behind = attempt and attempt.output.is_resting and reason not in ("matched", "started")
+        if attempt and (is_behind or reason in ("port", "ready", "reused")):
             await wait.deadline.or_none(attempt.output.catch_up())
 
         reply = await self._read(wait, attempt, reason, budget)

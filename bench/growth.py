@@ -1,0 +1,121 @@
+"""How calls grow with the history behind them."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from bench.calls import mcp_session
+from bench.logs import write_log
+from bench.measuring import await_index, compare, medians, ms, row, scratch_client
+from prockeep import Client
+from prockeep.model.events import AttemptEnded, Ended, Started
+from prockeep.model.output import Stream
+from prockeep.store.db.connections import open_writer, transaction
+from prockeep.store.jobs import journal, records
+from prockeep.store.output import appending
+from prockeep.store.output.assembly import Assembler, Tip
+from prockeep.store.output.chunks import pack
+
+_BLOCK = 20
+_CHUNK_SIZE = 1 << 18
+
+
+def _add_past_jobs(client: Client, count: int) -> None:
+    """Written straight into the database: running 100,000 would take a quarter of an hour."""
+    client.daemon("stop")
+    with closing(open_writer(f"{client.home}/prockeep.db")) as db, transaction(db):
+        model, first = records.get(db, 1), records.last_id(db) + 1
+        for job in range(first, first + count):
+            records.add(db, replace(model, id=job, ended_at=time.time()), f"request {job}")
+            journal.begin_attempt(db, job, 1, job, time.time())
+            for event in (Started(job, 1), AttemptEnded(job, 1, "exited"), Ended(job, "exited")):
+                journal.add_event(db, event)
+            (output := Assembler(Tip(), _CHUNK_SIZE)).add(Stream.STDOUT, time.time(), b"job %d\nhas passed\n" % job)
+            appending.append(db, job, list(map(pack, output.cutter.drafts())), _CHUNK_SIZE, is_last=True)
+            appending.save_tip(db, job, output.tip, (1, 0, 0, 0))
+    client.daemon("start")
+    await_index(client)
+
+
+def _calls(client: Client, job: str) -> dict[str, partial[object]]:
+    return {
+        "`ps`": partial(client.ps),
+        "`status`": partial(client.status, job),
+        "`logs -n 100`": partial(client.logs, job, tail=100),
+        "a start": partial(client.run, ["true"]),
+    }
+
+
+def _compare_growth(small: Client, large: Client, jobs: list[str], large_is: str, small_is: str) -> None:
+    for (what, few), many in zip(_calls(small, jobs[0]).items(), _calls(large, jobs[1]).values(), strict=True):
+        slow, quick = medians(100, many, few)
+        compare(f"{what} with {large_is}", slow, small_is, quick)
+
+
+def _compare_listings(small: Client, large: Client) -> None:
+    listings: dict[str, Callable[[Client], object]] = {
+        "A workspace's `logs -n 5`": _last_lines,
+        "`history --failed`": lambda client: client.history(failed=True),
+        "`history --since 1s`": lambda client: client.history(since="1s"),
+        "`events`": lambda client: client.events(limit=50),
+        "The briefing": lambda client: client.status(),
+        "A search that finds nothing": lambda client: client.search("no such text"),
+    }
+    for what, call in listings.items():
+        slow, quick = medians(10, partial(call, large), partial(call, small))
+        compare(f"{what} with 100,000 past jobs", slow, "1,000", quick)
+
+
+def _last_lines(client: Client) -> None:
+    assert len(list(client.iter_lines(tail=5))) == 5
+
+
+def growth(folder: Path) -> None:
+    log, roomy = write_log(folder / "growth.log", 2_000_000), '[retention]\nmax_job_size = "2GiB"\n'
+    with scratch_client(roomy) as small, scratch_client(roomy) as large:
+        _add_past_jobs(small, 1000)
+        _add_past_jobs(large, 20_000)
+        slow, quick = medians(30, partial(_last_lines, large), partial(_last_lines, small))
+        compare("A workspace's `logs -n 5` with 20,000 past jobs", slow, "1,000", quick)
+        _add_past_jobs(large, 80_000)
+        _compare_listings(small, large)
+        jobs = [client.run(["cat", log]).job.id for client in (small, large)]
+        _compare_growth(small, large, jobs, "100,000 past jobs", "1,000")
+        jobs[1] = large.run(f"for i in $(seq 1000); do cat {log}; done").job.id
+        await_index(large)
+        _compare_growth(small, large, jobs, "a 2 GB log", "2 MB")
+
+
+def readers(folder: Path) -> None:
+    with scratch_client() as plain:
+        reader = Client(plain.home, reader="bench")
+        job = reader.start([sys.executable, "-q"], pty=True, until_input=True).job.id
+        _add_past_jobs(plain, 100_000)
+        calls: dict[str, Callable[[Client], object]] = {
+            "`ps`": lambda client: client.ps(),
+            "`run`": lambda client: client.run(["true"]),
+            "`send`": lambda client: client.send(job, "1 + 1"),
+        }
+        for name, call in calls.items():
+            # In blocks, or each would pay for what the other has left to do.
+            ours, bare = medians(40, *(partial(_repeat, call, client) for client in (reader, plain)))
+            _added(name, ours / _BLOCK, bare / _BLOCK)
+        sessions = [mcp_session(plain, *flags) for flags in (["--reader", "bench"], [])]
+        ours, bare = medians(300, *(partial(each.raw, "send", job=job, text="1 + 1") for each in sessions))
+        for session in sessions:
+            session.close()
+        _added("`send` over MCP", ours, bare)
+        row("The briefing, 100,000 past jobs", ms(*medians(20, reader.status)))
+
+
+def _added(call: str, ours: float, bare: float) -> None:
+    row(f"{call}, with a reader and 100,000 past jobs", ms(ours), f"with none: {ms(bare)}", f"{ours / bare - 1:+.0%}")
+
+
+def _repeat(call: Callable[[Client], object], client: Client) -> None:
+    for _ in range(_BLOCK):
+        call(client)
