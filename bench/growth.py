@@ -37,6 +37,7 @@ def _add_past_jobs(client: Client, count: int) -> None:
             (output := Assembler(Tip(), _CHUNK_SIZE)).add(Stream.STDOUT, time.time(), b"job %d\nhas passed\n" % job)
             appending.append(db, job, list(map(pack, output.cutter.drafts())), _CHUNK_SIZE, is_last=True)
             appending.save_tip(db, job, output.tip, (1, 0, 0, 0))
+            records.note_last_output(db, job)
     client.daemon("start")
     await_index(client)
 

@@ -11,7 +11,7 @@ from prockeep.store.db.schema import create_tables
 from prockeep.store.jobs import journal, records
 from prockeep.store.output.assembly import Assembler, Tip
 from prockeep.store.output.chunks import pack
-from prockeep.store.search import indexing
+from prockeep.store.search import gathering, indexing
 from prockeep.store.search.indexer import signatures
 
 
@@ -35,6 +35,8 @@ class Store:
     def index(self):
         while waiting := indexing.waiting(self.db):
             indexing.store_signatures(self.db, signatures(waiting))
+        while due := gathering.next_gathering(self.db):
+            gathering.gather(self.db, due)
 
     def _commit(self, change, is_last):
         change(assembler := Assembler(self._tip, self._chunk_size))

@@ -14,6 +14,7 @@ from prockeep.daemon.background.idle import IdleExitTask
 from prockeep.daemon.background.indexing import IndexingTask
 from prockeep.daemon.background.mending import MendingTask
 from prockeep.daemon.background.probes import Probes
+from prockeep.daemon.background.repacking import RepackingTask
 from prockeep.daemon.background.retention import RetentionTask
 from prockeep.daemon.background.sampling import SamplingTask
 from prockeep.daemon.background.ties import TiesTask
@@ -85,7 +86,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     PipelineFailures(jobs, store, feed)
     git = GitStates(jobs, store, keepers.context, feed, tasks)
     retention = RetentionTask(jobs, store, settings, feed, tasks)
-    background: list[BackgroundTask] = [retention, IndexingTask(store, pool, feed)]
+    background: list[BackgroundTask] = [retention, IndexingTask(store, pool, feed), RepackingTask(store, pool, feed)]
     background += [SamplingTask(jobs, store, feed), TiesTask(jobs, feed)]
     deliveries = Deliveries(jobs, store, settings, feed)
 

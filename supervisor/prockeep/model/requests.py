@@ -301,6 +301,14 @@ class History(Timed):
     limit = option(_LIMIT, "The most jobs to list", 50)
 
 
+class Printers(Timed):
+    """The jobs that may have output to merge: the active ones, and then those that printed last."""
+
+    op = "printers"
+    stream = option(choice("stdout", "stderr"), "Only jobs that printed on this stream", None)
+    limit = option(_POSITION, "The most ended jobs to list", None)
+
+
 class EventsQuery(Query):
     op = "events"
     job = option(kinds.JOB, _JOB_HELP, None)

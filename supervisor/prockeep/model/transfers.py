@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
@@ -28,6 +29,17 @@ class Drawing(Answer):
     job: Job
     data: bytes
     offset: int  # it shows the output up to here
+
+
+class Printer(NamedTuple):
+    job: str
+    printed_at: str | None  # None while it is active
+
+
+@dataclass(frozen=True)
+class PrinterList(Answer):
+    jobs: list[Printer]
+    more: bool
 
 
 @dataclass(frozen=True)

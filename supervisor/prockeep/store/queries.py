@@ -11,8 +11,7 @@ from prockeep.store.jobs import facts, journal, listings, records, samples
 from prockeep.store.output import diffs, postmortem, reads, screens
 from prockeep.store.output.briefing import briefing
 from prockeep.store.output.log import Log
-from prockeep.store.search.candidates import SignatureCache
-from prockeep.store.search.scanning import SearchContext
+from prockeep.store.search.scanning import Checkpoint
 from prockeep.store.search.search import pattern_for, search, searched_bytes
 
 _STATUS_ATTEMPTS = 20
@@ -22,10 +21,10 @@ _EVERY_LINE = 4  # how much more it costs to parse each line than to make a dige
 
 
 def answer(
-    db: Database, request: requests.Query, workspace: str | None, search_context: SearchContext | None = None
+    db: Database, request: requests.Query, workspace: str | None, checkpoint: Checkpoint = lambda: None
 ) -> Answer:
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
-        return search(db, request, workspace, search_context or SearchContext(lambda: None, SignatureCache()))
+        return search(db, request, workspace, checkpoint)
     if isinstance(request, requests.WhyQuery):
         return postmortem.why(db, records.resolve(db, request.job, workspace), request)
     if isinstance(request, requests.DiffQuery):
@@ -72,6 +71,8 @@ def _listing(db: Database, request: requests.Query, workspace: str | None) -> An
             return listings.ps(db, request, workspace)
         case requests.History():
             return listings.history(db, request, workspace)
+        case requests.Printers():
+            return listings.printers(db, request, workspace)
         case requests.EventsQuery():
             job = records.resolve(db, request.job, workspace) if request.job else None
             return listings.list_events(db, request, job, workspace)

@@ -14,7 +14,7 @@ from prockeep.model import requests
 from prockeep.model.output import Stream
 from prockeep.store import queries
 from prockeep.store.output import assembly
-from prockeep.store.search import candidates, scanning
+from prockeep.store.search import gathering, scanning
 from prockeep.text.clean import clean
 from tests.support.commands import refused, shared_files
 from tests.support.processes import eventually
@@ -68,35 +68,30 @@ def plain_scan(lines, mode, pattern, ignore_case):
     return [(number, line) for number, line in enumerate(lines, start=1) if tests[mode](line)]
 
 
-def all_pages(store, cache=None, **arguments):
-    found, cursor, lent = (
-        [],
-        None,
-        scanning.SearchContext(lambda: None, candidates.SignatureCache() if cache is None else cache),
-    )
+def all_pages(store, **arguments):
+    found, cursor = [], None
     while True:
-        page = queries.answer(store.db, requests.Search({**arguments, "cursor": cursor}), None, lent)
+        page = queries.answer(store.db, requests.Search({**arguments, "cursor": cursor}), None)
         found += [(match.line, match.text) for match in page.matches]
         if not (cursor := page.cursor):
             return found
 
 
 @settings(max_examples=400)
-@mock.patch.multiple(candidates, SMALLEST_INDEXED=0, _GROUP_SPAN=100, _MAX_UNCACHED=30, _PAGE=2)
+@mock.patch.object(gathering, "CAPACITY", 5)
 @given(OUTPUT, st.integers(1, 40), st.integers(8, 200), SEARCHES, st.booleans(), st.booleans(), st.integers(1, 5))
 def test_search_equals_a_plain_scan(output, read_size, chunk_size, search, ignore_case, has_ended, limit):
-    store, cache = Store(chunk_size), candidates.SignatureCache()
+    store = Store(chunk_size)
     for at in range(0, len(output), read_size):
         store.write(Stream.STDOUT, output[at : at + read_size])
-        if at // read_size % 4 == 1:  # an earlier search leaves cache that the output then outgrows
+        if at // read_size % 4 == 1:  # so blocks are written again as they grow
             store.index()
-            all_pages(store, cache, pattern="error")
     if has_ended:
         store.end()
     store.index()
     *lines, last = clean(output, unfinished=not has_ended).split("\n")
     lines += [last] if last or (has_ended and not output.endswith(b"\n") and output) else []
-    found = all_pages(store, cache, mode=search[0], pattern=search[1], ignore_case=ignore_case, limit=limit)
+    found = all_pages(store, mode=search[0], pattern=search[1], ignore_case=ignore_case, limit=limit)
     assert found == plain_scan(lines, *search, ignore_case)
 
 

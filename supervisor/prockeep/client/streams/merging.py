@@ -2,23 +2,26 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
-from prockeep.model import limits, requests
+from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.jobs import Event
+from prockeep.model.jobs import Event, job_number
 from prockeep.model.output import Form, Piece, Stream
-from prockeep.model.replies import Events, Jobs, Line, OneJob
-from prockeep.model.transfers import Changed, OnGap
+from prockeep.model.replies import Events, Line, OneJob
+from prockeep.model.transfers import Changed, OnGap, PrinterList
 from prockeep.model.units import format_time
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of
 from prockeep.text.styles import styled
 
 _ABOUT_ONE_JOB = ("from_line", "cursor", "attempt")
+_FIRST_PRINTERS = 16
+_CLOCK_GRAIN = timedelta(milliseconds=1)  # of a line's time
 
 
 class _Lines:
@@ -27,6 +30,9 @@ class _Lines:
         self._raw = raw
         self._with_styles = with_styles
         self._begun: dict[Stream, list[Piece]] = {stream: [] for stream in Stream}
+
+    def is_among(self, changed: list[str] | None) -> bool:
+        return changed is None or not self.follower.job or self.follower.job.id in changed
 
     def read(self, will_follow: bool) -> Iterator[Line]:
         for batch in self.follower.batches():
@@ -49,52 +55,103 @@ class _Lines:
         return text.removesuffix("\n")
 
 
+class _Merger:
+    def __init__(
+        self, session: Session, part: requests.Output, follow: bool, raw: bool, styles: bool, on_gap: OnGap
+    ) -> None:
+        self._session = session
+        self._part = part
+        self._follow = follow
+        self._raw = raw
+        self._styles = styles
+        self._on_gap = on_gap
+        self._sources: dict[str, _Lines] = {}
+        self._listed_at = datetime.now(UTC)
+
+    def of_jobs(self, jobs: list[str]) -> Iterator[Line]:
+        sources = [self._open(job) for job in dict.fromkeys(jobs)]
+        lines = _merged(each.read(self._follow) for each in sources)
+        yield from deque(lines, self._part.tail) if self._part.tail and len(sources) > 1 else lines
+        for changed in self._changes(until=lambda: all(each.follower.is_over for each in sources)):
+            yield from _merged(each.read(True) for each in sources if each.is_among(changed))
+
+    def of_workspace(self) -> Iterator[Line]:
+        tail = self._part.tail
+        first = {job: self._read(job) for job, _ in self._printers().jobs} if tail is None else self._last_lines(tail)
+        lines = _merged(first[job] for job in sorted(first, key=_number))
+        yield from deque(lines, tail) if tail else lines
+        for changed in self._changes():
+            if changed is None or not self._sources.keys() >= set(changed):
+                self._open_newcomers()
+            due = sorted((job for job, each in self._sources.items() if each.is_among(changed)), key=_number)
+            for job in due:
+                self._sources[job].follower.is_over = False  # it may have been restarted
+            yield from _merged(map(self._read, due))
+
+    def _last_lines(self, count: int) -> Mapping[str, Iterable[Line]]:
+        """Read back through the jobs, until the next one printed last before all the lines that are wanted."""
+        read, latest, limit = dict[str, list[Line]](), list[str](), _FIRST_PRINTERS
+        while True:
+            listing = self._printers(limit=limit)
+            for job, printed_at in listing.jobs:
+                if printed_at and len(latest) == count and (not count or printed_at < latest[0]):
+                    return read
+                if job not in read:
+                    read[job] = list(self._read(job))
+                    for line in read[job]:
+                        (heapq.heappush if len(latest) < count else heapq.heappushpop)(latest, line.time)
+            if not listing.more:
+                return read
+            limit *= 8
+
+    def _open_newcomers(self) -> None:
+        """Take up the jobs that have begun, or begun again. What they printed earlier has been passed over."""
+        since = max(filter(None, (self._part.since, self._listed_at - _CLOCK_GRAIN)))
+        self._listed_at = datetime.now(UTC)
+        for job, _ in self._printers(since=since).jobs:
+            self._sources[job] = self._sources.get(job) or self._open(job, tail=None, since=since)
+
+    def _open(self, job: str, **changes: Any) -> _Lines:
+        follower = Follower(self._session, self._part.given() | {"job": job, **changes}, self._on_gap)
+        return _Lines(follower, self._raw, self._styles)
+
+    def _printers(self, **changes: Any) -> PrinterList:
+        filters = {name: getattr(self._part, name) for name in ("since", "until_time", "stream", "everywhere")}
+        return self._session.call(requests.Printers(filters | changes), PrinterList)
+
+    def _read(self, job: str) -> Iterator[Line]:
+        source = self._sources[job] = self._sources.get(job) or self._open(job)
+        try:
+            yield from source.read(self._follow)
+        except ProckeepError as error:
+            if error.code != "not_found":  # a job of the workspace may be removed meanwhile
+                raise
+
+    def _changes(self, until: Callable[[], bool] = lambda: False) -> Iterator[list[str] | None]:
+        token = None
+        while self._follow and not (self._session.db or until()):
+            news = self._session.call(requests.Changes({"after": token}), Changed, is_continuing=True)
+            token = news.token
+            yield news.jobs
+
+
+def _merged(sources: Iterable[Iterable[Line]]) -> Iterator[Line]:
+    return heapq.merge(*sources, key=lambda line: line.time)
+
+
+def _number(job: str) -> int:
+    return job_number(job) or 0
+
+
 def merged_lines(
     session: Session, jobs: list[str], arguments: dict[str, Any], follow: bool, raw: bool, styles: bool, on_gap: OnGap
 ) -> Iterator[Line]:
     """Yield the lines of some jobs. With none, take those of the workspace, and while following also later ones."""
-    checked = requests.Output({**arguments, "job": "any"})
-    if len(jobs) != 1 and any(getattr(checked, name) for name in _ABOUT_ONE_JOB):
+    part = requests.Output({**arguments, "job": "any"})
+    if len(jobs) != 1 and any(getattr(part, name) for name in _ABOUT_ONE_JOB):
         raise bad_argument(f"{', '.join(_ABOUT_ONE_JOB)} are about one job", "name exactly one, or leave them out")
-    arguments, sources = checked.given(), dict[str, _Lines]()
-
-    def open_sources(names: list[str], **overrides: Any) -> None:
-        for job in names:
-            if job not in sources:
-                sources[job] = _Lines(Follower(session, arguments | {"job": job, **overrides}, on_gap), raw, styles)
-
-    open_sources(jobs or _jobs_of_workspace(session, checked))
-    changed, token = None, None
-    while True:
-        due = [
-            each
-            for each in sources.values()
-            if changed is None or not each.follower.job or each.follower.job.id in changed
-        ]
-        for each in due:
-            each.follower.is_over &= bool(jobs) or changed is None or not each.follower.job  # it may be restarted
-        lines = heapq.merge(*(_readable(each, follow, bool(jobs)) for each in due), key=lambda line: line.time)
-        yield from deque(lines, checked.tail) if token is None and checked.tail and len(due) > 1 else lines
-        if not follow or session.db or (jobs and all(each.follower.is_over for each in sources.values())):
-            return
-        news = session.call(requests.Changes({"after": token}), Changed, is_continuing=True)
-        changed, token = news.jobs, news.token
-        if not jobs and (changed is None or not sources.keys() >= set(changed)):
-            open_sources(_jobs_of_workspace(session, checked, newest=len(changed) + 50 if changed else None), tail=None)
-
-
-def _readable(source: _Lines, follow: bool, is_named: bool) -> Iterator[Line]:
-    try:
-        yield from source.read(follow)
-    except ProckeepError as error:
-        if is_named or error.code != "not_found":  # a job of the workspace may be removed meanwhile
-            raise
-
-
-def _jobs_of_workspace(session: Session, part: requests.Output, newest: int | None = None) -> list[str]:
-    filters = {name: getattr(part, name) for name in ("since", "until_time", "everywhere")}
-    listing = session.call(requests.History({**filters, "limit": newest or limits.MAX_LISTED}), Jobs)
-    return [job.id for job in reversed(listing.jobs)]
+    merger = _Merger(session, part, follow, raw, styles, on_gap)
+    yield from merger.of_jobs(jobs) if jobs else merger.of_workspace()
 
 
 def followed_events(session: Session, arguments: dict[str, Any]) -> Iterator[Event]:

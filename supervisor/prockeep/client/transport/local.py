@@ -17,8 +17,6 @@ from prockeep.store.db import schema
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import Database
 from prockeep.store.maintenance.export import export
-from prockeep.store.search.candidates import SignatureCache
-from prockeep.store.search.scanning import SearchContext
 
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
 
@@ -31,7 +29,7 @@ class Local:
 
     def answer(self, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
         with self._opened() as db:
-            return to_json(queries.answer(db, request, workspace, SearchContext(checkpoint, SignatureCache())))
+            return to_json(queries.answer(db, request, workspace, checkpoint))
 
     def export(self, file: str, request: requests.Export, workspace: str | None) -> Exported:
         with self._opened() as db:

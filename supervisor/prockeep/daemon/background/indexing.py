@@ -1,23 +1,28 @@
 """Building the search signatures of sealed chunks, once capture has a quiet moment."""
 
 import asyncio
+from dataclasses import dataclass
 from functools import partial
 
-from prockeep.daemon.jobs.events import JobFinished, OutputStored
+from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, OutputTrimmed
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.daemon.runtime.threads import INGEST_THREADS
-from prockeep.store.search import indexer, indexing
+from prockeep.store.search import gathering, indexer, indexing
 
 _QUIET_S = 0.3
 _MOST_PUT_OFF = 15  # times _QUIET_S
-_TIME_LIMIT_S = 600.0  # for a tenth of a second's work, at the lowest priority on a busy machine
+_WORTH_A_WORKER_BYTES = 8 << 20  # of live jobs' output; less is scanned in about ten milliseconds
+WORKER_LIMIT_S = 600.0  # for a tenth of a second's work, at the lowest priority on a busy machine
 
 
-class SignaturesStored:
-    """Some chunks have been indexed, which takes a little room."""
+@dataclass(frozen=True)
+class IndexChanged:
+    """New signatures have taken a little room, or gathering has freed some."""
+
+    has_freed: bool
 
 
 class IndexingTask:
@@ -29,13 +34,20 @@ class IndexingTask:
         self._pool = pool
         self._feed = feed
         self._bell = Bell()
-        feed.subscribe(JobFinished, lambda _: self._bell.ring())
-        feed.subscribe(OutputStored, lambda event: self._bell.ring() if event.is_bulk else None)
+        self._new_bytes = 0
+        for kind in (JobFinished, JobRemoved, OutputTrimmed):
+            feed.subscribe(kind, lambda _: self._bell.ring())
+        feed.subscribe(OutputStored, self._on_output)
+
+    def _on_output(self, event: OutputStored) -> None:
+        self._new_bytes += event.size
+        if event.is_flood or self._new_bytes >= _WORTH_A_WORKER_BYTES:
+            self._bell.ring()
 
     async def run(self) -> None:
         while True:
             await self._await_quiet()
-            self.is_busy = True
+            self.is_busy, self._new_bytes = True, 0
             try:
                 await self._index_all()
             finally:
@@ -52,7 +64,14 @@ class IndexingTask:
         while waiting := await self._store.read(indexing.waiting, INGEST_THREADS):
             built: dict[int, bytes | None] = dict.fromkeys(waiting)
             if worth_it := {chunk: packed for chunk, packed in waiting.items() if indexing.is_worth_indexing(packed)}:
-                built |= await self._pool.run(partial(indexer.signatures, worth_it), _TIME_LIMIT_S, in_background=True)
+                built |= await self._pool.run(partial(indexer.signatures, worth_it), WORKER_LIMIT_S, in_background=True)
             size = sum(len(bits or b"") for bits in built.values())
             await self._store.writer.commit(partial(indexing.store_signatures, built=built), size)
-            self._feed.publish(SignaturesStored())
+            self._feed.publish(IndexChanged(has_freed=False))
+            await self._gather(only_full=True)
+        await self._gather(only_full=False)
+
+    async def _gather(self, only_full: bool) -> None:
+        while due := await self._store.read(partial(gathering.next_gathering, only_full=only_full), INGEST_THREADS):
+            await self._store.writer.commit(partial(gathering.gather, gathering=due), gathering.ROOM_NEEDED)
+            self._feed.publish(IndexChanged(has_freed=True))

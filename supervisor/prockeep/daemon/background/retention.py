@@ -8,7 +8,8 @@ from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.background.indexing import SignaturesStored
+from prockeep.daemon.background.indexing import IndexChanged
+from prockeep.daemon.background.repacking import ChunksRepacked
 from prockeep.daemon.background.sampling import SamplesStored
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, OutputTrimmed
@@ -57,7 +58,8 @@ class RetentionTask:
         feed.subscribe(JobRemoved, self._on_removed)
         feed.subscribe(JobFinished, lambda _: self._plan(settings.current.retention.max_age))
         feed.subscribe(SettingsChanged, lambda _: self._plan(_SOON_S))
-        feed.subscribe(SignaturesStored, lambda _: self._plan(self._dry_run_holds_until - time.monotonic()))
+        feed.subscribe(IndexChanged, lambda event: self._on_upkeep(event.has_freed))
+        feed.subscribe(ChunksRepacked, lambda _: self._on_upkeep(has_freed=True))
 
     @property
     def is_busy(self) -> bool:
@@ -97,6 +99,10 @@ class RetentionTask:
     def _on_removed(self, event: JobRemoved) -> None:
         self._has_freed = True
         self._plan(_SOON_S)
+
+    def _on_upkeep(self, has_freed: bool) -> None:
+        self._has_freed |= has_freed
+        self._plan(self._dry_run_holds_until - time.monotonic())
 
     def _plan(self, seconds: float, postpone: bool = False) -> None:
         """Have a sweep after `seconds`. One that is due sooner stays, unless `postpone`."""

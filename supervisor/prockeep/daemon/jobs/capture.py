@@ -165,7 +165,7 @@ class Capture:
         for position, answer in ingest.terminal.take_answers() if ingest.terminal else ():
             self._keeper.tell("answer", position=position, data=answer.decode("latin-1"))
             self.answers_typed += 1
-        if batch.mark.size > ingest.mark.size:
+        if printed := batch.mark.size - ingest.mark.size:
             is_latest = batch.mark.position == self._extent()[0] and self._keeper.is_connected
             quiet_s = self._keeper.report.get("quiet_s") if is_latest else None
             self._printed_at = time.monotonic() if quiet_s is None else self._keeper.heard_at - quiet_s
@@ -181,7 +181,9 @@ class Capture:
             await off_loop(partial(spool_reader.delete_before, self._keeper.folder, batch.mark.position))
         if gap := batch.gap:
             self._feed.publish(gap)
-        await self._feed.publish_and_wait(OutputStored(ingest.job, batch.stored_bytes, is_bulk=not is_small))
+        await self._feed.publish_and_wait(
+            OutputStored(ingest.job, printed, batch.stored_bytes, is_flood=not may_gather)
+        )
 
     def _prepare_ahead(
         self,

@@ -44,5 +44,7 @@ def _save(db: Database, change: Change) -> None:
     records.save(db, change.record)
     if change.also:
         change.also(db)
+    if not change.record.active:
+        records.note_last_output(db, change.record.id)
     for event in change.events:
         journal.add_event(db, event, change.at)

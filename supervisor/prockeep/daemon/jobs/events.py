@@ -29,8 +29,9 @@ class MainProcessGone(JobEvent):
 class OutputStored(JobEvent):
     """A batch of output has been committed. The job's next batch waits for any task that a subscriber begins."""
 
+    size: int
     stored_bytes: int
-    is_bulk: bool
+    is_flood: bool
 
 
 @dataclass(frozen=True)

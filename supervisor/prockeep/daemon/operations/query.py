@@ -22,12 +22,9 @@ from prockeep.model.wire import to_json
 from prockeep.store import queries
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
-from prockeep.store.search.candidates import SignatureCache
-from prockeep.store.search.scanning import SearchContext
 
 _GIT_PATIENCE_S = 10.0
 _LIST_JOBS = requests.Ps | requests.History | requests.Show | requests.StatusQuery
-_SIGNATURES_KEPT_S = 120.0  # searches come in bursts
 
 
 class QueryOperation:
@@ -36,7 +33,6 @@ class QueryOperation:
         self._git = git
         self._jobs = jobs
         self._store = store
-        self._signatures = SignatureCache()
         self._status = LiveStatus(store)
 
     async def __call__(self, call: Call, request: requests.Query) -> Any:
@@ -53,8 +49,6 @@ class QueryOperation:
             if isinstance(request, requests.DiffQuery):
                 await self._git.settled(job, _GIT_PATIENCE_S)
         elif isinstance(request, requests.Search):
-            if not self._signatures:
-                asyncio.get_running_loop().call_later(_SIGNATURES_KEPT_S, self._signatures.clear)
             behind = [job for job, each in self._jobs.runners.items() if each.attempt and each.attempt.output.backlog]
             await asyncio.gather(*map(self._fresh_attempt, behind))
         await self._jobs.store_resting(self._jobs_read_by(request, workspace))
@@ -71,7 +65,9 @@ class QueryOperation:
         if isinstance(request, requests.AboutJob):
             return [self._jobs.resolve(request.job, workspace)] if isinstance(request, requests.Output) else []
         return (
-            [] if isinstance(request, requests.EventsQuery) else [each.id for each in self._jobs.active_in(workspace)]
+            []
+            if isinstance(request, requests.EventsQuery | requests.Printers)
+            else [each.id for each in self._jobs.active_in(workspace)]
         )
 
     async def _ask_store(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
@@ -81,12 +77,11 @@ class QueryOperation:
             if is_unwanted.is_set():
                 raise asyncio.CancelledError
 
-        context = SearchContext(checkpoint, self._signatures)
         threads = SEARCH_THREADS if is_long else CALL_THREADS
         active = self._jobs.active_in(None) if isinstance(request, _LIST_JOBS) else []
 
         def answer(db: Database) -> Any:
-            return to_json(with_abandoned(queries.answer(db, request, workspace, context), active, workspace))
+            return to_json(with_abandoned(queries.answer(db, request, workspace, checkpoint), active, workspace))
 
         try:
             return await self._store.read(answer, threads)

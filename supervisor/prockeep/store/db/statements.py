@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BindParameter, ClauseElement, bindparam, literal_column
+from sqlalchemy import BindParameter, ClauseElement, Select, bindparam, func, literal_column, select
 from sqlalchemy.dialects import sqlite
 
 Database = sqlite3.Connection
@@ -14,6 +14,11 @@ DIALECT = sqlite.dialect(paramstyle="named")
 
 def given(name: str) -> BindParameter[Any]:
     return bindparam(name, None)
+
+
+def given_list(name: str) -> Select[Any]:
+    """Stand for the values of a JSON array, so that one statement takes any number."""
+    return select(func.json_each(given(name)).table_valued("value").c.value)
 
 
 def all_given(names: Iterable[str]) -> dict[str, BindParameter[Any]]:

@@ -61,6 +61,7 @@ jobs = Table(
     _column("spec", Text),
     _column("crashes", Integer, "0"),
     _column("origin", Text, "'{}'"),
+    Column("printed_at", Float),  # the time of its last output, once it is no longer active
     Index("jobs_by_workspace", "workspace"),
     Index("jobs_by_name", "name", "workspace", sqlite_where=text("name IS NOT NULL")),
     Index("jobs_by_owner", "owner", sqlite_where=text("owner IS NOT NULL")),
@@ -68,6 +69,8 @@ jobs = Table(
     Index("jobs_active", "active", sqlite_where=text("active = 1")),
     Index("jobs_by_end", "ended_at", sqlite_where=text("ended_at IS NOT NULL")),
     Index("jobs_by_workspace_end", "workspace", "ended_at", sqlite_where=text("ended_at IS NOT NULL")),
+    Index("jobs_by_output", "printed_at", "workspace", sqlite_where=text("printed_at IS NOT NULL")),
+    Index("jobs_in_trouble", "workspace", sqlite_where=text("failed = 1 OR crashes > 0")),
     sqlite_autoincrement=True,
 )
 
@@ -146,6 +149,7 @@ logs = Table(
     _column("gaps", Text, "'[]'"),
     _column("stdout", LargeBinary, "x''"),  # the unfinished lines
     _column("stderr", LargeBinary, "x''"),
+    Index("logs_with_gaps", "dropped_bytes", sqlite_where=text("dropped_bytes > 0")),
 )
 
 chunks = Table(
@@ -164,9 +168,11 @@ chunks = Table(
     _column("texture", Integer),
     _column("stored_bytes", Integer),
     _column("stage", Integer),
+    Column("slot", Integer),  # of its signature, once that is in a block
+    Index("chunks_by_slot", "slot", "job"),
     Index("chunks_by_offset", "job", "start", unique=True),
     Index("chunks_by_line", "job", "first_line", "start"),
-    Index("chunks_unfinished", "stage", "job", sqlite_where=text("stage < 2")),
+    Index("chunks_unfinished", "stage", "job", sqlite_where=text("stage < 3")),
     sqlite_autoincrement=True,
 )
 
@@ -179,11 +185,31 @@ bodies = Table(
     _column("body", LargeBinary),
 )
 
+# A chunk's signature lies here until it is gathered into a block.
 signatures = Table(
     "signatures",
     metadata,
     _part_of("chunk", "chunks", primary_key=True),
     _column("version", Integer),
+    _column("bits", LargeBinary),
+)
+
+signature_blocks = Table(
+    "signature_blocks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _column("version", Integer),
+    _column("size", Integer),
+    _column("count", Integer),
+    _column("oldest_job", Integer),
+    _column("newest_job", Integer),
+    sqlite_autoincrement=True,
+)
+
+signature_stripes = Table(
+    "signature_stripes",
+    metadata,
+    Column("id", Integer, primary_key=True),
     _column("bits", LargeBinary),
 )
 

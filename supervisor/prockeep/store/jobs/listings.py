@@ -1,19 +1,40 @@
 """Lists of jobs and of events."""
 
+import math
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, case, func, select
 
 from prockeep.model import requests
+from prockeep.model.jobs import job_id
 from prockeep.model.replies import Events, Jobs
-from prockeep.store.db.statements import Database, Statement, given, storable
-from prockeep.store.db.tables import events, jobs
+from prockeep.model.transfers import Printer, PrinterList
+from prockeep.model.units import format_time
+from prockeep.store.db.statements import Database, Statement, constant, given, storable
+from prockeep.store.db.tables import events, jobs, logs
 from prockeep.store.jobs import journal, records
 from prockeep.store.jobs.records import IS_ACTIVE, WITH_LINES
 
+_FEW_JOBS = 2000
+
+_ENDED_SINCE = Statement(select(jobs.c.id).where(jobs.c.ended_at >= given("since")).limit(_FEW_JOBS))
+_OLDEST_ACTIVE = Statement(select(func.min(jobs.c.id)).where(IS_ACTIVE))
 _ACTIVE = Statement(WITH_LINES.where(IS_ACTIVE).order_by(jobs.c.id))
 _ELSEWHERE = Statement(select(func.count()).where(IS_ACTIVE, jobs.c.workspace != given("workspace")))
 _DROPPED_EVENTS = Statement(select(jobs.c.dropped_events).where(jobs.c.id == given("job")))
+_PRINTERS = select(jobs.c.id).where(
+    given("workspace").is_(None) | (jobs.c.workspace == given("workspace")), jobs.c.created_at <= given("until")
+)
+_ACTIVE_PRINTERS = Statement(_PRINTERS.where(IS_ACTIVE))
+_STREAM_AT = case({"stdout": logs.c.stdout_at, "stderr": logs.c.stderr_at}, value=given("stream"))
+_ENDED_PRINTERS = Statement(
+    _PRINTERS.add_columns(jobs.c.printed_at)
+    .join(logs)
+    .where(jobs.c.printed_at >= given("since"), jobs.c.active + 0 == 0, func.coalesce(_STREAM_AT, 1) > 0)
+    .order_by(jobs.c.printed_at.desc())
+    .limit(given("limit"))
+)
+_IN_TROUBLE = (jobs.c.failed == constant(1)) | (jobs.c.crashes > constant(0))  # as their partial index has it
 
 
 def _scoped(query: Select[Any], workspace: str | None) -> Select[Any]:
@@ -39,19 +60,35 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
         query = query.where(jobs.c.name == storable(request.name))
     if request.owner:
         query = query.where(jobs.c.owner == storable(request.owner))
-    if request.crashed:
-        query = query.where((jobs.c.failed == 1) | (jobs.c.crashes > 0))
-    elif request.failed:
-        query = query.where(jobs.c.failed == 1)
+    if request.crashed or request.failed:
+        query = query.where(_IN_TROUBLE) if request.crashed else query.where(_IN_TROUBLE, jobs.c.failed == 1)
     if request.before:
         query = query.where(jobs.c.id < records.resolve(db, request.before, workspace))
     if request.since:  # a job counts for all the time that it was live
-        query = query.where((jobs.c.active == 1) | (jobs.c.ended_at >= request.since.timestamp()))
+        since = request.since.timestamp()
+        query = query.where(IS_ACTIVE | (jobs.c.ended_at >= since), jobs.c.id >= _oldest_live_since(db, since))
     if request.until_time:
         query = query.where(jobs.c.created_at <= request.until_time.timestamp())
     rows = Statement(query.order_by(jobs.c.id.desc()).limit(request.limit + 1)).rows(db)
     shown = [records.shown(row) for row in rows[: request.limit]]
     return Jobs(shown, more=len(rows) > request.limit, elsewhere=_elsewhere(db, workspace))
+
+
+def _oldest_live_since(db: Database, since: float) -> int:
+    """Bound the walk back through the jobs. Where many have ended since, it fills its page soon anyway."""
+    ended = [row[0] for row in _ENDED_SINCE.rows(db, since=since)]
+    return 0 if len(ended) == _FEW_JOBS else min([*ended, _OLDEST_ACTIVE.value(db) or 1 << 62])
+
+
+def printers(db: Database, request: requests.Printers, workspace: str | None) -> PrinterList:
+    since, until = request.since, request.until_time
+    scope = {"workspace": storable(workspace), "until": until.timestamp() if until else math.inf}
+    active = [Printer(job_id(row[0]), None) for row in _ACTIVE_PRINTERS.rows(db, **scope)]
+    bounds = {"since": since.timestamp() if since else -math.inf, "limit": request.limit or -1}
+    ended = _ENDED_PRINTERS.rows(db, stream=request.stream, **bounds, **scope)
+    return PrinterList(
+        active + [Printer(job_id(job), format_time(at)) for job, at in ended], len(ended) == request.limit
+    )
 
 
 def ended_ids(db: Database, workspace: str | None) -> list[int]:

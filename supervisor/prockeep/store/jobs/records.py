@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sqlite3
 
-from sqlalchemy import delete, insert, select, text, update
+from sqlalchemy import case, delete, func, insert, select, text, update
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.jobs import Job, job_number
@@ -21,9 +21,14 @@ _DERIVED = ["name", "active", "failed"]
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
 
-_INSERT = Statement(insert(jobs).values(all_given(each.name for each in jobs.c if each is not jobs.c.dropped_events)))
+_LAST_OUTPUT = select(func.max(logs.c.stdout_at, logs.c.stderr_at)).where(logs.c.job == jobs.c.id, logs.c.size > 0)
+
+_INSERT = Statement(insert(jobs).values(all_given([*_FIELDS, *_DERIVED, "workspace", "owner", "request"])))
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
 _UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, *_DERIVED])))
+_NOTE_LAST_OUTPUT = Statement(
+    update(jobs).where(jobs.c.id == given("job")).values(printed_at=case((~IS_ACTIVE, _LAST_OUTPUT.scalar_subquery())))
+)
 _UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
@@ -80,6 +85,11 @@ def add(db: Database, record: Record, request: str | None) -> None:
 def save(db: Database, record: Record) -> None:
     if not _UPDATE.run(db, job=record.id, **_columns(record)).rowcount:  # retention has just removed it
         raise no_such_job(f"j{record.id}")
+
+
+def note_last_output(db: Database, job: int) -> None:
+    """Store when a job that has just ended last printed, by which a merged `logs` passes over older ones."""
+    _NOTE_LAST_OUTPUT.run(db, job=job)
 
 
 def save_spec(db: Database, record: Record) -> None:

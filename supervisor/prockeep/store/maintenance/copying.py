@@ -12,18 +12,19 @@ from prockeep.store.db import tables
 from prockeep.store.db.connections import explain
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import bodies, chunks, jobs, logs, signatures
-from prockeep.store.jobs import facts
+from prockeep.store.jobs import facts, records
 from prockeep.store.output.appending import add_chunk, add_gaps
 from prockeep.store.output.chunks import Stage, decompress
 from prockeep.store.output.log import packed_from
+from prockeep.store.search.blocks import signature_reader
+from prockeep.store.search.signatures import VERSION
 
 _ITS_COLUMNS = select(text("*"))  # a file that is too damaged to migrate lacks the later ones
 _JOB = Statement(_ITS_COLUMNS.select_from(jobs).where(jobs.c.id == given("of")))
-_CHUNKS = Statement(select(chunks).where(chunks.c.job == given("of")).order_by(chunks.c.start))
+_CHUNKS = Statement(_ITS_COLUMNS.select_from(chunks).where(chunks.c.job == given("of")).order_by(chunks.c.start))
 _BODY = Statement(
-    select(chunks, bodies.c.spans, bodies.c.body, signatures.c.version, signatures.c.bits)
-    .join(bodies)
-    .outerjoin(signatures)
+    select(text("chunks.*"), bodies.c.spans, bodies.c.body, signatures.c.version, signatures.c.bits)
+    .select_from(chunks.join(bodies).outerjoin(signatures))
     .where(chunks.c.id == given("chunk"))
 )
 
@@ -47,18 +48,19 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     _insert(jobs, *values).run(target, **values)
     log = dict(_rows_of_job(logs).rows(source, of=job)[0])
     _insert(logs).run(target, **log | {"stored_bytes": 0})
+    records.note_last_output(target, job)
     private = () if for_export else (tables.receipts, tables.places)
     for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
             _insert(table, *each.keys()).run(target, **dict(each))
     for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
         facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
-    reached, gaps = 0, []
+    reached, gaps, in_block = 0, [], signature_reader(source)
     for chunk in _read(for_export, _CHUNKS, source, of=job):
         for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
             gaps += [(reached, each["start"])] if each["start"] > reached else []
             reached = each["start"] + each["size"]
-            _copy_chunk(target, each)
+            _copy_chunk(target, each, in_block if for_export else lambda _: None)
         step(chunk["stored_bytes"])
     add_gaps(target, job, gaps + ([(reached, log["size"])] if reached < log["size"] else []))
     return True
@@ -77,10 +79,15 @@ def _read(must_be_whole: bool, statement: Statement, source: Database, **values:
     return rows
 
 
-def _copy_chunk(target: Database, row: sqlite3.Row) -> None:
-    chunk = add_chunk(target, row["job"], packed_from(row), Stage(row["stage"]), len(row["bits"] or b""))
-    if row["bits"]:
-        _insert(signatures).run(target, chunk=chunk, version=row["version"], bits=row["bits"])
+def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], bytes | None]) -> None:
+    """Its signature is copied as a loose one. Where that is not to be had, a supervisor will build it again."""
+    stage, version, bits = Stage(row["stage"]), row["version"], row["bits"]
+    if slot := dict(row).get("slot"):
+        version, bits = VERSION, in_block(slot)
+        stage = stage if bits else Stage.SEALED
+    chunk = add_chunk(target, row["job"], packed_from(row), stage, len(bits or b""))
+    if bits:
+        _insert(signatures).run(target, chunk=chunk, version=version, bits=bits)
 
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:

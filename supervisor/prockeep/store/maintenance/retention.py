@@ -13,6 +13,7 @@ from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import chunks, jobs, logs
 from prockeep.store.jobs import journal, readers, records, samples
 from prockeep.store.output.appending import drop_chunk
+from prockeep.store.search.gathering import hole_bytes
 
 _STEP = 100  # rows in one transaction, so that other writes get their turn
 _SAMPLES_SHARE = 10  # samples of CPU and memory take a tenth of the cap at most
@@ -92,7 +93,7 @@ def sweep(db: Database, limits: Limits, swept: SweepResult) -> Iterator[None]:
         excess -= crowding - (yield from _drop(db, _ENDED_ANY, crowding, swept))
         for source in (_ENDED_MIDDLE, _ANY_MIDDLE, _ENDED_ANY, _ANY):
             excess = yield from _drop(db, source, excess, swept)
-    while used_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE:
+    while used_bytes(db) - hole_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE:
         if not (rows := _ENDED_BEFORE.rows(db, time=float("inf"))):
             break
         _remove(db, rows, swept)

@@ -8,20 +8,19 @@ from sqlalchemy import delete, func, insert, select, update
 from zstandard import ZstdError
 
 from prockeep.model.events import Gap
-from prockeep.store.db.statements import Database, Statement, all_given, constant, given
+from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import bodies, chunks, logs
 from prockeep.store.jobs import journal
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.chunks import Chunk, Cutter, Packed, Stage, pack, unpack
-from prockeep.store.output.log import WITH_BODY, packed_from
+from prockeep.store.output.log import WITH_BODY, at_stage, packed_from
 
 SpoolPlace = tuple[int, int, int, int]  # the attempt, and the mark in its spool
 
 _MAX_GROWING = 32
 _SPOOL = ["spool_attempt", "spool_position", "spool_size", "spool_newlines"]
 _LOG = logs.c.job == given("of")
-# The first term is the partial index's own.
-_GROWING = (chunks.c.stage < constant(Stage.INDEXED), chunks.c.stage == 0, chunks.c.job == given("of"))
+_GROWING = (*at_stage(Stage.GROWING), chunks.c.job == given("of"))
 
 _READ_TIP = Statement(select(*(logs.c[name] for name in (*Tip._fields, *_SPOOL))).where(_LOG))
 _SAVE_TIP = Statement(update(logs).where(_LOG).values(all_given([*Tip._fields, *_SPOOL])))
@@ -31,7 +30,7 @@ _SAVE_GAPS = Statement(update(logs).where(_LOG).values(all_given(["gaps", "dropp
 _ADD_CHUNK = Statement(insert(chunks).values(all_given([*Chunk._fields, "job", "stored_bytes", "stage"])))
 _ADD_BODY = Statement(insert(bodies).values(all_given(["chunk", "spans", "body"])))
 _DELETE_CHUNK = Statement(delete(chunks).where(chunks.c.id == given("chunk")))
-_SEAL_CHUNK = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(stage=int(Stage.INDEXED)))
+_SEAL_CHUNK = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(stage=int(Stage.FINAL)))
 _GROWING_SIZE = Statement(select(func.count(), func.total(chunks.c.size)).where(*_GROWING))
 _GROWING_CHUNKS = Statement(WITH_BODY.where(*_GROWING).order_by(chunks.c.id))
 

@@ -3,6 +3,7 @@
 import struct
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from prockeep.model.output import Form, Piece, Stream
 
 _SPAN_BYTES = struct.calcsize("<IBq")
 _ROW_BYTES = 200  # a chunk's rows and index entries; for output like that of `yes`, most of what it takes
+_WORTH_REWRITING = 0.95
 _KINDS = {stream << 4 | form: (stream, form) for stream in Stream for form in Form}
 _local = threading.local()  # a zstd context serves one thread
 
@@ -27,6 +29,7 @@ class Stage(IntEnum):
     GROWING = 0  # small, and will be merged with what follows
     SEALED = 1
     INDEXED = 2
+    FINAL = 3  # packed as hard as it is worth
 
 
 class Chunk(NamedTuple):
@@ -103,6 +106,18 @@ def pack(draft: Draft) -> Packed:
         ),
     )
     return Packed(chunk, compress(spans), compress(b"".join(piece.data for piece in pieces)))
+
+
+def repack(chunks: dict[int, tuple[Packed, int]]) -> dict[int, Packed]:
+    """Compress each chunk again at its level. One that is damaged, or would hardly shrink, is left out."""
+    smaller = {}
+    for chunk, (old, level) in chunks.items():
+        compressor = zstandard.ZstdCompressor(level=level, write_checksum=True)
+        with suppress(zstandard.ZstdError):
+            new = Packed(old.chunk, *(compressor.compress(decompress(part)) for part in (old.spans, old.body)))
+            if new.stored_bytes < _WORTH_REWRITING * old.stored_bytes:
+                smaller[chunk] = new
+    return smaller
 
 
 def unpack(packed: Packed) -> Iterator[Piece]:

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from prockeep.model.cursors import NOW, START, Cursor, bad_cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.output import Form, Piece, Stream
-from prockeep.store.db.statements import Database, Statement, given
+from prockeep.store.db.statements import Database, Statement, constant, given
 from prockeep.store.db.tables import bodies, chunks, jobs, logs
 from prockeep.store.jobs.records import no_such_job
 from prockeep.store.output.assembly import Tip
-from prockeep.store.output.chunks import Chunk, Packed, unpack
+from prockeep.store.output.chunks import Chunk, Packed, Stage, unpack
 from prockeep.text.reading import Reader
 
 WITH_BODY = select(chunks, bodies.c.spans, bodies.c.body).join(bodies)
@@ -79,6 +79,11 @@ class Filter(NamedTuple):
 
 
 ALL = Filter()
+
+
+def at_stage(stage: Stage) -> tuple[ColumnElement[bool], ...]:
+    """The first term is the partial index's own."""
+    return chunks.c.stage < constant(Stage.FINAL), chunks.c.stage == int(stage)
 
 
 def packed_from(row: sqlite3.Row) -> Packed:

@@ -1,122 +1,134 @@
-"""Choosing the chunks of a job that a search has to read."""
+"""Choosing the stretches of output that a search has to read."""
 
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import compress, takewhile
+from collections.abc import Callable, Iterator
+from itertools import compress, count
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from prockeep.store.db.statements import Database, Statement, given
-from prockeep.store.db.tables import chunks, signatures
-from prockeep.store.output.chunks import Stage, TextKind
-from prockeep.store.output.log import Filter, Log
-from prockeep.store.search.indexing import SMALLEST_INDEXED
+from prockeep.store.db.connections import transaction
+from prockeep.store.db.statements import Database, Statement, given, given_list, storable
+from prockeep.store.db.tables import chunks, jobs, logs, signature_blocks, signatures
+from prockeep.store.output.chunks import TextKind
+from prockeep.store.output.log import Filter
+from prockeep.store.search import blocks
+from prockeep.store.search.blocks import BLOCKS, Block
 from prockeep.store.search.signatures import VERSION, SignatureFilter
 
-_GROUP_SPAN = 64 << 20  # of output, for 2 MB of signatures
-_MAX_UNCACHED = 1 << 20  # a group is read again once this much has come after it
-_REMEMBERED_BYTES = 48 << 20  # for 1.5 GB of output
-_PAGE = 1024
+_FIRST_PAGE, _LARGEST_PAGE = 8, 512  # jobs
 
-_IN_RANGE = (chunks.c.job == given("of"), chunks.c.start >= given("start"), chunks.c.start < given("end"))
-_PASSING = select(chunks.c.id, chunks.c.start, chunks.c.size, chunks.c.width, chunks.c.texture).where(
-    chunks.c.first_line + chunks.c.lines > given("line"),
+_MAY_GO_ON = (jobs.c.active + func.length(logs.c.stdout) + func.length(logs.c.stderr) > 0).label("may_go_on")
+_JOBS = (
+    select(jobs.c.id, logs.c.size, _MAY_GO_ON)
+    .join(logs)
+    .where(jobs.c.id <= given("newest"), (logs.c.size > 0) | _MAY_GO_ON)
+    .order_by(jobs.c.id.desc())
+    .limit(given("count"))
+)
+_ANY_JOBS = Statement(_JOBS)
+_JOBS_HERE = Statement(_JOBS.where(jobs.c.workspace == given("workspace")))
+_NAMED_JOBS = Statement(_JOBS.where(jobs.c.id.in_(given_list("named"))))
+
+_END = (chunks.c.start + chunks.c.size).label("end")
+_PASSING = select(chunks.c.job, chunks.c.start, _END, chunks.c.id, chunks.c.width, chunks.c.texture).where(
+    (chunks.c.job != given("first_job")) | (chunks.c.first_line + chunks.c.lines > given("after_line")),
     chunks.c.streams.op("&")(given("streams")) > 0,
     (chunks.c.texture == int(TextKind.OPEN))
     | (chunks.c.last_time >= given("since")) & (chunks.c.first_time <= given("until")),
 )
-_BY_RANGE = Statement(_PASSING.where(*_IN_RANGE).order_by(chunks.c.start).limit(given("count")))
-_GIVEN_IDS = select(func.json_each(given("ids")).table_valued("value").c.value)
-_BY_IDS = Statement(_PASSING.where(chunks.c.id.in_(_GIVEN_IDS)).order_by(chunks.c.start))
-_SIGNATURES = Statement(
-    select(chunks.c.id, chunks.c.start + chunks.c.size, chunks.c.stage, signatures.c.bits)
+_OF_JOBS = _PASSING.where(chunks.c.job.in_(given_list("jobs")))
+_ALL = Statement(_OF_JOBS)
+_LOOSE = Statement(
+    _OF_JOBS.add_columns(signatures.c.bits)
     .outerjoin(signatures, (signatures.c.chunk == chunks.c.id) & (signatures.c.version == VERSION))
-    .where(*_IN_RANGE)
-    .order_by(chunks.c.start)
+    .where(chunks.c.slot.is_(None))
+)
+_IN_SLOTS = Statement(_PASSING.where(chunks.c.slot.in_(given_list("slots"))))
+_BLOCKS_OF_JOBS = Statement(
+    BLOCKS.where(signature_blocks.c.newest_job >= given("oldest"), signature_blocks.c.oldest_job <= given("newest"))
 )
 
 
-class SignatureGroup(NamedTuple):
-    """The signatures of a stretch of chunks. It never goes stale: an indexed chunk can only be deleted."""
+class Scope(NamedTuple):
+    """The jobs to search, newest first: those that are named, or else a workspace's, or else all."""
 
-    end: int
-    unsigned: list[int]
-    by_size: dict[int, tuple[list[int], bytes]]  # chunk ids, and their signatures end to end
-
-    @property
-    def size(self) -> int:
-        return sum(len(joined) for _, joined in self.by_size.values())
-
-    def admitted(self, signature_filter: SignatureFilter) -> list[int]:
-        signed = (
-            compress(ids, signature_filter.admitted(joined, size)) for size, (ids, joined) in self.by_size.items()
-        )
-        return [*self.unsigned, *(chunk for ids in signed for chunk in ids)]
+    named: list[int]
+    workspace: str | None
+    first_job: int
+    after_line: int  # in that job
 
 
-class SignatureCache:
-    """What searches of one database have read, kept for the next."""
+class Stretch(NamedTuple):
+    """A chunk; or, with no end, whatever follows a job's last one."""
 
-    def __init__(self) -> None:
-        self._kept: dict[tuple[int, int], SignatureGroup] = {}
-        self._size = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._kept)
-
-    def clear(self) -> None:
-        self._kept, self._size = {}, 0
-
-    def get(self, db: Database, job: int, start: int, end: int) -> SignatureGroup:
-        kept = self._kept.get((job, start))
-        if kept and end - kept.end <= _MAX_UNCACHED:
-            return kept
-        group = _read_group(db, job, start, end)
-        growth = group.size - (kept.size if kept else 0)
-        if group.by_size and self._size + growth <= _REMEMBERED_BYTES:
-            self._kept[job, start], self._size = group, self._size + growth
-        return group
-
-
-def _read_group(db: Database, job: int, start: int, end: int) -> SignatureGroup:
-    rows = _SIGNATURES.rows(db, of=job, start=start, end=end)
-    indexed = list(takewhile(lambda row: row["stage"] == Stage.INDEXED, rows))
-    sized = defaultdict(list)
-    for chunk, _, _, bits in indexed:
-        sized[len(bits or b"")].append((chunk, bits))
-    unsigned = [chunk for chunk, _ in sized.pop(0, [])]
-    by_size = {size: ([each[0] for each in same], b"".join(each[1] for each in same)) for size, same in sized.items()}
-    return SignatureGroup(indexed[-1][1] if indexed else start, unsigned, by_size)
+    job: int
+    start: int
+    end: int | None = None
+    chunk: int | None = None
+    width: int = 0
+    texture: int = TextKind.MIXED
 
 
 class Candidates:
-    def __init__(self, db: Database, signature_filter: SignatureFilter, wanted: Filter, cache: SignatureCache) -> None:
+    def __init__(
+        self,
+        db: Database,
+        signature_filter: SignatureFilter,
+        scope: Scope,
+        wanted: Filter,
+        checkpoint: Callable[[], None],
+    ) -> None:
         self._db = db
         self._filter = signature_filter
-        self._wanted = wanted._asdict()
-        self._cache = cache
+        self._scope = scope
+        self._bounds = {"first_job": scope.first_job, "after_line": scope.after_line, **wanted._asdict()}
+        self._checkpoint = checkpoint
+        self._tested_blocks: set[int] = set()
+        self._found: dict[int, dict[int, Stretch]] = defaultdict(dict)  # by job and start
 
-    def of(self, log: Log, after_line: int) -> Iterator[sqlite3.Row]:
-        """Yield a log's candidates in order. A group of signatures is read only where some chunk passes the filters."""
-        size, bounds = log.tip.size, {"of": log.job, "line": after_line, **self._wanted}
-        if size < SMALLEST_INDEXED or not self._filter.is_useful:
-            yield from self._between(0, size, bounds)
-            return
-        end = 0
-        while first := _BY_RANGE.row(self._db, start=end, end=size, count=1, **bounds):
-            start = first["start"] - first["start"] % _GROUP_SPAN
-            end = min(start + _GROUP_SPAN, size)
-            group = self._cache.get(self._db, log.job, start, end)
-            if ids := group.admitted(self._filter):
-                yield from _BY_IDS.rows(self._db, ids=json.dumps(ids), **bounds)
-            if size - end < _MAX_UNCACHED:  # the last chunks may be merged meanwhile, so one query takes them all
-                end = size
-            yield from self._between(group.end, end, bounds)
+    def __iter__(self) -> Iterator[Stretch]:
+        newest, page_size = self._scope.first_job, _FIRST_PAGE
+        while page := self._look_at_jobs(newest, page_size):
+            for job, size, may_go_on in page:
+                yield from (stretch for _, stretch in sorted(self._found.pop(job, {}).items()))
+                if may_go_on:
+                    yield Stretch(job, size)
+            if len(page) < page_size:
+                return
+            newest, page_size = page[-1]["id"] - 1, min(4 * page_size, _LARGEST_PAGE)
 
-    def _between(self, start: int, end: int, bounds: dict[str, object]) -> Iterator[sqlite3.Row]:
-        while start < end:
-            yield from (rows := _BY_RANGE.rows(self._db, start=start, end=end, count=_PAGE, **bounds))
-            start = rows[-1]["start"] + 1 if len(rows) == _PAGE else end
+    def _look_at_jobs(self, newest: int, page_size: int) -> list[sqlite3.Row]:
+        """Find the candidates of some jobs in one snapshot, in which no signature is on its way into a block."""
+        db, (named, workspace, *_) = self._db, self._scope
+        listing = _NAMED_JOBS if named else _ANY_JOBS if workspace is None else _JOBS_HERE
+        with transaction(db):
+            page = listing.rows(
+                db, newest=newest, count=page_size, named=json.dumps(named), workspace=storable(workspace)
+            )
+            ids = [row["id"] for row in page]
+            if ids and self._filter.is_useful:
+                self._test_blocks(ids[-1], ids[0])
+                for *stretch, bits in _LOOSE.run(db, jobs=json.dumps(ids), **self._bounds):
+                    if not bits or self._filter.admits(bits):
+                        self._add(Stretch._make(stretch))
+            else:
+                for row in _ALL.rows(db, jobs=json.dumps(ids), **self._bounds):
+                    self._add(Stretch._make(row))
+        return page
+
+    def _test_blocks(self, oldest: int, newest: int) -> None:
+        slots: list[int] = []
+        for block in map(Block._make, _BLOCKS_OF_JOBS.rows(self._db, oldest=oldest, newest=newest)):
+            if block.id not in self._tested_blocks:
+                self._checkpoint()
+                self._tested_blocks.add(block.id)
+                column = blocks.read_columns(self._db, block, self._filter.tested_bytes(block.size))
+                slots += compress(count(block.first_slot), self._filter.admitted(column, block.size, block.members))
+        for row in _IN_SLOTS.rows(self._db, slots=json.dumps(slots), **self._bounds) if slots else ():
+            self._add(Stretch._make(row))
+
+    def _add(self, stretch: Stretch) -> None:
+        self._found[stretch.job][stretch.start] = stretch

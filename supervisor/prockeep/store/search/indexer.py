@@ -4,11 +4,12 @@ from zstandard import ZstdError
 
 from prockeep.model.output import Form, joined, runs
 from prockeep.store.output.chunks import Packed, unpack
-from prockeep.store.search.signatures import GRAM, MULTIPLIER, fold
+from prockeep.store.search.signatures import GRAM, MOST_BYTES, MULTIPLIER, fold
 from prockeep.text.clean import clean_bytes
 
 _BYTES_PER_BIT = 4
-_MAX_BITS = 1 << 16
+_LEAST_BITS = 64
+_WANTED_FILL = 0.5  # a signature is halved for as long as no more of its bits are set
 _MAX_FILL = 0.9  # random data sets nearly every bit, and rules nothing out
 
 
@@ -24,9 +25,11 @@ def _signature(packed: Packed) -> bytes | None:
     except ZstdError:  # a search that meets it names the damage
         return None
     text = fold(b"\n".join(clean_bytes(piece.data, piece.width) for piece in pieces))
-    power = (min(max(len(text) // _BYTES_PER_BIT, 64), _MAX_BITS) - 1).bit_length()
+    power = (min(max(len(text) // _BYTES_PER_BIT, _LEAST_BITS), 8 * MOST_BYTES) - 1).bit_length()
     bits = numpy.zeros(1 << power, dtype=bool)
     for phase in range(min(GRAM, len(text))):
         grams = numpy.frombuffer(text, "<u4", (len(text) - phase) // GRAM, phase)
         bits[grams * numpy.uint32(MULTIPLIER) >> numpy.uint32(32 - power)] = True
+    while len(bits) > _LEAST_BITS and (halved := bits[::2] | bits[1::2]).mean() <= _WANTED_FILL:
+        bits = halved
     return None if bits.mean() > _MAX_FILL else numpy.packbits(bits, bitorder="little").tobytes()

@@ -1,23 +1,22 @@
 """Which chunks still need a signature, and storing one."""
 
-from sqlalchemy import insert, update
+from sqlalchemy import case, insert, update
 
-from prockeep.store.db.statements import Database, Statement, all_given, constant, given
+from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import chunks, signatures
 from prockeep.store.output.appending import account
 from prockeep.store.output.chunks import Packed, Stage, TextKind
-from prockeep.store.output.log import WITH_BODY, packed_from
+from prockeep.store.output.log import WITH_BODY, at_stage, packed_from
 from prockeep.store.search.signatures import VERSION
 
-SMALLEST_INDEXED = 8 << 10  # a smaller chunk is scanned as fast as its signature is read
+SMALLEST_INDEXED = 8 << 10  # a smaller chunk is scanned as fast as its signature is read, and not worth repacking
 
-_WAITING = Statement(
-    WITH_BODY.where(chunks.c.stage < constant(Stage.INDEXED), chunks.c.stage == int(Stage.SEALED)).limit(32)
-)
+_WAITING = Statement(WITH_BODY.where(*at_stage(Stage.SEALED)).limit(32))
+_NEXT_STAGE = case((chunks.c.size < SMALLEST_INDEXED, int(Stage.FINAL)), else_=int(Stage.INDEXED))
 _MARK = Statement(
     update(chunks)
     .where(chunks.c.id == given("chunk"))
-    .values(stage=int(Stage.INDEXED), stored_bytes=chunks.c.stored_bytes + given("added"))
+    .values(stage=_NEXT_STAGE, stored_bytes=chunks.c.stored_bytes + given("added"))
     .returning(chunks.c.job)
 )
 _ADD = Statement(insert(signatures).values(all_given(["chunk", "version", "bits"])))

@@ -1,35 +1,31 @@
-"""Finding the matching lines of one job."""
+"""Finding the matching lines."""
 
-import sqlite3
+import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from itertools import chain, islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from prockeep.model.output import Form, Piece
-from prockeep.store.db.statements import Database, Statement, given
+from prockeep.store.db.statements import Database, Statement, given_list
 from prockeep.store.db.tables import bodies
 from prockeep.store.output.blocks import Block, blocks
 from prockeep.store.output.chunks import TextKind, decompress
 from prockeep.store.output.log import Filter, Log
-from prockeep.store.search.candidates import Candidates, SignatureCache
+from prockeep.store.search.candidates import Candidates, Scope, Stretch
 from prockeep.store.search.signatures import SignatureFilter
 from prockeep.text.clean import clean_bytes
 from prockeep.text.patterns import Pattern
 
 _SHARE = 16  # chunks that a thread takes at a time
+_WORTH_A_THREAD_BYTES = 512 << 10
 
-_BODY = Statement(select(bodies.c.body).where(bodies.c.chunk == given("chunk")))
+_BODIES = Statement(select(bodies.c.chunk, bodies.c.body).where(bodies.c.chunk.in_(given_list("ids"))))
 
-
-class SearchContext(NamedTuple):
-    """What a search gets from its caller."""
-
-    checkpoint: Callable[[], None]  # raises when the search is no longer wanted
-    cache: SignatureCache
+Checkpoint = Callable[[], None]  # raises when the search is no longer wanted
 
 
 class Hit(NamedTuple):
@@ -40,18 +36,25 @@ class Hit(NamedTuple):
 
 class Scanner:
     def __init__(
-        self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, search_context: SearchContext
+        self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, checkpoint: Checkpoint
     ) -> None:
         self._db = db
         self._pattern = pattern
-        self._candidates = Candidates(db, SignatureFilter(pattern.required), wanted, search_context.cache)
         self._wanted = wanted
         self._threads = threads
-        self._checkpoint = search_context.checkpoint
+        self._checkpoint = checkpoint
 
-    def hits(self, log: Log, after_line: int) -> Iterator[Hit]:
+    def hits(self, scope: Scope) -> Iterator[tuple[Log, Hit]]:
+        signature_filter = SignatureFilter(self._pattern.required)
+        candidates = Candidates(self._db, signature_filter, scope, self._wanted, self._checkpoint)
+        for job, stretches in groupby(self._promising(iter(candidates)), key=lambda each: each.job):
+            if log := Log.if_present(self._db, job):
+                after_line = scope.after_line if job == scope.first_job else 0
+                yield from ((log, hit) for hit in self._hits_of_job(log, stretches, after_line))
+
+    def _hits_of_job(self, log: Log, stretches: Iterator[Stretch], after_line: int) -> Iterator[Hit]:
         reached = 0
-        for start, end in self._stretches(log, after_line):
+        for _, start, end, *_ in stretches:
             if end is not None and end <= reached:
                 continue
             for block in blocks(self._lines_that_begin_in(log, max(start, reached), end)):
@@ -83,25 +86,24 @@ class Scanner:
                 lines = lines or block.text.split(b"\n")
                 yield Hit(piece, line, lines[index].decode())
 
-    def _stretches(self, log: Log, after_line: int) -> Iterator[tuple[int, int | None]]:
-        """Yield the chunks that may hold a match, then the unfinished lines. Two threads try each chunk first."""
-        self._checkpoint()
-        candidates, share = self._candidates.of(log, after_line), 1
-        while rows := list(islice(candidates, 2 * share)):
-            self._checkpoint()
-            work = [(row, _BODY.value(self._db, chunk=row["id"])) for row in rows]
-            other_half = self._threads.submit(self._try, work[share:]) if work[share:] else None
-            for row in chain(self._try(work[:share]), other_half.result() if other_half else ()):
-                yield row["start"], row["start"] + row["size"]
+    def _promising(self, candidates: Iterator[Stretch]) -> Iterator[Stretch]:
+        """Yield the candidates in which the pattern may occur. Where there is much to try, two threads share it."""
+        share = 1
+        while stretches := list(islice(candidates, 2 * share)):
+            ids = json.dumps([each.chunk for each in stretches if each.texture == TextKind.PLAIN])
+            bodies_by_id: dict[int | None, bytes] = dict(map(tuple, _BODIES.rows(self._db, ids=ids)))
+            work = [(each, bodies_by_id.get(each.chunk)) for each in stretches]
+            is_shared = sum((each.end or 0) - each.start for each, body in work[share:] if body) > _WORTH_A_THREAD_BYTES
+            other_half = self._threads.submit(self._try, work[share:]) if is_shared else None
+            yield from self._try(work[:share])
+            yield from other_half.result() if other_half else self._try(work[share:])
             share = min(2 * share, _SHARE)
-        yield log.tip.size, None
 
-    def _try(self, work: list[tuple[sqlite3.Row, bytes | None]]) -> list[sqlite3.Row]:
-        """Keep the chunks in which the pattern may occur. One that was merged meanwhile has no body, and is kept."""
+    def _try(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:
+        """One with no body is kept: it is not plain, or was merged meanwhile."""
         found = []
-        for row, body in work:
+        for stretch, body in work:
             self._checkpoint()
-            is_plain = body is not None and row["texture"] == TextKind.PLAIN
-            if not is_plain or self._pattern.occurs_in(clean_bytes(decompress(body or b""), row["width"])):
-                found.append(row)
+            if body is None or self._pattern.occurs_in(clean_bytes(decompress(body), stretch.width)):
+                found.append(stretch)
         return found

@@ -14,11 +14,12 @@ from prockeep.model.output import Form
 from prockeep.model.replies import Count, Groups, Match, SearchResult
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
-from prockeep.store.db.statements import Database, Statement, given, storable
+from prockeep.store.db.statements import Database, Statement, constant, given, storable
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs import records
 from prockeep.store.output.log import Filter, Log
-from prockeep.store.search.scanning import Hit, Scanner, SearchContext
+from prockeep.store.search.candidates import Scope
+from prockeep.store.search.scanning import Checkpoint, Hit, Scanner
 from prockeep.store.search.tallies import required_for_groups, tally
 from prockeep.text.budgets import json_size
 from prockeep.text.clean import clean
@@ -31,33 +32,23 @@ SNIPPET_CHARS = 500
 _LABEL_CHARS = 14  # of a job and a line number
 
 _IN_SCOPE = given("workspace").is_(None) | (jobs.c.workspace == given("workspace"))
-_JOBS = Statement(
-    select(jobs.c.id)
-    .join(logs)
-    .where(_IN_SCOPE, jobs.c.id <= given("newest"), (logs.c.size > 0) | records.IS_ACTIVE)
-    .order_by(jobs.c.id.desc())
-    .limit(500)
-)
 _SIZE = Statement(select(func.total(logs.c.size)).join(jobs).where(_IN_SCOPE))
-_DROPPED = Statement(select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > 0, _IN_SCOPE))
+_DROPPED = Statement(
+    select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > constant(0), _IN_SCOPE)
+)
 
 
 def search(
-    db: Database, request: requests.Search, workspace: str | None, search_context: SearchContext
+    db: Database, request: requests.Search, workspace: str | None, checkpoint: Checkpoint
 ) -> SearchResult | Count | Groups:
     pattern = pattern_for(request)
     cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
-    named = sorted({records.resolve(db, job, workspace) for job in request.job}, reverse=True)
+    named = list({records.resolve(db, job, workspace) for job in request.job})
     scope = storable(workspace)
     dropped = sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
     wanted = Filter.of(request.stream, request.since, request.until_time)
     with ThreadPoolExecutor(1, "search") as threads:
-        scanner = Scanner(db, pattern, wanted, threads, search_context)
-        hits = (
-            (log, hit)
-            for log in _logs(db, named or _jobs_in(db, scope, cursor.job), cursor.job)
-            for hit in scanner.hits(log, cursor.line if log.job == cursor.job else 0)
-        )
+        hits = Scanner(db, pattern, wanted, threads, checkpoint).hits(Scope(named, workspace, cursor.job, cursor.line))
         if request.is_tally:
             return replace(tally((hit.text for _, hit in hits), request), dropped_bytes=dropped)
         return replace(_page(hits, request, pattern), dropped_bytes=dropped)
@@ -92,18 +83,6 @@ def _page(hits: Iterator[tuple[Log, Hit]], request: requests.Search, pattern: Pa
         matches.append(match)
         cursor = SearchCursor(log.job, hit.line)
     return SearchResult(matches, False, None, 0)
-
-
-def _jobs_in(db: Database, workspace: str | None, newest: int) -> Iterator[int]:
-    while rows := _JOBS.rows(db, workspace=workspace, newest=newest):
-        yield from (row[0] for row in rows)
-        newest = rows[-1][0] - 1
-
-
-def _logs(db: Database, ids: Iterator[int] | list[int], newest: int) -> Iterator[Log]:
-    for job in ids:
-        if job <= newest and (log := Log.if_present(db, job)):
-            yield log
 
 
 def _match(log: Log, hit: Hit, pattern: Pattern, context: int) -> Match:

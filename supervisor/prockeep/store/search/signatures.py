@@ -1,10 +1,13 @@
 """Signatures: a bitmap of the hashed 4-grams in a chunk, by which a search skips it."""
 
+from collections.abc import Callable
+
 from prockeep.text.literals import Required
 
 VERSION = 1
 GRAM = 4
 MULTIPLIER = 0x9E3779B1
+MOST_BYTES = 8 << 10
 _MAX_GRAMS = 32  # of one literal; more rule out nothing further
 
 
@@ -33,19 +36,31 @@ class SignatureFilter:
     def is_useful(self) -> bool:
         return bool(self._clauses)
 
-    def admitted(self, signatures: bytes, size: int) -> bytes:
-        """Test signatures of one `size`, end to end. The result has a byte for each, which is 1 if its chunk may match.
+    def tested_bytes(self, size: int) -> set[int]:
+        """List the bytes of a signature of this size that `admitted` may ask for."""
+        return {value >> _shift(size) + 3 for clause in self._clauses for hashes in clause for value in hashes}
 
-        One strided slice takes the same bit of them all, and a big integer holds the verdicts.
+    def admits(self, signature: bytes) -> bool:
+        return self.admitted(lambda index: signature[index : index + 1], len(signature), 1) == b"\1"
+
+    def admitted(self, column: Callable[[int], bytes], size: int, count: int) -> bytes:
+        """Test `count` signatures of one `size`. The result has a byte for each, which is 1 if its chunk may match.
+
+        `column` gives the same byte of them all, and a big integer holds the verdicts.
         """
-        count, shift = len(signatures) // size, 32 - (size * 8 - 1).bit_length()
-        verdicts = int.from_bytes(b"\1" * count)
+        shift, verdicts = _shift(size), int.from_bytes(b"\1" * count)
         for clause in self._clauses:
             any_literal = 0
             for hashes in clause:
                 has_all = verdicts
-                for bit in (value >> shift for value in hashes):
-                    has_all = has_all and has_all & int.from_bytes(signatures[bit >> 3 :: size]) >> (bit & 7)
+                for value in hashes:
+                    if not (has_all := has_all & int.from_bytes(column(value >> shift + 3)) >> (value >> shift & 7)):
+                        break
                 any_literal |= has_all
             verdicts = any_literal
         return verdicts.to_bytes(count)
+
+
+def _shift(size: int) -> int:
+    """A gram's bit is given by the highest bits of its hash."""
+    return 32 - (size * 8 - 1).bit_length()
