@@ -1,9 +1,9 @@
 """Building the search signatures of sealed chunks, once capture has a quiet moment."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 
+from prockeep.daemon.background.events import ChunksRepacked, IndexChanged
 from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, OutputTrimmed
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.database import Store
@@ -18,13 +18,6 @@ _WORTH_A_WORKER_BYTES = 8 << 20  # of live jobs' output; less is scanned in abou
 WORKER_LIMIT_S = 600.0  # for a tenth of a second's work, at the lowest priority on a busy machine
 
 
-@dataclass(frozen=True)
-class IndexChanged:
-    """New signatures have taken a little room, or gathering has freed some."""
-
-    has_freed: bool
-
-
 class IndexingTask:
     """If it fails, searches stay right, and are only slower until it is started again."""
 
@@ -35,7 +28,7 @@ class IndexingTask:
         self._feed = feed
         self._bell = Bell()
         self._new_bytes = 0
-        for kind in (JobFinished, JobRemoved, OutputTrimmed):
+        for kind in (JobFinished, JobRemoved, OutputTrimmed, ChunksRepacked):
             feed.subscribe(kind, lambda _: self._bell.ring())
         feed.subscribe(OutputStored, self._on_output)
 

@@ -1,23 +1,20 @@
 """Compressing the output of ended jobs harder, while nothing else goes on."""
 
 import asyncio
+import time
 from functools import partial
 
-from prockeep.daemon.background.indexing import WORKER_LIMIT_S, IndexChanged
+from prockeep.daemon.background.events import ChunksRepacked, IndexChanged
+from prockeep.daemon.background.indexing import WORKER_LIMIT_S
 from prockeep.daemon.jobs.events import JobFinished, OutputStored
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.daemon.runtime.threads import INGEST_THREADS
-from prockeep.store.output import repacking
-from prockeep.store.output.chunks import repack
+from prockeep.store.maintenance import repacker, repacking
 
 _QUIET_S = 2.0  # less than a worker stays, so that the one which has built the index does this too
-
-
-class ChunksRepacked:
-    """Some chunks have been packed harder, which has freed room."""
 
 
 class RepackingTask:
@@ -26,40 +23,33 @@ class RepackingTask:
         self._store = store
         self._pool = pool
         self._feed = feed
-        self._may_have_work = Bell()
-        self._disturbed = Bell()
-        feed.subscribe(JobFinished, self._on_change)
-        feed.subscribe(IndexChanged, self._on_change)
-        feed.subscribe(OutputStored, lambda event: self._disturbed.ring() if event.is_flood else None)
-
-    def _on_change(self, event: object) -> None:
-        self._may_have_work.ring()
-        self._disturbed.ring()
+        self._bell = Bell()
+        self._quiet_at = time.monotonic() + _QUIET_S
+        feed.subscribe(JobFinished, lambda _: self._put_off())
+        feed.subscribe(IndexChanged, lambda _: self._put_off())
+        feed.subscribe(OutputStored, lambda event: self._put_off() if event.is_flood else None)
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(_QUIET_S)
-            if await self._disturbed.wait(0):
-                continue
+            while (left := self._quiet_at - time.monotonic()) > 0:
+                await asyncio.sleep(left)
             self.is_busy = True
             try:
-                is_through = await self._repack_while_quiet()
+                await self._repack_while_quiet()
             finally:
                 self.is_busy = False
-            if is_through:
-                await self._may_have_work.wait()
-                await self._disturbed.wait(0)
+            await self._bell.wait()
 
-    async def _repack_while_quiet(self) -> bool:
-        """Return whether all is done."""
-        has_repacked = False
-        while old := await self._store.read(repacking.waiting, INGEST_THREADS):
-            new = await self._pool.run(partial(repack, old), WORKER_LIMIT_S, in_background=True)
-            size = sum(packed.stored_bytes for packed in new.values())
-            await self._store.writer.commit(partial(repacking.store_repacked, old=old, new=new), size)
-            has_repacked = True
-            if await self._disturbed.wait(0):
-                break
-        if has_repacked:
+    def _put_off(self) -> None:
+        self._quiet_at = time.monotonic() + _QUIET_S
+        self._bell.ring()
+
+    async def _repack_while_quiet(self) -> None:
+        has_freed = False
+        while time.monotonic() >= self._quiet_at and (old := await self._store.read(repacking.waiting, INGEST_THREADS)):
+            done = await self._pool.run(partial(repacker.repack, old), WORKER_LIMIT_S, in_background=True)
+            size = sum(each.packed.stored_bytes for each in done if each.packed)
+            await self._store.writer.commit(partial(repacking.store_repacked, done=done), size)
+            has_freed |= size > 0
+        if has_freed:
             self._feed.publish(ChunksRepacked())
-        return not old

@@ -8,8 +8,7 @@ from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.background.indexing import IndexChanged
-from prockeep.daemon.background.repacking import ChunksRepacked
+from prockeep.daemon.background.events import ChunksRepacked, IndexChanged
 from prockeep.daemon.background.sampling import SamplesStored
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, OutputTrimmed

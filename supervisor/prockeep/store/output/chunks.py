@@ -3,7 +3,6 @@
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import IntEnum
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -14,7 +13,6 @@ from prockeep.model.output import Form, Piece, Stream
 
 _SPAN_BYTES = struct.calcsize("<IBq")
 _ROW_BYTES = 200  # a chunk's rows and index entries; for output like that of `yes`, most of what it takes
-_WORTH_REWRITING = 0.95
 _KINDS = {stream << 4 | form: (stream, form) for stream in Stream for form in Form}
 _local = threading.local()  # a zstd context serves one thread
 
@@ -65,7 +63,9 @@ class Draft(NamedTuple):
     lines: int
 
 
-def compress(data: bytes) -> bytes:
+def compress(data: bytes, level: int | None = None) -> bytes:
+    if level:
+        return zstandard.ZstdCompressor(level=level, write_checksum=True).compress(data)
     if not hasattr(_local, "compressor"):
         _local.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     compressed: bytes = _local.compressor.compress(data)
@@ -82,7 +82,8 @@ def decompress(data: bytes) -> bytes:
     return plain
 
 
-def pack(draft: Draft) -> Packed:
+def pack(draft: Draft, level: int | None = None) -> Packed:
+    """Compress a chunk; by default at the quickest level, which capture needs."""
     pieces, first = draft.pieces, draft.pieces[0]
     times = [round(piece.time * 1000) for piece in pieces]
     forms = {piece.form for piece in pieces}
@@ -105,19 +106,11 @@ def pack(draft: Draft) -> Packed:
             TextKind.OPEN if Form.OPEN in forms else TextKind.PLAIN if forms == {Form.LINES} else TextKind.MIXED
         ),
     )
-    return Packed(chunk, compress(spans), compress(b"".join(piece.data for piece in pieces)))
+    return Packed(chunk, compress(spans, level), compress(b"".join(piece.data for piece in pieces), level))
 
 
-def repack(chunks: dict[int, tuple[Packed, int]]) -> dict[int, Packed]:
-    """Compress each chunk again at its level. One that is damaged, or would hardly shrink, is left out."""
-    smaller = {}
-    for chunk, (old, level) in chunks.items():
-        compressor = zstandard.ZstdCompressor(level=level, write_checksum=True)
-        with suppress(zstandard.ZstdError):
-            new = Packed(old.chunk, *(compressor.compress(decompress(part)) for part in (old.spans, old.body)))
-            if new.stored_bytes < _WORTH_REWRITING * old.stored_bytes:
-                smaller[chunk] = new
-    return smaller
+def count_pieces(packed: Packed) -> int:
+    return zstandard.frame_content_size(packed.spans) // _SPAN_BYTES
 
 
 def unpack(packed: Packed) -> Iterator[Piece]:

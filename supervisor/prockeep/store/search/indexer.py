@@ -14,10 +14,10 @@ _MAX_FILL = 0.9  # random data sets nearly every bit, and rules nothing out
 
 
 def signatures(chunks: dict[int, Packed]) -> dict[int, bytes | None]:
-    return {chunk: _signature(packed) for chunk, packed in chunks.items()}
+    return {chunk: signature(packed) for chunk, packed in chunks.items()}
 
 
-def _signature(packed: Packed) -> bytes | None:
+def signature(packed: Packed) -> bytes | None:
     import numpy  # the supervisor imports this module to name the task, and should not pay for numpy
 
     try:

@@ -34,5 +34,9 @@ def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:
     for chunk, bits in built.items():
         job = _MARK.value(db, chunk=chunk, added=len(bits or b""))
         if job is not None and bits:  # retention may have taken the chunk meanwhile
-            _ADD.run(db, chunk=chunk, version=VERSION, bits=bits)
+            add_signature(db, chunk, bits)
             account(db, job, len(bits))
+
+
+def add_signature(db: Database, chunk: int, bits: bytes) -> None:
+    _ADD.run(db, chunk=chunk, version=VERSION, bits=bits)

@@ -1,0 +1,14 @@
+"""What the background tasks tell each other."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class IndexChanged:
+    """New signatures have taken a little room, or gathering has freed some."""
+
+    has_freed: bool
+
+
+class ChunksRepacked:
+    """Some chunks have been packed harder, which has freed room and may have left holes in the index."""
