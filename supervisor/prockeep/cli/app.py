@@ -1,139 +1,108 @@
-"""The command group, and how every failure leaves it."""
+"""The commands as click knows them: for help, completion, and any command line that `parsing` passes on."""
 
-import os
-import signal
-import sys
-from importlib import import_module
-from typing import NoReturn
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import click
 
 from prockeep import __version__
 from prockeep.cli import console
-from prockeep.cli.flags import shared_options
-from prockeep.cli.invocation import Invocation
+from prockeep.cli.declarations import DB, MODULES, SHARED, Command, Complete, Parameter, load_command
+from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
-from prockeep.model.options import BadOption
 
-# A command's module loads only when it is used.
-_COMMANDS = {
-    "run": ("run", "start"),
-    "wait": ("wait",),
-    "send": ("send",),
-    "restart": ("restart",),
-    "stop": ("stop", "signal"),
-    "rm": ("rm",),
-    "services": ("up", "down"),
-    "ps": ("ps",),
-    "status": ("status", "why"),
-    "usage": ("usage",),
-    "notices": ("notices",),
-    "history": ("history", "events"),
-    "logs": ("logs",),
-    "search": ("search",),
-    "diff": ("diff",),
-    "terminal": ("screen", "attach", "resize"),
-    "storage": ("export", "prune", "repair"),
-    "daemon": ("daemon",),
-    "serve": ("mcp", "web"),
-    "setup": ("setup",),
-    "doctor": ("doctor",),
-    "completion": ("completion",),
-}
-_MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
-_CONDITIONS = ("--until", "--quiet", "--idle")
-_NOT_MET = ("not_ready",)
+_TYPES: dict[str | None, Any] = {"port": click.IntRange(0, 65535), "path": click.Path()}
+_HELP = """Run commands whose PID, input, output and exit code outlive every client.
+
+\b
+Example:
+  prockeep start --name web --until-port 3000 -- npm run dev
+  prockeep logs web
+"""
+
+
+def _completions(complete: Complete, context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    with suppress(ProckeepError):
+        return [word for word in complete(context.ensure_object(Invocation)) if word.startswith(begun)]
+    return []
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    context.ensure_object(Invocation).remember(parameter.name or "", value)
+
+
+def _parameter(declared: Parameter) -> click.Parameter:
+    facets: dict[str, Any] = {
+        "type": click.Choice(declared.choices) if declared.choices else _TYPES.get(declared.checked_as),
+        "metavar": declared.metavar,
+        "shell_complete": declared.complete and partial(_completions, declared.complete),
+    }
+    if declared.is_switch or declared.default:
+        facets["default"] = declared.default
+    if not declared.spellings:
+        return click.Argument([declared.name], declared.required, nargs=-1 if declared.repeats else 1, **facets)
+    if declared is DB or declared in SHARED:
+        facets.update(expose_value=False, callback=_remember, is_eager=True)
+    spellings = [f"{each}/{declared.negation}" if declared.negation else each for each in declared.spellings]
+    is_flag = declared.is_switch or None
+    return click.Option(
+        [*spellings, declared.name], is_flag=is_flag, multiple=declared.repeats, help=declared.help, **facets
+    )
+
+
+def _command(name: str) -> click.Command:
+    declared = load_command(name)
+
+    @click.pass_obj
+    def choose(invocation: Invocation, /, **given: Any) -> Command:
+        invocation.values = {
+            each.name: each.default if given[each.name] == () else given[each.name] for each in declared.parameters
+        }
+        return declared
+
+    return click.Command(
+        name,
+        {"allow_interspersed_args": not declared.flags_come_first},
+        choose,
+        [_parameter(each) for each in (*SHARED, *declared.parameters)],
+        declared.function.__doc__,
+    )
 
 
 class _Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(MODULES)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        if name not in _MODULES:
+        if name not in MODULES:
             if context.resilient_parsing:
                 return None
-            raise bad_argument(f"{quoted(name)} is not a command", suggest(name, _MODULES))
+            raise bad_argument(f"{quoted(name)} is not a command", suggest(name, MODULES))
         if not context.resilient_parsing:
             context.ensure_object(Invocation).command = name
-        command: click.Command = getattr(import_module(f"prockeep.cli.commands.{_MODULES[name]}"), name)
-        return command
+        return _command(name)
 
 
-@click.group(
-    "prockeep", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+app = _Commands(
+    "prockeep", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, help=_HELP
 )
-@click.version_option(__version__, message="%(prog)s %(version)s")
-@click.option("--db", metavar="FILE", help="Answer queries from this file, with no supervisor")
-@shared_options
-@click.pass_obj
-def app(invocation: Invocation, db: str | None) -> None:
-    """Run commands whose PID, input, output and exit code outlive every client.
-
-    \b
-    Example:
-      prockeep start --name web --until-port 3000 -- npm run dev
-      prockeep logs web
-    """
-    invocation.db = db
+click.version_option(__version__, message="%(prog)s %(version)s")(app)
+app.params += map(_parameter, (DB, *SHARED))
 
 
-def run() -> NoReturn:
-    invocation = Invocation()
-    words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
+def parse(words: list[str], invocation: Invocation) -> Command | int:
+    """Return the command, with its values in the `Invocation`; or an exit status, if click has done all there was."""
     try:
-        status = app.main(prog_name="prockeep", standalone_mode=False, obj=invocation) or 0
-        if sys.stdout:
-            sys.stdout.flush()
+        chosen: Command | int = app.main(words, "prockeep", COMPLETION_VARIABLE, standalone_mode=False, obj=invocation)
     except click.exceptions.NoArgsIsHelpError as error:
         console.note(error.format_message())
-        status = 2
+        return 2
     except click.UsageError as error:
-        invocation.json |= "--json" in words
         where = error.ctx.command_path if error.ctx else "prockeep"
         is_late_db = isinstance(error, click.NoSuchOption) and error.option_name == "--db"
         hint = "--db goes before the command" if is_late_db else f"see `{where} --help`"
-        status = _refuse(bad_argument(error.format_message(), hint), invocation, words)
-    except ProckeepError as error:
-        invocation.json |= not invocation.command and "--json" in words
-        status = _refuse(error, invocation, words)
-    except (click.Abort, KeyboardInterrupt):
-        status = 128 + signal.SIGINT
-    except console.OutputClosed as closed:
-        invocation.client.retract()
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
-        status = closed.status
-    finally:
-        console.end_progress()
-    sys.exit(status)
-
-
-def _as_typed(error: BadOption, words: list[str]) -> ProckeepError:
-    flag = "--" + error.name.replace("_", "-")
-    if not any(word.partition("=")[0] == flag for word in words):
-        return error
-    return ProckeepError(error.code, error.message.replace(error.name, flag, 1), error.hint)
-
-
-def _refuse(error: ProckeepError, invocation: Invocation, words: list[str]) -> int:
-    console.end_progress()
-    if isinstance(error, BadOption):
-        error = _as_typed(error, words)
-    if invocation.json:
-        console.print_json(error.to_json())
-    elif invocation.brief or "--brief" in words:
-        from prockeep.brief.audience import Audience
-        from prockeep.brief.render import render_refusal
-
-        if not console.note(render_refusal(error, Audience.CLI)) and error.notices:
-            invocation.client.retract()
-    else:
-        invocation.note_notices(error)
-        console.note(f"prockeep: {error.code}: {error.message}\n  hint: {error.hint}")
-    if error.code in _NOT_MET:
-        return 1
-    if error.code == "still_starting":
-        return 124
-    # These two pass on the job's own status, in which a 2 would be taken for the job's.
-    is_bare = invocation.command in ("run", "wait") and not any(word.startswith(_CONDITIONS) for word in words)
-    return 125 if is_bare else 2
+        raise bad_argument(error.format_message(), hint) from None
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return chosen

@@ -6,10 +6,11 @@ import os
 import select
 import signal
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
+from prockeep.model.wire import to_json
 from prockeep.text.printable import one_line, printable
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -63,8 +64,6 @@ def print_json(value: object) -> None:
 
 
 def print_json_line(value: object, indent: int | None = None) -> None:
-    from prockeep.model.wire import to_json  # a quick `ps` does without dataclasses
-
     write(json.dumps(to_json(value), indent=indent) + "\n")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import click
-
 from prockeep.cli import console
 from prockeep.client.client import Client
 from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.errors import bad_argument
+
+COMPLETION_VARIABLE = "_PROCKEEP_COMPLETE"
 
 
 class Invocation:
@@ -17,11 +17,17 @@ class Invocation:
 
     def __init__(self) -> None:
         self.command: str | None = None
+        self.values: dict[str, Any] = {}  # of the command's own parameters
         self.json = False
         self.brief = False
         self.reader: str | None = None
         self.workspace: str | None = None
         self.db: str | None = None
+
+    def remember(self, name: str, value: object) -> None:
+        """Take a shared flag's value. Leaving it out after the command does not undo it."""
+        if value or (value == "" and name in ("reader", "db")):
+            setattr(self, name, value)
 
     @cached_property
     def client(self) -> Client:
@@ -66,7 +72,7 @@ class Invocation:
         from prockeep.brief.audience import Audience
         from prockeep.brief.render import render
 
-        text = render(result, Audience.CLI, self.command or "", click.get_current_context().params)
+        text = render(result, Audience.CLI, self.command or "", self.values)
         return text if text.endswith("\n") else text + "\n"
 
     def _has_brief_form(self, result: Any) -> bool:

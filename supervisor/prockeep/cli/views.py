@@ -1,20 +1,15 @@
 """Results as text for people."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from datetime import datetime
 
 from prockeep.cli.console import Cell, paint, table
+from prockeep.model.jobs import Attempt, Event, Job
+from prockeep.model.replies import Jobs, Status, Trend, Why
 from prockeep.model.states import has_failed
 from prockeep.model.units import format_duration, format_size
 from prockeep.text.printable import command_text, one_line, printable
-
-TYPE_CHECKING = False  # a quick `ps` passes plain objects, and imports no dataclass
-if TYPE_CHECKING:
-    from prockeep.model.jobs import Attempt, Event, Job
-    from prockeep.model.replies import Jobs, Status, Trend, Why
 
 _LISTED_ATTEMPTS = 5
 
@@ -78,7 +73,7 @@ def job_table(result: Jobs, with_start: bool, with_workspace: bool, none: str) -
     if result.elsewhere:
         count = f"{result.elsewhere} live job{'s' * (result.elsewhere > 1)}"
         text += paint(f"{count} in other workspaces: --everywhere", "dim") + "\n"
-    if abandoned := sum(job.abandoned for job in result.jobs) + getattr(result, "abandoned_elsewhere", 0):
+    if abandoned := sum(job.abandoned for job in result.jobs) + result.abandoned_elsewhere:
         text += paint(f"{abandoned} abandoned: prockeep stop --abandoned", "dim") + "\n"
     return text
 

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from types import NoneType
 from typing import IO, Any, Literal, Self, TypeVar, Unpack, get_args, overload
 
@@ -18,6 +17,7 @@ from prockeep.model.jobs import Event, Job
 from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.replies import Jobs, OneJob, Reply
 from prockeep.model.transfers import Changed, OnGap, Progress
+from prockeep.model.values import replace
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]

@@ -1,12 +1,12 @@
 """What the jobs of a call take from this process."""
 
 import os
-from dataclasses import replace
 
 from prockeep.client import agents
 from prockeep.client.locales import as_utf_8
 from prockeep.client.transport import denials
 from prockeep.model.record import Inherited
+from prockeep.model.values import replace
 from prockeep.system import backend, contexts
 from prockeep.system.process import PIDS
 

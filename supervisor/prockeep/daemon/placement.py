@@ -1,12 +1,13 @@
 """Deciding how a call's jobs get their caller's context, before the call changes anything."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.model.context import Context, sandboxed
 from prockeep.model.protocol import Envelope
 from prockeep.model.requests import Caller
+from prockeep.model.values import replace
 from prockeep.system import contexts
 from prockeep.system.process import MOUNTS, PIDS, ROOT
 

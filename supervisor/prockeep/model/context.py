@@ -1,17 +1,16 @@
 """Where and under which limits a process runs. It is stored in job files as JSON: add fields, never change one."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from prockeep.model.errors import ProckeepError
+from prockeep.model.values import Value, field
 
 ENDS_WITH_SANDBOX = "cannot outlive this sandbox"  # in a reply's `note`
 _USE_MCP = "use prockeep's MCP server, which agents run outside their sandbox"
 FOR_A_LASTING_JOB = f"for a job that lasts, {_USE_MCP}"
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Value):
     resources: dict[str, Any]  # limits, niceness and scheduling, which a parent can set for its child
     isolation: dict[str, str]  # namespaces, groups and the like, which a child gets only by descent
     confinements: list[str] = field(default_factory=list)  # the parts of `isolation` that hold it in

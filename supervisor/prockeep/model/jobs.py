@@ -1,18 +1,17 @@
 """A job, its attempts and its events, as users see them."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from prockeep.model.states import has_failed
 from prockeep.model.units import parse_signal
+from prockeep.model.values import Value
 
 NOT_FOUND = "command not found"  # how `Job.error` begins when the program is missing
 NOT_PERMITTED = "permission denied"
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Value):
     id: str
     name: str | None
     workspace: str
@@ -54,8 +53,7 @@ class Job:
         return 125 if self.exit_code is None else self.exit_code
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Value):
     number: int
     state: str
     pid: int | None
@@ -69,8 +67,7 @@ class Attempt:
     peak_rss_bytes: int | None
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Value):
     id: int
     job: str
     time: str

@@ -1,8 +1,8 @@
 """What a reader is told beside the answer to its call."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 
+from prockeep.model.values import Value, field
 from prockeep.model.wire import only_with
 
 READER_VARIABLE = "PROCKEEP_READER"
@@ -19,8 +19,7 @@ class NoticeKind(StrEnum):
     MORE = "more"  # stands for the notices that did not fit
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Value):
     kind: str
     job: str | None
     time: str

@@ -5,14 +5,12 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from copy import copy
-from dataclasses import field, fields
 from enum import Flag, auto
-from functools import partial
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from prockeep.model import limits, units
 from prockeep.model.errors import ProckeepError, quoted, suggest
+from prockeep.model.values import field, fields
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -65,15 +63,16 @@ def required(kind: Kind[T], help: str, offered: Offered = Offered.EVERYWHERE) ->
 
 
 def option_field(kind: Kind[T], help: str, default: D, offered: Offered = Offered.EVERYWHERE) -> T | D:
-    """Declare a dataclass field that is also an option, for `OptionGroup`."""
-    return field(default_factory=partial(copy, default), metadata={"option": option(kind, help, default, offered)})
+    """Declare a field of a `Value` that is also an option, for `OptionGroup`."""
+    declared: T | D = field(default=default, metadata={"option": option(kind, help, default, offered)})
+    return declared
 
 
 class OptionGroup(Generic[T]):
-    """Adds a dataclass's `option_field`s to an `Arguments` class. Reading it gives their values as that dataclass."""
+    """Adds a `Value`'s `option_field`s to an `Arguments` class. Reading it gives their values as that `Value`."""
 
     def __init__(self, group: type[T]) -> None:
-        self.options: dict[str, Option[Any]] = {each.name: each.metadata["option"] for each in fields(cast(Any, group))}
+        self.options: dict[str, Option[Any]] = {name: each.metadata["option"] for name, each in fields(group).items()}
         self._group = group
 
     def __get__(self, arguments: object, owner: type) -> T:

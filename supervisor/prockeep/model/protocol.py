@@ -3,13 +3,13 @@
 import json
 import os
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.options import input_bytes
 from prockeep.model.requests import Caller
+from prockeep.model.values import Value
 from prockeep.model.wire import from_json, to_json
 
 HEARTBEAT_S = 1.0
@@ -19,8 +19,7 @@ CONFIRMATION = b"\n"  # a client sends this once it has read an answer that has 
 _LONGEST_PLAIN_STDIN = 1 << 20  # more goes as Base64: JSON takes up to six bytes for one, and would not fit a request
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(Value):
     version: str
     op: str
     id: str

@@ -1,7 +1,6 @@
 """A job as the supervisor keeps it. Its parts are stored as JSON: add fields, never change one."""
 
 import time
-from dataclasses import dataclass, field
 from signal import SIGTERM
 from typing import NamedTuple
 
@@ -10,13 +9,13 @@ from prockeep.model.job_options import StoredOptions
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.states import LIVE, WAITING, State, Wanted, has_failed
 from prockeep.model.units import format_time
+from prockeep.model.values import Value, field
 
 CRASH_LOOP_FAILURES = 3
 DEFAULT_GRACE_S = 5.0
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Value):
     """A readiness or health check: one of the first four fields is set."""
 
     pattern: str | None = None
@@ -28,15 +27,13 @@ class Check:
     failures: int = 3
 
 
-@dataclass(frozen=True)
-class Service:
+class Service(Value):
     depends_on: list[str] = field(default_factory=list)
     ready: Check | None = None
     health: Check | None = None
     fingerprint: str = ""  # of all that the job was made from, so that `up` sees a change
 
 
-@dataclass(frozen=True)
 class Spec(StoredOptions):
     """What a job was asked to be."""
 
@@ -54,8 +51,7 @@ class Spec(StoredOptions):
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
 
 
-@dataclass(frozen=True)
-class Inherited:
+class Inherited(Value):
     """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
 
     environment: dict[str, str]
@@ -66,8 +62,7 @@ class Inherited:
     fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
 
 
-@dataclass(frozen=True)
-class PendingStop:
+class PendingStop(Value):
     by: str
     signal: int = SIGTERM.value
     grace: float = DEFAULT_GRACE_S
@@ -83,8 +78,7 @@ class ProcessId(NamedTuple):
     started: int
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Value):
     """Whom a job runs for."""
 
     readers: list[str] = field(default_factory=list)  # those that have started it, and are told of its end
@@ -93,8 +87,7 @@ class Origin:
     tied_to: ProcessId | None = None
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Value):
     id: int
     spec: Spec
     token: str  # marks the job's processes

@@ -1,10 +1,10 @@
 """What operations return."""
 
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from prockeep.model.jobs import Attempt, Event, Job
 from prockeep.model.notices import Notice
+from prockeep.model.values import Value, field, replace
 from prockeep.model.wire import only_with
 
 NO_JSON = "No parsed JSON to validate"  # in `schema_errors`
@@ -15,23 +15,20 @@ JOINED = "it was running already, so this call waited for it"  # in `note`
 _WITH_JSON = only_with("json_candidates")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Value, kw_only=True):
     """Only a reader gets notices."""
 
     notices: list[Notice] = field(default_factory=list, metadata=only_with("notices"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Answer(Result):
+class Answer(Result, kw_only=True):
     """`stale` says that no supervisor could start: a job shown as live may have ended."""
 
     stale: bool = field(default=False, metadata=only_with("stale"))
     stale_cause: str | None = field(default=None, metadata=only_with("stale_cause"))
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(Value):
     """The run that another is compared with, and how the repository differed. Git's fields are None outside git."""
 
     job: str
@@ -43,8 +40,7 @@ class Baseline:
     changes_are_partial: bool = False  # a run had more uncommitted files than are recorded
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reply(Result):
+class Reply(Result, kw_only=True):
     job: Job
     reason: str
     cursor: str
@@ -69,7 +65,6 @@ class Reply(Result):
         return replace(self, note="; ".join(filter(None, (note, self.note)))) if note else self
 
 
-@dataclass(frozen=True)
 class Replies(Result):
     """The reply of a job that had not met the wait has the reason `pending`, and no output."""
 
@@ -77,17 +72,14 @@ class Replies(Result):
     replies: list[Reply]
 
 
-@dataclass(frozen=True)
 class Notices(Result):
     notices: list[Notice] = field(default_factory=list)  # in JSON also when it is empty
 
 
-@dataclass(frozen=True)
 class OneJob(Answer):
     job: Job
 
 
-@dataclass(frozen=True)
 class Jobs(Answer):
     jobs: list[Job]
     more: bool = False
@@ -96,8 +88,7 @@ class Jobs(Answer):
     note: str | None = field(default=None, kw_only=True, metadata=only_with("note"))
 
 
-@dataclass(frozen=True)
-class ServiceState:
+class ServiceState(Value):
     name: str
     state: str  # its newest job's, or `down` if it has none
     url: str | None
@@ -106,37 +97,32 @@ class ServiceState:
     error_line: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Failure(Job):
+class Failure(Job, kw_only=True):
     """The newest failed run of a command."""
 
     times: int  # failed runs since it last passed
     error_line: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Briefing(Jobs):
+class Briefing(Jobs, kw_only=True):
     services: list[ServiceState]
     failures: list[Failure]  # the newest first
     omitted_failures: int
     counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, and older ones that were not looked at
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Value):
     time: str
     cpu_percent: float  # since the sample before; 100 is one core
     rss_bytes: int
 
 
-@dataclass(frozen=True)
 class Usage(Answer):
     job: Job
     samples: list[Sample]
 
 
-@dataclass(frozen=True)
-class Trend:
+class Trend(Value):
     """How an attempt's use of the machine has gone."""
 
     duration_s: float
@@ -144,26 +130,22 @@ class Trend:
     rss_bytes: list[int]  # at up to five moments, from its first sample to its last
 
 
-@dataclass(frozen=True)
 class Removed(Result):
     removed: list[str]
 
 
-@dataclass(frozen=True)
 class Events(Answer):
     events: list[Event]
     more: bool
     dropped_events: int
 
 
-@dataclass(frozen=True)
-class ErrorLine:
+class ErrorLine(Value):
     line: int
     text: str
     count: int
 
 
-@dataclass(frozen=True)
 class Why(Answer):
     job: Job
     cause: str
@@ -179,8 +161,7 @@ class Why(Answer):
     digest: str | None = field(default=None, metadata=only_with("digest"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Diff(Answer):
+class Diff(Answer, kw_only=True):
     """With no run to compare with, `other` is None and `output` is the digest."""
 
     job: Job
@@ -191,8 +172,7 @@ class Diff(Answer):
     output: str
 
 
-@dataclass(frozen=True)
-class Process:
+class Process(Value):
     pid: int
     ppid: int
     command: list[str]
@@ -200,8 +180,7 @@ class Process:
     rss_bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Status(Answer):
+class Status(Answer, kw_only=True):
     job: Job
     attempts: list[Attempt]
     processes: list[Process] = field(default_factory=list)
@@ -216,7 +195,6 @@ class Status(Answer):
     tail: str
 
 
-@dataclass(frozen=True)
 class Page(Answer):
     job: Job
     first_line: int
@@ -227,8 +205,7 @@ class Page(Answer):
     output: str
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Value):
     job: str
     name: str | None
     line: int
@@ -238,8 +215,7 @@ class Line:
     styles: list[Any] | None = field(default=None, metadata=only_with("styles"))  # pairs of text and style
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Value):
     job: str
     line: int
     time: str
@@ -249,7 +225,6 @@ class Match:
     after: list[str]
 
 
-@dataclass(frozen=True)
 class SearchResult(Answer):
     matches: list[Match]
     more: bool
@@ -257,26 +232,22 @@ class SearchResult(Answer):
     dropped_bytes: int
 
 
-@dataclass(frozen=True)
 class Count(Answer):
     count: int
     dropped_bytes: int = field(default=0, metadata=only_with("dropped_bytes"))
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Value):
     value: Any  # text, a number, a boolean or None
     count: int
 
 
-@dataclass(frozen=True)
 class Groups(Answer):
     groups: list[Group]  # the largest first
     omitted_groups: int = field(default=0, metadata=only_with("omitted_groups"))
     dropped_bytes: int = field(default=0, metadata=only_with("dropped_bytes"))
 
 
-@dataclass(frozen=True)
 class Screen(Answer):
     job: Job
     rows: int
@@ -288,7 +259,6 @@ class Screen(Answer):
     dropped_bytes: int = field(default=0, metadata=only_with("dropped_bytes"))  # of the last MiB, so it may be wrong
 
 
-@dataclass(frozen=True)
 class Pruned(Result):
     dry_run: bool
     removed: list[str]
@@ -296,15 +266,13 @@ class Pruned(Result):
     freed_bytes: int
 
 
-@dataclass(frozen=True)
-class Exported:
+class Exported(Value):
     file: str
     jobs: list[str]
     bytes: int
 
 
-@dataclass(frozen=True)
-class Daemon:
+class Daemon(Value):
     running: bool
     pid: int | None
     version: str | None
@@ -313,36 +281,31 @@ class Daemon:
     live_jobs: int | None = None
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Value):
     check: str
     ok: bool
     detail: str
     hint: str | None = None
 
 
-@dataclass(frozen=True)
-class Checkup:
+class Checkup(Value):
     ok: bool
     checks: list[Finding]
 
 
-@dataclass(frozen=True)
-class Repaired:
+class Repaired(Value):
     damaged_file: str | None  # None if the database was sound
     saved: list[str]
 
 
-@dataclass(frozen=True)
-class EditedFile:
+class EditedFile(Value):
     file: str
     changed: bool
     backup: str | None
     content: str
 
 
-@dataclass(frozen=True)
-class Registered:
+class Registered(Value):
     client: str
     file: str
     changed: bool

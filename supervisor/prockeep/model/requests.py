@@ -1,6 +1,5 @@
 """Each operation's arguments, defaults and help."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from prockeep.model import limits
@@ -11,6 +10,7 @@ from prockeep.model.job_options import JobOptions
 from prockeep.model.keys import key_bytes
 from prockeep.model.options import Arguments, Offered, choice, input_bytes, integer, option, required
 from prockeep.model.record import DEFAULT_GRACE_S, Inherited, ProcessId
+from prockeep.model.values import Value
 
 DEFAULT_MAX_CHARS = 8000
 DEFAULT_TAIL = 100
@@ -23,8 +23,7 @@ _JOB_HELP = "An id such as j7, a name, or pid:N"
 _NONE: list[str] = []
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Value):
     workspace: str | None  # None sees every workspace
     cwd: str = "/"
     who: str = "a client"

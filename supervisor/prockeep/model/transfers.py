@@ -1,18 +1,17 @@
 """What a supervisor hands to a client while it works. None of it is public."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
 from prockeep.model.replies import Answer
+from prockeep.model.values import Value
 
 Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
 OnGap = Callable[[str, int], object]  # a job's id, and how many bytes are missing
 
 
-@dataclass(frozen=True)
 class OutputBatch(Answer):
     job: Job
     pieces: list[Piece]
@@ -24,7 +23,6 @@ class OutputBatch(Answer):
     final_offset: int | None  # where the output ends, once no more can come
 
 
-@dataclass(frozen=True)
 class Drawing(Answer):
     job: Job
     data: bytes
@@ -36,13 +34,11 @@ class Printer(NamedTuple):
     printed_at: str | None  # None while it is active
 
 
-@dataclass(frozen=True)
 class PrinterList(Answer):
     jobs: list[Printer]
     more: bool
 
 
-@dataclass(frozen=True)
-class Changed:
+class Changed(Value):
     token: str
     jobs: list[str] | None  # None if any may have changed

@@ -1,12 +1,13 @@
-"""Dataclasses as JSON values, and back. Unknown fields are passed over, so releases can add them."""
+"""Values and dataclasses as JSON values, and back. Unknown fields are passed over, so releases can add them."""
 
 import binascii
-import dataclasses
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
+
+from prockeep.model.values import fields
 
 T = TypeVar("T")
 _SCALARS = frozenset({str, int, float, bool, NoneType})
@@ -27,10 +28,10 @@ def to_json(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     kind: Any = type(value)
-    if dataclasses.is_dataclass(value):
+    if layout := _layout(kind):
         return {
-            name: to_json(getattr(value, name))
-            for name, switch, default in _layout(kind)
+            name: each if type(each := getattr(value, name)) in _SCALARS else to_json(each)
+            for name, switch, default in layout
             if not switch or getattr(value, switch) != default
         }
     return value
@@ -39,23 +40,15 @@ def to_json(value: Any) -> Any:
 @cache
 def _layout(kind: Any) -> list[tuple[str, str | None, object]]:
     """List each field, with the field that switches it and that one's default."""
-    defaults = {field.name: default_of(field) for field in dataclasses.fields(kind)}
-    switches = {field.name: field.metadata.get("only_with") for field in dataclasses.fields(kind)}
-    return [(name, switch, defaults.get(switch or "")) for name, switch in switches.items()]
-
-
-def default_of(field: "dataclasses.Field[Any]") -> object:
-    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    declared = fields(kind)
+    switches = {name: each.metadata.get("only_with") for name, each in declared.items()}
+    return [(name, switch, switch and declared[switch].new_default()) for name, switch in switches.items()]
 
 
 def from_json(kind: type[T], value: Any) -> T:
     read = _reader(kind)  # type: ignore[arg-type]  # mypy takes no type[T] for hashable
     result: T = read(value) if read else value
     return result
-
-
-def _hints(kind: Any) -> dict[str, Any]:
-    return {field.name: field.type for field in dataclasses.fields(kind)}
 
 
 @cache
@@ -77,9 +70,8 @@ def _reader(kind: Any) -> Callable[[Any], Any] | None:
     if issubclass(kind, tuple):
         parts = [_reader(each) for each in kind.__annotations__.values()]
         return lambda values: kind(*(read(v) if read else v for read, v in zip(parts, values, strict=False)))
-    if dataclasses.is_dataclass(kind):
-        fields = {name: _reader(hint) for name, hint in _hints(kind).items()}
+    if readers := {name: _reader(each.type) for name, each in fields(kind).items()}:
         return lambda values: kind(
-            **{name: read(values[name]) if read else values[name] for name, read in fields.items() if name in values}
+            **{name: read(values[name]) if read else values[name] for name, read in readers.items() if name in values}
         )
     return None

@@ -1,13 +1,13 @@
 """`completion`."""
 
-import click
+from click.shell_completion import get_completion_class
 
-from prockeep.cli.flags import command
-from prockeep.cli.invocation import Invocation
+from prockeep.cli.app import app
+from prockeep.cli.declarations import argument, command
+from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 
 
-@command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@command(argument("shell", choices=("bash", "zsh", "fish")))
 def completion(invocation: Invocation, shell: str) -> None:
     """Print a script that completes commands, flags and job names.
 
@@ -15,9 +15,7 @@ def completion(invocation: Invocation, shell: str) -> None:
     Example:
       eval "$(prockeep completion bash)"
     """
-    from click.shell_completion import get_completion_class
-
     kind = get_completion_class(shell)
     assert kind is not None
-    script = kind(click.get_current_context().find_root().command, {}, "prockeep", "_PROCKEEP_COMPLETE").source()
+    script = kind(app, {}, "prockeep", COMPLETION_VARIABLE).source()
     invocation.show({"script": script}, lambda: script)

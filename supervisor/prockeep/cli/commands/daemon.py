@@ -2,9 +2,7 @@
 
 from typing import get_args
 
-import click
-
-from prockeep.cli.flags import command
+from prockeep.cli.declarations import argument, command, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.client import DaemonAction
 from prockeep.model.replies import Daemon
@@ -12,9 +10,10 @@ from prockeep.model.units import format_size
 from prockeep.text.printable import one_line
 
 
-@command()
-@click.argument("action", type=click.Choice(get_args(DaemonAction)), default="status")
-@click.option("--resume", is_flag=True, help="With start or run: bring back the services that were up before a reboot")
+@command(
+    argument("action", required=False, choices=get_args(DaemonAction), default="status"),
+    switch("--resume", help="With start or run: bring back the services that were up before a reboot"),
+)
 def daemon(invocation: Invocation, action: DaemonAction, resume: bool) -> None:
     """Look at, start or stop the supervisor; `run` keeps it in the foreground. Jobs run on without it.
 

@@ -3,17 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import click
-
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import argument, command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 
 
-@command()
-@job_argument()
-@click.argument("other", required=False)
-@flags(requests.DiffQuery, "max_chars", "everywhere")
+@command(job_argument(), argument("other", required=False), *flags(requests.DiffQuery, "max_chars", "everywhere"))
 def diff(invocation: Invocation, job: str, other: str | None, **options: Any) -> None:
     """Show what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run.
 

@@ -1,7 +1,7 @@
 """`doctor`."""
 
 from prockeep.cli import console
-from prockeep.cli.flags import command
+from prockeep.cli.declarations import command
 from prockeep.cli.invocation import Invocation
 from prockeep.model.replies import Checkup
 from prockeep.text.printable import one_line

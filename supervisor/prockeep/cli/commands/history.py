@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import click
-
 from prockeep.cli import console, views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 
 
-@command()
-@flags(requests.History, "name", "failed", "crashed", "since", "until_time", "before", "limit", "everywhere")
+@command(*flags(requests.History, "name", "failed", "crashed", "since", "until_time", "before", "limit", "everywhere"))
 def history(invocation: Invocation, **options: Any) -> None:
     """List past and live jobs, newest first.
 
@@ -25,10 +22,11 @@ def history(invocation: Invocation, **options: Any) -> None:
     )
 
 
-@command()
-@job_argument(required=False)
-@flags(requests.EventsQuery, "after", "limit", "everywhere")
-@click.option("-f", "--follow", is_flag=True, help="Go on as events come")
+@command(
+    job_argument(required=False),
+    *flags(requests.EventsQuery, "after", "limit", "everywhere"),
+    switch("-f", "--follow", help="Go on as events come"),
+)
 def events(invocation: Invocation, job: str | None, follow: bool, **options: Any) -> None:
     """List lifecycle events, in order.
 

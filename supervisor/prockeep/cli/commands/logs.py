@@ -4,12 +4,10 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-import click
-
 from prockeep.brief import lists
 from prockeep.brief.render import notice_lines
 from prockeep.cli import console
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
@@ -19,12 +17,13 @@ from prockeep.model.wire import to_json
 _NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
 
 
-@command()
-@job_argument(several=True)
-@flags(requests.Read, "tail", "from_line", "cursor", "stream", "attempt", "since", "until_time", "timestamps")
-@flags(requests.Read, "max_chars", "digest", "everywhere")
-@click.option("-f", "--follow", is_flag=True, help="Go on until the job ends")
-@click.option("--raw", is_flag=True, help="The exact bytes")
+@command(
+    job_argument(repeats=True),
+    *flags(requests.Read, "tail", "from_line", "cursor", "stream", "attempt", "since", "until_time", "timestamps"),
+    *flags(requests.Read, "max_chars", "digest", "everywhere"),
+    switch("-f", "--follow", help="Go on until the job ends"),
+    switch("--raw", help="The exact bytes"),
+)
 def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, **options: Any) -> None:
     """Print a job's output; for several jobs or none, merge them or the workspace's by time.
 

@@ -5,11 +5,9 @@ import os
 import sys
 from typing import Any
 
-import click
-
 from prockeep.brief.render import notice_lines
 from prockeep.cli import console
-from prockeep.cli.flags import command, flags
+from prockeep.cli.declarations import command, flags, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.agents import hook_holds_up_agent, reader_for_session
 from prockeep.model import requests
@@ -19,9 +17,10 @@ from prockeep.model.notices import READER_VARIABLE
 _WAKES_CLAUDE_CODE = 2
 
 
-@command()
-@flags(requests.AskNotices, "wait", "max_wait")
-@click.option("--hook", is_flag=True, help="Act as Claude Code's Stop hook: print to stderr, and exit 2 to wake it")
+@command(
+    *flags(requests.AskNotices, "wait", "max_wait"),
+    switch("--hook", help="Act as Claude Code's Stop hook: print to stderr, and exit 2 to wake it"),
+)
 def notices(invocation: Invocation, hook: bool, **options: Any) -> int:
     """Print what a reader has not been told yet. With nothing to tell, exit 1.
 

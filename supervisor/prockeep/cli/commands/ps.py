@@ -4,10 +4,8 @@ import os
 import time
 from typing import Any
 
-import click
-
 from prockeep.cli import console, views
-from prockeep.cli.flags import command, flags
+from prockeep.cli.declarations import command, flags, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.replies import Jobs
@@ -16,9 +14,7 @@ _WATCH_INTERVAL_S = 1.0
 _FASTEST_REDRAW_S = 0.2
 
 
-@command()
-@flags(requests.Ps, "all", "everywhere")
-@click.option("--watch", is_flag=True, help="Keep the list up to date")
+@command(*flags(requests.Ps, "all", "everywhere"), switch("--watch", help="Keep the list up to date"))
 def ps(invocation: Invocation, watch: bool, **options: Any) -> None:
     """List the live jobs.
 

@@ -3,15 +3,13 @@
 from typing import Any
 
 from prockeep.cli import views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.cli.replies import WAIT_FLAGS, exit_status
 from prockeep.model import requests
 
 
-@command()
-@job_argument()
-@flags(requests.Restart, "fresh_env", *WAIT_FLAGS)
+@command(job_argument(), *flags(requests.Restart, "fresh_env", *WAIT_FLAGS))
 def restart(invocation: Invocation, job: str, **options: Any) -> int:
     """Start a job again, under the same id.
 

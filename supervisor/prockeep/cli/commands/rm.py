@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 
 
-@command()
-@job_argument(several=True)
-@flags(requests.Remove, "ended", "force", "everywhere")
+@command(job_argument(repeats=True), *flags(requests.Remove, "ended", "force", "everywhere"))
 def rm(invocation: Invocation, job: tuple[str, ...], **options: Any) -> None:
     """Delete jobs and their output.
 

@@ -3,10 +3,8 @@
 import os
 from typing import Any
 
-import click
-
 from prockeep.cli import console
-from prockeep.cli.flags import command, flags
+from prockeep.cli.declarations import argument, command, flags, option
 from prockeep.cli.foreground import run_in_foreground, run_on_terminal
 from prockeep.cli.invocation import Invocation
 from prockeep.cli.replies import WAIT_FLAGS, exit_status, explain, has_condition, past_prompts, print_reply
@@ -18,8 +16,8 @@ from prockeep.model.options import Offered
 
 _JOB_FLAGS = JobOptions.offered(Offered.CLI)
 
-_words = click.argument("words", nargs=-1, metavar="-- COMMAND...")
-_shell = click.option("-c", "script", metavar="STRING", help="Run this with bash, or sh where there is none")
+_words = argument("words", repeats=True, metavar="-- COMMAND...")
+_shell = option("-c", name="script", metavar="STRING", help="Run this with bash, or sh where there is none")
 
 
 def _command(words: tuple[str, ...], script: str | None) -> str | list[str]:
@@ -28,10 +26,9 @@ def _command(words: tuple[str, ...], script: str | None) -> str | list[str]:
     return list(words) if script is None else script
 
 
-@command(allow_interspersed_args=False)
-@_words
-@_shell
-@flags(requests.Run, *_JOB_FLAGS, *WAIT_FLAGS, "extract_json", "schema")
+@command(
+    _words, _shell, *flags(requests.Run, *_JOB_FLAGS, *WAIT_FLAGS, "extract_json", "schema"), flags_come_first=True
+)
 def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **options: Any) -> int:
     """Run a command in the foreground. If this process is killed, the job goes on.
 
@@ -61,10 +58,7 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     return status
 
 
-@command(allow_interspersed_args=False)
-@_words
-@_shell
-@flags(requests.Start, *_JOB_FLAGS, "stdin_open", *WAIT_FLAGS)
+@command(_words, _shell, *flags(requests.Start, *_JOB_FLAGS, "stdin_open", *WAIT_FLAGS), flags_come_first=True)
 def start(invocation: Invocation, words: tuple[str, ...], script: str | None, **options: Any) -> int:
     """Run a command in the background, and print its id.
 

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import click
-
 from prockeep.brief.lists import grep_lines
 from prockeep.cli import console
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.client import Client
 from prockeep.model import requests
@@ -15,13 +13,14 @@ from prockeep.model.replies import Count, Groups, SearchResult
 from prockeep.text.printable import printable
 
 
-@command()
-@click.argument("pattern", required=False)
-@job_argument(several=True)
-@click.option("-E", "--regex", is_flag=True, help="PATTERN is a regex")
-@click.option("--glob", is_flag=True, help="PATTERN is a glob for the whole line")
-@flags(requests.Search, "where", "count", "group_by", "ignore_case", "context", "stream", "since", "until_time")
-@flags(requests.Search, "limit", "cursor", "max_chars", "everywhere")
+@command(
+    argument("pattern", required=False),
+    job_argument(repeats=True),
+    switch("-E", "--regex", help="PATTERN is a regex"),
+    switch("--glob", help="PATTERN is a glob for the whole line"),
+    *flags(requests.Search, "where", "count", "group_by", "ignore_case", "context", "stream", "since", "until_time"),
+    *flags(requests.Search, "limit", "cursor", "max_chars", "everywhere"),
+)
 def search(
     invocation: Invocation, pattern: str | None, job: tuple[str, ...], regex: bool, glob: bool, **options: Any
 ) -> int:

@@ -4,19 +4,18 @@ import os
 import sys
 from typing import Any
 
-import click
-
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import argument, command, flags, job_argument, option
 from prockeep.cli.invocation import Invocation
 from prockeep.cli.replies import WAIT_FLAGS, exit_status, print_reply
 from prockeep.model import requests
 
 
-@command()
-@job_argument()
-@click.argument("text", required=False)
-@click.option("--key", "keys", multiple=True, metavar="KEY", help=requests.Send.options["keys"].help)
-@flags(requests.Send, "newline", "eof", "secret", *WAIT_FLAGS, "cursor")
+@command(
+    job_argument(),
+    argument("text", required=False),
+    option("--key", name="keys", repeats=True, metavar="KEY", help=requests.Send.options["keys"].help),
+    *flags(requests.Send, "newline", "eof", "secret", *WAIT_FLAGS, "cursor"),
+)
 def send(invocation: Invocation, job: str, text: str | None, **options: Any) -> int:
     """Type TEXT (- reads stdin), and print the answer once the job wants input again.
 
@@ -31,6 +30,11 @@ def send(invocation: Invocation, job: str, text: str | None, **options: Any) -> 
 
 def _typed(options: dict[str, Any]) -> str | bytes:
     if options["secret"] and os.isatty(0):
-        return str(click.prompt("Secret", hide_input=True, err=True))
+        import click
+
+        try:
+            return str(click.prompt("Secret", hide_input=True, err=True))
+        except click.Abort:
+            raise KeyboardInterrupt from None
     data = sys.stdin.buffer.read() if sys.stdin else b""
     return data if options["newline"] is False else data.removesuffix(b"\n")

@@ -4,24 +4,25 @@ import os
 from functools import partial
 from typing import Any
 
-import click
-
 from prockeep.cli import console
-from prockeep.cli.flags import command
+from prockeep.cli.declarations import command, option
 from prockeep.cli.invocation import Invocation
 from prockeep.client import preload
 from prockeep.client.client import Client
-
-_PORT = click.IntRange(0, 65535)
 
 
 def _announce(invocation: Invocation, url: str, token: str, text: str) -> None:
     console.print_json_line({"url": url, "token": token}) if invocation.json else console.write(text)
 
 
-@command()
-@click.option(
-    "--http", "port", type=_PORT, metavar="PORT", help="Serve /mcp on loopback with a bearer token; 0 picks a port"
+@command(
+    option(
+        "--http",
+        name="port",
+        checked_as="port",
+        metavar="PORT",
+        help="Serve /mcp on loopback with a bearer token; 0 picks a port",
+    )
 )
 def mcp(invocation: Invocation, port: int | None) -> None:
     """Serve MCP, on stdio by default.
@@ -54,8 +55,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
     return loopback.serve(http_app(server))
 
 
-@command()
-@click.option("--port", type=_PORT, default=0, metavar="PORT", help="Default: any free port")
+@command(option("--port", checked_as="port", default=0, metavar="PORT", help="Default: any free port"))
 def web(invocation: Invocation, port: int) -> None:
     """Serve the dashboard on loopback, and print its address.
 

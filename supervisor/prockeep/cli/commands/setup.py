@@ -1,9 +1,7 @@
 """`setup`."""
 
-import click
-
 from prockeep.cli import console
-from prockeep.cli.flags import command, flags
+from prockeep.cli.declarations import argument, command, flags, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.keywords import McpClientName
 from prockeep.model import requests
@@ -11,10 +9,11 @@ from prockeep.model.replies import EditedFile, Registered
 from prockeep.text.printable import one_line
 
 
-@command()
-@click.argument("client", type=click.Choice(requests.Setup.options["client"].kind.choices))
-@click.option("--print", "dry_run", is_flag=True, help=requests.Setup.options["dry_run"].help)
-@flags(requests.Setup, "hook", "remove_hook")
+@command(
+    argument("client", choices=requests.Setup.options["client"].kind.choices),
+    switch("--print", name="dry_run", help=requests.Setup.options["dry_run"].help),
+    *flags(requests.Setup, "hook", "remove_hook"),
+)
 def setup(invocation: Invocation, client: McpClientName, dry_run: bool, hook: bool, remove_hook: bool) -> None:
     """Add the MCP server to a client's configuration, after a backup.
 

@@ -4,16 +4,14 @@ from typing import Any
 
 from prockeep.brief.briefing import services, unfixed
 from prockeep.cli import views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.replies import Briefing
 from prockeep.text.printable import one_line
 
 
-@command()
-@job_argument(required=False)
-@flags(requests.StatusQuery, "max_chars", "everywhere")
+@command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"))
 def status(invocation: Invocation, job: str | None, **options: Any) -> None:
     """Show a job's processes, ports, CPU, memory and last output. With no job, give a briefing.
 
@@ -36,9 +34,7 @@ def _briefing_text(result: Briefing, with_workspace: bool) -> str:
     return "\n".join(filter(None, parts))
 
 
-@command()
-@job_argument()
-@flags(requests.WhyQuery, "max_chars", "everywhere")
+@command(job_argument(), *flags(requests.WhyQuery, "max_chars", "everywhere"))
 def why(invocation: Invocation, job: str, **options: Any) -> None:
     """Say how and why a job ended, with its error lines.
 

@@ -2,17 +2,13 @@
 
 from typing import Any
 
-import click
-
 from prockeep.cli import views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import argument, command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 
 
-@command()
-@job_argument(several=True)
-@flags(requests.Stop, "all", "abandoned", "signal", "grace", "everywhere")
+@command(job_argument(repeats=True), *flags(requests.Stop, "all", "abandoned", "signal", "grace", "everywhere"))
 def stop(invocation: Invocation, job: tuple[str, ...], **options: Any) -> None:
     """End jobs with their whole process trees.
 
@@ -28,10 +24,7 @@ def stop(invocation: Invocation, job: tuple[str, ...], **options: Any) -> None:
     )
 
 
-@command()
-@job_argument()
-@click.argument("name")
-@flags(requests.Signal, "main")
+@command(job_argument(), argument("name"), *flags(requests.Signal, "main"))
 def signal(invocation: Invocation, job: str, name: str, **options: Any) -> None:
     """Send a signal to a job's process tree.
 

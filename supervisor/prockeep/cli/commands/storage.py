@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import click
-
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import argument, command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.replies import Pruned, Repaired
@@ -16,10 +14,11 @@ def _count(jobs: list[str]) -> str:
     return f"{len(jobs):,} job{'s' * (len(jobs) != 1)}"
 
 
-@command()
-@click.argument("file", type=click.Path())
-@job_argument(several=True)
-@flags(requests.Export, "format", "force", "everywhere")
+@command(
+    argument("file", checked_as="path"),
+    job_argument(repeats=True),
+    *flags(requests.Export, "format", "force", "everywhere"),
+)
 def export(invocation: Invocation, file: str, job: tuple[str, ...], **options: Any) -> None:
     """Write some jobs, or the workspace's, to one file.
 
@@ -34,8 +33,7 @@ def export(invocation: Invocation, file: str, job: tuple[str, ...], **options: A
     )
 
 
-@command()
-@flags(requests.Prune, "dry_run")
+@command(*flags(requests.Prune, "dry_run"))
 def prune(invocation: Invocation, **options: Any) -> None:
     """Apply the retention settings now.
 

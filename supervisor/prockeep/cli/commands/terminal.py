@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import click
-
 from prockeep.cli import console, views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument, option
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.text.printable import printable
 
 
-@command()
-@job_argument()
+@command(job_argument())
 def screen(invocation: Invocation, job: str) -> None:
     """Print a job's terminal as a person would see it.
 
@@ -26,9 +23,10 @@ def screen(invocation: Invocation, job: str) -> None:
     invocation.show(result, lambda: printable(result.screen) + "\n")
 
 
-@command()
-@job_argument()
-@click.option("--detach-key", default="ctrl-]", metavar="KEY", help="Leaves the job running (default: ctrl-])")
+@command(
+    job_argument(),
+    option("--detach-key", default="ctrl-]", metavar="KEY", help="Leaves the job running (default: ctrl-])"),
+)
 def attach(invocation: Invocation, job: str, detach_key: str) -> int:
     """Take over a job's terminal by hand. Ctrl-] detaches.
 
@@ -43,9 +41,7 @@ def attach(invocation: Invocation, job: str, detach_key: str) -> int:
     return result.job.exit_status or 0
 
 
-@command()
-@job_argument()
-@flags(requests.Resize, "rows", "cols")
+@command(job_argument(), *flags(requests.Resize, "rows", "cols"))
 def resize(invocation: Invocation, job: str, **options: Any) -> None:
     """Change the size of a job's terminal.
 

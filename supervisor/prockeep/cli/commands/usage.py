@@ -6,7 +6,7 @@ from typing import Any
 
 from prockeep.brief.usage import NO_SAMPLES, times_of
 from prockeep.cli import console, views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.replies import Usage
@@ -18,9 +18,7 @@ _AXIS_WIDTH = 9
 _WIDEST = 100
 
 
-@command()
-@job_argument()
-@flags(requests.UsageQuery, "everywhere")
+@command(job_argument(), *flags(requests.UsageQuery, "everywhere"))
 def usage(invocation: Invocation, job: str, **options: Any) -> None:
     """Plot the CPU and memory of a job's whole tree.
 

@@ -3,16 +3,14 @@
 from typing import Any
 
 from prockeep.cli import console, views
-from prockeep.cli.flags import command, flags, job_argument
+from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.cli.replies import DEADLINE_STATUS, WAIT_FLAGS, exit_status, past_prompts, print_reply
 from prockeep.model import requests
 from prockeep.model.replies import PENDING, Replies
 
 
-@command()
-@job_argument(several=True)
-@flags(requests.WaitForMany, *WAIT_FLAGS, "cursor", "return_when")
+@command(job_argument(repeats=True), *flags(requests.WaitForMany, *WAIT_FLAGS, "cursor", "return_when"))
 def wait(invocation: Invocation, job: tuple[str, ...], **options: Any) -> int:
     """Wait for a condition, or for the end of some jobs, and print their output.
 

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import IO, Any
 
 from prockeep.client.session import Session
@@ -18,6 +17,7 @@ from prockeep.model.jobs import Job, number_of
 from prockeep.model.options import input_bytes
 from prockeep.model.replies import JOINED, UNMET, OneJob, Reply
 from prockeep.model.transfers import OnGap
+from prockeep.model.values import replace
 
 OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
 

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from prockeep.client.transport import autostart, denials
@@ -16,6 +15,7 @@ from prockeep.model import limits, protocol
 from prockeep.model.errors import ProckeepError
 from prockeep.model.notices import Notice
 from prockeep.model.transfers import Progress
+from prockeep.model.values import replace
 from prockeep.model.wire import from_json
 
 _START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet

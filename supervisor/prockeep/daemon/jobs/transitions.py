@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prockeep.keeper.protocol import Report
@@ -22,6 +21,7 @@ from prockeep.model.outcomes import Outcome, plan_retry
 from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record
 from prockeep.model.states import WAITING, State, Trigger, Wanted, has_failed, next_state
 from prockeep.model.units import signal_name
+from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens

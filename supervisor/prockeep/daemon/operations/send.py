@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from prockeep.daemon.call import Call
@@ -27,6 +27,7 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.keys import key_bytes
 from prockeep.model.options import input_bytes
 from prockeep.model.replies import Reply
+from prockeep.model.values import replace
 from prockeep.store.jobs import journal, readers
 from prockeep.store.output.log import Log
 from prockeep.terminal.asking import shows_picker

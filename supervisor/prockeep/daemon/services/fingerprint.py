@@ -1,13 +1,12 @@
 """A hash of a service's definition, by which `up` tells whether a running service is out of date."""
 
-import dataclasses
 import hashlib
 import json
 from typing import Any
 
 from prockeep.config.env_files import read_env_file
 from prockeep.model.record import Check, Service, Spec
-from prockeep.model.wire import default_of
+from prockeep.model.values import fields, replace
 
 # Release 1.0 hashed every field that it had. A later field counts only when it differs from its default, so an
 # upgrade changes no fingerprint and restarts no service. Never add to these.
@@ -21,14 +20,14 @@ _ALWAYS_HASHED: dict[type, str] = {
 
 def fingerprint(spec: Spec) -> str:
     """Hash a spec with its env files. These are read without the caller's variables, so that all callers agree."""
-    definition = [dataclasses.replace(spec, cwd_link=None), [read_env_file(path, {}) for path in spec.env_files]]
+    definition = [replace(spec, cwd_link=None), [read_env_file(path, {}) for path in spec.env_files]]
     return hashlib.sha256(json.dumps(definition, default=_hashed_fields, sort_keys=True).encode()).hexdigest()
 
 
 def _hashed_fields(value: Any) -> dict[str, Any]:
     always = _ALWAYS_HASHED.get(type(value), "").split()
     return {
-        field.name: getattr(value, field.name)
-        for field in dataclasses.fields(value)
-        if field.name in always or getattr(value, field.name) != default_of(field)
+        name: getattr(value, name)
+        for name, field in fields(type(value)).items()
+        if name in always or getattr(value, name) != field.new_default()
     }

@@ -1,6 +1,6 @@
 """The reply that ends a wait. Its output and its JSON value are sized here, together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.facts.git_states import GitStates
@@ -17,6 +17,7 @@ from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Reply
+from prockeep.model.values import replace
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import baselines, facts, records
