@@ -1,9 +1,15 @@
 """Where each file of a home lies."""
 
+from __future__ import annotations
+
+import _socket
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import socket
 
 MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 
@@ -76,6 +82,8 @@ def socket_address(path: str) -> Iterator[str]:
 
 
 def listen_at(path: str) -> socket.socket:
+    import socket
+
     listener = socket.socket(socket.AF_UNIX)
     try:
         with socket_address(path) as address:
@@ -98,7 +106,16 @@ def listen_in_place_of(path: str) -> socket.socket:
 
 
 def connect_to(path: str, timeout: float) -> socket.socket:
-    connection = socket.socket(socket.AF_UNIX)
+    import socket
+
+    connection = socket.socket(fileno=bare_connection_to(path, timeout).detach())
+    connection.settimeout(timeout)
+    return connection
+
+
+def bare_connection_to(path: str, timeout: float) -> _socket.socket:
+    """Connect without the module `socket`, whose import would take a twentieth of a command's time."""
+    connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.settimeout(timeout)
         with socket_address(path) as address:

@@ -3,10 +3,12 @@
 import re
 from enum import Enum, auto
 
+from prockeep import lazy
+
 _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", "history", "stop"})
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
-_QUOTED = re.compile(r"`([a-z_]+)(?:=([\w.-]+))?`")
-_COMMAND = re.compile(r"`prockeep ([a-z]+)(?: (j\d+))?`")
+_QUOTED = lazy.regex(r"`([a-z_]+)(?:=([\w.-]+))?`")
+_COMMAND = lazy.regex(r"`prockeep ([a-z]+)(?: (j\d+))?`")
 
 
 class Audience(Enum):

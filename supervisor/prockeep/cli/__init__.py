@@ -1,5 +1,6 @@
 """The `prockeep` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -9,9 +10,18 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if stream is None:  # it is closed, and a socket must not take its number
             os.open(os.devnull, os.O_RDONLY)
-    gc.disable()  # imports leave no garbage, and frozen objects are not gone through at exit
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # the first to be registered runs last
+    gc.disable()  # imports leave no garbage
     from prockeep.cli.running import run
 
     gc.freeze()
     gc.enable()
-    sys.exit(run(sys.argv[1:]))
+    statuses.append(run(sys.argv[1:]))
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """Skip taking every module apart, which would be a tenth of a command's time. All output has been written."""
+    if statuses:
+        os._exit(statuses[0])

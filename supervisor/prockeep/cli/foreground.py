@@ -1,5 +1,7 @@
 """`run` behaving like the bare command: its stdin, its two streams, Ctrl-C, and a closed pipe."""
 
+from __future__ import annotations
+
 import os
 import signal
 from contextlib import suppress

@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from prockeep.brief.audience import Audience
 from prockeep.cli import console, views
 from prockeep.cli.invocation import Invocation
 from prockeep.model.context import ENDS_WITH_SANDBOX
@@ -50,6 +49,8 @@ def explain(reply: Reply, status: int) -> None:
         and not is_told
         and (reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready"))
     ):
+        from prockeep.brief.audience import Audience
+
         console.note(f"prockeep: {Audience.CLI.hint(reply.note)}")
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from datetime import datetime
 
 from prockeep.cli.console import Cell, paint, table
 from prockeep.model.jobs import Attempt, Event, Job
@@ -51,6 +50,8 @@ def summaries(result: Jobs, none: str) -> str:
 
 
 def local_time(moment: str | None) -> str:
+    from datetime import datetime
+
     return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else "-"
 
 

@@ -1,23 +1,30 @@
 """The public API. Each method takes its operation's options as keywords; `keywords` has their types."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import NoneType
-from typing import IO, Any, Literal, Self, TypeVar, Unpack, get_args, overload
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, get_args, overload
 
-from prockeep.client import keywords
+from prockeep import lazy
 from prockeep.client.session import Session
 from prockeep.home import Home
 from prockeep.model import options as kinds
 from prockeep.model import replies, requests
+from prockeep.model.callbacks import OnGap, Progress
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Event, Job
 from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.replies import Jobs, OneJob, Reply
-from prockeep.model.transfers import Changed, OnGap, Progress
 from prockeep.model.values import replace
+
+if TYPE_CHECKING:
+    from prockeep.client import keywords
+else:
+    keywords = lazy.module("prockeep.client.keywords")
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
@@ -125,10 +132,9 @@ class Client:
 
             request.schema = read_schema(request.schema, session.cwd)
         if file or on_start or on_output:
-            from prockeep.client.streams.following import warn_of_gap
             from prockeep.client.streams.foreground import run_attended
 
-            reply = run_attended(session, request, file, on_start, on_output, on_gap or warn_of_gap)  # type: ignore[arg-type]
+            reply = run_attended(session, request, file, on_start, on_output, on_gap)  # type: ignore[arg-type]
         else:
             reply = session.ask(request, Reply)
         return reply if reply.parsed_json is None else replace(reply, parsed_json=json.loads(reply.parsed_json))
@@ -447,6 +453,8 @@ class Client:
 
     def iter_changes(self, max_wait: float | None = None) -> Iterator[list[str] | None]:
         """Yield the ids of jobs whose state or output has changed. None, as at first, means that any may have."""
+        from prockeep.model.transfers import Changed
+
         token = None
         while True:
             request = requests.Changes({"after": token, "max_wait": max_wait})

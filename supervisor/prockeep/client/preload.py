@@ -5,11 +5,13 @@ A process that lives for long must do so. After an upgrade on disk, a late impor
 
 import prockeep.client.admin.supervisor
 import prockeep.client.inheritance
+import prockeep.client.keywords
 import prockeep.client.schema_files
 import prockeep.client.streams.attaching
 import prockeep.client.streams.following
 import prockeep.client.streams.foreground
 import prockeep.client.streams.merging
+import prockeep.client.streams.relaying
 import prockeep.installation
 import prockeep.launch
 import prockeep.system.cgroups

@@ -1,8 +1,9 @@
 """One caller's way to a home or a database file: requests go in, and typed answers come out."""
 
+from __future__ import annotations
+
 import os
 import sys
-from copy import copy
 from functools import cached_property, partial
 from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -14,10 +15,10 @@ from prockeep.client.transport.remote import Remote, Unavailable
 from prockeep.client.workspaces import current_directory, find_workspace, has_current_directory
 from prockeep.home import Home
 from prockeep.model import requests
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.protocol import Envelope
 from prockeep.model.record import Inherited
-from prockeep.model.transfers import Progress
 from prockeep.model.wire import from_json
 from prockeep.text.printable import shortened
 
@@ -55,17 +56,17 @@ class Session:
         self._is_passive = is_passive
         self._starts_in_workspace = False
 
-    def within(self, workspace: str | None) -> "Session":
+    def within(self, workspace: str | None) -> Session:
         """Return a session for a call that names a workspace. Jobs start there too, unless the caller is inside it."""
         if workspace is None:
             return self
-        scoped = copy(self)
+        scoped = self._copy()
         scoped._workspace, scoped._starts_in_workspace = workspace, True
         return scoped
 
-    def branch(self) -> "Session":
+    def branch(self) -> Session:
         """Return a copy that can be closed apart from this one."""
-        branch = copy(self)
+        branch = self._copy()
         branch.remote = Remote(self.home, self.progress)
         return branch
 
@@ -86,14 +87,14 @@ class Session:
         return None if is_wide or (self.db and not self._workspace) else self.workspace
 
     @cached_property
-    def local(self) -> "Local":
+    def local(self) -> Local:
         from prockeep.client.transport.local import Local  # it brings SQLAlchemy
 
         return Local(self.db or self.home.database, self.progress)
 
-    def with_reader(self) -> "Session":
+    def with_reader(self) -> Session:
         """Return a session that has a reader, if need be the default one."""
-        session = copy(self)
+        session = self._copy()
         session._reader = self._reader or self._default_reader()
         return session
 
@@ -135,6 +136,11 @@ class Session:
         from prockeep.client.inheritance import inherited  # it brings the system's back end
 
         return inherited(is_one_command=self._who.startswith(_CLI))
+
+    def _copy(self) -> Session:
+        twin = object.__new__(Session)
+        vars(twin).update(vars(self))
+        return twin
 
     def _envelope(self, request: requests.Request, is_read: bool) -> Envelope:
         caller, arguments = self._caller(request), with_native_bytes(request.given())

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import Inherited, PendingStop
 from prockeep.model.requests import Caller
-from prockeep.model.transfers import Progress
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from prockeep.daemon.keepers.sources import check_fork_servers
 from prockeep.daemon.main import serve
 from prockeep.daemon.runtime.lifetime import ExitReason
 from prockeep.home import Home
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
-from prockeep.model.transfers import Progress
 from prockeep.store.db.connections import explain
 from prockeep.store.db.schema import open_current
 from prockeep.store.db.statements import Database

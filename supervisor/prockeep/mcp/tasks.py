@@ -21,10 +21,10 @@ from prockeep.client.client import Client
 from prockeep.mcp import serving
 from prockeep.mcp.calls import MAX_WAIT_S, ToolCall
 from prockeep.model import requests
-from prockeep.model.cursors import NOW, START
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
 from prockeep.model.replies import Replies, Reply
+from prockeep.model.requests import NOW, START
 from prockeep.model.units import format_time
 from prockeep.model.wire import from_json, to_json
 

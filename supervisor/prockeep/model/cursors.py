@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
 
-NOW, START = "now", "start"  # these stand for the end and the start of any job's output
-
 
 class Shown(NamedTuple):
     """The start of a line that a reader already has. The checksum tells a redrawn line from a longer one."""

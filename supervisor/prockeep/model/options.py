@@ -1,12 +1,15 @@
 """How an operation's arguments are declared. The CLI, MCP, Python and the reference all read these."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from enum import Flag, auto
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from prockeep.model import limits, units
 from prockeep.model.errors import ProckeepError, quoted, suggest
@@ -79,22 +82,32 @@ class OptionGroup(Generic[T]):
         return self._group(**{name: value for name, value in vars(arguments).items() if name in self.options})
 
 
+class _Declared:
+    """The options of a class and of its bases. They are gathered on first use, since a command needs few classes."""
+
+    def __get__(self, arguments: object, owner: Any) -> dict[str, Option[Any]]:
+        return _declared_options(owner)
+
+
+@cache
+def _declared_options(kind: Any) -> dict[str, Option[Any]]:
+    found: dict[str, Option[Any]] = {}
+    for name, value in vars(kind).items():
+        if isinstance(value, Option | OptionGroup):
+            found |= value.options if isinstance(value, OptionGroup) else {name: value}
+    for base in kind.__bases__:
+        found |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(kind)}
+    return found
+
+
 class Arguments:
     """Checked values for the options that a subclass declares. None stands for an argument left out."""
 
-    options: ClassVar[dict[str, Option[Any]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        cls.options = {}
-        for name, value in vars(cls).items():
-            if isinstance(value, Option | OptionGroup):
-                cls.options |= value.options if isinstance(value, OptionGroup) else {name: value}
-        for base in cls.__bases__:
-            cls.options |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(cls)}
+    options = _Declared()
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
-        check_names(arguments, list(self.options))
-        for name, declared in self.options.items():
+        check_names(arguments, options := self.options)
+        for name, declared in options.items():
             if (value := arguments.get(name)) is not None:
                 setattr(self, name, parsed(name, declared.kind, value))
             elif declared.required:
@@ -133,7 +146,7 @@ def parsed(name: str, kind: Kind[T], value: object) -> T:
         raise BadOption(name, f"{name} cannot be {shown}", hint) from None
 
 
-def check_names(arguments: Mapping[str, Any], known: list[str]) -> None:
+def check_names(arguments: Mapping[str, Any], known: Collection[str]) -> None:
     for name in arguments:
         if name not in known:
             raise UnknownOption(name, f"{quoted(name)} is not known here", suggest(name, known))

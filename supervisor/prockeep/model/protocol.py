@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from datetime import datetime
 from typing import Any
 
 from prockeep.model.errors import ProckeepError, bad_argument
@@ -72,10 +71,12 @@ class Envelope(Value):
 
 
 def _plain(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.isoformat()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    from datetime import datetime  # few calls have a time
+
+    if isinstance(value, datetime):
+        return value.isoformat()
     raise bad_argument(f"a {type(value).__name__} cannot be sent", "use plain values")
 
 

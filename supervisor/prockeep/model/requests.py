@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from prockeep.model import limits
 from prockeep.model import options as kinds
-from prockeep.model.cursors import NOW, START
 from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.keys import key_bytes
@@ -14,6 +13,7 @@ from prockeep.model.values import Value
 
 DEFAULT_MAX_CHARS = 8000
 DEFAULT_TAIL = 100
+NOW, START = "now", "start"  # as cursors, the end and the start of any job's output
 
 _COUNT = integer(0, 1 << 53)
 _POSITION = integer(1, 1 << 53)
@@ -102,6 +102,7 @@ class Run(WithJson, Launch):
     op = "run"
     stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
     stdin_streamed = option(kinds.FLAG, "The first attempt's stdin stays open for the caller", False, Offered.NOWHERE)
+    linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
 
     def check(self) -> None:
         super().check()

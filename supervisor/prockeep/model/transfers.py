@@ -1,15 +1,11 @@
 """What a supervisor hands to a client while it works. None of it is public."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
 from prockeep.model.replies import Answer
 from prockeep.model.values import Value
-
-Progress = Callable[[str, int, int], object]  # what is being done, how much is done, of how much
-OnGap = Callable[[str, int], object]  # a job's id, and how many bytes are missing
 
 
 class OutputBatch(Answer):

@@ -1,9 +1,18 @@
 """Durations, sizes, times and signals, as people write them."""
 
+from __future__ import annotations
+
 import re
 import signal
 import time
-from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from prockeep import lazy
+
+if TYPE_CHECKING:
+    import datetime as dates
+else:
+    dates = lazy.module("datetime")
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
@@ -12,15 +21,15 @@ LONGEST_S = 100 * 365 * 86400
 
 def parse_duration(value: object) -> float:
     seconds = -1.0
-    if isinstance(value, timedelta):
-        seconds = value.total_seconds()
-    elif isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, int | float) and not isinstance(value, bool):
         seconds = value
     elif isinstance(value, str) and len(value) < 40:
         text = value.replace(" ", "").lower()
         if re.fullmatch(rf"{_NUMBER}|({_NUMBER}(ms|[smhdw]))+", text):
             parts = re.findall(rf"{_NUMBER}([a-z]*)", text)
             seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    elif isinstance(value, dates.timedelta):
+        seconds = value.total_seconds()
     if not 0 <= seconds <= LONGEST_S:
         raise ValueError("give seconds, or a duration such as 500ms, 5m, 2h or 7d")
     return float(seconds)
@@ -36,15 +45,15 @@ def parse_size(value: object) -> int:
     return size
 
 
-def parse_time(value: object) -> datetime:
+def parse_time(value: object) -> dates.datetime:
     """A time without a zone is local."""
     try:
-        if isinstance(value, datetime):
-            return value.astimezone(UTC)
+        if isinstance(value, dates.datetime):
+            return value.astimezone(dates.UTC)
         if isinstance(value, str) and re.match(r"\d{4}-|\d{8}T", value):
-            return datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
+            return dates.datetime.fromisoformat(value.strip().upper()).astimezone(dates.UTC)
         ago = parse_duration(value.removesuffix("ago") if isinstance(value, str) else value)
-        return datetime.fromtimestamp(time.time() - ago, UTC)
+        return dates.datetime.fromtimestamp(time.time() - ago, dates.UTC)
     except (ValueError, OverflowError):
         raise ValueError("give an ISO 8601 time such as 2026-01-31T09:00, or an age such as 10m") from None
 
@@ -68,7 +77,7 @@ def signal_name(number: int) -> str:
 
 
 def format_time(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return dates.datetime.fromtimestamp(moment, dates.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def format_duration(seconds: float) -> str:

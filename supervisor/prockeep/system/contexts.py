@@ -1,6 +1,5 @@
 """Reading this process's context, and comparing it with another's."""
 
-import hashlib
 import json
 from functools import lru_cache
 
@@ -43,5 +42,7 @@ def handicap(context: Context) -> tuple[int, ...]:
 
 def key(context: Context) -> str:
     """Name the fork server for a context. Each release has its own, since an older one may lack a feature."""
+    import hashlib  # it loads OpenSSL, which a client need not wait for
+
     parts = [__version__, context.isolation, resources.ceilings(context.resources)]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,9 +1,11 @@
 """The Linux back end, read from /proc with the standard library alone."""
 
+from __future__ import annotations
+
+import _socket
 import ctypes
 import os
 import signal
-import socket
 import struct
 import sys
 from collections.abc import Iterable
@@ -145,17 +147,17 @@ def _socket_inodes(pid: int) -> list[str]:
     return inodes
 
 
-def peer_uid(connection: socket.socket) -> int:
+def peer_uid(connection: _socket.socket) -> int:
     return _peer(connection)[1]
 
 
-def peer_pid(connection: socket.socket) -> int | None:
+def peer_pid(connection: _socket.socket) -> int | None:
     """0 for a process that is outside this PID namespace."""
     return _peer(connection)[0]
 
 
-def _peer(connection: socket.socket) -> tuple[int, ...]:
-    return struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII")))
+def _peer(connection: _socket.socket) -> tuple[int, ...]:
+    return struct.unpack("iII", connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, struct.calcsize("iII")))
 
 
 def outer_pid(pid: int, namespace: str) -> int:

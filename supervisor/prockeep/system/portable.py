@@ -148,7 +148,7 @@ def peer_uid(connection: socket.socket) -> int:
     return int(struct.unpack_from("II", credentials)[1])
 
 
-def peer_pid(connection: socket.socket) -> int | None:
+def peer_pid(connection: socket.SocketType) -> int | None:
     """Only PID namespaces call for it."""
     return None
 

@@ -1,13 +1,16 @@
 """Users' text made harmless to a terminal."""
 
-import re
 import shlex
 
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from prockeep import lazy
+
+_UNSAFE = lazy.regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Control characters become visible escapes. Newlines and tabs stay."""
+    if text.replace("\n", "").isprintable():
+        return text
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -4,8 +4,6 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from prockeep.brief import lists
-from prockeep.brief.render import notice_lines
 from prockeep.cli import console
 from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
@@ -53,6 +51,9 @@ def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, 
         for part in client.iter_output(job[0], raw=raw, follow=follow, on_gap=console.note_gap, **options):
             console.write_bytes(part) if raw else console.write(console.job_text(part))
     elif is_brief or (invocation.json and not follow):
+        from prockeep.brief import lists
+        from prockeep.brief.render import notice_lines
+
         gaps: list[int] = []
         if not any(options[name] for name in ("tail", "since", "until_time")):
             options["tail"] = requests.DEFAULT_TAIL

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from prockeep.brief.briefing import services, unfixed
 from prockeep.cli import views
 from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
@@ -29,6 +28,8 @@ def status(invocation: Invocation, job: str | None, **options: Any) -> None:
 
 
 def _briefing_text(result: Briefing, with_workspace: bool) -> str:
+    from prockeep.brief.briefing import services, unfixed
+
     parts = [result.note and f"{one_line(result.note)}\n", services(result)]
     parts += [views.job_table(result, True, with_workspace, "No jobs."), unfixed(result)]
     return "\n".join(filter(None, parts))

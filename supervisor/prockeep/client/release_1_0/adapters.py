@@ -10,8 +10,8 @@ from prockeep.client.schema_files import read_schema
 from prockeep.client.streams.following import warn_of_gap as warn_of_gap
 from prockeep.client.transport.local import Local
 from prockeep.model import requests
+from prockeep.model.callbacks import OnGap, Progress
 from prockeep.model.replies import Line, Reply
-from prockeep.model.transfers import OnGap, Progress
 
 
 def _client(session: Any) -> Client:

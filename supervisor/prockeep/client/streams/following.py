@@ -7,10 +7,11 @@ from typing import Any
 
 from prockeep.client.session import Session
 from prockeep.model import requests
+from prockeep.model.callbacks import OnGap
 from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Stream, joined, runs
-from prockeep.model.transfers import Changed, OnGap, OutputBatch
+from prockeep.model.transfers import Changed, OutputBatch
 from prockeep.text.reading import Joiner, Reader
 
 _STARTING_POINTS = ("tail", "from_line", "cursor")

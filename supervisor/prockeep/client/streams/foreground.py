@@ -1,27 +1,27 @@
 """A run with the caller in the loop: its stdin streams in, and its output streams out."""
 
+from __future__ import annotations
+
 import os
 import stat
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
+from prockeep import lazy
 from prockeep.client.session import Session
-from prockeep.client.streams.following import Follower
 from prockeep.model import requests
-from prockeep.model.cursors import Cursor
-from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Job, number_of
-from prockeep.model.options import input_bytes
-from prockeep.model.replies import JOINED, UNMET, OneJob, Reply
-from prockeep.model.transfers import OnGap
+from prockeep.model.callbacks import OnGap, OnOutput
+from prockeep.model.jobs import Job
+from prockeep.model.replies import JOINED, UNMET, Reply
 from prockeep.model.values import replace
 
-OnOutput = Callable[[str, bytes], object]  # the stream's name, and exact bytes
+if TYPE_CHECKING:
+    from prockeep.client.streams import relaying
+else:
+    relaying = lazy.module("prockeep.client.streams.relaying")
 
-_READ_BYTES = 1 << 20
+_LINGER_S = 0.02  # a command that is over by then needs no threads
 
 
 def readable_stdin() -> IO[bytes] | None:
@@ -43,12 +43,13 @@ def run_attended(
     stdin: IO[Any] | None,
     on_start: Callable[[Job], object] | None,
     on_output: OnOutput | None,
-    on_gap: OnGap,
+    on_gap: OnGap | None,
 ) -> Reply:
     began = time.monotonic()
     waiting = {name: value for name, value in request.given().items() if name in requests.FinishRun.options}
     unconditional = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
-    at_once = {"max_wait": 0, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
+    linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
+    at_once = {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
     first = session.call(requests.Run(unconditional | at_once | {"stdin_streamed": stdin is not None}), Reply)
     job, is_reused = first.job, first.reason == "reused"
     if on_start:
@@ -59,12 +60,12 @@ def run_attended(
     if request.max_wait:
         waiting["max_wait"] = max(0, request.max_wait - (time.monotonic() - began))
     helpers = session.branch()
-    if stdin and not is_reused:
-        threading.Thread(target=_stream_in, args=(helpers, job, stdin), daemon=True).start()
-    follower = Follower(helpers, {"job": job.id}, on_gap)
-    printer = _Printer(follower, on_output) if on_output else None
+    if stdin and job.live and not is_reused:
+        relaying.start_streaming_in(helpers, job, stdin)
+    may_print = job.live or job.leftovers or job.lines or first.dropped_bytes
+    printer = relaying.Printer(helpers, job, on_output, on_gap) if on_output and may_print else None
     try:
-        cursor = None if is_reused and not on_output else str(Cursor(number_of(job)))
+        cursor = None if is_reused and not on_output else requests.START
         wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting})
         reply = session.ask(wait, Reply, is_continuing=True)
     finally:
@@ -74,53 +75,3 @@ def run_attended(
     if is_reused and not joins and reply.reason not in UNMET:
         reply = replace(reply, reason="reused")
     return reply.noting(first.note or (JOINED if session.is_brief else None)) if is_reused else reply
-
-
-def _stream_in(session: Session, job: Job, source: IO[Any]) -> None:
-    """Copy a file to a job's input. A terminal gets an end of file only after some input, or a REPL would end."""
-
-    def feed(**what: object) -> None:
-        session.call(requests.Feed({"job": job.id, "attempt": 1, **what}), OneJob, is_continuing=True)
-
-    has_fed = False
-    with suppress(ProckeepError):  # the job has ended, or closed its stdin
-        with suppress(OSError, ValueError):
-            while data := _read_some(source):
-                feed(data=data)
-                has_fed = True
-        if has_fed or not job.pty:
-            feed(eof=True)
-
-
-def _read_some(source: IO[Any]) -> bytes:
-    """Read what has come so far, where the file can tell."""
-    data = getattr(source, "read1", source.read)(_READ_BYTES)
-    return input_bytes(data) if isinstance(data, str) else bytes(data or b"")
-
-
-class _Printer:
-    def __init__(self, follower: Follower, on_output: OnOutput) -> None:
-        self._follower = follower
-        self._on_output = on_output
-        self._failure: BaseException | None = None
-        self._thread = threading.Thread(target=self._follow, daemon=True)
-        self._thread.start()
-
-    def finish(self, session: Session) -> None:
-        """Print the rest of the output, once the thread's own session is closed."""
-        self._thread.join()
-        if self._failure:
-            raise self._failure
-        self._follower.session = session
-        self._print(follow=False)
-
-    def _follow(self) -> None:
-        try:
-            with suppress(ProckeepError):
-                self._print(follow=True)
-        except BaseException as error:
-            self._failure = error
-
-    def _print(self, follow: bool) -> None:
-        for stream, data in self._follower.raw(follow):
-            self._on_output(stream.label, data)

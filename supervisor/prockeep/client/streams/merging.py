@@ -9,11 +9,12 @@ from typing import Any
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
 from prockeep.model import requests
+from prockeep.model.callbacks import OnGap
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Event, job_number
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.model.replies import Events, Line, OneJob
-from prockeep.model.transfers import Changed, OnGap, PrinterList
+from prockeep.model.transfers import Changed, PrinterList
 from prockeep.model.units import format_time
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of

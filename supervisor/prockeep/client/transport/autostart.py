@@ -12,8 +12,8 @@ from typing import NoReturn
 
 from prockeep.client.transport import denials
 from prockeep.home import Home, listen_at, listen_in_place_of
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
-from prockeep.model.transfers import Progress
 
 _SILENT_START_S = 60.0
 

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from prockeep.model import requests
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Exported
-from prockeep.model.transfers import Progress
 from prockeep.model.wire import to_json
 from prockeep.store import queries
 from prockeep.store.db import schema

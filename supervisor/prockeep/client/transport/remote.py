@@ -1,20 +1,22 @@
 """Calls to a home's supervisor. A call that loses it goes on with the next, under the same id."""
 
+from __future__ import annotations
+
+import _socket
+import _thread
 import json
 import os
-import socket
-import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 from prockeep.client.transport import autostart, denials
-from prockeep.home import Home, connect_to
+from prockeep.home import Home, bare_connection_to
 from prockeep.model import limits, protocol
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.notices import Notice
-from prockeep.model.transfers import Progress
 from prockeep.model.values import replace
 from prockeep.model.wire import from_json
 
@@ -35,9 +37,9 @@ class Remote:
     def __init__(self, home: Home, progress: Progress) -> None:
         self._home = home
         self._progress = progress
-        self._open: set[socket.socket] = set()
+        self._open: set[_socket.socket] = set()
         self._is_closed = False
-        self._confirming = threading.Lock()
+        self._confirming = _thread.allocate_lock()
         self._confirmed: str | None = None
 
     def call(
@@ -50,7 +52,7 @@ class Remote:
         began, fruitless, choices = time.monotonic(), 0, dict[str, str]()
         envelope, may_take_over = None, True
         while fruitless < _MAX_FRUITLESS_TRIES:
-            with self._connect(may_start, is_continuing) as connection:
+            with closing(self._connect(may_start, is_continuing)) as connection:
                 envelope = envelope or compose()
                 takes_over = may_take_over and envelope.caller.inherited is not None and _sees(connection)
                 line = replace(envelope, choices=choices, may_take_over=takes_over).encode()
@@ -80,7 +82,7 @@ class Remote:
         self._is_closed = True
         for connection in list(self._open):
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(_socket.SHUT_RDWR)
 
     def take_confirmed(self) -> str | None:
         """Return the id of the last call that has moved a reader's place, once."""
@@ -92,14 +94,14 @@ class Remote:
         if self._is_closed:
             raise ProckeepError("cancelled", "the client was closed", "jobs run on; use a new client")
 
-    def _connect(self, may_start: bool, is_continuing: bool) -> socket.socket:
+    def _connect(self, may_start: bool, is_continuing: bool) -> _socket.socket:
         home, began, deaths = self._home, time.monotonic(), 0
         give_up_at = began + _START_PATIENCE_S
         autostart.check_owner(home)
         while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
             self.check_open()
             try:
-                return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
+                return bare_connection_to(home.socket, protocol.SILENCE_LIMIT_S)
             except OSError as error:
                 if denial := denials.of_socket(home.socket, "connect to", error):
                     raise Unavailable(denial) from None
@@ -126,22 +128,21 @@ class Remote:
         hint = f"jobs run on; unless a repair is under way, replace the supervisor with `kill {pid}`"
         raise Unavailable(ProckeepError("cannot_start", message, hint))
 
-    def _exchange(self, connection: socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:
+    def _exchange(self, connection: _socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:
         """Send a line, and read the answer. That is empty if the supervisor went away, having made `choices`."""
         self._open.add(connection)
         try:
             self.check_open()
             with suppress(BrokenPipeError):  # a refusal may be waiting
-                connection.sendall(line, getattr(socket, "MSG_NOSIGNAL", 0))
-            with connection.makefile("rb", 1 << 16) as lines:
-                for answer in lines:
-                    message: dict[str, Any] = json.loads(answer) if answer.endswith(b"}\n") else {}
-                    if "progress" in message:
-                        self._progress(*message["progress"])
-                    elif "choices" in message:
-                        choices.update(message["choices"])
-                    elif message:
-                        return message
+                connection.sendall(line, getattr(_socket, "MSG_NOSIGNAL", 0))
+            for answer in _lines(connection):
+                message: dict[str, Any] = json.loads(answer) if answer.endswith(b"}") else {}
+                if "progress" in message:
+                    self._progress(*message["progress"])
+                elif "choices" in message:
+                    choices.update(message["choices"])
+                elif message:
+                    return message
         except TimeoutError:
             raise self._unresponsive() from None
         except ConnectionError:
@@ -151,13 +152,13 @@ class Remote:
         self.check_open()
         return {}
 
-    def _confirm(self, connection: socket.socket, call: str, has_notices: bool) -> None:
+    def _confirm(self, connection: _socket.socket, call: str, has_notices: bool) -> None:
         """Say that an answer has arrived. After notices, wait until that is stored, so that no crash repeats them."""
         with self._confirming:
             self.check_open()
             self._confirmed = call
             with suppress(OSError):
-                connection.sendall(protocol.CONFIRMATION, getattr(socket, "MSG_NOSIGNAL", 0))
+                connection.sendall(protocol.CONFIRMATION, getattr(_socket, "MSG_NOSIGNAL", 0))
                 if has_notices:
                     connection.recv(1)  # it hangs up then; a heartbeat says that it is slow, and we go on
 
@@ -173,7 +174,17 @@ class Remote:
         return ProckeepError("daemon_unresponsive", message, hint)
 
 
-def _sees(connection: socket.socket) -> bool:
+def _lines(connection: _socket.socket) -> Iterator[bytes]:
+    begun: list[bytes] = []
+    while data := connection.recv(1 << 16):
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield b"".join([*begun, end])
+            begun.clear()
+        begun.append(rest)
+
+
+def _sees(connection: _socket.socket) -> bool:
     """Tell whether the supervisor is in our PID namespace, or in one within it."""
     from prockeep.system import backend
 

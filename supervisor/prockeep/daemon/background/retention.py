@@ -19,10 +19,10 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.settings import SettingsChanged
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import requests
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Pruned
-from prockeep.model.transfers import Progress
 from prockeep.store.db.statements import Database
 from prockeep.store.maintenance import retention
 from prockeep.store.maintenance.retention import Limits, SweepResult

@@ -39,6 +39,8 @@ class StartOperation:
             await self.json.check_schema(request.schema, deadline)
         job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
         has_begun = await self.jobs.has_begun(job, 1, deadline)
+        if has_begun and not is_reused and isinstance(request, requests.Run) and request.linger:
+            await self.jobs.until(job, lambda each: not each.record.live, request.linger)
         record, start = self.jobs.record(job), WaitStart.at(Cursor(job))
         if is_reused:
             start = await start_of_reuse(self.jobs, self.store.db, call, request, job)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.model import requests
-from prockeep.model.cursors import NOW, Cursor
+from prockeep.model.cursors import Cursor
 from prockeep.model.record import Record
+from prockeep.model.requests import NOW
 from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, readers

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sqlalchemy.schema import CreateIndex, CreateTable
 
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
-from prockeep.model.transfers import Progress
 from prockeep.store.db.connections import explain, open_reader, open_writer, transaction
 from prockeep.store.db.statements import DIALECT, Database
 from prockeep.store.db.tables import metadata

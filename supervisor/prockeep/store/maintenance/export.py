@@ -10,10 +10,10 @@ from sqlalchemy import select
 
 from prockeep.home import open_private
 from prockeep.model import requests
+from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Exported, Line
-from prockeep.model.transfers import Progress
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
 from prockeep.store.db.connections import explain, open_writer, transaction

@@ -12,9 +12,9 @@ from sqlalchemy import select
 from zstandard import ZstdError
 
 from prockeep.home import open_private
+from prockeep.model.callbacks import Progress
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Repaired
-from prockeep.model.transfers import Progress
 from prockeep.store.db.connections import open_reader, open_writer, transaction
 from prockeep.store.db.schema import create_tables, revision_of, revisions
 from prockeep.store.db.statements import Statement, given

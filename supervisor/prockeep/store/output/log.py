@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
-from prockeep.model.cursors import NOW, START, Cursor, bad_cursor
+from prockeep.model.cursors import Cursor, bad_cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.output import Form, Piece, Stream
+from prockeep.model.requests import NOW, START
 from prockeep.store.db.statements import Database, Statement, constant, given
 from prockeep.store.db.tables import bodies, chunks, jobs, logs
 from prockeep.store.jobs.records import no_such_job
