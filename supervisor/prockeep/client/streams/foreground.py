@@ -63,7 +63,7 @@ def run_attended(
     if stdin and job.live and not is_reused:
         relaying.start_streaming_in(helpers, job, stdin)
     may_print = job.live or job.leftovers or job.lines or first.dropped_bytes
-    printer = relaying.Printer(helpers, job, on_output, on_gap) if on_output and may_print else None
+    printer = relaying.OutputRelay(helpers, job, on_output, on_gap) if on_output and may_print else None
     try:
         cursor = None if is_reused and not on_output else requests.START
         wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting})

@@ -42,7 +42,7 @@ def _read_some(source: IO[Any]) -> bytes:
     return input_bytes(data) if isinstance(data, str) else bytes(data or b"")
 
 
-class Printer:
+class OutputRelay:
     def __init__(self, session: Session, job: Job, on_output: OnOutput, on_gap: OnGap | None) -> None:
         self._follower = Follower(session, {"job": job.id}, on_gap or warn_of_gap)
         self._on_output = on_output

@@ -35,7 +35,7 @@ BLOCKS = select(signature_blocks.c.id, signature_blocks.c.size, signature_blocks
 _BY_ID = Statement(BLOCKS.where(signature_blocks.c.id == given("block")))
 
 
-class Block(NamedTuple):
+class SignatureBlock(NamedTuple):
     id: int
     size: int  # of each signature
     members: int
@@ -49,22 +49,22 @@ class Block(NamedTuple):
         return _STRIPE_BYTES // self.members
 
 
-def add(db: Database, signatures: list[bytes], jobs: list[int]) -> Block:
+def add(db: Database, signatures: list[bytes], jobs: list[int]) -> SignatureBlock:
     size, count, joined = len(signatures[0]), len(signatures), b"".join(signatures)
     added = _ADD.run(db, version=VERSION, size=size, count=count, oldest_job=min(jobs), newest_job=max(jobs))
-    block = Block(added.lastrowid or 0, size, count)
+    block = SignatureBlock(added.lastrowid or 0, size, count)
     columns, step = [joined[index::size] for index in range(size)], block.stripe_columns
     for number, first in enumerate(range(0, size, step)):
         _ADD_STRIPE.run(db, id=block.id * _STRIPES + number, bits=b"".join(columns[first : first + step]))
     return block
 
 
-def remove(db: Database, block: Block) -> None:
+def remove(db: Database, block: SignatureBlock) -> None:
     _DELETE_STRIPES.run(db, first=block.id * _STRIPES)
     _DELETE.run(db, block=block.id)
 
 
-def read_signatures(db: Database, block: Block) -> dict[int, bytes]:
+def read_signatures(db: Database, block: SignatureBlock) -> dict[int, bytes]:
     """Read a whole block, by slot."""
     columns = b"".join(row[0] for row in _ALL_STRIPES.rows(db, first=block.id * _STRIPES))
     return {block.first_slot + place: columns[place :: block.members] for place in range(block.members)}
@@ -76,12 +76,12 @@ def signature_reader(db: Database) -> Callable[[int], bytes | None]:
     @lru_cache(8)
     def read(block: int) -> dict[int, bytes]:
         row = _BY_ID.row(db, block=block)
-        return read_signatures(db, Block._make(row)) if row else {}
+        return read_signatures(db, SignatureBlock._make(row)) if row else {}
 
     return lambda slot: read(slot // SLOTS).get(slot) or None
 
 
-def read_columns(db: Database, block: Block, indexes: Iterable[int]) -> Callable[[int], bytes]:
+def read_columns(db: Database, block: SignatureBlock, indexes: Iterable[int]) -> Callable[[int], bytes]:
     """Read some columns, and return a function that gives one by its index."""
     first, step, count = block.id * _STRIPES, block.stripe_columns, block.members
     ids = json.dumps([first + index // step for index in indexes])

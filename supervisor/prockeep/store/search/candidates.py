@@ -15,7 +15,7 @@ from prockeep.store.db.tables import chunks, jobs, logs, signature_blocks, signa
 from prockeep.store.output.chunks import TextKind
 from prockeep.store.output.log import Filter
 from prockeep.store.search import blocks
-from prockeep.store.search.blocks import BLOCKS, Block
+from prockeep.store.search.blocks import BLOCKS, SignatureBlock
 from prockeep.store.search.signatures import VERSION, SignatureFilter
 
 _FIRST_PAGE, _LARGEST_PAGE = 8, 512  # jobs
@@ -121,7 +121,7 @@ class Candidates:
 
     def _test_blocks(self, oldest: int, newest: int) -> None:
         slots: list[int] = []
-        for block in map(Block._make, _BLOCKS_OF_JOBS.rows(self._db, oldest=oldest, newest=newest)):
+        for block in map(SignatureBlock._make, _BLOCKS_OF_JOBS.rows(self._db, oldest=oldest, newest=newest)):
             if block.id not in self._tested_blocks:
                 self._checkpoint()
                 self._tested_blocks.add(block.id)

@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select, update
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import chunks, signature_blocks, signatures
 from prockeep.store.search import blocks
-from prockeep.store.search.blocks import BLOCKS, CAPACITY, SLOTS, Block
+from prockeep.store.search.blocks import BLOCKS, CAPACITY, SLOTS, SignatureBlock
 from prockeep.store.search.signatures import MOST_BYTES, VERSION
 
 ROOM_NEEDED = CAPACITY * MOST_BYTES
@@ -43,15 +43,15 @@ class Gathering(NamedTuple):
     """One block to write."""
 
     size: int
-    replaces: Block | None
+    replaces: SignatureBlock | None
 
 
 def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
     """With `only_full`, signatures wait until they fill a block, since more are about to come."""
     if row := _WITH_HOLES.row(db):
-        return Gathering(row["size"], Block._make(row))
+        return Gathering(row["size"], SignatureBlock._make(row))
     for size, count in _LOOSE_SIZES.rows(db):
-        block = Block._make(row) if (row := _WITH_ROOM.row(db, size=size)) else None
+        block = SignatureBlock._make(row) if (row := _WITH_ROOM.row(db, size=size)) else None
         members = block.members if block else 0
         if count >= (CAPACITY if only_full else 2 + members // _GROWTH):
             return Gathering(size, block)
