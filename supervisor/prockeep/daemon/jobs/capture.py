@@ -170,7 +170,8 @@ class Capture:
             quiet_s = self._keeper.report.get("quiet_s") if is_latest else None
             self._printed_at = time.monotonic() if quiet_s is None else self._keeper.heard_at - quiet_s
         size = batch.stored_bytes + len(batch.tip.stdout) + len(batch.tip.stderr)
-        await self._writer.commit(batch.store, None if is_small and self._keeper.has_ended else size)
+        commit = self._writer.commit_small if is_small else self._writer.commit
+        await commit(batch.store, None if is_small and self._keeper.has_ended else size)
         # Under a tiny cap a small batch may be the whole spool, for which the job is waiting.
         may_gather = batch.mark.position - ingest.mark.position < min(_FLOOD_BYTES, caps.spool_bound // 2)
         ingest.accept(batch)

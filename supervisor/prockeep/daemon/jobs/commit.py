@@ -30,7 +30,7 @@ class Committer:
             if change is None:
                 return None
             try:
-                await self._writer.commit(partial(_save, change=change))
+                await self._writer.commit_small(partial(_save, change=change))
             except ProckeepError:
                 if not even_unsaved:
                     raise

@@ -182,7 +182,7 @@ class JobTable:
 
         try:
             self._files.write(JobFile(record, inherited, request))
-            await self._store.writer.commit(add, _RECORD_BYTES)
+            await self._store.writer.commit_small(add, _RECORD_BYTES)
         except BaseException:
             self._files.remove(record.id)
             raise

@@ -51,8 +51,12 @@ class SendOperation:
     replies: ReplyBuilder
 
     async def __call__(self, call: Call, request: requests.Send) -> Reply:
-        job, deadline = self.jobs.choose(call, request.job), call.deadline
+        job = self.jobs.choose(call, request.job)
         check_conditions(request)
+        with self.jobs.waiters.follow(job):
+            return await self._send(call, request, job, call.deadline)
+
+    async def _send(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Reply:
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
         last_reply = attempt.last_reply if (attempt := self.jobs.attempt(job)) else None
         try:

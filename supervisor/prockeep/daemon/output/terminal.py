@@ -21,6 +21,7 @@ class LiveTerminal:
         self.prompts = 0  # how often bracketed paste was turned on, as a line editor does for each prompt
         self._emulator = emulator
         self._lock = threading.Lock()
+        self._view: View | None = None  # kept until the screen changes
         self._answers: list[tuple[int, bytes]] = []
         self._unsaved_bytes = 0
         self._unsaved_s = 0.0
@@ -30,7 +31,7 @@ class LiveTerminal:
         if position > self.position:
             began = time.thread_time()
             with self._lock:
-                answer = self._emulator.feed(data)
+                answer, self._view = self._emulator.feed(data), None
             self.position = position
             self.prompts += data.count(_PASTE_ON)
             self._unsaved_bytes += len(data)
@@ -42,6 +43,7 @@ class LiveTerminal:
         if position > self.position:
             with self._lock:
                 self._emulator.resize(rows, cols)
+                self._view = None
             self.position, self._is_resized = position, True
 
     def take_answers(self) -> list[tuple[int, bytes]]:
@@ -61,7 +63,8 @@ class LiveTerminal:
 
     def view(self) -> View:
         with self._lock:
-            return self._emulator.view()
+            self._view = self._view or self._emulator.view()
+            return self._view
 
     def close(self) -> None:
         with self._lock:

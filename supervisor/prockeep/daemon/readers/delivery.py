@@ -120,7 +120,7 @@ class Deliveries:
             inbox.reader = ahead
         positions = {job: inbox.position_of(job) for job in delivery.moves}
         with suppress(ProckeepError):  # on a full disk, the reader is told again
-            before = await self._store.writer.commit(save)
+            before = await self._store.writer.commit_small(save)
             self._receipts[delivery.call.id] = _Receipt(name, before, positions)
             if len(self._receipts) > _KEPT_RECEIPTS:
                 del self._receipts[next(iter(self._receipts))]

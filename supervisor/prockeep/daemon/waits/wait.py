@@ -72,7 +72,8 @@ class JobWait:
         is_polled, poll_s = bool(request.until_port) or self.input is not InputRule.IGNORED, _FIRST_POLL_S
         waiters, is_timed = self.jobs.waiters, request.quiet is not None or self.idle
         followed = [job] if pattern or is_timed or self.input is not InputRule.IGNORED else []
-        await self.deadline.or_none(self.jobs.store_resting(followed))
+        if followed and not self.sent:  # `send` has just caught up
+            await self.deadline.or_none(self.jobs.store_resting(followed))
         with waiters.follow(*followed), waiters.watch(job) as bell:
             while True:
                 runner, is_last_look = self.jobs.runners.get(job), self.deadline.has_passed

@@ -1,4 +1,4 @@
-"""The one connection that writes, on a thread of its own."""
+"""The one connection that writes. All that may wait for the disk or for a lock runs on a thread of its own."""
 
 import asyncio
 import os
@@ -15,6 +15,10 @@ from prockeep.store.db.statements import Database
 T = TypeVar("T")
 _RESERVE_BYTES = 1 << 20  # given back on a full disk, so that outcomes can still be recorded
 _HEADROOM_BYTES = 1 << 20
+_SMALL_COMMITS_PER_CHECKPOINT = 80  # about SQLite's own 1,000 pages
+_PATIENT = "PRAGMA busy_timeout = 5000; PRAGMA wal_autocheckpoint = 1000"
+_NO_CHECKPOINT = "PRAGMA busy_timeout = 5000; PRAGMA wal_autocheckpoint = 0"
+_NEVER_WAITING = "PRAGMA busy_timeout = 0; PRAGMA wal_autocheckpoint = 0"
 
 
 class Writer:
@@ -23,6 +27,10 @@ class Writer:
         self._home = home
         self._db = db
         self._thread = ThreadPoolExecutor(1, "writer")
+        self._queued = 0
+        self._small_commits = 0
+        self._is_warm = False  # the thread is idle, and a small commit was the last thing written
+        self._settings = _PATIENT
         self._has_reserve = False
         self._make_reserve()
 
@@ -33,11 +41,53 @@ class Writer:
         """
         return await self.outside_transaction(lambda db: self._commit(change, needs_bytes))
 
+    async def commit_small(self, change: Callable[[Database], T], needs_bytes: int | None = None) -> T:
+        """Commit a few rows. Where nothing can make that wait, do it here: the thread would take twice as long.
+
+        SQLite waits for the disk in a checkpoint and in the commit after it, so those two always go to the thread.
+        """
+        self._small_commits += 1
+        if self._small_commits % _SMALL_COMMITS_PER_CHECKPOINT == 0:
+            self._submit(self._checkpoint)
+        if self._is_warm:
+            with suppress(sqlite3.Error, OSError):  # the thread waits for a lock, and explains any other failure
+                return self._commit_small(change, needs_bytes, _NEVER_WAITING)
+        result = await self.outside_transaction(lambda db: self._commit_small(change, needs_bytes, _NO_CHECKPOINT))
+        self._is_warm = not self._queued and self._settings == _NO_CHECKPOINT
+        return result
+
     async def outside_transaction(self, work: Callable[[Database], T]) -> T:
         try:
-            return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, work, self._db))
+            return await asyncio.shield(self._submit(work))
         except Exception as error:
             raise explain(error, self._home.database) or error from None
+
+    def _submit(self, work: Callable[[Database], T]) -> "asyncio.Future[T]":
+        def patiently() -> T:
+            self._use(_PATIENT)
+            return work(self._db)
+
+        def count_done(_: object) -> None:
+            self._queued -= 1
+
+        self._queued, self._is_warm = self._queued + 1, False
+        future = asyncio.get_running_loop().run_in_executor(self._thread, patiently)
+        future.add_done_callback(count_done)
+        return future
+
+    def _commit_small(self, change: Callable[[Database], T], needs_bytes: int | None, settings: str) -> T:
+        self._use(settings)
+        return self._commit(change, needs_bytes)
+
+    def _use(self, settings: str) -> None:
+        if settings != self._settings:
+            self._db.executescript(settings)
+            self._settings = settings
+
+    def _checkpoint(self, db: Database) -> None:
+        with suppress(sqlite3.Error):
+            if self._may_write():
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def close(self) -> None:
         """Fold the WAL into the file first: if it has been deleted, only this connection still has its commits."""
