@@ -31,9 +31,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    from importlib import import_module
-
     if name in __all__:
+        from importlib import import_module
+
         for source in ("model.errors", "model.jobs", "model.replies", "client.client"):
             if found := getattr(import_module(f"prockeep.{source}"), name, None):
                 return found

@@ -12,8 +12,8 @@ from prockeep import Client
 from prockeep.daemon.output.spool_reader import read_spool
 from prockeep.home import connect_to
 from prockeep.keeper.spool import OPENINGS, Mark, framing
+from prockeep.model.caller import Caller
 from prockeep.model.protocol import Envelope
-from prockeep.model.requests import Caller
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, marked
 

@@ -1,8 +1,8 @@
 import pytest
 
+from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome, plan_retry
 from prockeep.model.record import Record, Spec
-from prockeep.model.states import Trigger
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from prockeep import ProckeepError
 from prockeep.model import requests
+from prockeep.model.caller import Caller
 from prockeep.model.protocol import Envelope
 
 JSON = st.recursive(
@@ -24,5 +25,5 @@ def test_any_arguments_are_refused_or_survive_the_wire(op, data):
     except ProckeepError as error:
         assert error.code == "bad_argument"
         return
-    sent = Envelope.parse(Envelope("1", op, "id", request.given(), requests.Caller("/")).encode())
+    sent = Envelope.parse(Envelope("1", op, "id", request.given(), Caller("/")).encode())
     assert repr(kind(sent.arguments).given()) == repr(request.given())

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import select
 import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -34,6 +33,8 @@ def write_bytes(data: bytes, descriptor: int = 1) -> None:
         try:
             remaining = remaining[os.write(descriptor, remaining) :]
         except BlockingIOError:  # Node leaves pipes in this mode
+            import select
+
             select.select([], [descriptor], [])
         except OSError as error:
             raise OutputClosed(error) from None

@@ -1,7 +1,6 @@
 """How a command and its flags are declared. Most flags are made from the options that each operation declares."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any, Literal
 
 from prockeep.cli.invocation import Invocation
@@ -92,7 +91,7 @@ def command(*parameters: Parameter, flags_come_first: bool = False) -> Callable[
 
 
 def load_command(name: str) -> Command:
-    found: Command = getattr(import_module(f"prockeep.cli.commands.{MODULES[name]}"), name)
+    found: Command = getattr(__import__(f"prockeep.cli.commands.{MODULES[name]}", fromlist=[name]), name)
     return found
 
 

@@ -1,14 +1,13 @@
 """Who is calling: the agent's process, and the name of its reader."""
 
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from prockeep.model import options as kinds
-from prockeep.model.record import ProcessId
+from prockeep.model.caller import ProcessId
 
 if TYPE_CHECKING:
     from prockeep.system.process import ProcessInfo
@@ -30,6 +29,8 @@ def session_reader() -> str | None:
 def reader_for_session(session: str) -> str:
     with suppress(ValueError):
         return kinds.READER.parse(session)
+    import zlib
+
     return f"session:{zlib.crc32(session.encode(errors='replace')):x}"
 
 

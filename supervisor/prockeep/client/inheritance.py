@@ -5,7 +5,7 @@ import os
 from prockeep.client import agents
 from prockeep.client.locales import as_utf_8
 from prockeep.client.transport import denials
-from prockeep.model.record import Inherited
+from prockeep.model.caller import Inherited
 from prockeep.model.values import replace
 from prockeep.system import backend, contexts
 from prockeep.system.process import PIDS

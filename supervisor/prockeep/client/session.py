@@ -16,9 +16,9 @@ from prockeep.client.workspaces import current_directory, find_workspace, has_cu
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.callbacks import Progress
+from prockeep.model.caller import Caller, Inherited
 from prockeep.model.errors import ProckeepError
 from prockeep.model.protocol import Envelope
-from prockeep.model.record import Inherited
 from prockeep.model.wire import from_json
 from prockeep.text.printable import shortened
 
@@ -92,6 +92,10 @@ class Session:
 
         return Local(self.db or self.home.database, self.progress)
 
+    @property
+    def has_reader(self) -> bool:
+        return bool(self._reader) or (self._reader is None and self.is_brief)
+
     def with_reader(self) -> Session:
         """Return a session that has a reader, if need be the default one."""
         session = self._copy()
@@ -147,15 +151,15 @@ class Session:
         is_read = is_read and caller.reader is not None
         return Envelope(__version__, request.op, os.urandom(12).hex(), arguments, caller, 0, is_read, sys.executable)
 
-    def _caller(self, request: requests.Request) -> requests.Caller:
+    def _caller(self, request: requests.Request) -> Caller:
         reader = self._default_reader() if self._reader is None and self.is_brief else self._reader or None
         workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
         if not request.inherits:
-            return requests.Caller(workspace, cwd, self._who, reader=reader)
+            return Caller(workspace, cwd, self._who, reader=reader)
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None
-        return requests.Caller(workspace, cwd, self._who, self.inherited(), reader, agent)
+        return Caller(workspace, cwd, self._who, self.inherited(), reader, agent)
 
     def _default_reader(self) -> str:
         return agents.session_reader() or f"workspace:{self.workspace}"

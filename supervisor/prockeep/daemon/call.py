@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.callbacks import Progress
+from prockeep.model.caller import Caller, Inherited
 from prockeep.model.errors import bad_argument
-from prockeep.model.record import Inherited, PendingStop
-from prockeep.model.requests import Caller
+from prockeep.model.record import PendingStop
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 
 from prockeep.daemon.keepers.sources import KeeperSources
+from prockeep.model.caller import Caller
 from prockeep.model.context import Context, sandboxed
 from prockeep.model.protocol import Envelope
-from prockeep.model.requests import Caller
 from prockeep.model.values import replace
 from prockeep.system import contexts
 from prockeep.system.process import MOUNTS, PIDS, ROOT

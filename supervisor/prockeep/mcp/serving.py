@@ -1,11 +1,12 @@
 """What every MCP server here shares: blocking handlers that can be cancelled, progress, and the transports."""
 
+import asyncio
 import json
 import signal
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -19,6 +20,7 @@ from starlette.types import ASGIApp
 from prockeep import __version__
 from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
+from prockeep.mcp.stdio import Wire
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.options import Arguments, Option
 
@@ -78,7 +80,7 @@ class CallRunner:
     def __init__(self, new_client: NewClient, identify: Callable[[Any], dict[str, Any]] = lambda _: {}) -> None:
         self._new_client = new_client
         self._identify = identify
-        self._threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
+        self._threads = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
         self._answered: dict[object, Client] = {}
         self._retracting = anyio.Lock(fast_acquire=True)
 
@@ -107,27 +109,19 @@ class CallRunner:
     async def _retract(self, client: Client) -> None:
         with anyio.CancelScope(shield=True):
             async with self._retracting:
-                await anyio.to_thread.run_sync(client.retract, limiter=self._threads)
+                await asyncio.get_running_loop().run_in_executor(self._threads, client.retract)
 
     async def _in_thread(self, context: Any, work: Callable[[], T]) -> T:
-        failure = None
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_report_progress, context)
-            try:
-                answer = await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
-            except ProckeepError as error:  # a task group would wrap it
-                failure = error
-            tasks.cancel_scope.cancel()
-        if failure:
-            raise failure
-        return answer
-
-
-async def _report_progress(context: Any) -> None:
-    for ticks in count(1):
-        await anyio.sleep(_PROGRESS_EVERY_S)
-        with suppress(Exception):  # a client that has gone needs none
-            await context.session.report_progress(ticks, None, f"waited {ticks * _PROGRESS_EVERY_S:.0f} s")
+        """A cancelled call leaves its thread, which ends once its client is closed."""
+        answer, ticks = asyncio.get_running_loop().run_in_executor(self._threads, work), 0
+        try:
+            while not (await asyncio.wait([answer], timeout=_PROGRESS_EVERY_S))[0]:
+                ticks += 1
+                with suppress(Exception):  # a client that has gone needs no progress
+                    await context.session.report_progress(ticks, None, f"waited {ticks * _PROGRESS_EVERY_S:.0f} s")
+            return answer.result()
+        finally:
+            answer.cancel()
 
 
 def tool_server(
@@ -165,10 +159,11 @@ def takes_tasks(context: Any) -> bool:
 
 def serve_stdio(server: Server[Any]) -> None:
     async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        wire: Any = Wire()
+        async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the thread that reads stdin cannot be interrupted
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a call's thread cannot be interrupted
     anyio.run(serve)
 
 

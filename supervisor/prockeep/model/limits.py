@@ -17,6 +17,8 @@ MAX_LISTED = 100_000
 MAX_GROUPS = 500_000
 MAX_TERMINAL_SIDE = 1000
 
+DEFAULT_GRACE_S = 5.0  # between a stop's first signal and KILL
+
 
 def check_size(what: str, size: int, limit: int, hint: str) -> None:
     if size > limit:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from enum import Flag, auto
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from prockeep.model import limits, units
 from prockeep.model.errors import ProckeepError, quoted, suggest
@@ -21,14 +21,22 @@ D = TypeVar("D")
 _LONGEST_PATH = 4095
 
 
-class Kind(NamedTuple, Generic[T]):
+class Kind(Generic[T]):
     """A type of value. `parse` raises ValueError with a hint, and accepts its own results."""
 
-    metavar: str
-    json_type: str
-    parse: Callable[[Any], T]
-    python_type: str = "str"  # what a Python caller may pass, as an annotation
-    choices: tuple[str, ...] = ()
+    def __init__(
+        self,
+        metavar: str,
+        json_type: str,
+        parse: Callable[[Any], T],
+        python_type: str = "str",
+        choices: tuple[str, ...] = (),
+    ) -> None:
+        self.metavar = metavar
+        self.json_type = json_type
+        self.parse = parse
+        self.python_type = python_type  # what a Python caller may pass, as an annotation
+        self.choices = choices
 
 
 class Offered(Flag):

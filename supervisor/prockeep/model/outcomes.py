@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from prockeep.model.lifecycle import Trigger, Wanted
 from prockeep.model.record import Record, Spec
-from prockeep.model.states import Trigger, Wanted
 
 STABLE_AFTER_S = 60.0  # an attempt that ran this long resets the backoff
 

@@ -5,9 +5,9 @@ import os
 import re
 from typing import Any
 
+from prockeep.model.caller import Caller
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.options import input_bytes
-from prockeep.model.requests import Caller
 from prockeep.model.values import Value
 from prockeep.model.wire import from_json, to_json
 

@@ -2,17 +2,17 @@
 
 import time
 from signal import SIGTERM
-from typing import NamedTuple
 
-from prockeep.model.context import Context
+from prockeep.model.caller import ProcessId
 from prockeep.model.job_options import StoredOptions
 from prockeep.model.jobs import Job, job_id
-from prockeep.model.states import LIVE, WAITING, State, Wanted, has_failed
+from prockeep.model.lifecycle import Wanted
+from prockeep.model.limits import DEFAULT_GRACE_S
+from prockeep.model.states import LIVE, WAITING, State, has_failed
 from prockeep.model.units import format_time
 from prockeep.model.values import Value, field
 
 CRASH_LOOP_FAILURES = 3
-DEFAULT_GRACE_S = 5.0
 
 
 class Check(Value):
@@ -51,17 +51,6 @@ class Spec(StoredOptions):
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
 
 
-class Inherited(Value):
-    """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
-
-    environment: dict[str, str]
-    umask: int
-    open_files: int
-    stdin: str = ""
-    context: Context | None = None  # release 1.0 gives none
-    fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
-
-
 class PendingStop(Value):
     by: str
     signal: int = SIGTERM.value
@@ -69,13 +58,6 @@ class PendingStop(Value):
     is_failure: bool = False  # a restart that follows it waits, and counts towards a crash loop
     reader: str | None = None  # who asked for it, and so needs no notice of it
     yields_name: bool = False  # a new job has taken the name, and starts once this one has gone
-
-
-class ProcessId(NamedTuple):
-    """The start time tells a process from a later one with the same PID."""
-
-    pid: int
-    started: int
 
 
 class Origin(Value):

@@ -7,9 +7,8 @@ from prockeep.model import options as kinds
 from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.keys import key_bytes
+from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.options import Arguments, Offered, choice, input_bytes, integer, option, required
-from prockeep.model.record import DEFAULT_GRACE_S, Inherited, ProcessId
-from prockeep.model.values import Value
 
 DEFAULT_MAX_CHARS = 8000
 DEFAULT_TAIL = 100
@@ -21,16 +20,6 @@ _CHARS = integer(1, limits.MAX_REPLY_CHARS)
 _LIMIT = integer(1, limits.MAX_LISTED)
 _JOB_HELP = "An id such as j7, a name, or pid:N"
 _NONE: list[str] = []
-
-
-class Caller(Value):
-    workspace: str | None  # None sees every workspace
-    cwd: str = "/"
-    who: str = "a client"
-    inherited: Inherited | None = None
-    reader: str | None = None
-    agent: ProcessId | None = None
-    root: str = ""  # set by the supervisor: the prefix under which it sees the files that the caller sees
 
 
 class Request(Arguments):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _socket
-import ctypes
 import os
 import signal
 import struct
@@ -13,6 +12,7 @@ from contextlib import suppress
 
 assert sys.platform == "linux"  # for another platform, mypy reads no further
 
+from prockeep.system.linux_context import call_libc
 from prockeep.system.linux_context import cgroup as cgroup
 from prockeep.system.linux_context import confinements as confinements
 from prockeep.system.linux_context import has_own_process_table as has_own_process_table
@@ -41,8 +41,6 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 _ROLES = frozenset(ProcessRole)
 _RT_SIGACTION = {"x86_64": 13, "aarch64": 134}.get(os.uname().machine)
 _RESERVED_SIGNALS = (32, 33)
-_libc = ctypes.CDLL(None)
-_prctl = _libc.prctl
 
 
 def boot_id() -> str:
@@ -55,18 +53,18 @@ def boot_id_in_release_1_0() -> str:
 
 
 def take_role(role: ProcessRole) -> None:
-    _prctl(_PR_SET_NAME, role.encode(), 0, 0, 0)
+    call_libc("prctl", _PR_SET_NAME, role.encode(), 0, 0, 0)
     if role is ProcessRole.KEEPER:
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     elif role is ProcessRole.WORKER:
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        call_libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def restore_reserved_signals() -> None:
     """glibc's `posix_spawn` leaves its own two signals ignored, and its `sigaction` will not touch them."""
     default_action = bytes(32)
     for number in _RESERVED_SIGNALS if _RT_SIGACTION else ():
-        _libc.syscall(_RT_SIGACTION, number, default_action, None, 8)
+        call_libc("syscall", _RT_SIGACTION, number, default_action, None, 8)
 
 
 def process(pid: int) -> ProcessInfo | None:

@@ -1,6 +1,7 @@
 """What a Linux process hands on to its children besides its environment: its scheduling, and its isolation."""
 
-import ctypes
+import _ctypes
+import errno
 import os
 import sys
 from contextlib import suppress
@@ -34,13 +35,22 @@ _SANDBOXES = {
 _FILTERS = "restrictions on system calls"
 _IOPRIO_SET = {"x86_64": 251, "aarch64": 30}.get(os.uname().machine)  # ioprio_get is the next
 _IOPRIO_WHO_PROCESS, _IOPRIO_CLASS_SHIFT = 1, 13
-_syscall = ctypes.CDLL(None, use_errno=True).syscall
+_libc = _ctypes.dlopen(None)  # type: ignore[arg-type]
+
+
+def call_libc(name: str, *arguments: int | bytes | None) -> int:
+    """Call a C function through the private half of `ctypes`, which takes a fifth as long to import.
+
+    tests/system/test_libc.py fails if that changes.
+    """
+    result: int = _ctypes.call_function(_ctypes.dlsym(_libc, name), arguments)
+    return result
 
 
 def scheduling() -> dict[str, Any]:
     """Read this thread's share of the machine, apart from its limits and its niceness."""
     policy = os.sched_getscheduler(0)
-    io = _syscall(_IOPRIO_SET + 1, _IOPRIO_WHO_PROCESS, 0) if _IOPRIO_SET else 0
+    io = call_libc("syscall", _IOPRIO_SET + 1, _IOPRIO_WHO_PROCESS, 0) if _IOPRIO_SET else 0
     return {
         "CPU set": sorted(os.sched_getaffinity(0)),
         # Children do not get a policy that has this flag.
@@ -55,8 +65,8 @@ def set_scheduling(name: str, value: Any) -> None:
         os.sched_setaffinity(0, value)
     elif name == "scheduling policy":
         os.sched_setscheduler(0, value[0], os.sched_param(value[1]))
-    elif name == "I/O priority" and _syscall(_IOPRIO_SET, _IOPRIO_WHO_PROCESS, 0, value):
-        raise OSError(ctypes.get_errno(), name)
+    elif name == "I/O priority" and call_libc("syscall", _IOPRIO_SET, _IOPRIO_WHO_PROCESS, 0, value):
+        raise OSError(errno.EPERM, name)  # the one way in which a value that was read can fail
     elif name == "OOM score":
         descriptor = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
         os.write(descriptor, b"%d" % value)

@@ -1,7 +1,5 @@
 """Users' text made harmless to a terminal."""
 
-import shlex
-
 from prockeep import lazy
 
 _UNSAFE = lazy.regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,6 +20,8 @@ def command_text(command: list[str]) -> str:
     """A shell string as it was typed, or else the quoted words."""
     if len(command) == 3 and command[0] in ("/bin/bash", "/usr/bin/bash", "/bin/sh") and command[1] == "-c":
         return command[2]
+    import shlex
+
     return shlex.join(command)
 
 

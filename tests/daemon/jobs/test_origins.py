@@ -5,7 +5,7 @@ import pytest
 
 from prockeep import Client
 from prockeep.daemon.jobs.origins import is_running
-from prockeep.model.record import ProcessId
+from prockeep.model.caller import ProcessId
 from prockeep.system import backend
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, kill, kill_supervisor

@@ -4,8 +4,9 @@ import time
 import pytest
 
 from prockeep.model.events import Started
+from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
-from prockeep.model.states import State, Trigger
+from prockeep.model.states import State
 from prockeep.store.jobs import journal
 from tests.support.processes import eventually, size_on_disk
 from tests.support.stores import Store

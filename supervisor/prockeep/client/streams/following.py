@@ -8,11 +8,9 @@ from typing import Any
 from prockeep.client.session import Session
 from prockeep.model import requests
 from prockeep.model.callbacks import OnGap
-from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Stream, joined, runs
 from prockeep.model.transfers import Changed, OutputBatch
-from prockeep.text.reading import Joiner, Reader
 
 _STARTING_POINTS = ("tail", "from_line", "cursor")
 
@@ -61,6 +59,9 @@ class Follower:
                     yield piece.stream, data
 
     def clean(self, follow: bool = False) -> Iterator[str]:
+        from prockeep.model.cursors import Cursor
+        from prockeep.text.reading import Joiner, Reader
+
         reader, joiner = None, Joiner()
         for batch in self.batches(follow):
             if reader is None:

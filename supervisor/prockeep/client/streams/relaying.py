@@ -1,6 +1,6 @@
 """The two threads of a run whose caller is in the loop: one streams its stdin in, and one its output out."""
 
-import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -17,7 +17,15 @@ _READ_BYTES = 1 << 20
 
 
 def start_streaming_in(session: Session, job: Job, source: IO[Any]) -> None:
-    threading.Thread(target=_stream_in, args=(session, job, source), daemon=True).start()
+    _in_thread(lambda: _stream_in(session, job, source))
+
+
+def _in_thread(work: Callable[[], None]) -> Callable[[], None]:
+    """Start a thread, and return the function that waits for it."""
+    from threading import Thread  # a command that is over at once does without
+
+    (thread := Thread(target=work, daemon=True)).start()
+    return thread.join
 
 
 def _stream_in(session: Session, job: Job, source: IO[Any]) -> None:
@@ -47,14 +55,11 @@ class OutputRelay:
         self._follower = Follower(session, {"job": job.id}, on_gap or warn_of_gap)
         self._on_output = on_output
         self._failure: BaseException | None = None
-        self._thread = threading.Thread(target=self._follow, daemon=True)
-        if job.live:
-            self._thread.start()
+        self._join = _in_thread(self._follow) if job.live else lambda: None
 
     def finish(self, session: Session) -> None:
         """Print the rest of the output, once the thread's own session is closed."""
-        if self._thread.ident:
-            self._thread.join()
+        self._join()
         if self._failure:
             raise self._failure
         self._follower.session = session

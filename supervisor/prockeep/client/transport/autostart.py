@@ -18,23 +18,13 @@ from prockeep.model.errors import ProckeepError
 _SILENT_START_S = 60.0
 
 
-def check_owner(home: Home) -> None:
-    """Refuse another user's home. A call carries the caller's environment, which must not reach their socket."""
-    try:
-        owner = os.stat(home.path).st_uid
-    except OSError:
-        return
-    if owner != os.getuid():
-        raise ProckeepError("forbidden", f"{home.path} belongs to another user", denials.OTHER_HOME)
-
-
 def take_lock(home: Home) -> int | None:
     """Make the home if need be. None if a supervisor holds its lock."""
     from prockeep.launch import try_lock
 
     try:
         os.makedirs(home.path, 0o700, exist_ok=True)
-        check_owner(home)
+        denials.check_owner(home)
         mode = os.stat(home.path).st_mode
         if mode & stat.S_ISVTX:
             raise ProckeepError("bad_home", f"{home.path} is shared by all users", denials.OTHER_HOME)

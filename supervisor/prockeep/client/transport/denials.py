@@ -1,4 +1,4 @@
-"""Telling a sandbox's refusal from a fault of the home."""
+"""Why a home cannot be used: it is another user's, a sandbox refuses it, or it is at fault."""
 
 import errno
 import os
@@ -12,6 +12,16 @@ from prockeep.model.errors import ProckeepError
 OTHER_HOME = "set PROCKEEP_HOME to a folder of your own"
 
 _FILTERED = (errno.EPERM, errno.EACCES, errno.ENOSYS, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT, errno.EOPNOTSUPP)
+
+
+def check_owner(home: Home) -> None:
+    """Refuse another user's home. A call carries the caller's environment, which must not reach their socket."""
+    try:
+        owner = os.stat(home.path).st_uid
+    except OSError:
+        return
+    if owner != os.getuid():
+        raise ProckeepError("forbidden", f"{home.path} belongs to another user", OTHER_HOME)
 
 
 def of_socket(path: str, verb: str, error: OSError) -> ProckeepError | None:

@@ -9,9 +9,10 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from prockeep.client.transport import autostart, denials
+from prockeep import lazy
+from prockeep.client.transport import denials
 from prockeep.home import Home, bare_connection_to
 from prockeep.model import limits, protocol
 from prockeep.model.callbacks import Progress
@@ -19,6 +20,11 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.notices import Notice
 from prockeep.model.values import replace
 from prockeep.model.wire import from_json
+
+if TYPE_CHECKING:
+    from prockeep.client.transport import autostart
+else:
+    autostart = lazy.module("prockeep.client.transport.autostart")
 
 _START_PATIENCE_S = 30.0  # while another process holds the lock and has no socket yet
 _REBIND_S = 3.0  # a supervisor whose socket is deleted makes another within this time
@@ -97,7 +103,7 @@ class Remote:
     def _connect(self, may_start: bool, is_continuing: bool) -> _socket.socket:
         home, began, deaths = self._home, time.monotonic(), 0
         give_up_at = began + _START_PATIENCE_S
-        autostart.check_owner(home)
+        denials.check_owner(home)
         while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
             self.check_open()
             try:

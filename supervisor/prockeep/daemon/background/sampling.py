@@ -17,7 +17,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import JobEvent
-from prockeep.model.states import Trigger
+from prockeep.model.lifecycle import Trigger
 from prockeep.store.jobs import samples
 from prockeep.store.jobs.samples import StoredSample
 from prockeep.system.census import Census

@@ -8,8 +8,8 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model.events import JobEvent
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import PendingStop
-from prockeep.model.states import Wanted
 
 _INTERVAL_S = 0.5
 

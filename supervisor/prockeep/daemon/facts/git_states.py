@@ -68,7 +68,9 @@ class GitStates:
             reading = self._next.pop(root)
             if state := await off_loop(partial(git.read_state, root, reading.environment, reading.as_of), _THREADS):
                 with suppress(ProckeepError):  # on a full disk, a diff does without it
-                    await self._store.writer.commit_small(partial(_save, runs=reading.attempts, state=state), _FACT_BYTES)
+                    await self._store.writer.commit_small(
+                        partial(_save, runs=reading.attempts, state=state), _FACT_BYTES
+                    )
         finally:
             if self._latest.get(root) is asyncio.current_task():
                 del self._latest[root]

@@ -9,9 +9,10 @@ from prockeep.daemon.jobs.queues import Queues
 from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.settings import SettingsChanged
+from prockeep.model.lifecycle import Trigger, Wanted
 from prockeep.model.outcomes import Outcome, backoff_s
 from prockeep.model.record import Record
-from prockeep.model.states import State, Trigger, Wanted
+from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import records
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from prockeep.home import Home, open_private
-from prockeep.model.record import Inherited, Record
+from prockeep.model.caller import Inherited
+from prockeep.model.record import Record
 from prockeep.model.wire import from_json, to_json
 
 _ENTRY = re.compile(r"j([0-9]+)\.([0-9]+|json|new)")
@@ -45,8 +46,8 @@ class JobFiles:
         path = self._home.job_file(file.record.id)
         draft = path.removesuffix("json") + "new"
         try:
-            with open(draft, "w", opener=open_private) as target:
-                target.write(json.dumps(to_json(file)))
+            with open(draft, "wb", opener=open_private) as target:
+                target.write(json.dumps(to_json(file)).encode())
             os.replace(draft, path)
         except OSError:
             with suppress(OSError):

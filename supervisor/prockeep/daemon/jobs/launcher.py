@@ -20,7 +20,8 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import REMOVAL_THREAD, off_loop
-from prockeep.model.record import Inherited, Record
+from prockeep.model.caller import Inherited
+from prockeep.model.record import Record
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
 from prockeep.terminal.factory import new_emulator

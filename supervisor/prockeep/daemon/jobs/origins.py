@@ -7,9 +7,9 @@ from functools import cache
 
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.transitions import Change
+from prockeep.model.caller import Caller, ProcessId
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.record import Origin, ProcessId, Record
-from prockeep.model.requests import Caller
+from prockeep.model.record import Origin, Record
 from prockeep.system import backend
 from prockeep.system.process import PIDS
 

@@ -20,9 +20,12 @@ from prockeep.daemon.keepers.messages import outcome_of
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import log_failure
+from prockeep.model.caller import Inherited
+from prockeep.model.lifecycle import Trigger
+from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.outcomes import Outcome
-from prockeep.model.record import DEFAULT_GRACE_S, Inherited, Record
-from prockeep.model.states import WAITING, Trigger
+from prockeep.model.record import Record
+from prockeep.model.states import WAITING
 
 _RETRY_S = 1.0
 _FAILURES_TO_STALL = 5

@@ -14,8 +14,8 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import PendingStop, Record
-from prockeep.model.states import Wanted
 
 _SURVIVOR_S = 3.0  # after KILL
 _RECORDING_S = 1.0  # for the last output to be stored, so that the next call usually sees the ending too

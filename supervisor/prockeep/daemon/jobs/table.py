@@ -24,11 +24,13 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import limits
+from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import Queued
 from prockeep.model.jobs import Job, job_id
-from prockeep.model.record import Inherited, Origin, Record, Spec
-from prockeep.model.states import State, Wanted
+from prockeep.model.lifecycle import Wanted
+from prockeep.model.record import Origin, Record, Spec
+from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 

@@ -17,9 +17,10 @@ from prockeep.model.events import (
     StopRequested,
     Unhealthy,
 )
+from prockeep.model.lifecycle import Trigger, Wanted, next_state
 from prockeep.model.outcomes import Outcome, plan_retry
 from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record
-from prockeep.model.states import WAITING, State, Trigger, Wanted, has_failed, next_state
+from prockeep.model.states import WAITING, State, has_failed
 from prockeep.model.units import signal_name
 from prockeep.model.values import replace
 from prockeep.store.db.statements import Database

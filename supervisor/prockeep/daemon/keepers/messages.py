@@ -8,11 +8,12 @@ from prockeep.config.settings import Retention
 from prockeep.daemon.keepers import commands, pipelines
 from prockeep.keeper import spool
 from prockeep.keeper.protocol import RESOURCES, Ending, Order, Report
+from prockeep.model.caller import Inherited
 from prockeep.model.jobs import NOT_FOUND, NOT_PERMITTED
+from prockeep.model.lifecycle import Trigger
 from prockeep.model.options import input_bytes
 from prockeep.model.outcomes import Outcome
-from prockeep.model.record import Inherited, Record
-from prockeep.model.states import Trigger
+from prockeep.model.record import Record
 from prockeep.model.units import signal_name
 from prockeep.store.db.connections import room_on_disk
 from prockeep.system import backend

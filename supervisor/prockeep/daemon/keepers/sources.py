@@ -12,8 +12,8 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.home import Home, connect_to
 from prockeep.keeper.protocol import encode
+from prockeep.model.caller import Inherited
 from prockeep.model.context import Context, sandboxed
-from prockeep.model.record import Inherited
 from prockeep.system import backend, contexts, resources
 from prockeep.system.process import NETWORK
 from prockeep.system.resources import Resources

@@ -14,8 +14,8 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.replies import Removed
-from prockeep.model.states import Wanted
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, listings, records
 

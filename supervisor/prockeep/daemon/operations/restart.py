@@ -18,9 +18,9 @@ from prockeep.daemon.waits.starts import WaitStart
 from prockeep.daemon.waits.wait import JobWait, check_conditions
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
 from prockeep.model.replies import Reply
-from prockeep.model.states import Wanted
 from prockeep.store.jobs import journal
 
 _STOP_OF_QUEUED_S = 3.0

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from prockeep.config.env_files import read_env_file
+from prockeep.model.caller import Inherited
 from prockeep.model.job_options import JobOptions
-from prockeep.model.record import Inherited, Origin, Spec
+from prockeep.model.record import Origin, Spec
 from prockeep.system import contexts
 from prockeep.system.process import MOUNTS, NETWORK
 from prockeep.text.printable import shortened

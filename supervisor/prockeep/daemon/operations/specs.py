@@ -2,18 +2,19 @@
 
 import os
 import shutil
-from dataclasses import replace
 
 from prockeep.config.env_files import read_env_file
 from prockeep.config.services import shell_command
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
+from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.notices import READER_VARIABLE
-from prockeep.model.record import Inherited, Spec
+from prockeep.model.record import Spec
+from prockeep.model.values import replace
 from prockeep.text.printable import shortened
 
 _TERM = "xterm-256color"

@@ -1,6 +1,6 @@
 """`start` and `run`: make a job, or reuse the one that holds its name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from prockeep.config.settings import SettingsFile
@@ -16,11 +16,14 @@ from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.daemon.waits.starts import WaitStart, start_of_reuse
 from prockeep.daemon.waits.wait import JobWait, check_conditions, implied_input_rule
 from prockeep.model import requests
+from prockeep.model.caller import Inherited
 from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import job_id
-from prockeep.model.record import Inherited, Spec
+from prockeep.model.lifecycle import Wanted
+from prockeep.model.record import Spec
 from prockeep.model.replies import JOINED, UNMET, Reply
-from prockeep.model.states import State, Wanted
+from prockeep.model.states import State
+from prockeep.model.values import replace
 from prockeep.store.jobs import records
 
 

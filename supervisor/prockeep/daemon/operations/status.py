@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,6 +11,7 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.daemon.waits.conditions import InputCondition
 from prockeep.model import replies, requests
+from prockeep.model.values import replace
 from prockeep.store import queries
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database

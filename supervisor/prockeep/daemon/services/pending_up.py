@@ -14,7 +14,7 @@ from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
 from prockeep.home import Home, open_private
-from prockeep.model.requests import Caller
+from prockeep.model.caller import Caller
 from prockeep.model.wire import from_json, to_json
 
 

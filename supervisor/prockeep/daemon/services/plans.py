@@ -12,8 +12,9 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import specs
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.services.fingerprint import fingerprint
+from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError, quoted, suggest
-from prockeep.model.record import Inherited, Origin, Record, Service, Spec
+from prockeep.model.record import Origin, Record, Service, Spec
 
 
 @dataclass(frozen=True)

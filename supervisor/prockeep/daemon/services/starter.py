@@ -12,8 +12,8 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
 from prockeep.daemon.services.readiness import Readiness
 from prockeep.model.errors import ProckeepError
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
-from prockeep.model.states import Wanted
 from prockeep.store.jobs import journal, records
 
 TAKEN_DOWN = "down"  # the receipt by which a `down` keeps an earlier `up` from starting a service

@@ -16,7 +16,8 @@ from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.waits.conditions import listens_on
 from prockeep.keeper.protocol import Message, Program
-from prockeep.model.record import Check, Inherited
+from prockeep.model.caller import Inherited
+from prockeep.model.record import Check
 from prockeep.system.process import MARKER_VARIABLE
 from prockeep.text.clean import clean
 

@@ -8,8 +8,9 @@ from sqlalchemy import case, delete, func, insert, select, text, update
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.jobs import Job, job_number
+from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, PendingStop, Record, Spec
-from prockeep.model.states import State, Wanted
+from prockeep.model.states import State
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, storable
 from prockeep.store.db.tables import attempts, jobs, logs

@@ -1,0 +1,34 @@
+"""Who makes a call, and what its jobs take from it. These are sent and stored as JSON: add fields, never change one."""
+
+from typing import NamedTuple
+
+from prockeep.model.context import Context
+from prockeep.model.values import Value
+
+
+class ProcessId(NamedTuple):
+    """The start time tells a process from a later one with the same PID."""
+
+    pid: int
+    started: int
+
+
+class Inherited(Value):
+    """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
+
+    environment: dict[str, str]
+    umask: int
+    open_files: int
+    stdin: str = ""
+    context: Context | None = None  # release 1.0 gives none
+    fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
+
+
+class Caller(Value):
+    workspace: str | None  # None sees every workspace
+    cwd: str = "/"
+    who: str = "a client"
+    inherited: Inherited | None = None
+    reader: str | None = None
+    agent: ProcessId | None = None
+    root: str = ""  # set by the supervisor: the prefix under which it sees the files that the caller sees
