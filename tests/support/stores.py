@@ -15,14 +15,20 @@ from prockeep.store.search import gathering, indexing
 from prockeep.store.search.indexer import signatures
 
 
+def empty_database():
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    db.row_factory = sqlite3.Row
+    db.execute("PRAGMA foreign_keys = ON")
+    create_tables(db)
+    return db
+
+
 class Store:
-    def __init__(self, chunk_size=64):
-        self.db = sqlite3.connect(":memory:", isolation_level=None)
-        self.db.row_factory = sqlite3.Row
-        self.db.execute("PRAGMA foreign_keys = ON")
-        create_tables(self.db)
-        records.add(self.db, Record(1, Spec(["job"], "/", "/"), "", "", 0, State.RUNNING, attempt=1), None)
-        journal.begin_attempt(self.db, 1, 1, 1, 0)
+    def __init__(self, chunk_size=64, after=None):
+        """With `after`, it is the next job in that one's database."""
+        self.db, self.job = (after.db, after.job + 1) if after else (empty_database(), 1)
+        records.add(self.db, Record(self.job, Spec(["job"], "/", "/"), "", "", 0, State.RUNNING, attempt=1), None)
+        journal.begin_attempt(self.db, self.job, 1, 1, 0)
         self._chunk_size, self._tip = chunk_size, Tip()
 
     def write(self, stream, data, time=1.0):
@@ -30,7 +36,9 @@ class Store:
 
     def end(self):
         self._commit(Assembler.close_lines, is_last=True)
-        records.save(self.db, Record(1, Spec(["job"], "/", "/"), "", "", 0, State.EXITED, attempt=1, exit_code=0))
+        records.save(
+            self.db, Record(self.job, Spec(["job"], "/", "/"), "", "", 0, State.EXITED, attempt=1, exit_code=0)
+        )
 
     def index(self):
         while waiting := indexing.waiting(self.db):
@@ -42,7 +50,13 @@ class Store:
         change(assembler := Assembler(self._tip, self._chunk_size))
         self._tip = assembler.tip
         chunks = [pack(draft) for draft in assembler.cutter.drafts()]
-        IngestBatch(1, 1, self._chunk_size, self._tip, Mark(), chunks).store(self.db, is_last)
+        IngestBatch(self.job, 1, self._chunk_size, self._tip, Mark(), chunks).store(self.db, is_last)
+
+
+def ask_database(home, sql, *values):
+    """Read one value past the supervisor, which therefore does not catch up first."""
+    with closing(sqlite3.connect(f"file:{home}/prockeep.db?mode=ro", uri=True)) as db:
+        return db.execute(sql, values).fetchone()[0]
 
 
 def overwrite_page(home, number=1, of_table=None):

@@ -38,6 +38,8 @@ def without_additions(new, old):
 def assert_same_answers(client, recorded):
     jobs = [job for job in recorded if job != "search"]
     assert without_additions(answers(client, jobs), recorded) == recorded
+    ended = [job.id for job in reversed(client.history(everywhere=True).jobs) if job.lines and not job.live]
+    assert {line.job for line in client.iter_lines(everywhere=True, on_gap=lambda *_: None)} >= set(ended) > set()
 
 
 def test_a_home_opens_whole(recorded, home):

@@ -38,7 +38,7 @@ def _parameter(declared: Parameter) -> click.Parameter:
         "metavar": declared.metavar,
         "shell_complete": declared.complete and partial(_completions, declared.complete),
     }
-    if declared.is_switch or declared.default:
+    if declared.is_switch or declared.default not in (None, ()):
         facets["default"] = declared.default
     if not declared.spellings:
         return click.Argument([declared.name], declared.required, nargs=-1 if declared.repeats else 1, **facets)

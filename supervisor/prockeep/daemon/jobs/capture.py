@@ -26,6 +26,7 @@ from prockeep.store.db.writer import Writer
 _SMALL_BYTES = 32 << 10  # prepared on the loop, and stored even on a nearly full disk
 _GATHER_S = 0.025  # between commits of a job that prints line by line, while someone follows it
 _REST_S = 15.0  # while nobody does: the spool holds it safely, and a commit writes some 50 KB however little it has
+_LEAST_REST_S = 1.0  # for a job that prints seldom
 _RETRY_S = 1.0
 _FLOOD_BYTES = 1 << 20
 _MOST_AHEAD = 4
@@ -46,7 +47,7 @@ class Capture:
         is_followed: Callable[[], bool],
     ) -> None:
         self.answers_typed = 0  # to the job's terminal queries
-        self._next_store_at = 0.0
+        self._next_store_at = -math.inf
         self._rests_until: float | None = None
         self._is_followed = is_followed
         self._printed_at = time.monotonic()
@@ -89,7 +90,8 @@ class Capture:
             return math.inf
         due_at, now = self._next_store_at, time.monotonic()
         if self.is_resting and not (self._refusal or self._is_followed()):
-            self._rests_until = now + _REST_S if self._rests_until is None else self._rests_until
+            if self._rests_until is None:
+                self._rests_until = max(now + _LEAST_REST_S, self._next_store_at + _REST_S)
             due_at = max(due_at, self._rests_until)
         return due_at - now
 

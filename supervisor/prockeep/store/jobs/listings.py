@@ -17,7 +17,10 @@ from prockeep.store.jobs.records import IS_ACTIVE, WITH_LINES
 
 _FEW_JOBS = 2000
 
-_ENDED_SINCE = Statement(select(jobs.c.id).where(jobs.c.ended_at >= given("since")).limit(_FEW_JOBS))
+_ENDED_SINCE = Statement(select(jobs.c.id).where(jobs.c.ended_at >= given("since")).limit(given("few")))
+_HAS_MANY_JOBS = Statement(
+    select(jobs.c.id).where(jobs.c.workspace == given("workspace")).limit(1).offset(given("few"))
+)
 _OLDEST_ACTIVE = Statement(select(func.min(jobs.c.id)).where(IS_ACTIVE))
 _ACTIVE = Statement(WITH_LINES.where(IS_ACTIVE).order_by(jobs.c.id))
 _ELSEWHERE = Statement(select(func.count()).where(IS_ACTIVE, jobs.c.workspace != given("workspace")))
@@ -35,6 +38,7 @@ _ENDED_PRINTERS = Statement(
     .limit(given("limit"))
 )
 _IN_TROUBLE = (jobs.c.failed == constant(1)) | (jobs.c.crashes > constant(0))  # as their partial index has it
+_TROUBLED_ANYWHERE = select(jobs.c.id).where(_IN_TROUBLE).correlate(None)
 
 
 def _scoped(query: Select[Any], workspace: str | None) -> Select[Any]:
@@ -55,13 +59,16 @@ def _elsewhere(db: Database, workspace: str | None) -> int:
 
 
 def history(db: Database, request: requests.History, workspace: str | None) -> Jobs:
-    query = _scoped(WITH_LINES, workspace)
+    query = WITH_LINES
+    if workspace is not None:  # the concatenation leaves SQLite the owner's index, which is the narrower
+        query = query.where((jobs.c.workspace + "" if request.owner else jobs.c.workspace) == storable(workspace))
     if request.name:
         query = query.where(jobs.c.name == storable(request.name))
     if request.owner:
         query = query.where(jobs.c.owner == storable(request.owner))
     if request.crashed or request.failed:
-        query = query.where(_IN_TROUBLE) if request.crashed else query.where(_IN_TROUBLE, jobs.c.failed == 1)
+        query = query.where(_IN_TROUBLE if workspace else jobs.c.id.in_(_TROUBLED_ANYWHERE))
+        query = query if request.crashed else query.where(jobs.c.failed == 1)
     if request.before:
         query = query.where(jobs.c.id < records.resolve(db, request.before, workspace))
     if request.since:  # a job counts for all the time that it was live
@@ -76,7 +83,7 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
 
 def _oldest_live_since(db: Database, since: float) -> int:
     """Bound the walk back through the jobs. Where many have ended since, it fills its page soon anyway."""
-    ended = [row[0] for row in _ENDED_SINCE.rows(db, since=since)]
+    ended = [row[0] for row in _ENDED_SINCE.rows(db, since=since, few=_FEW_JOBS)]
     return 0 if len(ended) == _FEW_JOBS else min([*ended, _OLDEST_ACTIVE.value(db) or 1 << 62])
 
 
@@ -103,7 +110,9 @@ def list_events(db: Database, request: requests.EventsQuery, job: int | None, wo
     query = select(events)
     if job is not None:
         query = query.where(events.c.job == job)
-    elif workspace is not None:
+    elif workspace is not None and not _HAS_MANY_JOBS.row(db, workspace=storable(workspace), few=_FEW_JOBS):
+        query = query.where(events.c.job.in_(_scoped(select(jobs.c.id), workspace)))
+    elif workspace is not None:  # a walk back through all events soon fills its page
         query = query.where(_scoped(select(jobs.c.id), workspace).where(jobs.c.id == events.c.job).exists())
     if request.after is None:
         query = query.order_by(events.c.id.desc())

@@ -24,7 +24,7 @@ _LOOSE = Statement(
     .limit(given("count"))
 )
 _WITH_ROOM = Statement(
-    BLOCKS.where(signature_blocks.c.size == given("size"), signature_blocks.c.count < CAPACITY)
+    BLOCKS.where(signature_blocks.c.size == given("size"), signature_blocks.c.count < given("capacity"))
     .order_by(signature_blocks.c.count)
     .limit(1)
 )
@@ -51,7 +51,7 @@ def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
     if row := _WITH_HOLES.row(db):
         return Gathering(row["size"], SignatureBlock._make(row))
     for size, count in _LOOSE_SIZES.rows(db):
-        block = SignatureBlock._make(row) if (row := _WITH_ROOM.row(db, size=size)) else None
+        block = SignatureBlock._make(row) if (row := _WITH_ROOM.row(db, size=size, capacity=CAPACITY)) else None
         members = block.members if block else 0
         if count >= (CAPACITY if only_full else 2 + members // _GROWTH):
             return Gathering(size, block)

@@ -7,7 +7,7 @@ from prockeep.store.output.chunks import Packed, unpack
 from prockeep.store.search.signatures import GRAM, MOST_BYTES, MULTIPLIER, fold
 from prockeep.text.clean import clean_bytes
 
-_BYTES_PER_BIT = 4
+_BYTES_PER_BIT = 2  # at the least
 _LEAST_BITS = 64
 _WANTED_FILL = 0.5  # a signature is halved for as long as no more of its bits are set
 _MAX_FILL = 0.9  # random data sets nearly every bit, and rules nothing out

@@ -1,0 +1,44 @@
+from datetime import UTC, datetime
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from prockeep.model import requests
+from prockeep.model.events import Started
+from prockeep.model.record import Record, Spec
+from prockeep.model.states import State
+from prockeep.store.jobs import journal, listings, records
+from tests.support.stores import empty_database
+
+JOBS = st.tuples(
+    st.sampled_from("ab"), st.none() | st.integers(1, 9), st.integers(0, 1), st.integers(0, 1), st.booleans()
+)
+
+
+@settings(max_examples=150)
+@mock.patch.object(listings, "_FEW_JOBS", 2)
+@given(st.lists(JOBS, max_size=8), st.sampled_from(["a", None]), st.integers(1, 10), st.data())
+def test_the_short_cuts_list_what_a_plain_filter_would(jobs, workspace, since, data):
+    db, added = empty_database(), []
+    for number, (place, ended_at, code, crashes, is_owned) in enumerate(jobs, start=1):
+        spec, state = (
+            Spec(["x"], "/", place, owner="me" if is_owned else None),
+            State.EXITED if ended_at else State.RUNNING,
+        )
+        added.append(Record(number, spec, "", "", 0, state, ended_at=ended_at, exit_code=code, crashes=crashes))
+        records.add(db, added[-1], None)
+        journal.add_event(db, Started(number, 1))
+    filters = {
+        "since": (datetime.fromtimestamp(since, UTC), lambda each: each.live or each.ended_at >= since),
+        "owner": ("me", lambda each: each.spec.owner),
+        data.draw(st.sampled_from(["failed", "crashed"])): (True, None),
+    }
+    tests = {"failed": lambda each: each.failed, "crashed": lambda each: each.failed or each.crashes}
+    chosen = data.draw(st.sets(st.sampled_from(list(filters))))
+    here = [each for each in added if workspace in (None, each.spec.workspace)]
+    passing = [each for each in here if all((filters[name][1] or tests[name])(each) for name in chosen)]
+    listed = listings.history(db, requests.History({name: filters[name][0] for name in chosen}), workspace)
+    assert [job.id for job in listed.jobs] == [f"j{each.id}" for each in reversed(passing)]
+    events = listings.list_events(db, requests.EventsQuery({}), None, workspace).events
+    assert [event.job for event in events] == [f"j{each.id}" for each in here]
