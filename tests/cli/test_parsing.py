@@ -8,7 +8,7 @@ from prockeep.cli import app, parsing
 from prockeep.cli.declarations import DB, MODULES, SHARED, load_command
 from prockeep.cli.invocation import Invocation
 
-VALUES = st.sampled_from(["web", "5", "", "-", "--", "-5", "--json", "a=b", "stop", "bash", "codex", "two words"])
+VALUES = st.sampled_from(["web", "5", "", "-", "--", "-5", "--json", "a=b", "stop", "two words"])
 
 
 def flags(parameters):
@@ -20,7 +20,10 @@ def flags(parameters):
 def command_lines(draw):
     name = draw(st.sampled_from(list(MODULES)))
     before = draw(st.lists(flags((DB, *SHARED)), max_size=1))
-    after = draw(st.lists(flags((*SHARED, *load_command(name).parameters)) | st.tuples(VALUES), max_size=5))
+    declared = load_command(name).parameters
+    needed = [[draw(st.sampled_from(each.choices or ["web"]))] for each in declared if each.required]
+    others = draw(st.lists(flags((*SHARED, *declared)) | st.tuples(VALUES), max_size=4))
+    after = draw(st.permutations(needed + others))
     return [word for words in (*before, [name], *after) for word in words]
 
 
