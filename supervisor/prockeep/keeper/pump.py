@@ -90,6 +90,7 @@ class OutputPump:
             if held := masker.release():
                 self._spool.append(kind, held)
                 self.read_at = time.monotonic()
+                self.query_end = self._spool.end if self._is_in_query else self.query_end
 
     def _widen(self, descriptor: int) -> None:
         """Only a flooding job gets a large pipe: they count against a limit for the whole user."""

@@ -4,7 +4,6 @@ import asyncio
 import json
 import signal
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -80,7 +79,7 @@ class CallRunner:
     def __init__(self, new_client: NewClient, identify: Callable[[Any], dict[str, Any]] = lambda _: {}) -> None:
         self._new_client = new_client
         self._identify = identify
-        self._threads = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
+        self._threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
         self._answered: dict[object, Client] = {}
         self._retracting = anyio.Lock(fast_acquire=True)
 
@@ -109,11 +108,12 @@ class CallRunner:
     async def _retract(self, client: Client) -> None:
         with anyio.CancelScope(shield=True):
             async with self._retracting:
-                await asyncio.get_running_loop().run_in_executor(self._threads, client.retract)
+                await anyio.to_thread.run_sync(client.retract, limiter=self._threads)
 
     async def _in_thread(self, context: Any, work: Callable[[], T]) -> T:
         """A cancelled call leaves its thread, which ends once its client is closed."""
-        answer, ticks = asyncio.get_running_loop().run_in_executor(self._threads, work), 0
+        in_thread = anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
+        answer, ticks = asyncio.create_task(in_thread), 0
         try:
             while not (await asyncio.wait([answer], timeout=_PROGRESS_EVERY_S))[0]:
                 ticks += 1

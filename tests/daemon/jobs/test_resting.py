@@ -2,12 +2,13 @@
 
 import itertools
 import os
+import signal
 
 import pytest
 
 from prockeep import Client
 from tests.support.commands import PYTHON
-from tests.support.processes import eventually, gate, kill_supervisor
+from tests.support.processes import eventually, gate, keeper_of, kill_supervisor
 from tests.support.stores import ask_database
 
 # It prints what the test writes to a pipe, past prockeep, and then says that it has.
@@ -37,7 +38,7 @@ def test_every_way_of_reading_sees_what_has_not_been_stored(client, home, parrot
     (job, say), other = parrot, client.run("echo other").job.id
 
     def exported():
-        client.export(tmp_path / "out.txt", job, force=True)
+        client.export(tmp_path / "out.txt", job, force=True, workspace=tmp_path)
         return (tmp_path / "out.txt").read_text()
 
     ways = [
@@ -69,6 +70,29 @@ def test_a_follower_gets_each_line_without_a_rest(client, parrot):
     changes, lines = client.iter_changes(WELL_BEFORE_A_REST_ENDS_S), client.iter_lines(job, follow=True)
     for _ in range(15):  # with rests, these would outlast the test's time limit
         assert (f"line {say()}", next(changes) != []) == (next(lines).text, True)
+
+
+def test_what_rested_before_an_up_is_stale_for_its_reader(reader, workspace):
+    (workspace / "Procfile").write_text(f"web: echo first; {gate()}; echo compiled; touch printed; sleep 60\n")
+    reader.up()
+    reader.wait("web", until="first", cursor="start")
+    (workspace / "go").touch()
+    eventually((workspace / "printed").exists)
+    reader.up()
+    assert reader.wait("web", until="compiled", max_wait=0).reason == "deadline"
+
+
+def test_what_a_keeper_announced_before_it_froze_is_read(client, parrot):
+    job, say = parrot
+    say()
+    keeper = keeper_of(client.job(job))
+    say()
+    client.signal(job, "CONT")  # its answer brings the keeper's news
+    os.kill(keeper, signal.SIGSTOP)
+    try:
+        eventually(lambda: client.logs(job).output.endswith("line 2\n"), WELL_BEFORE_A_REST_ENDS_S)
+    finally:
+        os.kill(keeper, signal.SIGCONT)
 
 
 @pytest.mark.own_home

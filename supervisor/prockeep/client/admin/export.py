@@ -17,7 +17,8 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
     if "format" not in request.given():
         request.format = _FORMATS.get(os.path.splitext(file)[1], request.format)
     if not session.db:
-        for job in session.call(requests.Ps({"everywhere": request.everywhere}), Jobs).jobs:
+        listing = requests.Ps({"everywhere": request.everywhere})
+        for job in request.job or [each.id for each in session.call(listing, Jobs).jobs]:
             with suppress(ProckeepError):  # asking about a job brings its output up to date
-                session.call(requests.Show({"job": job.id}), OneJob)
+                session.call(requests.Show({"job": job, "everywhere": request.everywhere}), OneJob)
     return session.local.export(os.path.join(session.cwd, os.path.expanduser(file)), request, session.scope(request))

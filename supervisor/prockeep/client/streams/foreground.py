@@ -65,7 +65,13 @@ def run_attended(
     may_print = job.live or job.leftovers or job.lines or first.dropped_bytes
     printer = relaying.OutputRelay(helpers, job, on_output, on_gap) if on_output and may_print else None
     try:
-        if first.reason != "ended" or request.has_condition or request.digest or session.has_reader:
+        if (
+            first.reason != "ended"
+            or request.has_condition
+            or request.digest
+            or request.wants_json
+            or session.has_reader
+        ):
             cursor = None if is_reused and not on_output else requests.START
             wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting})
             reply = session.ask(wait, Reply, is_continuing=True)

@@ -12,9 +12,11 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.daemon.runtime.threads import INGEST_THREADS
+from prockeep.store.db.connections import room_on_disk
 from prockeep.store.maintenance import repacker, repacking
 
 _QUIET_S = 2.0  # less than a worker stays, so that the one which has built the index does this too
+_ROOM_NEEDED = 32 << 20  # or the work might be done only to be refused
 
 
 class RepackingTask:
@@ -45,6 +47,8 @@ class RepackingTask:
         self._bell.ring()
 
     async def _repack_while_quiet(self) -> None:
+        if room_on_disk(self._store.path) < _ROOM_NEEDED:
+            return
         has_freed = False
         while time.monotonic() >= self._quiet_at and (old := await self._store.read(repacking.waiting, INGEST_THREADS)):
             done = await self._pool.run(partial(repacker.repack, old), WORKER_LIMIT_S, in_background=True)

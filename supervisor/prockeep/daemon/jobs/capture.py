@@ -110,7 +110,7 @@ class Capture:
         """Make what the job has printed by now readable. Unless `in_full`, not if it is far ahead of the store."""
         with suppress(KeeperGone):
             if sync and self._keeper.is_connected and self.backlog < _CATCH_UP_BYTES:
-                await self._keeper.ask("sync")
+                await self._sync()
         end = self._keeper.report.get("end", 0)
         while self._ingest.mark.position < end and (in_full or self.backlog < _CATCH_UP_BYTES):
             if not await self._tasks.shielded(self.store_next()):
@@ -151,6 +151,13 @@ class Capture:
             if self._ingest.terminal:
                 self._ingest.terminal.close()
                 self._ingest.terminal = None
+
+    async def _sync(self) -> None:
+        try:
+            await self._keeper.ask("sync")
+        except asyncio.CancelledError:
+            self.hurry()  # the keeper may be frozen, and the next call should not wait for it again
+            raise
 
     async def _store(self) -> None:
         ingest, caps, (end, floor) = self._ingest, self._settings.current.retention, self._extent()

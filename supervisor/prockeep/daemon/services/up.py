@@ -39,6 +39,7 @@ class UpOperation:
                 hint = "they go on starting; call up again to wait for them"
                 raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
             call.progress(f"waiting for {awaited}", len(ready), len(plans))
+        await self.jobs.store_resting(task.result())  # a reader's place moves to the end of their output
         note = next(filter(None, (self.jobs.sandbox_note(job, "the services") for job in task.result())), None)
         return Jobs([self.jobs.show(job) for job in task.result()], note=note)
 
