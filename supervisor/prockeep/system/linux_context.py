@@ -5,6 +5,7 @@ import errno
 import os
 import sys
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from prockeep.system.linux_input import read_proc
@@ -35,7 +36,11 @@ _SANDBOXES = {
 _FILTERS = "restrictions on system calls"
 _IOPRIO_SET = {"x86_64": 251, "aarch64": 30}.get(os.uname().machine)  # ioprio_get is the next
 _IOPRIO_WHO_PROCESS, _IOPRIO_CLASS_SHIFT = 1, 13
-_libc = _ctypes.dlopen(None)  # type: ignore[arg-type]
+
+
+@cache
+def _address_of(name: str) -> int:
+    return _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
 
 
 def call_libc(name: str, *arguments: int | bytes | None) -> int:
@@ -43,7 +48,7 @@ def call_libc(name: str, *arguments: int | bytes | None) -> int:
 
     tests/system/test_libc.py fails if that changes.
     """
-    result: int = _ctypes.call_function(_ctypes.dlsym(_libc, name), arguments)
+    result: int = _ctypes.call_function(_address_of(name), arguments)
     return result
 
 

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", " ")
+    return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", " ")
 
 
 def command_text(command: list[str]) -> str:

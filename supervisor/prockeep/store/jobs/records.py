@@ -1,8 +1,9 @@
 """Job records as rows."""
 
-import dataclasses
 import json
 import sqlite3
+from functools import lru_cache
+from typing import Any
 
 from sqlalchemy import case, delete, func, insert, select, text, update
 
@@ -11,13 +12,15 @@ from prockeep.model.jobs import Job, job_number
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, PendingStop, Record, Spec
 from prockeep.model.states import State
+from prockeep.model.values import fields
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, storable
 from prockeep.store.db.tables import attempts, jobs, logs
 
-_FIELDS = [field.name for field in dataclasses.fields(Record)]
+_FIELDS = list(fields(Record))
 _CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
 _DERIVED = ["name", "active", "failed"]
+_CACHED_PARTS, _LONGEST_CACHED_PART = 512, 2000
 
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
@@ -102,16 +105,29 @@ def remove(db: Database, job: int) -> bool:
     return _DELETE.run(db, job=job).rowcount > 0
 
 
+def _parse(kind: Any, text: str) -> Any:
+    return from_json(kind, json.loads(text))
+
+
+_parse_cached = lru_cache(_CACHED_PARTS)(_parse)
+
+
+def _part(kind: Any, text: str) -> Any:
+    """Parsing is most of the cost of a list, and each call reads the same live jobs again."""
+    return (_parse_cached if len(text) <= _LONGEST_CACHED_PART else _parse)(kind, text)
+
+
 def from_row(row: sqlite3.Row) -> Record:
-    values = {name: row[name] for name in _FIELDS}
+    columns = dict(zip(row.keys(), row, strict=True))  # a row looks for a name from its start each time
+    values = {name: columns[name] for name in _FIELDS}
     values.update(
-        spec=from_json(Spec, json.loads(row["spec"])),
-        state=State(row["state"]),
-        wanted=Wanted(row["wanted"]),
-        stop=row["stop"] and from_json(PendingStop, json.loads(row["stop"])),
-        origin=from_json(Origin, json.loads(row["origin"])),
-        ready=bool(row["ready"]),
-        resume=bool(row["resume"]),
+        spec=_part(Spec, values["spec"]),
+        state=State(values["state"]),
+        wanted=Wanted(values["wanted"]),
+        stop=values["stop"] and _part(PendingStop, values["stop"]),
+        origin=_part(Origin, values["origin"]),
+        ready=bool(values["ready"]),
+        resume=bool(values["resume"]),
     )
     return Record(**values)
 
