@@ -155,7 +155,10 @@ class Keeper:
         poller, output, spool = select.poll(), self._output, self._spool
         for descriptor, events in {wakeups: select.POLLIN, **self._interests()}.items():
             poller.register(descriptor, events)
-        wake_at = min([time.monotonic() + _LONGEST_POLL_S, *filter(None, self._deadlines())])
+        wake_at = time.monotonic() + _LONGEST_POLL_S
+        for deadline in self._deadlines():
+            if deadline is not None and deadline < wake_at:
+                wake_at = deadline
         is_routine = not (self._may_announce or self._stdin.has_work)
         routine_end, query_end = spool.end + _BYTES_PER_STEP, output.query_end
         while True:
@@ -266,7 +269,7 @@ class Keeper:
     def _news(self) -> Message:
         self._spool.mend()
         self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})
-        quiet_s = round(time.monotonic() - self._output.read_at, 4)
+        quiet_s = time.monotonic() - self._output.read_at
         return {**self._claim.report, "query_end": self._output.query_end, "quiet_s": quiet_s}
 
     def _send_news(self) -> None:
