@@ -10,6 +10,7 @@ from typing import IO, Any
 from prockeep.cli import console, views
 from prockeep.cli.invocation import Invocation
 from prockeep.client.client import Client
+from prockeep.model.callbacks import OutputUnwanted
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
 from prockeep.model.replies import Reply
@@ -32,11 +33,11 @@ class _Relay:
 
     def on_output(self, stream: str, data: bytes) -> None:
         try:
-            if not self.closed:
-                console.write_bytes(data, _DESCRIPTORS[stream])
+            console.write_bytes(data, _DESCRIPTORS[stream])
         except console.OutputClosed as closed:
             self.closed = closed
             self.pass_on(signal.SIGPIPE)
+            raise OutputUnwanted from None
 
     def pass_on(self, number: int, _frame: object = None) -> None:
         if self._job is None:

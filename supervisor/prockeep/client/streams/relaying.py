@@ -7,7 +7,7 @@ from typing import IO, Any
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower, warn_of_gap
 from prockeep.model import requests
-from prockeep.model.callbacks import OnGap, OnOutput
+from prockeep.model.callbacks import OnGap, OnOutput, OutputUnwanted
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
 from prockeep.model.options import input_bytes
@@ -73,5 +73,8 @@ class OutputRelay:
             self._failure = error
 
     def _print(self, follow: bool) -> None:
-        for stream, data in self._follower.raw(follow):
-            self._on_output(stream.label, data)
+        try:
+            for stream, data in self._follower.raw(follow):
+                self._on_output(stream.label, data)
+        except OutputUnwanted:
+            self._follower.is_over = True
