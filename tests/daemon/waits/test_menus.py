@@ -181,6 +181,17 @@ def test_nodes_repl_waits_behind_half_a_line_and_not_during_an_await(client):
     assert_busy(client, job)
 
 
+def test_half_a_line_that_is_typed_while_the_event_loop_is_awake_is_still_at_the_prompt(client, workspace):
+    job = client.start([need("node")], pty=True, until_input=True, max_wait=60).job.id
+    handler = "() => { fs.writeFileSync('awake', ''); while (!fs.existsSync('go')); }"
+    answer(client, job, f"{TIMER.strip()} void process.on('SIGUSR2', {handler})")
+    client.signal(job, "USR2")
+    eventually((workspace / "awake").exists)
+    client.send(job, "Math.max(1, 600", newline=False, max_wait=0)
+    (workspace / "go").touch()
+    assert client.wait(job, until_input=True, max_wait=20).reason == "input"
+
+
 def test_a_question_of_nodes_readline_needs_no_final_character(client, workspace):
     source = "const {stdin: input, stdout: output} = process;\n"
     source += "await (await import('node:readline/promises')).createInterface({input, output}).question('Your name ');"

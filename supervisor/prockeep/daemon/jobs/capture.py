@@ -73,6 +73,10 @@ class Capture:
         return max(0, self._keeper.report.get("end", 0) - self._ingest.mark.position)
 
     @property
+    def stored_size(self) -> int:
+        return self._ingest.mark.size
+
+    @property
     def printed_at(self) -> float:
         """When the job last printed. One that is far ahead of the store counts as printing."""
         return time.monotonic() if self.backlog > _SMALL_BYTES else self._printed_at

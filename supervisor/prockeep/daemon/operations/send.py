@@ -13,7 +13,13 @@ from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.operations.refusals import check_taken, not_running
-from prockeep.daemon.operations.typing_plans import is_editing, plan_typing, with_guessed_wait, would_show_secret
+from prockeep.daemon.operations.typing_plans import (
+    is_editing,
+    plan_typing,
+    with_guessed_wait,
+    with_lasting_wait,
+    would_show_secret,
+)
 from prockeep.daemon.operations.typing_records import is_interactive_shell, remember, terminal_memo
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
@@ -94,6 +100,8 @@ class SendOperation:
         if view and shows_picker(view, log.tip.stdout):
             view = view._replace(alternate=True)  # it takes keys as a full-screen program does
         has_asked = attempt.has_prompted and attempt.inputs.is_answered
+        if has_asked and attempt.last_asking and attempt.last_asking[1] == attempt.output.stored_size:
+            probe = with_lasting_wait(probe, attempt.last_asking[0])
         probe = with_guessed_wait(probe, bool(terminal and terminal.has_editor), has_asked)
         if terminal and view and not view.alternate and is_editing(probe, view):
             terminal.has_editor = True

@@ -30,6 +30,12 @@ def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Mess
     return probe | {"wait": InputWait.NONE} if has_editor and probe["canonical"] else probe
 
 
+def with_lasting_wait(probe: Message, earlier: str) -> Message:
+    """An event loop wakes for timers and garbage. If it has printed nothing since it asked, its prompt still stands."""
+    is_loop = earlier in (InputWait.BUSY_LOOP, InputWait.IDLE_LOOP)
+    return probe | {"wait": earlier} if is_loop and probe["wait"] == InputWait.NONE and not probe["unread"] else probe
+
+
 def is_editing(probe: Message, view: View) -> bool:
     """Tell whether a line editor reads the input.
 

@@ -120,6 +120,8 @@ class InputCondition:
         is_met = now - max(self._doubtful_since, self.busy_at, attempt.output.printed_at) >= settle_s
         attempt.inputs.is_answered |= is_met
         attempt.has_prompted |= is_met
+        if is_met:
+            attempt.last_asking = probe["wait"], attempt.output.stored_size
         return is_met
 
     def quiet_instead(self, attempt: LiveAttempt) -> float | None:
