@@ -152,7 +152,7 @@ class Session:
         return Envelope(__version__, request.op, os.urandom(12).hex(), arguments, caller, 0, is_read, sys.executable)
 
     def _caller(self, request: requests.Request) -> Caller:
-        reader = self._default_reader() if self._reader is None and self.is_brief else self._reader or None
+        reader = (self._reader or self._default_reader()) if self.has_reader else None
         workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
         if not request.inherits:
             return Caller(workspace, cwd, self._who, reader=reader)

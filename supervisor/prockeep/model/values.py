@@ -87,9 +87,8 @@ class Value:
     def __init__(self, /, *arguments: Any, **keywords: Any) -> None:
         given = dict(zip(self._positional, arguments, strict=False), **keywords) if arguments else keywords
         if len(given) < len(arguments) + len(keywords) or not self._required <= given.keys() <= self._fields.keys():
-            _real_dataclass(cast(Any, type(self)))(
-                *arguments, **keywords
-            )  # it raises the TypeError that says what is wrong
+            # The real one raises the TypeError that says what is wrong.
+            _real_dataclass(cast(Any, type(self)))(*arguments, **keywords)
         values = vars(self)
         values.update(self._defaults)
         values.update(given)
@@ -141,6 +140,4 @@ def fields(kind: Any) -> dict[str, Field]:
 if TYPE_CHECKING:
     from dataclasses import replace as replace  # whose arguments a type checker knows how to check
 else:
-
-    def replace(value, /, **changes):
-        return type(value)(**vars(value) | changes)
+    replace = Value.__replace__

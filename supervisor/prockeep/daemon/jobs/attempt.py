@@ -18,9 +18,13 @@ class LiveAttempt:
         self.has_lapsed = False  # it was ready once, and then failed its check
         self.last_reply: tuple[Cursor, int] | None = None  # its cursor, and the whole lines before that
         self.inputs = TypedInputs()
-        self.has_prompted = False  # it has been seen to wait for input
         self.last_asking: tuple[str, int] | None = None  # how it was last seen to wait, and its output's size then
         self.is_end_announced = False
+
+    @property
+    def has_prompted(self) -> bool:
+        """Whether it has been seen to wait for input."""
+        return self.last_asking is not None
 
     @property
     def tree(self) -> Tree:

@@ -64,11 +64,9 @@ class QueryOperation:
             return list(self._jobs.runners)
         if isinstance(request, requests.AboutJob):
             return [self._jobs.resolve(request.job, workspace)] if isinstance(request, requests.Output) else []
-        return (
-            []
-            if isinstance(request, requests.EventsQuery | requests.Printers)
-            else [each.id for each in self._jobs.active_in(workspace)]
-        )
+        if isinstance(request, requests.EventsQuery | requests.Printers):
+            return []
+        return [each.id for each in self._jobs.active_in(workspace)]
 
     async def _ask_store(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
         is_unwanted = threading.Event()

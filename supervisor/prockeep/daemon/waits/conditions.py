@@ -119,7 +119,6 @@ class InputCondition:
         self._doubtful_since = self._doubtful_since or (attempt.output.printed_at if at_once else now)
         is_met = now - max(self._doubtful_since, self.busy_at, attempt.output.printed_at) >= settle_s
         attempt.inputs.is_answered |= is_met
-        attempt.has_prompted |= is_met
         if is_met:
             attempt.last_asking = probe["wait"], attempt.output.stored_size
         return is_met
