@@ -57,6 +57,53 @@ def test_a_mistake_is_named_with_its_place(tmp_path, text, words):
         load_services(str(path), {})
 
 
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('schedule = "61 * * * *"', ["schedule", "bad minute", '"0 3 * * *"']),
+        ('schedule = "daily"', ["schedule", "number of fields"]),
+        ('schedule = "0 0 30 2 *"', ["schedule", "day-of-month"]),
+        ('schedule = "@daily"\ntimezone = "Europe/Berln"', ["timezone", "did you mean Europe/Berlin?"]),
+        ('schedule = "@daily"\ntimezone = "../x"', ["timezone", "such as"]),
+        ('schedule = "@daily"\nevery = "1h"', ["every", "keep one"]),
+        ('every = "1h"\nrestart = "always"', ["restart", "keep one"]),
+        ("every = 0", ["every", "100ms"]),
+        ("catch_up = true", ["catch_up", "add schedule or every"]),
+        ('depends_on = ["nightly"]', ["depends_on", "runs on a schedule"]),
+        ('watch = ["src/[a.py"]', ["watch", "not closed"]),
+        ('watch = ["*.{py,ts"]', ["watch", "not closed"]),
+        ('watch = ["src/**.py"]', ["watch", "src/**/*.py"]),
+        ('watch = ["[z-a].py"]', ["watch", "such as"]),
+        ('watch = ["!tests"]', ["watch", "watch_ignore"]),
+        ('watch = "src"\nwatch_ignore = ["a\\\\"]', ["watch_ignore", "such as"]),
+        ('stop_signal = "TREM"', ["stop_signal", "such as TERM"]),
+        ('stop_signal = "STOP"', ["stop_signal", "cannot end"]),
+        ('stop_scope = "parents"', ["stop_scope", "did you mean parents-first?"]),
+        ("port = 70000", ["port", '"auto"']),
+        ('port = "auto"\nenv = { PORT = 80 }', ["env.PORT", "take it out"]),
+        ('env = { DB = "${services.bd.port}" }', ["env.DB", "names no service"]),
+        ('env = { DB = "${services.db.prot}" }', ["env.DB", "write ${services.db.port}"]),
+        ('on_exit = "${services.nightly.port}"', ["on_exit", 'port = "auto" in [services.nightly]']),
+        ('ready = { port = "own" }', ["ready.port", 'port = "auto"']),
+        ('ready = { http = "http://localhost:${PORT}" }', ["ready.http", 'port = "auto"']),
+        ('ready = { pattern = "up", external = true }', ["ready.external", "give port or http"]),
+        ('on_output = { pattern = "(", command = "x" }', ["on_output.pattern"]),
+        ('on_output = { pattern = "x" }', ["on_output.command", "missing"]),
+    ],
+)
+def test_a_mistake_in_a_port_stop_watch_schedule_or_hook_is_named_with_its_fix(tmp_path, keys, words):
+    others = '[services]\ndb = { command = "x", port = "auto" }\nnightly = { command = "x", every = "1d" }\n'
+    (path := tmp_path / "prockeep.toml").write_text(f'{others}[services.a]\ncommand = "x"\n{keys}\n')
+    with refused("bad_config", f"{path}, services.a.{words[0]}:", *words[1:]):
+        load_services(str(path), {})
+
+
+def test_a_service_with_no_port_keeps_its_text_as_in_release_1_0(tmp_path):
+    command = ["node", "-e", "`${PORT} $PORT ${services.list.length}`"]
+    (path := tmp_path / "prockeep.toml").write_text(f"[services.a]\ncommand = {command!r}\n")
+    assert load_services(str(path), {})["a"].options.command == command
+
+
 @given(st.text(alphabet="ab: #\n\t$é", max_size=30))
 def test_any_procfile_parses_or_names_its_line(text):
     try:

@@ -31,20 +31,24 @@ def briefing(result: Briefing) -> BriefAnswer:
 
 
 def _is_up(service: ServiceState) -> bool:
-    if (job := service.job) is None:
-        return False
-    has_daemonised = job.exit_code == 0 and job.leftovers > 0
+    if (job := service.job) is None or service.next_run:
+        return bool(service.next_run) and not (job and job.failed)
+    has_daemonised = job.exit_code == 0 and job.leftovers > 0 and job.ready is not False
     return has_daemonised or (job.state == "running" and job.ready is not False and not job.crash_loop)
 
 
 def services(result: Briefing) -> str:
     rows = [
-        [each.name, each.job.id, state(each.job), ago(each.job.ended_at), each.url or "", each.error_line or ""]
-        if each.job
-        else [each.name, "", each.state, "", each.url or "", ""]
+        [
+            each.name,
+            *((each.job.id, state(each.job), ago(each.job.ended_at)) if each.job else ("", each.state, "")),
+            phrases.due(each.next_run) if each.next_run else "",
+            each.url or "",
+            each.error_line or "",
+        ]
         for each in result.services
     ]
-    return table(["SERVICE", "ID", "STATE", "AGO", "URL", "OUTPUT"], rows)
+    return table(["SERVICE", "ID", "STATE", "AGO", "NEXT", "URL", "OUTPUT"], rows)
 
 
 def _live(jobs: list[Job]) -> str:

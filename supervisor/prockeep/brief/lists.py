@@ -33,6 +33,7 @@ def _fitting(rows: Sequence[list[str]], arguments: Mapping[str, Any]) -> int:
 def state(job: Job) -> str:
     notes = {
         "crash loop": job.crash_loop and job.state != "backoff",
+        "ready": job.ready and not job.live,
         f"{job.leftovers} left running": job.leftovers,
         counted(job.crashes, "crash", "crashes"): job.crashes > (job.failed and not job.live),
         "abandoned": job.abandoned,
@@ -45,7 +46,7 @@ def command(job: Job) -> str:
 
 
 def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
-    if verb in ("stop", "down") and len(result.jobs) == 1:
+    if verb in ("stop", "down") and len(result.jobs) == 1 and not result.schedules:
         return BriefAnswer([f"{label(result.jobs[0])}: {phrases.outcome(result.jobs[0])}"])
     listed = result.jobs if verb == "history" else sorted(result.jobs, key=lambda job: not (job.live or job.leftovers))
     with_place = arguments.get("everywhere") or len({job.workspace for job in listed}) > 1
@@ -56,6 +57,7 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
             state(job),
             "" if job.duration_s is None else phrases.duration(job.duration_s),
             "" if verb in ("stop", "down") else ago(job.ended_at),
+            (job.url or "") if job.live or job.leftovers else "",
             job.workspace if with_place else "",
             command(job),
         ]
@@ -67,8 +69,14 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
     elif count < len(rows):
         more = f"{len(rows) - count} are not listed"
     elsewhere = phrases.elsewhere(result, arguments.get("everywhere"))
-    header = [counted(len(rows), "job"), more, elsewhere, phrases.abandoned(result), result.note]
-    return BriefAnswer(header, table(["ID", "NAME", "STATE", "TIME", "AGO", "WORKSPACE", "COMMAND"], rows[:count]))
+    schedules = [
+        f"{each.name} runs {phrases.due(each.next_run)}" if each.next_run else f"{each.name} is no longer scheduled"
+        for each in result.schedules
+    ]
+    header = [counted(len(rows), "job"), more, *schedules, elsewhere, phrases.abandoned(result), result.note]
+    return BriefAnswer(
+        header, table(["ID", "NAME", "STATE", "TIME", "AGO", "URL", "WORKSPACE", "COMMAND"], rows[:count])
+    )
 
 
 def removed(result: Removed) -> BriefAnswer:

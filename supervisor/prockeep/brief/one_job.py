@@ -118,13 +118,15 @@ def why(result: Why) -> BriefAnswer:
 
 def status(result: Status) -> BriefAnswer:
     job = result.job
+    of_service = [result.next_run and f"next run {phrases.due(result.next_run)}", *result.warnings]
     if result.why:
         explained = why(result.why)
-        return explained._replace(body=f"{_command(job)}\n{explained.body}")
+        return BriefAnswer([*explained.header, *of_service], f"{_command(job)}\n{explained.body}")
     header = [
         f"{label(job)}: {outcome(job)}",
         phrases.hidden_failure(result.pipeline),
         f"PID {job.pid}" if job.live and job.pid else None,
+        job.url if job.live or job.leftovers else None,
         f"listens on {', '.join(map(str, result.ports))}" if result.ports else None,
         f"{result.cpu_percent:g}% CPU, {format_size(result.rss_bytes or 0)}"
         if result.cpu_percent is not None
@@ -134,6 +136,7 @@ def status(result: Status) -> BriefAnswer:
         counted(job.lines, "line"),
         phrases.gap(result.dropped_bytes),
         phrases.leftovers(job),
+        *of_service,
     ]
     largest = sorted(result.processes, key=lambda each: -each.rss_bytes)[:_LISTED_PROCESSES]
     rows = [

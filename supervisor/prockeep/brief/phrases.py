@@ -1,5 +1,8 @@
 """The parts of which a header is made."""
 
+import time
+from datetime import datetime
+
 from prockeep.model.jobs import Job
 from prockeep.model.replies import Baseline, Jobs, Trend
 from prockeep.model.states import describe_ending
@@ -42,6 +45,10 @@ def outcome(job: Job) -> str:
 
 def duration(seconds: float) -> str:
     return format_duration(round(seconds) if seconds >= 10 else seconds)
+
+
+def due(moment: str) -> str:
+    return f"in {duration(max(1, round(datetime.fromisoformat(moment).timestamp() - time.time())))}"
 
 
 def error(text: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from prockeep.cli import console
 from prockeep.client.client import Client
-from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.errors import bad_argument
+from prockeep.model.replies import has_warning
 
 COMPLETION_VARIABLE = "_PROCKEEP_COMPLETE"
 
@@ -53,7 +53,7 @@ class Invocation:
         else:
             self.note_notices(result)
             self.note_stale(result)
-            self.note_sandbox(result)
+            self.note_warnings(result)
             console.write(as_text())
 
     def note_notices(self, result: object) -> None:
@@ -64,8 +64,9 @@ class Invocation:
         if cause := getattr(result, "stale_cause", None):
             console.note(f"prockeep: no supervisor could start, so this may be out of date: {cause}")
 
-    def note_sandbox(self, result: object) -> None:
-        if ENDS_WITH_SANDBOX in (note := getattr(result, "note", None) or ""):
+    def note_warnings(self, result: object) -> None:
+        """The other notes of a reply are about its own shape, which a person sees."""
+        if (note := getattr(result, "note", None)) and (self.command == "up" or has_warning(note)):
             console.note(f"prockeep: {note}")
 
     def brief_text(self, result: Any) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 
 from prockeep.cli import console, views
 from prockeep.cli.invocation import Invocation
-from prockeep.model.context import ENDS_WITH_SANDBOX
-from prockeep.model.replies import Reply
+from prockeep.model.replies import Reply, has_warning
 
 _CONDITIONS = ("until", "until_port", "until_input", "until_ready", "quiet", "idle")
 WAIT_FLAGS = (*_CONDITIONS, "max_wait", "max_chars", "digest")
@@ -43,7 +42,7 @@ def explain(reply: Reply, status: int) -> None:
         console.note(f"prockeep: {views.summary(reply.job)}")
     elif reply.reason == "reused":
         console.note(f"prockeep: reused {views.summary(reply.job)}")
-    is_told = ENDS_WITH_SANDBOX in (reply.note or "")
+    is_told = has_warning(reply.note)
     if (
         reply.note
         and not is_told

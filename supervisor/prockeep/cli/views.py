@@ -22,7 +22,7 @@ def ending(run: Job | Attempt) -> str:
 def state(job: Job) -> tuple[str, str]:
     notes = {
         "crash loop": job.crash_loop,
-        "ready" if job.ready else "not ready": job.ready is not None and job.state == "running",
+        "ready" if job.ready else "not ready": job.ready or (job.ready is False and job.state == "running"),
         f"attempt {job.attempt}": job.attempt > 1 or job.state == "backoff",
         f"{job.leftovers} left over": job.leftovers,
         f"{job.crashes} crashed": job.crashes > (has_failed(job.state, job.exit_code) and not job.live),
@@ -46,7 +46,18 @@ def summary(job: Job) -> str:
 
 
 def summaries(result: Jobs, none: str) -> str:
-    return "".join(summary(job) + "\n" for job in result.jobs) or f"{none}\n"
+    lines = [summary(job) + (f" {one_line(url)}" if (url := live_url(job)) else "") for job in result.jobs]
+    lines += [
+        f"{each.name} runs next at {local_time(each.next_run)}"
+        if each.next_run
+        else f"{each.name} is no longer scheduled"
+        for each in result.schedules
+    ]
+    return "".join(f"{line}\n" for line in lines or [none])
+
+
+def live_url(job: Job) -> str | None:
+    return job.url if job.live or job.leftovers else None
 
 
 def local_time(moment: str | None) -> str:
@@ -60,14 +71,17 @@ def _duration(seconds: float | None) -> str:
 
 
 def job_table(result: Jobs, with_start: bool, with_workspace: bool, none: str) -> str:
+    with_url = any(map(live_url, result.jobs))
+
     def row(job: Job) -> list[Cell]:
         when: list[Cell] = [local_time(job.started_at)] if with_start else []
         where: list[Cell] = [job.workspace.replace(os.path.expanduser("~/"), "~/", 1)] if with_workspace else []
         named: list[Cell] = [job.id, job.name or "-", state(job), str(job.pid or "-")]
-        return [*named, *when, _duration(job.duration_s), *where, command_text(job.command)]
+        url: list[Cell] = [live_url(job) or "-"] if with_url else []
+        return [*named, *when, _duration(job.duration_s), *url, *where, command_text(job.command)]
 
     when, where = ["STARTED"] if with_start else [], ["WORKSPACE"] if with_workspace else []
-    headings = ["ID", "NAME", "STATE", "PID", *when, "TIME", *where, "COMMAND"]
+    headings = ["ID", "NAME", "STATE", "PID", *when, "TIME", *["URL"] * with_url, *where, "COMMAND"]
     text = table(headings, [row(job) for job in result.jobs]) if result.jobs else f"{none}\n"
     if result.more:
         text += paint(f"There are more: --before {result.jobs[-1].id}", "dim") + "\n"
@@ -122,7 +136,10 @@ def status_text(status: Status) -> str:
         "cpu": status.cpu_percent is not None and f"{status.cpu_percent:g}%",
         "memory": status.rss_bytes and format_size(status.rss_bytes),
         "trend": _trend(status.trend),
+        "url": live_url(job),
         "ports": ", ".join(map(str, status.ports)),
+        "next run": status.next_run and local_time(status.next_run),
+        "warning": "; ".join(status.warnings),
         "input": status.waiting_for_input and "it waits for input",
         "output": f"{job.lines:,} lines"
         + (f"; {status.dropped_bytes:,} bytes dropped" if status.dropped_bytes else ""),

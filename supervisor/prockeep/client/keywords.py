@@ -53,6 +53,14 @@ class JobKeywords(WorkspaceKeywords, total=False):
     """When to start it again"""
     max_memory: int | str | None
     """Kill the job above this memory, such as 2GB"""
+    stop_signal: str | int | None
+    """The signal that stops it"""
+    stop_grace: float | str | timedelta | None
+    """Its time to end in, before KILL; by default 5 s"""
+    stop_command: StrPath | Sequence[StrPath] | None
+    """Stops it in place of the signal"""
+    stop_scope: Literal["parents-first", "tree"] | None
+    """tree signals all at once"""
     queue: str | None
     """Take turns with other jobs in this queue"""
     owner: str | None
@@ -149,9 +157,9 @@ class StopKeywords(ScopeKeywords, total=False):
     abandoned: bool | None
     """Every job whose agent or folder is gone"""
     signal: str | int | None
-    """The first signal (default TERM)"""
+    """The first signal; by default the job's own, or TERM"""
     grace: float | str | timedelta | None
-    """Time before KILL"""
+    """Time before KILL, unless the job has a stop_grace"""
 
 
 class SignalKeywords(WorkspaceKeywords, total=False):

@@ -2,11 +2,13 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from prockeep.config.files import bad_config, read_text
+from prockeep.model.replies import KEPT_LITERAL
 
 _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
+_BARE_VARIABLE = re.compile(r"(?<![\\$])\$([A-Za-z_]\w+)")
 
 
 def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
@@ -31,3 +33,20 @@ def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
             raise bad_config(path, binding.key, "its value is over 1 MiB", "keep it in a file of its own")
         values[binding.key] = scope[binding.key] = value
     return values
+
+
+def literal_references(path: str, known: Container[str]) -> list[str]:
+    """Warn of each bare `$NAME` that a shell would have filled in. No value is shown, since it may be a secret."""
+    from dotenv.parser import parse_stream
+
+    bindings = (each for each in parse_stream(io.StringIO(read_text(path))) if each.key and each.value)
+    return [
+        f"{path}: {each.key} keeps ${name} as it is; write ${{{name}}} {KEPT_LITERAL}"
+        for each in bindings
+        if not _SINGLE_QUOTED.match(each.original.string) and (name := literal_variable(each.value or "", known))
+    ]
+
+
+def literal_variable(value: str, known: Container[str]) -> str | None:
+    """Only a name that is set counts: a password may have a $ in it."""
+    return next((name for name in _BARE_VARIABLE.findall(value) if name in known), None)

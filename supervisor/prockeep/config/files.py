@@ -25,7 +25,7 @@ def bad_config(path: str, where: str, problem: str, hint: str) -> ProckeepError:
     return ProckeepError("bad_config", f"{path}{', ' if where else ''}{where}: {problem}", hint)
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, errors: str = "strict") -> str:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:  # a pipe could block for ever
             raise bad_config(path, "", "it is not a regular file", "give the path of a text file")
@@ -37,7 +37,7 @@ def read_text(path: str) -> str:
         raise ProckeepError("too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path")
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
     try:
-        text = re.sub(r"\r\n?", "\n", data.decode(encoding))
+        text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors))
         if "\0" not in text:
             return text
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -2,78 +2,111 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
-from urllib.parse import urlsplit
 
+from prockeep.config import service_options as keys
 from prockeep.config.env_files import read_env_file
 from prockeep.config.files import as_table, bad_config, read_table, read_text, read_toml
+from prockeep.config.port_references import PortReferences
 from prockeep.config.procfile import parse_procfile
+from prockeep.config.service_options import ServiceOptions
 from prockeep.model import options as kinds
-from prockeep.model.errors import ProckeepError, suggest
-from prockeep.model.job_options import JobOptions
-from prockeep.model.options import Arguments, BadOption, Kind, option
-from prockeep.model.record import Check
-from prockeep.text.patterns import compile_pattern
+from prockeep.model.errors import suggest
+from prockeep.model.services import Check, Hook, Schedule, Service, WatchRule
 
 _BASE_PORT = 5000  # foreman gives the Nth process this port plus 100 N
 _PORT_STEP = 100
-_ANYTHING: Kind[Any] = Kind("", "object", lambda value: value)
-
-
-def _url(value: object) -> str:
-    address = urlsplit(text := kinds.TEXT.parse(value))
-    if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
-        raise ValueError("give an address such as http://127.0.0.1:3000/up")
-    return text
-
-
-def _regex(value: object) -> str:
-    try:
-        compile_pattern(text := kinds.TEXT.parse(value))
-    except ProckeepError as error:
-        raise ValueError(str(error)) from None
-    return text
-
-
-class _Probe(Arguments):
-    port = option(kinds.PORT, "The service's own tree listens on it", None)
-    http = option(Kind("URL", "string", _url), "It answers with a status below 400", None)
-    command = option(kinds.COMMAND, "It exits 0", None)
-
-    def check(self) -> None:
-        ways = [name for name in ("pattern", "port", "http", "command") if name in self.options]
-        if sum(name in self.given() for name in ways) != 1:
-            raise BadOption("", "a check needs exactly one way to check", f"give one of: {', '.join(ways)}")
-
-
-class _Ready(_Probe):
-    pattern = option(Kind("REGEX", "string", _regex), "A line of output matches", None)
-    timeout = option(kinds.DURATION, "How long `up` waits", 60.0)
-
-
-class _Health(_Probe):
-    interval = option(kinds.DURATION, "Time between checks", 10.0)
-    failures = option(kinds.integer(1, 1000), "Failures in a row that bring a restart", 3)
-    timeout = option(kinds.DURATION, "How long one check may take", 5.0)
-
-
-class ServiceOptions(JobOptions):
-    command = kinds.required(kinds.COMMAND, "a shell string, or a list of words")
-    depends_on = option(kinds.WORDS, "Services that must be ready first", list[str]())
-    stdin_open = option(kinds.FLAG, "Keep stdin open for send", True)
-    ready = option(_ANYTHING, "When it is ready", None)
-    health = option(_ANYTHING, "When it is healthy", None)
+_STAND_IN_PORT = 1  # for `auto`, until a port is chosen
 
 
 @dataclass(frozen=True)
 class ServiceDefinition:
     name: str
     options: ServiceOptions
-    needs: list[str]  # services, from `depends_on` and `after`
-    ready: Check | None
-    health: Check | None
+    service: Service
+
+
+@dataclass(frozen=True)
+class ServicesFile:
+    """A file as it was read once. Its definitions depend on the ports that its services get."""
+
+    path: str
+    tables: Mapping[str, Any]
+    env_files: list[str]
+
+    @property
+    def is_procfile(self) -> bool:
+        return not self.path.endswith(".toml")
+
+    @property
+    def port_wishes(self) -> dict[str, int | None]:
+        """The port that each service asks for. None stands for any."""
+        wishes = {}
+        for name, table in self.tables.items():
+            if isinstance(table, Mapping) and "port" in table:
+                wish = None
+                with suppress(ValueError):  # its definition names a mistake
+                    wish = kinds.PORT.parse(table["port"])
+                wishes[name] = wish
+        return wishes
+
+    def definitions(self, ports: Mapping[str, int] | None = None) -> dict[str, ServiceDefinition]:
+        """Check the services, and give them in an order in which they can start."""
+        ports = {name: wish or _STAND_IN_PORT for name, wish in self.port_wishes.items()} | dict(ports or {})
+        services = {name: self._definition(name, ports) for name in self.tables}
+        for each in services.values():
+            self._check_needs(each, services)
+        try:
+            order = TopologicalSorter({name: each.service.depends_on for name, each in services.items()})
+            return {name: services[name] for name in order.static_order()}
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            problem = f"the dependencies form a cycle: {' -> '.join(cycle)}"
+            raise bad_config(self.path, f"services.{cycle[0]}.depends_on", problem, "take one of them out") from None
+
+    def _definition(self, name: str, ports: Mapping[str, int]) -> ServiceDefinition:
+        path, key = self.path, name if self.is_procfile else f"services.{name}"
+        table = {"name": name, **as_table(self.tables[name], path, key)}
+        if table["name"] != name:
+            raise bad_config(path, f"{key}.name", "a service is named by its table", "take this key out")
+        port = ports[name] if "port" in table else None
+        if not self.is_procfile:
+            wish = {"port": table.pop("port")} if port else {}
+            table = PortReferences(path, self.tables, ports, port).filled(table, key) | wish
+        options = read_table(ServiceOptions, table, path, key)
+        options.env_file = self.env_files + options.env_file
+        if port and "PORT" in (self.tables[name].get("env") or ()) and (options.env or {})["PORT"] != str(port):
+            raise bad_config(path, f"{key}.env.PORT", "port sets this variable", "take it out of env")
+        if port:
+            options.env = {"PORT": str(port), **(options.env or {})}
+        service = Service(
+            depends_on=options.depends_on + [job for job in options.after if job in self.tables],
+            ready=_check(keys.ReadyOptions, options.ready, port, path, f"{key}.ready"),
+            health=_check(keys.HealthOptions, options.health, port, path, f"{key}.health"),
+            watch=_watch_rule(options),
+            schedule=_schedule(options),
+            hooks=_hooks(options, path, key),
+            port=port,
+            serves_port=not self.is_procfile or name.startswith("web") or "PORT" in options.command,
+        )
+        return ServiceDefinition(name, options, service)
+
+    def _check_needs(self, definition: ServiceDefinition, services: Mapping[str, ServiceDefinition]) -> None:
+        options = definition.options
+        for needed in definition.service.depends_on:
+            key = f"services.{definition.name}.{'depends_on' if needed in options.depends_on else 'after'}"
+            if needed not in services:
+                hint = suggest(needed, services.keys() - {definition.name})
+                raise bad_config(self.path, key, f"there is no service {needed!r}", hint)
+            if services[needed].service.schedule:
+                problem = f"{needed} runs on a schedule, so nothing can wait for it"
+                raise bad_config(self.path, key, problem, "take it out here")
+            if needed in options.after and services[needed].options.stored.restart == "always":
+                problem = f"{needed} always restarts, so it never ends"
+                raise bad_config(self.path, f"services.{definition.name}.after", problem, "did you mean depends_on?")
 
 
 def shell_command(command: str | list[str], args: list[str] | None = None) -> list[str]:
@@ -93,25 +126,17 @@ def find_services_file(workspace: str) -> str | None:
 
 
 def load_services(path: str, environment: Mapping[str, str]) -> dict[str, ServiceDefinition]:
-    """In an order in which they can start."""
+    """Load the definitions, each with the port that it asks for."""
+    return read_services_file(path, environment).definitions()
+
+
+def read_services_file(path: str, environment: Mapping[str, str]) -> ServicesFile:
     dotenv = os.path.join(os.path.dirname(path), ".env")
     shared = [dotenv] if os.path.isfile(dotenv) else []  # a folder of that name is often a virtual environment
     tables = _toml_tables(path) if path.endswith(".toml") else _procfile_tables(path, shared, environment)
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
-    services = {name: _definition(path, name, tables, shared) for name in tables}
-    for name, service in services.items():
-        for earlier in service.options.after:
-            if earlier in services and services[earlier].options.stored.restart == "always":
-                problem = f"{earlier} always restarts, so it never ends"
-                raise bad_config(path, f"services.{name}.after", problem, "did you mean depends_on?")
-    try:
-        order = TopologicalSorter({name: each.needs for name, each in services.items()}).static_order()
-        return {name: services[name] for name in order}
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        problem = f"the dependencies form a cycle: {' -> '.join(cycle)}"
-        raise bad_config(path, f"services.{cycle[0]}.depends_on", problem, "take one of them out") from None
+    return ServicesFile(path, tables, shared)
 
 
 def _toml_tables(path: str) -> Mapping[str, Any]:
@@ -127,40 +152,39 @@ def _procfile_tables(path: str, env_files: list[str], environment: Mapping[str, 
         base = kinds.PORT.parse(port or _BASE_PORT)
     except ValueError as error:
         raise bad_config(env_files[0] if env_files else path, "PORT", "this is no port", str(error)) from None
+    ports = iter(range(base, 1 << 16, _PORT_STEP))
     return {
-        name: {
-            "command": command,
-            "restart": "on-failure",
-            "env": {"PORT": base + _PORT_STEP * index, "PS": f"{name}.1"},
-        }
-        for index, (name, command) in enumerate(parse_procfile(read_text(path), path).items())
+        name: {"command": command, "restart": "on-failure", "port": next(ports, keys.AUTO), "env": {"PS": f"{name}.1"}}
+        for name, command in parse_procfile(read_text(path), path).items()
     }
 
 
-def _definition(path: str, name: str, tables: Mapping[str, Any], shared_env_files: list[str]) -> ServiceDefinition:
-    key = f"services.{name}" if path.endswith(".toml") else name
-    table = {"name": name, **as_table(tables[name], path, key)}
-    if table["name"] != name:
-        raise bad_config(path, f"{key}.name", "a service is named by its table", "take this key out")
-    options = read_table(ServiceOptions, table, path, key)
-    options.env_file = shared_env_files + options.env_file
-    for needed in options.depends_on:
-        if needed not in tables:
-            hint = suggest(needed, tables.keys() - {name})
-            raise bad_config(path, f"{key}.depends_on", f"there is no service {needed!r}", hint)
-    return ServiceDefinition(
-        name,
-        options,
-        needs=options.depends_on + [job for job in options.after if job in tables],
-        ready=_check(_Ready, options.ready, path, f"{key}.ready"),
-        health=_check(_Health, options.health, path, f"{key}.health"),
-    )
-
-
-def _check(kind: type[_Probe], table: object, path: str, key: str) -> Check | None:
+def _check(kind: type[keys.ProbeOptions], table: object, own_port: int | None, path: str, key: str) -> Check | None:
     if table is None:
         return None
     probe = read_table(kind, table, path, key)
+    if probe.port == keys.OWN and not own_port:
+        raise bad_config(path, f"{key}.port", "the service has no port of its own", keys.NEEDS_PORT)
     values = {name: getattr(probe, name) for name in kind.options}
     values["command"] = probe.command and shell_command(probe.command)
-    return Check(**values)
+    values["port"] = {keys.OWN: own_port, keys.ANY: None}.get(values["port"], probe.port)
+    return Check(**values, any_port=probe.port == keys.ANY)
+
+
+def _watch_rule(options: ServiceOptions) -> WatchRule | None:
+    rule = WatchRule(options.watch, options.watch_ignore, options.watch_debounce, options.watch_poll)
+    return rule if rule.globs else None
+
+
+def _schedule(options: ServiceOptions) -> Schedule | None:
+    schedule = Schedule(options.schedule, options.every, options.timezone, options.catch_up)
+    return schedule if schedule.cron or schedule.every else None
+
+
+def _hooks(options: ServiceOptions, path: str, key: str) -> list[Hook]:
+    commands = {name: getattr(options, name) for name in ("on_ready", "on_failure", "on_exit")}
+    hooks = [Hook(name, shell_command(each), options.hook_timeout) for name, each in commands.items() if each]
+    if options.on_output is not None:
+        given = read_table(keys.OutputHookOptions, options.on_output, path, f"{key}.on_output")
+        hooks.append(Hook("on_output", shell_command(given.command), options.hook_timeout, given.pattern))
+    return hooks

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.callbacks import Progress
-from prockeep.model.caller import Caller, Inherited
+from prockeep.model.caller import HOOK_VARIABLE, Caller, Inherited
 from prockeep.model.errors import bad_argument
-from prockeep.model.record import PendingStop
+from prockeep.model.record import StopOrder
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,6 @@ class Call:
             raise bad_argument("the call names no reader", "give one, or set PROCKEEP_READER")
         return self.caller.reader
 
-    def stop_order(self, why: str = "") -> PendingStop:
-        return PendingStop(self.caller.who + (f", {why}" if why else ""), reader=self.caller.reader)
+    def stop_order(self, why: str = "") -> StopOrder:
+        hook = self.caller.inherited.environment.get(HOOK_VARIABLE) if self.caller.inherited else None
+        return StopOrder(self.caller.who + (f", {why}" if why else ""), reader=self.caller.reader, hook=hook)

@@ -10,14 +10,19 @@ from contextlib import suppress
 from typing import NoReturn
 
 from prockeep import __version__
+from prockeep.daemon.background.hooks.task import HooksTask
 from prockeep.daemon.background.idle import IdleExitTask
 from prockeep.daemon.background.indexing import IndexingTask
+from prockeep.daemon.background.kept_files import KeptFilesTask
 from prockeep.daemon.background.mending import MendingTask
 from prockeep.daemon.background.probes import Probes
 from prockeep.daemon.background.repacking import RepackingTask
 from prockeep.daemon.background.retention import RetentionTask
 from prockeep.daemon.background.sampling import SamplingTask
+from prockeep.daemon.background.scheduling import SchedulingTask
+from prockeep.daemon.background.stop_commands import StopCommands
 from prockeep.daemon.background.ties import TiesTask
+from prockeep.daemon.background.watching.task import WatchingTask
 from prockeep.daemon.dispatch import Dispatcher, Operation
 from prockeep.daemon.facts.git_states import GitStates
 from prockeep.daemon.facts.pipeline_failures import PipelineFailures
@@ -58,8 +63,11 @@ from prockeep.daemon.services.briefing import BriefingOperation
 from prockeep.daemon.services.down import DownOperation
 from prockeep.daemon.services.pending_up import PendingUps
 from prockeep.daemon.services.plans import Planner
+from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.resume import ResumeOperation
+from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import ServiceStarter
+from prockeep.daemon.services.status import StatusOperation
 from prockeep.daemon.services.up import UpOperation
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.reply import ReplyBuilder
@@ -83,17 +91,24 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
 
     # Subscribers are made before recovery, so that they hear of the jobs that it adopts.
     Probes(jobs, store, feed, tasks)
+    StopCommands(jobs, store, feed)
     PipelineFailures(jobs, store, feed)
     git = GitStates(jobs, store, keepers.context, feed, tasks)
     retention = RetentionTask(jobs, store, settings, feed, tasks)
     background: list[BackgroundTask] = [retention, IndexingTask(store, pool, feed), RepackingTask(store, pool, feed)]
     background += [SamplingTask(jobs, store, feed), TiesTask(jobs, feed)]
+    hooks, watching = HooksTask(jobs, store, feed, tasks), WatchingTask(jobs, store, feed, tasks)
+    schedules, pending = Schedules(home, lifetime.owns_home, feed), PendingUps(home, tasks)
+    background += [SchedulingTask(schedules, jobs, store), hooks, watching]
+    background += [KeptFilesTask(files, keepers, [hooks.needs, watching.needs], feed)]  # it starts after those two
     deliveries = Deliveries(jobs, store, settings, feed)
 
     json, bulk = JsonResults(store, pool), BulkReader(store, pool)
     replies = ReplyBuilder(jobs, store, json, bulk, git)
-    planner, starter, pending = Planner(jobs, settings), ServiceStarter(jobs, store, tasks), PendingUps(home, tasks)
-    up, daemon = UpOperation(jobs, planner, starter, pending), DaemonOperation(home, jobs, lifetime)
+    ports = Ports(jobs, store, [pending.workspaces, schedules.workspaces])
+    starter = ServiceStarter(jobs, store, ports, schedules, feed, tasks)
+    up = UpOperation(jobs, store, Planner(jobs, settings, ports), starter, pending, schedules, feed)
+    query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime)
     operations: dict[type[requests.Request], Operation] = {
         requests.Launch: StartOperation(jobs, store, replies, json, settings),
         requests.Wait: WaitOperation(jobs, store, replies),
@@ -102,14 +117,15 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Send: SendOperation(jobs, store, replies),
         requests.Feed: FeedOperation(jobs, store),
         requests.Resize: ResizeOperation(jobs),
-        requests.Stop: StopOperation(jobs, store),
+        requests.Stop: StopOperation(jobs, store, feed),
         requests.Signal: SignalOperation(jobs, store),
         requests.Remove: RemoveOperation(jobs, store, feed, tasks),
         requests.Up: up,
-        requests.Down: DownOperation(jobs, store, pending, tasks),
-        requests.Resume: ResumeOperation(jobs, store, planner, starter, tasks),
-        requests.Query: QueryOperation(jobs, store, bulk, git),
-        requests.BriefingQuery: BriefingOperation(jobs, store),
+        requests.Down: DownOperation(jobs, store, pending, schedules, feed, tasks),
+        requests.Resume: ResumeOperation(jobs, store, up, schedules, tasks),
+        requests.Query: query,
+        requests.StatusQuery: StatusOperation(query, schedules),
+        requests.BriefingQuery: BriefingOperation(jobs, store, ports, schedules),
         requests.AskNotices: NoticesOperation(deliveries, jobs, feed),
         requests.Retract: deliveries.retract,
         requests.Owner: OwnerOperation(jobs),

@@ -32,6 +32,8 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
             active[job] = await _catch_up(store, known, max(attempts))
         elif not known and (file := files.read(job)):
             active[job] = await _restore(store, file, attempts)
+        if known and job not in active:
+            files.retire(known)
         _tidy(files, job, attempts, active.get(job))
     for _, record in sorted(active.items()):
         jobs.recover(record if record.boot_id == BOOT_ID else _in_our_terms(record, files, jobs.keepers))

@@ -37,6 +37,9 @@ class Order(Program):
     stdin_open: bool
     timeout: float | None
     max_memory: int | None
+    stop_signal: NotRequired[int]  # for the time limit, as is the grace
+    stop_grace: NotRequired[float | None]
+    parents_first: NotRequired[bool]
     spool_bound: int  # the child waits here while a supervisor drains the spool
     spool_limit: int  # the oldest bytes go here while none does
     spool_version: NotRequired[int]  # a supervisor of release 1.0 gives none, and reads only version 1

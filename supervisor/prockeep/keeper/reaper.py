@@ -8,10 +8,12 @@ from contextlib import suppress
 from prockeep.keeper.protocol import Cause, Ending, Order
 from prockeep.system import backend
 from prockeep.system.tree import Tree
+from prockeep.system.tree_stop import TreeStop
 
-_LIMIT_GRACE_S = 2.0  # between TERM and KILL, after the time limit
+_LIMIT_GRACE_S = 2.0  # between the signal and KILL after the time limit, unless the job has its own
 _MEMORY_INTERVAL_S = 0.2
 _STOP_INTERVAL_S = 0.02
+_SLOWEST_STOP_INTERVAL_S = 0.2  # only a look shows that a process deep in the tree has lost its parent
 _SURVIVOR_PATIENCE_S = 2.0  # what outlives KILL for this long is stuck in the kernel, or another user's
 _MAX_CENSUS_INTERVAL_S = 10.0
 
@@ -24,6 +26,9 @@ class Reaper:
         self.leftovers = 0
         self._began = began
         self._on_terminal = order["size"] is not None
+        self._parents_first = order.get("parents_first", False)
+        self._limit_signal, self._limit_grace = order.get("stop_signal", signal.SIGTERM), order.get("stop_grace")
+        self._stops: dict[int, TreeStop] = {}  # by signal: a stop that comes again only shortens the grace
         self._max_memory = order["max_memory"]
         self._peak_rss = 0
         self._cause: Cause | None = None
@@ -52,8 +57,9 @@ class Reaper:
         self.reap()  # a process that ended by itself just now keeps its own outcome
         if self._ending is None:
             self._cause = self._cause or cause
-        hang_up = [signal.SIGHUP] if self._on_terminal and number == signal.SIGTERM else []  # shells ignore TERM
-        self.tree.signal(number, *hang_up, signal.SIGCONT)
+        if number not in self._stops:
+            self._stops[number] = TreeStop(self.tree, number, grace, self._on_terminal)
+            self._stops[number].begin(self._parents_first)
         now = time.monotonic()
         self._kill_at = now + grace if self._kill_at is None else min(self._kill_at, now + grace)
         self._census_interval = _STOP_INTERVAL_S
@@ -74,13 +80,15 @@ class Reaper:
             if backend.ADOPTS_ORPHANS:
                 self.leftovers = 0
                 return
+        for stop in self._stops.values():
+            stop.advance()
         if self._ending is not None:
             self._count_leftovers()
 
     def tick(self, now: float) -> None:
         if self._timeout_at is not None and now >= self._timeout_at:
             self._timeout_at = None
-            self.stop("timeout", signal.SIGTERM, _LIMIT_GRACE_S)
+            self.stop("timeout", self._limit_signal, _LIMIT_GRACE_S if self._limit_grace is None else self._limit_grace)
         if self._sample_at is not None and now >= self._sample_at:
             self._sample_memory(now)
         if self._census_at is not None and now >= self._census_at:
@@ -108,7 +116,8 @@ class Reaper:
         self._census_interval = min(self._census_interval * 1.5, _MAX_CENSUS_INTERVAL_S)
         self._census_at = now + self._census_interval
         if self._kill_at is not None and not self._has_survivors():
-            self._census_at = min(self._census_at, max(self._kill_at, now + _STOP_INTERVAL_S))
+            next_step_at = min(self._kill_at, now + _SLOWEST_STOP_INTERVAL_S)
+            self._census_at = min(self._census_at, max(next_step_at, now + _STOP_INTERVAL_S))
 
     def _has_survivors(self) -> bool:
         return self._kill_at is not None and time.monotonic() > self._kill_at + _SURVIVOR_PATIENCE_S

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from prockeep.model.context import Context
 from prockeep.model.values import Value
 
+HOOK_VARIABLE = "PROCKEEP_HOOK"  # holds a hook's name in its job; the names of its other variables begin with this
+
 
 class ProcessId(NamedTuple):
     """The start time tells a process from a later one with the same PID."""

@@ -27,6 +27,7 @@ class Queued(LifecycleEvent):
     queue: str | None = None
     after: list[str] | None = None
     by: str | None = None  # who restarted it
+    hook: str | None = None  # which, if that was a hook
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class StopRequested(LifecycleEvent):
     signal: str
     grace_s: float
     restart: bool | None = None
+    by_command: bool | None = None  # the job's `stop_command` goes first
+    hook: str | None = None  # the hook that asked for a restart
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,23 @@ class Ended(LifecycleEvent):
     exit_code: int | None = None
     signal: str | None = None
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Skipped(LifecycleEvent):
+    """A hook, or a run of the job's schedule, was left out."""
+
+    kind = "skipped"
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Warned(LifecycleEvent):
+    """Something about the job works otherwise than its options ask."""
+
+    kind = "warning"
+    text: str
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 from prockeep.model.states import has_failed
 from prockeep.model.units import parse_signal
-from prockeep.model.values import Value
+from prockeep.model.values import Value, field
+from prockeep.model.wire import only_with
 
 NOT_FOUND = "command not found"  # how `Job.error` begins when the program is missing
 NOT_PERMITTED = "permission denied"
@@ -34,6 +35,8 @@ class Job(Value):
     crash_loop: bool
     crashes: int = 0  # attempts that failed, also those that it has recovered from
     abandoned: bool = False
+    port: int | None = field(default=None, kw_only=True)  # the one that prockeep gave a service
+    url: str | None = field(default=None, kw_only=True, metadata=only_with("url"))
 
     @property
     def failed(self) -> bool:

@@ -14,6 +14,7 @@ class NoticeKind(StrEnum):
     FAILED = "failed"
     CRASH_LOOP = "crash_loop"
     UNHEALTHY = "unhealthy"
+    WARNING = "warning"
     RECOVERED = "recovered"
     ENDED = "ended"  # it exited 0, or someone else stopped it
     MORE = "more"  # stands for the notices that did not fit

@@ -286,6 +286,12 @@ def _variable(key: object, value: object) -> str:
         raise ValueError(f"for {quoted(key)}, {error}") from None
 
 
+def _stop_signal(value: object) -> int:
+    if units.signal_name(number := units.parse_signal(value)) in ("SIGSTOP", "SIGCONT"):
+        raise ValueError("that signal cannot end a process; give one such as TERM, INT, QUIT or HUP")
+    return number
+
+
 def _command(value: object) -> str | list[str]:
     command = [_word(word) for word in value] if isinstance(value, list | tuple) else _word(value)
     if not (command.strip() if isinstance(command, str) else command and command[0]):
@@ -308,6 +314,7 @@ DURATION = Kind("DURATION", "number", units.parse_duration, "float | str | timed
 SIZE = Kind("SIZE", "string", units.parse_size, "int | str")
 TIME = Kind("TIME", "string", units.parse_time, "str | datetime | float | timedelta")
 SIGNAL = Kind("SIGNAL", "string", units.parse_signal, "str | int")
+STOP_SIGNAL = Kind("SIGNAL", "string", _stop_signal, "str | int")
 PORT = integer(1, 65535, "PORT")
 SIDE = integer(1, limits.MAX_TERMINAL_SIDE)
 WORDS = several("TEXT", _word, "Sequence[StrPath]")

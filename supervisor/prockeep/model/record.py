@@ -8,30 +8,12 @@ from prockeep.model.job_options import StoredOptions
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.limits import DEFAULT_GRACE_S
+from prockeep.model.services import Check, Service
 from prockeep.model.states import LIVE, WAITING, State, has_failed
 from prockeep.model.units import format_time
 from prockeep.model.values import Value, field
 
 CRASH_LOOP_FAILURES = 3
-
-
-class Check(Value):
-    """A readiness or health check: one of the first four fields is set."""
-
-    pattern: str | None = None
-    port: int | None = None
-    http: str | None = None
-    command: list[str] | None = None
-    timeout: float = 60.0
-    interval: float = 10.0
-    failures: int = 3
-
-
-class Service(Value):
-    depends_on: list[str] = field(default_factory=list)
-    ready: Check | None = None
-    health: Check | None = None
-    fingerprint: str = ""  # of all that the job was made from, so that `up` sees a change
 
 
 class Spec(StoredOptions):
@@ -50,6 +32,14 @@ class Spec(StoredOptions):
     brief: bool = False  # it was started in the brief form
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
 
+    @property
+    def stops_parents_first(self) -> bool:
+        return self.stop_scope == "parents-first"
+
+    @property
+    def grace(self) -> float:
+        return DEFAULT_GRACE_S if self.stop_grace is None else self.stop_grace
+
 
 class PendingStop(Value):
     by: str
@@ -58,6 +48,24 @@ class PendingStop(Value):
     is_failure: bool = False  # a restart that follows it waits, and counts towards a crash loop
     reader: str | None = None  # who asked for it, and so needs no notice of it
     yields_name: bool = False  # a new job has taken the name, and starts once this one has gone
+    by_command: bool = False  # the job's `stop_command` takes the place of the signal, unless it fails
+
+
+class StopOrder(Value):
+    """A stop as it is asked for. What it leaves open is up to each job's own options."""
+
+    by: str
+    signal: int | None = None
+    grace: float | None = None
+    is_failure: bool = False
+    reader: str | None = None
+    hook: str | None = None  # the name of the hook that asks
+
+    def applied_to(self, spec: Spec) -> PendingStop:
+        grace = spec.grace if self.grace is None else self.grace
+        by_command = bool(spec.stop_command and grace and not self.signal)
+        number = self.signal or spec.stop_signal
+        return PendingStop(self.by, number, grace, self.is_failure, self.reader, by_command=by_command)
 
 
 class Origin(Value):
@@ -110,6 +118,15 @@ class Record(Value):
         return self.state in WAITING and not self.leftovers
 
     @property
+    def has_daemonised(self) -> bool:
+        return self.state is State.EXITED and self.exit_code == 0 and self.leftovers > 0
+
+    @property
+    def is_up(self) -> bool:
+        """It has processes that could serve."""
+        return self.state is State.RUNNING or (self.has_daemonised and self.wanted is Wanted.RUN)
+
+    @property
     def failed(self) -> bool:
         return has_failed(self.state, self.exit_code)
 
@@ -125,6 +142,10 @@ class Record(Value):
     @property
     def readiness(self) -> Check | None:
         return self.spec.service.ready if self.spec.service else None
+
+    @property
+    def port(self) -> int | None:
+        return self.spec.service.port if self.spec.service else None
 
     @property
     def crash_loop(self) -> bool:
@@ -156,4 +177,6 @@ class Record(Value):
             ready=self.ready if self.readiness else None,
             crash_loop=self.crash_loop,
             crashes=self.crashes,
+            port=self.port,
+            url=self.spec.service.url if self.spec.service else None,
         )

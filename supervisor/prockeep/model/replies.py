@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.jobs import Attempt, Event, Job
 from prockeep.model.notices import Notice
 from prockeep.model.values import Value, field, replace
@@ -11,8 +12,13 @@ NO_JSON = "No parsed JSON to validate"  # in `schema_errors`
 PENDING = "pending"  # as a `reason`
 UNMET = ("ended", "deadline", "not_ready")  # the reasons for which a wait ends without its condition
 JOINED = "it was running already, so this call waited for it"  # in `note`
+KEPT_LITERAL, HELD_BY = "to have it filled in", "is held by"  # in `note`
 
 _WITH_JSON = only_with("json_candidates")
+
+
+def has_warning(note: str | None) -> bool:
+    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, KEPT_LITERAL, HELD_BY))
 
 
 class Result(Value, kw_only=True):
@@ -80,21 +86,28 @@ class OneJob(Answer):
     job: Job
 
 
+class ScheduleState(Value):
+    name: str
+    next_run: str | None  # None once it has been taken down
+
+
 class Jobs(Answer):
     jobs: list[Job]
     more: bool = False
     elsewhere: int = 0  # live jobs of other workspaces
     abandoned_elsewhere: int = field(default=0, metadata=only_with("abandoned_elsewhere"))  # their folder is gone
     note: str | None = field(default=None, kw_only=True, metadata=only_with("note"))
+    schedules: list[ScheduleState] = field(default_factory=list, kw_only=True, metadata=only_with("schedules"))
 
 
 class ServiceState(Value):
     name: str
-    state: str  # its newest job's, or `down` if it has none
+    state: str  # its newest job's, or with none, `scheduled` or `down`
     url: str | None
     crashes: int
     job: Job | None
     error_line: str | None = None
+    next_run: str | None = field(default=None, metadata=only_with("next_run"))
 
 
 class Failure(Job, kw_only=True):
@@ -192,6 +205,8 @@ class Status(Answer, kw_only=True):
     why: Why | None = field(default=None, metadata=only_with("why"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
+    next_run: str | None = field(default=None, metadata=only_with("next_run"))  # of its service's schedule
+    warnings: list[str] = field(default_factory=list, metadata=only_with("warnings"))
     tail: str
 
 

@@ -25,12 +25,13 @@ from prockeep.system.linux_context import umask as umask
 from prockeep.system.linux_context import use_every_cpu as use_every_cpu
 from prockeep.system.linux_input import input_wait as input_wait
 from prockeep.system.linux_input import read_proc
-from prockeep.system.process import ProcessInfo, ProcessRole
+from prockeep.system.process import Dispositions, ProcessInfo, ProcessRole
 
 ADOPTS_ORPHANS = True
 CANONICAL_LINE_LIMIT = 4095
 HOLDS_PASSED_SOCKETS = True
 MAX_RSS_UNIT = 1024
+WATCHES_WHOLE_TREES = False  # inotify takes a watch for each folder, so ignored ones must be left out
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NAME = 15
@@ -118,6 +119,35 @@ def command_line(pid: int) -> list[str]:
 def has_variable(pid: int, name: str, value: str) -> bool:
     try:
         return os.fsencode(f"{name}={value}") in read_proc(f"{pid}/environ").split(b"\0")
+    except OSError:
+        return False
+
+
+def dispositions(pid: int) -> Dispositions | None:
+    """A blocked signal counts as handled, since a program may read it from a descriptor."""
+    status = _status(pid)
+    caught, blocked, ignored = (int(status.get(name, b"0"), 16) for name in (b"SigCgt", b"SigBlk", b"SigIgn"))
+    return Dispositions(_signals_in((caught | blocked) & ~ignored), _signals_in(ignored))
+
+
+def _signals_in(mask: int) -> frozenset[int]:
+    return frozenset(bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1)
+
+
+def context_switches(pid: int) -> int:
+    return sum(int(value) for name, value in _status(pid).items() if name.endswith(b"_ctxt_switches"))
+
+
+def _status(pid: int) -> dict[bytes, bytes]:
+    try:
+        return dict(line.partition(b":")[::2] for line in read_proc(f"{pid}/status").splitlines())
+    except OSError:
+        return {}
+
+
+def has_null_input(pid: int) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/fd/0") == os.devnull
     except OSError:
         return False
 

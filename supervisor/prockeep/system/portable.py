@@ -20,12 +20,13 @@ from prockeep.system.portable_context import scheduling as scheduling
 from prockeep.system.portable_context import set_scheduling as set_scheduling
 from prockeep.system.portable_context import umask as umask
 from prockeep.system.portable_context import use_every_cpu as use_every_cpu
-from prockeep.system.process import InputWait, ProcessInfo, ProcessRole
+from prockeep.system.process import Dispositions, InputWait, ProcessInfo, ProcessRole
 
 ADOPTS_ORPHANS = False
 CANONICAL_LINE_LIMIT = 1023
 HOLDS_PASSED_SOCKETS = False
 MAX_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+WATCHES_WHOLE_TREES = True  # FSEvents does, at no cost for each folder
 
 _OUR_MODULES = (["-m", "prockeep.daemon"], ["-m", "prockeep.keeper"])
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
@@ -118,6 +119,22 @@ def has_variable(pid: int, name: str, value: str) -> bool:
     """False also for the system's own programs, such as /bin/sleep, which hide their environment."""
     with suppress(*_UNREADABLE):
         return psutil.Process(pid).environ().get(name) == value
+    return False
+
+
+def dispositions(pid: int) -> Dispositions | None:
+    """psutil does not tell."""
+    return None
+
+
+def context_switches(pid: int) -> int:
+    with suppress(*_UNREADABLE):
+        return sum(psutil.Process(pid).num_ctx_switches())
+    return 0
+
+
+def has_null_input(pid: int) -> bool:
+    """psutil does not tell."""
     return False
 
 

@@ -32,6 +32,13 @@ class ProcessInfo(NamedTuple):
     is_ours: bool
 
 
+class Dispositions(NamedTuple):
+    """What a process does with signals."""
+
+    handled: frozenset[int]
+    ignored: frozenset[int]
+
+
 class InputWait(StrEnum):
     """What the kernel shows of a tree's interest in its input, from least to most."""
 

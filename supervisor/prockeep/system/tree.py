@@ -74,11 +74,11 @@ class Tree:
         pending = list(children[self._keeper]) if self._keeper else []
         if not self._is_held:
             self._sessions = {session: until for session, until in self._sessions.items() if until > now}
-            pending += [each for each in processes if self._is_main(each) or self._belongs(each)]
+            pending += [each for each in processes if self.is_main(each) or self._belongs(each)]
         found: dict[int, ProcessInfo] = {}
         while pending:
             each = pending.pop()
-            if each.pid not in found and (self._is_main(each) or not each.is_ours):
+            if each.pid not in found and (self.is_main(each) or not each.is_ours):
                 found[each.pid] = each
                 pending += children[each.pid]
         if not self._is_held:
@@ -93,7 +93,7 @@ class Tree:
         if self._main and self._main[0] in members:
             self._sessions[self._main[0]] = math.inf
 
-    def _is_main(self, process: ProcessInfo) -> bool:
+    def is_main(self, process: ProcessInfo) -> bool:
         return (process.pid, process.started) == self._main
 
     def _belongs(self, process: ProcessInfo) -> bool:

@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from prockeep.daemon.services.fingerprint import fingerprint
-from prockeep.model.record import Check, Service, Spec
+from prockeep.model.record import Spec
+from prockeep.model.services import Check, Service
 
 HEALTH = Check(http="http://127.0.0.1/", interval=1.0, timeout=5.0)
 WEB = Spec(

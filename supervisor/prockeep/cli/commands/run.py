@@ -48,7 +48,7 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     if not (streams or (wants_json and invocation.is_for_people)):
         return print_reply(invocation, reply, status)
     invocation.note_notices(reply)
-    invocation.note_sandbox(reply)
+    invocation.note_warnings(reply)
     if wants_json:
         console.print_json(reply.parsed_json)
         for problem in reply.schema_errors or ([] if reply.json_candidates else ["stdout holds no JSON"]):

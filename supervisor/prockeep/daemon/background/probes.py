@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from urllib.parse import urlsplit
 
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.events import AttemptAttached, MainProcessGone
+from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, MainProcessGone
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
@@ -17,14 +16,17 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.checks import READY_PROBE_LIMIT_S, failure_of
-from prockeep.daemon.waits.conditions import PatternCondition, listens_on
+from prockeep.daemon.waits.conditions import PatternCondition, ports_of
+from prockeep.daemon.waits.listeners import local_port, other_listener
 from prockeep.model.cursors import Cursor
-from prockeep.model.events import NotReady
+from prockeep.model.events import Ended, JobEvent, NotReady, Warned
 from prockeep.model.outcomes import STABLE_AFTER_S
-from prockeep.model.record import Check, PendingStop, Record
+from prockeep.model.record import Record, StopOrder
+from prockeep.model.services import Check
 from prockeep.store.jobs import journal
 
 _EARLIER_SERVER_S = 5.0
+_LISTENER_LOOK_S = 0.25
 _SHORTEST_INTERVAL_S = 0.05
 
 
@@ -37,17 +39,20 @@ class Probes:
         feed.subscribe(AttemptAttached, self._begin)
         feed.subscribe(NotReady, self._begin_again)
         feed.subscribe(MainProcessGone, self._end)
+        feed.subscribe(Ended, self._begin)  # it may have daemonised
+        feed.subscribe(JobFinished, self._end)
 
-    def _begin(self, event: AttemptAttached) -> None:
+    def _begin(self, event: JobEvent) -> None:
+        self._end(event)
         runner = self._jobs.runners[event.job]
         record, attempt, watches = runner.record, runner.attempt, []
-        if not (attempt and record.live):
+        if not (attempt and (record.live or record.is_up)):
             return
-        if record.failures:
+        if record.live and record.failures:
             watches.append(self._reset_backoff_when_stable(runner))
         if record.readiness and not record.ready:
             watches.append(self._await_ready(runner, attempt, record.readiness))
-        if record.spec.service and record.spec.service.health:
+        if record.live and record.spec.service and record.spec.service.health:
             watches.append(self._watch_health(runner, attempt, record.spec.service.health))
         self._watching[event.job] = [self._tasks.spawn(watch) for watch in watches]
 
@@ -56,7 +61,7 @@ class Probes:
         if runner.attempt and (check := runner.record.readiness) and event.job in self._watching:
             self._watching[event.job].append(self._tasks.spawn(self._await_ready(runner, runner.attempt, check)))
 
-    def _end(self, event: MainProcessGone) -> None:
+    def _end(self, event: JobEvent) -> None:
         for task in self._watching.pop(event.job, ()):
             task.cancel()
 
@@ -73,12 +78,30 @@ class Probes:
             await self._await_pattern(runner.record, attempt, check.pattern)
         else:
             pause, check = 0.02, replace(check, timeout=READY_PROBE_LIMIT_S)
-            while failure := await failure_of(check, runner, attempt, self._jobs.keepers):
+            while failure := await self._readiness_failure(runner, attempt, check):
                 attempt.why_not_ready = failure
                 await asyncio.sleep(pause := min(pause * 1.2, 1.0))
-            if check.http and not attempt.why_not_ready:
-                await _outlast_earlier_server(attempt, check.http)
         await self._commit(runner, transitions.ready)
+
+    async def _readiness_failure(self, runner: Runner, attempt: LiveAttempt, check: Check) -> str | None:
+        """Run the check, and see to it that an answer over HTTP is not from an earlier server.
+
+        That may have the port, and the service is about to die of it. Or it is the service's container or proxy.
+        """
+        failure, record = await failure_of(check, runner, attempt, self._jobs.keepers), runner.record
+        if failure or not check.http or check.external or not (port := local_port(check)):
+            return failure
+        trust_at = time.monotonic() + (0 if attempt.why_not_ready else _EARLIER_SERVER_S)
+        while listener := await other_listener(self._jobs, port, record.id):
+            if listener.is_from_outside(record.spec.workspace):
+                return str(listener)
+            attempt.why_not_ready = str(listener)
+            if time.monotonic() >= trust_at:
+                if not listener.job and (own := await ports_of(attempt)):
+                    await self._jobs.note(Warned(record.id, f"its check passes, but {listener}; it has port {own[0]}"))
+                break
+            await asyncio.sleep(_LISTENER_LOOK_S)
+        return None
 
     async def _await_pattern(self, record: Record, attempt: LiveAttempt, pattern: str) -> None:
         start = Cursor(record.id, journal.start_of_attempt(self._store.db, record.id, record.attempt))
@@ -95,17 +118,5 @@ class Probes:
             await asyncio.sleep(max(check.interval, _SHORTEST_INTERVAL_S))
             failure = await failure_of(check, runner, attempt, self._jobs.keepers)
             failures = failures + 1 if failure else 0
-        stop = PendingStop(f"its health check ({failure})", is_failure=True)
-        await self._jobs.request(runner, partial(transitions.unhealthy, stop=stop, attempt=number, failures=failures))
-
-
-async def _outlast_earlier_server(attempt: LiveAttempt, url: str) -> None:
-    """Wait a while for the service itself to hold a port that answered at once.
-
-    Another server may have the port, and the service is about to die of that. Or it is the service's container.
-    """
-    address, began = urlsplit(url), time.monotonic()
-    port = address.port or (443 if address.scheme == "https" else 80)
-    attempt.why_not_ready = f"port {port} is served by a process that is not its own"
-    while time.monotonic() - began < _EARLIER_SERVER_S and not await listens_on(attempt, port):
-        await asyncio.sleep(0.1)
+        order = StopOrder(f"its health check ({failure})", is_failure=True)
+        await self._jobs.request(runner, partial(transitions.unhealthy, order=order, attempt=number, failures=failures))

@@ -9,7 +9,7 @@ from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model.events import JobEvent
 from prockeep.model.lifecycle import Wanted
-from prockeep.model.record import PendingStop
+from prockeep.model.record import StopOrder
 
 _INTERVAL_S = 0.5
 
@@ -33,8 +33,8 @@ class TiesTask:
             gone = {process for process in processes if process and not origins.is_running(process)}
             for runner in runners:
                 if (process := runner.record.origin.tied_to) in gone and runner.record.wanted is not Wanted.STOP:
-                    stop = PendingStop(f"the end of process {process.pid}, to which it was tied")
-                    await self._jobs.request(runner, partial(transitions.stop_requested, stop=stop, wanted=Wanted.STOP))
+                    order = StopOrder(f"the end of process {process.pid}, to which it was tied")
+                    await self._jobs.request(runner, partial(transitions.stop_requested, order=order))
 
     def _watch(self, event: JobEvent) -> None:
         if self._jobs.record(event.job).origin.tied_to:

@@ -1,8 +1,10 @@
 """The job events that are only announced. Those that are also stored are in `model/events.py`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from prockeep.model.events import JobEvent
+from prockeep.model.record import Spec
 
 
 class RecordChanged(JobEvent):
@@ -47,6 +49,27 @@ class OutputTrimmed(JobEvent):
 
 class JobFinished(JobEvent):
     """The job has ended, no process of it is left, and it has left the table."""
+
+
+class ServiceUp(JobEvent):
+    """`up` has found the job ready. It answers after any task that a subscriber begins."""
+
+
+class JobDismissed(JobEvent):
+    """Someone wants the job stopped, though it may have ended by itself."""
+
+
+@dataclass(frozen=True)
+class ServicesDismissed:
+    """Someone wants services down, also those that have no live job. With no names it covers all but the spared."""
+
+    workspace: str | None
+    names: Collection[str] = ()
+    spared: Collection[str] = ()
+
+    def covers(self, spec: Spec) -> bool:
+        is_named = spec.name in self.names if self.names else spec.name not in self.spared
+        return is_named and self.workspace in (None, spec.workspace)
 
 
 class JobRemoved(JobEvent):

@@ -1,6 +1,5 @@
 """The private files of live jobs: what each inherited, and enough to know it again without the database."""
 
-import json
 import os
 import re
 import shutil
@@ -8,12 +7,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from prockeep.daemon.runtime.private_files import draft_of, read_value, remove_file, write_value
 from prockeep.home import Home, open_private
 from prockeep.model.caller import Inherited
 from prockeep.model.record import Record
-from prockeep.model.wire import from_json, to_json
 
 _ENTRY = re.compile(r"j([0-9]+)\.([0-9]+|json|new)")
+_KEPT = re.compile(r"j([0-9]+)\.kept\.json")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class JobFiles:
         self._home = home
         self.owns_home = owns_home
         self.last_id = last_job_id(home)
+        self.kept = {int(found[1]) for found in map(_KEPT.fullmatch, os.listdir(home.live)) if found}
         self._whole_at = 0
 
     def next_id(self) -> int:
@@ -43,23 +44,13 @@ class JobFiles:
 
     def write(self, file: JobFile) -> None:
         self._check_home()
-        path = self._home.job_file(file.record.id)
-        draft = path.removesuffix("json") + "new"
-        try:
-            with open(draft, "wb", opener=open_private) as target:
-                target.write(json.dumps(to_json(file)).encode())
-            os.replace(draft, path)
-        except OSError:
-            with suppress(OSError):
-                os.unlink(draft)
-            raise
+        write_value(self._home.job_file(file.record.id), file)
 
     def read(self, job: int) -> JobFile | None:
-        try:
-            with open(self._home.job_file(job), "rb") as source:
-                return from_json(JobFile, json.load(source))
-        except (OSError, ValueError, TypeError):
-            return None
+        return read_value(self._home.job_file(job), JobFile)
+
+    def read_kept(self, job: int) -> JobFile | None:
+        return read_value(self._kept_path(job), JobFile)
 
     def exists(self, job: int) -> bool:
         return os.path.exists(self._home.job_file(job))
@@ -88,9 +79,21 @@ class JobFiles:
 
     def remove(self, job: int) -> None:
         path = self._home.job_file(job)
-        for each in (path, path.removesuffix("json") + "new") if self.owns_home() else ():
+        for each in (path, draft_of(path)) if self.owns_home() else ():
+            remove_file(each)
+
+    def retire(self, record: Record) -> None:
+        """Remove an ended job's file. It is kept under another name if a hook or a restart on change may follow."""
+        if (service := record.spec.service) and (service.hooks or service.watch) and self.owns_home():
             with suppress(OSError):
-                os.unlink(each)
+                os.replace(self._home.job_file(record.id), self._kept_path(record.id))
+                self.kept.add(record.id)
+        self.remove(record.id)
+
+    def remove_kept(self, job: int) -> None:
+        self.kept.discard(job)
+        if self.owns_home():
+            remove_file(self._kept_path(job))
 
     def survey(self) -> dict[int, list[int]]:
         """List each job that has files, with the attempts that have folders."""
@@ -98,6 +101,9 @@ class JobFiles:
         for entry in filter(None, map(_ENTRY.fullmatch, os.listdir(self._home.live))):
             found.setdefault(int(entry[1]), []).extend([int(entry[2])] if entry[2].isdecimal() else [])
         return found
+
+    def _kept_path(self, job: int) -> str:
+        return f"{self._home.live}/j{job}.kept.json"
 
     def _check_home(self) -> None:
         if not self.owns_home():

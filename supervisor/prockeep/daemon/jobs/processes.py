@@ -16,6 +16,7 @@ from prockeep.model.outcomes import Outcome
 from prockeep.model.record import Record
 from prockeep.system import backend
 from prockeep.system.tree import Tree
+from prockeep.system.tree_stop import TreeStop
 
 _ORPHAN_CENSUS_S = 2.0
 _UNREACHABLE_LOOK_S = 0.25
@@ -29,6 +30,8 @@ class AttemptProcesses:
         self.keeper = keeper
         self._marker = marker_of(record, number)
         self._on_terminal = record.spec.pty
+        self._parents_first = record.spec.stops_parents_first
+        self._stops: dict[int, TreeStop] = {}  # those that go past the keeper, by signal
         self._has_this_boot = record.boot_id == BOOT_ID or not keeper.is_gone
         self._has_met_keeper = not keeper.is_gone
         self._tree: Tree | None = None
@@ -66,14 +69,16 @@ class AttemptProcesses:
         return outcome_of(self.keeper.report, record, rebooted, self._has_stopped_them)
 
     async def stop(self, number: int, grace: float) -> None:
+        """Send a signal, and KILL after the grace. With 0, only KILL is sent."""
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         self._wake_keeper()
         if self.keeper.is_connected:
             self.keeper.tell("stop", signal=number, grace=grace)
-        elif self._has_this_boot and not self.are_gone:
+        elif self._has_this_boot and not self.are_gone and number not in self._stops:
             self._has_stopped_them |= not self.keeper.has_ended
-            hang_up = [signal.SIGHUP] if self._on_terminal and number == signal.SIGTERM else []  # as a keeper does
-            await off_loop(partial(self.tree.signal, number, *hang_up, signal.SIGCONT))
+            stop = TreeStop(self.tree, number, grace, self._on_terminal)
+            await off_loop(partial(stop.begin, self._parents_first))
+            self._stops[number] = stop
             self.keeper.lost.ring()
 
     def close(self) -> None:
@@ -101,6 +106,8 @@ class AttemptProcesses:
 
     async def _stand_in(self) -> None:
         keeper, is_due = self.keeper, time.monotonic() >= self._kill_at
+        for stop in list(self._stops.values()):
+            await off_loop(stop.advance)
         if not keeper.report.get("done") and (is_due or keeper.has_died):
             look = partial(self.tree.signal, signal.SIGKILL) if is_due else self.tree.fresh_members
             self._has_stopped_them |= is_due and not keeper.has_ended

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import time
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +21,6 @@ from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import log_failure
 from prockeep.model.caller import Inherited
 from prockeep.model.lifecycle import Trigger
-from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.outcomes import Outcome
 from prockeep.model.record import Record
 from prockeep.model.states import WAITING
@@ -184,8 +182,8 @@ class Runner:
         self._feed.publish(AttemptAttached(self.record.id))
 
     async def _apply_stop(self) -> None:
-        if self.processes and self.record.stop:
-            await self.processes.stop(self.record.stop.signal, self.record.stop.grace)
+        if self.processes and (stop := self.record.stop):
+            await self.processes.stop(0 if stop.by_command else stop.signal, stop.grace)
 
     async def _follow(self, attempt: LiveAttempt) -> None:
         processes = attempt.processes
@@ -199,7 +197,8 @@ class Runner:
             return bool(processes.leftovers) and transitions.has_next_attempt(self.record, outcome, self._rebooted)
 
         if must_clear_leftovers():
-            await processes.stop(signal.SIGTERM, DEFAULT_GRACE_S)
+            if not self.record.stop:
+                await processes.stop(self.record.spec.stop_signal, self.record.spec.grace)
             await attempt.follow(until=lambda: not must_clear_leftovers())
         await self._commit_ending(attempt, outcome)
 

@@ -15,33 +15,33 @@ from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
-from prockeep.model.record import PendingStop, Record
+from prockeep.model.record import Record, StopOrder
 
 _SURVIVOR_S = 3.0  # after KILL
 _RECORDING_S = 1.0  # for the last output to be stored, so that the next call usually sees the ending too
 _LOOK_EVERY_S = 0.05  # a runner that is busy storing does not announce that its processes have gone
 
 
-async def stop_jobs(table: JobTable, choose: Callable[[], list[int]], stop: PendingStop) -> list[Record]:
+async def stop_jobs(table: JobTable, choose: Callable[[], list[int]], order: StopOrder) -> list[Record]:
     """Stop the jobs that are chosen in this call's turn. Once their trees are gone, return each as the stop left it."""
 
     async def request() -> list[Record | Runner]:
         chosen = [table.runners.get(job) or table.record(job) for job in choose()]
-        decide = partial(transitions.stop_requested, stop=stop, wanted=Wanted.STOP)
+        decide = partial(transitions.stop_requested, order=order)
         await _request_all([each for each in chosen if isinstance(each, Runner)], decide)
         return chosen
 
     chosen = await table.in_turn(request)
-    endings = await asyncio.gather(*(_ending(table, each, stop.grace) for each in chosen), return_exceptions=True)
+    endings = await asyncio.gather(*(_ending(table, each, order) for each in chosen), return_exceptions=True)
     for each in endings:
         if isinstance(each, BaseException):
             raise each
     return [each for each in endings if isinstance(each, Record)]
 
 
-async def make_way(table: JobTable, jobs: list[int], stop: PendingStop) -> None:
+async def make_way(table: JobTable, jobs: list[int], order: StopOrder) -> None:
     """Begin to stop jobs whose name a new one takes. The caller has the turn."""
-    await _request_all([table.runners[job] for job in jobs], partial(transitions.replaced, stop=stop))
+    await _request_all([table.runners[job] for job in jobs], partial(transitions.replaced, order=order))
 
 
 async def _request_all(runners: list[Runner], decide: Decide) -> None:
@@ -49,10 +49,11 @@ async def _request_all(runners: list[Runner], decide: Decide) -> None:
     await asyncio.gather(*(each.request(decide) for each in sorted(runners, key=lambda each: not each.hold)))
 
 
-async def _ending(table: JobTable, runner: Runner | Record, grace: float) -> Record:
+async def _ending(table: JobTable, runner: Runner | Record, order: StopOrder) -> Record:
     """Wait for the processes that a stop has met. A restart may follow them, or their output may take long to store."""
     if isinstance(runner, Record):
         return runner
+    grace = order.applied_to(runner.record.spec).grace
     with table.waiters.watch(runner.record.id) as bell:
         while runner.record.active and (runner.record.awaits_attempt or not runner.processes):  # a spawn or adoption
             runner.check_progress()

@@ -26,7 +26,7 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import limits
 from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError
-from prockeep.model.events import Queued
+from prockeep.model.events import LifecycleEvent, Queued
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, Record, Spec
@@ -99,6 +99,16 @@ class JobTable:
 
     def attempt(self, job: int) -> LiveAttempt | None:
         return runner.attempt if (runner := self._runners.get(job)) else None
+
+    def inherited_of(self, job: int) -> Inherited | None:
+        """Give what a job took from its caller, while it is active or its file is kept."""
+        holder = self._runners.get(job) or self._files.read_kept(job)
+        return holder.inherited if holder else None
+
+    def with_environment(self) -> list[Record]:
+        """List the jobs of which `inherited_of` can tell."""
+        ended = (records.find(self._store.db, job) for job in self._files.kept - self._runners.keys())
+        return [*(each.record for each in self._runners.values()), *filter(None, ended)]
 
     def sandbox_note(self, job: int, subject: str) -> str | None:
         """Warn of a job that is active in a sandbox which will take it along."""
@@ -233,6 +243,16 @@ class JobTable:
         """Ask a runner to stop or restart its job. That goes through even if the caller is cancelled."""
         return await self._tasks.shielded(runner.request(decide))
 
+    async def note(self, event: LifecycleEvent) -> None:
+        """Store and announce an event that changes no record."""
+
+        def add(db: Database) -> None:
+            if records.exists(db, event.job):
+                journal.add_event(db, event)
+
+        await self._store.writer.commit_small(add)
+        self._feed.publish(event)
+
     def _hurry(self, event: OutputAwaited) -> None:
         for job in self._runners if event.job is None else [event.job]:
             if attempt := self.attempt(job):
@@ -256,5 +276,5 @@ class JobTable:
         await asyncio.sleep(0)  # a caller that waits for the end is answered first
         job = runner.record.id
         del self._runners[job]
-        self._files.remove(job)
+        self._files.retire(runner.record)
         self._feed.publish(JobFinished(job))

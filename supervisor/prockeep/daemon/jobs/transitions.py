@@ -19,7 +19,7 @@ from prockeep.model.events import (
 )
 from prockeep.model.lifecycle import Trigger, Wanted, next_state
 from prockeep.model.outcomes import Outcome, plan_retry
-from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record
+from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record, StopOrder
 from prockeep.model.states import WAITING, State, has_failed
 from prockeep.model.units import signal_name
 from prockeep.model.values import replace
@@ -124,41 +124,54 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
     )
 
 
-def stop_requested(record: Record, stop: PendingStop, wanted: Wanted) -> Change | None:
+def stop_requested(record: Record, order: StopOrder) -> Change | None:
+    return _stopping(record, order.applied_to(record.spec), Wanted.STOP)
+
+
+def _stopping(record: Record, stop: PendingStop, wanted: Wanted, hook: str | None = None) -> Change | None:
     if not record.active:
         return None
     if wanted is Wanted.STOP and record.stop and record.stop.yields_name:
         stop = replace(stop, yields_name=True)
-    event = StopRequested(record.id, stop.by, signal_name(stop.signal), stop.grace, wanted is Wanted.RESTART or None)
+    restart, by_command = wanted is Wanted.RESTART or None, stop.by_command or None
+    event = StopRequested(record.id, stop.by, signal_name(stop.signal), stop.grace, restart, by_command, hook)
     return Change(_moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [event], signals=True)
 
 
-def replaced(record: Record, stop: PendingStop) -> Change | None:
+def stop_command_failed(record: Record, attempt: int) -> Change | None:
+    """Fall back on the signal."""
+    if not (record.active and record.attempt == attempt and record.stop and record.stop.by_command):
+        return None
+    return Change(replace(record, stop=replace(record.stop, by_command=False)), signals=True)
+
+
+def replaced(record: Record, order: StopOrder) -> Change | None:
     """Stop a job, and free its name at once. A stop that is under way keeps its own grace."""
     if record.active and record.wanted is Wanted.STOP and record.stop:
         return Change(replace(record, stop=replace(record.stop, yields_name=True)))
-    return stop_requested(record, replace(stop, yields_name=True), Wanted.STOP)
+    return _stopping(record, replace(order.applied_to(record.spec), yields_name=True), Wanted.STOP)
 
 
 def as_stopped(record: Record, outcome: Outcome) -> Record:
     """Show a job as a stop leaves it, once its processes have gone. `outcome` is that of its last attempt."""
     if not record.live:
-        return replace(record, leftovers=0)
+        return replace(record, leftovers=0, ready=False)
     return _ended(record, Outcome(Trigger.STOPPED, time.time()) if record.state in WAITING else outcome, 0, False)
 
 
 def leftovers_counted(record: Record, count: int) -> Change:
     is_restart_due = not count and record.wanted is Wanted.RUN  # the stop was for the leftovers alone
-    return Change(replace(record, leftovers=count, stop=None if is_restart_due and record.live else record.stop))
+    stop = None if is_restart_due and record.live else record.stop
+    return Change(replace(record, leftovers=count, stop=stop, ready=record.ready and count > 0))
 
 
 def ready(record: Record, attempt: int) -> Change | None:
-    is_news = _runs(record, attempt) and not record.ready
+    is_news = record.is_up and record.attempt == attempt and not record.ready
     return Change(replace(record, ready=True), [Ready(record.id, attempt)]) if is_news else None
 
 
 def not_ready(record: Record, attempt: int) -> Change | None:
-    is_news = _runs(record, attempt) and record.ready
+    is_news = record.is_up and record.attempt == attempt and record.ready
     return Change(replace(record, ready=False), [NotReady(record.id, attempt)]) if is_news else None
 
 
@@ -167,22 +180,23 @@ def stable(record: Record, attempt: int) -> Change | None:
     return Change(replace(record, failures=0, error=None)) if _runs(record, attempt) else None
 
 
-def unhealthy(record: Record, stop: PendingStop, attempt: int, failures: int) -> Change | None:
-    change = stop_requested(replace(record, ready=False), stop, Wanted.RESTART) if _runs(record, attempt) else None
+def unhealthy(record: Record, order: StopOrder, attempt: int, failures: int) -> Change | None:
+    stop = order.applied_to(record.spec)
+    change = _stopping(replace(record, ready=False), stop, Wanted.RESTART) if _runs(record, attempt) else None
     return change and change._replace(events=[Unhealthy(record.id, failures), *change.events])
 
 
-def restart_requested(record: Record, stop: PendingStop, boot_id: str) -> Change | None:
+def restart_requested(record: Record, order: StopOrder, boot_id: str) -> Change | None:
     """Queue the next attempt, behind any processes of the last. A stop that is under way keeps its own grace."""
     under_way = record.stop if record.active and (record.live or record.wanted is Wanted.STOP) else None
-    ending = replace(under_way, yields_name=False, is_failure=False) if under_way else stop
+    ending = replace(under_way, yields_name=False, is_failure=False) if under_way else order.applied_to(record.spec)
     if record.live and record.state not in WAITING:
-        change = stop_requested(record, replace(ending, by=stop.by, reader=stop.reader), Wanted.RESTART)
+        change = _stopping(record, replace(ending, by=order.by, reader=order.reader), Wanted.RESTART, order.hook)
         return change and change._replace(signals=not under_way)
     queued = _moved(
         record, Trigger.REQUEUED, boot_id=boot_id, **_RESET | {"stop": ending if record.leftovers else None}
     )
-    return Change(queued, [Queued(record.id, by=stop.by)], signals=not under_way)
+    return Change(queued, [Queued(record.id, by=order.by, hook=order.hook)], signals=not under_way)
 
 
 def skipped_to(record: Record, attempt: int) -> Record:
@@ -203,7 +217,7 @@ def _ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> 
         ended_at=outcome.time,
         duration_s=duration,
         leftovers=leftovers,
-        ready=False,
+        ready=record.ready and outcome.succeeded and leftovers > 0,  # it has daemonised
         retry_at=None,
         resume=rebooted and record.spec.service is not None and record.wanted is not Wanted.STOP,
     )

@@ -49,6 +49,9 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         stdin_open=spec.stdin_open or (spec.first_stdin_open and attempt == 1),
         timeout=spec.timeout,
         max_memory=spec.max_memory,
+        stop_signal=spec.stop_signal,
+        stop_grace=spec.stop_grace,
+        parents_first=spec.stops_parents_first,
         # A spool that filled a small disk would leave no room to store it.
         spool_bound=max(4096, min(bound, room_on_disk(folder) // 8)),
         spool_limit=caps.job_cap,

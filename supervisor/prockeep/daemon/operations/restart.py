@@ -6,6 +6,7 @@ from functools import partial
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins, transitions
+from prockeep.daemon.jobs.restarting import restart_job
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
@@ -73,12 +74,7 @@ class RestartOperation:
             change = transitions.restart_requested(replace(record, origin=origin), stop, BOOT_ID)
             return change and change.and_also(lambda db: journal.add_receipt(db, job, call.id, [attempt, environment]))
 
-        if runner:
-            jobs.set_inherited(runner, inherited)
-            if await runner.request(lambda record: decide(record) if record.active else None):
-                return job, attempt, environment
-            await runner.task
-        await jobs.revive(job, inherited, decide)
+        await restart_job(jobs, job, inherited, decide)
         return job, attempt, environment
 
 

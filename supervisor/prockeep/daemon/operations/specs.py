@@ -8,7 +8,7 @@ from prockeep.config.services import shell_command
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
-from prockeep.model.caller import Inherited
+from prockeep.model.caller import HOOK_VARIABLE, Inherited
 from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
@@ -51,6 +51,8 @@ def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
         )
     environment = caller.environment | settings.environment | {"PWD": spec.cwd}
     environment.pop(READER_VARIABLE, None)  # or a job that calls prockeep would use up its starter's notices
+    if HOOK_VARIABLE in environment:  # what a hook starts is no hook
+        environment = {name: value for name, value in environment.items() if not name.startswith(HOOK_VARIABLE)}
     if spec.pty:  # the caller's own terminal is another one
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from prockeep.config.env_files import literal_references
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
@@ -66,7 +67,7 @@ class StartOperation:
         return reply.noting(note or (JOINED if joins else None))
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
-        """Return the job, whether it was running already, and if so a note on what it lacks of the request."""
+        """Return the job, whether it was running already, and a note on what it lacks of the request."""
         if job := self._made_by(call):
             return job, False, None
         spec, inherited = self._prepare(call, request)
@@ -85,7 +86,8 @@ class StartOperation:
             await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
         job = await self.jobs.create(spec, inherited, origin, call.id)
         call.choices.keep(call.id, job_id(job))
-        return job, False, None
+        paths = (call.caller.root + path for path in spec.env_files)
+        return job, False, "; ".join(each for path in paths for each in literal_references(path, inherited.environment))
 
     def _made_by(self, call: Call) -> int | None:
         """Find the job that an earlier try of this call made. If that was removed, fail rather than make another."""

@@ -1,14 +1,15 @@
 """`stop`: end jobs with their whole trees."""
 
-import signal
 from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
+from prockeep.daemon.jobs.events import JobDismissed, ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model import requests
 from prockeep.model.replies import Jobs
@@ -19,6 +20,7 @@ from prockeep.store.jobs import records
 class StopOperation:
     jobs: JobTable
     store: Store
+    feed: EventFeed
 
     async def __call__(self, call: Call, request: requests.Stop) -> Jobs:
         workspace = call.caller.workspace
@@ -27,13 +29,17 @@ class StopOperation:
 
         def choose() -> list[int]:
             if request.all:
+                self.feed.publish(ServicesDismissed(workspace))
                 return [record.id for record in self.jobs.active_in(workspace)]
             if request.abandoned:
                 return [record.id for record in abandoned if record.id in self.jobs.runners]
-            return list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
+            chosen = list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
+            for job in chosen:
+                self.feed.publish(JobDismissed(job))
+            return chosen
 
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
-        order = replace(order, signal=request.signal or signal.SIGTERM, grace=request.grace)
+        order = replace(order, signal=request.signal, grace=request.given().get("grace"))
         stopped = {
             each.id: records.show_record(self.store.db, each) for each in await stop_jobs(self.jobs, choose, order)
         }

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from typing import NamedTuple
 
-from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, NotReady, Unhealthy
+from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, NotReady, Unhealthy, Warned
 from prockeep.model.notices import NoticeKind
 from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import CRASH_LOOP_FAILURES, Record
@@ -26,8 +26,8 @@ class News(NamedTuple):
     @property
     def trouble(self) -> str | None:
         """What the reader should later hear the end of."""
-        is_over = self.kind in (NoticeKind.RECOVERED, NoticeKind.ENDED) or self.record.origin.foreground
-        return None if is_over else self.kind.value
+        is_over = self.kind in (NoticeKind.RECOVERED, NoticeKind.ENDED, NoticeKind.WARNING)
+        return None if is_over or self.record.origin.foreground else self.kind.value
 
 
 def news_of(db: Database, reader: StoredReader, record: Record, place: Place) -> News | None:
@@ -46,6 +46,8 @@ def news_of(db: Database, reader: StoredReader, record: Record, place: Place) ->
         is_unheard_of = record.state is State.STOPPED and not (record.origin.foreground or place.trouble)
         if causes and is_unheard_of and (setbacks := [each for each in events if _is_setback(each.event, record)]):
             kind, causes = NoticeKind.FAILED, setbacks  # a stop must not hide the crash before it
+    if not (kind or place.trouble) and (causes := [each for each in events if isinstance(each.event, Warned)]):
+        kind = NoticeKind.WARNING
     return News(kind, record, causes, events[-1].id if events else place.told) if kind else None
 
 

@@ -3,7 +3,7 @@
 import time
 
 from prockeep.daemon.readers.news import News
-from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, Unhealthy
+from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, Unhealthy, Warned
 from prockeep.model.jobs import job_id
 from prockeep.model.notices import Notice, NoticeKind
 from prockeep.model.record import Record
@@ -49,7 +49,7 @@ def _what_happened(event: LifecycleEvent) -> str:
         return "was found unhealthy by its health check"
     if isinstance(event, AttemptEnded | Ended):
         return describe_ending(event.state, event.exit_code, event.signal)
-    return "failed its readiness check"
+    return "has a warning" if isinstance(event, Warned) else "failed its readiness check"
 
 
 def _notice(news: News, active: list[Record], workspace: str | None) -> Notice:
@@ -65,6 +65,8 @@ def _story(news: News, age: str) -> str:
     record, running = news.record, "ready" if news.record.ready else "running"
     if not news.causes:
         return f"recovered, and is {running}"
+    if isinstance(warning := news.causes[-1].event, Warned):
+        return warning.text
     last = f"{_what_happened(news.causes[-1].event)} {age} ago"
     if not record.live:
         cause = record.error
@@ -83,7 +85,7 @@ def _story(news: News, age: str) -> str:
 def _consequence(news: News, active: list[Record]) -> str | None:
     spec = news.record.spec
     near = [each for each in active if each.live and each.spec.workspace == spec.workspace]
-    if not spec.name or news.kind is NoticeKind.RECOVERED:
+    if not spec.name or news.kind in (NoticeKind.RECOVERED, NoticeKind.WARNING):
         return None
     if successor := next((each for each in near if each.spec.name == spec.name and each.id != news.record.id), None):
         return f"{job_id(successor.id)} runs in its place"

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, replace
 
-from prockeep.config.services import ServiceDefinition, find_services_file, load_services
+from prockeep.config.services import find_services_file, read_services_file
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations.abandoned import with_abandoned
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.services.ports import Ports
+from prockeep.daemon.services.schedules import ScheduledService, Schedules
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Briefing, ServiceState
+from prockeep.model.services import local_url
+from prockeep.model.units import format_time
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
-from prockeep.store.output.briefing import briefing, local_url, url_of
+from prockeep.store.output.briefing import briefing
 from prockeep.system import backend
 from prockeep.system.census import Census
 from prockeep.system.process import ProcessInfo
@@ -23,6 +27,8 @@ from prockeep.system.process import ProcessInfo
 class BriefingOperation:
     jobs: JobTable
     store: Store
+    ports: Ports
+    schedules: Schedules
 
     async def __call__(self, call: Call, request: requests.BriefingQuery) -> Briefing:
         workspace, active = call.caller.workspace, self.jobs.active_in(None)
@@ -31,34 +37,52 @@ class BriefingOperation:
             (each.id, self.jobs.attempt(each.id)) for each in self.jobs.active_in(workspace) if each.spec.service
         )
         keepers = {job: (attempt.keeper_pid, attempt.tree) for job, attempt in attempts if attempt}
+        ports, due = self.ports.last_given(call.workspace), self.schedules.running(workspace)
 
         def look(db: Database) -> Briefing:
-            definitions, note = _definitions(workspace)
+            declared, note = _declared(workspace, ports)
             with transaction(db):
-                found = briefing(db, request, workspace, None if definitions is None else list(definitions))
+                found = briefing(db, request, workspace, None if declared is None else list(declared))
             members = Census().members(dict(keepers.values())) if keepers else {}
             trees = {job_id(job): members[keeper] for job, (keeper, _) in keepers.items()}
-            services = [_with_url(each, definitions or {}, trees) for each in found.services]
+            services = _with_next_runs(
+                [_with_url(each, declared or {}, trees) for each in found.services], due, workspace
+            )
             return with_abandoned(replace(found, services=services, note=note), active, workspace)
 
         return await self.store.read(look)
 
 
 def _with_url(
-    service: ServiceState, definitions: dict[str, ServiceDefinition], trees: dict[str, list[ProcessInfo]]
+    service: ServiceState, declared: dict[str, str | None], trees: dict[str, list[ProcessInfo]]
 ) -> ServiceState:
-    """Where its job's checks give no address, take the port that it listens on, or what the file says."""
+    """Where its job has no address, take the port that it listens on, or what the file says."""
     if service.url:
         return service
     if service.job and (ports := backend.listening_ports(each.pid for each in trees.get(service.job.id, ()))):
         return replace(service, url=local_url(ports[0]))
-    declared = definitions.get(service.name)
-    return replace(service, url=url_of((declared.ready, declared.health))) if declared else service
+    return replace(service, url=declared.get(service.name))
 
 
-def _definitions(workspace: str | None) -> tuple[dict[str, ServiceDefinition] | None, str | None]:
-    """Load a workspace's services. A mistake in their file is a note, since the rest of the briefing still holds."""
+def _with_next_runs(
+    services: list[ServiceState], due: list[ScheduledService], workspace: str | None
+) -> list[ServiceState]:
+    by_place = {(each.job.workspace if each.job else workspace, each.name): each for each in services}
+    for each in due:
+        known = by_place.get(place := (each.spec.workspace, each.name), ServiceState(each.name, "down", None, 0, None))
+        state = known.state if known.job else "scheduled"
+        by_place[place] = replace(known, state=state, next_run=format_time(each.due_at))
+    return list(by_place.values())
+
+
+def _declared(workspace: str | None, ports: dict[str, int]) -> tuple[dict[str, str | None] | None, str | None]:
+    """Give the URL of each service in a workspace's file. A mistake there is a note, since the rest still holds."""
+    if not (workspace and (path := find_services_file(workspace))):
+        return None, None
     try:
-        return load_services(path, {}) if workspace and (path := find_services_file(workspace)) else None, None
+        file = read_services_file(path, {})
+        unknown = {name for name, wish in file.port_wishes.items() if not (wish or name in ports)}
+        definitions = file.definitions({name: port for name, port in ports.items() if name in file.port_wishes})
     except ProckeepError as error:
         return None, error.message
+    return {name: None if name in unknown else each.service.url for name, each in definitions.items()}, None

@@ -5,17 +5,20 @@ from functools import partial
 
 from prockeep.config.services import find_services_file
 from prockeep.daemon.call import Call
+from prockeep.daemon.jobs.events import ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.pending_up import PendingUps
-from prockeep.daemon.services.plans import active_services, definitions_in
+from prockeep.daemon.services.plans import active_services, services_file_in
+from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import TAKEN_DOWN
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
-from prockeep.model.replies import Jobs
+from prockeep.model.replies import Jobs, ScheduleState
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 
@@ -25,20 +28,25 @@ class DownOperation:
     jobs: JobTable
     store: Store
     pending: PendingUps
+    schedules: Schedules
+    feed: EventFeed
     tasks: Tasks
 
     async def __call__(self, call: Call, request: requests.Down) -> Jobs:
         workspace = call.workspace
-        running = {each.spec.name for each in active_services(self.jobs, workspace)}
+        scheduled = [each.name for each in self.schedules.running(workspace)]
+        running = {*scheduled, *(each.spec.name for each in active_services(self.jobs, workspace))}
         defined: list[str] = []
         if find_services_file(workspace) or not running:
             try:
-                defined = list(definitions_in(call, workspace, [name for name in request.names if name not in running]))
+                others = [name for name in request.names if name not in running]
+                defined = list(services_file_in(call, workspace, others).tables)
             except ProckeepError as error:
                 hint = f"{error.hint}; `stop` needs no file" if running else error.hint
                 raise ProckeepError(error.code, error.message, hint) from None
         stopped = await self.tasks.shielded(self._take_down(call, request.names, defined))
-        return Jobs([records.show_record(self.store.db, each) for each in stopped])
+        ended = [ScheduleState(name, None) for name in scheduled if not request.names or name in request.names]
+        return Jobs([records.show_record(self.store.db, each) for each in stopped], schedules=ended)
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
         left, stopped = await self.jobs.in_turn(partial(self._choose, call.workspace, names, defined)), list[Record]()
@@ -59,6 +67,7 @@ class DownOperation:
                 journal.add_receipt(db, None, request, TAKEN_DOWN)
 
         await self.store.writer.commit(call_off)
+        self.feed.publish(ServicesDismissed(workspace, names))
         return [each for each in active_services(self.jobs, workspace) if not names or each.spec.name in names]
 
     def _still_stored(self, jobs: list[int]) -> list[int]:

@@ -5,7 +5,8 @@ import json
 from typing import Any
 
 from prockeep.config.env_files import read_env_file
-from prockeep.model.record import Check, Service, Spec
+from prockeep.model.record import Spec
+from prockeep.model.services import Check, Service
 from prockeep.model.values import fields, replace
 
 # Release 1.0 hashed every field that it had. A later field counts only when it differs from its default, so an
@@ -20,7 +21,8 @@ _ALWAYS_HASHED: dict[type, str] = {
 
 def fingerprint(spec: Spec) -> str:
     """Hash a spec with its env files. These are read without the caller's variables, so that all callers agree."""
-    definition = [replace(spec, cwd_link=None), [read_env_file(path, {}) for path in spec.env_files]]
+    service = spec.service and replace(spec.service, port=None, serves_port=True)  # the port is in `env`, as in 1.0
+    definition = [replace(spec, cwd_link=None, service=service), [read_env_file(path, {}) for path in spec.env_files]]
     return hashlib.sha256(json.dumps(definition, default=_hashed_fields, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,7 +1,6 @@
 """Each `up` that is under way. It is on disk too, so that the next supervisor can finish it."""
 
 import asyncio
-import json
 import os
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -11,11 +10,11 @@ from typing import Any
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.runtime.lifetime import BOOT_ID
+from prockeep.daemon.runtime.private_files import read_value, remove_file, write_value
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
-from prockeep.home import Home, open_private
+from prockeep.home import Home
 from prockeep.model.caller import Caller
-from prockeep.model.wire import from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,12 @@ class PendingUps:
     def save(self, pending: PendingUp) -> str:
         """Write an `up` to a new file, and return its path."""
         path = f"{self._folder}/up-{os.urandom(8).hex()}.json"
-        with suppress(OSError), open(path, "w", opener=open_private) as file:  # on a full disk, `up` itself says so
-            json.dump(to_json(pending), file)
+        with suppress(OSError):  # on a full disk, `up` itself says so
+            write_value(path, pending)
         return path
 
     def forget(self, path: str) -> None:
-        with suppress(OSError):
-            os.unlink(path)
+        remove_file(path)
 
     def run(
         self, path: str, call: Call, plans: list[ServicePlan], work: Coroutine[Any, Any, list[int]]
@@ -55,6 +53,9 @@ class PendingUps:
         task.add_done_callback(self._under_way.pop)
         task.add_done_callback(lambda _: self.forget(path))
         return task
+
+    def workspaces(self) -> list[str]:
+        return [call.workspace for call, _ in self._under_way.values()]
 
     def requests_for(self, workspace: str, names: list[str]) -> list[str]:
         """List the ids under which those under way start some services, or all of a workspace's."""
@@ -67,9 +68,8 @@ class PendingUps:
         """Read those of earlier supervisors, by path. A reboot drops them: only `--resume` starts services then."""
         found = {}
         for path in Path(self._folder).glob("up-*.json"):
-            with suppress(OSError, ValueError, TypeError):
-                if (pending := from_json(PendingUp, json.loads(path.read_bytes()))).boot_id == BOOT_ID:
-                    found[str(path)] = pending
-                    continue
-            self.forget(str(path))
+            if (pending := read_value(str(path), PendingUp)) and pending.boot_id == BOOT_ID:
+                found[str(path)] = pending
+            else:
+                self.forget(str(path))
         return found

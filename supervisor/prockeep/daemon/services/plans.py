@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from prockeep.config.files import bad_config
-from prockeep.config.services import ServiceDefinition, find_services_file, load_services
+from prockeep.config.services import ServiceDefinition, ServicesFile, find_services_file, read_services_file
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
@@ -12,23 +12,26 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import specs
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.services.fingerprint import fingerprint
+from prockeep.daemon.services.ports import Ports
 from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError, quoted, suggest
-from prockeep.model.record import Origin, Record, Service, Spec
+from prockeep.model.record import Origin, Record, Spec
+from prockeep.model.services import Service
 
 
 @dataclass(frozen=True)
 class ServicePlan:
     name: str
     spec: Spec
+    service: Service  # as in `spec`
     inherited: Inherited
     origin: Origin
-    needs: list[str]
-    must_finish: list[str]  # those of `needs` that it names in `after`
+    must_finish: list[str]  # those of the services that it needs which it names in `after`
+    wish: int | None  # the port that it asks for
 
     @property
     def fingerprint(self) -> str:
-        return self.spec.service.fingerprint if self.spec.service else ""
+        return self.service.fingerprint
 
     def request_of(self, call: Call) -> str:
         """Return the id under which a call starts this service."""
@@ -39,13 +42,15 @@ class ServicePlan:
 class Planner:
     jobs: JobTable
     settings: SettingsFile
+    ports: Ports
 
     def plans(self, call: Call, workspace: str, names: list[str]) -> list[ServicePlan]:
         """Plan some services, or all, with those that they need. Any refusal comes here, before anything changes."""
-        definitions = definitions_in(call, workspace, names)
+        file = services_file_in(call, workspace, names)
+        definitions = file.definitions(self.ports.assign(workspace, file))
         wanted = set(names or definitions)
         for name in reversed(definitions):
-            wanted.update(definitions[name].needs if name in wanted else ())
+            wanted.update(definitions[name].service.depends_on if name in wanted else ())
         plans = [self._plan(call, workspace, each) for name, each in definitions.items() if name in wanted]
         for plan in plans:
             holder = self.jobs.name_holder(plan.spec)
@@ -54,11 +59,9 @@ class Planner:
         return plans
 
     def _plan(self, call: Call, workspace: str, definition: ServiceDefinition) -> ServicePlan:
-        options, needs = definition.options, definition.needs
-        service = Service(needs, definition.ready, definition.health)
-        spec = replace(
-            specs.make_spec(options, call, workspace, workspace), stdin_open=options.stdin_open, service=service
-        )
+        options, service, needs = definition.options, definition.service, definition.service.depends_on
+        stdin_open = not service.schedule if options.stdin_open is None else options.stdin_open
+        spec = replace(specs.make_spec(options, call, workspace, workspace), stdin_open=stdin_open, service=service)
         try:
             inherited = specs.inherit(spec, call, self.settings.current)
             origin = origins.origin_of(call.caller, options.tied_to)
@@ -68,13 +71,15 @@ class Planner:
                 raise
             path = find_services_file(workspace) or workspace
             raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
-        spec = replace(spec, service=replace(service, fingerprint=fingerprint(spec)), after=after)
+        service = replace(service, fingerprint=fingerprint(spec))
+        spec = replace(spec, service=service, after=after)
         must_finish = [job for job in options.after if job in needs]
-        return ServicePlan(definition.name, spec, inherited, origin, needs, must_finish)
+        wish = options.port if isinstance(options.port, int) else None
+        return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish)
 
 
-def definitions_in(call: Call, workspace: str, names: list[str]) -> dict[str, ServiceDefinition]:
-    """Load all of a workspace's definitions, and check that `names` are among them."""
+def services_file_in(call: Call, workspace: str, names: list[str]) -> ServicesFile:
+    """Read and check a workspace's file, and check that it defines `names`."""
     path, root = find_services_file(workspace), call.caller.root
     if root and (theirs := find_services_file(root + workspace)) and not (path and os.path.samefile(path, theirs)):
         message = f"the supervisor cannot see your {theirs.removeprefix(root)}, since your mounts are not its own"
@@ -83,11 +88,12 @@ def definitions_in(call: Call, workspace: str, names: list[str]) -> dict[str, Se
         message = f"there is no prockeep.toml or Procfile in {workspace}"
         raise ProckeepError("not_found", message, "write one, or name another workspace")
     inherited = call.caller.inherited
-    definitions = load_services(path, inherited.environment if inherited else {})
+    file = read_services_file(path, inherited.environment if inherited else {})
+    definitions = file.definitions()
     for name in names:
         if name not in definitions:
             raise ProckeepError("not_found", f"{path} has no service {quoted(name)}", suggest(name, definitions))
-    return definitions
+    return file
 
 
 def active_services(jobs: JobTable, workspace: str) -> list[Record]:

@@ -6,19 +6,25 @@ from functools import partial
 
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.waits.conditions import ports_of
+from prockeep.daemon.waits.listeners import blamed_listener, local_port, other_listener
 from prockeep.daemon.waits.recheck import recheck
 from prockeep.model.errors import ProckeepError
-from prockeep.model.record import Check, Record
+from prockeep.model.record import Record
+from prockeep.model.services import SETTLE_S, Check
 from prockeep.model.states import State
 from prockeep.model.units import format_duration
 from prockeep.store.output import postmortem
 
-_SETTLE_S = 0.3  # a service with no readiness check must at least outlive this
+_LOOK_EVERY_S = 1.0
+_CONFLICT_LOOKS = 3  # an earlier server may be on its way out
+_EXTERNAL = "if that one serves for it, as a container's daemon does, set external = true in its ready check"
 
 
 def _has_failed(record: Record) -> bool:
     """Tell whether to give up on a service. One early ending may be bad luck; a crash loop is not."""
-    return not record.live or (record.state is State.BACKOFF and record.crash_loop)
+    return not (record.live or record.is_up) or (record.state is State.BACKOFF and record.crash_loop)
 
 
 @dataclass
@@ -27,17 +33,18 @@ class Readiness:
     store: Store
 
     async def await_ready(self, job: int) -> None:
-        waiters, record = self.jobs.waiters, partial(self.jobs.record, job)
+        record = partial(self.jobs.record, job)
         await self.jobs.until(job, lambda each: each.record.state is not State.QUEUED)
         if failure := await recheck(self.jobs, job):
             raise await self._refusal(job, "is no longer ready", failure)
+        began = time.monotonic()
         if check := record().readiness:
-            await waiters.until(job, lambda: record().ready or _has_failed(record()), check.timeout)
+            await self._await_check(job, check)
             is_ready = record().ready
         else:
             is_ready = await self._settles(job) or (record().state is State.EXITED and record().exit_code == 0)
         if not is_ready:
-            raise await self._not_ready(job, check)
+            raise await self._not_ready(job, check, time.monotonic() - began)
 
     async def await_success(self, job: int) -> None:
         record = partial(self.jobs.record, job)
@@ -45,33 +52,71 @@ class Readiness:
         if record().exit_code != 0:
             raise await self._not_ready(job, None)
 
+    async def _await_check(self, job: int, check: Check) -> None:
+        """Wait until the check passes, the service fails, or it is plain that another has its port."""
+        deadline, record, conflicts = Deadline(check.timeout), partial(self.jobs.record, job), 0
+        while conflicts < _CONFLICT_LOOKS and not deadline.has_passed:
+            pause = min(_LOOK_EVERY_S, deadline.left)
+            if await self.jobs.waiters.until(job, lambda: record().ready or _has_failed(record()), pause):
+                return
+            conflicts = conflicts + 1 if await self._has_lost_port(record(), check) else 0
+
+    async def _has_lost_port(self, record: Record, check: Check) -> bool:
+        port, attempt = None if check.external else local_port(check), self.jobs.attempt(record.id)
+        if not (port and attempt and (listener := await other_listener(self.jobs, port, record.id))):
+            return False
+        return listener.is_from_outside(record.spec.workspace) or bool(check.port and await ports_of(attempt))
+
     async def _settles(self, job: int) -> bool:
         with self.jobs.waiters.watch(job) as bell:
-            while not _has_failed(record := self.jobs.record(job)):
+            while (record := self.jobs.record(job)).live and not _has_failed(record):
                 attempt = self.jobs.attempt(job)
                 if attempt and record.state is State.RUNNING and not attempt.has_ended:
                     age = abs(time.time() - attempt.keeper.report.get("started_at", 0))
-                    if age >= _SETTLE_S:
+                    if age >= SETTLE_S:
                         return True
-                    await bell.wait(_SETTLE_S - age)
+                    await bell.wait(SETTLE_S - age)
                 else:
                     await bell.wait()
         return False
 
-    async def _not_ready(self, job: int, check: Check | None) -> ProckeepError:
+    async def _not_ready(self, job: int, check: Check | None, waited_s: float = 0) -> ProckeepError:
         record = self.jobs.record(job)
         cause = record.error if record.live else None
-        if check and record.state is State.RUNNING:
+        if check and record.is_up:
             awaited = {"a line that matches": check.pattern, "port": check.port, "an answer from": check.http}
-            what = next((f"{kind} {value}" for kind, value in awaited.items() if value), "its check command to pass")
-            cause = f"it still runs, after {format_duration(check.timeout)} of waiting for {what}"
+            named = (f"{kind} {value}" for kind, value in awaited.items() if value)
+            what = next(named, "any port" if check.any_port else "its check command to pass")
+            how = "it still runs" if record.live else "it exited 0 and left processes running"
+            cause = f"{how}, after {format_duration(min(waited_s, check.timeout))} of waiting for {what}"
             attempt = self.jobs.attempt(job)
-            cause += f" ({attempt.why_not_ready})" if attempt and attempt.why_not_ready and not check.port else ""
+            has_detail = attempt and attempt.why_not_ready and (check.http or check.command)
+            cause += f" ({attempt.why_not_ready})" if attempt and has_detail else ""
         return await self._refusal(job, "did not become ready", cause)
 
     async def _refusal(self, job: int, problem: str, cause: str | None) -> ProckeepError:
         await self.jobs.store_resting([job])
         ending, tail = await self.store.read(partial(postmortem.ending, job=job))
+        record, cause = self.jobs.record(job), cause or ending
+        facts, advice = await self._about_ports(record, tail)
+        story = "; ".join([cause, *(fact for fact in facts if fact not in cause)])
         output = f"\nIts last output:\n{tail.rstrip()}" if tail.strip() else ""
-        hint = f"see `prockeep why j{job}`; services that need it were not started"
-        return ProckeepError("not_ready", f"{self.jobs.record(job).label} {problem}: {cause or ending}{output}", hint)
+        hint = "; ".join([*advice, f"see `prockeep why j{job}`; services that need it were not started"])
+        return ProckeepError("not_ready", f"{record.label} {problem}: {story}{output}", hint)
+
+    async def _about_ports(self, record: Record, output: str) -> tuple[list[str], list[str]]:
+        """Name who holds the port that a service needs, and which it has opened instead. Then say what to do."""
+        check, attempt = record.readiness, self.jobs.attempt(record.id)
+        port = local_port(check) if check else None
+        listener = await other_listener(self.jobs, port, record.id) if port and check and not check.external else None
+        blamed = await blamed_listener(self.jobs, record, output)
+        own = await ports_of(attempt) if attempt and port else []
+        facts = [str(holder)] if (holder := blamed or listener) else []
+        if has_moved := own and port not in own:
+            facts.append(f"it listens on port {', '.join(map(str, own))} instead")
+        if (holder or has_moved) and record.port:
+            advice = ["run up again, to move it to a free port" if holder else "have it listen on $PORT"]
+        else:
+            advice = ['set port = "auto", and have it listen on $PORT'] if holder else []
+        is_its_helper = listener and not (blamed or has_moved or listener.is_from_outside(record.spec.workspace))
+        return facts, [_EXTERNAL] if is_its_helper else advice

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.daemon.call import Call
@@ -10,8 +10,9 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.services.plans import Planner, definitions_in
-from prockeep.daemon.services.starter import ServiceStarter
+from prockeep.daemon.services.plans import services_file_in
+from prockeep.daemon.services.schedules import Schedules
+from prockeep.daemon.services.up import UpOperation
 from prockeep.model import requests
 from prockeep.model.replies import Jobs
 from prockeep.store.jobs import records
@@ -21,8 +22,8 @@ from prockeep.store.jobs import records
 class ResumeOperation:
     jobs: JobTable
     store: Store
-    planner: Planner
-    starter: ServiceStarter
+    up: UpOperation
+    schedules: Schedules
     tasks: Tasks
 
     async def __call__(self, call: Call, request: requests.Resume) -> Jobs:
@@ -33,6 +34,8 @@ class ResumeOperation:
         names: dict[str, list[str]] = {}
         for record in await self.store.read(records.to_resume):
             names.setdefault(record.spec.workspace, []).append(record.spec.name or "")
+        for service in self.schedules.resting():
+            names.setdefault(service.spec.workspace, []).append(service.name)
         tasks = [self.tasks.spawn(self._bring_back(call, workspace, each)) for workspace, each in names.items()]
         if tasks:
             await asyncio.wait(tasks)
@@ -41,8 +44,11 @@ class ResumeOperation:
     async def _bring_back(self, call: Call, workspace: str, names: list[str]) -> list[int]:
         if not os.path.isdir(workspace):
             await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=names))
+            for name in names:
+                self.schedules.remove(workspace, name)
             return []
-        known = definitions_in(call, workspace, [])
-        still_defined = [name for name in names if name in known]
-        plans = self.planner.plans(call, workspace, still_defined) if still_defined else []
-        return await self.starter.bring_up(call, workspace, plans, set())
+        known = services_file_in(call, workspace, []).tables
+        if not (still_defined := [name for name in names if name in known]):
+            return []
+        call = replace(call, caller=replace(call.caller, workspace=workspace))
+        return await self.up.begin(call, still_defined, self.up.planner.plans(call, workspace, still_defined), set())

@@ -1,16 +1,21 @@
 """Starting planned services in the order of their dependencies."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.call import Call
+from prockeep.daemon.jobs.events import JobDismissed, ServiceUp
 from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
+from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.readiness import Readiness
+from prockeep.daemon.services.schedules import Schedules
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
@@ -23,30 +28,38 @@ TAKEN_DOWN = "down"  # the receipt by which a `down` keeps an earlier `up` from 
 class ServiceStarter:
     jobs: JobTable
     store: Store
+    ports: Ports
+    schedules: Schedules
+    feed: EventFeed
     tasks: Tasks
 
     async def bring_up(self, call: Call, workspace: str, plans: list[ServicePlan], ready: set[str]) -> list[int]:
-        """Return the services' jobs once all are ready. Each name joins `ready` as its service gets there."""
+        """Return the services' jobs once all are ready. Each name joins `ready` as its service gets there.
+
+        A service with a schedule gets no job now, and is ready once that is set.
+        """
         readiness = Readiness(self.jobs, self.store)
 
-        async def bring_up_one(plan: ServicePlan) -> int:
-            for name in plan.needs:
+        async def bring_up_one(plan: ServicePlan) -> int | None:
+            for name in plan.service.depends_on:
                 job = await starting[name]
-                if name in plan.must_finish:
+                if job and name in plan.must_finish:
                     await readiness.await_success(job)
-            job = await self.jobs.in_turn(partial(self._ensure, call, plan))
-            await readiness.await_ready(job)
+            if job := await self.jobs.in_turn(partial(self._ensure, call, plan)):
+                await readiness.await_ready(job)
+                await self.feed.publish_and_wait(ServiceUp(job))
             ready.add(plan.name)
             return job
 
         names = [plan.name for plan in plans]
         await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=names))
+        await self.ports.save()
         starting = {plan.name: self.tasks.spawn(bring_up_one(plan)) for plan in plans}
         await asyncio.gather(*starting.values(), return_exceptions=True)  # one failure does not hold up the others
-        return [task.result() for task in starting.values()]
+        return [job for task in starting.values() if (job := task.result())]
 
-    async def _ensure(self, call: Call, plan: ServicePlan) -> int:
-        """Return the service's job, after starting or replacing it if need be."""
+    async def _ensure(self, call: Call, plan: ServicePlan) -> int | None:
+        """Return the service's job, after starting or replacing it if need be. Or else set its schedule."""
         db, spec, request = self.store.db, plan.spec, plan.request_of(call)
         job = records.made_by(db, request) or journal.receipt(db, request)  # a repeated call runs no one-shot twice
         if job == TAKEN_DOWN:
@@ -54,6 +67,14 @@ class ServiceStarter:
         if job:
             return int(job)
         holders = [each for each in self.jobs.active_in(spec.workspace) if each.spec.name == plan.name]
+        if plan.service.schedule:
+            outdated = [each.id for each in holders if not (each.spec.service and each.spec.service.schedule)]
+            await make_way(self.jobs, outdated, call.stop_order("as its definition changed"))
+            if earlier := records.newest_named(db, plan.name, spec.workspace):
+                self.feed.publish(JobDismissed(earlier))  # it may have crashed, and be waiting for an edit
+            self.schedules.set(spec, plan.service.schedule, plan.inherited)
+            return None
+        self.schedules.remove(spec.workspace, plan.name)
         if job := next((holder.id for holder in holders if _is_current(holder, plan)), None):
             await self.store.writer.commit(partial(journal.add_receipt, job=job, request=request, result=job))
             return int(job)
@@ -63,6 +84,8 @@ class ServiceStarter:
 
 
 def _is_current(holder: Record, plan: ServicePlan) -> bool:
-    """Tell whether a job is the planned service, and up. One that exited 0 and left processes has daemonised."""
-    is_up = holder.wanted is not Wanted.STOP and (holder.live or (holder.exit_code == 0 and not holder.readiness))
+    """Tell whether a job is the planned service, and up. One that has daemonised must be ready, or may yet be."""
+    check = holder.readiness
+    is_hopeful = not check or holder.ready or time.time() - (holder.ended_at or 0) < check.timeout
+    is_up = holder.wanted is not Wanted.STOP and (holder.live or (holder.has_daemonised and is_hopeful))
     return is_up and holder.spec.service is not None and holder.spec.service.fingerprint == plan.fingerprint

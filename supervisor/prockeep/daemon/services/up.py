@@ -5,16 +5,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from prockeep.daemon.call import Call
+from prockeep.daemon.jobs.events import ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
+from prockeep.daemon.services import warnings
 from prockeep.daemon.services.pending_up import PendingUp, PendingUps
 from prockeep.daemon.services.plans import Planner, ServicePlan, active_services
+from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import ServiceStarter
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Jobs
+from prockeep.model.jobs import number_of
+from prockeep.model.replies import Jobs, ScheduleState
+from prockeep.model.units import format_time
+from prockeep.store.jobs import journal
 
 _PROGRESS_EVERY_S = 1.0
 
@@ -22,16 +30,17 @@ _PROGRESS_EVERY_S = 1.0
 @dataclass
 class UpOperation:
     jobs: JobTable
+    store: Store
     planner: Planner
     starter: ServiceStarter
     pending: PendingUps
+    schedules: Schedules
+    feed: EventFeed
 
     async def __call__(self, call: Call, request: requests.Up) -> Jobs:
         workspace, ready = call.workspace, set[str]()
         plans = self.planner.plans(call, workspace, request.names)
-        fingerprints = [plan.fingerprint for plan in plans]
-        path = self.pending.save(PendingUp(call.id, call.caller, request.names, fingerprints, BOOT_ID))
-        task = self.pending.run(path, call, plans, self._carry_out(call, request.names, plans, ready))
+        task = self.begin(call, request.names, plans, ready)
         deadline = call.deadline
         while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
             awaited = self._describe(workspace, [plan.name for plan in plans if plan.name not in ready])
@@ -39,9 +48,24 @@ class UpOperation:
                 hint = "they go on starting; call up again to wait for them"
                 raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
             call.progress(f"waiting for {awaited}", len(ready), len(plans))
-        await self.jobs.store_resting(task.result())  # a reader's place moves to the end of their output
-        note = next(filter(None, (self.jobs.sandbox_note(job, "the services") for job in task.result())), None)
-        return Jobs([self.jobs.show(job) for job in task.result()], note=note)
+        notes = [each for plan in plans for each in warnings.on_definition(plan.spec, plan.inherited.environment)]
+        try:
+            jobs = task.result()
+        except ProckeepError as error:
+            raise ProckeepError(error.code, error.message, "; ".join([*dict.fromkeys(notes), error.hint])) from None
+        await self.jobs.store_resting(jobs)  # a reader's place moves to the end of their output
+        notes += [each for plan in plans for each in await warnings.on_port(self.jobs, plan)]
+        shown = [self.jobs.show(job) for job in jobs]
+        notes += [f"{job.name}: {each}" for job in shown for each in journal.warnings(self.store.db, number_of(job))]
+        notes += filter(None, (self.jobs.sandbox_note(job, "the services") for job in jobs))
+        due = filter(None, (self.schedules.find(workspace, plan.name) for plan in plans))
+        schedules = [ScheduleState(each.name, format_time(each.due_at)) for each in due]
+        return Jobs(shown, note="; ".join(dict.fromkeys(notes)) or None, schedules=schedules)
+
+    def begin(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> asyncio.Task[list[int]]:
+        """Set an `up` going. Nothing may be awaited since its planning, or another could take its ports."""
+        path = self.pending.save(PendingUp(call.id, call.caller, names, [plan.fingerprint for plan in plans], BOOT_ID))
+        return self.pending.run(path, call, plans, self._carry_out(call, names, plans, ready))
 
     def finish_interrupted(self) -> None:
         """Go on with each `up` of an earlier supervisor, unless the definitions have changed since it was asked."""
@@ -57,6 +81,7 @@ class UpOperation:
     async def _carry_out(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> list[int]:
         def undefined() -> list[int]:
             defined = {plan.name for plan in plans}
+            self.feed.publish(ServicesDismissed(call.workspace, spared=defined))
             return [each.id for each in active_services(self.jobs, call.workspace) if each.spec.name not in defined]
 
         if not names:  # a renamed service would otherwise meet its old self on its port

@@ -75,9 +75,10 @@ class PatternCondition:
                 return
 
 
-async def listens_on(attempt: LiveAttempt, port: int) -> bool:
+async def ports_of(attempt: LiveAttempt) -> list[int]:
+    """List the ports on which an attempt's tree listens."""
     tree = attempt.tree
-    return port in await off_loop(lambda: backend.listening_ports(each.pid for each in tree.members()))
+    return await off_loop(lambda: backend.listening_ports(each.pid for each in tree.members()))
 
 
 class InputCondition:

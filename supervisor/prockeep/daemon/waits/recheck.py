@@ -27,7 +27,7 @@ async def recheck(jobs: JobTable, job: int) -> str | None:
     await idle.is_met()  # its first look, from which a check that hangs is measured
     while True:
         failure = await failure_of(probe, runner, attempt, jobs.keepers)
-        if attempt.has_ended:
+        if attempt.has_ended and not runner.record.is_up:
             return None
         if not failure or time.monotonic() >= give_up_at or await idle.is_met():
             break

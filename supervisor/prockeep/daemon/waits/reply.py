@@ -12,6 +12,7 @@ from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
 from prockeep.daemon.waits.echoes import echo_for_reply
 from prockeep.daemon.waits.json_results import JsonResults
+from prockeep.daemon.waits.listeners import blamed_listener
 from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
@@ -45,7 +46,12 @@ class ReplyBuilder:
     async def build(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         reply = await self._with_json(wait, reason, budget)
         has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
-        return reply.noting(self.jobs.sandbox_note(wait.job, "the job")) if has_started else reply
+        if has_started:
+            reply = reply.noting(self.jobs.sandbox_note(wait.job, "the job"))
+        if reply.job.failed and (record := records.find(self.store.db, wait.job)):
+            listener = await wait.deadline.or_none(blamed_listener(self.jobs, record, reply.output))
+            reply = reply.noting(str(listener) if listener else None)
+        return reply
 
     async def _with_json(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         request, budget = wait.request, budget or Budget.of(wait.request, requests.DEFAULT_MAX_CHARS)

@@ -222,6 +222,27 @@ subscribers = Table(
     sqlite_with_rowid=False,
 )
 
+# The port that each service keeps.
+ports = Table(
+    "ports",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("service", Text, primary_key=True),
+    Column("wish", Integer),
+    _column("port", Integer),
+    sqlite_with_rowid=False,
+)
+
+# The last event or line of its job that each hook has dealt with.
+hook_positions = Table(
+    "hook_positions",
+    metadata,
+    _part_of("job", "jobs", primary_key=True),
+    Column("hook", Text, primary_key=True),
+    _column("position", Integer),
+    sqlite_with_rowid=False,
+)
+
 readers = Table(
     "readers",
     metadata,

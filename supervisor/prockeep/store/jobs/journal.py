@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Table, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError
-from prockeep.model.events import LifecycleEvent, stored_event
+from prockeep.model.events import LifecycleEvent, Warned, stored_event
 from prockeep.model.jobs import Attempt, Event, job_id
 from prockeep.model.outcomes import Outcome
 from prockeep.model.states import State
@@ -20,6 +20,7 @@ KEPT_ATTEMPTS = 500
 KEPT_EVENTS = 1000
 KEPT_FIRST_EVENTS = 10
 _KEPT_RECEIPTS = 500
+_SHOWN_WARNINGS = 3
 _OUTCOME = ["state", "exit_code", "signal", "ended_at", "duration_s", "cpu_s", "peak_rss_bytes"]
 
 
@@ -51,6 +52,9 @@ _IS_OVER = (jobs.c.id == given("of"), jobs.c.attempt == given("at"), jobs.c.ende
 _LAST_EVENT_IF_OVER = Statement(_LAST_OF_JOB.where(select(jobs.c.id).where(*_IS_OVER).exists()))
 _EVENTS_AFTER = Statement(
     select(events).where(events.c.job == given("of"), events.c.id > given("after")).order_by(events.c.id)
+)
+_WARNINGS = Statement(
+    select(events.c.detail).where(events.c.job == given("of"), events.c.kind == Warned.kind).order_by(events.c.id)
 )
 _TRIM_EVENTS = Statement(
     delete(events).where(
@@ -147,6 +151,11 @@ def last_event_if_over(db: Database, job: int, attempt: int) -> int | None:
 
 def events_after(db: Database, job: int, after: int) -> list[StoredEvent]:
     return [StoredEvent.of(row) for row in _EVENTS_AFTER.rows(db, of=job, after=after)]
+
+
+def warnings(db: Database, job: int) -> list[str]:
+    texts = (json.loads(row["detail"])["text"] for row in _WARNINGS.rows(db, of=job))
+    return list(dict.fromkeys(texts))[-_SHOWN_WARNINGS:]
 
 
 def event(row: sqlite3.Row) -> Event:

@@ -49,7 +49,7 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     log = dict(_rows_of_job(logs).rows(source, of=job)[0])
     _insert(logs).run(target, **log | {"stored_bytes": 0})
     records.note_last_output(target, job)
-    private = () if for_export else (tables.receipts, tables.places)
+    private = () if for_export else (tables.receipts, tables.places, tables.hook_positions)
     for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
             _insert(table, *each.keys()).run(target, **dict(each))

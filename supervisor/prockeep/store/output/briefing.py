@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from sqlalchemy import func, select
 
 from prockeep.model import requests
-from prockeep.model.record import Check
 from prockeep.model.replies import Briefing, Failure, ServiceState
 from prockeep.model.states import State
 from prockeep.store.db.statements import Database, Statement, given, storable
@@ -104,22 +102,7 @@ def _service(db: Database, name: str, job: int | None) -> ServiceState:
     if job is None:
         return ServiceState(name, "down", None, 0, None)
     record = records.get(db, job)
-    checks = (record.spec.service.ready, record.spec.service.health) if record.spec.service else ()
     is_broken = record.failed or (record.state is State.RUNNING and record.readiness and not record.ready)
     line = error_line(db, record) if is_broken else None
-    return ServiceState(name, record.state.value, url_of(checks), record.crashes, records.show(db, job), line)
-
-
-def url_of(checks: Sequence[Check | None]) -> str | None:
-    """Take a service's address from its checks."""
-    for check in filter(None, checks):
-        if check.http:
-            address = urlsplit(check.http)
-            return f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
-        if check.port:
-            return local_url(check.port)
-    return None
-
-
-def local_url(port: int) -> str:
-    return f"http://localhost:{port}"
+    shown = records.show(db, job)
+    return ServiceState(name, shown.state, shown.url, record.crashes, shown, line)

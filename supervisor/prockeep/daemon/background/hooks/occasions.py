@@ -1,0 +1,131 @@
+"""What a hook is due for. It is read from the database, so nothing is missed while no supervisor runs."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+from prockeep.daemon.background.side_jobs import side_name
+from prockeep.daemon.runtime.database import Store
+from prockeep.model import events
+from prockeep.model.outcomes import STABLE_AFTER_S
+from prockeep.model.output import Form
+from prockeep.model.record import Record
+from prockeep.model.services import SETTLE_S, Hook
+from prockeep.model.states import State, has_failed
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal
+from prockeep.store.jobs.journal import StoredEvent
+from prockeep.store.output.blocks import blocks
+from prockeep.store.output.log import Log
+from prockeep.text.patterns import compile_pattern
+from prockeep.text.printable import shortened
+
+MOST_LINES = 100
+
+_LONGEST_LINE = 2000
+_GATHER_S = 0.2  # the lines of one error come to one run
+_SCAN_S = 0.1  # then other calls get the thread
+
+
+class Occasion(NamedTuple):
+    position: int
+    time: float
+    facts: Mapping[str, object]
+    is_own_doing: bool = False  # it follows from a restart that the hook asked for
+
+
+class OccasionSource(Protocol):
+    async def after(self, position: int) -> list[Occasion]: ...
+
+
+class EventOccasions:
+    """The occasions of `on_ready`, `on_failure` and `on_exit`."""
+
+    def __init__(self, store: Store, record: Record, hook: Hook) -> None:
+        self._db = store.db
+        self._record = record
+        self._key = hook.key
+        self._empty_up_to = 0
+
+    async def after(self, position: int) -> list[Occasion]:
+        if (last := journal.last_event(self._db, self._record.id)) == self._empty_up_to:
+            return []
+        if self._key == "on_ready" and not self._record.readiness:
+            await asyncio.sleep(SETTLE_S)
+        stored = journal.events_after(self._db, self._record.id, position)
+        found = [each for each in self._occasions(stored) if each.position <= last]
+        self._empty_up_to = 0 if found else last
+        return found
+
+    def _occasions(self, stored: list[StoredEvent]) -> Iterator[Occasion]:
+        own_until, pid = 0.0, None
+        for each in stored:
+            event = each.event
+            if isinstance(event, events.Queued | events.StopRequested):
+                own_until = each.time + STABLE_AFTER_S if event.hook == side_name(self._record, self._key) else 0.0
+            pid = event.pid if isinstance(event, events.Started) else pid
+            if self._is_occasion(each, stored):
+                facts = {name: getattr(event, name, None) for name in ("exit_code", "signal", "error")}
+                facts["state"] = getattr(event, "state", "ready" if self._key == "on_ready" else event.kind)
+                known = {"attempt": getattr(event, "attempt", None), "pid": pid}
+                facts |= {name: value for name, value in known.items() if value}
+                yield Occasion(each.id, each.time, facts, each.time < own_until)
+
+    def _is_occasion(self, stored: StoredEvent, others: list[StoredEvent]) -> bool:
+        match stored.event:
+            case events.Ready():
+                return self._key == "on_ready"
+            case events.Started(attempt=attempt) if self._key == "on_ready" and not self._record.readiness:
+                early = (each.event for each in others if each.time - stored.time < SETTLE_S)
+                return not any(_has_failed(event) and getattr(event, "attempt", 0) == attempt for event in early)
+            case events.AttemptEnded() | events.Ended(state=State.FAILED_TO_START):
+                return self._key == "on_exit" or (self._key == "on_failure" and _has_failed(stored.event))
+        return isinstance(stored.event, events.Unhealthy) and self._key == "on_failure"
+
+
+def _has_failed(event: events.LifecycleEvent) -> bool:
+    return isinstance(event, events.AttemptEnded | events.Ended) and has_failed(event.state, event.exit_code)
+
+
+class LineOccasions:
+    """The lines that match `on_output`. Of a flood, the first and the last are kept."""
+
+    def __init__(self, store: Store, record: Record, hook: Hook) -> None:
+        self._store = store
+        self._job = record.id
+        self._pattern = compile_pattern(hook.pattern or "")
+        self._offset: int | None = None
+        self._found: list[Occasion] = []
+
+    async def after(self, position: int) -> list[Occasion]:
+        self._found = [each for each in self._found if each.position > position]
+        is_first = not self._found
+        await self._catch_up(position)
+        if is_first and self._found:
+            await asyncio.sleep(_GATHER_S)
+            await self._catch_up(position)
+        return self._found
+
+    async def _catch_up(self, position: int) -> None:
+        log = Log(self._store.db, self._job)
+        if self._offset is None:
+            self._offset = log.offset_of_line(position + 1)
+        while self._offset < log.tip.size:
+            self._offset = await self._store.read(lambda db: self._scan(db, self._offset or 0, position))
+
+    def _scan(self, db: Database, offset: int, position: int) -> int:
+        """Look at whole lines for a while, and return where to go on."""
+        log, stop_at = Log(db, self._job), time.monotonic() + _SCAN_S
+        for block in blocks(piece for piece in log.pieces(offset) if piece.form is not Form.UNFINISHED):
+            first, last = block.pieces[0], block.pieces[-1]
+            indexes = list(self._pattern.matching_lines(block.text))
+            lines = block.text.split(b"\n") if indexes else []
+            for index in indexes[:1] + indexes[1:][-MOST_LINES:]:
+                if first.line + index > (self._found[-1].position if self._found else position):
+                    text = shortened(lines[index].decode(errors="replace").replace("\0", ""), _LONGEST_LINE)
+                    self._found.append(Occasion(first.line + index, last.time, {"line": text}))
+            del self._found[1 : 1 - MOST_LINES]
+            if time.monotonic() > stop_at:
+                return last.end
+        return log.tip.size

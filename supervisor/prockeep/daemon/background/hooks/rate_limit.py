@@ -1,0 +1,28 @@
+"""How often one hook may run."""
+
+import asyncio
+import time
+
+_BURST = 5
+_REFILL_S = 10.0
+
+
+class RateLimit:
+    """Five runs may come at once, and after those one every ten seconds."""
+
+    def __init__(self) -> None:
+        self._full_at = 0.0
+        self._askers = 0
+
+    @property
+    def wait_s(self) -> float:
+        return max(0.0, self._full_at - (_BURST - 1) * _REFILL_S - time.monotonic())
+
+    async def take(self) -> bool:
+        """Wait for leave to run. It is refused if a later caller has asked meanwhile, so that no backlog grows."""
+        ticket = self._askers = self._askers + 1
+        if wait_s := self.wait_s:
+            await asyncio.sleep(wait_s)
+        if ticket == self._askers:
+            self._full_at = max(self._full_at, time.monotonic()) + _REFILL_S
+        return ticket == self._askers

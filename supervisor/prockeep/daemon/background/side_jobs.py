@@ -1,0 +1,51 @@
+"""Running a command on a job's behalf, as a job of its own: a hook, or a stop command."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from prockeep.daemon.jobs.table import JobTable
+from prockeep.model.caller import HOOK_VARIABLE
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import job_id
+from prockeep.model.record import Origin, Record, Spec
+from prockeep.model.values import replace
+
+
+@dataclass(frozen=True)
+class SideJob:
+    """The facts and stdin never pass through a command line, so no output can become a command."""
+
+    key: str  # the option that it comes from
+    command: list[str]
+    timeout: float
+    request: str
+    facts: Mapping[str, object] = field(default_factory=dict)
+    stdin: str = ""
+
+
+def side_name(record: Record, key: str) -> str:
+    return f"{record.spec.name or job_id(record.id)}.{key}"
+
+
+async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
+    """Start it with the directory, the environment and the context of the job. The caller has the turn."""
+    spec, name = record.spec, side_name(record, side.key)
+    if not (inherited := jobs.inherited_of(record.id)):
+        raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")
+    facts = {"job": job_id(record.id), "name": spec.name, "attempt": record.attempt, "pid": record.pid, **side.facts}
+    variables = {f"{HOOK_VARIABLE}_{fact.upper()}": "" if each is None else str(each) for fact, each in facts.items()}
+    taken = {each.name for each in jobs.active_in(spec.workspace) if each.live}
+    own = Spec(
+        side.command,
+        spec.cwd,
+        spec.workspace,
+        name=next(each for n in count(1) if (each := name if n == 1 else f"{name}.{n}") not in taken),
+        env=spec.env,
+        env_files=spec.env_files,
+        stdin_open=False,
+        timeout=side.timeout,
+        brief=spec.brief,
+    )
+    environment = inherited.environment | variables | {HOOK_VARIABLE: name}
+    return await jobs.create(own, replace(inherited, environment=environment, stdin=side.stdin), Origin(), side.request)

@@ -1,0 +1,1 @@
+"""Restarting a service when its files change."""

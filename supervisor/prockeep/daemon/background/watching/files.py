@@ -1,0 +1,172 @@
+"""Which files a service watches, and how they stand."""
+
+import os
+import re
+import stat
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from prockeep.config import globs
+from prockeep.config.files import read_text
+from prockeep.model.errors import ProckeepError
+from prockeep.model.services import WatchRule
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_IGNORE_FILE = ".gitignore"
+# No restart is meant for these, even where git does not ignore them. The later ones are editors' own files.
+_NOISE = [".git", ".hg", "node_modules/", "__pycache__/", "*.pyc", ".DS_Store"]
+_NOISE += ["*~", ".*.sw[a-p]", ".#*", r"\#*#", "*___jb_*___", ".goutputstream-*"]
+
+
+class Stamp(NamedTuple):
+    modified_ns: int
+    size: int
+    inode: int
+    changed_at: float
+
+
+class FileScan(NamedTuple):
+    files: dict[str, Stamp]
+    folders: frozenset[str]  # in which a change can matter
+
+
+class _Rule(NamedTuple):
+    """Lines of a .gitignore, with the folder in which they apply."""
+
+    folder: str
+    lines: "GitIgnoreSpec"
+
+    def verdict(self, path: str) -> bool | None:
+        inside = self.folder.rstrip("/") + "/"
+        return self.lines.check_file(path[len(inside) :]).include if path.startswith(inside) else None
+
+
+class _Folder(NamedTuple):
+    wanted: _Rule
+    gitignores: list[_Rule]  # the nearest first
+
+
+class WatchedFiles:
+    """What a glob names outright is watched even if git ignores it, as `.env` or `dist/*.js` may be."""
+
+    def __init__(self, workspace: str, rule: WatchRule, home: str) -> None:
+        self._workspace = workspace
+        self._home = os.path.realpath(home)
+        self._bases = _by_base(workspace, rule.globs)
+        self._noise = _rule("/", _NOISE).lines
+        lines = [each.removeprefix("./") for text in rule.ignored for each in globs.alternatives(text)]
+        self._ignored = [_rule(workspace, lines)]
+        self._ignored += [
+            _rule(base, ["*"] if "" in rests else rests) for base, rests in _by_base(workspace, lines).items()
+        ]
+        self._folders = defaultdict[str, list[_Folder]](list)
+
+    def scan(self) -> FileScan:
+        files: dict[str, Stamp] = {}
+        self._folders.clear()
+        for base, rests in self._bases.items():
+            if os.path.isdir(base):
+                wanted = _rule(base, ["*"] if "" in rests else rests)
+                self._walk(base, _Folder(wanted, self._gitignores_above(base)), _depth(rests), files)
+            elif "" in rests:
+                _add(files, base)
+        above = (_nearest_folder(base) for base in self._bases if base != self._workspace)  # where a base may appear
+        return FileScan(files, frozenset({*self._folders, *above}))
+
+    def concerns(self, path: str) -> bool:
+        """Tell whether an event about a path is worth a scan."""
+        if any(f"{base}/".startswith(f"{path}/") for base in self._bases) or path in self._folders:
+            return True
+        parent, name = os.path.split(path)
+        places = self._folders.get(parent, [])
+        if places and name == _IGNORE_FILE:
+            return True
+        is_folder = bool(places) and os.path.isdir(path)
+        return any(self._enters(path, each) if is_folder else self._takes(path, each) for each in places)
+
+    def _walk(self, base: str, top: _Folder, depth: float, files: dict[str, Stamp]) -> None:
+        pending = [(base, top, depth)]
+        while pending:
+            path, folder, depth = pending.pop()
+            with suppress(OSError):
+                entries = list(os.scandir(path))
+                if any(entry.name == _IGNORE_FILE for entry in entries):
+                    folder = folder._replace(gitignores=[*_read(path, _IGNORE_FILE), *folder.gitignores])
+                self._folders[path].append(folder)
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        if self._takes(entry.path, folder):
+                            _add(files, entry.path)
+                    elif depth and self._enters(entry.path, folder):
+                        pending.append((entry.path, folder, depth - 1))
+
+    def _takes(self, path: str, folder: _Folder) -> bool:
+        return bool(folder.wanted.verdict(path)) and not self._is_ignored(path, folder)
+
+    def _enters(self, path: str, folder: _Folder) -> bool:
+        return path != self._home and not self._is_ignored(f"{path}/", folder)
+
+    def _is_ignored(self, path: str, folder: _Folder) -> bool:
+        name = path[path.rfind("/", 0, -1) + 1 :]
+        if self._noise.match_file(name) or any(rule.verdict(path) for rule in self._ignored):
+            return True
+        return next((found for rule in folder.gitignores if (found := rule.verdict(path)) is not None), False)
+
+    def _gitignores_above(self, base: str) -> list[_Rule]:
+        """List the rules of the workspace's folders that hold `base`, unless they ignore that itself."""
+        rules, folder = _read(self._workspace, ".git/info/exclude"), self._workspace
+        for part in base.removeprefix(folder).split("/")[1:] if base.startswith(f"{folder}/") else ():
+            rules, folder = [*_read(folder, _IGNORE_FILE), *rules], f"{folder}/{part}"
+        return [rule for rule in rules if not rule.verdict(f"{base}/")]
+
+
+def _by_base(workspace: str, texts: list[str]) -> dict[str, list[str]]:
+    found = defaultdict[str, list[str]](list)
+    for glob in (globs.split(each) for text in texts for each in globs.alternatives(text)):
+        found[os.path.normpath(os.path.join(workspace, glob.base))].append(glob.rest)
+    return dict(found)
+
+
+def _depth(rests: list[str]) -> float:
+    """Give how many folders deep some globs reach. One that ends in a bare * may match a folder, with all in it."""
+    is_bounded = all(re.search(r"[^*/]$", rest) and "**" not in rest for rest in rests)
+    return max(rest.count("/") - 1 for rest in rests) if is_bounded else float("inf")
+
+
+def _rule(folder: str, lines: list[str]) -> _Rule:
+    """As in git, a line that makes no sense matches nothing."""
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec([])
+    for line in lines:
+        with suppress(ValueError, re.error):
+            spec += GitIgnoreSpec.from_lines([line])
+    return _Rule(folder, spec)
+
+
+def _read(folder: str, name: str) -> list[_Rule]:
+    try:
+        return [_cached_rule(folder, read_text(os.path.join(folder, name), errors="surrogateescape"))]
+    except ProckeepError:
+        return []
+
+
+@lru_cache(1024)
+def _cached_rule(folder: str, text: str) -> _Rule:
+    return _rule(folder, text.split("\n"))
+
+
+def _add(files: dict[str, Stamp], path: str) -> None:
+    with suppress(OSError):
+        if stat.S_ISREG((found := os.stat(path)).st_mode):
+            files[path] = Stamp(found.st_mtime_ns, found.st_size, found.st_ino, found.st_ctime)
+
+
+def _nearest_folder(path: str) -> str:
+    while not os.path.isdir(path := os.path.dirname(path)):
+        pass
+    return path

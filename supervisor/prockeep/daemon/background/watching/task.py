@@ -1,0 +1,162 @@
+"""Keeping a watcher for each service that has `watch`, also after it has crashed, and restarting it on a change."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from prockeep.daemon.background.kept_files import JobLetGo
+from prockeep.daemon.background.watching.files import WatchedFiles
+from prockeep.daemon.background.watching.loops import LoopGuard
+from prockeep.daemon.background.watching.watcher import FileChange, FileWatcher
+from prockeep.daemon.jobs import origins, transitions
+from prockeep.daemon.jobs.events import JobDismissed, JobRemoved, RecordChanged, ServicesDismissed, ServiceUp
+from prockeep.daemon.jobs.restarting import restart_job
+from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.lifetime import BOOT_ID
+from prockeep.daemon.runtime.tasks import Tasks, log_failure
+from prockeep.model.events import JobEvent, Warned
+from prockeep.model.lifecycle import Wanted
+from prockeep.model.record import Record, Spec, StopOrder
+from prockeep.model.services import WatchRule
+from prockeep.model.states import State
+from prockeep.store.jobs import journal, records
+from prockeep.text.printable import shortened
+
+_FIRST_SCAN_S = 10.0  # `up` waits this long at most, to report a watcher's trouble
+_LONGEST_PATH = 200
+
+
+@dataclass
+class _Watched:
+    spec: Spec
+    stopped: threading.Event = field(default_factory=threading.Event)
+    has_begun: asyncio.Event = field(default_factory=asyncio.Event)
+    guard: LoopGuard = field(default_factory=LoopGuard)
+
+
+class WatchingTask:
+    is_busy = False  # a live job keeps the supervisor, and so does an ended one's kept file
+
+    def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
+        self._jobs = jobs
+        self._store = store
+        self._feed = feed
+        self._tasks = tasks
+        self._watched: dict[int, _Watched] = {}
+        feed.subscribe(RecordChanged, self._on_change)
+        feed.subscribe(ServiceUp, self._await_first_scan)
+        feed.subscribe(JobRemoved, self._drop_job)
+        feed.subscribe(JobDismissed, self._drop_job)
+        feed.subscribe(ServicesDismissed, self._drop_services)
+
+    def needs(self, job: int) -> bool:
+        return job in self._watched
+
+    async def run(self) -> None:
+        for record in self._jobs.with_environment():
+            self._review(record)
+
+    def _on_change(self, event: RecordChanged) -> None:
+        if runner := self._jobs.runners.get(event.job):
+            self._review(runner.record)
+            for job, each in list(self._watched.items()):
+                if job != event.job and each.spec.name == runner.record.spec.name:
+                    self._review(self._jobs.record(job))  # it may have lost its name
+
+    def _review(self, record: Record) -> None:
+        if not (rule := record.spec.service and record.spec.service.watch):
+            return
+        if not self._is_wanted(record):
+            self._drop(record.id)
+        elif record.id not in self._watched:
+            self._watched[record.id] = watched = _Watched(record.spec)
+            arguments = (record.id, watched, rule, self._start_of(record), asyncio.get_running_loop())
+            threading.Thread(target=self._watch, args=arguments, name="watcher", daemon=True).start()
+
+    def _is_wanted(self, record: Record) -> bool:
+        spec = record.spec
+        if record.wanted is Wanted.STOP or record.boot_id != BOOT_ID:
+            return False
+        return record.live or records.newest_named(self._store.db, spec.name or "", spec.workspace) == record.id
+
+    def _drop(self, job: int) -> None:
+        if watched := self._watched.pop(job, None):
+            watched.stopped.set()
+            watched.has_begun.set()
+            self._feed.publish(JobLetGo())
+
+    def _drop_job(self, event: JobEvent) -> None:
+        self._drop(event.job)
+
+    def _drop_services(self, event: ServicesDismissed) -> None:
+        for job in [job for job, each in self._watched.items() if event.covers(each.spec)]:
+            self._drop(job)
+
+    async def _await_first_scan(self, event: ServiceUp) -> None:
+        if watched := self._watched.get(event.job):
+            await Deadline(_FIRST_SCAN_S).or_none(watched.has_begun.wait())
+
+    def _watch(
+        self, job: int, watched: _Watched, rule: WatchRule, since: float, loop: asyncio.AbstractEventLoop
+    ) -> None:
+        """This is the watcher's thread."""
+
+        def on_loop(work: Callable[..., Coroutine[Any, Any, None]], argument: object) -> None:
+            loop.call_soon_threadsafe(lambda: self._tasks.spawn(work(job, watched, argument)))
+
+        try:
+            files = WatchedFiles(watched.spec.workspace, rule, os.path.dirname(self._store.path))
+            reports = partial(on_loop, self._on_files), partial(on_loop, self._on_watching)
+            FileWatcher(files, rule, since, *reports, watched.stopped).run()
+        except Exception as error:
+            log_failure(f"the watcher of j{job}", error)
+            on_loop(self._on_watching, f"its files are no longer watched: {error}")
+
+    async def _on_watching(self, job: int, watched: _Watched, warning: str | None) -> None:
+        try:
+            if warning:
+                await self._jobs.note(Warned(job, warning))
+        finally:
+            watched.has_begun.set()
+        if not (origins.has_folder(watched.spec.workspace) or job in self._jobs.runners):
+            self._drop(job)
+
+    async def _on_files(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
+        await self._jobs.settled(job, Deadline(None))
+        await self._jobs.in_turn(partial(self._restart_for, job, watched, changes))
+
+    async def _restart_for(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
+        if watched.stopped.is_set() or not self._is_wanted(record := self._jobs.record(job)):
+            return
+        workspace, started_at = record.spec.workspace, self._start_of(record)
+        is_about_to_start = record.state is State.QUEUED or (record.live and record.wanted is Wanted.RESTART)
+        if is_about_to_start or not origins.has_folder(workspace):
+            return
+        edits, own = watched.guard.sift([each for each in changes if each.time > started_at], started_at)
+        if own:
+            text = f"it seems to write {_named(own, workspace)} itself, which no longer restarts it"
+            await self._jobs.note(Warned(job, f"{text}; add that to watch_ignore or .gitignore"))
+        if edits and (inherited := self._jobs.inherited_of(job)):
+            order = StopOrder(f"a change to {_named([each.path for each in edits], workspace)}")
+            decide = partial(transitions.restart_requested, order=order, boot_id=BOOT_ID)
+            await restart_job(self._jobs, job, inherited, decide)
+
+    def _start_of(self, record: Record) -> float:
+        """Give the time up to which the job's last attempt can know its files."""
+        if record.state is State.FAILED_TO_START and record.ended_at:
+            return record.ended_at
+        last = journal.last_attempts(self._store.db, record.id, 1)
+        return datetime.fromisoformat(last[0].started_at).timestamp() if last else record.created_at
+
+
+def _named(paths: list[str], workspace: str) -> str:
+    first, more = shortened(os.path.relpath(paths[0], workspace), _LONGEST_PATH), len(paths) - 1
+    return first + (f" and {more:,} more file{'s' * (more > 1)}" if more else "")

@@ -1,0 +1,107 @@
+"""Giving each service a port that it keeps, and that no other workspace's service gets meanwhile."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import chain
+
+from prockeep.config.services import ServicesFile
+from prockeep.daemon.jobs import origins
+from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.threads import off_loop
+from prockeep.model.errors import ProckeepError
+from prockeep.model.options import input_bytes
+from prockeep.model.states import State
+from prockeep.store.db.statements import Database, storable
+from prockeep.store.jobs import ports as stored
+from prockeep.store.jobs.ports import Lease
+from prockeep.system import backend
+from prockeep.system.ports import is_free
+
+_POOL = range(20000, 32768)  # above the usual ports of servers, and below those that systems give to connections
+
+
+class Ports:
+    def __init__(self, jobs: JobTable, store: Store, about_to_start: list[Callable[[], list[str]]]) -> None:
+        """Each of `about_to_start` lists workspaces that may start a service with no new call."""
+        self._jobs = jobs
+        self._store = store
+        self._about_to_start = about_to_start
+        self._unsaved: set[str] = set()
+
+    @cached_property
+    def _leases(self) -> dict[str, dict[str, Lease]]:
+        return stored.load(self._store.db)
+
+    def last_given(self, workspace: str) -> dict[str, int]:
+        return {name: lease.port for name, lease in self._leases.get(_key(workspace), {}).items()}
+
+    def assign(self, workspace: str, file: ServicesFile) -> dict[str, int]:
+        """Choose the ports of all of a file's services. Nothing is awaited, so two `up`s cannot choose the same."""
+        key, wishes = _key(workspace), file.port_wishes
+        before = self._leases.get(key, {})
+        kept = {name: lease.port for name, lease in before.items() if wishes.get(name, 0) == lease.wish}
+        chosen: dict[str, int] = {}
+        for name, wish in wishes.items():
+            held = self._held_by(workspace, name)
+            candidates = [kept.get(name), wish] if name in before or wish else held[:1]
+            if port := next((each for each in candidates if each in held), None):
+                chosen[name] = port
+        reserved = self._reserved_by_others(workspace) if wishes else set()
+        for name in sorted(
+            wishes.keys() - chosen.keys(), key=lambda name: (name not in kept, list(wishes).index(name))
+        ):
+            wanted = [wishes[name], kept.get(name)] if file.is_procfile else [kept.get(name), wishes[name]]
+            free = chain(filter(None, wanted), self._unleased(f"{key}/{name}"))
+            if not (port := next((p for p in free if p not in {*reserved, *chosen.values()} and is_free(p)), None)):
+                raise ProckeepError("too_large", f"no port is free for {name}", "stop some servers, or give it a port")
+            chosen[name] = port
+        if (leases := {name: Lease(wishes[name], port) for name, port in chosen.items()}) != before:
+            self._leases[key] = leases
+            self._unsaved.add(key)
+        return chosen
+
+    async def save(self) -> None:
+        """Store the new leases, and drop those of folders that are gone."""
+        if not self._unsaved:
+            return
+        folders = [key for key in self._leases if "\\" not in key]  # an escaped path cannot be looked up
+        for key in await off_loop(lambda: [each for each in folders if not origins.has_folder(each)]):
+            self._leases[key] = {}
+            self._unsaved.add(key)
+        changed = {key: self._leases[key] for key in self._unsaved}
+
+        def save(db: Database) -> None:
+            for key, leases in changed.items():
+                stored.save(db, key, leases)
+
+        await self._store.writer.commit(save)
+        self._unsaved -= {key for key, leases in changed.items() if self._leases[key] is leases}
+
+    def _held_by(self, workspace: str, name: str) -> list[int]:
+        """List the ports that a service has now. In backoff it has none, since a taken port may be why it fails."""
+        held: list[int] = []
+        for record in self._jobs.active_in(workspace):
+            if record.spec.name == name and record.state is not State.BACKOFF:
+                given = record.port or record.spec.env.get("PORT", "")  # release 1.0 kept only the variable
+                held += [int(given)] if str(given).isdecimal() else []
+                if attempt := self._jobs.attempt(record.id):
+                    held += backend.listening_ports(each.pid for each in attempt.tree.members())
+        return held
+
+    def _reserved_by_others(self, workspace: str) -> set[int]:
+        """A workspace in use keeps even a crashed service's port, or its other services would talk to ours."""
+        in_use = (each.spec.workspace for each in self._jobs.with_environment() if each.spec.service)
+        others = {*in_use, *(each for listed in self._about_to_start for each in listed())} - {workspace}
+        return {port for other in others for port in self.last_given(other).values()}
+
+    def _unleased(self, seed: str) -> Iterable[int]:
+        """Each home starts elsewhere in the pool, since it does not know the others' leases."""
+        leased = {lease.port for leases in self._leases.values() for lease in leases.values()}
+        start = zlib.crc32(input_bytes(self._store.path + seed)) % len(_POOL)
+        yield from (port for port in chain(_POOL[start:], _POOL[:start]) if port not in leased)
+
+
+def _key(workspace: str) -> str:
+    return storable(workspace) or ""

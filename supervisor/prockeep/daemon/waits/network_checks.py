@@ -1,0 +1,99 @@
+"""Asking a server whether it is there, as `curl -k` would."""
+
+import asyncio
+import re
+import socket
+import ssl
+import string
+from base64 import b64encode
+from collections.abc import Awaitable, Callable
+from functools import cache
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+
+from prockeep import __version__
+
+_STATUS_LINE = re.compile(rb"HTTP/[\d.]+ +(\d{3})")
+_LOOPBACK = [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")]
+_LONGEST_LINE = 1 << 20
+
+OpenSocket = Callable[[int], Awaitable[socket.socket]]
+
+
+async def open_own_socket(family: int) -> socket.socket:
+    return socket.socket(family)
+
+
+async def port_failure(port: int, open_socket: OpenSocket) -> str | None:
+    try:
+        (await _connect("localhost", port, open_socket)).close()
+    except OSError:
+        return f"nothing listens on port {port}"
+    return None
+
+
+async def http_failure(url: str, open_socket: OpenSocket) -> str | None:
+    """Fetch a URL's headers with no proxy and no redirects, so that only the named server is asked."""
+    address = urlsplit(url)
+    host, tls = address.hostname or "", _tls() if address.scheme == "https" else None
+    shown = url.replace(address.netloc, address.netloc.rpartition("@")[2], 1)  # without a password
+    try:
+        request, connection = _request(address), await _connect(host, address.port or (443 if tls else 80), open_socket)
+        reader, writer = await asyncio.open_connection(
+            sock=connection, ssl=tls, server_hostname=tls and host, limit=_LONGEST_LINE
+        )
+        try:
+            writer.write(request)
+            status = await _status(reader)
+        finally:
+            writer.transport.abort()
+    except (OSError, ValueError) as error:
+        return f"{shown}: {error or type(error).__name__}"
+    return None if status < 400 else f"{shown} answered {status}"
+
+
+def _request(address: SplitResult) -> bytes:
+    credentials, _, host = address.netloc.rpartition("@")
+    target = quote((address.path or "/") + (f"?{address.query}" if address.query else ""), safe=string.punctuation)
+    lines = [f"GET {target} HTTP/1.1", f"Host: {host.encode('idna').decode()}", f"User-Agent: prockeep/{__version__}"]
+    lines += ["Accept: */*", "Connection: close"]  # without the first, Vite answers 404
+    if credentials:
+        pair = unquote_to_bytes(credentials if ":" in credentials else f"{credentials}:")
+        lines.append(f"Authorization: Basic {b64encode(pair).decode()}")
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+async def _status(reader: asyncio.StreamReader) -> int:
+    """Read to the end of the headers, and judge none of them: HTTP libraries refuse answers that curl accepts."""
+    while True:
+        if not (found := _STATUS_LINE.match(line := await reader.readline())):
+            raise ValueError("its answer is not HTTP" if line else "it closed the connection without an answer")
+        while (await reader.readline()).strip():
+            pass
+        if (status := int(found[1])) >= 200:
+            return status
+
+
+async def _connect(host: str, port: int, open_socket: OpenSocket) -> socket.socket:
+    """Try each address of a host. Any name under localhost is this machine, whatever the resolver says."""
+    loop, problems = asyncio.get_running_loop(), list[OSError]()
+    if f".{host}".endswith(".localhost"):
+        addresses: list[tuple[int, tuple[object, ...]]] = [(family, (each, port)) for family, each in _LOOPBACK]
+    else:
+        addresses = [(each[0], each[4]) for each in await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    for family, address in addresses:
+        try:
+            with await open_socket(family) as connection:
+                connection.setblocking(False)
+                await loop.sock_connect(connection, address)
+                return connection.dup()
+        except OSError as error:
+            problems.append(error)
+    raise problems[0]
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """A development server's certificate is seldom signed, and a check trusts nothing that the server says."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -1,0 +1,69 @@
+"""What a service has beyond a job. These are stored as JSON: add fields, never change one."""
+
+from prockeep.model.values import Value, field
+
+SETTLE_S = 0.3  # a service with no readiness check counts as ready once it has outlived this
+
+
+class Check(Value):
+    """A readiness or health check: one of the first four fields is set, or else `any_port`."""
+
+    pattern: str | None = None
+    port: int | None = None
+    http: str | None = None
+    command: list[str] | None = None
+    timeout: float = 60.0
+    interval: float = 10.0
+    failures: int = 3
+    any_port: bool = False
+    external: bool = False  # a process outside the service's tree may hold the port
+
+
+class WatchRule(Value):
+    globs: list[str]
+    ignored: list[str]
+    debounce: float
+    poll: float | None  # the time between looks, if the system's events are not used
+
+
+class Schedule(Value):
+    """Either `cron` or `every` is set."""
+
+    cron: str | None = None
+    every: float | None = None
+    timezone: str | None = None
+    catch_up: bool = False
+
+
+class Hook(Value):
+    key: str  # such as on_failure
+    command: list[str]
+    timeout: float
+    pattern: str | None = None  # for on_output
+
+
+class Service(Value):
+    depends_on: list[str] = field(default_factory=list)
+    ready: Check | None = None
+    health: Check | None = None
+    fingerprint: str = ""  # of all that the job was made from, so that `up` sees a change
+    watch: WatchRule | None = None
+    schedule: Schedule | None = None
+    hooks: list[Hook] = field(default_factory=list)
+    port: int | None = None  # the one that prockeep has given it
+    serves_port: bool = True  # each process of a Procfile has a port, though few listen on it
+
+    @property
+    def url(self) -> str | None:
+        """Its address, by its checks or else by its port."""
+        for check in filter(None, (self.ready, self.health)):
+            if check.http:
+                scheme, _, rest = check.http.partition("://")
+                return f"{scheme}://{rest.split('/')[0].split('?')[0].rpartition('@')[2]}"
+            if check.port:
+                return local_url(check.port)
+        return local_url(self.port) if self.port and self.serves_port else None
+
+
+def local_url(port: int) -> str:
+    return f"http://localhost:{port}"

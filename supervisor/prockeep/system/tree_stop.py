@@ -1,0 +1,160 @@
+"""Passing a stop's signal through a process tree, so that each parent can end its children in its own way."""
+
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from prockeep.system import backend
+from prockeep.system.process import ProcessInfo
+from prockeep.system.tree import Tree
+
+_SHELLS = frozenset({"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh"})
+
+_Identity = tuple[int, int]  # PID and start time
+
+
+class TreeStop:
+    """Signals the top of the tree, and any other process once no parent is left to do that. None is signalled twice."""
+
+    def __init__(self, tree: Tree, number: int, grace: float, on_terminal: bool) -> None:
+        self._tree = tree
+        self._number = number
+        self._on_terminal = on_terminal
+        self._half_time = time.monotonic() + grace / 2
+        self._children: dict[int, list[ProcessInfo]] = {}
+        self._told: set[_Identity] = set()
+        self._entrusted: dict[_Identity, int] = {}  # to a parent that may pass the signal on; with its switches then
+        self._in_doubt: set[_Identity] = set()  # they may have it from their parent, so they get ours at half time
+        self._paused: ProcessInfo | None = None
+        self._has_steps = False
+
+    def begin(self, parents_first: bool) -> None:
+        if not parents_first or self._number in (0, signal.SIGKILL):
+            for member in self._tree.signal(self._number, signal.SIGCONT):
+                self._hang_up(member)
+            return
+        members, self._has_steps = self._tree.signal(signal.SIGCONT), True
+        self._note_children(members)
+        self._paused = next((each for each in members if self._must_outlast_children(each)), None)
+        if self._paused:
+            _send(self._paused, signal.SIGSTOP)
+        self._reach(members)
+
+    def advance(self) -> None:
+        """Signal the processes whose turn has come since the last look."""
+        if self._has_steps:
+            self._note_children(members := self._tree.members())
+            self._reach(members)
+
+    def _note_children(self, members: list[ProcessInfo]) -> None:
+        self._children = defaultdict(list)
+        for member in members:
+            self._children[member.parent].append(member)
+
+    def _reach(self, members: list[ProcessInfo]) -> None:
+        others = [each for each in members if not self._paused or _identity(each) != _identity(self._paused)]
+        if not others:
+            others, self._paused = members, None
+        pids, is_late = {each.pid for each in others}, time.monotonic() >= self._half_time
+        for member in others:
+            is_on_top, identity = member.parent not in pids, _identity(member)
+            if identity in self._told or not (is_on_top or identity in self._in_doubt):
+                continue
+            if is_late or (is_on_top and not self._may_have_it(member)):
+                self._tell(member)
+
+    def _tell(self, process: ProcessInfo) -> None:
+        if _identity(process) in self._told:
+            return
+        self._told.add(_identity(process))
+        unprotected = list(self._unprotected_children(process))
+        for each in self._descendants(process) if self._handles(process) else ():
+            for child in self._children[each.pid] if self._handles(each) else ():
+                self._entrusted.setdefault(_identity(child), backend.context_switches(child.pid))
+        _send(process, self._number)
+        self._hang_up(process)
+        _send(process, signal.SIGCONT)
+        for child in unprotected:
+            self._tell(child)
+
+    def _unprotected_children(self, parent: ProcessInfo) -> Iterator[ProcessInfo]:
+        """Yield the children that their parent will not stop. A shell's trap waits for its foreground command."""
+        for child in self._children[parent.pid]:
+            if not _is_shell(parent):
+                if _ignores(parent, self._number):
+                    yield child
+            elif not self._handles(parent):
+                yield child
+            elif _ignores(child, signal.SIGQUIT) and not _ignores(parent, signal.SIGQUIT):
+                continue  # that is how a shell starts a command with &
+            elif backend.has_null_input(child.pid) and not backend.has_null_input(parent.pid):
+                self._in_doubt.add(_identity(child))  # so is this, and Node undoes the other sign
+            else:
+                yield child
+
+    def _may_have_it(self, orphan: ProcessInfo) -> bool:
+        """Tell whether a parent may have passed the signal on before it left. What has not run since has not had it."""
+        switches = self._entrusted.get(_identity(orphan))
+        has_run = orphan.state != "S" or switches != backend.context_switches(orphan.pid)
+        return switches is not None and has_run and self._handles(orphan)
+
+    def _must_outlast_children(self, process: ProcessInfo) -> bool:
+        """Tell whether the main process has to be paused, and signalled last.
+
+        When it ends, the kernel hangs up on all else on its terminal. And `sh -c` passes on no INT from a wrapper.
+        """
+        if not self._tree.is_main(process) or not (self._on_terminal or self._number == signal.SIGINT):
+            return False
+        children = self._children[process.pid]
+        is_wrapper = len(children) == 1 and _is_shell(children[0]) and "-c" in backend.command_line(children[0].pid)
+        is_in_the_way = is_wrapper or (self._on_terminal and not self._handles(process))
+        below = (each for child in children for each in self._descendants(child))
+        return is_in_the_way and any(self._handles(each) and not _is_shell(each) for each in below)
+
+    def _descendants(self, process: ProcessInfo) -> list[ProcessInfo]:
+        """List a process and all below it."""
+        found = [process]
+        for each in found:
+            found += self._children[each.pid]
+        return found
+
+    def _handles(self, process: ProcessInfo) -> bool:
+        """Where the system does not tell, any program but a shell may."""
+        if (known := backend.dispositions(process.pid)) is None:
+            return not _is_shell(process)
+        return self._number in known.handled and not _is_interactive_shell(process)
+
+    def _hang_up(self, process: ProcessInfo) -> None:
+        """What ignores TERM on a terminal, as an interactive shell does, ends when the terminal is closed."""
+        is_due = self._on_terminal and self._number == signal.SIGTERM
+        if is_due and (_ignores(process, signal.SIGTERM) or _is_interactive_shell(process)):
+            _send(process, signal.SIGHUP)
+
+
+def _identity(process: ProcessInfo) -> _Identity:
+    return process.pid, process.started
+
+
+def _send(process: ProcessInfo, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if backend.start_time(process.pid) == process.started:
+            os.kill(process.pid, number)
+
+
+def _ignores(process: ProcessInfo, number: int) -> bool:
+    return (known := backend.dispositions(process.pid)) is not None and number in known.ignored
+
+
+def _is_shell(process: ProcessInfo) -> bool:
+    """A script has its own name, so this goes by the command line."""
+    return os.path.basename("".join(backend.command_line(process.pid)[:1])).lstrip("-") in _SHELLS
+
+
+def _is_interactive_shell(process: ProcessInfo) -> bool:
+    if not _is_shell(process):
+        return False
+    known = backend.dispositions(process.pid)
+    return "-c" not in backend.command_line(process.pid) if known is None else signal.SIGTTOU in known.ignored

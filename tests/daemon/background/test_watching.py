@@ -1,0 +1,192 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from prockeep.daemon.background.watching.files import WatchedFiles
+from prockeep.daemon.background.watching.loops import LoopGuard
+from prockeep.daemon.background.watching.watcher import FileChange
+from prockeep.model.services import WatchRule
+from tests.support.commands import need
+from tests.support.processes import eventually, is_alive, kill_supervisor
+from tests.support.services import declare, details, live_files
+from tests.support.systems import linux_only, unshare
+
+APP = {"command": "cat src/app.py; exec sleep 600", "watch": ["src/**/*.py"], "watch_debounce": 0.2}
+
+
+def write(path, text="new\n"):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+@pytest.fixture(autouse=True)
+def source(workspace):
+    write("src/app.py", "old\n")
+
+
+def causes(client):
+    events = client.events("app").events
+    return [each.detail["by"].removeprefix("a change to ") for each in events if "by" in each.detail]
+
+
+def await_attempt(client, number):
+    eventually(lambda: (job := client.job("app")).attempt == number and job.state == "running")
+
+
+def by_rename():
+    write("src/.app.py.tmp123")
+    os.replace("src/.app.py.tmp123", "src/app.py")
+
+
+def as_vim():
+    subprocess.run(
+        [need("vim"), "-u", "NONE", "-es", "+set writebackup backupcopy=no", "+wq!", "src/app.py"], check=True
+    )
+
+
+def with_a_new_folder():
+    shutil.rmtree("src")
+    write("src/app.py")
+
+
+@pytest.mark.parametrize("poll", [False, "100ms"])
+def test_each_way_of_saving_is_one_restart_that_names_the_file(client, poll):
+    write(".gitignore", "generated/\n")
+    declare(app=APP | {"watch_poll": poll, "watch_ignore": ["*_test.py"]})
+    client.up()
+    edits = [by_rename, as_vim, with_a_new_folder, lambda: write("src/app.py"), lambda: write("src/a/b/c.py")]
+    for number, edit in enumerate([*edits, lambda: os.unlink("src/a/b/c.py")], start=2):
+        for unwatched in ("src/generated/x.py", "src/x_test.py", "src/notes.txt", "src/.#app.py", "other.py"):
+            write(unwatched)
+        edit()
+        await_attempt(client, number)
+    assert causes(client) == ["src/app.py"] * 4 + ["src/a/b/c.py"] * 2
+
+
+@pytest.mark.own_home
+def test_a_crashed_service_is_revived_by_the_next_edit_until_it_is_taken_down(client, home, monkeypatch):
+    declare(app=APP | {"command": "grep broken src/app.py && exit 1; echo $WHO; exec sleep 600"})
+    monkeypatch.setenv("WHO", "its caller")
+    client.daemon("start")
+    monkeypatch.setenv("WHO", "the caller of up")
+    client.up()
+    write("src/app.py", "broken")
+    eventually(lambda: client.job("app").exit_code == 1)
+    kill_supervisor(client)
+    write("src/app.py", "mended")  # while no supervisor runs, and no call starts one
+    eventually(lambda: (pid := int((home / "supervisor.lock").read_text())) and is_alive(pid))
+    await_attempt(client, 3)
+    assert client.wait("app", until="the caller of up").reason == "matched"
+    write("src/app.py", "broken")
+    eventually(lambda: client.job("app").exit_code == 1 and any("kept" in name for name in live_files(home)))
+    client.down()
+    eventually(lambda: not live_files(home))
+
+
+def test_a_stopped_service_stays_stopped_and_a_restart_watches_again(client):
+    declare(app=APP, witness=APP)
+    client.up()
+    client.stop("app")
+    write("src/app.py")
+    eventually(lambda: client.job("witness").attempt == 2)
+    assert client.restart("app").job.attempt == 2
+    write("src/other.py")
+    await_attempt(client, 3)
+    assert causes(client)[2:] == ["src/other.py"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("poll", [False, True])
+def test_a_checkout_of_10000_files_is_one_restart(client, workspace, poll):
+    def git(*words):
+        subprocess.run([need("git"), "-c", "user.name=t", "-c", "user.email=t@t", *words], check=True)
+
+    for words in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-qm", "few"], ["checkout", "-qb", "many"]):
+        git(*words)
+    for number in range(10_000):
+        write(f"src/{number % 200}/{number}.py", str(number))
+    for words in (["add", "."], ["-c", "gc.auto=0", "commit", "-qm", "many"], ["checkout", "-q", "main"]):
+        git(*words)
+    declare(app={"command": "sleep 600", "watch": ["src"], "watch_poll": poll})
+    client.up()
+    for number, branch in enumerate(["many", "main"], start=2):
+        git("checkout", "-q", branch)
+        await_attempt(client, number)
+    assert causes(client) == ["src/0/0.py and 9,999 more files"] * 2
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "echo $$ > src/made.py; exec sleep 600",
+        pytest.param("echo > src/$$.py; exec sleep 600", marks=pytest.mark.exhaustive),
+        pytest.param("while sleep .05; do echo >> src/log.py; done", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_service_that_writes_into_its_own_folder_comes_to_rest(client, reader, writing):
+    declare(app=APP | {"command": f"sleep .05; {writing}"})
+    client.up()
+    (warning,) = eventually(lambda: client.status("app").warnings, 100)
+    assert ("watch_ignore" in warning, [each.kind for each in reader.ps().notices]) == (True, ["warning"])
+    attempt = client.job("app").attempt
+    write("src/app.py")
+    await_attempt(client, attempt + 1)
+    assert (attempt <= 7, causes(client)[-1]) == (True, "src/app.py")
+
+
+def test_edits_at_an_uneven_pace_are_never_taken_for_a_loop_and_a_wrong_guess_is_forgiven():
+    def restarts(pauses):
+        guard, now, started_at, found = LoopGuard(), 0, 0, []
+        for pause in pauses:
+            found.append(bool(guard.sift([FileChange("/a.py", now := now + pause, False)], started_at)[0]))
+            started_at = now if found[-1] else started_at
+        return found
+
+    assert all(restarts([5, 30, 2, 60, 8, 20] * 5))
+    assert restarts([0.1] * 8 + [60]) == [True] * 6 + [False] * 2 + [True]
+    assert not any(restarts([20] * 100)[6:])
+    assert not any(restarts(([0.1] * 7 + [60]) * 5)[16:])
+
+
+@pytest.mark.parametrize(
+    ("globs", "ignored", "found"),
+    [
+        (["*.py"], [], "a.py src/app.py src/deep/b.py src/keep.gen.py"),
+        (["src/*.py"], [], "src/app.py src/keep.gen.py"),
+        (["./src"], ["deep", "./src/keep.*", ".gitignore"], "src/app.py src/c.ts"),
+        (["**/*.{py,ts}"], ["src/deep/**", "/a.py"], "src/app.py src/c.ts src/keep.gen.py"),
+        ([".env", "dist/*.py", "../lib/*.py", "absent/*"], [], "../lib/d.py .env dist/e.py"),
+    ],
+)
+def test_which_files_a_glob_watches(workspace, globs, ignored, found):
+    names = "a.py .env src/c.ts src/deep/b.py src/x.gen.py src/keep.gen.py dist/e.py ../lib/d.py node_modules/f.py"
+    for name in [*names.split(), "src/__pycache__/g.py", "src/app.py~", "mine.py", "state/h.py"]:
+        write(name)
+    write(".git/info/exclude", "mine.py")
+    Path(".gitignore").write_bytes(b"\xef\xbb\xbfdist/\r\n# caf\xe9\r\n.env\r\n*.gen.py\r\n\\\r\n")
+    write("src/.gitignore", "!keep.gen.py")
+    scan = WatchedFiles(str(workspace), WatchRule(globs, ignored, 0, None), str(workspace / "state")).scan()
+    assert sorted(map(os.path.relpath, scan.files)) == found.split()
+    assert not any("node_modules" in folder for folder in scan.folders)
+
+
+@linux_only("inotify")
+@pytest.mark.own_home
+@pytest.mark.parametrize("limit", ["watches", "instances"])
+def test_when_the_watches_run_out_it_says_so_and_polls(client, cli, limit):
+    under = [
+        *unshare("--user", "--map-root-user"),
+        "sh",
+        "-c",
+        f'echo 0 > /proc/sys/user/max_inotify_{limit} && exec "$@"',
+        "-",
+    ]
+    declare(app=APP)
+    warning = cli("up", under=under).err
+    assert ("run out of file watches" in warning, "watch_poll" in warning) == (True, True)
+    assert "watch_poll" in details(client, "app", "warning")[0]["text"]
+    write("src/app.py")
+    await_attempt(client, 2)
