@@ -11,7 +11,7 @@ from bench import calls, capture, chatty, growth, history, replies
 PARTS = {
     part.__name__: part
     for part in (
-        *(capture.capture, capture.flood, chatty.chatty, calls.calls, calls.cold, calls.idle),
+        *(capture.capture, capture.flood, chatty.chatty, calls.calls, calls.cold, calls.idle, calls.workspaces),
         *(history.search, history.size, growth.growth, growth.readers, replies.replies, replies.digest),
     )
 }

@@ -12,6 +12,15 @@ from prockeep import Client
 from tests.support.mcp_client import McpSession
 
 _IDLE_JOBS = 200
+_WORKSPACES, _WATCHED_FILES = 5, 1000
+_SERVICES = """
+[services]
+api = { command = "sleep 600", port = "auto", watch = ["src/**/*.py"], watch_poll = POLLING, on_failure = "true" }
+worker = { command = "sleep 600", watch = ["src"], watch_poll = POLLING }
+web = { command = "sleep 600", on_output = { pattern = "error", command = "true" } }
+backup = { command = "true", schedule = "0 3 * * *" }
+sync = { command = "true", every = "1h" }
+"""
 _IDLE_S = 60  # two rounds of samples
 
 
@@ -47,6 +56,25 @@ def _compare_cold(what: str, *words: str) -> None:
 
 def _memory(client: Client) -> float:
     return sum(each.memory_full_info().pss for each in own_processes(client)) / 1e6
+
+
+def workspaces(folder: Path) -> None:
+    for label, polling in (("", "false"), (", polling", "true")):
+        with scratch_client() as client:
+            for number in range(_WORKSPACES):
+                workspace = folder / f"{polling}{number}"
+                for file in range(_WATCHED_FILES):
+                    (path := workspace / "src" / str(file // 20) / f"{file}.py").parent.mkdir(
+                        parents=True, exist_ok=True
+                    )
+                    path.touch()
+                (workspace / "prockeep.toml").write_text(_SERVICES.replace("POLLING", polling))
+                client.up(workspace=workspace)
+            time.sleep(5)
+            before = cpu_s(processes := own_processes(client))
+            time.sleep(_IDLE_S)
+            share = (cpu_s(processes) - before) / _IDLE_S
+            row(f"Idle CPU, {_WORKSPACES} workspaces with watchers and schedules{label}", f"{100 * share:.2f}%")
 
 
 def idle(folder: Path) -> None:

@@ -49,7 +49,7 @@ def scratch_client(settings: str = "") -> Iterator[Client]:
         try:
             yield client
         finally:
-            client.stop(all=True, grace=0)
+            client.stop(all=True, everywhere=True, grace=0)
             client.daemon("stop")
 
 

@@ -146,7 +146,7 @@ TOOLS = [
     _tool(
         "stop",
         _ACTS,
-        "End a job with its whole process tree: TERM or its stop_signal, then KILL after grace (5 s). Its output stays.",
+        "End a job with its whole process tree: a signal, then KILL after grace (5 s). Its output stays.",
         _ANY_JOB,
         _take(requests.Stop, "all abandoned signal grace everywhere"),
         undescribed="job grace everywhere",

@@ -89,10 +89,8 @@ def test_a_schedule_keeps_the_supervisor_and_goes_on_by_itself_after_a_kill(clie
     declare(tick={"command": "echo >> runs", "every": "3s"})
     client.up()
     pid = client.daemon("status").pid
-    client.close()
     eventually(lambda: lines_of("runs") and len(live_files(home)) == 1)
     assert kill_supervisor(client) == pid
-    client.close()
     eventually(lambda: len(lines_of("runs")) == 2)
     client.stop(all=True)
     eventually(lambda: not live_files(home))

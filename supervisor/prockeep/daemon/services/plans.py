@@ -60,7 +60,7 @@ class Planner:
 
     def _plan(self, call: Call, workspace: str, definition: ServiceDefinition) -> ServicePlan:
         options, service, needs = definition.options, definition.service, definition.service.depends_on
-        stdin_open = not service.schedule if options.stdin_open is None else options.stdin_open
+        stdin_open = options.given().get("stdin_open", not service.schedule)
         spec = replace(specs.make_spec(options, call, workspace, workspace), stdin_open=stdin_open, service=service)
         try:
             inherited = specs.inherit(spec, call, self.settings.current)

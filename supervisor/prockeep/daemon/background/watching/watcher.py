@@ -4,13 +4,12 @@ The system's events only say when to look. What has changed is told by comparing
 count for nothing, and an event that is lost or comes twice does no harm.
 """
 
-import errno
 import math
 import os
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -73,22 +72,22 @@ class FileWatcher:
             path: each if each.changed_at <= self.since else _UNKNOWN for path, each in self._scan.files.items()
         }
         self._burst: _Burst | None = None
-        warning = None
         while not self.stopped.is_set():
             try:
-                with closing(self._polls() if self._poll_s else self._events()) as steps:
-                    paths = next(steps, set())
-                    self.on_watching(warning)
-                    warning = None
-                    self._follow(paths, steps)
-            except (
-                FileNotFoundError,
-                RuntimeError,
-            ):  # a folder has gone, or watchfiles has met a name that is not UTF-8
-                self.stopped.wait(self.rule.debounce + _STEP_MS / 1000)
+                self._watch()
+            except FileNotFoundError:  # a folder has gone since the scan
+                self.stopped.wait(_STEP_MS / 1000)
                 self._scan = self.files.scan()
-            except OSError as error:
-                self._poll_s, warning = _FALLBACK_POLL_S, _warning(error)
+            except (OSError, RuntimeError) as error:
+                self._poll_s = _FALLBACK_POLL_S
+                self.on_watching(_warning(error))
+
+    def _watch(self) -> None:
+        with closing(self._polls() if self._poll_s else self._events()) as steps:
+            first = next(steps, set())
+            self.on_watching(None)
+            with suppress(RuntimeError):  # watchfiles gives up at a name that is not UTF-8, and can begin again
+                self._follow(first, steps)
 
     def _follow(self, first: set[str], steps: Generator[set[str], None, None]) -> None:
         """Follow the steps until other folders have to be watched."""
@@ -169,8 +168,8 @@ def _renamed(path: str, as_named: Mapping[str, str]) -> str:
     return next((name + path[len(real) :] for real, name in as_named.items() if path.startswith(f"{real}/")), path)
 
 
-def _warning(error: OSError) -> str:
+def _warning(error: Exception) -> str:
     text = str(error)
-    if "limit" in text or error.errno == errno.EMFILE or "open files" in text:
+    if "limit" in text or "open files" in text:
         text = "the system has run out of file watches (see fs.inotify.max_user_watches and max_user_instances)"
     return f"{text}, so its files are polled; set watch_poll = true to choose that, or watch fewer folders"
