@@ -130,7 +130,7 @@ def test_the_examples_load():
         name: getattr(defaults.retention, name) for name in defaults.retention.options
     }
     assert (settings.environment, settings.idle_exit) == (defaults.environment, defaults.idle_exit)
-    assert list(load_services(str(examples / "prockeep.toml"), {})) == ["db", "styles", "migrate", "api"]
+    assert list(load_services(str(examples / "prockeep.toml"), {})) == ["db", "backup", "styles", "migrate", "api"]
     (unit := configparser.RawConfigParser()).read(examples / "prockeep.service")
     assert unit["Service"]["KillMode"] == "process"
     assert plistlib.loads((examples / "prockeep.plist").read_bytes())["AbandonProcessGroup"] is True

@@ -48,6 +48,7 @@ class _Rule(NamedTuple):
 class _Folder(NamedTuple):
     wanted: _Rule
     gitignores: list[_Rule]  # the nearest first
+    taken: dict[str, bool]  # by path: matching costs several times what looking at a file does
 
 
 class WatchedFiles:
@@ -56,23 +57,22 @@ class WatchedFiles:
     def __init__(self, workspace: str, rule: WatchRule, home: str) -> None:
         self._workspace = workspace
         self._home = os.path.realpath(home)
-        self._bases = _by_base(workspace, rule.globs)
+        by_base = _by_base(workspace, rule.globs)
+        self._bases = {base: (_within(base, rests), _depth(rests)) for base, rests in by_base.items()}
+        self._named = {base for base, rests in by_base.items() if "" in rests}  # these may be files
         self._noise = _rule("/", _NOISE).lines
         lines = [each.removeprefix("./") for text in rule.ignored for each in globs.alternatives(text)]
         self._ignored = [_rule(workspace, lines)]
-        self._ignored += [
-            _rule(base, ["*"] if "" in rests else rests) for base, rests in _by_base(workspace, lines).items()
-        ]
-        self._folders = defaultdict[str, list[_Folder]](list)
+        self._ignored += [_within(base, rests) for base, rests in _by_base(workspace, lines).items()]
+        self._before = self._folders = defaultdict[str, list[_Folder]](list)  # as the last two scans have met them
 
     def scan(self) -> FileScan:
         files: dict[str, Stamp] = {}
-        self._folders.clear()
-        for base, rests in self._bases.items():
+        self._before, self._folders = self._folders, defaultdict(list)
+        for base, (wanted, depth) in self._bases.items():
             if os.path.isdir(base):
-                wanted = _rule(base, ["*"] if "" in rests else rests)
-                self._walk(base, _Folder(wanted, self._gitignores_above(base)), _depth(rests), files)
-            elif "" in rests:
+                self._walk(base, _Folder(wanted, self._gitignores_above(base), {}), depth, files)
+            elif base in self._named:
                 _add(files, base)
         above = (_nearest_folder(base) for base in self._bases if base != self._workspace)  # where a base may appear
         return FileScan(files, frozenset({*self._folders, *above}))
@@ -96,10 +96,13 @@ class WatchedFiles:
                 entries = list(os.scandir(path))
                 if any(entry.name == _IGNORE_FILE for entry in entries):
                     folder = folder._replace(gitignores=[*_read(path, _IGNORE_FILE), *folder.gitignores])
-                self._folders[path].append(folder)
+                known = next((each.taken for each in self._before.get(path, ()) if each[:2] == folder[:2]), {})
+                self._folders[path].append(folder := folder._replace(taken={}))
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
-                        if self._takes(entry.path, folder):
+                        is_taken = known[entry.path] if entry.path in known else self._takes(entry.path, folder)
+                        folder.taken[entry.path] = is_taken
+                        if is_taken:
                             _add(files, entry.path)
                     elif depth and self._enters(entry.path, folder):
                         pending.append((entry.path, folder, depth - 1))
@@ -129,6 +132,10 @@ def _by_base(workspace: str, texts: list[str]) -> dict[str, list[str]]:
     for glob in (globs.split(each) for text in texts for each in globs.alternatives(text)):
         found[os.path.normpath(os.path.join(workspace, glob.base))].append(glob.rest)
     return dict(found)
+
+
+def _within(base: str, rests: list[str]) -> _Rule:
+    return _rule(base, ["*"] if "" in rests else rests)
 
 
 def _depth(rests: list[str]) -> float:

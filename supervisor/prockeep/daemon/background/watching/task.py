@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from prockeep.daemon.background.kept_files import JobLetGo
+from prockeep.daemon.background.watching.events import FolderEvents
 from prockeep.daemon.background.watching.files import WatchedFiles
 from prockeep.daemon.background.watching.loops import LoopGuard
 from prockeep.daemon.background.watching.watcher import FileChange, FileWatcher
@@ -37,7 +38,7 @@ _LONGEST_PATH = 200
 @dataclass
 class _Watched:
     spec: Spec
-    stopped: threading.Event = field(default_factory=threading.Event)
+    watcher: FileWatcher
     has_begun: asyncio.Event = field(default_factory=asyncio.Event)
     guard: LoopGuard = field(default_factory=LoopGuard)
 
@@ -50,6 +51,7 @@ class WatchingTask:
         self._store = store
         self._feed = feed
         self._tasks = tasks
+        self._events = FolderEvents()
         self._watched: dict[int, _Watched] = {}
         feed.subscribe(RecordChanged, self._on_change)
         feed.subscribe(ServiceUp, self._await_first_scan)
@@ -77,9 +79,7 @@ class WatchingTask:
         if not self._is_wanted(record):
             self._drop(record.id)
         elif record.id not in self._watched:
-            self._watched[record.id] = watched = _Watched(record.spec)
-            arguments = (record.id, watched, rule, self._start_of(record), asyncio.get_running_loop())
-            threading.Thread(target=self._watch, args=arguments, name="watcher", daemon=True).start()
+            self._begin(record, rule)
 
     def _is_wanted(self, record: Record) -> bool:
         spec = record.spec
@@ -89,7 +89,7 @@ class WatchingTask:
 
     def _drop(self, job: int) -> None:
         if watched := self._watched.pop(job, None):
-            watched.stopped.set()
+            watched.watcher.stop()
             watched.has_begun.set()
             self._feed.publish(JobLetGo())
 
@@ -104,21 +104,23 @@ class WatchingTask:
         if watched := self._watched.get(event.job):
             await Deadline(_FIRST_SCAN_S).or_none(watched.has_begun.wait())
 
-    def _watch(
-        self, job: int, watched: _Watched, rule: WatchRule, since: float, loop: asyncio.AbstractEventLoop
-    ) -> None:
-        """This is the watcher's thread."""
+    def _begin(self, record: Record, rule: WatchRule) -> None:
+        job, loop, since = record.id, asyncio.get_running_loop(), self._start_of(record)
 
         def on_loop(work: Callable[..., Coroutine[Any, Any, None]], argument: object) -> None:
             loop.call_soon_threadsafe(lambda: self._tasks.spawn(work(job, watched, argument)))
 
-        try:
-            files = WatchedFiles(watched.spec.workspace, rule, os.path.dirname(self._store.path))
-            reports = partial(on_loop, self._on_files), partial(on_loop, self._on_watching)
-            FileWatcher(files, rule, since, *reports, watched.stopped).run()
-        except Exception as error:
-            log_failure(f"the watcher of j{job}", error)
-            on_loop(self._on_watching, f"its files are no longer watched: {error}")
+        def watch() -> None:
+            try:
+                watched.watcher.run(since)
+            except Exception as error:
+                log_failure(f"the watcher of j{job}", error)
+                on_loop(self._on_watching, f"its files are no longer watched: {error}")
+
+        files = WatchedFiles(record.spec.workspace, rule, os.path.dirname(self._store.path))
+        reports = partial(on_loop, self._on_files), partial(on_loop, self._on_watching)
+        self._watched[job] = watched = _Watched(record.spec, FileWatcher(files, rule, self._events, *reports))
+        threading.Thread(target=watch, name="watcher", daemon=True).start()
 
     async def _on_watching(self, job: int, watched: _Watched, warning: str | None) -> None:
         try:
@@ -126,19 +128,24 @@ class WatchingTask:
                 await self._jobs.note(Warned(job, warning))
         finally:
             watched.has_begun.set()
-        if not (origins.has_folder(watched.spec.workspace) or job in self._jobs.runners):
+        self._drop_if_homeless(job, watched.spec.workspace)
+
+    def _drop_if_homeless(self, job: int, workspace: str) -> bool:
+        """A deleted workspace is no edit, and nobody could run `down` in it."""
+        if is_gone := not origins.has_folder(workspace):
             self._drop(job)
+        return is_gone
 
     async def _on_files(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
         await self._jobs.settled(job, Deadline(None))
         await self._jobs.in_turn(partial(self._restart_for, job, watched, changes))
 
     async def _restart_for(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
-        if watched.stopped.is_set() or not self._is_wanted(record := self._jobs.record(job)):
+        if self._watched.get(job) is not watched or not self._is_wanted(record := self._jobs.record(job)):
             return
         workspace, started_at = record.spec.workspace, self._start_of(record)
         is_about_to_start = record.state is State.QUEUED or (record.live and record.wanted is Wanted.RESTART)
-        if is_about_to_start or not origins.has_folder(workspace):
+        if self._drop_if_homeless(job, workspace) or is_about_to_start:
             return
         edits, own = watched.guard.sift([each for each in changes if each.time > started_at], started_at)
         if own:
