@@ -21,9 +21,11 @@ def note(number, _):
         print(signal.Signals(number).name, file=file)
 for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
     signal.signal(number, note)
+woken, wake = os.pipe()
+os.set_blocking(wake, False)
+signal.set_wakeup_fd(wake)
 print("serving", flush=True)
-while not os.path.exists("signals"):
-    time.sleep(0.01)
+os.read(woken, 1)
 time.sleep(0.5)
 open("drained", "w").close()
 """
@@ -85,8 +87,17 @@ def test_so_does_a_shell_that_waits_for_a_background_command(client):
 @pytest.mark.parametrize("reaction", ["worker.terminate()", "worker.terminate(); sys.exit()", "sys.exit()"])
 def test_a_worker_gets_the_signal_once_whatever_its_parent_does(client, reaction):
     job = start(client, [PYTHON, "parent.py", reaction, PYTHON, "worker.py"], ["watching", "serving"])
-    client.stop(job.id, grace=6)
+    eventually(lambda: psutil.Process(job.pid).children()[0].status() == "sleeping")
+    client.stop(job.id, grace=LONG)
     assert_drained()
+
+
+@pytest.mark.exhaustive
+def test_a_busy_worker_whose_parent_has_told_it_nothing_gets_the_signal_before_kill(client):
+    worker = "import signal; signal.signal(15, lambda *_: exit('told')); print('serving'); all(iter(lambda: 1, 0))"
+    job = start(client, [PYTHON, "parent.py", "sys.exit()", PYTHON, "-c", worker], ["watching", "serving"])
+    client.stop(job.id, grace=10)
+    assert "told" in client.read(job.id).output
 
 
 @linux_only("a view of how a process takes signals")

@@ -50,6 +50,10 @@ def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, wh
     (workspace / "prockeep.toml").write_text(SERVICES.format(python=PYTHON, port=port))
     (workspace / ".env").write_text("GREETING=hello\n")
     services = installed.json("up")["jobs"]
+    (other := workspace.with_name("other")).mkdir()
+    (other / "Procfile").write_text(f"web: {PYTHON} -m http.server ${{PORT}} --bind 127.0.0.1\nworker: sleep 600\n")
+    (other / ".env").write_text(f"PORT={free_port()}\n")
+    processes = [job["pid"] for job in installed.json("up", "--workspace", other)["jobs"]]
     installed.json("start", "--name", "repl", "--pty", "--until-input", "-e", "PYTHON_BASIC_REPL=1", "--", PYTHON, "-q")
     repl = installed.json("send", "repl", "x = 6 * 7")
     piped = installed.json("start", "--until", "first", "-c", "echo first; read x; echo got $x; exit 7")
@@ -62,6 +66,7 @@ def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, wh
     assert [job["pid"] for job in installed.json("ps")["jobs"]] == pids
     assert (installed.json("daemon", "status")["version"], is_alive(old["pid"])) == (__version__, False)
     assert [(job["pid"], job["attempt"]) for job in installed.json("up")["jobs"]] == [(pid, 1) for pid in pids[:2]]
+    assert [job["pid"] for job in installed.json("up", "--workspace", other)["jobs"]] == processes
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/") as page:
         assert b"prockeep.toml" in page.read()
     assert installed.json("send", "repl", "x")["output"] == "42\n>>> "

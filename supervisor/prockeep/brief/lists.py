@@ -57,7 +57,7 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
             state(job),
             "" if job.duration_s is None else phrases.duration(job.duration_s),
             "" if verb in ("stop", "down") else ago(job.ended_at),
-            (job.url or "") if job.live or job.leftovers else "",
+            job.url or "",
             job.workspace if with_place else "",
             command(job),
         ]

@@ -126,7 +126,7 @@ def status(result: Status) -> BriefAnswer:
         f"{label(job)}: {outcome(job)}",
         phrases.hidden_failure(result.pipeline),
         f"PID {job.pid}" if job.live and job.pid else None,
-        job.url if job.live or job.leftovers else None,
+        job.url,
         f"listens on {', '.join(map(str, result.ports))}" if result.ports else None,
         f"{result.cpu_percent:g}% CPU, {format_size(result.rss_bytes or 0)}"
         if result.cpu_percent is not None

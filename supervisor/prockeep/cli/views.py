@@ -46,7 +46,7 @@ def summary(job: Job) -> str:
 
 
 def summaries(result: Jobs, none: str) -> str:
-    lines = [summary(job) + (f" {one_line(url)}" if (url := live_url(job)) else "") for job in result.jobs]
+    lines = [summary(job) + (f" {one_line(job.url)}" if job.url else "") for job in result.jobs]
     lines += [
         f"{each.name} runs next at {local_time(each.next_run)}"
         if each.next_run
@@ -54,10 +54,6 @@ def summaries(result: Jobs, none: str) -> str:
         for each in result.schedules
     ]
     return "".join(f"{line}\n" for line in lines or [none])
-
-
-def live_url(job: Job) -> str | None:
-    return job.url if job.live or job.leftovers else None
 
 
 def local_time(moment: str | None) -> str:
@@ -71,13 +67,13 @@ def _duration(seconds: float | None) -> str:
 
 
 def job_table(result: Jobs, with_start: bool, with_workspace: bool, none: str) -> str:
-    with_url = any(map(live_url, result.jobs))
+    with_url = any(job.url for job in result.jobs)
 
     def row(job: Job) -> list[Cell]:
         when: list[Cell] = [local_time(job.started_at)] if with_start else []
         where: list[Cell] = [job.workspace.replace(os.path.expanduser("~/"), "~/", 1)] if with_workspace else []
         named: list[Cell] = [job.id, job.name or "-", state(job), str(job.pid or "-")]
-        url: list[Cell] = [live_url(job) or "-"] if with_url else []
+        url: list[Cell] = [job.url or "-"] if with_url else []
         return [*named, *when, _duration(job.duration_s), *url, *where, command_text(job.command)]
 
     when, where = ["STARTED"] if with_start else [], ["WORKSPACE"] if with_workspace else []
@@ -136,7 +132,7 @@ def status_text(status: Status) -> str:
         "cpu": status.cpu_percent is not None and f"{status.cpu_percent:g}%",
         "memory": status.rss_bytes and format_size(status.rss_bytes),
         "trend": _trend(status.trend),
-        "url": live_url(job),
+        "url": job.url,
         "ports": ", ".join(map(str, status.ports)),
         "next run": status.next_run and local_time(status.next_run),
         "warning": "; ".join(status.warnings),

@@ -56,11 +56,11 @@ class JobKeywords(WorkspaceKeywords, total=False):
     stop_signal: str | int | None
     """The signal that stops it"""
     stop_grace: float | str | timedelta | None
-    """Its time to end in, before KILL; by default 5 s"""
+    """Time from that to KILL; by default 5 s"""
     stop_command: StrPath | Sequence[StrPath] | None
     """Stops it in place of the signal"""
     stop_scope: Literal["parents-first", "tree"] | None
-    """tree signals all at once"""
+    """Who is signalled"""
     queue: str | None
     """Take turns with other jobs in this queue"""
     owner: str | None

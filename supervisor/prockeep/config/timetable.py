@@ -1,13 +1,17 @@
 """When a schedule's runs are due. Times are seconds since 1970, so no change of the clocks makes one ambiguous."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 
-from prockeep.model.errors import suggest
+from prockeep.model.errors import bad_argument, quoted, suggest
 from prockeep.model.services import Schedule
+from prockeep.model.values import replace
 
 _ON_TIME_S = 60.0  # a run that can start no later than this is not missed
 _LONGEST_SETBACK_S = 3 * 3600  # as in Debian's cron: a clock that goes back further has been corrected
+_MACHINES_ZONE = "/etc/localtime"
 _ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -42,6 +46,19 @@ def check_zone(name: str) -> str:
     return name
 
 
+def in_callers_zone(schedule: Schedule, environment: Mapping[str, str]) -> Schedule:
+    """Give a cron line that has no zone the one in its caller's TZ, if that is set."""
+    name = environment.get("TZ", "").lstrip(":")
+    if schedule.timezone or not schedule.cron or name in ("", _MACHINES_ZONE):
+        return schedule
+    try:
+        return replace(schedule, timezone=check_zone(name))
+    except ValueError:
+        raise bad_argument(
+            f"TZ is {quoted(name)}, which names no zone", 'set timezone = "Europe/Berlin" or the like'
+        ) from None
+
+
 def next_run(schedule: Schedule, after: float, due_at: float | None = None) -> float:
     """Find the first run after a time. An interval keeps in step with `due_at`, an earlier run's time."""
     if schedule.every:
@@ -66,8 +83,11 @@ def after_setback(schedule: Schedule, due_at: float, now: float) -> float:
 
 
 def _zone(schedule: Schedule) -> tzinfo:
+    """The machine's zone is read from its file, since this process has the TZ of whoever started it."""
     from zoneinfo import ZoneInfo
 
-    from tzlocal import get_localzone
-
-    return ZoneInfo(schedule.timezone) if schedule.timezone else get_localzone()
+    if schedule.timezone:
+        return ZoneInfo(schedule.timezone)
+    with suppress(FileNotFoundError), open(_MACHINES_ZONE, "rb") as file:
+        return ZoneInfo.from_file(file)
+    return UTC

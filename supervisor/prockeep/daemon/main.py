@@ -67,8 +67,8 @@ from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.resume import ResumeOperation
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import ServiceStarter
-from prockeep.daemon.services.status import StatusOperation
 from prockeep.daemon.services.up import UpOperation
+from prockeep.daemon.services.with_schedules import WithSchedules
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.home import Home
@@ -109,22 +109,23 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     starter = ServiceStarter(jobs, store, ports, schedules, feed, tasks)
     up = UpOperation(jobs, store, Planner(jobs, settings, ports), starter, pending, schedules, feed)
     query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime)
+    scheduled = WithSchedules(query, StopOperation(jobs, store, feed), schedules)
     operations: dict[type[requests.Request], Operation] = {
         requests.Launch: StartOperation(jobs, store, replies, json, settings),
         requests.Wait: WaitOperation(jobs, store, replies),
         requests.WaitForMany: WaitForManyOperation(jobs, store, replies, tasks),
-        requests.Restart: RestartOperation(jobs, store, replies, settings),
+        requests.Restart: RestartOperation(jobs, store, replies, settings, ports.check_restart),
         requests.Send: SendOperation(jobs, store, replies),
         requests.Feed: FeedOperation(jobs, store),
         requests.Resize: ResizeOperation(jobs),
-        requests.Stop: StopOperation(jobs, store, feed),
+        requests.Stop: scheduled.stop,
         requests.Signal: SignalOperation(jobs, store),
         requests.Remove: RemoveOperation(jobs, store, feed, tasks),
         requests.Up: up,
         requests.Down: DownOperation(jobs, store, pending, schedules, feed, tasks),
         requests.Resume: ResumeOperation(jobs, store, up, schedules, tasks),
         requests.Query: query,
-        requests.StatusQuery: StatusOperation(query, schedules),
+        requests.StatusQuery: scheduled.status,
         requests.BriefingQuery: BriefingOperation(jobs, store, ports, schedules),
         requests.AskNotices: NoticesOperation(deliveries, jobs, feed),
         requests.Retract: deliveries.retract,

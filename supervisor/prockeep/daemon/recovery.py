@@ -24,6 +24,7 @@ log = logging.getLogger("prockeep")
 
 async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
     on_disk = files.survey()
+    files.remove_drafts()
     files.last_id = max(files.last_id, records.last_id(store.db), *on_disk)
     active = {record.id: record for record in records.active(store.db)}
     for job, attempts in on_disk.items():

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from prockeep.model.context import Context
-from prockeep.model.values import Value
+from prockeep.model.values import Value, field
 
 HOOK_VARIABLE = "PROCKEEP_HOOK"  # holds a hook's name in its job; the names of its other variables begin with this
 
@@ -24,6 +24,7 @@ class Inherited(Value):
     stdin: str = ""
     context: Context | None = None  # release 1.0 gives none
     fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
+    shadowed: dict[str, str | None] = field(default_factory=dict)  # the caller's values of the job's own variables
 
 
 class Caller(Value):

@@ -114,6 +114,7 @@ class Warned(LifecycleEvent):
 
     kind = "warning"
     text: str
+    attempt: int | None = None  # if it holds for only that one
 
 
 @dataclass(frozen=True)

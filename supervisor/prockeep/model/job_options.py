@@ -1,7 +1,5 @@
 """The options of a job. One line here offers an option on the CLI, over MCP, in Python and in prockeep.toml."""
 
-from signal import SIGTERM
-
 from prockeep.model import limits
 from prockeep.model import options as kinds
 from prockeep.model.options import (
@@ -34,10 +32,10 @@ class StoredOptions(Value, kw_only=True):
     backoff_after_timeout: bool = option_field(kinds.FLAG, "Also wait after a timeout", True, Offered.PYTHON)
     restart: str = option_field(choice("no", "on-failure", "always"), "When to start it again", "no")
     max_memory: int | None = option_field(kinds.SIZE, "Kill the job above this memory, such as 2GB", None)
-    stop_signal: int = option_field(kinds.STOP_SIGNAL, "The signal that stops it", SIGTERM.value)
-    stop_grace: float | None = option_field(kinds.DURATION, "Its time to end in, before KILL; by default 5 s", None)
+    stop_signal: str = option_field(kinds.STOP_SIGNAL, "The signal that stops it", "SIGTERM")
+    stop_grace: float | None = option_field(kinds.DURATION, "Time from that to KILL; by default 5 s", None)
     stop_command: str | list[str] | None = option_field(kinds.COMMAND, "Stops it in place of the signal", None)
-    stop_scope: str = option_field(choice("parents-first", "tree"), "tree signals all at once", "parents-first")
+    stop_scope: str = option_field(choice("parents-first", "tree"), "Who is signalled", "parents-first")
     queue: str | None = option_field(kinds.NAME, "Take turns with other jobs in this queue", None)
     owner: str | None = option_field(kinds.TEXT, "A tag by which history finds the job", None, Offered.PYTHON)
 

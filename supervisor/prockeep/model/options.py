@@ -286,10 +286,10 @@ def _variable(key: object, value: object) -> str:
         raise ValueError(f"for {quoted(key)}, {error}") from None
 
 
-def _stop_signal(value: object) -> int:
-    if units.signal_name(number := units.parse_signal(value)) in ("SIGSTOP", "SIGCONT"):
+def _stop_signal(value: object) -> str:
+    if (name := units.signal_name(units.parse_signal(value))) in ("SIGSTOP", "SIGCONT"):
         raise ValueError("that signal cannot end a process; give one such as TERM, INT, QUIT or HUP")
-    return number
+    return name
 
 
 def _command(value: object) -> str | list[str]:

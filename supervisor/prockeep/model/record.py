@@ -10,7 +10,7 @@ from prockeep.model.lifecycle import Wanted
 from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.services import Check, Service
 from prockeep.model.states import LIVE, WAITING, State, has_failed
-from prockeep.model.units import format_time
+from prockeep.model.units import format_time, parse_signal
 from prockeep.model.values import Value, field
 
 CRASH_LOOP_FAILURES = 3
@@ -35,6 +35,10 @@ class Spec(StoredOptions):
     @property
     def stops_parents_first(self) -> bool:
         return self.stop_scope == "parents-first"
+
+    @property
+    def stop_number(self) -> int:
+        return parse_signal(self.stop_signal)
 
     @property
     def grace(self) -> float:
@@ -64,7 +68,7 @@ class StopOrder(Value):
     def applied_to(self, spec: Spec) -> PendingStop:
         grace = spec.grace if self.grace is None else self.grace
         by_command = bool(spec.stop_command and grace and not self.signal)
-        number = self.signal or spec.stop_signal
+        number = self.signal or spec.stop_number
         return PendingStop(self.by, number, grace, self.is_failure, self.reader, by_command=by_command)
 
 
@@ -178,5 +182,5 @@ class Record(Value):
             crash_loop=self.crash_loop,
             crashes=self.crashes,
             port=self.port,
-            url=self.spec.service.url if self.spec.service else None,
+            url=self.spec.service.url if self.spec.service and self.active else None,
         )

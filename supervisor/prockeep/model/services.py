@@ -1,5 +1,7 @@
 """What a service has beyond a job. These are stored as JSON: add fields, never change one."""
 
+import re
+
 from prockeep.model.values import Value, field
 
 SETTLE_S = 0.3  # a service with no readiness check counts as ready once it has outlived this
@@ -17,6 +19,11 @@ class Check(Value):
     failures: int = 3
     any_port: bool = False
     external: bool = False  # a process outside the service's tree may hold the port
+
+    @property
+    def shown_url(self) -> str | None:
+        """`http` without any password."""
+        return self.http and re.sub(r"(?<=://)[^/?#]*@", "", self.http, count=1)
 
 
 class WatchRule(Value):
@@ -57,9 +64,8 @@ class Service(Value):
     def url(self) -> str | None:
         """Its address, by its checks or else by its port."""
         for check in filter(None, (self.ready, self.health)):
-            if check.http:
-                scheme, _, rest = check.http.partition("://")
-                return f"{scheme}://{rest.split('/')[0].split('?')[0].rpartition('@')[2]}"
+            if origin := re.match(r".*?://[^/?#]*", check.shown_url or ""):
+                return origin[0]
             if check.port:
                 return local_url(check.port)
         return local_url(self.port) if self.port and self.serves_port else None

@@ -108,6 +108,6 @@ def status(db: Database, job: int, request: requests.StatusQuery) -> Status:
         why=postmortem.why(db, job, request, scanned_bytes) if shown.failed or shown.state == "queued" else None,
         pipeline=facts.load(db, facts.AttemptId(job, shown.attempt), "pipeline"),
         trend=samples.trend(db, job, shown.attempt),
-        warnings=journal.warnings(db, job),
+        warnings=journal.warnings(db, job, shown.attempt),
         tail=reads.tail_text(log, 0, _STATUS_TAIL_LINES),
     )

@@ -12,22 +12,23 @@ from prockeep.system.process import ProcessInfo
 from prockeep.system.tree import Tree
 
 _SHELLS = frozenset({"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh"})
+_LAST_CALL_SHARE = 0.8  # of the grace: a second signal then does little harm, since KILL is near
 
 _Identity = tuple[int, int]  # PID and start time
 
 
 class TreeStop:
-    """Signals the top of the tree, and any other process once no parent is left to do that. None is signalled twice."""
+    """Signals the top of the tree, and any other process once no parent is left to do that. It signals each once."""
 
     def __init__(self, tree: Tree, number: int, grace: float, on_terminal: bool) -> None:
         self._tree = tree
         self._number = number
         self._on_terminal = on_terminal
-        self._half_time = time.monotonic() + grace / 2
+        self._last_call_at = time.monotonic() + grace * _LAST_CALL_SHARE
         self._children: dict[int, list[ProcessInfo]] = {}
         self._told: set[_Identity] = set()
         self._entrusted: dict[_Identity, int] = {}  # to a parent that may pass the signal on; with its switches then
-        self._in_doubt: set[_Identity] = set()  # they may have it from their parent, so they get ours at half time
+        self._in_doubt: set[_Identity] = set()  # they may have it from their parent, so ours is their last call
         self._paused: ProcessInfo | None = None
         self._has_steps = False
 
@@ -58,7 +59,7 @@ class TreeStop:
         others = [each for each in members if not self._paused or _identity(each) != _identity(self._paused)]
         if not others:
             others, self._paused = members, None
-        pids, is_late = {each.pid for each in others}, time.monotonic() >= self._half_time
+        pids, is_late = {each.pid for each in others}, time.monotonic() >= self._last_call_at
         for member in others:
             is_on_top, identity = member.parent not in pids, _identity(member)
             if identity in self._told or not (is_on_top or identity in self._in_doubt):

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -86,14 +88,31 @@ def test_what_happens_with_no_supervisor_fires_once(client, home):
     assert (await_fired(5), len(client.history().jobs)) == (expected, 6)
 
 
-@pytest.mark.parametrize("hook", ["on_failure", "on_ready"])
+@pytest.mark.own_home
+def test_a_supervisor_that_dies_just_after_starting_a_hook_does_not_have_it_run_again(client, home):
+    hook = {"pattern": "oops", "command": "cat >> fired"}
+    declare(api={"command": f"printf 'oops 1\\noops 2\\n'; {gate()}; echo oops 3", "on_output": hook})
+    client.up()
+    await_fired(2)
+    client.daemon("stop")
+    with closing(sqlite3.connect(home / "prockeep.db")) as db, db:
+        db.execute("DELETE FROM hook_positions")
+    Path("go").touch()
+    client.ps()
+    eventually(lambda: not live_files(home))
+    assert lines_of("fired") == ["oops 1", "oops 2", "oops 3"]
+
+
+@pytest.mark.parametrize("hook", ["on_failure", "on_ready", "on_output"])
 def test_a_hook_that_restarts_its_service_does_not_trigger_itself(client, hook):
-    command = f"{gate()}; exit 1" if hook == "on_failure" else "env | grep PROCKEEP_HOOK; sleep 600"
-    declare(api={"command": command, hook: "prockeep restart api"})
+    command = f"{gate()}; exit 1" if hook == "on_failure" else "env | grep PROCKEEP_HOOK; echo up; sleep 600"
+    restart = "prockeep restart api"
+    declare(api={"command": command, hook: {"pattern": "up", "command": restart} if hook == "on_output" else restart})
     client.up()
     Path("go").touch()
     assert eventually(lambda: details(client, "api", "skipped"))[0]["what"] == hook
-    assert (client.job("api").attempt, len(client.history().jobs), client.read("api").output) == (2, 2, "")
+    assert (client.job("api").attempt, len(client.history().jobs)) == (2, 2)
+    assert "HOOK" not in client.read("api").output
 
 
 @pytest.mark.exhaustive

@@ -109,6 +109,16 @@ def test_after_a_reboot_only_resume_brings_a_schedule_back(client, home, monkeyp
     eventually(lambda: count(client, "backup") == 1)
 
 
+def test_a_cron_line_is_in_its_callers_zone(client, monkeypatch):
+    declare(backup={"command": "true", "schedule": "@daily"})
+    monkeypatch.setenv("TZ", "CET-1CEST")
+    with refused("bad_config", "services.backup", "timezone"):
+        client.up()
+    monkeypatch.setenv("TZ", "Asia/Kolkata")
+    assert client.up().schedules[0].next_run.endswith("T18:30:00.000Z")
+    assert [(each.name, each.next_run) for each in client.stop(all=True).schedules] == [("backup", None)]
+
+
 def test_a_schedule_ends_with_its_definition_or_its_folder(client, tmp_path):
     def scheduled(prefix):
         return [each.name for each in client.status(everywhere=True).services if each.next_run and prefix in each.name]

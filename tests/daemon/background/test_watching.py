@@ -1,6 +1,8 @@
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from prockeep.daemon.background.watching.loops import LoopGuard
 from prockeep.daemon.background.watching.watcher import FileChange
 from prockeep.model.services import WatchRule
 from tests.support.commands import need
-from tests.support.processes import eventually, is_alive, kill_supervisor
+from tests.support.processes import eventually, gate, is_alive, kill_supervisor
 from tests.support.services import declare, details, live_files
 from tests.support.systems import linux_only, unshare
 
@@ -122,7 +124,7 @@ def test_a_checkout_of_10000_files_is_one_restart(client, workspace, poll):
     "writing",
     [
         "echo $$ > src/made.py; exec sleep 600",
-        pytest.param("echo > src/$$.py; exec sleep 600", marks=pytest.mark.exhaustive),
+        pytest.param("mkdir src/$$; echo > src/$$/a.py; exec sleep 600", marks=pytest.mark.exhaustive),
         pytest.param("while sleep .05; do echo >> src/log.py; done", marks=pytest.mark.exhaustive),
     ],
 )
@@ -134,21 +136,57 @@ def test_a_service_that_writes_into_its_own_folder_comes_to_rest(client, reader,
     attempt = client.job("app").attempt
     write("src/app.py")
     await_attempt(client, attempt + 1)
-    assert (attempt <= 7, causes(client)[-1]) == (True, "src/app.py")
+    assert (attempt < 20, causes(client)[-1]) == (True, "src/app.py")
 
 
-def test_edits_at_an_uneven_pace_are_never_taken_for_a_loop_and_a_wrong_guess_is_forgiven():
-    def restarts(pauses):
-        guard, now, started_at, found = LoopGuard(), 0, 0, []
-        for pause in pauses:
-            found.append(bool(guard.sift([FileChange("/a.py", now := now + pause, False)], started_at)[0]))
-            started_at = now if found[-1] else started_at
-        return found
+def restarts_for(edits=(), points=()):
+    """Time the restarts of an hour, given the times of edits and the points of each attempt at which it writes."""
+    guard, starts = LoopGuard(), [0]
+    for now in range(1, 3600):
+        has_changed = now in edits or now - starts[-1] in points
+        if guard.sift([FileChange("/a.py", now, False)] * has_changed, starts[-1], now)[0]:
+            starts.append(now)
+    return starts[1:]
 
-    assert all(restarts([5, 30, 2, 60, 8, 20] * 5))
-    assert restarts([0.1] * 8 + [60]) == [True] * 6 + [False] * 2 + [True]
-    assert not any(restarts([20] * 100)[6:])
-    assert not any(restarts(([0.1] * 7 + [60]) * 5)[16:])
+
+@pytest.mark.parametrize("points", [[1], [20], [1, 2, 3], range(1, 3600), range(20, 3600, 20), range(1, 3600, 60)])
+def test_any_rhythm_of_own_writes_comes_to_rest(points):
+    assert 6 <= len(restarts_for(points=points)) <= 8
+
+
+@pytest.mark.parametrize("count", [7, 8, 30])
+def test_the_last_of_many_evenly_paced_edits_is_not_lost(count):
+    assert restarts_for([*range(2, 2 * count + 1, 2), 1000]) == [2, 4, 6, 8, 10, 12, 2 * count + 5, 1000]
+
+
+def test_edits_at_an_uneven_pace_are_never_put_off():
+    edits = list(accumulate([5, 30, 2, 60, 8, 20] * 5))
+    assert restarts_for(edits) == edits
+
+
+def test_a_watched_env_file_is_loaded_again(client, monkeypatch):
+    monkeypatch.setenv("A", "caller")
+    write(".env", "A=${A}+old\nB=gone\n")
+    declare(app=APP | {"command": "echo $A $B; exec sleep 600", "watch": [".env"]})
+    client.up()
+    write(".env", "A=${A}+new\n")
+    assert client.wait("app", until="new", cursor="start").output == "caller+old gone\ncaller+new\n"
+    write(".env", "A='open\n")
+    assert "line 1" in eventually(lambda: client.status("app").warnings)[0]
+    write(".env", "A=mended\n")
+    await_attempt(client, 3)
+    assert client.status("app").warnings == []
+
+
+def test_a_service_that_crashes_while_down_stops_another_stays_down(client):
+    slow = {"command": f"trap 'touch crash; {gate()}' TERM; echo up; sleep 600", "ready": {"pattern": "up"}}
+    declare(app=APP | {"command": f"{gate('crash')}; exit 1"}, front=slow | {"depends_on": ["app"], "stop_grace": 100})
+    job = client.up().jobs[0].id
+    with ThreadPoolExecutor() as threads:
+        threads.submit(client.down)
+        client.wait("app")
+        write("go")
+    eventually(lambda: not any(name.startswith(f"{job}.") for name in live_files(Path(client.home))))
 
 
 @pytest.mark.parametrize(
@@ -163,8 +201,9 @@ def test_edits_at_an_uneven_pace_are_never_taken_for_a_loop_and_a_wrong_guess_is
 )
 def test_which_files_a_glob_watches(workspace, globs, ignored, found):
     names = "a.py .env src/c.ts src/deep/b.py src/x.gen.py src/keep.gen.py dist/e.py ../lib/d.py node_modules/f.py"
-    for name in [*names.split(), "src/__pycache__/g.py", "src/app.py~", "mine.py", "state/h.py"]:
+    for name in [*names.split(), "src/__pycache__/g.py", "src/app.py~", "mine.py", "state/h.py", "tree/i.py"]:
         write(name)
+    write("tree/.git", f"gitdir: {workspace}/.git/worktrees/tree\n")
     write(".git/info/exclude", "mine.py")
     Path(".gitignore").write_bytes(b"\xef\xbb\xbfdist/\r\n# caf\xe9\r\n.env\r\n*.gen.py\r\n\\\r\n")
     write("src/.gitignore", "!keep.gen.py")

@@ -1,12 +1,13 @@
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from prockeep import Client
 from tests.support.commands import PYTHON, need, node_package, refused
-from tests.support.processes import eventually, free_port, is_listening, kill, kill_supervisor
+from tests.support.processes import eventually, free_port, gate, is_listening, kill, kill_supervisor
 from tests.support.services import SERVER, by_name, declare, fetch
 
 WEB = {"command": SERVER, "ready": {"port": "own"}}
@@ -73,6 +74,30 @@ def test_a_crashed_services_port_goes_to_no_other_workspace_while_its_own_is_up(
     kill(by_name(client.up())["db"].pid)
     client.wait("db")
     assert (by_name(other.up())["db"].port != wish, by_name(client.up())["db"].port) == (True, wish)
+
+
+def test_a_restart_after_down_does_not_reach_another_workspaces_port(client, worktrees):
+    declare(db={"command": "sleep 600", "port": (wish := free_port())}, api={"command": "sleep 6${services.db.port}"})
+    (other,) = worktrees(1)
+    client.up()
+    client.down()
+    assert by_name(other.up())["db"].port == wish
+    with refused("port_in_use", str(wish), "run up"):
+        client.restart("api")
+
+
+def test_up_moves_a_service_that_has_lost_its_port_while_it_restarted(client):
+    fallback = f"{gate()}; rm go; ({SERVER}) || PORT=0; {SERVER}"
+    declare(web=WEB | {"command": fallback, "port": "auto"})
+    Path("go").touch()
+    port = client.up().jobs[0].port
+    client.restart("web")
+    with socket.create_server(("127.0.0.1", port)):
+        Path("go").touch()
+        eventually(lambda: client.status("web").ports)
+        Path("go").touch()
+        (moved,) = client.up().jobs
+    assert (moved.ready, moved.port != port) == (True, True)
 
 
 def test_a_procfile_keeps_its_ports_and_gets_others_in_a_second_worktree(client, workspace, worktrees, monkeypatch):

@@ -48,6 +48,15 @@ def test_a_probe_passes_wherever_curl_does(client, workspace):
         assert (name, job.ready, curl.returncode, "p%40ss" in job.url) == (name, True, 0, False)
 
 
+def test_a_probes_password_is_not_shown(client):
+    declare(
+        web={"command": "sleep 600", "ready": {"http": f"http://me:hunter2@localhost:{free_port()}", "timeout": 0.3}}
+    )
+    with pytest.raises(Exception, match="an answer from http://localhost") as caught:
+        client.up()
+    assert "hunter2" not in str(caught.value)
+
+
 def test_any_port_will_do_if_the_check_says_so(client):
     declare(web={"command": SERVER, "env": {"PORT": "0"}, "ready": {"port": "any"}})
     assert (client.up().jobs[0].ready, len(client.status("web").ports)) == (True, 1)

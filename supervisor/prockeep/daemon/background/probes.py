@@ -98,7 +98,8 @@ class Probes:
             attempt.why_not_ready = str(listener)
             if time.monotonic() >= trust_at:
                 if not listener.job and (own := await ports_of(attempt)):
-                    await self._jobs.note(Warned(record.id, f"its check passes, but {listener}; it has port {own[0]}"))
+                    text = f"its check passes, but {listener}; it listens on port {own[0]}"
+                    await self._jobs.note(Warned(record.id, text, record.attempt))
                 break
             await asyncio.sleep(_LISTENER_LOOK_S)
         return None

@@ -28,20 +28,28 @@ def side_name(record: Record, key: str) -> str:
     return f"{record.spec.name or job_id(record.id)}.{key}"
 
 
+def fact_of(side_job: Record, fact: str) -> str:
+    return side_job.spec.env[_variable(fact)]
+
+
+def _variable(fact: str) -> str:
+    return f"{HOOK_VARIABLE}_{fact.upper()}"
+
+
 async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
     """Start it with the directory, the environment and the context of the job. The caller has the turn."""
     spec, name = record.spec, side_name(record, side.key)
     if not (inherited := jobs.inherited_of(record.id)):
         raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")
     facts = {"job": job_id(record.id), "name": spec.name, "attempt": record.attempt, "pid": record.pid, **side.facts}
-    variables = {f"{HOOK_VARIABLE}_{fact.upper()}": "" if each is None else str(each) for fact, each in facts.items()}
+    variables = {_variable(fact): "" if each is None else str(each) for fact, each in facts.items()}
     taken = {each.name for each in jobs.active_in(spec.workspace) if each.live}
     own = Spec(
         side.command,
         spec.cwd,
         spec.workspace,
         name=next(each for n in count(1) if (each := name if n == 1 else f"{name}.{n}") not in taken),
-        env=spec.env,
+        env=spec.env | {name: value for name, value in variables.items() if name != _variable("line")},  # no output
         env_files=spec.env_files,
         stdin_open=False,
         timeout=side.timeout,

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from prockeep.daemon.runtime.private_files import draft_of, read_value, remove_file, write_value
 from prockeep.home import Home, open_private
@@ -94,6 +95,11 @@ class JobFiles:
         self.kept.discard(job)
         if self.owns_home():
             remove_file(self._kept_path(job))
+
+    def remove_drafts(self) -> None:
+        """Remove what a crash has left half written, which may hold an environment."""
+        for draft in Path(self._home.live).glob(draft_of("*.json")):
+            remove_file(str(draft))
 
     def survey(self) -> dict[int, list[int]]:
         """List each job that has files, with the attempts that have folders."""

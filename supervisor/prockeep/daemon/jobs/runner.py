@@ -198,7 +198,7 @@ class Runner:
 
         if must_clear_leftovers():
             if not self.record.stop:
-                await processes.stop(self.record.spec.stop_signal, self.record.spec.grace)
+                await processes.stop(self.record.spec.stop_number, self.record.spec.grace)
             await attempt.follow(until=lambda: not must_clear_leftovers())
         await self._commit_ending(attempt, outcome)
 

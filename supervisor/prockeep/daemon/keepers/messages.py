@@ -49,7 +49,7 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         stdin_open=spec.stdin_open or (spec.first_stdin_open and attempt == 1),
         timeout=spec.timeout,
         max_memory=spec.max_memory,
-        stop_signal=spec.stop_signal,
+        stop_signal=spec.stop_number,
         stop_grace=spec.stop_grace,
         parents_first=spec.stops_parents_first,
         # A spool that filled a small disk would leave no room to store it.

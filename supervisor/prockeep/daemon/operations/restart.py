@@ -1,5 +1,6 @@
 """`restart`: start a job again, as its next attempt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +34,7 @@ class RestartOperation:
     store: Store
     replies: ReplyBuilder
     settings: SettingsFile
+    check: Callable[[Record], None]  # it may refuse
 
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
@@ -58,6 +60,7 @@ class RestartOperation:
         job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
         runner, spec, stop = jobs.runners.get(job), jobs.record(job).spec, call.stop_order("to restart it")
+        self.check(jobs.record(job))
         own = runner.inherited if runner and runner.record.live else None
         if own and not request.fresh_env:
             inherited, environment = own, "own"

@@ -56,14 +56,23 @@ def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
     if spec.pty:  # the caller's own terminal is another one
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)
+    inherited = with_env_files(spec, replace(caller, environment=environment), root)
+    commands.check_size(spec.command, inherited.environment)
+    return inherited
+
+
+def with_env_files(spec: Spec, inherited: Inherited, root: str = "") -> Inherited:
+    """Add a job's env files and its own variables to an environment, in place of any that were added before."""
+    base = {name: value for name, value in (inherited.environment | inherited.shadowed).items() if value is not None}
+    added: dict[str, str] = {}
     for path in spec.env_files:
         if not os.path.exists(root + path):
             raise ProckeepError(
                 "not_found", f"there is no env file {shortened(path, 300)}", "create it, or leave it out"
             )
-        environment |= read_env_file(root + path, environment)
-    commands.check_size(spec.command, environment | spec.env)
-    return replace(caller, environment=environment | spec.env)
+        added |= read_env_file(root + path, base | added)
+    added |= spec.env
+    return replace(inherited, environment=base | added, shadowed={name: base.get(name) for name in added})
 
 
 def check_program(spec: Spec, inherited: Inherited, root: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from prockeep.config.files import bad_config
 from prockeep.config.services import ServiceDefinition, ServicesFile, find_services_file, read_services_file
 from prockeep.config.settings import SettingsFile
+from prockeep.config.timetable import in_callers_zone
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
 from prockeep.daemon.jobs.table import JobTable
@@ -64,6 +65,8 @@ class Planner:
         spec = replace(specs.make_spec(options, call, workspace, workspace), stdin_open=stdin_open, service=service)
         try:
             inherited = specs.inherit(spec, call, self.settings.current)
+            if service.schedule:
+                in_callers_zone(service.schedule, inherited.environment)
             origin = origins.origin_of(call.caller, options.tied_to)
             after = [self.jobs.resolve(job, workspace) for job in options.after if job not in needs]
         except ProckeepError as error:

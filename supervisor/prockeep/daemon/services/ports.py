@@ -12,6 +12,7 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
 from prockeep.model.options import input_bytes
+from prockeep.model.record import Record
 from prockeep.model.states import State
 from prockeep.store.db.statements import Database, storable
 from prockeep.store.jobs import ports as stored
@@ -49,9 +50,7 @@ class Ports:
             if port := next((each for each in candidates if each in held), None):
                 chosen[name] = port
         reserved = self._reserved_by_others(workspace) if wishes else set()
-        for name in sorted(
-            wishes.keys() - chosen.keys(), key=lambda name: (name not in kept, list(wishes).index(name))
-        ):
+        for name in sorted((name for name in wishes if name not in chosen), key=lambda name: name not in kept):
             wanted = [wishes[name], kept.get(name)] if file.is_procfile else [kept.get(name), wishes[name]]
             free = chain(filter(None, wanted), self._unleased(f"{key}/{name}"))
             if not (port := next((p for p in free if p not in {*reserved, *chosen.values()} and is_free(p)), None)):
@@ -79,15 +78,24 @@ class Ports:
         await self._store.writer.commit(save)
         self._unsaved -= {key for key, leases in changed.items() if self._leases[key] is leases}
 
+    def check_restart(self, record: Record) -> None:
+        """Refuse to start an ended service again with ports that another workspace has got since."""
+        if record.spec.service and not record.active:
+            ours = self.last_given(record.spec.workspace).values()
+            if taken := self._reserved_by_others(record.spec.workspace).intersection(ours):
+                message = f"another workspace has been given port {min(taken)} since {record.label} ran"
+                raise ProckeepError("port_in_use", message, "run up, which chooses free ports")
+
     def _held_by(self, workspace: str, name: str) -> list[int]:
         """List the ports that a service has now. In backoff it has none, since a taken port may be why it fails."""
         held: list[int] = []
         for record in self._jobs.active_in(workspace):
             if record.spec.name == name and record.state is not State.BACKOFF:
-                given = record.port or record.spec.env.get("PORT", "")  # release 1.0 kept only the variable
-                held += [int(given)] if str(given).isdecimal() else []
-                if attempt := self._jobs.attempt(record.id):
-                    held += backend.listening_ports(each.pid for each in attempt.tree.members())
+                attempt = self._jobs.attempt(record.id)
+                open_ports = backend.listening_ports(each.pid for each in attempt.tree.members()) if attempt else []
+                given = str(record.port or record.spec.env.get("PORT"))  # release 1.0 kept only the variable
+                has_moved = open_ports and record.readiness and not record.ready and not record.readiness.external
+                held += [int(given), *open_ports] if given.isdecimal() and not has_moved else open_ports
         return held
 
     def _reserved_by_others(self, workspace: str) -> set[int]:

@@ -84,7 +84,7 @@ class Readiness:
         record = self.jobs.record(job)
         cause = record.error if record.live else None
         if check and record.is_up:
-            awaited = {"a line that matches": check.pattern, "port": check.port, "an answer from": check.http}
+            awaited = {"a line that matches": check.pattern, "port": check.port, "an answer from": check.shown_url}
             named = (f"{kind} {value}" for kind, value in awaited.items() if value)
             what = next(named, "any port" if check.any_port else "its check command to pass")
             how = "it still runs" if record.live else "it exited 0 and left processes running"

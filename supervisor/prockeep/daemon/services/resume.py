@@ -42,12 +42,11 @@ class ResumeOperation:
         return Jobs([self.jobs.show(job) for task in tasks for job in task.result()])
 
     async def _bring_back(self, call: Call, workspace: str, names: list[str]) -> list[int]:
-        if not os.path.isdir(workspace):
-            await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=names))
-            for name in names:
-                self.schedules.remove(workspace, name)
-            return []
-        known = services_file_in(call, workspace, []).tables
+        known = services_file_in(call, workspace, []).tables if os.path.isdir(workspace) else {}
+        gone = [name for name in names if name not in known]
+        await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=gone))
+        for name in gone:
+            self.schedules.remove(workspace, name)
         if not (still_defined := [name for name in names if name in known]):
             return []
         call = replace(call, caller=replace(call.caller, workspace=workspace))

@@ -18,7 +18,9 @@ from prockeep.home import Home
 from prockeep.model.caller import Inherited
 from prockeep.model.options import input_bytes
 from prockeep.model.record import Spec
+from prockeep.model.replies import ScheduleState
 from prockeep.model.services import Schedule
+from prockeep.model.units import format_time
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class ScheduledService:
     @property
     def name(self) -> str:
         return self.spec.name or ""
+
+    @property
+    def state(self) -> ScheduleState:
+        return ScheduleState(self.name, format_time(self.due_at))
 
     @property
     def key(self) -> str:
@@ -67,9 +73,7 @@ class Schedules:
 
     def set(self, spec: Spec, schedule: Schedule, inherited: Inherited) -> None:
         """Set a service's schedule. One that was set before, for the same times, stays due when it was."""
-        if not schedule.timezone and (zone := inherited.environment.get("TZ", "").lstrip(":")):
-            with suppress(ValueError):
-                schedule = replace(schedule, timezone=timetable.check_zone(zone))
+        schedule = timetable.in_callers_zone(schedule, inherited.environment)
         before = self._all.get(_key(spec.workspace, spec.name or ""))
         due_at = before.due_at if before and before.schedule == schedule else timetable.next_run(schedule, time.time())
         service = ScheduledService(spec, schedule, inherited, BOOT_ID, due_at)

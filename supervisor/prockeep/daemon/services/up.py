@@ -20,8 +20,7 @@ from prockeep.daemon.services.starter import ServiceStarter
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import number_of
-from prockeep.model.replies import Jobs, ScheduleState
-from prockeep.model.units import format_time
+from prockeep.model.replies import Jobs
 from prockeep.store.jobs import journal
 
 _PROGRESS_EVERY_S = 1.0
@@ -56,11 +55,11 @@ class UpOperation:
         await self.jobs.store_resting(jobs)  # a reader's place moves to the end of their output
         notes += [each for plan in plans for each in await warnings.on_port(self.jobs, plan)]
         shown = [self.jobs.show(job) for job in jobs]
-        notes += [f"{job.name}: {each}" for job in shown for each in journal.warnings(self.store.db, number_of(job))]
+        for job in shown:
+            notes += [f"{job.name}: {each}" for each in journal.warnings(self.store.db, number_of(job), job.attempt)]
         notes += filter(None, (self.jobs.sandbox_note(job, "the services") for job in jobs))
         due = filter(None, (self.schedules.find(workspace, plan.name) for plan in plans))
-        schedules = [ScheduleState(each.name, format_time(each.due_at)) for each in due]
-        return Jobs(shown, note="; ".join(dict.fromkeys(notes)) or None, schedules=schedules)
+        return Jobs(shown, note="; ".join(dict.fromkeys(notes)) or None, schedules=[each.state for each in due])
 
     def begin(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> asyncio.Task[list[int]]:
         """Set an `up` going. Nothing may be awaited since its planning, or another could take its ports."""

@@ -35,10 +35,10 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
             if check.port:
                 return await port_failure(check.port, open_socket)
             if check.http:
-                return await http_failure(check.http, open_socket)
+                return f"{check.shown_url}{how}" if (how := await http_failure(check.http, open_socket)) else None
             return await _command_failure(check, runner.record.spec.cwd, inherited, keepers)
     except TimeoutError:
-        return "its command timed out" if check.command else f"{check.http or f'port {check.port}'}: timed out"
+        return "its command timed out" if check.command else f"{check.shown_url or f'port {check.port}'}: timed out"
     except OSError as error:
         return f"its command cannot run: {error.strerror}"
 

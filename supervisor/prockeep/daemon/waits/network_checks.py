@@ -32,10 +32,12 @@ async def port_failure(port: int, open_socket: OpenSocket) -> str | None:
 
 
 async def http_failure(url: str, open_socket: OpenSocket) -> str | None:
-    """Fetch a URL's headers with no proxy and no redirects, so that only the named server is asked."""
+    """Fetch a URL's headers with no proxy and no redirects, so that only the named server is asked.
+
+    A failure is worded to follow the URL.
+    """
     address = urlsplit(url)
     host, tls = address.hostname or "", _tls() if address.scheme == "https" else None
-    shown = url.replace(address.netloc, address.netloc.rpartition("@")[2], 1)  # without a password
     try:
         request, connection = _request(address), await _connect(host, address.port or (443 if tls else 80), open_socket)
         reader, writer = await asyncio.open_connection(
@@ -47,8 +49,8 @@ async def http_failure(url: str, open_socket: OpenSocket) -> str | None:
         finally:
             writer.transport.abort()
     except (OSError, ValueError) as error:
-        return f"{shown}: {error or type(error).__name__}"
-    return None if status < 400 else f"{shown} answered {status}"
+        return f": {error or type(error).__name__}"
+    return None if status < 400 else f" answered {status}"
 
 
 def _request(address: SplitResult) -> bytes:

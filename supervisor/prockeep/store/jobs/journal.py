@@ -153,8 +153,10 @@ def events_after(db: Database, job: int, after: int) -> list[StoredEvent]:
     return [StoredEvent.of(row) for row in _EVENTS_AFTER.rows(db, of=job, after=after)]
 
 
-def warnings(db: Database, job: int) -> list[str]:
-    texts = (json.loads(row["detail"])["text"] for row in _WARNINGS.rows(db, of=job))
+def warnings(db: Database, job: int, attempt: int) -> list[str]:
+    """List the warnings that still hold."""
+    details = (json.loads(row["detail"]) for row in _WARNINGS.rows(db, of=job))
+    texts = (each["text"] for each in details if each.get("attempt", attempt) == attempt)
     return list(dict.fromkeys(texts))[-_SHOWN_WARNINGS:]
 
 

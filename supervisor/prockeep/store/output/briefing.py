@@ -104,5 +104,5 @@ def _service(db: Database, name: str, job: int | None) -> ServiceState:
     record = records.get(db, job)
     is_broken = record.failed or (record.state is State.RUNNING and record.readiness and not record.ready)
     line = error_line(db, record) if is_broken else None
-    shown = records.show(db, job)
-    return ServiceState(name, shown.state, shown.url, record.crashes, shown, line)
+    shown, url = records.show(db, job), record.spec.service.url if record.spec.service else None
+    return ServiceState(name, shown.state, url, record.crashes, shown, line)

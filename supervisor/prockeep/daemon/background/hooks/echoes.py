@@ -1,12 +1,22 @@
-"""Noticing a hook that keeps causing its own occasions, as one does that makes its service print the line again."""
+"""Noticing a hook that causes its own occasions: by restarting its service, or by making it print the line again."""
 
 import math
 
 from prockeep.daemon.background.hooks.occasions import Occasion
+from prockeep.model.events import Queued, StopRequested
+from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import Record
+from prockeep.store.jobs.journal import StoredEvent
 
 _AFTERMATH_S = 0.5
 _LONGEST_CAUSE_S = 5.0  # well within the rate limit's wait, or a slow hook would seem to cause everything
+
+
+def follows_own_restart(name: str, events: list[StoredEvent], due: list[Occasion]) -> bool:
+    """Tell whether all occasions have come soon after the job was restarted by the hook of this name."""
+    asked = [(each.time, each.event.hook) for each in events if isinstance(each.event, Queued | StopRequested)]
+    last_at, hook = next((each for each in reversed(asked) if each[0] <= due[0].time), (0.0, None))
+    return hook == name and due[-1].time < last_at + STABLE_AFTER_S
 
 
 class EchoGuard:

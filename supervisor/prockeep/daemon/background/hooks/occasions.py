@@ -5,10 +5,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from prockeep.daemon.background.side_jobs import side_name
 from prockeep.daemon.runtime.database import Store
 from prockeep.model import events
-from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.output import Form
 from prockeep.model.record import Record
 from prockeep.model.services import SETTLE_S, Hook
@@ -32,7 +30,6 @@ class Occasion(NamedTuple):
     position: int
     time: float
     facts: Mapping[str, object]
-    is_own_doing: bool = False  # it follows from a restart that the hook asked for
 
 
 class OccasionSource(Protocol):
@@ -59,18 +56,16 @@ class EventOccasions:
         return found
 
     def _occasions(self, stored: list[StoredEvent]) -> Iterator[Occasion]:
-        own_until, pid = 0.0, None
+        pid = None
         for each in stored:
             event = each.event
-            if isinstance(event, events.Queued | events.StopRequested):
-                own_until = each.time + STABLE_AFTER_S if event.hook == side_name(self._record, self._key) else 0.0
             pid = event.pid if isinstance(event, events.Started) else pid
             if self._is_occasion(each, stored):
                 facts = {name: getattr(event, name, None) for name in ("exit_code", "signal", "error")}
                 facts["state"] = getattr(event, "state", "ready" if self._key == "on_ready" else event.kind)
                 known = {"attempt": getattr(event, "attempt", None), "pid": pid}
                 facts |= {name: value for name, value in known.items() if value}
-                yield Occasion(each.id, each.time, facts, each.time < own_until)
+                yield Occasion(each.id, each.time, facts)
 
     def _is_occasion(self, stored: StoredEvent, others: list[StoredEvent]) -> bool:
         match stored.event:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import partial
 
-from prockeep.daemon.background.hooks.echoes import EchoGuard
+from prockeep.daemon.background.hooks.echoes import EchoGuard, follows_own_restart
 from prockeep.daemon.background.hooks.occasions import (
     MOST_LINES,
     EventOccasions,
@@ -13,7 +13,7 @@ from prockeep.daemon.background.hooks.occasions import (
 )
 from prockeep.daemon.background.hooks.rate_limit import RateLimit
 from prockeep.daemon.background.kept_files import JobLetGo
-from prockeep.daemon.background.side_jobs import SideJob, side_name, start_side_job
+from prockeep.daemon.background.side_jobs import SideJob, fact_of, side_name, start_side_job
 from prockeep.daemon.jobs.events import RecordChanged
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
@@ -86,11 +86,11 @@ class HooksTask:
         """Run the hook for the first of its occasions, or for all that the rate limit holds up. Return the position."""
         key, first = (record.spec.workspace, side_name(record, hook.key)), due[0]
         request, limit = f"hook.{record.token}.{hook.key}.{first.position}", self._limits[key]
-        if records.made_by(self._store.db, request):  # the last supervisor died before it could note that
-            return first.position
+        if run := records.made_by(self._store.db, request):  # the last supervisor died before it could note that
+            return int(fact_of(records.get(self._store.db, run), "position"))
         is_held_up, guard, excuse = limit.wait_s > 0, self._guards[key], None
         due = due if hook.pattern or is_held_up else due[:1]
-        if all(each.is_own_doing for each in due):
+        if follows_own_restart(key[1], journal.events_after(self._store.db, record.id, 0), due):
             excuse = "it follows a restart that this hook asked for"
         elif not await limit.take():
             excuse = "it is over its rate limit, and runs for a later job"
@@ -105,7 +105,7 @@ class HooksTask:
         return due[-1].position
 
     async def _start(self, job: int, hook: Hook, request: str, due: list[Occasion]) -> int | None:
-        facts = {**due[-1].facts, "count": len(due)}
+        facts = {**due[-1].facts, "count": len(due), "position": due[-1].position}
         try:
             if hook.pattern:
                 stdin = "".join(f"{each.facts['line']}\n" for each in due)

@@ -96,7 +96,8 @@ class FolderEvents:
 
 
 def _can_watch(folder: str) -> bool:
-    return folder.isprintable() and os.access(folder, os.R_OK)
+    """watchfiles takes only names that are UTF-8."""
+    return folder.encode(errors="replace") == os.fsencode(folder) and os.access(folder, os.R_OK)
 
 
 def _names_of(path: str, links: Mapping[str, str]) -> list[str]:

@@ -94,7 +94,10 @@ class WatchedFiles:
             path, folder, depth = pending.pop()
             with suppress(OSError):
                 entries = list(os.scandir(path))
-                if any(entry.name == _IGNORE_FILE for entry in entries):
+                names = {entry.name for entry in entries}
+                if ".git" in names and path != base and _main_git_folder(path):
+                    continue  # another worktree, with services of its own
+                if _IGNORE_FILE in names:
                     folder = folder._replace(gitignores=[*_read(path, _IGNORE_FILE), *folder.gitignores])
                 known = next((each.taken for each in self._before.get(path, ()) if each[:2] == folder[:2]), {})
                 self._folders[path].append(folder := folder._replace(taken={}))
@@ -121,7 +124,8 @@ class WatchedFiles:
 
     def _gitignores_above(self, base: str) -> list[_Rule]:
         """List the rules of the workspace's folders that hold `base`, unless they ignore that itself."""
-        rules, folder = _read(self._workspace, ".git/info/exclude"), self._workspace
+        folder = self._workspace
+        rules = _read(folder, f"{_main_git_folder(folder) or '.git'}/info/exclude")
         for part in base.removeprefix(folder).split("/")[1:] if base.startswith(f"{folder}/") else ():
             rules, folder = [*_read(folder, _IGNORE_FILE), *rules], f"{folder}/{part}"
         return [rule for rule in rules if not rule.verdict(f"{base}/")]
@@ -165,6 +169,14 @@ def _read(folder: str, name: str) -> list[_Rule]:
 @lru_cache(1024)
 def _cached_rule(folder: str, text: str) -> _Rule:
     return _rule(folder, text.split("\n"))
+
+
+def _main_git_folder(folder: str) -> str | None:
+    """Find the repository of a linked worktree. None for any other folder."""
+    with suppress(ProckeepError):
+        if found := re.fullmatch(r"gitdir: (.*)/worktrees/[^/]+", read_text(f"{folder}/.git", "surrogateescape")):
+            return found[1]
+    return None
 
 
 def _add(files: dict[str, Stamp], path: str) -> None:

@@ -1,6 +1,8 @@
 """Telling a service's own writes from edits, so that it does not restart itself for ever.
 
-The system does not say who wrote a file. But a program writes at the same point of each attempt, and people do not.
+The system does not say who wrote a file, but a program writes at the same point of each attempt. A file that keeps
+doing so is put to a test: its restart waits until it is still. So no edit is lost to a mere suspicion. If the file then
+changes at that point once more, the service writes it.
 """
 
 import os
@@ -9,20 +11,26 @@ from dataclasses import dataclass
 from prockeep.daemon.background.watching.watcher import FileChange
 
 _RESTARTS_FOR_NEW_FILE = 3  # one that appeared while the service was watched
-_RESTARTS_FOR_OLD_FILE = 6  # a script may edit a source file at an even pace, too
-_SAME_POINT_S = 1.0
-_SAME_POINT_SHARE = 0.25
-_RECURS_WITHIN_S = 10.0
+_RESTARTS_FOR_OLD_FILE = 6
+_SAME_POINT_S = 0.5
+_SAME_POINT_SHARE = 0.2
+_STILL_S = 3.0
+_STILL_POINTS = 2.5  # longer than the period of a service that writes again and again
+_CHANGES_UNTIL_NAMED = 3
 _REMEMBERED_FILES = 1000
 
 
 @dataclass
 class _Suspect:
-    point: float  # how long after the start of an attempt it changed
-    seen_at: float
+    point: float  # how long after the start of an attempt it changes
     restarts: int = 0
-    convictions: int = 0
-    is_muted: bool = False
+    held: FileChange | None = None  # the last change whose restart was put off
+    held_count: int = 0
+    convictions: int = 0  # after the first, a change out of step still counts
+
+    @property
+    def still_at(self) -> float:
+        return self.held.time + max(_STILL_S, _STILL_POINTS * self.point) if self.held else 0
 
 
 class LoopGuard:
@@ -30,39 +38,50 @@ class LoopGuard:
         self._suspects: dict[str, _Suspect] = {}
         self._new_files: set[str] = set()
 
-    def sift(self, changes: list[FileChange], started_at: float) -> tuple[list[FileChange], list[str]]:
-        """Return the changes that call for a restart, and the files that have just been found to be the service's."""
-        if len(self._new_files) < _REMEMBERED_FILES:
-            self._new_files.update(each.path for each in changes if each.is_new)
+    def sift(self, changes: list[FileChange], started_at: float, now: float) -> tuple[list[FileChange], list[str]]:
+        """Return the changes that call for a restart now, and the files to warn of."""
         groups: dict[str, list[FileChange]] = {}
         for change in changes:
             groups.setdefault(_group(change), []).append(change)
-        edits, found = list[FileChange](), list[str]()
+            if change.is_new and len(self._new_files) < _REMEMBERED_FILES:
+                self._new_files.add(change.path)
+        edits, named = list[FileChange](), list[str]()
         for name, group in groups.items():
-            was_muted = name in self._suspects and self._suspects[name].is_muted
-            if not self._judge(name, max(each.time for each in group), started_at):
-                edits += group
-            elif not was_muted:
-                found.append(name)
+            last = max(group, key=lambda each: each.time)
+            suspect = self._suspects.setdefault(name, _Suspect(last.time - started_at))
+            convictions = suspect.convictions
+            edits += group if self._is_edit(name, suspect, last, started_at) else []
+            is_endless = suspect.held_count == _CHANGES_UNTIL_NAMED
+            named += [last.path] if not convictions and (suspect.convictions or is_endless) else []
+        edits += [each.held for each in self._waiting(started_at) if each.held and each.still_at <= now]
         if edits:  # a file that has sat out a restart starts its count again
-            self._suspects = {name: each for name, each in self._suspects.items() if name in groups or each.convictions}
-        return edits, found
+            kept = {name for name, each in self._suspects.items() if each.held or each.convictions}
+            self._suspects = {name: self._suspects[name] for name in kept | groups.keys()}
+        return edits, named
 
-    def _judge(self, name: str, at: float, started_at: float) -> bool:
-        """Tell whether a change is the service's own. A file is forgiven once, when it changes out of step."""
-        point = at - started_at
-        suspect = self._suspects.setdefault(name, _Suspect(point, at))
+    def look_again_at(self, started_at: float) -> float | None:
+        """Give the time at which a restart that was put off is due."""
+        return min((each.still_at for each in self._waiting(started_at)), default=None)
+
+    def _waiting(self, started_at: float) -> list[_Suspect]:
+        return [each for each in self._suspects.values() if each.held and each.held.time > started_at]
+
+    def _is_edit(self, name: str, suspect: _Suspect, change: FileChange, started_at: float) -> bool:
+        point = change.time - started_at
         is_in_step = abs(point - suspect.point) <= max(_SAME_POINT_S, _SAME_POINT_SHARE * point)
-        recurs, suspect.seen_at = at - suspect.seen_at <= max(_RECURS_WITHIN_S, 3 * suspect.point), at
-        if suspect.is_muted and (is_in_step or recurs or suspect.convictions > 1):
-            return True
-        suspect.restarts = suspect.restarts + 1 if is_in_step and not suspect.is_muted else 1
-        allowed = _RESTARTS_FOR_NEW_FILE if name in self._new_files else _RESTARTS_FOR_OLD_FILE
-        suspect.point, suspect.is_muted = point, suspect.restarts > allowed
-        suspect.convictions += suspect.is_muted
-        return suspect.is_muted
+        if suspect.held and suspect.held.time <= started_at:  # this is the attempt that tests it
+            suspect.held, suspect.held_count = None, 0
+            suspect.convictions = suspect.convictions + 1 if is_in_step else 0
+        if suspect.convictions > 1 or (suspect.convictions and is_in_step):
+            return False
+        if not (suspect.held or suspect.convictions):
+            suspect.restarts, suspect.point = suspect.restarts + 1 if is_in_step else 1, point
+            if suspect.restarts <= (_RESTARTS_FOR_NEW_FILE if name in self._new_files else _RESTARTS_FOR_OLD_FILE):
+                return True
+        suspect.held, suspect.held_count = change, suspect.held_count + 1
+        return False
 
 
 def _group(change: FileChange) -> str:
-    """A service may give each of its files another name, so new files count by folder and extension."""
-    return f"{os.path.dirname(change.path)}/*{os.path.splitext(change.path)[1]}" if change.is_new else change.path
+    """A service may give each of its files another name or folder, so new files count by their extension."""
+    return f"*{os.path.splitext(change.path)[1]}" if change.is_new else change.path

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,11 +19,13 @@ from prockeep.daemon.jobs import origins, transitions
 from prockeep.daemon.jobs.events import JobDismissed, JobRemoved, RecordChanged, ServicesDismissed, ServiceUp
 from prockeep.daemon.jobs.restarting import restart_job
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.operations import specs
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks, log_failure
+from prockeep.model.errors import ProckeepError
 from prockeep.model.events import JobEvent, Warned
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record, Spec, StopOrder
@@ -147,14 +150,32 @@ class WatchingTask:
         is_about_to_start = record.state is State.QUEUED or (record.live and record.wanted is Wanted.RESTART)
         if self._drop_if_homeless(job, workspace) or is_about_to_start:
             return
-        edits, own = watched.guard.sift([each for each in changes if each.time > started_at], started_at)
+        news = [each for each in changes if each.time > started_at]
+        edits, own = watched.guard.sift(news, started_at, time.time())
         if own:
-            text = f"it seems to write {_named(own, workspace)} itself, which no longer restarts it"
-            await self._jobs.note(Warned(job, f"{text}; add that to watch_ignore or .gitignore"))
-        if edits and (inherited := self._jobs.inherited_of(job)):
-            order = StopOrder(f"a change to {_named([each.path for each in edits], workspace)}")
+            text = f"it seems to write {_named(own, workspace)} itself, so that restarts it no more"
+            await self._jobs.note(Warned(job, f"{text}; add it to watch_ignore or .gitignore"))
+        if edits:
+            await self._restart(record, [each.path for each in edits])
+        elif due_at := watched.guard.look_again_at(started_at):
+            self._tasks.spawn(self._look_again(job, watched, due_at))
+
+    async def _look_again(self, job: int, watched: _Watched, due_at: float) -> None:
+        await asyncio.sleep(due_at - time.time())
+        if job in self._watched and watched.guard.look_again_at(self._start_of(self._jobs.record(job))) == due_at:
+            await self._on_files(job, watched, [])
+
+    async def _restart(self, record: Record, paths: list[str]) -> None:
+        if not (inherited := self._jobs.inherited_of(record.id)):
+            return
+        try:
+            if {*map(os.path.normpath, record.spec.env_files)}.intersection(paths):
+                inherited = specs.with_env_files(record.spec, inherited)
+            order = StopOrder(f"a change to {_named(paths, record.spec.workspace)}")
             decide = partial(transitions.restart_requested, order=order, boot_id=BOOT_ID)
-            await restart_job(self._jobs, job, inherited, decide)
+            await restart_job(self._jobs, record.id, inherited, decide)
+        except ProckeepError as error:
+            await self._jobs.note(Warned(record.id, f"a change has not restarted it: {error}", record.attempt))
 
     def _start_of(self, record: Record) -> float:
         """Give the time up to which the job's last attempt can know its files."""
