@@ -27,6 +27,7 @@ def command_lines(draw):
     return [word for words in (*before, [name], *after) for word in words]
 
 
+@pytest.mark.exhaustive
 def test_what_is_read_without_click_is_read_as_click_does():
     compared = set()
 

@@ -27,6 +27,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.exhaustive
 def test_mypy_accepts_the_examples_in_the_docs_and_rejects_mistakes(wheel, workspace, tmp_path):
     installed = Installation(tmp_path / "venv", wheel)
     for number, example in enumerate(EXAMPLES):

@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from tests.support.commands import PYTHON
-from tests.support.processes import eventually, named
+from tests.support.processes import eventually, gate, named
+from tests.support.services import declare, lines_of, live_files
 
 pytestmark = pytest.mark.own_home
 
@@ -83,6 +84,22 @@ def test_a_crash_at_each_step_of_retention(client, cli, home, configure):
 
     assert sweep(cli, home, scenario) > 20
     assert client.search("anything").dropped_bytes > 0
+
+
+@pytest.mark.exhaustive
+def test_a_crash_at_each_step_of_a_service_with_hooks_and_a_stop_command(client, cli, home):
+    def scenario(step):
+        hooks = {"on_exit": f"echo exit >> {step}", "on_output": {"pattern": "oops", "command": f"cat >> {step}"}}
+        stop = {"stop_command": f"echo stop >> {step}; touch go{step}", "stop_grace": 100}
+        command = f"echo oops $PORT; {gate(f'go{step}')}"
+        declare(api={"command": command, "port": "auto", "ready": {"pattern": "oops"}, **hooks, **stop})
+        ports.add(port := client.up().jobs[0].port)
+        client.down()
+        eventually(lambda: not (client.ps().jobs or live_files(home)))
+        assert (sorted(lines_of(str(step))), client.job("api").exit_code) == (["exit", f"oops {port}", "stop"], 0)
+
+    ports = set()
+    assert (sweep(cli, home, scenario) > 80, len(ports)) == (True, 1)
 
 
 @pytest.mark.exhaustive

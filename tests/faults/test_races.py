@@ -202,6 +202,7 @@ def test_megabytes_of_progress_leave_their_last_draft(client, workspace, draft):
     assert client.run("cat progress; echo; echo done").output == "step 499999\ndone\n"
 
 
+@pytest.mark.exhaustive
 def test_a_spinner_of_backspaces_does_not_hold_up_the_reply(client, workspace):
     (workspace / "spinner").write_bytes(b"|\x08/\x08-\x08" * 10_000_000)
     job = client.run("cat spinner; echo; echo done", max_wait=0).job

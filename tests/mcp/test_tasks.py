@@ -37,6 +37,7 @@ def ask(session, method, task):
     return session.portal.call(session.sdk.session.send_request, request, Answer).model_dump(by_alias=True)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.own_home
 def test_a_long_run_is_a_task_that_outlives_the_server_and_the_supervisor(mcp, client, workspace):
     first = mcp("prockeep", "mcp", "--brief", extensions=[Tasks()])

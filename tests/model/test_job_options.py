@@ -12,6 +12,7 @@ print(*(json.loads(spec).get("colour") for spec, in rows))
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.own_home
 def test_one_line_offers_an_option_everywhere_and_restarts_no_service(home, wheel, workspace, tmp_path, mcp):
     installed = Installation(tmp_path / "venv", wheel)

@@ -100,6 +100,7 @@ def test_a_table_cell_holds_no_control_character(text):
 DRAFT_PARTS = ["\r", "\x1b[G", "\x1b[1G", "\x1b[K", "\x1b[2K", "\x1b[1K", "\x1b[3C", "\x1b[A", "\x08", "abc", "x", "漢"]
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=2000)
 @given(st.lists(st.sampled_from(DRAFT_PARTS), max_size=20).map("".join), st.sampled_from([0, 4, 7, 40]))
 def test_skipping_erased_drafts_changes_no_line(line, width):

@@ -59,6 +59,7 @@ def test_live_jobs_with_markup_by_keyboard(client, dashboard, workspace):
     assert page.locator("img").count() == 0
 
 
+@pytest.mark.exhaustive
 def test_a_million_lines_from_a_file(client, dashboard, tmp_path):
     client.run("seq -f 'entry %.0f.' 1000000; echo 'error: broke'; exit 1", name="long")
     client.export(tmp_path / "night.db")

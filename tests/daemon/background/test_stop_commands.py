@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -42,10 +43,10 @@ def test_it_runs_once_across_a_killed_supervisor(client):
     assert (stop.result().jobs[0].signal, lines_of("runs")) == ("SIGTERM", ["ran"])
 
 
-@pytest.mark.usefixtures("daemons")
 @pytest.mark.parametrize("daemonize", ["no", "yes"])
 def test_redis_is_ready_even_as_a_daemon_and_saves_on_its_way_out(client, workspace, daemonize):
-    server = f"{need('redis-server')} --port $PORT --bind 127.0.0.1 --set-proc-title no --pidfile pid"
+    program = shutil.copy(need("redis-server"), workspace)  # macOS would lose a daemon that is a system program
+    server = f"{program} --port $PORT --bind 127.0.0.1 --set-proc-title no --pidfile pid"
     keys = {"port": "auto", "ready": {"port": "own"}, "stop_command": "redis-cli -p $PORT shutdown save"}
     declare(db={"command": f"{server} --daemonize {daemonize}", "stop_grace": 100, **keys})
     (job,) = client.up().jobs

@@ -36,6 +36,7 @@ STEPS = st.lists(
 )
 
 
+@pytest.mark.exhaustive
 def test_with_any_output_resizes_snapshots_and_crashes(tmp_path, monkeypatch):
     db, ids = open_current(str(tmp_path / "db"), lambda *_: None), iter(range(1, 1 << 30))
 

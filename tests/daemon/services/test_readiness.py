@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.commands import PYTHON, need, node_package, refused
-from tests.support.processes import free_port
+from tests.support.processes import free_port, is_listening
 from tests.support.services import SERVER, by_name, declare
 
 # It gives the answer of its second argument to a request that has the line of its first. A third makes it use TLS.
@@ -46,6 +46,20 @@ def test_a_probe_passes_wherever_curl_does(client, workspace):
         url = cases[name][0].replace("$PORT", str(job.port))
         curl = subprocess.run([need("curl"), "-kfs", "--noproxy", "*", url])
         assert (name, job.ready, curl.returncode, "p%40ss" in job.url) == (name, True, 0, False)
+
+
+def test_a_daemon_is_awaited_after_a_restart_and_its_death_is_told(client, reader):
+    declare(web={"command": f"(sleep .2; {SERVER}) &", "port": "auto", "ready": {"port": "own"}})
+    reader.up()
+    reply = reader.restart("web", until_ready=True)
+    assert (reply.reason, reply.job.attempt, reply.job.state, is_listening(reply.job.port)) == (
+        "ready",
+        2,
+        "exited",
+        True,
+    )
+    client.signal("web", "KILL")
+    assert "its daemon has ended" in reader.notices(wait=True).notices[0].text
 
 
 def test_a_probes_password_is_not_shown(client):

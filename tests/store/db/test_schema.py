@@ -112,6 +112,7 @@ def test_an_older_file_is_read_through_a_migrated_copy(database, tmp_path, monke
     assert database.read_bytes() == before
 
 
+@pytest.mark.exhaustive
 def test_the_fixture_script_makes_a_home_that_opens(client, home):
     subprocess.run([PYTHON, ROOT / "scripts" / "make_fixture_home.py", home], check=True)
     jobs = {job.name: job for job in client.history(everywhere=True).jobs}

@@ -1,6 +1,7 @@
 import random
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ def count(db, what):
     return db.execute(f"SELECT count(*) FROM {what}").fetchone()[0]
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=40)
 @mock.patch.object(gathering, "CAPACITY", 7)
 @mock.patch.multiple(candidates, _FIRST_PAGE=1, _LARGEST_PAGE=3)

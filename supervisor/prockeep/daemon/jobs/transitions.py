@@ -16,6 +16,7 @@ from prockeep.model.events import (
     Started,
     StopRequested,
     Unhealthy,
+    Warned,
 )
 from prockeep.model.lifecycle import Trigger, Wanted, next_state
 from prockeep.model.outcomes import Outcome, plan_retry
@@ -162,7 +163,9 @@ def as_stopped(record: Record, outcome: Outcome) -> Record:
 def leftovers_counted(record: Record, count: int) -> Change:
     is_restart_due = not count and record.wanted is Wanted.RUN  # the stop was for the leftovers alone
     stop = None if is_restart_due and record.live else record.stop
-    return Change(replace(record, leftovers=count, stop=stop, ready=record.ready and count > 0))
+    has_died = record.ready and record.is_up and not count
+    events = [Warned(record.id, "its daemon has ended; `up` starts it again", record.attempt)] if has_died else []
+    return Change(replace(record, leftovers=count, stop=stop, ready=record.ready and count > 0), events)
 
 
 def ready(record: Record, attempt: int) -> Change | None:

@@ -82,7 +82,7 @@ class JobWait:
                     await self.deadline.or_none(attempt.output.catch_up())
                 # The job is looked at before its output, so that the pattern wins where both have come.
                 met: str | None = "ended"
-                if runner and runner.record.live:
+                if runner and (runner.record.live or self._awaits_daemon(runner.record)):
                     runner.check_progress()
                     met = await self.deadline.or_none(self._met(runner.record, attempt))
                 if pattern and await pattern.is_met(at_once=bool(met) or is_last_look):
@@ -121,6 +121,8 @@ class JobWait:
         request = self.request
         if self.idle and await self.idle.is_met():
             return "idle"
+        if self._awaits_daemon(record) and record.ready:
+            return "ready"
         if attempt is None or attempt.has_ended:
             return None
         if request.until_ready and record.state is State.RUNNING and (record.ready or not record.readiness):
@@ -135,6 +137,9 @@ class JobWait:
             await attempt.output.catch_up()
             return "quiet" if self._until_quiet(attempt) <= 0 and not attempt.has_ended else None
         return None
+
+    def _awaits_daemon(self, record: Record) -> bool:
+        return bool(self.request.until_ready and record.readiness and record.is_up and not record.live)
 
     def _minds_editors(self, attempt: LiveAttempt | None) -> bool:
         """An agent cannot use an editor on pipes, so in the brief form one ends the wait."""

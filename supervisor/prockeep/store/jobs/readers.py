@@ -11,7 +11,7 @@ from prockeep.store.db.statements import Database, Statement, all_given, given, 
 from prockeep.store.db.tables import events, jobs, places, readers
 from prockeep.store.jobs import journal, records
 
-NEWSWORTHY = (kinds.Started, kinds.AttemptEnded, kinds.Ended, kinds.Unhealthy, kinds.NotReady)
+NEWSWORTHY = (kinds.Started, kinds.AttemptEnded, kinds.Ended, kinds.Unhealthy, kinds.NotReady, kinds.Warned)
 
 _ALL = Statement(select(readers.c.name))
 _FIND = Statement(select(readers).where(readers.c.name == given("reader")))
