@@ -28,6 +28,7 @@ print("serving", flush=True)
 os.read(woken, 1)
 time.sleep(0.5)
 open("drained", "w").close()
+print("drained", flush=True)
 """
 NODE_WORKER = """
 const fs = require("fs");
@@ -117,6 +118,15 @@ def test_an_app_under_npm_start_drains(client, workspace, pty, stop_signal):
     assert_drained(f"SIG{stop_signal}")
 
 
+@linux_only("a view of where a descriptor leads")
+@pytest.mark.parametrize("pty", [False, True])
+def test_an_app_in_a_pipeline_drains_and_its_last_words_come_through(client, pty):
+    job = start(client, f"{PYTHON} worker.py 2>&1 | tee log | cat", pty=pty)
+    client.stop(job.id, grace=LONG)
+    assert_drained()
+    assert client.read(job.id).output == "serving\ndrained\n"
+
+
 def test_an_app_under_a_script_on_a_terminal_drains_and_the_script_goes_no_further(client):
     job = start(client, f"{PYTHON} worker.py; touch went-on", pty=True)
     assert client.stop(job.id, grace=LONG).jobs[0].signal == "SIGTERM"
@@ -130,6 +140,8 @@ def test_an_app_under_a_script_on_a_terminal_drains_and_the_script_goes_no_furth
         "trap 'echo cleaned' TERM; sleep 600",
         "trap 'echo cleaned' TERM; sleep 600 & wait",
         "trap 'echo cleaned' EXIT; sleep 600 | cat",
+        "trap 'echo cleaned' TERM; sleep 601 | sleep 600",
+        "trap 'echo cleaned; exit' TERM; while read -r; do :; done < <(sleep 600)",
         "trap 'echo cleaned' TERM; sh -c 'sleep 600; true'",
         f"trap 'echo cleaned' TERM; {PYTHON} -c 'import os; os.system(\"sleep 600\")'",
     ],

@@ -47,7 +47,9 @@ def command(job: Job) -> str:
 
 def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
     if verb in ("stop", "down") and len(result.jobs) == 1 and not result.schedules:
-        return BriefAnswer([f"{label(result.jobs[0])}: {phrases.outcome(result.jobs[0])}"])
+        (job,) = result.jobs
+        is_forced = (job.state, job.signal) == ("stopped", "SIGKILL") and not arguments.get("signal")
+        return BriefAnswer([f"{label(job)}: {phrases.outcome(job)}", "it needed KILL" if is_forced else None])
     listed = result.jobs if verb == "history" else sorted(result.jobs, key=lambda job: not (job.live or job.leftovers))
     with_place = arguments.get("everywhere") or len({job.workspace for job in listed}) > 1
     rows = [

@@ -159,7 +159,7 @@ class StopKeywords(ScopeKeywords, total=False):
     signal: str | int | None
     """The first signal; by default the job's own, or TERM"""
     grace: float | str | timedelta | None
-    """Time before KILL, unless the job has a stop_grace"""
+    """Time before KILL, in place of the job's stop_grace"""
 
 
 class SignalKeywords(WorkspaceKeywords, total=False):

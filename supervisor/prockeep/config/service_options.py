@@ -60,12 +60,18 @@ def _interval(value: object) -> float:
     return seconds
 
 
+def _glob(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError('give a list of globs, such as ["src/**/*.py"]')
+    return check_glob(kinds.TEXT.parse(value))
+
+
 def _poll(value: object) -> float | None:
     return (_POLL_S if value else None) if isinstance(value, bool) else _interval(value)
 
 
 PORT_WISH = _port_or(AUTO)
-_GLOBS = kinds.several("GLOB", _text(check_glob).parse)
+_GLOBS = kinds.several("GLOB", _glob)
 
 
 class ProbeOptions(Arguments):
@@ -128,4 +134,4 @@ class ServiceOptions(JobOptions):
         timed = [name for name in ("schedule", "every") if name in given]
         rivals = timed[1:] + ["watch"] * bool(self.watch) + ["restart"] * (self.stored.restart == "always")
         if timed and rivals:
-            raise BadOption(rivals[0], f"{timed[0]} and this {rivals[0]} do not go together", "keep one of them")
+            raise BadOption(rivals[0], f"it does not go together with {timed[0]}", "keep one of them")

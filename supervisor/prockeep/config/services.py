@@ -184,6 +184,8 @@ def _schedule(options: ServiceOptions) -> Schedule | None:
 def _hooks(options: ServiceOptions, path: str, key: str) -> list[Hook]:
     commands = {name: getattr(options, name) for name in ("on_ready", "on_failure", "on_exit")}
     hooks = [Hook(name, shell_command(each), options.hook_timeout) for name, each in commands.items() if each]
+    if not isinstance(options.on_output, Mapping | None):
+        raise bad_config(path, f"{key}.on_output", "it is no table", 'write { pattern = "REGEX", command = "COMMAND" }')
     if options.on_output is not None:
         given = read_table(keys.OutputHookOptions, options.on_output, path, f"{key}.on_output")
         hooks.append(Hook("on_output", shell_command(given.command), options.hook_timeout, given.pattern))

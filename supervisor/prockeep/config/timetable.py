@@ -27,6 +27,8 @@ def check_cron(text: str) -> str:
     """Raise ValueError, with the fix, for a line that is no cron line or never matches."""
     from cronsim import CronSim, CronSimError
 
+    if text.lstrip().startswith("@") and text.strip().lower() not in _ALIASES:
+        raise ValueError(f'use one of {", ".join(_ALIASES)}; or for an interval, every = "5m"')
     try:
         next(CronSim(line := _ALIASES.get(text.strip().lower(), text), datetime.now(UTC)))
     except (CronSimError, StopIteration) as error:

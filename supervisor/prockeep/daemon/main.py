@@ -137,6 +137,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.DaemonStart: daemon,
         requests.DaemonStop: daemon,
     }
+    for kind in (requests.Query, requests.StatusQuery, requests.Wait, requests.Restart, requests.Stop):
+        operations[kind] = scheduled.explaining(operations[kind])
     is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
     placement = Placement(keepers, may_make_way=not is_in_foreground)
     server = Server(home, Dispatcher(operations, settings, jobs), deliveries, placement, lifetime, tasks)

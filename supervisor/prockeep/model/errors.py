@@ -9,6 +9,7 @@ from prockeep.model.wire import to_json
 SCHEMA_HINT = "give a JSON Schema, inline or as the path of a file"
 
 _SHORT_FORMS = {"cmd": "command", "dir": "cwd", "id": "job", "job_id": "job", "input": "text", "query": "pattern"}
+_SHORT_FORMS |= {"cron": "schedule", "on_start": "on_ready", "stop_timeout": "stop_grace"}  # as other tools call them
 
 
 class ProckeepError(Exception):

@@ -168,7 +168,7 @@ class Stop(Selecting):
     all = option(kinds.FLAG, "Every live job", False)
     abandoned = option(kinds.FLAG, "Every job whose agent or folder is gone", False)
     signal = option(kinds.SIGNAL, "The first signal; by default the job's own, or TERM", None)
-    grace = option(kinds.DURATION, "Time before KILL, unless the job has a stop_grace", DEFAULT_GRACE_S)
+    grace = option(kinds.DURATION, "Time before KILL, in place of the job's stop_grace", DEFAULT_GRACE_S)
 
     def check(self) -> None:
         if bool(self.job) + self.all + self.abandoned != 1:

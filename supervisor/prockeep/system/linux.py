@@ -145,11 +145,12 @@ def _status(pid: int) -> dict[bytes, bytes]:
         return {}
 
 
-def has_null_input(pid: int) -> bool:
+def open_file(pid: int, descriptor: int) -> str:
+    """Name what a descriptor leads to, such as /dev/null or pipe:[7]. Empty if that is not known."""
     try:
-        return os.readlink(f"/proc/{pid}/fd/0") == os.devnull
+        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
     except OSError:
-        return False
+        return ""
 
 
 def listening_ports(members: Iterable[int]) -> list[int]:

@@ -133,9 +133,9 @@ def context_switches(pid: int) -> int:
     return 0
 
 
-def has_null_input(pid: int) -> bool:
+def open_file(pid: int, descriptor: int) -> str:
     """psutil does not tell."""
-    return False
+    return ""
 
 
 def listening_ports(members: Iterable[int]) -> list[int]:

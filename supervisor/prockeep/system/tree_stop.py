@@ -1,5 +1,6 @@
 """Passing a stop's signal through a process tree, so that each parent can end its children in its own way."""
 
+import math
 import os
 import signal
 import time
@@ -13,6 +14,7 @@ from prockeep.system.tree import Tree
 
 _SHELLS = frozenset({"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh"})
 _LAST_CALL_SHARE = 0.8  # of the grace: a second signal then does little harm, since KILL is near
+_LAST_READ_S = 0.3  # for a pipeline's later stage to pass on what is left
 
 _Identity = tuple[int, int]  # PID and start time
 
@@ -29,6 +31,8 @@ class TreeStop:
         self._told: set[_Identity] = set()
         self._entrusted: dict[_Identity, int] = {}  # to a parent that may pass the signal on; with its switches then
         self._in_doubt: set[_Identity] = set()  # they may have it from their parent, so ours is their last call
+        self._fed_at: dict[_Identity, float] = {}  # the later stages of a pipeline, and when each last had a writer
+        self._writers: dict[str, set[int]] = {}
         self._paused: ProcessInfo | None = None
         self._has_steps = False
 
@@ -38,7 +42,7 @@ class TreeStop:
                 self._hang_up(member)
             return
         members, self._has_steps = self._tree.signal(signal.SIGCONT), True
-        self._note_children(members)
+        self._survey(members)
         self._paused = next((each for each in members if self._must_outlast_children(each)), None)
         if self._paused:
             _send(self._paused, signal.SIGSTOP)
@@ -47,13 +51,14 @@ class TreeStop:
     def advance(self) -> None:
         """Signal the processes whose turn has come since the last look."""
         if self._has_steps:
-            self._note_children(members := self._tree.members())
+            self._survey(members := self._tree.members())
             self._reach(members)
 
-    def _note_children(self, members: list[ProcessInfo]) -> None:
-        self._children = defaultdict(list)
+    def _survey(self, members: list[ProcessInfo]) -> None:
+        self._children, self._writers = defaultdict(list), defaultdict(set)
         for member in members:
             self._children[member.parent].append(member)
+            self._writers[backend.open_file(member.pid, 1)].add(member.pid)
 
     def _reach(self, members: list[ProcessInfo]) -> None:
         others = [each for each in members if not self._paused or _identity(each) != _identity(self._paused)]
@@ -61,14 +66,15 @@ class TreeStop:
             others, self._paused = members, None
         pids, is_late = {each.pid for each in others}, time.monotonic() >= self._last_call_at
         for member in others:
-            is_on_top, identity = member.parent not in pids, _identity(member)
+            identity = _identity(member)
+            is_on_top = member.parent not in pids or identity in self._fed_at
             if identity in self._told or not (is_on_top or identity in self._in_doubt):
                 continue
             if is_late or (is_on_top and not self._may_have_it(member)):
                 self._tell(member)
 
     def _tell(self, process: ProcessInfo) -> None:
-        if _identity(process) in self._told:
+        if _identity(process) in self._told or self._is_still_fed(process):
             return
         self._told.add(_identity(process))
         unprotected = list(self._unprotected_children(process))
@@ -91,10 +97,17 @@ class TreeStop:
                 yield child
             elif _ignores(child, signal.SIGQUIT) and not _ignores(parent, signal.SIGQUIT):
                 continue  # that is how a shell starts a command with &
-            elif backend.has_null_input(child.pid) and not backend.has_null_input(parent.pid):
+            elif backend.open_file(child.pid, 0) == os.devnull != backend.open_file(parent.pid, 0):
                 self._in_doubt.add(_identity(child))  # so is this, and Node undoes the other sign
             else:
                 yield child
+
+    def _is_still_fed(self, process: ProcessInfo) -> bool:
+        """Tell whether a process reads another's output, as `tee` does. Its end would break that one's pipe."""
+        source, now = backend.open_file(process.pid, 0), time.monotonic()
+        if source.startswith("pipe:") and self._writers[source] - {each.pid for each in self._descendants(process)}:
+            self._fed_at[_identity(process)] = now
+        return now < min(self._fed_at.get(_identity(process), -math.inf) + _LAST_READ_S, self._last_call_at)
 
     def _may_have_it(self, orphan: ProcessInfo) -> bool:
         """Tell whether a parent may have passed the signal on before it left. What has not run since has not had it."""

@@ -38,8 +38,9 @@ def count(client, name):
 def test_both_changes_of_the_clocks(set_clock, client, cli):
     declare(backup=NIGHTLY | {"schedule": "30 2 * * *"})
     assert (client.up().jobs, client.status().services[0].state) == ([], "scheduled")
-    with refused("not_found", "2027-03-14T07:00"):
-        client.status("backup")
+    for call in (client.status, client.read, client.stop):
+        with refused("not_found", "2027-03-14T07:00"):
+            call("backup")
     set_clock("2027-03-14T03:00-04")  # there is no 2:30 in this night
     await_next_runs(client, backup="2027-03-15T06:30")
     assert (count(client, "backup"), client.status("backup").next_run) == (1, "2027-03-15T06:30:00.000Z")

@@ -84,6 +84,7 @@ def test_a_restart_after_down_does_not_reach_another_workspaces_port(client, wor
     assert by_name(other.up())["db"].port == wish
     with refused("port_in_use", str(wish), "run up"):
         client.restart("api")
+    assert client.status().services[0].url is None
 
 
 def test_up_moves_a_service_that_has_lost_its_port_while_it_restarted(client):

@@ -98,6 +98,15 @@ def test_vite_that_moves_to_the_next_port_is_found_out_without_the_timeout(clien
     ) as caught:
         client.up()
     assert f"listens on port {client.status('web').ports[0]} instead" in str(caught.value)
+    assert client.status().services[0].url == f"http://localhost:{client.status('web').ports[0]}"
+    assert client.wait("web", until_port=port, max_wait=0).note in str(caught.value)
+
+
+@pytest.mark.exhaustive
+def test_so_is_a_service_that_ignores_its_port(client):
+    declare(web={"command": f"PORT=0; {SERVER}", "port": "auto", "ready": {"port": "own", "timeout": "1h"}})
+    with refused("not_ready", "instead", "have it listen on $PORT"):
+        client.up()
 
 
 def test_another_workspaces_server_does_not_make_a_service_ready(client, tmp_path):

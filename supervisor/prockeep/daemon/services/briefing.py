@@ -38,6 +38,7 @@ class BriefingOperation:
         )
         keepers = {job: (attempt.keeper_pid, attempt.tree) for job, attempt in attempts if attempt}
         ports, due = self.ports.last_given(call.workspace), self.schedules.running(workspace)
+        given_away = self.ports.given_away(call.workspace)
 
         def look(db: Database) -> Briefing:
             declared, note = _declared(workspace, ports)
@@ -48,6 +49,7 @@ class BriefingOperation:
             services = _with_next_runs(
                 [_with_url(each, declared or {}, trees) for each in found.services], due, workspace
             )
+            services = [replace(each, url=None) if each.name in given_away else each for each in services]
             return with_abandoned(replace(found, services=services, note=note), active, workspace)
 
         return await self.store.read(look)
@@ -56,12 +58,13 @@ class BriefingOperation:
 def _with_url(
     service: ServiceState, declared: dict[str, str | None], trees: dict[str, list[ProcessInfo]]
 ) -> ServiceState:
-    """Where its job has no address, take the port that it listens on, or what the file says."""
-    if service.url:
+    """Take the port that a service listens on, unless a check vouches for its address; or else what the file says."""
+    if (job := service.job) and job.ready and service.url:
         return service
-    if service.job and (ports := backend.listening_ports(each.pid for each in trees.get(service.job.id, ()))):
+    ports = backend.listening_ports(each.pid for each in trees.get(job.id, ())) if job else []
+    if ports and not any((service.url or "").endswith(f":{port}") for port in ports):
         return replace(service, url=local_url(ports[0]))
-    return replace(service, url=declared.get(service.name))
+    return replace(service, url=service.url or declared.get(service.name))
 
 
 def _with_next_runs(

@@ -38,6 +38,12 @@ class Ports:
     def last_given(self, workspace: str) -> dict[str, int]:
         return {name: lease.port for name, lease in self._leases.get(_key(workspace), {}).items()}
 
+    def given_away(self, workspace: str) -> dict[str, int]:
+        """Give the services whose last port is now another workspace's."""
+        ours = self.last_given(workspace)
+        reserved = self._reserved_by_others(workspace) if ours else set()
+        return {name: port for name, port in ours.items() if port in reserved}
+
     def assign(self, workspace: str, file: ServicesFile) -> dict[str, int]:
         """Choose the ports of all of a file's services. Nothing is awaited, so two `up`s cannot choose the same."""
         key, wishes = _key(workspace), file.port_wishes
@@ -80,11 +86,9 @@ class Ports:
 
     def check_restart(self, record: Record) -> None:
         """Refuse to start an ended service again with ports that another workspace has got since."""
-        if record.spec.service and not record.active:
-            ours = self.last_given(record.spec.workspace).values()
-            if taken := self._reserved_by_others(record.spec.workspace).intersection(ours):
-                message = f"another workspace has been given port {min(taken)} since {record.label} ran"
-                raise ProckeepError("port_in_use", message, "run up, which chooses free ports")
+        if record.spec.service and not record.active and (lost := self.given_away(record.spec.workspace)):
+            message = f"another workspace has been given port {min(lost.values())} since {record.label} ran"
+            raise ProckeepError("port_in_use", message, "run up, which chooses free ports")
 
     def _held_by(self, workspace: str, name: str) -> list[int]:
         """List the ports that a service has now. In backoff it has none, since a taken port may be why it fails."""

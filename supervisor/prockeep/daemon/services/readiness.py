@@ -8,7 +8,8 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits.conditions import ports_of
-from prockeep.daemon.waits.listeners import blamed_listener, local_port, other_listener
+from prockeep.daemon.waits.idleness import IdleWatch
+from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, local_port, other_listener
 from prockeep.daemon.waits.recheck import recheck
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
@@ -18,6 +19,7 @@ from prockeep.model.units import format_duration
 from prockeep.store.output import postmortem
 
 _LOOK_EVERY_S = 1.0
+_IDLE_ELSEWHERE_S = 5.0
 _CONFLICT_LOOKS = 3  # an earlier server may be on its way out
 _EXTERNAL = "if that one serves for it, as a container's daemon does, set external = true in its ready check"
 
@@ -55,17 +57,24 @@ class Readiness:
     async def _await_check(self, job: int, check: Check) -> None:
         """Wait until the check passes, the service fails, or it is plain that another has its port."""
         deadline, record, conflicts = Deadline(check.timeout), partial(self.jobs.record, job), 0
+        idle = IdleWatch(self.jobs, [job], _IDLE_ELSEWHERE_S)
         while conflicts < _CONFLICT_LOOKS and not deadline.has_passed:
             pause = min(_LOOK_EVERY_S, deadline.left)
             if await self.jobs.waiters.until(job, lambda: record().ready or _has_failed(record()), pause):
                 return
+            has_settled = check.port and check.port == record().port and await idle.is_met()
+            if has_settled and (own := await self._ports_of(job)) and check.port not in own:
+                return  # it pays no heed to $PORT
             conflicts = conflicts + 1 if await self._has_lost_port(record(), check) else 0
 
+    async def _ports_of(self, job: int) -> list[int]:
+        return await ports_of(attempt) if (attempt := self.jobs.attempt(job)) else []
+
     async def _has_lost_port(self, record: Record, check: Check) -> bool:
-        port, attempt = None if check.external else local_port(check), self.jobs.attempt(record.id)
-        if not (port and attempt and (listener := await other_listener(self.jobs, port, record.id))):
+        port = None if check.external else local_port(check)
+        if not (port and (listener := await other_listener(self.jobs, port, record.id))):
             return False
-        return listener.is_from_outside(record.spec.workspace) or bool(check.port and await ports_of(attempt))
+        return listener.is_from_outside(record.spec.workspace) or bool(check.port and await self._ports_of(record.id))
 
     async def _settles(self, job: int) -> bool:
         with self.jobs.waiters.watch(job) as bell:
@@ -106,14 +115,14 @@ class Readiness:
 
     async def _about_ports(self, record: Record, output: str) -> tuple[list[str], list[str]]:
         """Name who holds the port that a service needs, and which it has opened instead. Then say what to do."""
-        check, attempt = record.readiness, self.jobs.attempt(record.id)
+        check = record.readiness
         port = local_port(check) if check else None
         listener = await other_listener(self.jobs, port, record.id) if port and check and not check.external else None
         blamed = await blamed_listener(self.jobs, record, output)
-        own = await ports_of(attempt) if attempt and port else []
+        own = await self._ports_of(record.id) if port else []
         facts = [str(holder)] if (holder := blamed or listener) else []
         if has_moved := own and port not in own:
-            facts.append(f"it listens on port {', '.join(map(str, own))} instead")
+            facts.append(listens_instead(own))
         if (holder or has_moved) and record.port:
             advice = ["run up again, to move it to a free port" if holder else "have it listen on $PORT"]
         else:

@@ -1,5 +1,6 @@
-"""`status` and `stop`, with word of the schedules that their jobs belong to."""
+"""Adding word of schedules to the operations that know only of jobs."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,12 @@ from prockeep.daemon.operations.query import QueryOperation
 from prockeep.daemon.operations.stop import StopOperation
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.replies import Jobs, ScheduleState
 from prockeep.model.units import format_time
 from prockeep.model.values import replace
 from prockeep.model.wire import to_json
+from prockeep.store.jobs.records import no_such_job
 
 
 @dataclass
@@ -29,12 +31,22 @@ class WithSchedules:
         return replace(result, schedules=states)
 
     async def status(self, call: Call, request: requests.StatusQuery) -> Any:
-        try:
-            status = to_json(await self.query(call, request))
-        except ProckeepError as error:
-            if error.code != "not_found" or not (first := self.schedules.find(call.workspace, request.job)):
-                raise
-            message = f"{first.name} has no run yet; its next is at {format_time(first.due_at)}"
-            raise ProckeepError("not_found", message, "`status` with no job lists the schedules") from None
+        status = to_json(await self.query(call, request))
         scheduled = self.schedules.find(status["job"]["workspace"], status["job"]["name"])
         return status | {"next_run": format_time(scheduled.due_at)} if scheduled else status
+
+    def explaining(self, operation: Callable[[Call, Any], Awaitable[Any]]) -> Callable[[Call, Any], Awaitable[Any]]:
+        """Wrap an operation, so that a scheduled service with no run yet is not simply unknown to it."""
+
+        async def explained(call: Call, request: Any) -> Any:
+            try:
+                return await operation(call, request)
+            except ProckeepError as error:
+                due = self.schedules.running(call.workspace) if error.code == "not_found" else []
+                for each in due:
+                    if error.message == no_such_job(quoted(each.name)).message:
+                        message = f"{each.name} has no run yet; its next is at {format_time(each.due_at)}"
+                        raise ProckeepError("not_found", message, f"`down {each.name}` ends its schedule") from None
+                raise
+
+        return explained

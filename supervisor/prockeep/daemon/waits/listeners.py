@@ -60,6 +60,10 @@ async def blamed_listener(jobs: JobTable, record: Record, output: str) -> Listen
     return None
 
 
+def listens_instead(own: list[int]) -> str:
+    return f"it listens on port {', '.join(map(str, own))} instead"
+
+
 def _ports_in(texts: Iterable[str]) -> list[int]:
     numbers = (int(number) for text in texts for number in _NUMBER.findall(text))
     return list(dict.fromkeys(number for number in numbers if 0 < number < 1 << 16))

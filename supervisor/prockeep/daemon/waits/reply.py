@@ -10,9 +10,10 @@ from prockeep.daemon.runtime.bulk import BulkReader
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
+from prockeep.daemon.waits.conditions import ports_of
 from prockeep.daemon.waits.echoes import echo_for_reply
 from prockeep.daemon.waits.json_results import JsonResults
-from prockeep.daemon.waits.listeners import blamed_listener
+from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, other_listener
 from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
@@ -48,10 +49,18 @@ class ReplyBuilder:
         has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
         if has_started:
             reply = reply.noting(self.jobs.sandbox_note(wait.job, "the job"))
-        if reply.job.failed and (record := records.find(self.store.db, wait.job)):
-            listener = await wait.deadline.or_none(blamed_listener(self.jobs, record, reply.output))
-            reply = reply.noting(str(listener) if listener else None)
+        if reply.job.failed or (reason == "deadline" and wait.request.until_port):
+            reply = reply.noting(await wait.deadline.or_none(self._about_ports(wait, reply)))
         return reply
+
+    async def _about_ports(self, wait: JobWait, reply: Reply) -> str:
+        """Name who holds the port that a job failed on or that is awaited, and any that the job has opened instead."""
+        port, attempt = wait.request.until_port, self.jobs.attempt(wait.job)
+        if reply.job.failed or not (port and attempt):
+            record = records.find(self.store.db, wait.job)
+            return str((record and await blamed_listener(self.jobs, record, reply.output)) or "")
+        listener, own = await other_listener(self.jobs, port, wait.job), await ports_of(attempt)
+        return "; ".join(str(each) for each in (listener, own and port not in own and listens_instead(own)) if each)
 
     async def _with_json(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         request, budget = wait.request, budget or Budget.of(wait.request, requests.DEFAULT_MAX_CHARS)

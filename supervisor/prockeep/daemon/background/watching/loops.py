@@ -7,17 +7,22 @@ changes at that point once more, the service writes it.
 
 import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from prockeep.daemon.background.watching.watcher import FileChange
 
-_RESTARTS_FOR_NEW_FILE = 3  # one that appeared while the service was watched
-_RESTARTS_FOR_OLD_FILE = 6
+_RESTARTS_IN_STEP = 6
 _SAME_POINT_S = 0.5
 _SAME_POINT_SHARE = 0.2
 _STILL_S = 3.0
 _STILL_POINTS = 2.5  # longer than the period of a service that writes again and again
 _CHANGES_UNTIL_NAMED = 3
-_REMEMBERED_FILES = 1000
+
+
+class Sifted(NamedTuple):
+    edits: list[FileChange]  # they call for a restart now
+    own: list[str]  # files that have just been found to be the service's
+    restless: list[str]  # files that go on changing while their restart waits
 
 
 @dataclass
@@ -36,28 +41,24 @@ class _Suspect:
 class LoopGuard:
     def __init__(self) -> None:
         self._suspects: dict[str, _Suspect] = {}
-        self._new_files: set[str] = set()
 
-    def sift(self, changes: list[FileChange], started_at: float, now: float) -> tuple[list[FileChange], list[str]]:
-        """Return the changes that call for a restart now, and the files to warn of."""
+    def sift(self, changes: list[FileChange], started_at: float, now: float) -> Sifted:
         groups: dict[str, list[FileChange]] = {}
         for change in changes:
             groups.setdefault(_group(change), []).append(change)
-            if change.is_new and len(self._new_files) < _REMEMBERED_FILES:
-                self._new_files.add(change.path)
-        edits, named = list[FileChange](), list[str]()
+        edits, own, restless = found = Sifted([], [], [])
         for name, group in groups.items():
             last = max(group, key=lambda each: each.time)
             suspect = self._suspects.setdefault(name, _Suspect(last.time - started_at))
             convictions = suspect.convictions
-            edits += group if self._is_edit(name, suspect, last, started_at) else []
-            is_endless = suspect.held_count == _CHANGES_UNTIL_NAMED
-            named += [last.path] if not convictions and (suspect.convictions or is_endless) else []
+            edits += group if self._is_edit(suspect, last, started_at) else []
+            own += [last.path] if suspect.convictions and not convictions else []
+            restless += [last.path] if suspect.held_count == _CHANGES_UNTIL_NAMED and not convictions else []
         edits += [each.held for each in self._waiting(started_at) if each.held and each.still_at <= now]
         if edits:  # a file that has sat out a restart starts its count again
             kept = {name for name, each in self._suspects.items() if each.held or each.convictions}
             self._suspects = {name: self._suspects[name] for name in kept | groups.keys()}
-        return edits, named
+        return found
 
     def look_again_at(self, started_at: float) -> float | None:
         """Give the time at which a restart that was put off is due."""
@@ -66,7 +67,7 @@ class LoopGuard:
     def _waiting(self, started_at: float) -> list[_Suspect]:
         return [each for each in self._suspects.values() if each.held and each.held.time > started_at]
 
-    def _is_edit(self, name: str, suspect: _Suspect, change: FileChange, started_at: float) -> bool:
+    def _is_edit(self, suspect: _Suspect, change: FileChange, started_at: float) -> bool:
         point = change.time - started_at
         is_in_step = abs(point - suspect.point) <= max(_SAME_POINT_S, _SAME_POINT_SHARE * point)
         if suspect.held and suspect.held.time <= started_at:  # this is the attempt that tests it
@@ -76,7 +77,7 @@ class LoopGuard:
             return False
         if not (suspect.held or suspect.convictions):
             suspect.restarts, suspect.point = suspect.restarts + 1 if is_in_step else 1, point
-            if suspect.restarts <= (_RESTARTS_FOR_NEW_FILE if name in self._new_files else _RESTARTS_FOR_OLD_FILE):
+            if suspect.restarts <= _RESTARTS_IN_STEP:
                 return True
         suspect.held, suspect.held_count = change, suspect.held_count + 1
         return False

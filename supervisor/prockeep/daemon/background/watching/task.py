@@ -151,10 +151,13 @@ class WatchingTask:
         if self._drop_if_homeless(job, workspace) or is_about_to_start:
             return
         news = [each for each in changes if each.time > started_at]
-        edits, own = watched.guard.sift(news, started_at, time.time())
+        edits, own, restless = watched.guard.sift(news, started_at, time.time())
         if own:
             text = f"it seems to write {_named(own, workspace)} itself, so that restarts it no more"
             await self._jobs.note(Warned(job, f"{text}; add it to watch_ignore or .gitignore"))
+        if restless:
+            text = f"{_named(restless, workspace)} keeps changing, so the restart waits until it is still"
+            await self._jobs.note(Warned(job, f"{text}; if the service writes it, use watch_ignore", record.attempt))
         if edits:
             await self._restart(record, [each.path for each in edits])
         elif due_at := watched.guard.look_again_at(started_at):
