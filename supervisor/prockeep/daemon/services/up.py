@@ -55,7 +55,7 @@ class UpOperation:
         await self.jobs.store_resting(jobs)  # a reader's place moves to the end of their output
         notes += [each for plan in plans for each in await warnings.on_port(self.jobs, plan)]
         shown = [self.jobs.show(job) for job in jobs]
-        for job in shown:
+        for job in () if call.caller.reader else shown:  # a reader gets these as notices
             notes += [f"{job.name}: {each}" for each in journal.warnings(self.store.db, number_of(job), job.attempt)]
         notes += filter(None, (self.jobs.sandbox_note(job, "the services") for job in jobs))
         due = filter(None, (self.schedules.find(workspace, plan.name) for plan in plans))
