@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -67,13 +68,16 @@ def assert_drained(signal_name="SIGTERM"):
 
 
 def names_below(job):
-    return [each.name() for each in psutil.Process(job.pid).children(recursive=True)]
+    with suppress(psutil.NoSuchProcess):
+        return [each.name() for each in psutil.Process(job.pid).children(recursive=True)]
+    return []
 
 
 @pytest.mark.parametrize("pty", [False, True])
 def test_a_parent_that_catches_the_signal_drains_its_worker(client, pty):
     command = [PYTHON, "parent.py", "open('go', 'w')", "sh", "-c", f"{gate()}; sleep .3"]
     job = start(client, command, ["watching"], pty=pty)
+    eventually(lambda: "sleep" in names_below(job))
     assert client.stop(job.id, grace=LONG).jobs[0].exit_code == 0
     assert "worker ended with 0" in client.read(job.id).output
 

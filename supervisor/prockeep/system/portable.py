@@ -123,7 +123,10 @@ def has_variable(pid: int, name: str, value: str) -> bool:
 
 
 def dispositions(pid: int) -> Dispositions | None:
-    """psutil does not tell."""
+    """psutil does not tell. All that is known is that `sleep` and its like handle no signal."""
+    with suppress(*_UNREADABLE):
+        if psutil.Process(pid).name() in _NEVER_READ:
+            return Dispositions(frozenset(), frozenset())
     return None
 
 
