@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -41,7 +42,7 @@ class ServicesFile:
     def is_procfile(self) -> bool:
         return not self.path.endswith(".toml")
 
-    @property
+    @cached_property
     def port_wishes(self) -> dict[str, int | None]:
         """The port that each service asks for. None stands for any."""
         wishes = {}

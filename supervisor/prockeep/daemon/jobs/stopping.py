@@ -26,7 +26,9 @@ async def stop_jobs(table: JobTable, choose: Callable[[], list[int]], order: Sto
     """Stop the jobs that are chosen in this call's turn. Once their trees are gone, return each as the stop left it."""
 
     async def request() -> list[Record | Runner]:
-        chosen = [table.runners.get(job) or table.record(job) for job in choose()]
+        for job in (jobs := choose()):
+            table.dismiss(job)
+        chosen = [table.runners.get(job) or table.record(job) for job in jobs]
         decide = partial(transitions.stop_requested, order=order)
         await _request_all([each for each in chosen if isinstance(each, Runner)], decide)
         return chosen

@@ -12,7 +12,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.admission import Admission, Hold
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.commit import Committer, Decide
-from prockeep.daemon.jobs.events import JobFinished, OutputAwaited
+from prockeep.daemon.jobs.events import JobDismissed, JobFinished, OutputAwaited
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Runner
@@ -242,6 +242,10 @@ class JobTable:
     async def request(self, runner: Runner, decide: Decide) -> bool:
         """Ask a runner to stop or restart its job. That goes through even if the caller is cancelled."""
         return await self._tasks.shielded(runner.request(decide))
+
+    def dismiss(self, job: int) -> None:
+        """Announce that a job is to stay down. One that has ended by itself has no runner to tell."""
+        self._feed.publish(JobDismissed(job))
 
     async def note(self, event: LifecycleEvent) -> None:
         """Store and announce an event that changes no record."""

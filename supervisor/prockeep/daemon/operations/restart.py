@@ -59,8 +59,8 @@ class RestartOperation:
             return journal.job_of_receipt(db, call.id), receipt[0], receipt[1]
         job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
-        runner, spec, stop = jobs.runners.get(job), jobs.record(job).spec, call.stop_order("to restart it")
-        self.check(jobs.record(job))
+        self.check(found := jobs.record(job))
+        runner, spec, stop = jobs.runners.get(job), found.spec, call.stop_order("to restart it")
         own = runner.inherited if runner and runner.record.live else None
         if own and not request.fresh_env:
             inherited, environment = own, "own"

@@ -5,7 +5,7 @@ from functools import partial
 
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
-from prockeep.daemon.jobs.events import JobDismissed, ServicesDismissed
+from prockeep.daemon.jobs.events import ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
@@ -33,10 +33,7 @@ class StopOperation:
                 return [record.id for record in self.jobs.active_in(workspace)]
             if request.abandoned:
                 return [record.id for record in abandoned if record.id in self.jobs.runners]
-            chosen = list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
-            for job in chosen:
-                self.feed.publish(JobDismissed(job))
-            return chosen
+            return list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
 
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
         order = replace(order, signal=request.signal, grace=request.given().get("grace"))

@@ -5,7 +5,7 @@ from functools import partial
 
 from prockeep.config.services import find_services_file
 from prockeep.daemon.call import Call
-from prockeep.daemon.jobs.events import JobDismissed, ServicesDismissed
+from prockeep.daemon.jobs.events import ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
@@ -53,7 +53,7 @@ class DownOperation:
         while left:
             needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}
             wave = [each.id for each in reversed(left) if each.spec.name not in needed] or [left[-1].id]
-            stopped += await stop_jobs(self.jobs, partial(self._dismiss, wave), call.stop_order())
+            stopped += await stop_jobs(self.jobs, partial(self._still_stored, wave), call.stop_order())
             left = [each for each in left if each.id not in wave]
         return stopped
 
@@ -70,8 +70,5 @@ class DownOperation:
         self.feed.publish(ServicesDismissed(workspace, names))
         return [each for each in active_services(self.jobs, workspace) if not names or each.spec.name in names]
 
-    def _dismiss(self, jobs: list[int]) -> list[int]:
-        """Announce that some jobs are to stay down, and return those that are still stored."""
-        for job in jobs:  # it may have crashed since the call began
-            self.feed.publish(JobDismissed(job))
+    def _still_stored(self, jobs: list[int]) -> list[int]:
         return [job for job in jobs if records.exists(self.store.db, job)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.call import Call
-from prockeep.daemon.jobs.events import JobDismissed, ServiceUp
+from prockeep.daemon.jobs.events import ServiceUp
 from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
@@ -71,7 +71,7 @@ class ServiceStarter:
             outdated = [each.id for each in holders if not (each.spec.service and each.spec.service.schedule)]
             await make_way(self.jobs, outdated, call.stop_order("as its definition changed"))
             if earlier := records.newest_named(db, plan.name, spec.workspace):
-                self.feed.publish(JobDismissed(earlier))  # it may have crashed, and be waiting for an edit
+                self.jobs.dismiss(earlier)  # it may have crashed, and be waiting for an edit
             self.schedules.set(spec, plan.service.schedule, plan.inherited)
             return None
         self.schedules.remove(spec.workspace, plan.name)
