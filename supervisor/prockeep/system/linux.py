@@ -12,7 +12,7 @@ from contextlib import suppress
 
 assert sys.platform == "linux"  # for another platform, mypy reads no further
 
-from prockeep.system.linux_context import call_libc
+from prockeep.system.linux_context import call_libc, status_field
 from prockeep.system.linux_context import cgroup as cgroup
 from prockeep.system.linux_context import confinements as confinements
 from prockeep.system.linux_context import has_own_process_table as has_own_process_table
@@ -126,7 +126,9 @@ def has_variable(pid: int, name: str, value: str) -> bool:
 def dispositions(pid: int) -> Dispositions | None:
     """A blocked signal counts as handled, since a program may read it from a descriptor."""
     status = _status(pid)
-    caught, blocked, ignored = (int(status.get(name, b"0"), 16) for name in (b"SigCgt", b"SigBlk", b"SigIgn"))
+    caught, blocked, ignored = (
+        int(status_field(status, name) or "0", 16) for name in (b"SigCgt", b"SigBlk", b"SigIgn")
+    )
     return Dispositions(_signals_in((caught | blocked) & ~ignored), _signals_in(ignored))
 
 
@@ -135,14 +137,15 @@ def _signals_in(mask: int) -> frozenset[int]:
 
 
 def context_switches(pid: int) -> int:
-    return sum(int(value) for name, value in _status(pid).items() if name.endswith(b"_ctxt_switches"))
+    status = _status(pid)
+    return sum(int(status_field(status, kind + b"_ctxt_switches") or 0) for kind in (b"voluntary", b"nonvoluntary"))
 
 
-def _status(pid: int) -> dict[bytes, bytes]:
+def _status(pid: int) -> bytes:
     try:
-        return dict(line.partition(b":")[::2] for line in read_proc(f"{pid}/status").splitlines())
+        return read_proc(f"{pid}/status")
     except OSError:
-        return {}
+        return b""
 
 
 def open_file(pid: int, descriptor: int) -> str:
@@ -194,8 +197,8 @@ def outer_pid(pid: int, namespace: str) -> int:
     for each in reversed(pids()):
         with suppress(OSError):
             if os.readlink(f"/proc/{each}/ns/pid") == namespace:
-                numbers = read_proc(f"{each}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0]
-                if numbers.split()[-1:] == [b"%d" % pid]:
+                numbers = status_field(_status(each), b"NSpid")
+                if numbers.split()[-1:] == [str(pid)]:
                     return each
     return 0
 

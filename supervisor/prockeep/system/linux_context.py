@@ -85,7 +85,7 @@ def use_every_cpu() -> None:
 
 def umask() -> int:
     """`os.umask` can only read it by changing it, for every thread."""
-    return int(_field(read_proc("self/status"), b"Umask"), 8)
+    return int(status_field(read_proc("self/status"), b"Umask"), 8)
 
 
 def has_own_process_table() -> bool:
@@ -112,7 +112,7 @@ def isolation() -> dict[str, str]:
     os.close(folder)
     with suppress(OSError):
         found["security label"] = read_proc("thread-self/attr/current").decode().strip("\0\n")
-    found["capabilities"] = "/".join(_field(status, name) for name in (b"CapEff", b"CapBnd", b"CapAmb"))
+    found["capabilities"] = "/".join(status_field(status, name) for name in (b"CapEff", b"CapBnd", b"CapAmb"))
     found[_FILTERS] = (filters := _filters(status)) and f"{filters} since {_first_restricted(status, filters)}"
     return found
 
@@ -143,25 +143,25 @@ def cgroup(pid: int) -> str | None:
     return None
 
 
-def _field(status: bytes, name: bytes) -> str:
+def status_field(status: bytes, name: bytes) -> str:
     start = status.find(b"\n" + name + b":\t")
     return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
 
 
 def _filters(status: bytes) -> str:
     """Landlock does not show, but it needs `NoNewPrivs`."""
-    values = [_field(status, name) or "0" for name in (b"NoNewPrivs", b"Seccomp", b"Seccomp_filters")]
+    values = [status_field(status, name) or "0" for name in (b"NoNewPrivs", b"Seccomp", b"Seccomp_filters")]
     return "" if set(values) == {"0"} else "/".join(values)
 
 
 def _first_restricted(status: bytes, filters: str) -> str:
     """Filters cannot be compared, so they are known by the oldest ancestor that has as many."""
-    pid = _field(status, b"Tgid")
+    pid = status_field(status, b"Tgid")
     if _filters(read_proc("1/status") if os.access("/proc/1/status", os.R_OK) else b"") == filters:
         return "PID 1"  # a container's, whose other processes need not descend from that one
     with suppress(OSError):
-        while _filters(above := read_proc(f"{_field(status, b'PPid')}/status")) == filters:
-            status, pid = above, _field(above, b"Tgid")
+        while _filters(above := read_proc(f"{status_field(status, b'PPid')}/status")) == filters:
+            status, pid = above, status_field(above, b"Tgid")
     return f"PID {pid}"
 
 
