@@ -19,6 +19,7 @@ StrPath = str | PathLike[str]
 McpClientName = {requests.Setup.options["client"].kind.python_type}
 '''
 _WORKSPACE = {"workspace": kinds.option(kinds.PATH, "The project's folder", None)}
+_ASK_THE_FLEET = ("History", "Events", "Read", "Output", "Lines", "Search", "Why", "Show")
 _BASES = ("Workspace", "Scope", "Job", "Wait")
 # Each type's request, and the arguments that its methods take as parameters of their own. Bases come first.
 _TYPES = {
@@ -44,10 +45,13 @@ _TYPES = {
     "Output": (requests.Output, "job stream attempt"),
     "Lines": (requests.Output, "job"),
     "Search": (requests.Search, "pattern job count group_by"),
+    "Show": (requests.Show, "job"),
     "Why": (requests.WhyQuery, "job"),
     "Diff": (requests.DiffQuery, "job other"),
     "Export": (requests.Export, "job"),
+    "Redact": (requests.Redact, "value"),
     "Prune": (requests.Prune, ""),
+    "FleetFlush": (requests.FleetFlush, ""),
     "Setup": (requests.Setup, "client"),
 }
 
@@ -67,6 +71,7 @@ def source() -> str:
     for name, (request, parameters) in _TYPES.items():
         offered = (key for key in request.offered(Offered.PYTHON) if key not in parameters.split())
         options = {key: request.options[key] for key in offered} | _WORKSPACE
+        options |= requests.FleetScope.options if name in _ASK_THE_FLEET else {}
         parts.append(_class(name, options, bases))
         if name in _BASES:
             bases[name] = options

@@ -7,7 +7,7 @@ from prockeep import lazy
 
 _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", "history", "stop"})
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
-_QUOTED = lazy.regex(r"`([a-z_]+)(?:=([\w.-]+))?`")
+_QUOTED = lazy.regex(r"`([a-z_]+)(?:=([\w./-]+))?`")
 _COMMAND = lazy.regex(r"`prockeep ([a-z]+)(?: (j\d+))?`")
 
 

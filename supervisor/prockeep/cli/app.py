@@ -8,7 +8,7 @@ import click
 
 from prockeep import __version__
 from prockeep.cli import console
-from prockeep.cli.declarations import DB, MODULES, SHARED, Command, Complete, Parameter, load_command
+from prockeep.cli.declarations import DB, FLEET, MODULES, SHARED, Command, Complete, Parameter, load_command
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 
@@ -42,7 +42,7 @@ def _parameter(declared: Parameter) -> click.Parameter:
         facets["default"] = declared.default
     if not declared.spellings:
         return click.Argument([declared.name], declared.required, nargs=-1 if declared.repeats else 1, **facets)
-    if declared is DB or declared in SHARED:
+    if declared in (DB, *SHARED, *FLEET):
         facets.update(expose_value=False, callback=_remember, is_eager=True)
     spellings = [f"{each}/{declared.negation}" if declared.negation else each for each in declared.spellings]
     is_flag = declared.is_switch or None
@@ -65,7 +65,7 @@ def _command(name: str) -> click.Command:
         name,
         {"allow_interspersed_args": not declared.flags_come_first},
         choose,
-        [_parameter(each) for each in (*SHARED, *declared.parameters)],
+        [_parameter(each) for each in (*declared.shared, *declared.parameters)],
         declared.function.__doc__,
     )
 
@@ -88,7 +88,7 @@ app = _Commands(
     "prockeep", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, help=_HELP
 )
 click.version_option(__version__, message="%(prog)s %(version)s")(app)
-app.params += map(_parameter, (DB, *SHARED))
+app.params += map(_parameter, (DB, *SHARED, *FLEET))
 
 
 def parse(words: list[str], invocation: Invocation) -> Command | int:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Cell = str | tuple[str, str]  # text, with or without a colour
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36, "dim": 2, "bold": 1}
+_LONGEST_SECRET = 1 << 20
 _progress: list["Progress"] = []
 
 
@@ -54,6 +55,18 @@ def note(text: str) -> bool:
     with suppress(OSError):
         return os.write(2, printable(text).encode() + b"\n") > 0
     return False
+
+
+def read_secret() -> str | bytes:
+    """Read stdin to its end; from a terminal, one line that is not shown."""
+    import getpass
+
+    with suppress(OSError, EOFError):
+        if os.isatty(0):
+            return getpass.getpass("The value to redact (it is not shown): ")
+        with open(0, "rb", closefd=False) as stdin:
+            return stdin.read(_LONGEST_SECRET)
+    return ""
 
 
 def note_gap(job: str, size: int) -> None:

@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from prockeep.cli.invocation import Invocation
 from prockeep.model.options import Arguments, Option
+from prockeep.model.requests import FleetScope
 from prockeep.model.values import Value
 
 Complete = Callable[[Invocation], Sequence[str]]
 
 _SHORT = {"all": "-a", "ignore_case": "-i", "context": "-C", "tail": "-n", "env": "-e"}
+_ON_OR_OFF = ("mask",)  # their default depends on the form and the settings
 _COMPLETED_JOBS = 30
 # A command's module loads only when it is used.
 _COMMANDS = {
@@ -30,6 +32,8 @@ _COMMANDS = {
     "diff": ("diff",),
     "terminal": ("screen", "attach", "resize"),
     "storage": ("export", "prune", "repair"),
+    "redact": ("redact",),
+    "fleet": ("fleet",),
     "daemon": ("daemon",),
     "serve": ("mcp", "web"),
     "setup": ("setup",),
@@ -62,6 +66,12 @@ class Command(Value):
     function: Callable[..., int | None]
     parameters: tuple[Parameter, ...] = ()
     flags_come_first: bool = False  # all after its first argument is arguments
+    asks_fleet: bool = False
+
+    @property
+    def shared(self) -> tuple[Parameter, ...]:
+        """The flags that may also follow it, and set the `Invocation`."""
+        return (*SHARED, *FLEET) if self.asks_fleet else SHARED
 
 
 def option(*spellings: str, name: str = "", **facets: Any) -> Parameter:
@@ -86,8 +96,8 @@ def flags(kind: type[Arguments], *names: str) -> list[Parameter]:
     return [_flag(name, kind.options[name]) for name in names]
 
 
-def command(*parameters: Parameter, flags_come_first: bool = False) -> Callable[[Callable[..., Any]], Command]:
-    return lambda function: Command(function, parameters, flags_come_first)
+def command(*parameters: Parameter, **facets: bool) -> Callable[[Callable[..., Any]], Command]:
+    return lambda function: Command(function, parameters, **facets)
 
 
 def load_command(name: str) -> Command:
@@ -100,6 +110,8 @@ def _flag(name: str, declared: Option[Any]) -> Parameter:
     spellings = (_SHORT[name], long) if name in _SHORT else (long,)
     if kind.json_type == "boolean" and default:
         return switch(long, negation=f"--no-{long[2:]}", default=None, help=f"{declared.help} (default: yes)")
+    if name in _ON_OR_OFF:
+        return switch(long, negation=f"--no-{long[2:]}", default=None, help=declared.help)
     if kind.json_type == "boolean":
         return switch(*spellings, default=None, help=declared.help)
     return option(
@@ -122,5 +134,9 @@ SHARED = (
     switch("--brief", help="Answer in short plain text, for a model"),
     option("--reader", metavar="NAME", help="Remember this reader's place, and give it notices"),
     option("--workspace", metavar="DIR", help="Default: the git root, or this directory"),
+)
+FLEET = (
+    switch("--fleet", help=FleetScope.options["fleet"].help),
+    option("--host", metavar="HOST", help="With --fleet: only this host's jobs"),
 )
 DB = option("--db", metavar="FILE", help="Answer queries from this file, with no supervisor")

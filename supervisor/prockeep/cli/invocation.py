@@ -23,10 +23,12 @@ class Invocation:
         self.reader: str | None = None
         self.workspace: str | None = None
         self.db: str | None = None
+        self.fleet = False
+        self.host: str | None = None
 
     def remember(self, name: str, value: object) -> None:
         """Take a shared flag's value. Leaving it out after the command does not undo it."""
-        if value or (value == "" and name in ("reader", "db")):
+        if value or (value == "" and name in ("reader", "db", "host")):
             setattr(self, name, value)
 
     @cached_property
@@ -37,6 +39,7 @@ class Invocation:
         if self.json and self.brief:
             raise bad_argument("--json and --brief do not go together", "keep one of them")
         given: dict[str, Any] = {"workspace": self.workspace, "db": self.db, "brief": self.brief, "reader": self.reader}
+        given |= {"fleet": self.fleet, "host": self.host}
         return Client(caller=f"prockeep {self.command}", on_progress=console.show_progress, **given | changes)
 
     @property

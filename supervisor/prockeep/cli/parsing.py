@@ -7,7 +7,7 @@ test holds the two to the same results.
 from collections.abc import Sequence
 from typing import Any
 
-from prockeep.cli.declarations import DB, MODULES, SHARED, Command, Parameter, load_command
+from prockeep.cli.declarations import DB, FLEET, MODULES, SHARED, Command, Parameter, load_command
 from prockeep.cli.invocation import Invocation
 
 
@@ -17,16 +17,16 @@ class Unusual(Exception):
 
 def parse(words: Sequence[str], invocation: Invocation) -> Command:
     """Return the command, with its values in the `Invocation`."""
-    before, rest = _take_flags((DB, *SHARED), words, flags_come_first=True)
+    before, rest = _take_flags((DB, *SHARED, *FLEET), words, flags_come_first=True)
     if not rest or rest[0] not in MODULES:
         raise Unusual
     command = load_command(rest[0])
-    given, arguments = _take_flags((*SHARED, *command.parameters), rest[1:], command.flags_come_first)
+    given, arguments = _take_flags((*command.shared, *command.parameters), rest[1:], command.flags_come_first)
     given |= _take_arguments([each for each in command.parameters if not each.spellings], arguments)
     for each in command.parameters:
         if each.name in given and (each.checked_as or (each.choices and given[each.name] not in each.choices)):
             raise Unusual
-    for name, value in (*before.items(), *((each.name, given.get(each.name)) for each in SHARED)):
+    for name, value in (*before.items(), *((each.name, given.get(each.name)) for each in command.shared)):
         invocation.remember(name, value)
     invocation.command = rest[0]
     invocation.values = {each.name: given.get(each.name, each.default) for each in command.parameters}

@@ -12,7 +12,7 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.options import BadOption
 
 _CONDITIONS = ("--until", "--quiet", "--idle")
-_NOT_MET = ("not_ready",)
+_NOT_MET = ("not_ready", "not_delivered")
 
 
 def run(words: list[str]) -> int:

@@ -58,6 +58,8 @@ class Client:
         brief: bool = False,
         reader: str | Literal[False] | None = None,
         agent: int | None = None,
+        fleet: bool = False,
+        host: str | None = None,
     ) -> None:
         """Make a client for a home, or with `db` for that file alone. `caller` is what `why` names after a stop.
 
@@ -65,6 +67,7 @@ class Client:
         A `brief` client waits as the brief form does, and gets a digest of any output that is too long.
         A `reader` gets notices, and waits from its own place. It defaults to `$PROCKEEP_READER`, a brief client
         always has one, and False turns it off. Jobs are abandoned once the process `agent` has ended.
+        With `fleet`, queries go to the fleet's OpenSearch, and cover every machine or one `host`.
         """
         named = os.environ.get(READER_VARIABLE) or None if reader is None else reader
         identity = _Identity({"reader": None if named is False else named, "agent": agent})
@@ -78,7 +81,7 @@ class Client:
             brief,
             False if named is False else identity.reader,
             identity.agent,
-        )
+        ).asking(requests.FleetScope({"fleet": fleet or None, "host": host}))
 
     @property
     def home(self) -> str:
@@ -99,10 +102,11 @@ class Client:
         self.close()
 
     def _split(self, options: Mapping[str, Any], **named: Any) -> tuple[Session, dict[str, Any]]:
-        """Return the session for a call's `workspace`, and the call's other arguments."""
+        """Return the session for a call's `workspace`, `fleet` and `host`, and the call's other arguments."""
         arguments = {**options, **named}
         place = _Place({"workspace": arguments.pop("workspace", None) or None})
-        return self._session.within(place.workspace), arguments
+        scope = requests.FleetScope({name: arguments.pop(name, None) for name in requests.FleetScope.options})
+        return self._session.within(place.workspace).asking(scope), arguments
 
     def _ask(self, kind: type[requests.Request], result: type[T], options: Mapping[str, Any], **named: Any) -> T:
         session, arguments = self._split(options, **named)
@@ -367,7 +371,7 @@ class Client:
             return session.ask(request, replies.Groups)
         return session.ask(request, replies.Count) if request.count else session.ask(request, replies.SearchResult)
 
-    def job(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> Job:
+    def job(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> Job:
         """Look up one job as it stands now, without the cost of `status`."""
         return self._look_up(requests.Show, options, job=job)
 
@@ -475,6 +479,13 @@ class Client:
         session, arguments = self._split(options, job=job)
         return export(session, kinds.parsed("file", kinds.PATH, file), requests.Export(arguments))
 
+    def redact(self, value: str | bytes | None = None, **options: Unpack[keywords.RedactKeywords]) -> replies.Redacted:
+        """Overwrite a secret, or with `detect` all known token shapes, in the stored history of every workspace."""
+        from prockeep.client.admin.redact import redact
+
+        session, arguments = self._split(options, value=value)
+        return redact(session, requests.Redact(arguments))
+
     def prune(self, **options: Unpack[keywords.PruneKeywords]) -> replies.Pruned:
         """Apply retention now."""
         return self._ask(requests.Prune, replies.Pruned, options)
@@ -489,6 +500,15 @@ class Client:
         if action == "start":
             return supervisor.daemon_start(self._session, resume)
         return (supervisor.daemon_stop if action == "stop" else supervisor.daemon_status)(self._session)
+
+    def fleet_status(self) -> replies.FleetStatus:
+        """Say how far shipping lags, what it has lost, and its last error."""
+        return self._session.call(requests.FleetStatusRequest({}), replies.FleetStatus)
+
+    def fleet_flush(self, **options: Unpack[keywords.FleetFlushKeywords]) -> replies.FleetStatus:
+        """Wait until all that has happened so far is delivered. If it cannot be, the error is `not_delivered`."""
+        session, arguments = self._split(options)
+        return session.call(requests.FleetFlush(arguments), replies.FleetStatus)
 
     def repair(self) -> replies.Repaired:
         """Replace a damaged database with what can be saved of it. Live jobs stay in hand."""

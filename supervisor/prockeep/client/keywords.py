@@ -61,6 +61,8 @@ class JobKeywords(WorkspaceKeywords, total=False):
     """Stops it in place of the signal"""
     stop_scope: Literal["parents-first", "tree"] | None
     """Who is signalled"""
+    mask: bool | None
+    """Keep secrets out of the log; on in the brief form"""
     queue: str | None
     """Take turns with other jobs in this queue"""
     owner: str | None
@@ -203,6 +205,10 @@ class HistoryKeywords(ScopeKeywords, total=False):
     """Not before this time: ISO 8601, or an age such as 10m"""
     until_time: str | datetime | float | timedelta | None
     """Not after this time"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class EventsKeywords(ScopeKeywords, total=False):
@@ -210,6 +216,10 @@ class EventsKeywords(ScopeKeywords, total=False):
     """Page forward from this event id; without it, the latest"""
     limit: int | None
     """The most events to list"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class ReadKeywords(ScopeKeywords, total=False):
@@ -235,6 +245,10 @@ class ReadKeywords(ScopeKeywords, total=False):
     """The most text to return"""
     max_bytes: int | None
     """Measure the text as JSON instead, and return this many bytes at most"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class OutputKeywords(ScopeKeywords, total=False):
@@ -252,6 +266,10 @@ class OutputKeywords(ScopeKeywords, total=False):
     """Not before this time: ISO 8601, or an age such as 10m"""
     until_time: str | datetime | float | timedelta | None
     """Not after this time"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class LinesKeywords(ScopeKeywords, total=False):
@@ -273,6 +291,10 @@ class LinesKeywords(ScopeKeywords, total=False):
     """Not before this time: ISO 8601, or an age such as 10m"""
     until_time: str | datetime | float | timedelta | None
     """Not after this time"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class SearchKeywords(ScopeKeywords, total=False):
@@ -298,6 +320,17 @@ class SearchKeywords(ScopeKeywords, total=False):
     """The most text to return"""
     max_bytes: int | None
     """Measure the text as JSON instead, and return this many bytes at most"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
+
+
+class ShowKeywords(ScopeKeywords, total=False):
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class WhyKeywords(ScopeKeywords, total=False):
@@ -307,6 +340,10 @@ class WhyKeywords(ScopeKeywords, total=False):
     """The most text to return"""
     max_bytes: int | None
     """Measure the text as JSON instead, and return this many bytes at most"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class DiffKeywords(ScopeKeywords, total=False):
@@ -321,11 +358,27 @@ class ExportKeywords(ScopeKeywords, total=False):
     """Default: db, for --db; or by .jsonl, .txt or .log"""
     force: bool | None
     """Overwrite the file"""
+    redact: bool | None
+    """Take known token shapes out of the copy, and a value that is piped to stdin"""
+    value: str | bytes | None
+    """With redact: a secret to take out as well"""
+
+
+class RedactKeywords(WorkspaceKeywords, total=False):
+    detect: bool | None
+    """Take out every token of a known shape"""
+    dry_run: bool | None
+    """Only say what would change"""
 
 
 class PruneKeywords(WorkspaceKeywords, total=False):
     dry_run: bool | None
     """Only say what would go"""
+
+
+class FleetFlushKeywords(WorkspaceKeywords, total=False):
+    max_wait: float | str | timedelta | None
+    """Give up after this long; by default, after a minute without progress"""
 
 
 class SetupKeywords(WorkspaceKeywords, total=False):

@@ -17,7 +17,7 @@ from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.callbacks import Progress
 from prockeep.model.caller import Caller, Inherited
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import ProckeepError, bad_argument, not_for_fleet
 from prockeep.model.protocol import Envelope
 from prockeep.model.wire import from_json
 from prockeep.text.printable import shortened
@@ -55,6 +55,8 @@ class Session:
         self._who = who
         self._is_passive = is_passive
         self._starts_in_workspace = False
+        self.is_fleet = False
+        self._host: str | None = None
 
     def within(self, workspace: str | None) -> Session:
         """Return a session for a call that names a workspace. Jobs start there too, unless the caller is inside it."""
@@ -62,6 +64,18 @@ class Session:
             return self
         scoped = self._copy()
         scoped._workspace, scoped._starts_in_workspace = workspace, True
+        return scoped
+
+    def asking(self, scope: requests.FleetScope) -> Session:
+        """Return a session for a call that may be about the fleet."""
+        if not scope.given():
+            return self
+        scoped = self._copy()
+        scoped.is_fleet, scoped._host = scope.given().get("fleet", self.is_fleet), scope.host or self._host
+        if scope.host and not scoped.is_fleet:
+            raise bad_argument("host chooses among the jobs of the fleet", "pass `fleet` too")
+        if scoped.is_fleet and self.db:
+            raise bad_argument("fleet and db do not go together", "keep one of them")
         return scoped
 
     def branch(self) -> Session:
@@ -113,6 +127,10 @@ class Session:
     def call(self, request: requests.Request, result: type[T], is_read: bool = False, **how: bool) -> T:
         if self.is_brief and isinstance(request, requests.Budgeted):
             request.brief = True
+        if self.is_fleet and not isinstance(request, requests.FleetStatusRequest | requests.FleetFlush):
+            from prockeep.client.transport.fleet import ask_fleet
+
+            return from_json(result, ask_fleet(self.home, request, self._host, self.remote.check_open))
         if self.db:
             if not isinstance(request, requests.Query):
                 raise self.read_only(request.op.replace("_", " "))
@@ -132,6 +150,11 @@ class Session:
         if not (isinstance(request, requests.Query) and self._can_read_locally()):
             raise why from None
         return from_json(result, self._ask_locally(request) | {"stale": True, "stale_cause": why.message})
+
+    def check_is_here(self, what: str) -> None:
+        """Refuse work on this machine's own files, in a session that is about the fleet."""
+        if self.is_fleet:
+            raise not_for_fleet(what)
 
     def read_only(self, what: str) -> ProckeepError:
         return ProckeepError("read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db")
@@ -159,7 +182,7 @@ class Session:
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None
-        return Caller(workspace, cwd, self._who, self.inherited(), reader, agent)
+        return Caller(workspace, cwd, self._who, self.inherited(), reader, agent, brief=self.is_brief)
 
     def _default_reader(self) -> str:
         return agents.session_reader() or f"workspace:{self.workspace}"

@@ -4,27 +4,19 @@ import os
 from dataclasses import dataclass, field
 
 from prockeep.config.files import as_table, bad_config, read_table, read_toml
+from prockeep.config.fleet import FleetSettings, read_fleet_settings
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError, suggest
-from prockeep.model.options import Arguments, BadOption, Kind, option
-from prockeep.model.units import LONGEST_S
+from prockeep.model.options import Arguments, BadOption, option
 
 DEFAULT_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
 _SLOTS = kinds.integer(1, 10_000)
 
 
-def _age(value: object) -> float:
-    if value == "never":
-        return LONGEST_S
-    if not (seconds := kinds.DURATION.parse(value)):
-        raise ValueError('0 would delete every job as it ends; for no limit, write "never"')
-    return seconds
-
-
 class Retention(Arguments):
     max_total_size = option(kinds.SIZE, "Stored output of all jobs", 2 << 30)
     max_job_size = option(kinds.SIZE, "Stored output of one job", 512 << 20)
-    max_age = option(Kind("DURATION", "string", _age), "How long an ended job is kept", 30 * 86400.0)
+    max_age = option(kinds.AGE, "How long an ended job is kept", 30 * 86400.0)
 
     @property
     def job_cap(self) -> int:
@@ -45,17 +37,23 @@ class _Supervisor(Arguments):
     idle_exit = option(kinds.DURATION, "It leaves after this long with no live job and no call", 600.0)
 
 
+class _Secrets(Arguments):
+    mask = option(kinds.FLAG, "Mask every job whose own options leave that open", False)
+
+
 @dataclass(frozen=True)
 class Settings:
     retention: Retention = field(default_factory=lambda: Retention({}))
     queues: dict[str, int] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=DEFAULT_ENVIRONMENT.copy)
     idle_exit: float = _Supervisor({}).idle_exit
+    mask: bool = False
+    fleet: FleetSettings = field(default_factory=lambda: FleetSettings({}))
 
 
 def load_settings(path: str) -> Settings:
     tables = read_toml(path) if os.path.lexists(path) else {}
-    known = ["retention", "queues", "env", "supervisor"]
+    known = ["retention", "queues", "env", "supervisor", "secrets", "fleet"]
     for name in tables:
         if name not in known:
             hint = "put it under [retention]" if name in Retention.options else suggest(name, known)
@@ -75,6 +73,8 @@ def load_settings(path: str) -> Settings:
         queues=queues,
         environment=DEFAULT_ENVIRONMENT | environment,
         idle_exit=read_table(_Supervisor, tables.get("supervisor", {}), path, "supervisor").idle_exit,
+        mask=read_table(_Secrets, tables.get("secrets", {}), path, "secrets").mask,
+        fleet=read_fleet_settings(tables.get("fleet", {}), path),
     )
 
 

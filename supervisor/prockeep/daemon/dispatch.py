@@ -12,6 +12,8 @@ from prockeep.model.errors import ProckeepError
 
 _MOST_OVERTIME_S = 8.0  # operations answer sooner by themselves, unless the disk or the machine stalls
 
+_NEEDS_NO_SETTINGS = requests.DaemonStatus | requests.DaemonStop | requests.DaemonYield
+
 Operation = Callable[[Call, Any], Awaitable[Any]]
 
 
@@ -36,7 +38,7 @@ class Dispatcher:
     def _check_settings(self, request: requests.Request) -> None:
         """Report a mistake in the settings at once, unless that would stand between a user and a live job."""
         self.settings.refresh()
-        if not self.settings.problem or isinstance(request, requests.DaemonStatus | requests.DaemonStop):
+        if not self.settings.problem or isinstance(request, _NEEDS_NO_SETTINGS):
             return
         needs_them = request.inherits or isinstance(request, requests.Prune | requests.DaemonStart)
         if needs_them or not (

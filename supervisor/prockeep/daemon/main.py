@@ -20,6 +20,7 @@ from prockeep.daemon.background.repacking import RepackingTask
 from prockeep.daemon.background.retention import RetentionTask
 from prockeep.daemon.background.sampling import SamplingTask
 from prockeep.daemon.background.scheduling import SchedulingTask
+from prockeep.daemon.background.shipping.operations import Shipping
 from prockeep.daemon.background.stop_commands import StopCommands
 from prockeep.daemon.background.ties import TiesTask
 from prockeep.daemon.background.watching.task import WatchingTask
@@ -101,6 +102,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     schedules, pending = Schedules(home, lifetime.owns_home, feed), PendingUps(home, tasks)
     background += [SchedulingTask(schedules, jobs, store), hooks, watching]
     background += [KeptFilesTask(files, keepers, [hooks.needs, watching.needs], feed)]  # it starts after those two
+    shipping = Shipping(jobs, store, settings, lifetime, feed)
+    background += shipping.shippers
     deliveries = Deliveries(jobs, store, settings, feed)
 
     json, bulk = JsonResults(store, pool), BulkReader(store, pool)
@@ -133,9 +136,12 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Changes: ChangesOperation(jobs),
         requests.CheckSchema: lambda call, request: json.check_schema(request.schema, call.deadline),
         requests.Prune: retention.prune,
+        requests.FleetStatusRequest: shipping.status,
+        requests.FleetFlush: shipping.flush,
         requests.DaemonStatus: daemon,
         requests.DaemonStart: daemon,
         requests.DaemonStop: daemon,
+        requests.DaemonYield: daemon,
     }
     for kind in (requests.Query, requests.StatusQuery, requests.Wait, requests.Restart, requests.Stop):
         operations[kind] = scheduled.explaining(operations[kind])
@@ -171,6 +177,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
             await jobs.store_resting(jobs.runners)
         keepers.own.close(may_revive=reason.has_successor)
         await asyncio.sleep(0)
+        shipping.close()
         pool.close()  # after the last await, so that no call is answered with its worker's death
         REMOVAL_THREAD.shutdown()  # or an ended job's spool might stay until the next start
         if has_home:

@@ -167,7 +167,7 @@ class _Connection(asyncio.Protocol):
         envelope = protocol.Envelope.parse(self._received)
         self._received = bytearray()
         kind = requests.BY_OP.get(envelope.op)
-        is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop)
+        is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop, requests.DaemonYield)
         peer = backend.peer_pid(self._transport.get_extra_info("socket"))
         if not is_about_us and self._must_make_way(envelope, peer):
             return self.finish({"replaced": True})

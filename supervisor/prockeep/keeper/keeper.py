@@ -23,6 +23,7 @@ from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.requests import Requests
 from prockeep.keeper.spool import Mark, SpoolWriter
+from prockeep.masking.finder import SecretFinder
 from prockeep.system import backend
 from prockeep.system.process import ProcessRole
 
@@ -93,6 +94,12 @@ def _route_signals() -> int:
     return wakeups
 
 
+def _finder_of(order: Order) -> SecretFinder | None:
+    if "secrets" not in order:
+        return None
+    return SecretFinder({value.encode("latin-1"): name for value, name in order["secrets"].items()}, finds_tokens=True)
+
+
 class Keeper:
     def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float) -> None:
         self._home = home
@@ -101,7 +108,7 @@ class Keeper:
         self._bound = order["spool_bound"]
         self._spool = SpoolWriter(order["spool_limit"], order.get("spool_version", 1), self._save, claim.mend)
         self._reaper = Reaper(order, child.pid, began)
-        self._output = OutputPump(child.outputs, self._spool, read_limit=max(4096, self._bound // 4))
+        self._output = OutputPump(child.outputs, self._spool, max(4096, self._bound // 4), _finder_of(order))
         self._stdin = (
             Keyboard(child.input, child.terminal, self._reaper.tree, self._output.last_line)
             if child.terminal
@@ -190,8 +197,7 @@ class Keeper:
 
     def _tick(self, now: float) -> None:
         self._reaper.tick(now)
-        if self._output.release_at is not None and now >= self._output.release_at:
-            self._output.release_held()
+        self._output.release_held(due_by=now)
         if not self._holds_child_back():
             self._give_up_at = None
         elif self._give_up_at is None:

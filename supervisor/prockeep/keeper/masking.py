@@ -1,36 +1,38 @@
 """Keeping secrets out of the spool."""
 
-MASK = b"********"
+from prockeep.masking.finder import SecretFinder, labelled
+from prockeep.masking.shapes import CONTEXT_BYTES
 
 
 class Masker:
-    """Replaces exact copies of secrets in one stream, however reads cut them."""
+    """Replaces the secrets in one stream, however reads cut them."""
 
-    def __init__(self) -> None:
-        self._secrets: list[bytes] = []
-        self.held = b""  # output that may be the start of a secret
+    def __init__(self, finder: SecretFinder | None) -> None:
+        self.finder = finder
+        self.begun = 0  # how many bytes at the end may be the start of a secret
+        self._tail = b""  # those, and a little before them
+        self._given = 0  # how much of the tail has been given out
 
-    def add(self, secret: bytes) -> None:
-        lines = {line for line in secret.splitlines() if line}  # a terminal changes the line ends
-        self._secrets = sorted({*self._secrets, *lines}, key=len, reverse=True)
+    @property
+    def holds_any(self) -> bool:
+        return self._given < len(self._tail)
 
     def feed(self, data: bytes) -> bytes:
-        if not self._secrets:
+        """Return the output that is safe by now."""
+        if not self.finder:
             return data
-        data = self.held + data
-        for secret in self._secrets:
-            data = data.replace(secret, MASK)
-        safe = min(_start_of_partial_copy(data, secret) for secret in self._secrets)
-        self.held = data[safe:]
-        return data[:safe]
+        data = self._tail + data
+        spans, safe = self.finder.spans(data), self.finder.start_of_unfinished(data)
+        self.begun = len(data) - safe
+        if self.begun:
+            safe = next((span.start for span in reversed(spans) if span.start < safe < span.end), safe)
+        result, kept = labelled(data, spans, self._given, safe), max(0, safe - CONTEXT_BYTES)
+        self._tail, self._given = data[kept:], max(self._given, safe) - kept
+        return result
 
     def release(self) -> bytes:
-        held, self.held = self.held, b""
-        return held
-
-
-def _start_of_partial_copy(data: bytes, secret: bytes) -> int:
-    at = data.find(secret[0], max(0, len(data) - len(secret) + 1))
-    while at >= 0 and not secret.startswith(data[at:]):
-        at = data.find(secret[0], at + 1)
-    return at if at >= 0 else len(data)
+        """Give out what is held. If it does turn out to begin a secret, the rest of that is still replaced."""
+        if not (self.finder and self.holds_any):
+            return b""
+        start, self._given = self._given, len(self._tail)
+        return labelled(self._tail, self.finder.spans(self._tail), start, self._given)

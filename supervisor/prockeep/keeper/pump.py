@@ -9,34 +9,46 @@ from contextlib import suppress
 from prockeep.keeper.last_line import LastLine
 from prockeep.keeper.masking import Masker
 from prockeep.keeper.spool import MAX_PAYLOAD, RecordKind, SpoolWriter
+from prockeep.masking.finder import UNNAMED, SecretFinder
 
 _USUAL_PIPE = 64 << 10
 _BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are a burst
 _GATHER_S = 0.0003
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
+_CHANCE_BYTES, _CHANCE_HOLD_S = 3, 0.1  # a prompt or an echoed key often ends like the first few bytes of one
 _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
 # All but colours, erasing and moving the cursor may be a query, as may a sequence that a read has cut short.
 _MAY_BE_QUERY = re.compile(rb"\x1b(?!\[[0-9;:]*[A-HJKm])|\x05|\xc2(?![\xa0-\xbf])")
 
 
 class OutputPump:
-    def __init__(self, outputs: dict[int, RecordKind], spool: SpoolWriter, read_limit: int) -> None:
+    def __init__(
+        self, outputs: dict[int, RecordKind], spool: SpoolWriter, read_limit: int, finder: SecretFinder | None
+    ) -> None:
         self.open = dict(outputs)
-        self.release_at: float | None = None
         self.last_line = LastLine()  # followed only on a terminal
         self.read_at = time.monotonic()
         self.query_end = 0  # the spool holds no query to the terminal after this position
         self._is_in_query = False
         self._spool = spool
-        self._maskers = {kind: Masker() for kind in outputs.values()}
+        self._maskers = {kind: Masker(finder) for kind in outputs.values()}
+        self._chance_bytes = _CHANCE_BYTES
+        self._held_until: dict[RecordKind, float] = {}
         self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
         self._read_limit = read_limit
         self._pipes = [each for each in outputs if not os.isatty(each)]  # a terminal holds too little to gather
         self._burst = (0, 0)  # a descriptor, and how many small reads of it came in a row
 
+    @property
+    def release_at(self) -> float | None:
+        return min(self._held_until.values()) if self._held_until else None
+
     def mask(self, secret: bytes) -> None:
+        """Add a secret that is about to be typed, and whose echo may come a byte at a time."""
+        self._chance_bytes = 0
         for masker in self._maskers.values():
-            masker.add(secret)
+            names, finds_tokens = (masker.finder.names, masker.finder.finds_tokens) if masker.finder else ({}, False)
+            masker.finder = SecretFinder({secret: UNNAMED} | names, finds_tokens)
 
     def pump(self, descriptor: int) -> int:
         """Read once, and return how many bytes came."""
@@ -54,8 +66,10 @@ class OutputPump:
         kind, now = self.open[descriptor], time.monotonic()
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))
-        if masker.held:
-            self.release_at = now + _HOLD_S
+        if masker.holds_any:
+            self._held_until[kind] = now + (_HOLD_S if masker.begun > self._chance_bytes else _CHANCE_HOLD_S)
+        else:
+            self._held_until.pop(kind, None)
         if descriptor in self._pipes:
             last, count = self._burst
             goes_on = now - self.read_at < _BURST_GAP_S and descriptor == last and len(data) < _USUAL_PIPE
@@ -84,10 +98,10 @@ class OutputPump:
             while remaining > 0 and (size := self.pump(descriptor)):
                 remaining -= size
 
-    def release_held(self) -> None:
-        self.release_at = None
-        for kind, masker in self._maskers.items():
-            if held := masker.release():
+    def release_held(self, due_by: float = float("inf")) -> None:
+        for kind in [kind for kind, until in self._held_until.items() if until <= due_by]:
+            del self._held_until[kind]
+            if held := self._maskers[kind].release():
                 self._spool.append(kind, held)
                 self.read_at = time.monotonic()
                 self.query_end = self._spool.end if self._is_in_query else self.query_end

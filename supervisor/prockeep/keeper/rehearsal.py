@@ -37,6 +37,7 @@ def rehearse(home: Home) -> None:
         spool_bound=4096,
         spool_limit=4096,
         spool_version=spool.VERSION,
+        secrets={},
     )
     for _ in range(_ROUNDS):
         with suppress(OSError):

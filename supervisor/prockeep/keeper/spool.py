@@ -84,6 +84,16 @@ def framing(version: int, kind: int, payload: bytes) -> bytes:
     return header if version == 1 else header + _checksum(header, payload)
 
 
+def overwrite(segment: int, end: int, record: SpoolRecord, payload: bytes) -> None:
+    """Give the record that ends at this offset of a segment file another payload of the same length, in one write."""
+    header = HEADER.pack(OPENINGS[VERSION], record.kind, record.time, len(payload))
+    frame = header + _checksum(header, record.payload)
+    start = end - len(payload)
+    if start >= len(frame) and os.pread(segment, len(frame), start - len(frame)) == frame:  # version 1 has no checksum
+        payload, start = _checksum(header, payload) + payload, start - CHECKSUM.size
+    os.pwrite(segment, payload, start)
+
+
 def segment_starts(folder: str) -> list[int]:
     suffixes = (name.removeprefix(SEGMENT_PREFIX) for name in os.listdir(folder))
     return sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())

@@ -80,7 +80,7 @@ TOOLS = [
         "Run a command that ends (build, test, script); get its output and exit code. After max_wait (50 s) it "
         "runs on, and `wait` gives the result. For servers use `start`.",
         _take(requests.Run, f"{_JOB} stdin extract_json schema {_WAIT} digest"),
-        undescribed="until_port until_ready quiet idle replace tied_to",
+        undescribed="args stop_signal until_port until_ready quiet idle max_chars replace tied_to",
     ),
     _tool(
         "start",
@@ -113,7 +113,8 @@ TOOLS = [
         _take(requests.Read, "job tail from_line cursor stream attempt since until_time max_chars digest everywhere"),
         _take(requests.Look, "screen diff"),
         _take(requests.DiffQuery, "other"),
-        undescribed="job until_time max_chars everywhere",
+        _take(requests.FleetScope, "fleet"),
+        undescribed="job until_time max_chars everywhere fleet",
     ),
     _tool(
         "search",
@@ -123,7 +124,8 @@ TOOLS = [
         _ANY_JOB,
         _take(requests.Search, "where count group_by mode ignore_case context stream since until_time limit cursor"),
         _take(requests.Search, "everywhere"),
-        undescribed="job until_time",
+        _take(requests.FleetScope, "fleet host"),
+        undescribed="pattern job until_time fleet host",
     ),
     _tool(
         "status",
@@ -133,6 +135,8 @@ TOOLS = [
         _ANY_JOB,
         _take(requests.Inspect, "usage"),
         _take(requests.StatusQuery, "everywhere"),
+        _take(requests.FleetScope, "fleet"),
+        undescribed="everywhere fleet",
     ),
     _tool(
         "history",
@@ -141,7 +145,8 @@ TOOLS = [
         _ANY_JOB,
         _take(requests.History, "name failed crashed since until_time before limit everywhere"),
         _take(requests.EventsQuery, "after"),
-        undescribed="job name failed until_time everywhere",
+        _take(requests.FleetScope, "fleet host"),
+        undescribed="job name failed until_time everywhere host",
     ),
     _tool(
         "stop",
@@ -162,6 +167,6 @@ TOOLS = [
         _take(requests.Remove, "force"),
         _take(requests.Up, "names"),
         _take(requests.Restart, "fresh_env until until_port until_ready max_wait"),
-        undescribed="job until until_port until_ready max_wait",
+        undescribed="job signal until until_port until_ready max_wait",
     ),
 ]

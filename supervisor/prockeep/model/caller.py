@@ -35,3 +35,4 @@ class Caller(Value):
     reader: str | None = None
     agent: ProcessId | None = None
     root: str = ""  # set by the supervisor: the prefix under which it sees the files that the caller sees
+    brief: bool = False  # it uses the brief form

@@ -35,6 +35,11 @@ def bad_argument(message: str, hint: str) -> ProckeepError:
     return ProckeepError("bad_argument", message, hint)
 
 
+def not_for_fleet(what: str) -> ProckeepError:
+    hint = "leave out `fleet`, which goes with history, events, search, logs, why, and the status of a job"
+    return ProckeepError("read_only", f"{what} does not work on the fleet", hint)
+
+
 def quoted(value: object) -> str:
     """A user's value, short enough for a message."""
     try:

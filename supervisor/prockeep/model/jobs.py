@@ -88,4 +88,5 @@ def job_number(reference: str) -> int | None:
 
 
 def number_of(job: Job) -> int:
-    return int(job.id[1:])
+    """A job of the fleet has its host before that, and perhaps a mark after it."""
+    return int(job.id.rpartition("/")[2].partition(".")[0][1:])

@@ -31,12 +31,14 @@ class Kind(Generic[T]):
         parse: Callable[[Any], T],
         python_type: str = "str",
         choices: tuple[str, ...] = (),
+        is_private: bool = False,
     ) -> None:
         self.metavar = metavar
         self.json_type = json_type
         self.parse = parse
         self.python_type = python_type  # what a Python caller may pass, as an annotation
         self.choices = choices
+        self.is_private = is_private  # its values may hold a secret, so no error quotes one
 
 
 class Offered(Flag):
@@ -148,7 +150,7 @@ def parsed(name: str, kind: Kind[T], value: object) -> T:
     try:
         return kind.parse(value)
     except (ValueError, RecursionError) as error:
-        shown = "what was given" if kind in (INPUT, ENVIRONMENT) else quoted(value)
+        shown = "what was given" if kind.is_private else quoted(value)
         is_pythons_own = isinstance(error, RecursionError) or "set_int_max_str_digits" in str(error)
         hint = "give a smaller value" if is_pythons_own else str(error)
         raise BadOption(name, f"{name} cannot be {shown}", hint) from None
@@ -292,6 +294,14 @@ def _stop_signal(value: object) -> str:
     return name
 
 
+def _age(value: object) -> float:
+    if value == "never":
+        return units.LONGEST_S
+    if not (seconds := units.parse_duration(value)):
+        raise ValueError('0 would delete every job as it ends; for no limit, write "never"')
+    return seconds
+
+
 def _command(value: object) -> str | list[str]:
     command = [_word(word) for word in value] if isinstance(value, list | tuple) else _word(value)
     if not (command.strip() if isinstance(command, str) else command and command[0]):
@@ -300,7 +310,7 @@ def _command(value: object) -> str | list[str]:
 
 
 TEXT = Kind("TEXT", "string", _text)
-INPUT = Kind("TEXT", "string", _input, "str | bytes")
+INPUT = Kind("TEXT", "string", _input, "str | bytes", is_private=True)
 PATH = Kind("PATH", "string", _path, "StrPath")
 NAME = Kind("NAME", "string", _name)
 READER = Kind("NAME", "string", _reader)
@@ -311,6 +321,7 @@ CURSOR = Kind("CURSOR", "string", _text)
 FLAG = Kind("", "boolean", _flag, "bool")
 FACTOR = Kind("NUMBER", "number", _factor, "float")
 DURATION = Kind("DURATION", "number", units.parse_duration, "float | str | timedelta")
+AGE = Kind("DURATION", "string", _age)
 SIZE = Kind("SIZE", "string", units.parse_size, "int | str")
 TIME = Kind("TIME", "string", units.parse_time, "str | datetime | float | timedelta")
 SIGNAL = Kind("SIGNAL", "string", units.parse_signal, "str | int")
@@ -323,7 +334,7 @@ FIELD = Kind("FIELD", "string", _text)
 CONDITIONS = several("CONDITION", _text)
 JOBS = several("JOB", _text)
 COMMAND = Kind("COMMAND", "string", _command, "StrPath | Sequence[StrPath]")
-ENVIRONMENT = Kind("KEY=VALUE", "array", _environment, "Mapping[str, StrPath | float] | Sequence[str]")
+ENVIRONMENT = Kind("KEY=VALUE", "array", _environment, "Mapping[str, StrPath | float] | Sequence[str]", is_private=True)
 SCHEMA: Kind[Any] = Kind(
     "SCHEMA",
     "string",

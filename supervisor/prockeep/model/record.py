@@ -11,7 +11,7 @@ from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.services import Check, Service
 from prockeep.model.states import LIVE, WAITING, State, has_failed
 from prockeep.model.units import format_time, parse_signal
-from prockeep.model.values import Value, field
+from prockeep.model.values import Value, field, replace
 
 CRASH_LOOP_FAILURES = 3
 
@@ -31,6 +31,17 @@ class Spec(StoredOptions):
     service: Service | None = None
     brief: bool = False  # it was started in the brief form
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
+    masked_command: list[str] | None = None  # set if `command` holds a secret
+    is_redacted: bool = False  # `redact` has changed what the job would need to run again
+
+    @property
+    def shown_command(self) -> list[str]:
+        return self.masked_command or self.command
+
+    def as_shown(self) -> "Spec":
+        """Leave out what no reply shows, and so has not been masked."""
+        command, service = self.shown_command, self.service and self.service.as_shown()
+        return replace(self, command=command, masked_command=None, env={}, stop_command=None, service=service)
 
     @property
     def stops_parents_first(self) -> bool:
@@ -163,7 +174,7 @@ class Record(Value):
             id=job_id(self.id),
             name=self.name,
             workspace=self.spec.workspace,
-            command=self.spec.command,
+            command=self.spec.shown_command,
             cwd=self.spec.cwd,
             pty=self.spec.pty,
             state=self.state.value,

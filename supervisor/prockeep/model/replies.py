@@ -281,10 +281,41 @@ class Pruned(Result):
     freed_bytes: int
 
 
+class Redacted(Value):
+    dry_run: bool
+    count: int  # of secrets in the jobs below
+    jobs: list[str]
+    files: list[str]  # backups and logs that held any
+    warnings: list[str]  # each place where a copy stays
+
+
 class Exported(Value):
     file: str
     jobs: list[str]
     bytes: int
+
+
+class SinkStatus(Value, kw_only=True):
+    """How shipping to OTLP or to OpenSearch stands."""
+
+    name: str
+    address: str
+    state: str  # delivered, sending, retrying or refused
+    lag_s: float  # the age of the oldest thing that waits
+    pending_events: int
+    pending_jobs: int
+    pending_bytes: int
+    dropped_events: int  # these two were deleted here before their turn
+    dropped_bytes: int
+    rejected: int  # records that the server would not take
+    last_error: str | None
+    last_error_at: str | None
+
+
+class FleetStatus(Value):
+    host: str
+    output: str
+    sinks: list[SinkStatus]
 
 
 class Daemon(Value):

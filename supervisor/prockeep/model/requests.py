@@ -237,6 +237,29 @@ class DaemonStop(Request):
     op = "daemon_stop"
 
 
+class DaemonYield(Request):
+    """Asks the supervisor to leave as a crashed one would, so that waiting calls go on with the next."""
+
+    op = "daemon_yield"
+
+
+class FleetStatusRequest(Request):
+    op = "fleet_status"
+
+
+class FleetFlush(Request):
+    op = "fleet_flush"
+    inherits = True  # for its credentials
+    max_wait = option(kinds.DURATION, "Give up after this long; by default, after a minute without progress", None)
+
+
+class FleetScope(Arguments):
+    """Where a query is answered. The client acts on these, and sends neither."""
+
+    fleet = option(kinds.FLAG, "Ask the fleet's OpenSearch, where a job is HOST/j7", False)
+    host = option(kinds.TEXT, "With fleet: only this host's jobs", None)
+
+
 class Changes(Request):
     """Waits until a job's state or output has changed."""
 
@@ -402,6 +425,18 @@ class Search(Timed, Selecting, Budgeted):
 class Export(Selecting):
     format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by .jsonl, .txt or .log", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
+    redact = option(kinds.FLAG, "Take known token shapes out of the copy, and a value that is piped to stdin", False)
+    value = option(kinds.INPUT, "With redact: a secret to take out as well", None, Offered.PYTHON)
+
+    def check(self) -> None:
+        if self.value is not None and not self.redact:
+            raise bad_argument("value goes with redact", "pass redact too")
+
+
+class Redact(Request):
+    value = option(kinds.INPUT, "The secret; each of its lines is taken out", None, Offered.PYTHON)
+    detect = option(kinds.FLAG, "Take out every token of a known shape", False)
+    dry_run = option(kinds.FLAG, "Only say what would change", False)
 
 
 class Setup(Request):

@@ -2,7 +2,7 @@
 
 import re
 
-from prockeep.model.values import Value, field
+from prockeep.model.values import Value, field, replace
 
 SETTLE_S = 0.3  # a service with no readiness check counts as ready once it has outlived this
 
@@ -24,6 +24,11 @@ class Check(Value):
     def shown_url(self) -> str | None:
         """`http` without any password."""
         return self.http and re.sub(r"(?<=://)[^/?#]*@", "", self.http, count=1)
+
+    @property
+    def origin(self) -> str | None:
+        found = re.match(r".*?://[^/?#]*", self.shown_url or "")
+        return found[0] if found else None
 
 
 class WatchRule(Value):
@@ -64,11 +69,15 @@ class Service(Value):
     def url(self) -> str | None:
         """Its address, by its checks or else by its port."""
         for check in filter(None, (self.ready, self.health)):
-            if origin := re.match(r".*?://[^/?#]*", check.shown_url or ""):
-                return origin[0]
+            if check.origin:
+                return check.origin
             if check.port:
                 return local_url(check.port)
         return local_url(self.port) if self.port and self.serves_port else None
+
+    def as_shown(self) -> "Service":
+        ready, health = (each and Check(port=each.port, http=each.origin) for each in (self.ready, self.health))
+        return replace(self, ready=ready, health=health, hooks=[], fingerprint="")
 
 
 def local_url(port: int) -> str:

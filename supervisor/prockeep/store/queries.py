@@ -11,7 +11,7 @@ from prockeep.store.jobs import facts, journal, listings, records, samples
 from prockeep.store.output import diffs, postmortem, reads, screens
 from prockeep.store.output.briefing import briefing
 from prockeep.store.output.log import Log
-from prockeep.store.search.scanning import Checkpoint
+from prockeep.store.search.matching import Checkpoint
 from prockeep.store.search.search import pattern_for, search, searched_bytes
 
 _STATUS_ATTEMPTS = 20
@@ -26,13 +26,13 @@ def answer(
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
         return search(db, request, workspace, checkpoint)
     if isinstance(request, requests.WhyQuery):
-        return postmortem.why(db, records.resolve(db, request.job, workspace), request)
+        return postmortem.why(db, _log_of(db, request, workspace), request)
     if isinstance(request, requests.DiffQuery):
         return diffs.diff(db, request, workspace)
     if isinstance(request, requests.Read) and request.digest:
-        return reads.read_digest(db, records.resolve(db, request.job, workspace), request)
+        return reads.read_digest(db, _log_of(db, request, workspace), request)
     if isinstance(request, requests.StatusQuery) and may_be_heavy(request):
-        return status(db, records.resolve(db, request.job, workspace), request)
+        return status(db, _log_of(db, request, workspace), request)
     with transaction(db):
         if isinstance(request, requests.AboutJob):
             return _about_job(db, request, records.resolve(db, request.job, workspace))
@@ -57,10 +57,14 @@ def bytes_to_parse(db: Database, request: requests.Query, workspace: str | None)
         return _EVERY_LINE * searched_bytes(db, request, workspace)
     if isinstance(request, requests.DiffQuery):
         record, other = diffs.runs_to_compare(db, request, workspace)
-        return _EVERY_LINE * sum(Log(db, job).tip.size for job in (record.id, *([other.job] if other else [])))
+        return _EVERY_LINE * sum(Log.of(db, job).tip.size for job in (record.id, *([other.job] if other else [])))
     assert isinstance(request, requests.AboutJob)
     record = records.get(db, records.resolve(db, request.job, workspace))
-    return Log(db, record.id).tip.size if record.failed or not isinstance(request, requests.StatusQuery) else 0
+    return Log.of(db, record.id).tip.size if record.failed or not isinstance(request, requests.StatusQuery) else 0
+
+
+def _log_of(db: Database, request: requests.AboutJob, workspace: str | None) -> Log:
+    return Log.of(db, records.resolve(db, request.job, workspace))
 
 
 def _listing(db: Database, request: requests.Query, workspace: str | None) -> Answer:
@@ -86,11 +90,11 @@ def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
         case requests.UsageQuery():
             return Usage(records.show(db, job), samples.of_job(db, job))
         case requests.Read():
-            return reads.read_page(db, job, request)
+            return reads.read_page(db, Log.of(db, job), request)
         case requests.Output():
-            return reads.read_batch(db, job, request)
+            return reads.read_batch(db, Log.of(db, job), request)
         case requests.StatusQuery():
-            return status(db, job, request)
+            return status(db, Log.of(db, job), request)
     emulator, offset = screens.rebuild(db, records.get(db, job))
     with closing(emulator):
         if isinstance(request, requests.Redraw):
@@ -98,14 +102,14 @@ def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
         return screens.shown(db, records.show(db, job), emulator.view())
 
 
-def status(db: Database, job: int, request: requests.StatusQuery) -> Status:
-    log, shown = Log(db, job), records.show(db, job)
+def status(db: Database, log: Log, request: requests.StatusQuery) -> Status:
+    job, shown = log.job, records.show(db, log.job)
     scanned_bytes = None if may_be_heavy(request) else _STATUS_SCANNED_BYTES
     return Status(
         job=shown,
         attempts=journal.last_attempts(db, job, _STATUS_ATTEMPTS),
         dropped_bytes=log.dropped(),
-        why=postmortem.why(db, job, request, scanned_bytes) if shown.failed or shown.state == "queued" else None,
+        why=postmortem.why(db, log, request, scanned_bytes) if shown.failed or shown.state == "queued" else None,
         pipeline=facts.load(db, facts.AttemptId(job, shown.attempt), "pipeline"),
         trend=samples.trend(db, job, shown.attempt),
         warnings=journal.warnings(db, job, shown.attempt),

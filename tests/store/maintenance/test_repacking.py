@@ -35,10 +35,10 @@ def test_only_an_ended_job_is_repacked_and_every_piece_stays_as_it_was():
     assert repacking.waiting(store.db) == []
     store.end()
     store.index()
-    before, count = list(Log(store.db, 1).pieces()), store.db.execute("SELECT count(*) FROM chunks").fetchone()[0]
+    before, count = list(Log.of(store.db, 1).pieces()), store.db.execute("SELECT count(*) FROM chunks").fetchone()[0]
     while waiting := repacking.waiting(store.db):
         repacking.store_repacked(store.db, repacker.repack(waiting))
-    assert list(Log(store.db, 1).pieces()) == before == list(Log(store.db, 1).backwards())[::-1]
+    assert list(Log.of(store.db, 1).pieces()) == before == list(Log.of(store.db, 1).backwards())[::-1]
     assert store.db.execute("SELECT count(*) FROM chunks").fetchone()[0] <= count / 2
     assert store.db.execute(MISCOUNTED).fetchone()[0] == 0
 
@@ -48,7 +48,7 @@ def test_a_chunk_that_is_lost_meanwhile_neither_comes_back_nor_harms_its_neighbo
     store = filled_store()
     store.end()
     second = store.db.execute("SELECT * FROM chunks ORDER BY start").fetchall()[1]
-    before = list(Log(store.db, 1).pieces(0, second["start"]))
+    before = list(Log.of(store.db, 1).pieces(0, second["start"]))
     if mishap == "damaged":
         store.db.execute("UPDATE bodies SET body = x'00' WHERE chunk = ?", [second["id"]])
     done = repacker.repack(repacking.waiting(store.db))
@@ -56,7 +56,7 @@ def test_a_chunk_that_is_lost_meanwhile_neither_comes_back_nor_harms_its_neighbo
         drop_chunk(store.db, second)
     repacking.store_repacked(store.db, done)
     assert store.db.execute("SELECT size FROM chunks WHERE start = 0").fetchone()[0] == second["start"]
-    assert list(Log(store.db, 1).pieces(0, second["start"])) == before
+    assert list(Log.of(store.db, 1).pieces(0, second["start"])) == before
     assert store.db.execute(MISCOUNTED).fetchone()[0] == 0
 
 

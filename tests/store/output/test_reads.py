@@ -52,7 +52,7 @@ def test_each_stream_comes_back_byte_for_byte(writes):
     store = Store(16)
     for stream, data in writes:
         store.write(stream, data)
-    pieces = list(Log(store.db, 1).pieces())
+    pieces = list(Log.of(store.db, 1).pieces())
     for stream in Stream:
         stored = b"".join(piece.data for piece in pieces if piece.stream == stream)
         assert stored == b"".join(data for written_to, data in writes if written_to == stream)
@@ -62,7 +62,7 @@ def test_each_stream_comes_back_byte_for_byte(writes):
 def test_a_reply_fits_and_its_marker_names_exactly_the_missing_lines(lengths, budget):
     store, lines = Store(512), [f"<{number}{'x' * length}>" for number, length in enumerate(lengths, start=1)]
     store.write(Stream.STDOUT, "".join(f"{line}\n" for line in lines).encode())
-    reply = reads.make_reply(store.db, Log(store.db, 1), Cursor(1), "ended", Budget(budget), Echo())
+    reply = reads.make_reply(store.db, Log.of(store.db, 1), Cursor(1), "ended", Budget(budget), Echo())
     assert len(reply.output) <= budget
     missing = [number for number, line in enumerate(lines, start=1) if line not in reply.output]
     assert reply.omitted_lines >= len(missing)
@@ -103,6 +103,6 @@ def test_an_endless_progress_bar_is_not_held_in_memory():
     store, output = Store(256 << 10), b"".join(b"\r%d%% done" % step for step in range(100_000))
     for at in range(0, len(output), 50_000):
         store.write(Stream.STDOUT, output[at : at + 50_000])
-    assert len(Log(store.db, 1).tip.stdout) < 70_000
-    assert b"".join(piece.data for piece in Log(store.db, 1).pieces()) == output
+    assert len(Log.of(store.db, 1).tip.stdout) < 70_000
+    assert b"".join(piece.data for piece in Log.of(store.db, 1).pieces()) == output
     assert read(store).output == "99999% done"

@@ -8,7 +8,10 @@ from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 
 
-@command(*flags(requests.History, "name", "failed", "crashed", "since", "until_time", "before", "limit", "everywhere"))
+@command(
+    *flags(requests.History, "name", "failed", "crashed", "since", "until_time", "before", "limit", "everywhere"),
+    asks_fleet=True,
+)
 def history(invocation: Invocation, **options: Any) -> None:
     """List past and live jobs, newest first.
 
@@ -18,7 +21,10 @@ def history(invocation: Invocation, **options: Any) -> None:
     """
     result = invocation.client.history(None, **options)
     invocation.show(
-        result, lambda: views.job_table(result, True, bool(options["everywhere"] or invocation.db), "No jobs.")
+        result,
+        lambda: views.job_table(
+            result, True, bool(options["everywhere"] or invocation.db or invocation.fleet), "No jobs."
+        ),
     )
 
 
@@ -26,6 +32,7 @@ def history(invocation: Invocation, **options: Any) -> None:
     job_argument(required=False),
     *flags(requests.EventsQuery, "after", "limit", "everywhere"),
     switch("-f", "--follow", help="Go on as events come"),
+    asks_fleet=True,
 )
 def events(invocation: Invocation, job: str | None, follow: bool, **options: Any) -> None:
     """List lifecycle events, in order.

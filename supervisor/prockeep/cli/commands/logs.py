@@ -21,6 +21,7 @@ _NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
     *flags(requests.Read, "max_chars", "digest", "everywhere"),
     switch("-f", "--follow", help="Go on until the job ends"),
     switch("--raw", help="The exact bytes"),
+    asks_fleet=True,
 )
 def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, **options: Any) -> None:
     """Print a job's output; for several jobs or none, merge them or the workspace's by time.
@@ -59,7 +60,7 @@ def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, 
             options["tail"] = requests.DEFAULT_TAIL
         lines = list(client.iter_lines(job, on_gap=lambda _, size: gaps.append(size), **options))
         answer = lists.lines(lines, sum(gaps)) if is_brief else {"lines": to_json(lines), "dropped_bytes": sum(gaps)}
-        if is_brief and not invocation.db:
+        if is_brief and not (invocation.db or invocation.fleet):
             console.write(notice_lines(client.notices().notices))
         invocation.show(answer, str)
     else:

@@ -20,6 +20,7 @@ from prockeep.text.printable import printable
     switch("--glob", help="PATTERN is a glob for the whole line"),
     *flags(requests.Search, "where", "count", "group_by", "ignore_case", "context", "stream", "since", "until_time"),
     *flags(requests.Search, "limit", "cursor", "max_chars", "everywhere"),
+    asks_fleet=True,
 )
 def search(
     invocation: Invocation, pattern: str | None, job: tuple[str, ...], regex: bool, glob: bool, **options: Any

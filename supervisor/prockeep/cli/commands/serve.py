@@ -9,6 +9,12 @@ from prockeep.cli.declarations import command, option
 from prockeep.cli.invocation import Invocation
 from prockeep.client import preload
 from prockeep.client.client import Client
+from prockeep.model.errors import not_for_fleet
+
+
+def _check_is_local(invocation: Invocation) -> None:
+    if invocation.fleet or invocation.host:
+        raise not_for_fleet(invocation.command or "")
 
 
 def _announce(invocation: Invocation, url: str, token: str, text: str) -> None:
@@ -37,6 +43,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
     from prockeep.mcp.server import make_server
     from prockeep.mcp.serving import http_app, serve_stdio
 
+    _check_is_local(invocation)
     server_environment.complete()
     if invocation.db:
         preload.load_store()
@@ -66,6 +73,8 @@ def web(invocation: Invocation, port: int) -> None:
     """
     from prockeep.loopback import Loopback
     from prockeep.web.app import make_app
+
+    _check_is_local(invocation)
 
     def new_client() -> Client:
         return Client(

@@ -10,7 +10,7 @@ from prockeep.model.replies import Briefing
 from prockeep.text.printable import one_line
 
 
-@command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"))
+@command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"), asks_fleet=True)
 def status(invocation: Invocation, job: str | None, **options: Any) -> None:
     """Show a job's processes, ports, CPU, memory and last output. With no job, give a briefing.
 
@@ -35,7 +35,7 @@ def _briefing_text(result: Briefing, with_workspace: bool) -> str:
     return "\n".join(filter(None, parts))
 
 
-@command(job_argument(), *flags(requests.WhyQuery, "max_chars", "everywhere"))
+@command(job_argument(), *flags(requests.WhyQuery, "max_chars", "everywhere"), asks_fleet=True)
 def why(invocation: Invocation, job: str, **options: Any) -> None:
     """Say how and why a job ended, with its error lines.
 

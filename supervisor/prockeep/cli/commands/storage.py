@@ -1,8 +1,10 @@
 """`export`, `prune` and `repair`, which work on stored history."""
 
+import os
 from typing import Any
 
-from prockeep.cli.declarations import argument, command, flags, job_argument
+from prockeep.cli import console
+from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.replies import Pruned, Repaired
@@ -17,16 +19,21 @@ def _count(jobs: list[str]) -> str:
 @command(
     argument("file", checked_as="path"),
     job_argument(repeats=True),
-    *flags(requests.Export, "format", "force", "everywhere"),
+    *flags(requests.Export, "format", "force", "everywhere", "redact"),
+    switch("--detect", help="As --redact, without reading stdin"),
 )
-def export(invocation: Invocation, file: str, job: tuple[str, ...], **options: Any) -> None:
+def export(invocation: Invocation, file: str, job: tuple[str, ...], detect: bool, **options: Any) -> None:
     """Write some jobs, or the workspace's, to one file.
 
     \b
     Example:
       prockeep export night.db
       prockeep --db night.db why j7
+      prockeep export --redact night.db < key.txt
     """
+    if options["redact"] and not (detect or os.isatty(0)):
+        options["value"] = console.read_secret()
+    options["redact"] = options["redact"] or detect
     result = invocation.client.export(file, job, **options)
     invocation.show(
         result, lambda: f"Wrote {_count(result.jobs)} to {one_line(result.file)} ({format_size(result.bytes)}).\n"

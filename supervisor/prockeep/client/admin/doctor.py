@@ -14,7 +14,7 @@ from prockeep.config.settings import load_settings
 from prockeep.model import requests
 from prockeep.model.context import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Checkup, Daemon, Finding, Removed, Reply
+from prockeep.model.replies import Checkup, Daemon, Finding, FleetStatus, Removed, Reply
 from prockeep.model.units import format_size
 from prockeep.store.maintenance.repair import is_sound
 from prockeep.system import backend, cgroups
@@ -33,6 +33,7 @@ class _Caveat(NamedTuple):
 
 
 def examine(session: Session) -> Checkup:
+    session.check_is_here("doctor")
     checks: dict[str, Callable[[Session], str | _Caveat]] = {
         "versions": _versions,
         "settings": _settings,
@@ -45,6 +46,7 @@ def examine(session: Session) -> Checkup:
         "jobs": _job,
         "terminals": _terminal,
         "services": _services,
+        "fleet": _fleet,
     }
     findings = []
     for name, check in checks.items():
@@ -150,6 +152,15 @@ def _terminal(session: Session) -> str:
         raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts")
     detection = "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
     return f"emulator {type(new_emulator(1, 1)).__name__}; {detection}"
+
+
+def _fleet(session: Session) -> str:
+    if not load_settings(session.home.settings).fleet.sinks:
+        return "off"
+    sinks = session.call(requests.FleetStatusRequest({}), FleetStatus).sinks
+    if failing := next((each for each in sinks if each.state in ("retrying", "refused")), None):
+        raise ProckeepError("not_delivered", f"{failing.name}: {failing.last_error}", "see `prockeep fleet status`")
+    return ", ".join(f"{each.name} {each.state}" for each in sinks)
 
 
 def _services(session: Session) -> str:

@@ -1,19 +1,23 @@
 """Starting, stopping and inspecting a home's supervisor."""
 
+import fcntl
 import os
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from prockeep.client.session import Session
 from prockeep.client.transport import autostart
+from prockeep.home import open_private
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Daemon, Jobs
 
 _LEAVING_S = 30.0
+_FREE_LOCK_S, _USUAL_LEAVING_S = 0.05, 1.0
 
 
 def daemon_status(session: Session, request: requests.Request | None = None) -> Daemon:
@@ -43,6 +47,7 @@ def daemon_run(session: Session, resume: bool) -> NoReturn:
         except ProckeepError as error:
             print(f"prockeep: {error}", file=sys.stderr, flush=True)
 
+    session.check_is_here("daemon run")
     if session.db:
         raise session.read_only("daemon run")
     if sys.getfilesystemencoding() != "utf-8":  # which a running Python cannot change
@@ -69,4 +74,28 @@ def stop_and_lock(session: Session) -> int:
             with suppress(OSError):
                 os.close(os.open(session.home.stopped_marker, os.O_CREAT, 0o600))
             return lock
-    raise ProckeepError("daemon_unresponsive", "the supervisor does not leave", f"see {session.home.log}")
+    raise _does_not_leave(session)
+
+
+@contextmanager
+def held_off(session: Session) -> Iterator[None]:
+    """Hold the home's lock, with no supervisor. Calls that are waiting go on with the next, as after a crash."""
+    give_up_at, has_left = time.monotonic() + _LEAVING_S, False
+    with open(session.home.lock, "ab", opener=open_private) as lock:
+        # Other clients poll for the lock, so one that is already waiting for it comes first.
+        taking = threading.Thread(target=fcntl.flock, args=(lock, fcntl.LOCK_EX), daemon=True)
+        taking.start()
+        taking.join(_FREE_LOCK_S)
+        while taking.is_alive():
+            if time.monotonic() > give_up_at:
+                raise _does_not_leave(session)
+            has_left |= daemon_status(session, requests.DaemonYield({})).running
+            taking.join(_USUAL_LEAVING_S)
+        yield
+    if has_left:
+        with suppress(ProckeepError):  # the work is done, and the next call says why no supervisor starts
+            daemon_start(session, resume=False)
+
+
+def _does_not_leave(session: Session) -> ProckeepError:
+    return ProckeepError("daemon_unresponsive", "the supervisor does not leave", f"see {session.home.log}")

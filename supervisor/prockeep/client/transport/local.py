@@ -17,6 +17,7 @@ from prockeep.store.db import schema
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import Database
 from prockeep.store.maintenance.export import export
+from prockeep.text.redaction import Redactor
 
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
 
@@ -31,9 +32,9 @@ class Local:
         with self._opened() as db:
             return to_json(queries.answer(db, request, workspace, checkpoint))
 
-    def export(self, file: str, request: requests.Export, workspace: str | None) -> Exported:
+    def export(self, file: str, request: requests.Export, workspace: str | None, redactor: Redactor | None) -> Exported:
         with self._opened() as db:
-            return export(db, file, request, workspace, self._progress)
+            return export(db, file, request, workspace, self._progress, redactor)
 
     @contextmanager
     def _opened(self) -> Iterator[Database]:

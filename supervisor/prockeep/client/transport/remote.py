@@ -131,7 +131,7 @@ class Remote:
         if deaths or not (pid := self._lock_holder()):
             raise Unavailable(autostart.cannot_start(home, f"another process holds {home.lock}, or it dies at once"))
         message = f"{home.lock} is held, last by the supervisor with PID {pid}, and {home.socket} does not answer"
-        hint = f"jobs run on; unless a repair is under way, replace the supervisor with `kill {pid}`"
+        hint = f"jobs run on; unless `repair` or `redact` is under way, replace the supervisor with `kill {pid}`"
         raise Unavailable(ProckeepError("cannot_start", message, hint))
 
     def _exchange(self, connection: _socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:

@@ -54,6 +54,7 @@ async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
         stdin_open=False,
         timeout=side.timeout,
         brief=spec.brief,
+        mask=spec.mask,
     )
     environment = inherited.environment | variables | {HOOK_VARIABLE: name}
     return await jobs.create(own, replace(inherited, environment=environment, stdin=side.stdin), Origin(), side.request)

@@ -18,6 +18,7 @@ from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.jobs.waiters import Waiters
+from prockeep.daemon.keepers.secrets import with_shown_command
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
@@ -182,6 +183,7 @@ class JobTable:
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
         self._check_room()
+        spec = with_shown_command(spec, inherited)
         record = Record(self._files.next_id(), spec, os.urandom(8).hex(), BOOT_ID, time.time(), origin=origin)
         queued = (
             Queued(record.id, spec.queue, list(map(job_id, spec.after)) or None) if spec.queue or spec.after else None

@@ -5,7 +5,7 @@ import os
 import time
 
 from prockeep.config.settings import Retention
-from prockeep.daemon.keepers import commands, pipelines
+from prockeep.daemon.keepers import commands, pipelines, secrets
 from prockeep.keeper import spool
 from prockeep.keeper.protocol import RESOURCES, Ending, Order, Report
 from prockeep.model.caller import Inherited
@@ -36,7 +36,7 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
     if spec.cwd_link and "PWD" not in spec.env:
         environment["PWD"] = spec.cwd
     bound = min(caps.spool_bound, _TERMINAL_BOUND) if spec.pty else caps.spool_bound
-    return Order(
+    order = Order(
         folder=folder,
         marker=marker,
         command=commands.as_executed(spec.command, folder),
@@ -57,6 +57,10 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         spool_limit=caps.job_cap,
         spool_version=spool.VERSION,
     )
+    if spec.mask:
+        names = secrets.finder_of(spec, inherited).names
+        order["secrets"] = {value.decode("latin-1"): name for value, name in names.items()}
+    return order
 
 
 def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool = False) -> Outcome:
@@ -82,7 +86,7 @@ def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool
 
 
 def _spawn_error(ending: Ending, record: Record) -> str:
-    program, cwd, number = record.spec.command[0][:200], record.spec.cwd, ending["errno"]
+    program, cwd, number = record.spec.shown_command[0][:200], record.spec.cwd, ending["errno"]
     if ending["culprit"] == RESOURCES:
         return f"cannot give it its caller's limits and scheduling: {os.strerror(number)}"
     if ending["culprit"] == cwd[:200] != program:

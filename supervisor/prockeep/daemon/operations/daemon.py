@@ -1,4 +1,4 @@
-"""`daemon`: describe this supervisor, or tell it to stop."""
+"""`daemon`: describe this supervisor, or tell it to leave."""
 
 import os
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class DaemonOperation:
     async def __call__(self, call: Call, request: requests.Request) -> Daemon:
         if isinstance(request, requests.DaemonStop):
             self.lifetime.end(ExitReason.STOPPED)
+        elif isinstance(request, requests.DaemonYield):
+            self.lifetime.end(ExitReason.YIELDED)
         return Daemon(
             True, os.getpid(), __version__, self.home.database_bytes(), self.home.path, len(self.jobs.runners)
         )

@@ -41,7 +41,7 @@ class QueryOperation:
         if isinstance(request, requests.AboutJob) and not is_following:
             attempt = await self._fresh_attempt(job := self._jobs.resolve(request.job, workspace))
             if attempt and isinstance(request, requests.StatusQuery):
-                status = await self._status.of(job, attempt, request)
+                status = await self._status.of(self._jobs.runners[job], attempt, request)
                 return await off_loop(partial(with_abandoned, status, self._jobs.active_in(None), workspace))
             terminal = attempt and attempt.output.terminal
             if terminal and terminal.is_whole and isinstance(request, requests.ScreenQuery):

@@ -16,7 +16,7 @@ def not_running(record: Record) -> ProckeepError:
 
 
 def name_in_use(holder: Record, hint: str = _NAME_HINT) -> ProckeepError:
-    command = shortened(command_text(holder.spec.command), 200)
+    command = shortened(command_text(holder.spec.shown_command), 200)
     message = f"{holder.spec.name} is running as j{holder.id}: `{command}` in {holder.spec.cwd}"
     return ProckeepError("name_in_use", message, hint)
 

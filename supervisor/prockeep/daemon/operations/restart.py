@@ -20,6 +20,7 @@ from prockeep.daemon.waits.starts import WaitStart
 from prockeep.daemon.waits.wait import JobWait, check_conditions
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
+from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
 from prockeep.model.replies import Reply
@@ -60,6 +61,9 @@ class RestartOperation:
         job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
         self.check(found := jobs.record(job))
+        if found.spec.is_redacted:
+            message = f"`redact` took a secret out of the command or the env of {found.label}"
+            raise ProckeepError("redacted", message, "start it anew, as another job")
         runner, spec, stop = jobs.runners.get(job), found.spec, call.stop_order("to restart it")
         own = runner.inherited if runner and runner.record.live else None
         if own and not request.fresh_env:

@@ -96,7 +96,7 @@ class SendOperation:
         if request.secret:
             probe = await _until_secret_is_safe(attempt, probe, deadline)
         terminal = attempt.output.terminal
-        view, log = terminal.view() if terminal else None, Log(self.store.db, job)
+        view, log = terminal.view() if terminal else None, Log.of(self.store.db, job)
         if view and shows_picker(view, log.tip.stdout):
             view = view._replace(alternate=True)  # it takes keys as a full-screen program does
         has_asked = attempt.has_prompted and attempt.inputs.is_answered

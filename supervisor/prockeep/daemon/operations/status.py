@@ -7,6 +7,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
+from prockeep.daemon.jobs.runner import Runner
+from prockeep.daemon.keepers.secrets import finder_of
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.daemon.waits.conditions import InputCondition
@@ -15,6 +17,7 @@ from prockeep.model.values import replace
 from prockeep.store import queries
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
+from prockeep.store.output.log import Log
 from prockeep.system import backend
 from prockeep.system.process import ProcessInfo
 
@@ -35,20 +38,23 @@ class LiveStatus:
         self._store = store
         self._samples: WeakKeyDictionary[LiveAttempt, _CpuSample] = WeakKeyDictionary()
 
-    async def of(self, job: int, attempt: LiveAttempt, request: requests.StatusQuery) -> replies.Status:
-        tree = attempt.tree
+    async def of(self, runner: Runner, attempt: LiveAttempt, request: requests.StatusQuery) -> replies.Status:
+        job, tree, finder = runner.record.id, attempt.tree, finder_of(runner.record.spec, runner.inherited)
         waiting: bool | None = None
         with suppress(TimeoutError):
             async with asyncio.timeout(_PROBE_LIMIT_S):
                 condition = InputCondition(self._store.db, job)
                 waiting = await condition.is_met(attempt, at_once=True) or (None if condition.is_unknown else False)
 
+        def command_of(pid: int) -> list[str]:
+            return list(map(finder.masked, backend.command_line(pid)))
+
         def look(db: Database) -> tuple[replies.Status, list[ProcessInfo]]:
             with transaction(db):
-                status = queries.status(db, job, request)
+                status = queries.status(db, Log.of(db, job), request)
             members = tree.members()
             listed = [
-                replies.Process(each.pid, each.parent, backend.command_line(each.pid), each.state, each.rss_bytes)
+                replies.Process(each.pid, each.parent, command_of(each.pid), each.state, each.rss_bytes)
                 for each in members[:_LISTED_PROCESSES]
             ]
             ports = backend.listening_ports(each.pid for each in members)

@@ -54,7 +54,7 @@ def _what_happened(event: LifecycleEvent) -> str:
 
 def _notice(news: News, active: list[Record], workspace: str | None) -> Notice:
     record, at = news.record, news.causes[-1].time if news.causes else time.time()
-    command = None if record.spec.name else f"$ {shortened(command_text(record.spec.command), _LONGEST_COMMAND)}"
+    command = None if record.spec.name else f"$ {shortened(command_text(record.spec.shown_command), _LONGEST_COMMAND)}"
     place = None if record.spec.workspace == workspace else f"in {record.spec.workspace}"
     parts = [_story(news, format_age(at)), _consequence(news, active), place, command]
     text = one_line(f"{_label(record)}: {'; '.join(filter(None, parts))}")

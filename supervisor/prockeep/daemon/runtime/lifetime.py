@@ -16,6 +16,7 @@ class ExitReason(Enum):
     DYING = "it got a signal"  # keepers start another
     REPLACED = "a newer release takes over"
     OUTDONE = "a caller with fewer restrictions takes over"
+    YIELDED = "a client needs the home to itself for a moment"
     IDLE = "it is idle"
     HOME_GONE = "its home was deleted"
     FILES_GONE = "its lock or a file of its database was deleted"  # the next one starts afresh

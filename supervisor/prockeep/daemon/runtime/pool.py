@@ -56,6 +56,9 @@ class _Worker:
         return result, error
 
 
+_of_all_pools: set[_Worker] = set()
+
+
 class WorkerPool:
     """Workers start when tasks need them, and end after `idle_s` without one."""
 
@@ -99,6 +102,7 @@ class WorkerPool:
                 return each
         self._before_start()
         self._workers.add(started := _Worker(in_background))
+        _of_all_pools.add(started)
         return started
 
     def _retire(self, retired: _Worker) -> None:
@@ -109,9 +113,10 @@ class WorkerPool:
     def _reap(self, dead: _Worker) -> None:
         asyncio.get_running_loop().remove_reader(dead.process.sentinel)
         self._workers.remove(dead)
+        _of_all_pools.remove(dead)
         dead.process.join()
         dead.process.close()
-        if not self._workers:
+        if not _of_all_pools:
             # "spawn" starts a helper process that would stay for good, and no public call ends it.
             # tests/daemon/runtime/test_pool.py fails if this private one changes.
             resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]

@@ -14,6 +14,7 @@ from prockeep.daemon.services.plans import services_file_in
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.up import UpOperation
 from prockeep.model import requests
+from prockeep.model.record import Spec
 from prockeep.model.replies import Jobs
 from prockeep.store.jobs import records
 
@@ -31,17 +32,17 @@ class ResumeOperation:
         await asyncio.gather(
             *(asyncio.shield(each.task) for each in self.jobs.runners.values() if each.record.boot_id != BOOT_ID)
         )
-        names: dict[str, list[str]] = {}
-        for record in await self.store.read(records.to_resume):
-            names.setdefault(record.spec.workspace, []).append(record.spec.name or "")
-        for service in self.schedules.resting():
-            names.setdefault(service.spec.workspace, []).append(service.name)
-        tasks = [self.tasks.spawn(self._bring_back(call, workspace, each)) for workspace, each in names.items()]
+        specs: dict[str, list[Spec]] = {}
+        were_up = [record.spec for record in await self.store.read(records.to_resume)]
+        for spec in (*were_up, *(service.spec for service in self.schedules.resting())):
+            specs.setdefault(spec.workspace, []).append(spec)
+        tasks = [self.tasks.spawn(self._bring_back(call, workspace, each)) for workspace, each in specs.items()]
         if tasks:
             await asyncio.wait(tasks)
         return Jobs([self.jobs.show(job) for task in tasks for job in task.result()])
 
-    async def _bring_back(self, call: Call, workspace: str, names: list[str]) -> list[int]:
+    async def _bring_back(self, call: Call, workspace: str, specs: list[Spec]) -> list[int]:
+        names = [spec.name or "" for spec in specs]
         known = services_file_in(call, workspace, []).tables if os.path.isdir(workspace) else {}
         gone = [name for name in names if name not in known]
         await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=gone))
@@ -49,5 +50,6 @@ class ResumeOperation:
             self.schedules.remove(workspace, name)
         if not (still_defined := [name for name in names if name in known]):
             return []
-        call = replace(call, caller=replace(call.caller, workspace=workspace))
+        was_masked = any(spec.mask for spec in specs)  # as after an `up` in the brief form
+        call = replace(call, caller=replace(call.caller, workspace=workspace, brief=was_masked))
         return await self.up.begin(call, still_defined, self.up.planner.plans(call, workspace, still_defined), set())

@@ -8,6 +8,7 @@ from functools import partial
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.connection import KeeperGone
+from prockeep.daemon.keepers.secrets import finder_of
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.waits.conditions import ports_of
 from prockeep.daemon.waits.network_checks import http_failure, open_own_socket, port_failure
@@ -36,7 +37,8 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
                 return await port_failure(check.port, open_socket)
             if check.http:
                 return f"{check.shown_url}{how}" if (how := await http_failure(check.http, open_socket)) else None
-            return await _command_failure(check, runner.record.spec.cwd, inherited, keepers)
+            failure = await _command_failure(check, runner.record.spec.cwd, inherited, keepers)
+            return failure and finder_of(runner.record.spec, inherited).masked(failure)
     except TimeoutError:
         return "its command timed out" if check.command else f"{check.shown_url or f'port {check.port}'}: timed out"
     except OSError as error:

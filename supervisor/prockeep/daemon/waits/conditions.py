@@ -61,7 +61,7 @@ class PatternCondition:
         return not self.look_again_in
 
     def _scan(self, db: Database) -> bool:
-        self.has_more, log = False, Log(db, self._cursor.job)
+        self.has_more, log = False, Log.of(db, self._cursor.job)
         if not self._watch:
             self._watch = Watch(self._pattern, self._cursor, echo_for_matching(self._inputs, log, self._cursor))
         return self._watch.finds_in(self._for_a_while(log.pieces(self._watch.offset)))
@@ -153,7 +153,11 @@ class InputCondition:
 
     def _signs(self, attempt: LiveAttempt, probe: Message, view: View | None) -> Signs:
         """Gather what the job has shown since the last input. A prompt that was there before it does not count."""
-        log, sent, terminal = Log(self._db, self._job), self._sent or attempt.inputs.last_sent, attempt.output.terminal
+        log, sent, terminal = (
+            Log.of(self._db, self._job),
+            self._sent or attempt.inputs.last_sent,
+            attempt.output.terminal,
+        )
         is_on_same_line = sent and sent.at.offset == log.tip.size and (self._sent or sent.ends_in_enter)
         reader = log.reader(sent.at if sent and is_on_same_line else Cursor(self._job))
         rows = (reader.row(piece) for piece in log.tip.unfinished() if len(piece.data) < 1 << 16)

@@ -39,7 +39,7 @@ class JsonResults:
 
     async def find(self, job: int, attempt: int, schema: str | None, deadline: Deadline) -> FoundJson:
         """Find an attempt's JSON value. If the schema cannot be applied, the value comes back unchecked."""
-        size = Log(self.store.db, job).tip.size - journal.start_of_attempt(self.store.db, job, attempt)
+        size = Log.of(self.store.db, job).tip.size - journal.start_of_attempt(self.store.db, job, attempt)
         query = partial(json_values.find_json, job=job, attempt=attempt, schema=schema)
         if schema is None and size <= _SHORT_BYTES:
             return await self.store.read(query)

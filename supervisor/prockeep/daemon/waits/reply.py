@@ -94,7 +94,7 @@ class ReplyBuilder:
         reply = await self._read(wait, attempt, reason, budget)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
         view = terminal.view() if terminal else None
-        if view and (view.alternate or shows_picker(view, Log(self.store.db, wait.job).tip.stdout)):
+        if view and (view.alternate or shows_picker(view, Log.of(self.store.db, wait.job).tip.stdout)):
             note = "the program is full-screen, so output is its screen" if view.alternate else "output is the screen"
             return replace(reply, output=budget.start_of(view.text, budget.size), omitted_lines=0, note=note)
         if request.digest or (request.brief and reply.omitted_lines):
@@ -114,10 +114,10 @@ class ReplyBuilder:
 
         def make_afresh(db: Database) -> Reply:
             with transaction(db):
-                return make(db, Log(db, wait.job))
+                return make(db, Log.of(db, wait.job))
 
         with transaction(db := self.store.db):
-            tip = (log := Log(db, wait.job)).tip
+            tip = (log := Log.of(db, wait.job)).tip
             # Output that redraws itself takes time to go through, even if little of it is shown.
             if max(budget.size, tip.size + len(tip.stdout) + len(tip.stderr) - shown.offset) <= _INLINE_CHARS:
                 return make(db, log)

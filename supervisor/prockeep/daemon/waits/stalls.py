@@ -13,7 +13,8 @@ from prockeep.model.output import Stream
 from prockeep.model.record import Record
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
-from prockeep.store.output.log import Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
 from prockeep.system import backend
 from prockeep.system.process import ProcessInfo
 
@@ -93,7 +94,7 @@ async def explain(
 
 def _may_be_buffered(db: Database, record: Record) -> bool:
     """Tell whether the attempt's stdout has been silent, or has come only in whole blocks of a buffer."""
-    log, start = Log(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
+    log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
     if log.tip.size - start > _MOST_COUNTED_BYTES:
         return False
     return sum(len(piece.data) for piece in log.pieces(start, None, Filter(Stream.STDOUT))) % _STDIO_BLOCK == 0

@@ -12,7 +12,8 @@ from prockeep.model.requests import NOW
 from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, readers
-from prockeep.store.output.log import Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
 
 
 class WaitStart(NamedTuple):
@@ -49,7 +50,7 @@ def _start_of_attempt(db: Database, record: Record) -> Cursor:
 async def given_cursor(jobs: JobTable, db: Database, call: Call, text: str, job: int) -> Cursor:
     if text == NOW and (attempt := jobs.attempt(job)):
         await call.deadline.or_none(attempt.output.catch_up())
-    log = Log(db, job)
+    log = Log.of(db, job)
     if text == NOW and call.elapsed:  # the call began with an earlier supervisor
         for piece in log.pieces(0, log.tip.size, Filter(since=time.time() - call.elapsed)):
             return Cursor(job, piece.offset)

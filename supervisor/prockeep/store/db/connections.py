@@ -45,6 +45,13 @@ def open_writer(path: str, wal: bool = True) -> Database:
     return db
 
 
+def open_scratch() -> Database:
+    """Open a database with no name, of which nothing is left once it is closed or its process is killed."""
+    db = sqlite3.connect("", isolation_level=None)
+    db.row_factory = sqlite3.Row
+    return db
+
+
 def open_reader(path: str, leave_no_trace: bool = False, ignore_wal: bool = False) -> Database:
     """Open a read-only connection. `leave_no_trace` makes no file beside a database that no writer has open."""
     is_still = ignore_wal or (leave_no_trace and not os.path.exists(f"{path}-wal"))

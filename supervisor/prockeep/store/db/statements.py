@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BindParameter, ClauseElement, Select, bindparam, func, literal_column, select
+from sqlalchemy import BindParameter, ClauseElement, Select, Table, bindparam, func, literal_column, select
 from sqlalchemy.dialects import sqlite
 
 Database = sqlite3.Connection
@@ -54,6 +54,11 @@ class Statement:
     def value(self, db: Database, /, **values: Any) -> Any:
         row = self.row(db, **values)
         return row[0] if row else None
+
+
+def has_table(db: Database, table: Table) -> bool:
+    """A database of an earlier schema lacks some."""
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table.name]).fetchall())
 
 
 def storable(text: str | None) -> str | None:

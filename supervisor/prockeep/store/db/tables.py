@@ -222,6 +222,32 @@ subscribers = Table(
     sqlite_with_rowid=False,
 )
 
+# How far each job has been sent to each of the fleet's sinks.
+shipments = Table(
+    "shipments",
+    metadata,
+    _part_of("job", "jobs", primary_key=True),
+    Column("sink", Text, primary_key=True),
+    _column("sent", Integer),  # the offset in its output
+    _column("version", Integer),  # of its record there: when that was sent, in microseconds
+    Column("due_event", Integer),  # the first event that the record there does not show
+    _column("is_open", Integer),  # more may follow
+    Index("shipments_open", "sink", "version", sqlite_where=text("is_open = 1")),
+    sqlite_with_rowid=False,
+)
+
+# What each sink will never get.
+shipping_losses = Table(
+    "shipping_losses",
+    metadata,
+    Column("sink", Text, primary_key=True),
+    _column("first_event", Integer),  # earlier ones that are gone went before shipping was turned on
+    _column("dropped_events", Integer),
+    _column("dropped_bytes", Integer),
+    _column("rejected", Integer),
+    sqlite_with_rowid=False,
+)
+
 # The port that each service keeps.
 ports = Table(
     "ports",

@@ -34,6 +34,7 @@ _OF_JOB = attempts.c.job == given("of")
 _BEGIN_ATTEMPT = Statement(
     insert(attempts).values(all_given(["job", "number", "state", "pid", "started_at", "start_offset", "first_line"]))
 )
+_ADD_ATTEMPT = Statement(insert(attempts).values(all_given(attempts.c.keys())))
 _LOG_END = Statement(select(logs.c.size, logs.c.lines).where(logs.c.job == given("of")))
 _END_ATTEMPT = Statement(update(attempts).where(_OF_JOB, attempts.c.number == given("at")).values(all_given(_OUTCOME)))
 _TRIM_ATTEMPTS = Statement(delete(attempts).where(_OF_JOB, attempts.c.number > 1, attempts.c.number <= given("upto")))
@@ -100,6 +101,15 @@ def end_attempt(db: Database, job: int, number: int, state: State, outcome: Outc
 
 def last_attempts(db: Database, job: int, count: int) -> list[Attempt]:
     return [_attempt(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+
+
+def attempt_rows(db: Database, job: int) -> list[dict[str, Any]]:
+    return [dict(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=-1))]
+
+
+def add_attempt_rows(db: Database, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        _ADD_ATTEMPT.run(db, **row)
 
 
 def _attempt(row: sqlite3.Row) -> Attempt:

@@ -120,4 +120,8 @@ def list_events(db: Database, request: requests.EventsQuery, job: int | None, wo
         query = query.where(events.c.id > request.after).order_by(events.c.id)
     rows = Statement(query.limit(request.limit + 1)).rows(db)
     found = sorted((journal.event(row) for row in rows[: request.limit]), key=lambda event: event.id)
-    return Events(found, len(rows) > request.limit, _DROPPED_EVENTS.value(db, job=job) or 0)
+    return Events(found, len(rows) > request.limit, dropped_events(db, job))
+
+
+def dropped_events(db: Database, job: int | None) -> int:
+    return int(_DROPPED_EVENTS.value(db, job=job) or 0)

@@ -208,6 +208,8 @@ def predecessor(db: Database, record: Record) -> int | None:
 
 
 def _hint_for_name(db: Database, name: str, workspace: str | None) -> str:
+    if "/" in name:
+        return "for a job of another host, pass `fleet`"
     if other := _BY_NAME_ANYWHERE.value(db, name=storable(name)):
         return f"{name} is j{other} in the workspace {get(db, other).spec.workspace}; an id works anywhere"
     hint = suggest(name, {row[0] for row in _NAMES.rows(db, workspace=storable(workspace)) if row[0]})

@@ -8,6 +8,8 @@ from typing import Any
 
 from sqlalchemy import Table, insert, select, text
 
+from prockeep.model.record import Spec
+from prockeep.model.wire import from_json, to_json
 from prockeep.store.db import tables
 from prockeep.store.db.connections import explain
 from prockeep.store.db.statements import Database, Statement, all_given, given
@@ -15,7 +17,7 @@ from prockeep.store.db.tables import bodies, chunks, jobs, logs, signatures
 from prockeep.store.jobs import facts, records
 from prockeep.store.output.appending import add_chunk, add_gaps
 from prockeep.store.output.chunks import Stage, decompress
-from prockeep.store.output.log import packed_from
+from prockeep.store.output.sources import packed_from
 from prockeep.store.search.blocks import signature_reader
 from prockeep.store.search.signatures import VERSION
 
@@ -49,7 +51,7 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     log = dict(_rows_of_job(logs).rows(source, of=job)[0])
     _insert(logs).run(target, **log | {"stored_bytes": 0})
     records.note_last_output(target, job)
-    private = () if for_export else (tables.receipts, tables.places, tables.hook_positions)
+    private = () if for_export else (tables.receipts, tables.places, tables.hook_positions, tables.shipments)
     for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
             _insert(table, *each.keys()).run(target, **dict(each))
@@ -92,6 +94,8 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     spec = json.loads(row["spec"]) | {"env": {}}
+    if spec.get("mask"):
+        spec = to_json(from_json(Spec, spec).as_shown())
     if spec.get("service"):
         spec["service"]["fingerprint"] = ""
     stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})

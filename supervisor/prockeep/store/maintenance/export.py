@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import Any
 
 from sqlalchemy import select
@@ -16,23 +16,32 @@ from prockeep.model.jobs import job_id
 from prockeep.model.replies import Exported, Line
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
-from prockeep.store.db.connections import explain, open_writer, transaction
+from prockeep.store.db.connections import explain, open_scratch, open_writer, transaction
 from prockeep.store.db.schema import create_tables
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import logs
 from prockeep.store.jobs import journal, listings, records
 from prockeep.store.maintenance.copying import copy_job
+from prockeep.store.maintenance.redaction.database import Redaction
 from prockeep.store.output import postmortem
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.log import Log
 from prockeep.text.printable import command_text, one_line
+from prockeep.text.redaction import Redactor
 
 _SIZES = Statement(select(logs.c.stored_bytes, logs.c.size - logs.c.dropped_bytes).where(logs.c.job == given("of")))
 
 Step = Callable[[int], None]
 
 
-def export(db: Database, path: str, request: requests.Export, workspace: str | None, progress: Progress) -> Exported:
+def export(
+    db: Database,
+    path: str,
+    request: requests.Export,
+    workspace: str | None,
+    progress: Progress,
+    redactor: Redactor | None,
+) -> Exported:
     """Write jobs to a file, which appears whole or not at all."""
     jobs = sorted({records.resolve(db, job, workspace) for job in request.job})
     jobs = jobs or listings.all_ids(db, workspace)
@@ -46,10 +55,12 @@ def export(db: Database, path: str, request: requests.Export, workspace: str | N
 
     partial = f"{path}.{os.getpid()}.partial"
     try:
-        if request.format == "db":
-            _write_database(db, partial, jobs, step)
-        else:
-            _write_text(db, partial, jobs, step, _json_lines if request.format == "jsonl" else _plain_lines)
+        with _redacted_copy(db, jobs, redactor, progress) if redactor else nullcontext(db) as source:
+            if request.format == "db":
+                with closing(open_writer(partial, wal=False)) as target:
+                    _copy_jobs(source, target, jobs, step)
+            else:
+                _write_text(source, partial, jobs, step, _json_lines if request.format == "jsonl" else _plain_lines)
         os.replace(partial, path)
     except Exception as error:
         raise explain(error, path) or error from None
@@ -71,13 +82,21 @@ def _check_target(db: Database, path: str, force: bool) -> None:
         raise ProckeepError("file_exists", f"{path} exists", "choose another path, or pass --force")
 
 
-def _write_database(db: Database, path: str, jobs: list[int], step: Step) -> None:
-    with closing(open_writer(path, wal=False)) as target:
-        create_tables(target)
-        with transaction(target, "IMMEDIATE"):
-            for job in jobs:
-                with transaction(db):
-                    copy_job(db, target, job, for_export=True, step=step)
+@contextmanager
+def _redacted_copy(db: Database, jobs: list[int], redactor: Redactor, progress: Progress) -> Iterator[Database]:
+    """The export is written from this, so that its file never holds a secret, even in a free page."""
+    with closing(open_scratch()) as copy:
+        _copy_jobs(db, copy, jobs, step=lambda _: None)
+        Redaction(copy, redactor, progress).run()
+        yield copy
+
+
+def _copy_jobs(db: Database, target: Database, jobs: list[int], step: Step) -> None:
+    create_tables(target)
+    with transaction(target, "IMMEDIATE"):
+        for job in jobs:
+            with transaction(db):
+                copy_job(db, target, job, for_export=True, step=step)
 
 
 def _write_text(
@@ -108,7 +127,7 @@ def _json_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
 
 def _plain_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
     record = records.get(db, log.job)
-    yield f"== {record.label}: {one_line(command_text(record.spec.command))}\n"
+    yield f"== {record.label}: {one_line(command_text(record.spec.shown_command))}\n"
     line = 1
     for block in blocks(log.pieces()):
         if block.pieces[0].line > line:

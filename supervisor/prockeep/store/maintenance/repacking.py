@@ -10,7 +10,7 @@ from prockeep.store.jobs.records import IS_ACTIVE
 from prockeep.store.maintenance.repacker import Repacked, Stored
 from prockeep.store.output.appending import account
 from prockeep.store.output.chunks import Chunk, Packed, Stage
-from prockeep.store.output.log import WITH_BODY, at_stage, packed_from
+from prockeep.store.output.sources import WITH_BODY, at_stage, packed_from
 from prockeep.store.search.indexing import add_signature
 
 _THIS, _THESE = chunks.c.id == given("chunk"), chunks.c.id.in_(given_list("ids"))

@@ -19,7 +19,7 @@ from prockeep.store.db.connections import open_reader, open_writer, transaction
 from prockeep.store.db.schema import create_tables, revision_of, revisions
 from prockeep.store.db.statements import Statement, given
 from prockeep.store.db.tables import bodies
-from prockeep.store.jobs import ports, readers, records, subscribers
+from prockeep.store.jobs import ports, readers, records, shipments, subscribers
 from prockeep.store.maintenance.copying import copy_job
 from prockeep.store.maintenance.first_page import rebuilt_first_page
 from prockeep.store.output.chunks import decompress
@@ -59,7 +59,12 @@ def rebuild(path: str, last_job: int, progress: Progress) -> Repaired:
                 for job in range(1, last_job + 1):
                     progress("saving jobs", job, last_job)
                     saved += [job_id(job)] if _salvage(source, target, job) else []
-                for copy in (subscribers.copy_positions, readers.copy_readers, ports.copy_leases):
+                for copy in (
+                    subscribers.copy_positions,
+                    readers.copy_readers,
+                    ports.copy_leases,
+                    shipments.copy_losses,
+                ):
                     with suppress(sqlite3.DatabaseError):
                         copy(source, target)
     for suffix in ("-wal", "-shm", ""):

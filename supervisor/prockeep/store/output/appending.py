@@ -13,7 +13,7 @@ from prockeep.store.db.tables import bodies, chunks, logs
 from prockeep.store.jobs import journal
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.chunks import Chunk, Cutter, Packed, Stage, pack, unpack
-from prockeep.store.output.log import WITH_BODY, at_stage, packed_from
+from prockeep.store.output.sources import WITH_BODY, at_stage, packed_from
 
 SpoolPlace = tuple[int, int, int, int]  # the attempt, and the mark in its spool
 

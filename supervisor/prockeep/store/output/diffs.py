@@ -32,13 +32,13 @@ def runs_to_compare(
 
 def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Diff:
     record, other = runs_to_compare(db, request, workspace)
-    log, start = Log(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
+    log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
     budget, dropped = budget_for(request, record, is_asked_for=True), log.dropped(start)
     if other is None:
         baseline, new_lines, digest = None, None, digest_of(line_blocks(log, start), budget)
     else:
         baseline, budget = _share(baselines.compared(db, other, record), budget)
-        other_log = Log(db, other.job)
+        other_log = Log.of(db, other.job)
         bounds = journal.attempt_bounds(db, *other) if other.attempt else (0, 0)
         new = NewLines(line_blocks(other_log, *bounds))
         found = survey(new.of(line_blocks(log, start)))

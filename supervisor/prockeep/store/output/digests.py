@@ -8,7 +8,8 @@ from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.output import shown
 from prockeep.store.output.blocks import blocks
-from prockeep.store.output.log import ALL, Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import ALL, Filter
 from prockeep.text.budgets import Budget
 from prockeep.text.digest.batches import LineBlock
 from prockeep.text.digest.layout import Digest, lay_out
@@ -39,4 +40,4 @@ def digest_of(lines: Iterable[LineBlock], budget: Budget) -> Digest:
 
 
 def digest_from(db: Database, job: int, start: int, budget: Budget) -> Digest:
-    return digest_of(line_blocks(Log(db, job), start), budget)
+    return digest_of(line_blocks(Log.of(db, job), start), budget)

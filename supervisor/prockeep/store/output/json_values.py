@@ -10,7 +10,8 @@ from prockeep.model.output import Stream, joined, runs
 from prockeep.model.replies import NO_JSON
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
-from prockeep.store.output.log import Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
 from prockeep.text.extraction import Extraction
 from prockeep.text.reading import Reader
 
@@ -32,7 +33,7 @@ class _Stdout:
     def __init__(self, db: Database, job: int, attempt: int) -> None:
         self._starts: list[int] = []
         self._lines: list[int] = []
-        log, reader, parts, size = Log(db, job), Reader(Cursor(job), one_stream=True), [], 0
+        log, reader, parts, size = Log.of(db, job), Reader(Cursor(job), one_stream=True), [], 0
         reached, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
         for piece in map(joined, runs(log.pieces(reached, end, Filter(Stream.STDOUT)))):
             follows_gap = log.dropped(reached, piece.offset) > 0

@@ -33,9 +33,9 @@ _SIGNAL_NOTES = {
 _CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a shell's code for a missing command"}
 
 
-def why(db: Database, job: int, request: requests.Digestible, scanned_bytes: int | None = None) -> Why:
+def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int | None = None) -> Why:
     """Explain a job's ending from its last attempt's output, or from the last `scanned_bytes` of that."""
-    record, log = records.get(db, job), Log(db, job)
+    job, record = log.job, records.get(db, log.job)
     attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
     found = survey(line_blocks(log, max(start, log.tip.size - scanned_bytes) if scanned_bytes else start))
     lines, shown = rank(found.candidates), record.shown(log.tip.lines)
@@ -60,13 +60,13 @@ def why(db: Database, job: int, request: requests.Digestible, scanned_bytes: int
 def ending(db: Database, job: int) -> tuple[str, str]:
     """Return the cause and the last lines, for which no scan is needed."""
     record = records.get(db, job)
-    tail = tail_text(Log(db, job), journal.start_of_attempt(db, job, record.attempt), _TAIL_LINES)
+    tail = tail_text(Log.of(db, job), journal.start_of_attempt(db, job, record.attempt), _TAIL_LINES)
     return _whole_cause(record, journal.last_attempts(db, job, 2)), tail
 
 
 def error_line(db: Database, record: Record) -> str | None:
     """Pick the one line near the end that best explains a failure; with no sign of one, the last."""
-    log, start = Log(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
+    log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
     lines = rank(survey(line_blocks(log, max(start, log.tip.size - _ERROR_LINE_BYTES))).candidates)
     best = max((line for line in lines if line.has_words), key=_as_error_line, default=None)
     return cut(best.body.strip(), _LONGEST_ERROR_LINE) if best else None

@@ -13,7 +13,8 @@ from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import shown
 from prockeep.store.output.digests import budget_for, digest_of, line_blocks
-from prockeep.store.output.log import Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
 from prockeep.text.budgets import Budget
 from prockeep.text.echo import Echo
 from prockeep.text.excerpts import excerpt
@@ -30,15 +31,14 @@ _TAIL_SCANNED_LINES = 5000
 
 
 class _Selection(NamedTuple):
-    log: Log
     cursor: Cursor
     end: int | None
     wanted: Filter
     dropped_bytes: int  # all that the reader misses, from the place that it asked for
 
 
-def _select(db: Database, job: int, part: requests.Part, tail: int | None, budget: Budget | None) -> _Selection:
-    log, wanted = Log(db, job), Filter.of(part.stream, part.since, part.until_time)
+def _select(db: Database, log: Log, part: requests.Part, tail: int | None, budget: Budget | None) -> _Selection:
+    job, wanted = log.job, Filter.of(part.stream, part.since, part.until_time)
     start, end = journal.attempt_bounds(db, job, part.attempt) if part.attempt else (0, None)
     cursor = Cursor(job, start)
     if part.cursor:
@@ -48,8 +48,8 @@ def _select(db: Database, job: int, part: requests.Part, tail: int | None, budge
     elif part.from_line:
         cursor = Cursor(job, max(start, log.offset_of_line(part.from_line)))
     elif tail is not None:
-        return _Selection(log, _tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end))
-    return _Selection(log, cursor, end, wanted, log.dropped(cursor.offset, end))
+        return _Selection(_tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end))
+    return _Selection(cursor, end, wanted, log.dropped(cursor.offset, end))
 
 
 def _tail_start(log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None) -> Cursor:
@@ -78,10 +78,10 @@ def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
         yield piece
 
 
-def read_digest(db: Database, job: int, request: requests.Read) -> Page:
+def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
     """Digest a part of the output: by default, all of the last attempt's."""
-    record, goes_forward = records.get(db, job), bool(request.cursor or request.from_line)
-    log, cursor, end, wanted, _ = _select(db, job, request, request.tail, None)
+    job, record, goes_forward = log.job, records.get(db, log.job), bool(request.cursor or request.from_line)
+    cursor, end, wanted, _ = _select(db, log, request, request.tail, None)
     is_placed = goes_forward or request.tail is not None or request.attempt or request.since or request.until_time
     start = cursor.offset if is_placed else journal.start_of_attempt(db, job, record.attempt)
     if goes_forward and request.tail is not None:
@@ -98,12 +98,12 @@ def read_digest(db: Database, job: int, request: requests.Read) -> Page:
     )
 
 
-def read_page(db: Database, job: int, request: requests.Read) -> Page:
+def read_page(db: Database, log: Log, request: requests.Read) -> Page:
     goes_forward = bool(request.cursor or request.from_line)
     tail = request.tail if request.tail is not None or goes_forward else requests.DEFAULT_TAIL
     budget = Budget.of(request, max(requests.DEFAULT_MAX_CHARS, _CHARS_PER_TAIL_LINE * min(tail or 0, 80_000)))
     stamped = Budget(budget.size, lambda text: budget.cost(text) + STAMP_CHARS * request.timestamps)
-    log, cursor, end, wanted, dropped = _select(db, job, request, tail, stamped)
+    cursor, end, wanted, dropped = _select(db, log, request, tail, stamped)
     start, stop = log.stretch(cursor.offset, end)
     reader = log.reader(cursor._replace(offset=start), wanted)
     pieces = _first_lines(log.pieces(start, stop, wanted), tail if goes_forward else None)
@@ -113,7 +113,7 @@ def read_page(db: Database, job: int, request: requests.Read) -> Page:
     if not (page.is_full or was_counted_out):
         reader.offset = max(reader.offset, bound)
     return Page(
-        job=records.show(db, job),
+        job=records.show(db, log.job),
         first_line=page.first_line or log.tip.lines + 1,
         cursor=str(reader.cursor),
         more=page.is_full or was_counted_out or stop != end,
@@ -122,9 +122,9 @@ def read_page(db: Database, job: int, request: requests.Read) -> Page:
     )
 
 
-def read_batch(db: Database, job: int, request: requests.Output) -> OutputBatch:
+def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
     is_placed = request.offset is not None or request.cursor or request.from_line
-    log, cursor, end, wanted, _ = _select(db, job, request, None if is_placed else request.tail, None)
+    cursor, end, wanted, _ = _select(db, log, request, None if is_placed else request.tail, None)
     asked = cursor.offset if request.offset is None else request.offset
     start, stop = log.stretch(asked, end)
     pieces, room, reached = [], _BATCH_BYTES, log.tip.size if stop is None else stop
@@ -134,7 +134,7 @@ def read_batch(db: Database, job: int, request: requests.Output) -> OutputBatch:
             break
         pieces.append(piece)
         room -= len(piece.data) + _PIECE_COST
-    as_shown = records.show(db, job)
+    as_shown = records.show(db, log.job)
     return OutputBatch(
         job=as_shown,
         pieces=pieces,

@@ -27,7 +27,7 @@ def rebuild(db: Database, record: Record) -> tuple[Emulator, int]:
     """Return the job's emulator, and the offset up to which it has seen the output. A terminal has only one stream."""
     if not record.spec.pty:
         raise no_terminal(record)
-    log, row = Log(db, record.id), _LOAD.row(db, of=record.id)
+    log, row = Log.of(db, record.id), _LOAD.row(db, of=record.id)
     _, start, rows, cols, drawing, state = row or (record.id, 0, record.spec.rows, record.spec.cols, b"", None)
     emulator = new_emulator(rows, cols)
     emulator.restore(Snapshot(rows, cols, drawing, state and decompress(state)))
@@ -41,6 +41,6 @@ def no_terminal(record: Record) -> ProckeepError:
 
 
 def shown(db: Database, job: Job, view: View) -> Screen:
-    log, cursor = Log(db, job_number(job.id) or 0), (view.cursor_row + 1, view.cursor_col + 1)
+    log, cursor = Log.of(db, job_number(job.id) or 0), (view.cursor_row + 1, view.cursor_col + 1)
     dropped = log.dropped(max(0, log.tip.size - _RECENT_BYTES))
     return Screen(job, view.rows, view.cols, *cursor, view.alternate, view.text, dropped)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from prockeep.model.output import Piece
-from prockeep.store.output.log import ALL, Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import ALL, Filter
 from prockeep.text.overdrawn import HELD_BYTES, SCREEN_SWITCH, still_shown
 
 _LONGEST_SESSION_BYTES = 16 << 20  # of a full-screen program, as far as we look back for its start

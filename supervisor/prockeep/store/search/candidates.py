@@ -13,7 +13,7 @@ from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database, Statement, given, given_list, storable
 from prockeep.store.db.tables import chunks, jobs, logs, signature_blocks, signatures
 from prockeep.store.output.chunks import TextKind
-from prockeep.store.output.log import Filter
+from prockeep.store.output.sources import Filter
 from prockeep.store.search import blocks
 from prockeep.store.search.blocks import BLOCKS, SignatureBlock
 from prockeep.store.search.signatures import VERSION, SignatureFilter

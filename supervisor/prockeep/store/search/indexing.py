@@ -6,7 +6,7 @@ from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import chunks, signatures
 from prockeep.store.output.appending import account
 from prockeep.store.output.chunks import Packed, Stage, TextKind
-from prockeep.store.output.log import WITH_BODY, at_stage, packed_from
+from prockeep.store.output.sources import WITH_BODY, at_stage, packed_from
 from prockeep.store.search.signatures import VERSION
 
 SMALLEST_INDEXED = 8 << 10  # a smaller chunk is scanned as fast as its signature is read, and not worth repacking

@@ -17,9 +17,11 @@ from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database, Statement, constant, given, storable
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs import records
-from prockeep.store.output.log import Filter, Log
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
 from prockeep.store.search.candidates import Scope
-from prockeep.store.search.scanning import Checkpoint, Hit, Scanner
+from prockeep.store.search.matching import Checkpoint, Hit
+from prockeep.store.search.scanning import Scanner
 from prockeep.store.search.tallies import required_for_groups, tally
 from prockeep.text.budgets import json_size
 from prockeep.text.clean import clean
@@ -45,13 +47,19 @@ def search(
     cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
     named = list({records.resolve(db, job, workspace) for job in request.job})
     scope = storable(workspace)
-    dropped = sum(Log(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
+    dropped = sum(Log.of(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
     wanted = Filter.of(request.stream, request.since, request.until_time)
     with ThreadPoolExecutor(1, "search") as threads:
         hits = Scanner(db, pattern, wanted, threads, checkpoint).hits(Scope(named, workspace, cursor.job, cursor.line))
-        if request.is_tally:
-            return replace(tally((hit.text for _, hit in hits), request), dropped_bytes=dropped)
-        return replace(_page(hits, request, pattern), dropped_bytes=dropped)
+        return result_of(hits, request, pattern, dropped)
+
+
+def result_of(
+    hits: Iterator[tuple[Log, Hit]], request: requests.Search, pattern: Pattern, dropped_bytes: int
+) -> SearchResult | Count | Groups:
+    if request.is_tally:
+        return replace(tally((hit.text for _, hit in hits), request), dropped_bytes=dropped_bytes)
+    return replace(_page(hits, request, pattern), dropped_bytes=dropped_bytes)
 
 
 def pattern_for(request: requests.Search) -> Pattern:
@@ -64,7 +72,7 @@ def pattern_for(request: requests.Search) -> Pattern:
 
 def searched_bytes(db: Database, request: requests.Search, workspace: str | None) -> int:
     if request.job:
-        return sum(Log(db, records.resolve(db, job, workspace)).tip.size for job in request.job)
+        return sum(Log.of(db, records.resolve(db, job, workspace)).tip.size for job in request.job)
     return int(_SIZE.value(db, workspace=storable(workspace)))
 
 

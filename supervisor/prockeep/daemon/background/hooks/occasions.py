@@ -103,7 +103,7 @@ class LineOccasions:
         return self._found
 
     async def _catch_up(self, position: int) -> None:
-        log = Log(self._store.db, self._job)
+        log = Log.of(self._store.db, self._job)
         if self._offset is None:
             self._offset = log.offset_of_line(position + 1)
         while self._offset < log.tip.size:
@@ -111,7 +111,7 @@ class LineOccasions:
 
     def _scan(self, db: Database, offset: int, position: int) -> int:
         """Look at whole lines for a while, and return where to go on."""
-        log, stop_at = Log(db, self._job), time.monotonic() + _SCAN_S
+        log, stop_at = Log.of(db, self._job), time.monotonic() + _SCAN_S
         for block in blocks(piece for piece in log.pieces(offset) if piece.form is not Form.UNFINISHED):
             first, last = block.pieces[0], block.pieces[-1]
             indexes = list(self._pattern.matching_lines(block.text))

@@ -126,4 +126,4 @@ def _last_lines(db: Database, job: int, attempt: object) -> str:
     """Give the end of the output since an attempt began. One that could not start has none."""
     if not isinstance(attempt, int):
         return ""
-    return tail_text(Log(db, job), journal.start_of_attempt(db, job, attempt), MOST_LINES)
+    return tail_text(Log.of(db, job), journal.start_of_attempt(db, job, attempt), MOST_LINES)

@@ -1,0 +1,173 @@
+"""Taking a secret out of everything that a home has stored."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+from prockeep.client.admin.spools import spool_parts, unstored_parts
+from prockeep.client.admin.supervisor import held_off
+from prockeep.client.session import Session
+from prockeep.daemon.jobs.files import JobFiles
+from prockeep.masking.discovery import SHORTEST_SECRET, spellings
+from prockeep.masking.finder import UNNAMED, SecretFinder
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.jobs import job_id
+from prockeep.model.options import input_bytes
+from prockeep.model.replies import Redacted
+from prockeep.store.db.connections import explain, open_reader, open_writer
+from prockeep.store.db.schema import revision_of
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal, shipments
+from prockeep.store.maintenance.redaction.database import Redaction, active_jobs, erase_old_bytes, jobs_changed_since
+from prockeep.store.maintenance.redaction.output import redact_parts
+from prockeep.text.redaction import Redactor
+
+_COPY = re.compile(r"prockeep\.db\.(backup-\d+|damaged-\w+)")
+_UNFINISHED_COPY = re.compile(r"prockeep\.db\.(backup-\d+\.partial|repaired|patched)(-\w+)?")
+_PLAIN_FILE = re.compile(r"supervisor\.log(\.\d+)?|.*\.damaged")
+_BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
+
+
+def finder_of_given(value: str | None, finds_tokens: bool) -> SecretFinder:
+    """Make a finder for each line of a value. No error here may quote it."""
+    if value and "\0" in value:
+        raise bad_argument("the value is not UTF-8 text", "save it as UTF-8, or type it at the prompt")
+    lines = [line.strip() for line in (value or "").removeprefix("\ufeff").splitlines()]
+    values = [line for line in lines if len(line) >= SHORTEST_SECRET and not line.startswith("-----")]
+    if not values and any(lines):
+        message = f"the value has under {SHORTEST_SECRET} characters, so it would also match ordinary output"
+        raise bad_argument(message, "give it with the text around it, or `rm` the jobs that printed it")
+    if not (values or finds_tokens):
+        raise bad_argument("there is nothing to redact", "give the value on stdin, or pass `detect`")
+    return SecretFinder({input_bytes(each): UNNAMED for line in values for each in spellings(line)}, finds_tokens)
+
+
+def redact(session: Session, request: requests.Redact) -> Redacted:
+    session.check_is_here("redact")
+    if session.db:
+        hint = "make a redacted copy with `export --redact`"
+        raise ProckeepError("read_only", f"{session.db} is only a file, which prockeep never changes", hint)
+    work = _HomeRedaction(session, finder_of_given(request.value, request.detect), request.dry_run)
+    if os.path.isdir(session.home.live):
+        work.run()
+    return work.result()
+
+
+class _HomeRedaction:
+    def __init__(self, session: Session, finder: SecretFinder, is_dry: bool) -> None:
+        self._session = session
+        self._home = session.home
+        self._redactor = Redactor(finder)
+        self._is_dry = is_dry
+        self._jobs: set[int] = set()
+        self._needed_by: set[int] = set()
+        self._files: list[str] = []
+        self._warnings: list[str] = []
+
+    def run(self) -> None:
+        """The long search and the copies need no lock, so the supervisor is away only for the changes."""
+        for path in self._named(_COPY):
+            self._redact_copy(path)
+        suspects, last_event = self._search(self._redactor if self._is_dry else Redactor(self._redactor.finder))
+        with nullcontext() if self._is_dry else held_off(self._session):
+            if not self._is_dry:
+                self._change(suspects, last_event)
+            for path in self._named(_PLAIN_FILE):
+                self._redact_plain(path)
+        self._warn_of_remains()
+
+    def result(self) -> Redacted:
+        jobs = list(map(job_id, sorted(self._jobs)))
+        return Redacted(self._is_dry, self._redactor.count, jobs, self._files, self._warnings)
+
+    def _search(self, redactor: Redactor) -> tuple[set[int], int]:
+        """Find the jobs that hold the secret or may print it, and the last event before the search."""
+        if not os.path.exists(self._home.database):
+            return set(), 0
+        with _opened(self._home.database, writable=False) as db:
+            last_event, active = journal.last_event(db), active_jobs(db)
+            self._pass_over(db, redactor, None, is_dry=True)
+            if shipments.has_sent_any(db, self._jobs):
+                self._warnings.append("what was already sent to the fleet is unchanged; delete it there")
+        return self._jobs | active, last_event
+
+    def _change(self, suspects: set[int], last_event: int) -> None:
+        if os.path.exists(self._home.database):
+            with _opened(self._home.database, writable=True, wal=True) as db:
+                self._pass_over(db, self._redactor, suspects | jobs_changed_since(db, last_event), is_dry=False)
+                self._session.progress("erasing old pages", 0, 0)
+                erase_old_bytes(db)
+        for folder in filter(Path.is_dir, Path(self._home.live).iterdir()):  # what is both stored and still spooled
+            redact_parts(spool_parts(str(folder)), Redactor(self._redactor.finder), is_dry=False)
+        for path in self._named(_UNFINISHED_COPY):
+            path.unlink(missing_ok=True)
+
+    def _pass_over(self, db: Database, redactor: Redactor, jobs: set[int] | None, is_dry: bool) -> None:
+        files = JobFiles(self._home, owns_home=lambda: False)
+        unstored = partial(unstored_parts, self._home, files.survey())
+        work = Redaction(db, redactor, self._session.progress, is_dry, active_jobs(db) | files.kept, unstored)
+        work.run(jobs)
+        self._jobs, self._needed_by = work.found_in, work.needed_by
+
+    def _redact_copy(self, path: Path) -> None:
+        try:
+            with _opened(str(path), writable=not self._is_dry) as db:
+                (work := Redaction(db, Redactor(self._redactor.finder), self._session.progress, self._is_dry)).run()
+                if not self._is_dry:
+                    erase_old_bytes(db)
+            self._files += [str(path)] if work.found_in else []
+        except ProckeepError as error:
+            self._warnings.append(f"{error.message}; it may hold the secret, so delete it")
+
+    def _redact_plain(self, path: Path) -> None:
+        with suppress(FileNotFoundError), open(path, "r+b") as file:
+            if (new := Redactor(self._redactor.finder).raw(old := file.read())) != old:
+                self._files.append(str(path))
+                if not self._is_dry:
+                    file.seek(0)
+                    file.write(new)
+
+    def _warn_of_remains(self) -> None:
+        """Look at every file once more, so that no copy stays unmentioned."""
+        live, finder = Path(self._home.live), self._redactor.finder
+        paths = live.glob("*.json") if self._is_dry else Path(self._home.path).rglob("*")
+        holding = [path for path in sorted(paths) if _holds_any(path, finder)]
+        of_jobs = {path: re.match(r"j(\d+)\.", str(path.relative_to(live))) for path in holding if live in path.parents}
+        if jobs := sorted(self._needed_by | {int(found[1]) for found in of_jobs.values() if found}):
+            names = ", ".join(map(job_id, jobs))
+            self._warnings.append(f"{names} may run again, and so must keep it; `stop` that, and redact once more")
+        for path in holding:
+            if path.name.startswith("schedule-"):
+                self._warnings.append("a schedule keeps it for its next run; take that `down`, and redact once more")
+            elif not (of_jobs.get(path) or (self._needed_by and path.name.startswith("prockeep.db"))):
+                self._warnings.append(f"{path} still holds it")
+
+    def _named(self, pattern: re.Pattern[str]) -> list[Path]:
+        return sorted(path for path in Path(self._home.path).iterdir() if pattern.fullmatch(path.name))
+
+
+@contextmanager
+def _opened(path: str, writable: bool, wal: bool = False) -> Iterator[Database]:
+    try:
+        with closing(open_writer(path, wal) if writable else open_reader(path, leave_no_trace=True)) as db:
+            if not revision_of(db, path):
+                raise ProckeepError("bad_database", f"{path} has no tables", "run `prockeep repair`")
+            yield db
+    except Exception as error:
+        raise explain(error, path) or error from None
+
+
+def _holds_any(path: Path, finder: SecretFinder) -> bool:
+    if not path.is_file() or path.name.endswith(("-shm", ".lock", ".toml")):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        before = b""
+        while block := file.read(_BLOCK_BYTES):
+            if finder.spans(before + block):
+                return True
+            before = block[-_OVERLAP_BYTES:]
+    return False

@@ -1,0 +1,1 @@
+"""When history is sent to the fleet."""

@@ -1,0 +1,122 @@
+"""`fleet status` and `fleet flush`."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from prockeep.config.fleet import OPENSEARCH, OTLP
+from prockeep.config.settings import SettingsFile
+from prockeep.daemon.background.shipping.shipper import Shipper
+from prockeep.daemon.call import Call
+from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.lifetime import Lifetime
+from prockeep.fleet.access import own_variables
+from prockeep.fleet.failures import check_libraries
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
+from prockeep.model.replies import FleetStatus, SinkStatus
+from prockeep.model.units import format_size, format_time
+from prockeep.store.jobs import shipments
+from prockeep.store.jobs.shipments import HighWater
+
+_PATIENCE_S = 60.0  # without progress, for a flush that has no max_wait
+_STORING_S = 10.0
+_LOOK_EVERY_S = 1.0
+
+
+class Shipping:
+    def __init__(
+        self, jobs: JobTable, store: Store, settings: SettingsFile, lifetime: Lifetime, feed: EventFeed
+    ) -> None:
+        self.shippers = [Shipper(sink, store, settings, feed, lifetime.end_if_upgraded) for sink in (OTLP, OPENSEARCH)]
+        self._jobs = jobs
+        self._store = store
+        self._settings = settings
+
+    def close(self) -> None:
+        for shipper in self.shippers:
+            shipper.close()
+
+    async def status(self, call: Call, request: requests.Request) -> FleetStatus:
+        sinks, settings = [await self._status_of(each) for each in self._in_use()], self._settings.current.fleet
+        return FleetStatus(settings.host_name, settings.output, sinks)
+
+    async def flush(self, call: Call, request: requests.FleetFlush) -> FleetStatus:
+        shippers = self._in_use()
+        await self._store_live_output(min(_STORING_S, call.deadline.allowance()))
+        mark = await self._store.read(shipments.high_water)
+        problems = await asyncio.gather(*(self._deliver(each, mark, call, request) for each in shippers))
+        if problem := next(filter(None, problems), None):
+            message = "; ".join(each.message for each in problems if each)
+            raise ProckeepError("not_delivered", message, problem.hint)
+        return await self.status(call, request)
+
+    def _in_use(self) -> list[Shipper]:
+        if not (shippers := [each for each in self.shippers if each.is_on]):
+            hint = "set `otlp` or `opensearch` under [fleet] in the settings; `otlp = true` uses OTLP's variables"
+            raise ProckeepError("fleet_off", "this home sends nothing to a fleet", hint)
+        for shipper in shippers:
+            check_libraries(shipper.sink)
+        return shippers
+
+    async def _store_live_output(self, seconds: float) -> None:
+        attempts = filter(None, map(self._jobs.attempt, self._jobs.runners))
+        with suppress(TimeoutError):  # a keeper may be frozen
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*(each.output.catch_up(in_full=True) for each in attempts), return_exceptions=True)
+
+    async def _deliver(
+        self, shipper: Shipper, mark: HighWater, call: Call, request: requests.FleetFlush
+    ) -> ProckeepError | None:
+        shipper.variables = shipper.variables | own_variables(call.inherited.environment)
+        shipper.waiting_flushes += 1
+        try:
+            shipper.hurry()
+            has_arrived = await self._await_arrival(shipper, mark, call, is_patient=request.max_wait is not None)
+        finally:
+            shipper.waiting_flushes -= 1
+        if not has_arrived:
+            return await self._undelivered(shipper)
+        await call.deadline.or_none(shipper.publish())
+        rejected, shipper.rejected = shipper.rejected, 0
+        if rejected and shipper.last_error:
+            message = f"{shipper.sink} lacks {rejected:,} records for good: {shipper.last_error[0]}"
+            return ProckeepError("not_delivered", message, "all else has arrived; see the server's log")
+        return None
+
+    async def _await_arrival(self, shipper: Shipper, mark: HighWater, call: Call, is_patient: bool) -> bool:
+        began, output = time.monotonic(), self._settings.current.fleet.output
+        while not await self._store.read(partial(shipments.has_reached, sink=shipper.sink, output=output, mark=mark)):
+            is_stuck = not is_patient and time.monotonic() - max(began, shipper.progress_at) > _PATIENCE_S
+            if is_stuck or shipper.is_refused or call.deadline.has_passed or not shipper.is_on:
+                return False
+            call.progress("delivering", 0, 0)
+            await shipper.next_step(min(_LOOK_EVERY_S, call.deadline.left))
+        return True
+
+    async def _undelivered(self, shipper: Shipper) -> ProckeepError:
+        status, failure = await self._status_of(shipper), shipper.failure
+        waiting = f"{status.pending_events:,} events and {format_size(status.pending_bytes)} of output"
+        message = f"{shipper.sink} still lacks {waiting}" + (f": {failure.message}" if failure else "")
+        return ProckeepError("not_delivered", message, failure.hint if failure else "sending goes on; flush again")
+
+    async def _status_of(self, shipper: Shipper) -> SinkStatus:
+        settings, sink = self._settings.current.fleet, shipper.sink
+        backlog = await self._store.read(partial(shipments.backlog, sink=sink, output=settings.output))
+        state = "refused" if shipper.is_refused else "retrying" if shipper.failure else "sending"
+        error, error_at = shipper.last_error or (None, None)
+        return SinkStatus(
+            name=sink,
+            address=settings.shown_address(sink),
+            state=state if backlog.events or backlog.jobs else "delivered",
+            lag_s=round(max(0.0, time.time() - backlog.since), 3) if backlog.since else 0.0,
+            pending_events=backlog.events,
+            pending_jobs=backlog.jobs,
+            pending_bytes=backlog.bytes,
+            last_error=error,
+            last_error_at=format_time(error_at) if error_at else None,
+            **shipments.losses(self._store.db, sink)._asdict(),
+        )

@@ -1,0 +1,65 @@
+"""The credentials and certificates with which the fleet's servers are reached."""
+
+import os
+import ssl
+from base64 import b64encode
+from collections.abc import Mapping
+from urllib.parse import unquote, urlsplit
+
+from prockeep.config.env_files import read_env_file
+from prockeep.config.fleet import FleetSettings
+from prockeep.model.errors import ProckeepError
+from prockeep.model.options import input_bytes
+from prockeep.text.printable import one_line, shortened
+
+VARIABLE_PREFIXES = ("OTEL_", "PROCKEEP_OPENSEARCH_")
+
+_LONGEST_QUOTE = 200
+
+
+class Access:
+    def __init__(self, settings: FleetSettings, environment: Mapping[str, str]) -> None:
+        """The file is read each time, so that a credential can be rotated there."""
+        self.settings = settings
+        from_file = read_env_file(settings.credentials_file, {}) if settings.credentials_file else {}
+        self.variables = {name: value for name, value in {**environment, **from_file}.items() if value}
+        self._credentials: set[str] = set()
+
+    def header(self, name: str, value: str) -> dict[str, str]:
+        """Check a header that holds a credential, since a library's own complaint would quote it."""
+        if not (name + value).isascii() or not (name + value).isprintable() or not name or set(name) & set(": "):
+            message = "a credential or a header for the fleet holds a character that HTTP does not allow"
+            raise ProckeepError("bad_config", message, "check it for line ends and for letters outside ASCII")
+        self._credentials |= {value, value.rpartition(" ")[2]}
+        return {name.lower(): value}
+
+    def basic_header(self, user: str, password: str) -> dict[str, str]:
+        self._credentials.add(password)
+        return self.header("authorization", f"Basic {b64encode(input_bytes(f'{user}:{password}')).decode()}")
+
+    def header_from_address(self, address: str) -> dict[str, str]:
+        parts = urlsplit(address)
+        self._credentials |= {each.partition("=")[2] for each in parts.query.split("&")}
+        return self.basic_header(unquote(parts.username), unquote(parts.password or "")) if parts.username else {}
+
+    def tls(self, ca_file: str | None = None, certificate: str | None = None, key: str | None = None) -> ssl.SSLContext:
+        path = self.settings.ca_file or ca_file
+        try:
+            context = ssl.create_default_context(cafile=path)
+            if path := certificate:
+                context.load_cert_chain(certificate, key, password="")  # never a prompt
+        except OSError as error:
+            hint = "give the path of a file in PEM format"
+            raise ProckeepError("bad_config", f"cannot load {path}: {error.strerror}", hint) from None
+        return context
+
+    def quote(self, said: object) -> str:
+        """Give what a server or a library said, less any credential that it repeats."""
+        text = str(said)
+        for credential in sorted(filter(None, self._credentials), key=len, reverse=True):
+            text = text.replace(credential, "[masked]")
+        return shortened(one_line(text), _LONGEST_QUOTE)
+
+
+def own_variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if name.startswith(VARIABLE_PREFIXES)}

@@ -1,0 +1,1 @@
+"""History in OpenSearch: its documents, writing them, and queries on them."""

@@ -1,0 +1,105 @@
+"""Search in the fleet. OpenSearch only narrows the documents down; prockeep's own patterns then pick the lines."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from prockeep.fleet.opensearch.chunks import FleetChunks, log_of, passing
+from prockeep.fleet.opensearch.cluster import Cluster, Json, all_of, any_of, equal, within
+from prockeep.fleet.opensearch.directory import NEWEST_FIRST, JobDirectory
+from prockeep.fleet.opensearch.documents import CHUNK_FIELDS, packed_from_document
+from prockeep.model import requests
+from prockeep.model.cursors import SearchCursor
+from prockeep.model.jobs import job_id
+from prockeep.model.replies import Count, Groups, SearchResult
+from prockeep.model.values import replace
+from prockeep.store.output.assembly import Tip
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
+from prockeep.store.search.candidates import Stretch
+from prockeep.store.search.matching import Checkpoint, Hit, LineMatcher
+from prockeep.store.search.search import pattern_for, result_of
+from prockeep.text.literals import Required
+
+_SHORTEST_RUN, _LONGEST_RUN = 3, 40  # it indexes trigrams, and limits the clauses of a query
+_MOST_CLAUSES, _MOST_ALTERNATIVES = 3, 6
+_ENDLESS = Tip(size=1 << 60, lines=1 << 60)  # the documents say where a log ends
+
+
+class FleetSearch:
+    def __init__(
+        self, cluster: Cluster, directory: JobDirectory, request: requests.Search, checkpoint: Checkpoint
+    ) -> None:
+        self._cluster = cluster
+        self._directory = directory
+        self._request = request
+        self._pattern = pattern_for(request)
+        self._wanted = Filter.of(request.stream, request.since, request.until_time)
+        self._matcher = LineMatcher(self._pattern, self._wanted, checkpoint)
+        self._cursor = SearchCursor.parse(request.cursor) if request.cursor else None
+        self._seen: dict[str, tuple[str, str]] = {}  # the uid and the reference of each job with a match
+
+    def result(self) -> SearchResult | Count | Groups:
+        named = {job.uid: job for job in map(self._directory.resolve, self._request.job)}
+        scope: list[Json] = [{"terms": {"uid": list(named)}}] if named else self._directory.scope
+        dropped = sum(log_of(self._cluster, job).dropped() for job in named.values()) if named else self._missing(scope)
+        result = result_of(self._hits(scope), self._request, self._pattern, dropped)
+        if not isinstance(result, SearchResult):
+            return result
+        names = self._directory.names(self._seen.values())
+        return replace(result, matches=[replace(each, job=names[self._seen[each.job][0]]) for each in result.matches])
+
+    def _missing(self, scope: list[Json]) -> int:
+        """Count the bytes that were meant to be here and are not, as when an index has been deleted."""
+        cluster, indexes = self._cluster, self._cluster.indexes
+        return max(
+            0, cluster.total(indexes.jobs, scope, "expected_bytes") - cluster.total(indexes.output, scope, "size")
+        )
+
+    def _hits(self, scope: list[Json]) -> Iterator[tuple[Log, Hit]]:
+        """Each log has its job's rank as its number, which is what a cursor then holds."""
+        filters = [*scope, *passing(self._wanted), *_containing(self._pattern.required), *self._after_cursor()]
+        order, fields = [*NEWEST_FIRST, {"start": "asc"}], ["rank", "uid", "reference", *CHUNK_FIELDS]
+        found = self._cluster.documents(self._cluster.indexes.output, filters, order, fields)
+        for (rank, uid, reference), sources in groupby(
+            found, lambda each: (each["rank"], each["uid"], each["reference"])
+        ):
+            chunks = FleetChunks(self._cluster, uid)
+            log = Log(rank, _ENDLESS, True, [], chunks)
+            after_line = self._cursor.line if self._cursor and self._cursor.job == rank else 0
+            for hit in self._matcher.hits(log, _stretches(rank, sources, chunks), after_line):
+                if not self._request.is_tally:
+                    self._seen[job_id(rank)] = uid, reference
+                yield log, hit
+
+    def _after_cursor(self) -> list[Json]:
+        if not (cursor := self._cursor):
+            return []
+        rest_of_job = all_of([equal("rank", cursor.job), within("next_line", gt=cursor.line)])
+        return [any_of(within("rank", lt=cursor.job), rest_of_job)]
+
+
+def _stretches(rank: int, sources: Iterator[Json], chunks: FleetChunks) -> Iterator[Stretch]:
+    for packed in map(packed_from_document, sources):
+        chunks.at_hand = packed
+        yield Stretch(rank, packed.chunk.start, packed.chunk.end)
+
+
+def _containing(required: Required) -> list[Json]:
+    """Ask for the literals that every match must contain, as far as that is sure to lose no match."""
+    clauses = [list(map(_plain_run, clause)) for clause in required if len(clause) <= _MOST_ALTERNATIVES]
+    useful = sorted(
+        (each for each in clauses if min(map(len, each)) >= _SHORTEST_RUN), key=lambda each: -min(map(len, each))
+    )
+    filters = [any_of(*({"wildcard": {"text": f"*{run}*"}} for run in clause)) for clause in useful[:_MOST_CLAUSES]]
+    return [any_of(equal("must_scan", True), all_of(filters))] if filters else []
+
+
+def _plain_run(literal: str) -> str:
+    """Take the longest part that holds none of a wildcard's own characters, and that both sides lower alike."""
+
+    def is_plain(character: str) -> bool:
+        is_simple = character.lower() == character.casefold() and character not in "*?\\İı"
+        return is_simple and character.isprintable() and character <= "\uffff"
+
+    runs = ("".join(run) for plain, run in groupby(literal, is_plain) if plain)
+    return "".join(map(str.lower, max(runs, key=len, default="")[:_LONGEST_RUN]))

@@ -1,0 +1,1 @@
+"""Recognising secrets. Keepers use it, so it imports little."""

@@ -1,0 +1,186 @@
+"""What each of the fleet's sinks has been sent, and what waits for it.
+
+A sink is a subscriber to the events. Sending an event opens its job's shipment, which then carries the job's record and
+its output, and closes once the job is over and all of that has gone.
+"""
+
+import json
+import math
+from collections.abc import Iterable
+from contextlib import closing
+from typing import NamedTuple
+
+from sqlalchemy import case, func, insert, select, text, union, update
+from sqlalchemy.dialects import sqlite
+
+from prockeep.store.db.statements import Database, Statement, all_given, constant, given, given_list, has_table
+from prockeep.store.db.tables import chunks, events, jobs, logs, shipments, shipping_losses
+from prockeep.store.jobs import subscribers
+
+_OF_SINK = shipments.c.sink == given("to")
+_IS_OPEN = shipments.c.is_open == constant(1)
+_SENT = func.coalesce(shipments.c.sent, 0)
+_HAS_FAILED = (jobs.c.failed == 1) | (jobs.c.crashes > 0) | (_SENT > 0)
+_SENDS_OUTPUT = (given("output") == "all") | ((given("output") == "failed") & _HAS_FAILED)
+_HAS_NEW_OUTPUT = _SENDS_OUTPUT & (logs.c.size > _SENT)
+
+_LAST_EVENT_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'events'"))
+_DUE = Statement(
+    select(shipments.c.job, shipments.c.sent, shipments.c.version, shipments.c.due_event, _SENDS_OUTPUT)
+    .select_from(shipments.join(jobs).join(logs))
+    .where(_OF_SINK, _IS_OPEN, shipments.c.due_event.is_not(None) | (jobs.c.active == 0) | _HAS_NEW_OUTPUT)
+    .order_by(shipments.c.version)
+    .limit(given("count"))
+)
+_FIRST_EVENTS = (
+    select(events.c.job, given("to"), constant(0), constant(0), func.min(events.c.id), constant(1))
+    .where(events.c.id > given("after"), events.c.id <= given("upto"))
+    .group_by(events.c.job)
+)
+_ADD = sqlite.insert(shipments).from_select(shipments.c.keys(), _FIRST_EVENTS)
+_OPEN = Statement(
+    _ADD.on_conflict_do_update(
+        set_={"is_open": constant(1), "due_event": func.coalesce(shipments.c.due_event, _ADD.excluded.due_event)}
+    )
+)
+_SAVE = Statement(
+    update(shipments)
+    .where(_OF_SINK, shipments.c.job == given("of"))
+    .values(due_event=None, **all_given(["sent", "version", "is_open"]))
+)
+_ANY_SENT = Statement(select(shipments.c.job).where(shipments.c.job.in_(given_list("jobs"))))
+
+_LOSSES = Statement(select(shipping_losses).where(shipping_losses.c.sink == given("to")))
+_ALL_LOSSES = Statement(select(shipping_losses))
+_SAVE_LOSSES = Statement(insert(shipping_losses).prefix_with("OR REPLACE").values(all_given(shipping_losses.c.keys())))
+
+_IS_PENDING = (events.c.id > given("after"), events.c.id <= given("upto"))
+_PENDING_EVENTS = Statement(select(func.count(), func.min(events.c.time)).where(*_IS_PENDING))
+_ACTIVE_SIZES = Statement(select(logs.c.job, logs.c.size).join(jobs).where(jobs.c.active == constant(1)))
+_UNFINISHED = union(select(events.c.job).where(*_IS_PENDING), select(shipments.c.job).where(_OF_SINK, _IS_OPEN))
+_NEXT_CHUNK_AT = (
+    select(func.max(chunks.c.first_time, func.coalesce(shipments.c.version, 0) / 1e6 * (chunks.c.start < _SENT)))
+    .where(chunks.c.job == jobs.c.id, chunks.c.start + chunks.c.size > _SENT)
+    .order_by(chunks.c.start)
+    .limit(1)
+    .scalar_subquery()
+)
+_JOBS = jobs.join(logs).outerjoin(shipments, (shipments.c.job == jobs.c.id) & _OF_SINK)
+_PENDING_JOBS = Statement(
+    select(
+        func.total(_HAS_NEW_OUTPUT | shipments.c.due_event.is_not(None) | shipments.c.job.is_(None)),
+        func.total(case((_HAS_NEW_OUTPUT, logs.c.size - _SENT))),
+        func.min(case((_HAS_NEW_OUTPUT, _NEXT_CHUNK_AT))),
+    )
+    .select_from(_JOBS)
+    .where(jobs.c.id.in_(_UNFINISHED))
+)
+_WAITING = Statement(
+    select(shipments.c.job, shipments.c.sent, shipments.c.due_event, _HAS_NEW_OUTPUT)
+    .select_from(shipments.join(jobs).join(logs))
+    .where(_OF_SINK, _IS_OPEN, shipments.c.job <= given("last_job"))
+    .where((shipments.c.due_event <= given("event")) | _HAS_NEW_OUTPUT)
+)
+_LAST_JOB = Statement(select(func.max(jobs.c.id)))
+
+
+class Shipment(NamedTuple):
+    job: int
+    sent: int
+    version: int
+    due_event: int | None
+    sends_output: bool
+
+
+class Losses(NamedTuple):
+    dropped_events: int = 0
+    dropped_bytes: int = 0
+    rejected: int = 0
+
+
+class Backlog(NamedTuple):
+    events: int
+    jobs: int
+    bytes: int
+    since: float | None
+
+
+class HighWater(NamedTuple):
+    """All that had happened at some moment. Jobs that go on printing cannot keep a flush waiting."""
+
+    event: int
+    last_job: int
+    sizes: dict[int, int]  # of the jobs that were active
+
+
+def last_event_id(db: Database) -> int:
+    """Unlike `journal.last_event`, this also counts events that have been deleted."""
+    return int(_LAST_EVENT_ID.value(db) or 0)
+
+
+def begin(db: Database, sink: str) -> None:
+    if not _LOSSES.row(db, to=sink):
+        _SAVE_LOSSES.run(db, sink=sink, first_event=last_event_id(db) + 1, **Losses()._asdict())
+
+
+def has_work(db: Database, sink: str, output: str) -> bool:
+    return subscribers.position(db, sink) < last_event_id(db) or bool(due(db, sink, output, 1))
+
+
+def due(db: Database, sink: str, output: str, count: int) -> list[Shipment]:
+    """List the shipments that have something to carry. The one that has waited longest comes first."""
+    return [Shipment._make(row) for row in _DUE.rows(db, to=sink, output=output, count=count)]
+
+
+def note_events_sent(db: Database, sink: str, sent: list[int], upto: int) -> None:
+    """Move past an event id. Ids have no holes, so each one that was not sent has been deleted."""
+    after = subscribers.position(db, sink)
+    first = max(after + 1, _LOSSES.rows(db, to=sink)[0]["first_event"])
+    add_losses(db, sink, Losses(dropped_events=max(0, upto + 1 - first) - sum(each >= first for each in sent)))
+    _OPEN.run(db, to=sink, after=after, upto=upto)
+    subscribers.advance(db, sink, upto)
+
+
+def note_job_sent(db: Database, sink: str, job: int, sent: int, version: int, is_open: bool) -> None:
+    _SAVE.run(db, to=sink, of=job, sent=sent, version=version, is_open=is_open)
+
+
+def losses(db: Database, sink: str) -> Losses:
+    row = _LOSSES.row(db, to=sink)
+    return Losses._make(row[name] for name in Losses._fields) if row else Losses()
+
+
+def add_losses(db: Database, sink: str, new: Losses) -> None:
+    if any(new):
+        row = dict(_LOSSES.rows(db, to=sink)[0])
+        _SAVE_LOSSES.run(db, **row | {name: row[name] + count for name, count in new._asdict().items()})
+
+
+def copy_losses(source: Database, target: Database) -> None:
+    for row in _ALL_LOSSES.rows(source):
+        _SAVE_LOSSES.run(target, **dict(row))
+
+
+def backlog(db: Database, sink: str, output: str) -> Backlog:
+    pending = {"after": subscribers.position(db, sink), "upto": last_event_id(db)}
+    event_count, event_at = _PENDING_EVENTS.rows(db, **pending)[0]
+    job_count, size, output_at = _PENDING_JOBS.rows(db, to=sink, output=output, **pending)[0]
+    return Backlog(event_count, int(job_count), int(size), min(filter(None, (event_at, output_at)), default=None))
+
+
+def high_water(db: Database) -> HighWater:
+    return HighWater(last_event_id(db), _LAST_JOB.value(db) or 0, dict(map(tuple, _ACTIVE_SIZES.rows(db))))
+
+
+def has_reached(db: Database, sink: str, output: str, mark: HighWater) -> bool:
+    if subscribers.position(db, sink) < mark.event:
+        return False
+    with closing(_WAITING.run(db, to=sink, output=output, event=mark.event, last_job=mark.last_job)) as rows:
+        return not any(
+            (due_event and due_event <= mark.event) or (has_new_output and sent < mark.sizes.get(job, math.inf))
+            for job, sent, due_event, has_new_output in rows
+        )
+
+
+def has_sent_any(db: Database, chosen: Iterable[int]) -> bool:
+    return has_table(db, shipments) and bool(_ANY_SENT.rows(db, jobs=json.dumps(list(chosen))))

@@ -1,0 +1,1 @@
+"""Taking secrets out of a database of any released schema, since backups are redacted too."""
