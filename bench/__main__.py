@@ -1,4 +1,4 @@
-"""Print the benchmark's table, in Markdown. It takes about fifteen minutes, and 3 GB of temporary files."""
+"""Print the benchmark's table, in Markdown. It takes about half an hour, and 6 GB of temporary files."""
 
 import argparse
 import os
@@ -6,13 +6,23 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, chatty, growth, history, replies
+from bench import calls, capture, chatty, fleet, growth, history, replies
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(capture.capture, capture.flood, chatty.chatty, calls.calls, calls.cold, calls.idle, calls.workspaces),
+        *(
+            capture.capture,
+            capture.flood,
+            capture.masking,
+            chatty.chatty,
+            calls.calls,
+            calls.cold,
+            calls.idle,
+            calls.workspaces,
+        ),
         *(history.search, history.size, growth.growth, growth.readers, replies.replies, replies.digest),
+        *(fleet.outage, fleet.opensearch),
     )
 }
 

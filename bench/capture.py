@@ -1,6 +1,8 @@
 """What capture costs the job that prints, and everyone else."""
 
+import random
 import statistics
+import string
 import subprocess
 import time
 from collections.abc import Callable
@@ -59,6 +61,35 @@ def capture(folder: Path) -> None:
             compare(f"Peer {name}, 200 MB log: the child's own run time", run_time(), "through `cat`", baseline)
             listing, bare = medians(10, lambda: quietly(peer.listing), lambda: quietly([found("python"), "-c", "pass"]))
             compare(f"Peer {name}: its own list of jobs", listing, "`python -c pass`", bare)
+
+
+def masking(folder: Path) -> None:
+    rng = random.Random(1)
+    alphabets = (string.hexdigits[:16], string.ascii_letters + string.digits)  # the first looks like the log's ids
+    env = {f"KEY_{n}_SECRET": "".join(rng.choices(alphabets[n % 2], k=rng.randint(16, 48))) for n in range(50)}
+    log = write_log(folder / "plain.log", 200_000_000)
+    with open(log, "a") as file:
+        file.writelines(f"{value}\n" for value in env.values())
+    commands = {
+        "200 MB log": f"cat {log}",
+        "20 MB, one write a line": f"tail -c 20000000 {log} | grep --line-buffered ''",
+    }
+    for what, command in commands.items():
+        script, run_time = _self_timed(folder, command)
+        with scratch_client() as client:
+
+            def run(mask: bool, script: Path = script, run_time: Callable[[], float] = run_time) -> tuple[float, float]:
+                began = time.perf_counter()
+                reply = client.run(["sh", script], env=env, mask=mask)
+                times = time.perf_counter() - began, run_time()
+                assert ("[masked KEY_49_SECRET]" in reply.output) == mask
+                client.rm(reply.job.id)
+                return times
+
+            rounds = [(*run(False), *run(True)) for _ in range(7)]
+        plain, plain_own, masked, masked_own = map(statistics.median, zip(*rounds, strict=True))
+        compare(f"{what}, 50 secrets: until stored and searchable", masked, "without `mask`", plain)
+        compare(f"{what}, 50 secrets: the child's own run time", masked_own, "without `mask`", plain_own)
 
 
 def flood(folder: Path) -> None:

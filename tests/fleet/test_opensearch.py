@@ -115,7 +115,7 @@ def test_a_search_text_is_only_text_and_finds_what_the_local_one_does(past, clie
         assert same("search", text, ignore_case=True)["matches"], text
     for text in ("mixed", "a*c", "10%", "no such text", "x" * 9000 + "q", "wild\naXb"):
         assert not same("search", text)["matches"], text
-    for regex in (r"Value\w+: (the|a) cause", r"(?i)istanbul|MIXED", r"^\W+$", r"took 99\dms"):
+    for regex in (r"Value\w+: (the|a) cause", r"(?i)istanbul|MIXED", r"^\D{3}$|\d\d%", r"took 99\dms"):
         assert same("search", regex, mode="regex", context=2)["matches"], regex
     same("search", "step 2*ms*", "j2", mode="glob"), same("search", "to", stream="stderr")
     assert same("search", where=["status>=500"], count=True)["count"]
@@ -155,7 +155,7 @@ def test_the_cli_and_mcp(past, cli, brief_mcp, mcp):
     assert "HOST/j2" in cli("--fleet", "why", "j2", status=2).err and "fleet" in cli("why", "a/j2", status=2).err
     assert brief_mcp.text("history", fleet=True, limit=1).startswith("1 job; more with `before=a/j5`")
     assert "ValueError: the cause" in brief_mcp.text("status", job="a/j2", fleet=True)
-    assert brief_mcp.text("read", job="a/j2", fleet=True, tail=1).endswith("bad \ufffd byte\n")
+    assert brief_mcp.text("read", job="a/j2", fleet=True, tail=1).endswith("bad \ufffd byte")
     assert mcp()("search", pattern="the cause", fleet=True, host="a")["matches"][0]["job"] == "a/j2"
 
 

@@ -65,7 +65,7 @@ def test_tls_is_verified(home, tmp_path):
             with refused("fleet_refused", "not trusted"):
                 Client(fleet=True).history()
         set_fleet(home, opensearch=server.address, ca_file=authority)
-        assert (server.requests, Client(fleet=True).history().jobs) == ([], [])
+        assert not server.requests and Client(fleet=True).history().jobs == []
 
 
 def test_only_queries_go_with_fleet(home, cli):

@@ -187,18 +187,18 @@ def test_jobs_run_while_the_server_hangs_and_a_killed_supervisor_catches_up(clie
 
 
 def test_what_retention_takes_first_is_reported(client, collector, home, cli):
-    set_fleet(home, {"retention": {"max_job_size": "100kB"}}, otlp=collector.address, output="all")
+    set_fleet(home, {"retention": {"max_job_size": "20kB"}}, otlp=collector.address, output="all")
     collector.usual = Answer(401)
     client.rm(client.run("true").job.id)
-    job = client.run("seq 400000").job.id
+    client.run("seq 40000")
     client.prune()
-    dropped = client.status(job).dropped_bytes
     collector.usual = Answer()
     status = client.fleet_flush().sinks[0]
-    assert (status.dropped_bytes, status.dropped_events) == (dropped, 2) and dropped
+    dropped = len("".join(f"{number}\n" for number in set(numbers(40_000)) - set(collector.lines())))
+    assert (status.dropped_bytes, status.dropped_events) == (dropped, 3) and dropped
     assert sum(each["prockeep.dropped_bytes"] for each in collector.records("prockeep.output.gap")) == dropped
     assert all(each["body"] == str(each["prockeep.line"]) for each in collector.records())
-    assert f"gap: 2 events and {dropped:,} bytes" in cli("fleet", "status").out
+    assert f"gap: 3 events and {dropped:,} bytes" in cli("fleet", "status").out
 
 
 def test_a_flush_takes_resting_output_and_ends_beside_a_job_that_prints_on(client, collector):

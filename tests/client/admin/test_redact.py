@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -135,10 +134,10 @@ def test_a_record_is_redacted_unless_its_job_may_run_again(client, home):
     assert (client.redact(SECRET).warnings, copies_under(home, SECRET)) == ([], [])
 
 
-def test_backups_of_release_1_0_are_redacted_and_still_open(client, home, tmp_path):
+def test_backups_of_release_1_0_are_redacted_and_still_open(client, home):
     with tarfile.open(ROOT / "tests/upgrade/release_1_0/home.tar.xz") as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    shutil.copytree(tmp_path / "old/home", home)
+        archive.extractall(home, filter="data")
+    (home / "answers.json").unlink(), (home / "export.db").unlink()
     match = client.search(r"^\w[ -~]{8}", mode="regex", everywhere=True).matches[0]
     backup, value = home / "prockeep.db.backup-0001", match.text[:9]
     (home / "prockeep.db.damaged-20260101T000000").write_text("no database")

@@ -58,6 +58,7 @@ def daemon_run(session: Session, resume: bool) -> NoReturn:
 
 
 def daemon_stop(session: Session) -> Daemon:
+    session.check_is_here("daemon stop")
     if session.db:
         raise session.read_only("daemon stop")
     if os.path.isdir(session.home.path):

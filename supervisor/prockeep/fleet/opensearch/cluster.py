@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from opensearchpy import OpenSearch, exceptions
+from urllib3 import Timeout
 
 from prockeep.config.fleet import OPENSEARCH, without_credentials
 from prockeep.fleet.access import Access
@@ -14,7 +15,7 @@ from prockeep.model.errors import ProckeepError
 
 Json = dict[str, Any]
 
-_TIMEOUT_S = 25
+_TIMEOUT = Timeout(connect=3, read=25)  # for each node; MCP clients give up after a minute
 _FIRST_PAGE, _LARGEST_PAGE = 16, 500
 
 
@@ -29,7 +30,7 @@ class Cluster:
             list(map(without_credentials, nodes)),
             headers=_credentials(access),
             ssl_context=access.tls() if is_secure else None,
-            timeout=_TIMEOUT_S,
+            timeout=_TIMEOUT,
             max_retries=len(nodes) - 1,
             retry_on_timeout=True,
         )

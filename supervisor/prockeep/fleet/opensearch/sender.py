@@ -61,7 +61,7 @@ class OpenSearchSender:
     def _send(self, batch: list[Document]) -> Rejection:
         try:
             with self._cluster.asked() as client:
-                answer = client.bulk(body="".join(map(_action, batch)), timeout="20s")
+                answer = client.bulk(body="".join(map(_action, batch)))
         except ProckeepError as error:
             if error.code != "too_large":
                 raise

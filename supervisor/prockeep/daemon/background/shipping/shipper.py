@@ -33,6 +33,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_WHILE_AWAITED_S = 1.0, 60.0, 2.0
 _REQUEST_LIMIT_S = 180.0
 _WORKER_STAYS_S = 90.0  # it takes a second to start
 _EXPIRE_EVERY_S = 3600.0
+_NEEDS_MENDING = (REFUSED, "bad_config", "missing_extra")
 
 log = logging.getLogger("prockeep")
 
@@ -57,6 +58,7 @@ class Shipper:
         self._failures = 0
         self._expire_at = -math.inf
         self._has_begun = False
+        self._hurried = self._tried = self._failed = 0  # calls of `hurry`: by now, by a try, by a failed one
         for kind in (LifecycleEvent, OutputStored, JobFinished):
             feed.subscribe(kind, lambda _: self._news.ring() if self.is_on else None)
         feed.subscribe(SettingsChanged, lambda _: self._on_settings())
@@ -67,12 +69,11 @@ class Shipper:
 
     @property
     def is_refused(self) -> bool:
-        """Whether shipping cannot go on until someone mends a setting."""
-        return self.failure is not None and self.failure.code in (REFUSED, "bad_config", "missing_extra")
+        """Whether shipping cannot go on until someone mends a setting. A try from before `hurry` does not tell."""
+        return self.failure is not None and self.failure.code in _NEEDS_MENDING and self._failed == self._hurried
 
     def hurry(self) -> None:
-        if self.is_refused:
-            self.failure = None
+        self._hurried += 1
         self._news.ring()
         self._haste.ring()
 
@@ -123,6 +124,7 @@ class Shipper:
         return await self._store.read(partial(shipments.has_work, sink=self.sink, output=output))
 
     async def _send(self, step: Callable[[Courier], DeliveryReceipt | None]) -> None:
+        self._tried = self._hurried
         if not (self.is_on and (receipt := await self._in_worker(step))):
             return
         await self._store.writer.commit(receipt.store)
@@ -158,7 +160,7 @@ class Shipper:
         if not self._failures:
             log.warning("cannot ship to %s: %s", self.sink, error.message)
         self.failure, self.last_error = error, (str(error), time.time())
-        self._failures += 1
+        self._failures, self._failed = self._failures + 1, self._tried
         self._announce_step()
 
     def _announce_step(self) -> None:
