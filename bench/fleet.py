@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from pathlib import Path
 
-
 from bench.logs import write_log
 from bench.measuring import BIN, compare, medians, ms, row, scratch_client, supervisor_of, timed, workers_of
 from prockeep import Client

@@ -17,7 +17,7 @@ class Masker:
     def holds_any(self) -> bool:
         return self._given < len(self._tail)
 
-    def feed(self, data: bytes) -> bytes:
+    def feed(self, data: bytes) -> bytes | memoryview:
         """Return the output that is safe by now."""
         if not self.finder:
             return data
@@ -26,7 +26,8 @@ class Masker:
         self.begun = len(data) - safe
         if self.begun:
             safe = next((span.start for span in reversed(spans) if span.start < safe < span.end), safe)
-        result, kept = labelled(data, spans, self._given, safe), max(0, safe - CONTEXT_BYTES)
+        result = labelled(data, spans, self._given, safe) if spans else memoryview(data)[self._given : safe]
+        kept = max(0, safe - CONTEXT_BYTES)
         self._tail, self._given = data[kept:], max(self._given, safe) - kept
         return result
 

@@ -109,6 +109,8 @@ class OutputPump:
     def _widen(self, descriptor: int) -> None:
         """Only a flooding job gets a large pipe: they count against a limit for the whole user."""
         self._capacity[descriptor] = MAX_PAYLOAD
+        # Once it has freed a block this large, glibc reuses smaller ones. Else each copy of a read faults in anew.
+        bytes(4 * MAX_PAYLOAD)
         if hasattr(fcntl, "F_SETPIPE_SZ"):
             with suppress(OSError):
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)

@@ -74,11 +74,11 @@ def records(path: str, start: int, position: int, end: int) -> Iterator[SpoolRec
             yield SpoolRecord(kind, moment, payload, position)
 
 
-def _checksum(header: bytes, payload: bytes) -> bytes:
+def _checksum(header: bytes, payload: bytes | memoryview) -> bytes:
     return CHECKSUM.pack(crc32(payload, crc32(header)))
 
 
-def framing(version: int, kind: int, payload: bytes) -> bytes:
+def framing(version: int, kind: int, payload: bytes | memoryview) -> bytes:
     """Return the bytes that go before a record's payload."""
     header = HEADER.pack(OPENINGS[version], kind, time.time(), len(payload))
     return header if version == 1 else header + _checksum(header, payload)
@@ -128,7 +128,7 @@ class SpoolWriter:
     def backlog(self) -> int:
         return self.end - self.floor.position
 
-    def append(self, kind: RecordKind, payload: bytes) -> None:
+    def append(self, kind: RecordKind, payload: bytes | memoryview) -> None:
         while len(payload) > MAX_PAYLOAD:
             self.append(kind, payload[:MAX_PAYLOAD])
             payload = payload[MAX_PAYLOAD:]
@@ -140,7 +140,9 @@ class SpoolWriter:
             if self._starts:
                 self._drop_oldest()
             if not frees_room:
-                self.floor = self.floor.after(SpoolRecord(kind, 0, payload, self.end + len(frame) + len(payload)))
+                self.floor = self.floor.after(
+                    SpoolRecord(kind, 0, bytes(payload), self.end + len(frame) + len(payload))
+                )
                 self.end = self.floor.position
                 self._disk_was_full = True
                 self._save_floor()
@@ -171,7 +173,7 @@ class SpoolWriter:
             os.close(self._current)
             self._current = segment
 
-    def _write(self, frame: bytes, payload: bytes) -> bool:
+    def _write(self, frame: bytes, payload: bytes | memoryview) -> bool:
         size = len(frame) + len(payload)
         try:
             if self._current is None or self.end - self._starts[-1] >= self._segment_size:

@@ -8,6 +8,8 @@ from prockeep.masking.shapes import Span
 
 UNNAMED = ""  # as the name of a value that was typed, or given to `redact`
 
+_OPENING_BYTES = 3
+
 
 class SecretFinder:
     def __init__(self, names: Mapping[bytes, str], finds_tokens: bool) -> None:
@@ -16,6 +18,8 @@ class SecretFinder:
         self.finds_tokens = finds_tokens
         self._prefixes = frozenset(shapes.PREFIXES if finds_tokens else ())
         self._needles = Needles({*self.names, *self._prefixes})
+        self._longest = max(map(len, self.names), default=0)
+        self._openings = {value[: size + 1] for value in self.names for size in range(_OPENING_BYTES)}
 
     def spans(self, data: bytes) -> list[Span]:
         """List the secrets in order. Those that overlap become one, and a known value names it before a shape does."""
@@ -34,25 +38,23 @@ class SecretFinder:
     def start_of_unfinished(self, data: bytes) -> int:
         """Find where a secret may have begun that the next bytes would continue. With none, return the end."""
         start = shapes.start_of_unfinished_token(data) if self.finds_tokens else len(data)
-        if data.endswith(b"\n"):
-            return start
-        return min([start, *(_start_of_partial_copy(data, value) for value in self.names)])
+        first = max(0, len(data) - self._longest)
+        for at in range(max(first, data.rfind(b"\n", first) + 1), start):
+            if data[at : at + _OPENING_BYTES] in self._openings and self._may_continue(data[at:]):
+                return at
+        return start
 
     def masked(self, text: str) -> str:
         data = text.encode(errors="surrogateescape")
         return labelled(data, self.spans(data), 0, len(data)).decode(errors="surrogateescape")
 
+    def _may_continue(self, begun: bytes) -> bool:
+        return any(len(value) > len(begun) and value.startswith(begun) for value in self.names)
+
     def _copies(self, data: bytes, value: bytes) -> Iterator[Span]:
         at = -1
         while (at := data.find(value, at + 1)) >= 0:
             yield Span(at, at + len(value), self.names[value])
-
-
-def _start_of_partial_copy(data: bytes, value: bytes) -> int:
-    at = data.find(value[0], max(0, len(data) - len(value) + 1))
-    while at >= 0 and not value.startswith(data[at:]):
-        at = data.find(value[0], at + 1)
-    return at if at >= 0 else len(data)
 
 
 def labelled(data: bytes, spans: Iterable[Span], start: int, end: int) -> bytes:
