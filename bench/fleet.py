@@ -66,7 +66,7 @@ def outage(folder: Path) -> None:
 def opensearch(folder: Path) -> None:
     if not (PROGRAM.exists() or shutil.which("micromamba")):
         return row("OpenSearch: skipped, since micromamba is not installed", "")
-    log, ids = write_log(folder / "all.log", _LINES * 125), []
+    log, ids = write_log(folder / "all.log", _LINES * 135), []
     with open(log) as lines:
         for number in range(_JOBS):
             (folder / f"{number}.log").write_text("".join(part := list(islice(lines, _LINES // _JOBS))))

@@ -73,3 +73,15 @@ def test_only_queries_go_with_fleet(home, cli):
         assert "does not work on the fleet" in cli("--fleet", *words, status=2).err
     assert "fleet" in cli("history", "--host", "a", status=2).err
     assert not home.exists()
+
+
+def test_without_the_extra_jobs_run_and_the_error_says_what_to_install(home, cli, tmp_path, monkeypatch):
+    hiding = "import sys; sys.modules.update(opensearchpy=None, urllib3=None)"
+    (tmp_path / "sitecustomize.py").write_text(hiding)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    address = f"http://127.0.0.1:{free_port()}"
+    for sink in ("otlp", "opensearch"):
+        set_fleet(home, **{sink: address})
+        assert cli("run", "echo", "hi").out == "hi\n"
+        assert "prockeep[fleet]" in cli("fleet", "flush", status=2).err
+    assert "prockeep[fleet]" in cli("--fleet", "history", status=2).err

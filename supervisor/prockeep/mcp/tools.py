@@ -28,7 +28,8 @@ When the header says that a command last passed earlier, `read` with `diff` show
 changed. Use `run` for commands that end, and `start` with a `name` for servers and watchers. For a REPL, a \
 debugger or a prompt, `start` with `pty` and `until_input`, then `send` once per step. Never sleep or poll: `wait` \
 returns on a pattern, a port or the end, takes several `jobs`, and gives only output that you have not seen. After \
-an edit, `wait` with `idle` 1 shows what the servers and watchers made of it. Durations are seconds. \
+an edit, `wait` with `idle` 1 shows what the servers and watchers made of it. `[masked NAME]` in output \
+hides a secret, whose real value the job has. Durations are seconds. \
 Pass `workspace`, the project's folder, if jobs start in the wrong place."""
 
 _JOB = " ".join(JobOptions.offered(Offered.MCP))
