@@ -105,7 +105,10 @@ def test_what_is_rejected_is_counted_and_never_sent_again(client, collector, cli
     client.run("cat old")
     assert "rejected 2 records: too old" in cli("fleet", "flush", status=1).err
     client.run("cat bad")
-    with refused("not_delivered", "400"):
+    eventually(lambda: sink(client).state == "delivered")
+    assert "400" in sink(client).last_error
+    client.daemon("stop")
+    with refused("not_delivered", "rejected"):
         client.fleet_flush()
     client.run("echo good")
     assert "rejected by the server" in cli("fleet", "flush").out
@@ -199,6 +202,32 @@ def test_what_retention_takes_first_is_reported(client, collector, home, cli):
     assert sum(each["prockeep.dropped_bytes"] for each in collector.records("prockeep.output.gap")) == dropped
     assert all(each["body"] == str(each["prockeep.line"]) for each in collector.records())
     assert f"gap: 3 events and {dropped:,} bytes" in cli("fleet", "status").out
+
+
+def test_a_job_that_is_removed_before_its_turn_still_ends_there(client, collector, home):
+    job = client.start(f"echo sent; {gate()}; echo unsent; exit 3", until="sent").job.id
+    client.fleet_flush()
+    collector.usual = Answer(401)
+    Path("go").touch()
+    client.wait(job)
+    client.rm(job)
+    client.redact("echo unsent")
+    collector.usual = Answer()
+    assert (client.fleet_flush().sinks[0].dropped_bytes, collector.lines()) == (7, ["sent"])
+    last = collector.records("prockeep.job")[-1]["body"]
+    assert (last["exit_code"], "[redacted]" in last["command"][-1]) == (3, True)
+    assert [each["prockeep.dropped_bytes"] for each in collector.records("prockeep.output.gap")] == [7]
+    assert ask_database(home, "SELECT count(*) FROM shipments") == 0
+
+
+def test_retry_after_does_not_bind_another_address(client, collector, home):
+    collector.usual = Answer(429, headers=(("Retry-After", "3600"),))
+    client.run("echo one")
+    eventually(lambda: sink(client).state == "retrying")
+    with Collector() as other:
+        set_fleet(home, otlp=other.address, output="all")
+        client.fleet_flush()
+        assert (other.lines(), len(collector.requests)) == (["one"], 1)
 
 
 def test_a_flush_takes_resting_output_and_ends_beside_a_job_that_prints_on(client, collector):

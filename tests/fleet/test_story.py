@@ -63,10 +63,8 @@ def test_history_outlives_its_homes_a_node_and_a_supervisor(home, tmp_path, cli,
             assert lines.pop(HALF) in digest.splitlines() and f"error: {host} could not log in" in digest
             assert lines == [f"{host} step {number}" for number in range(1, 2 * HALF + 1)]
             assert host == "ci-3" or digest == digests[host]  # that one's own history is not masked
-            assert [event.kind for event in fleet.events(f"{host}/j2").events if event.kind != "adopted"] == [
-                "started",
-                "ended",
-            ]
+            kinds = [event.kind for event in fleet.events(f"{host}/j2").events if event.kind != "adopted"]
+            assert kinds == ["started", "attempt_ended", "ended"]
         stored = [each["_source"] for each in http_json(survivor.address, "/_search?size=10000")["hits"]["hits"]]
         output = b"".join(zstandard.decompress(b64decode(each["body"])) for each in stored if "body" in each).decode()
         assert output.count("\n") == len(HOSTS) * (2 * HALF + 2)

@@ -103,8 +103,16 @@ def size_on_disk(folder):
     return size
 
 
+def contents_under(folder):
+    """Read every file. A supervisor may delete one meanwhile."""
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                yield path, path.read_bytes()
+
+
 def files_holding(folder, text):
-    return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+    return [path for path, data in contents_under(folder) if text.encode() in data]
 
 
 def gate(name="go"):

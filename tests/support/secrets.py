@@ -2,11 +2,10 @@
 
 import sqlite3
 from contextlib import closing, suppress
-from pathlib import Path
 
 import zstandard
 
-from tests.support.processes import files_holding
+from tests.support.processes import contents_under, files_holding
 
 SECRET = "Zq7" + "vX4mK9wL2pT8rN5b"
 TOKEN = "ghp_" + "aB3dE6gH9" * 4
@@ -32,8 +31,8 @@ SHAPES = {
 def copies_under(folder, text):
     """Name each file that holds the text, in its own bytes or in anything compressed in a database."""
     found = {path.name for path in files_holding(folder, text)}
-    for path in Path(folder).rglob("*"):
-        if path.is_file() and path.read_bytes().startswith(b"SQLite format 3"):
+    for path, content in contents_under(folder):
+        if content.startswith(b"SQLite format 3"):
             found |= {f"{path.name}:{place}" for place, data in _unpacked(path) if text.encode() in data}
     return sorted(found)
 

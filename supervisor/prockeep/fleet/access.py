@@ -1,9 +1,9 @@
 """The credentials and certificates with which the fleet's servers are reached."""
 
-import os
 import ssl
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from prockeep.config.env_files import read_env_file
@@ -12,8 +12,7 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.options import input_bytes
 from prockeep.text.printable import one_line, shortened
 
-VARIABLE_PREFIXES = ("OTEL_", "PROCKEEP_OPENSEARCH_")
-
+_VARIABLE_GROUPS = ("OTEL_EXPORTER_OTLP_", "OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES", "PROCKEEP_OPENSEARCH_")
 _LONGEST_QUOTE = 200
 
 
@@ -43,14 +42,11 @@ class Access:
         return self.basic_header(unquote(parts.username), unquote(parts.password or "")) if parts.username else {}
 
     def tls(self, ca_file: str | None = None, certificate: str | None = None, key: str | None = None) -> ssl.SSLContext:
-        path = self.settings.ca_file or ca_file
-        try:
-            context = ssl.create_default_context(cafile=path)
-            if path := certificate:
+        with _loading(authorities := self.settings.ca_file or ca_file):
+            context = ssl.create_default_context(cafile=authorities)
+        if certificate:
+            with _loading(certificate):
                 context.load_cert_chain(certificate, key, password="")  # never a prompt
-        except OSError as error:
-            hint = "give the path of a file in PEM format"
-            raise ProckeepError("bad_config", f"cannot load {path}: {error.strerror}", hint) from None
         return context
 
     def quote(self, said: object) -> str:
@@ -61,5 +57,17 @@ class Access:
         return shortened(one_line(text), _LONGEST_QUOTE)
 
 
-def own_variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if name.startswith(VARIABLE_PREFIXES)}
+@contextmanager
+def _loading(path: str | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        hint = "give the path of a file in PEM format"
+        raise ProckeepError("bad_config", f"cannot load {path}: {error.strerror}", hint) from None
+
+
+def with_variables_of(environment: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
+    """Take the fleet's variables from an environment. A group comes whole, so old and new credentials never mix."""
+    groups = tuple(group for group in _VARIABLE_GROUPS if any(name.startswith(group) for name in environment))
+    kept = {name: value for name, value in earlier.items() if not name.startswith(groups)}
+    return kept | {name: value for name, value in environment.items() if name.startswith(groups)}

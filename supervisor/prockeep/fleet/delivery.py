@@ -1,5 +1,6 @@
 """One round of shipping. A worker process sends it, and the supervisor then commits its receipt."""
 
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -98,12 +99,16 @@ class Courier:
             pending = subscribers.pending(db, self.sink, _EVENTS)
             last_event = pending[-1].id if len(pending) == _EVENTS else shipments.last_event_id(db)
             is_new = last_event > subscribers.position(db, self.sink)
-            return list(map(Packer(db, self.settings.host_name).event, pending)), last_event if is_new else 0
+            return list(map(self._packer(db).event, pending)), last_event if is_new else 0
 
     def _due_jobs(self, db: Database, room: Room) -> list[JobParcel]:
         with transaction(db):
             due = shipments.due(db, self.sink, self.settings.output, _JOBS)
-            return list(Packer(db, self.settings.host_name).jobs(due, room))
+            return list(self._packer(db).jobs(due, room))
+
+    def _packer(self, db: Database) -> Packer:
+        """The fleet's own credentials are masked too."""
+        return Packer(db, self.settings.host_name, {**os.environ, **Access(self.settings, self.variables).variables})
 
     def _sender(self) -> Sender:
         access = Access(self.settings, self.variables)

@@ -1,22 +1,17 @@
 """What leaves the machine. All of it is masked here, also that of jobs which were not."""
 
-import hashlib
-import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from prockeep.masking.discovery import finder_for
-from prockeep.model.jobs import Job, job_id
 from prockeep.model.output import Form, Piece, joined
-from prockeep.model.record import Origin, Record
-from prockeep.model.replies import Baseline, Trend
-from prockeep.model.values import Value, replace
+from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import baselines, facts, journal, listings, records, samples
+from prockeep.store.jobs import records
 from prockeep.store.jobs.journal import StoredEvent
 from prockeep.store.jobs.shipments import Shipment
+from prockeep.store.jobs.shipped import ShippedJob, describe, finder_for_shipping
 from prockeep.store.output.chunks import Draft
 from prockeep.store.output.log import Log
 from prockeep.text.reading import lines_of
@@ -24,29 +19,6 @@ from prockeep.text.redaction import Redactor
 
 _SECTION_LINES, _SECTION_BYTES = 100, 64 << 10
 _CONTEXT_BYTES = 16 << 10  # in which a private key may have begun
-
-
-class ShippedJob(Value, kw_only=True):
-    """A job as the fleet has it. It is stored there as JSON: add fields, never change one."""
-
-    host: str
-    uid: str  # a host name and a job id come again with every new container
-    record: Record
-    attempts: list[dict[str, Any]]
-    pipeline: list[int] | None
-    trend: Trend | None
-    last_good: Baseline | None
-    dropped_events: int
-    size: int
-    lines: int
-    width: int
-
-    @property
-    def reference(self) -> str:
-        return f"{self.host}/{job_id(self.record.id)}"
-
-    def shown(self, reference: str | None = None) -> Job:
-        return replace(self.record.shown(self.lines), id=reference or self.reference)
 
 
 class EventParcel(NamedTuple):
@@ -80,7 +52,8 @@ class Room(NamedTuple):
 class Packer:
     """Reads parcels from one snapshot of the database."""
 
-    def __init__(self, db: Database, host: str) -> None:
+    def __init__(self, db: Database, host: str, environment: Mapping[str, str]) -> None:
+        self._environment = environment
         self._db = db
         self._host = host
         self._known: dict[int, tuple[ShippedJob, Redactor]] = {}
@@ -98,8 +71,12 @@ class Packer:
             room = Room(room.bytes - size, room.lines - sum(each.lines for each in parcel.sections))
 
     def _parcel(self, shipment: Shipment, room: Room) -> JobParcel:
-        (job, redactor), start = self._job(shipment.job), shipment.sent
-        version = max(time.time_ns() // 1000, shipment.version + 1)
+        start, version = shipment.sent, max(time.time_ns() // 1000, shipment.version + 1)
+        if shipment.removed:
+            job = replace(shipment.removed, host=self._host)
+            end = job.size if shipment.sends_output else start
+            return JobParcel(job, shipment, [], [(start, end)] if start < end else [], end, version)
+        job, redactor = self._job(shipment.job)
         if not shipment.sends_output:
             return JobParcel(job, shipment, [], [], start, version)
         log = Log.of(self._db, shipment.job)
@@ -108,36 +85,11 @@ class Packer:
         return JobParcel(job, shipment, sections, gaps, end, version)
 
     def _job(self, job: int) -> tuple[ShippedJob, Redactor]:
-        """An ended job's environment is gone, so the supervisor's own stands in for it."""
         if job not in self._known:
             record = records.get(self._db, job)
-            redactor = Redactor(finder_for({**os.environ, **record.spec.env}, record.spec.command))
-            self._known[job] = self._shipped(record, redactor), redactor
+            finder = finder_for_shipping(record, self._environment)
+            self._known[job] = replace(describe(self._db, record, finder), host=self._host), Redactor(finder)
         return self._known[job]
-
-    def _shipped(self, record: Record, redactor: Redactor) -> ShippedJob:
-        db, spec, tip = self._db, record.spec.as_shown(), Log.of(self._db, record.id).tip
-        public = replace(
-            record,
-            spec=replace(spec, command=list(map(redactor.finder.masked, spec.command))),
-            error=record.error and redactor.finder.masked(record.error),
-            token="",
-            origin=Origin(),
-            stop=record.stop and replace(record.stop, reader=None),
-        )
-        return ShippedJob(
-            host=self._host,
-            uid=hashlib.sha256(f"{record.token} {record.id} {record.created_at}".encode()).hexdigest()[:20],
-            record=public,
-            attempts=journal.attempt_rows(db, record.id),
-            pipeline=facts.load(db, facts.AttemptId(record.id, record.attempt), "pipeline"),
-            trend=samples.trend(db, record.id, record.attempt),
-            last_good=baselines.recent_baseline(db, record),
-            dropped_events=listings.dropped_events(db, record.id),
-            size=tip.size,
-            lines=tip.lines,
-            width=tip.width,
-        )
 
 
 def _next_sections(log: Log, start: int, room: Room, redactor: Redactor) -> tuple[list[Draft], int]:
@@ -145,21 +97,26 @@ def _next_sections(log: Log, start: int, room: Room, redactor: Redactor) -> tupl
 
     A section's end depends only on its start, unless the log ends first. So a repeat gives the same sections.
     """
-    before, pieces, size = list(log.pieces(max(0, start - _CONTEXT_BYTES), start)), list[Piece](), 0
-    for piece in log.pieces(start, log.tip.size):
-        pieces.append(piece)
-        if (size := size + len(piece.data)) > room.bytes + 2 * _SECTION_BYTES and len(pieces) > 1:
-            break
-    else:
-        size = 0
+    before = list(log.pieces(max(0, start - _CONTEXT_BYTES), start))
+    pieces, is_all = _next_pieces(log, start, room.bytes + 2 * _SECTION_BYTES)
     sections, lines = list[Draft](), 0
     for section in _sections(redactor.pieces(before + pieces)[len(before) :]):
-        is_cut_short = size and section.pieces[-1].end == pieces[-1].end
+        is_cut_short = not is_all and section.pieces[-1].end == pieces[-1].end
         if sections and (is_cut_short or lines >= room.lines):
             return sections, sections[-1].pieces[-1].end
         sections.append(section)
         lines += section.lines
-    return sections, sections[-1].pieces[-1].end if size else log.tip.size
+    return sections, log.tip.size if is_all else sections[-1].pieces[-1].end
+
+
+def _next_pieces(log: Log, start: int, enough_bytes: int) -> tuple[list[Piece], bool]:
+    """Read some pieces, and tell whether the log ended with them."""
+    pieces, size = [], 0
+    for piece in log.pieces(start, log.tip.size):
+        pieces.append(piece)
+        if (size := size + len(piece.data)) > enough_bytes and len(pieces) > 1:
+            return pieces, False
+    return pieces, True
 
 
 def _sections(pieces: Iterable[Piece]) -> Iterator[Draft]:

@@ -3,6 +3,8 @@
 from prockeep.masking.finder import SecretFinder, labelled
 from prockeep.masking.shapes import CONTEXT_BYTES
 
+_MOST_HELD = 32 << 10  # copies of a secret such as ababab can overlap without end
+
 
 class Masker:
     """Replaces the secrets in one stream, however reads cut them."""
@@ -25,7 +27,8 @@ class Masker:
         spans, safe = self.finder.spans(data), self.finder.start_of_unfinished(data)
         self.begun = len(data) - safe
         if self.begun:
-            safe = next((span.start for span in reversed(spans) if span.start < safe < span.end), safe)
+            cut = (span.start for span in reversed(spans) if safe - _MOST_HELD < span.start < safe < span.end)
+            safe = next(cut, safe)
         result = labelled(data, spans, self._given, safe) if spans else memoryview(data)[self._given : safe]
         kept = max(0, safe - CONTEXT_BYTES)
         self._tail, self._given = data[kept:], max(self._given, safe) - kept

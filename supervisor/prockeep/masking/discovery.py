@@ -3,105 +3,87 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from urllib.parse import quote, unquote
 
 from prockeep.masking.finder import SecretFinder
+from prockeep.masking.names import is_ordinary, is_secret_name
 
-SHORTEST_SECRET = 6  # a shorter value occurs in ordinary output by chance
+Named = tuple[str, str]  # a name, and its value
 
 _SHORTEST_LINE = 16  # of a value that has several
 _LONGEST_NAME = 64
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_WORD = re.compile(
-    r"\w*(?:SECRET|TOKEN|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|ACCESSKEY|SECRETKEY|PRIVATEKEY)"
-    r"|AUTH|AUTHORIZATION|COOKIE|DSN|PASS|PAT|SALT|WEBHOOK"
-)
-# These two mean a secret only after another word, as in MYSQL_PWD, and not after one of the harmless ones.
-_SECRET_WHEN_QUALIFIED = ("KEY", "PWD")
-_HARMLESS = re.compile(r"CACHE|FOREIGN|GPG|IDEMPOTENCY|OLD|PARTITION|PRIMARY|PUBLIC|PUBLISHABLE|SORT|CONFIG")
-# A name that ends in one of these describes a secret, and is none.
-_DESCRIPTION = re.compile(
-    r"ALGORITHM|BACKEND|CMD|COMMAND|DIR|DOMAIN|EMAIL|ENABLED|ENDPOINT|EXPIRY|FILE|FORMAT|HEADER|HELPER|HOST|ID|LENGTH"
-    r"|METHOD|MODE|NAME|PATH|POLICY|PORT|PREFIX|PROVIDER|REGION|SOCK|STDIN|STORE|TIMEOUT|TTL|TYPE|URI|URL|USER|USERNAME"
-)
-_ORDINARY_WORD = re.compile(
-    r"administrator|anonymous|bearer|changeme|database|default|development|disabled?|docker|elastic|enabled?|example"
-    r"|external|internal|localhost|mariadb|mongodb|optional|password|placeholder|postgres(?:ql)?|preview|private"
-    r"|production|public|rabbitmq|release|required|sandbox|secret|staging|standard|strict|system|testing|undefined"
-    r"|unknown|verbose|warning",
-    re.IGNORECASE,
-)
-_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(?:[.:][0-9]{1,5})*[A-Za-z]{,3}")
-_PATH = re.compile(r"(?:~|\.\.?)(?:/[\w.@-]*)+|/[a-z]+(?:/[\w.@-]*)+|/Users/.*")
+_MOST_IN_COMMAND = 500  # each one costs a search of all output
 
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*+:([^\s/]+)@")
-_IN_COMMAND = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]++)["']?
-    (?P<joint>=|:\ ?|(?<=\w)\ )
-    (?=(?P<quote>["']?)(?P<scheme>(?i:bearer|basic|token)\ )?
-       (?P<value>(?<=["'])[^"'$`\s][^"'$`\n]*+(?=(?P=quote))|[\w@%+=:,./~!\#^*-]++(?![(\[$])))""",
-    re.VERBOSE,
-)
+_URL = re.compile(r"[\w+.-]+://\S*")
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*+:([^\s/]{1,1000})@")
+_AFTER_SCHEME = re.compile(r"(?i:bearer|basic) (\S+)")
+_OTLP_HEADERS = re.compile(r"OTEL_EXPORTER_OTLP_\w*HEADERS")
 
-
-@lru_cache(1024)
-def is_secret_name(name: str) -> bool:
-    words = [word.upper() for word in _WORDS.findall(name)]
-    if not words or (_DESCRIPTION.fullmatch(words[-1]) and words[-2:] != ["WEBHOOK", "URL"]):
-        return False
-    if any(word in _SECRET_WHEN_QUALIFIED for word in words[1:]) and not any(map(_HARMLESS.fullmatch, words)):
-        return True
-    return any(map(_SECRET_WORD.fullmatch, words))
-
-
-def is_ordinary(value: str) -> bool:
-    return len(value) < SHORTEST_SECRET or any(each.fullmatch(value) for each in (_ORDINARY_WORD, _NUMBER, _PATH))
+_WHOLE_ARGUMENT = re.compile(r"--[\w-]+|[A-Z][A-Z0-9_]*")
+_NAME = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,64}+)["']?(?P<joint>=|:\s*+|(?:\s|\\\n)++)""")
+_SCHEME = r"(?i:bearer|basic|token) "
+_QUOTED = re.compile(rf"""'(?:{_SCHEME})?([^'\n]{{1,4000}}+)'|"(?:{_SCHEME})?([^"$`\n]{{1,4000}}+)\"""")
+_BARE = re.compile(rf"(?:{_SCHEME})?([\w@%+=:,./~!#^*?-]{{1,4000}}+)(?![(\[$])")  # no call, index or expansion
 
 
 def finder_for(environment: Mapping[str, str], command: Sequence[str]) -> SecretFinder:
     """Make the finder of all that `mask` covers for a job."""
     names: dict[bytes, str] = {}
-    for name, value in (*_in_command(command), *_in_environment(environment)):
+    in_command = list(dict.fromkeys([*_in_text(" ".join(command)), *_in_arguments(command)]))[:_MOST_IN_COMMAND]
+    for name, value in (*in_command, *_in_environment(environment)):
         label = re.sub(r"\W", "_", name.lstrip("-"), flags=re.ASCII).upper()[:_LONGEST_NAME]
         names |= {each.encode(errors="surrogateescape"): label for each in _secret_texts(value.strip())}
     return SecretFinder(names, finds_tokens=True)
 
 
-def _in_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _in_environment(environment: Mapping[str, str]) -> Iterator[Named]:
     for name, value in environment.items():
-        passwords = _url_passwords(value)
-        yield from ((name, each) for each in passwords or ([value] if is_secret_name(name) else []))
+        values = _secrets_of(value) if is_secret_name(name) else _url_passwords(value)
+        if _OTLP_HEADERS.fullmatch(name):
+            values += [unquote(pair.partition("=")[2]) for pair in value.split(",")]
+        values += [found[1] for each in (value, *values) if (found := _AFTER_SCHEME.fullmatch(each))]
+        yield from ((name, each) for each in values)
+
+
+def _secrets_of(value: str) -> list[str]:
+    """Of a URL with a password, the rest is worth seeing."""
+    passwords = _url_passwords(value)
+    return passwords if passwords and _URL.fullmatch(value) else [value, *passwords]
 
 
 def _url_passwords(text: str) -> list[str]:
     return [spelling for each in _URL_PASSWORD.findall(text) if each[0] != "$" for spelling in (each, unquote(each))]
 
 
-def _in_command(command: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """A command may hold source code, as `token=next_token`. So only the plainest forms count without a digit."""
-    for word, following in zip_longest(command, command[1:], fillvalue=""):
+def _in_arguments(command: Sequence[str]) -> Iterator[Named]:
+    """An argument is a whole value, whatever characters it has, unless it is a shell's script."""
+    for before, word, following in zip_longest(["", *command], command, command[1:], fillvalue=""):
         name, equals, value = word.partition("=")
-        if re.fullmatch(r"--[\w-]+", name) and is_secret_name(name) and (equals or _may_be_flags_value(following)):
-            yield name, value if equals else following
-    line = " ".join(command)
+        if _WHOLE_ARGUMENT.fullmatch(name) and is_secret_name(name) and not re.fullmatch(r"-[a-z]*c", before):
+            if equals:
+                yield from ((name, each) for each in _secrets_of(value))
+            elif name.startswith("--") and _may_be_secret(following):
+                yield name, following
+
+
+def _in_text(line: str) -> Iterator[Named]:
+    """A command may hold source code, as `token=next_token`. So only the plainest forms count without a digit."""
     yield from (("PASSWORD", each) for each in _url_passwords(line))
-    for found in _IN_COMMAND.finditer(line):
-        name, joint, value = found.group("name", "joint", "value")
-        is_flag = name.startswith("--")
-        if (is_flag or joint != " ") and is_secret_name(name) and not (value.startswith("-") or "://" in value):
-            is_plain = found["scheme"] or (joint == "=" and (is_flag or name.isupper()))
-            if is_plain or _has_digit(value):
-                yield name, value
+    named = (found for found in _NAME.finditer(line) if is_secret_name(found["name"]))
+    for found in islice(named, _MOST_IN_COMMAND):
+        name, joint = found["name"], found["joint"].strip(" \t\n\\")
+        if not (joint or name.startswith("--")):
+            continue
+        if given := _QUOTED.match(line, found.end()) or _BARE.match(line, found.end()):
+            value = given[given.lastindex or 0]
+            has_scheme = re.match(f"[\"']?{_SCHEME}", given[0])
+            if has_scheme or (joint == "=" and (name.startswith("--") or name.isupper())) or _may_be_secret(value):
+                yield from ((name, each) for each in _secrets_of(value))
 
 
-def _may_be_flags_value(word: str) -> bool:
-    return _has_digit(word) and not word.startswith("-")
-
-
-def _has_digit(text: str) -> bool:
-    return any(map(str.isdigit, text))
+def _may_be_secret(word: str) -> bool:
+    return any(map(str.isdigit, word)) and not word.startswith("-")
 
 
 def _secret_texts(value: str) -> list[str]:

@@ -61,7 +61,7 @@ def labelled(data: bytes, spans: Iterable[Span], start: int, end: int) -> bytes:
     """Return a part of `data`, with a label in place of each secret that reaches into it."""
     parts = []
     for span in spans:
-        if span.end > start and span.start < end > start:
+        if start < min(span.end, end) and span.start < end:
             parts += [data[start : span.start], b"[masked %s]" % span.name.encode() if span.name else b"********"]
             start = span.end
     return b"".join([*parts, data[start:end]])

@@ -31,10 +31,11 @@ _TOKENS = [
 _KEY_MARK = b"-----BEGIN "
 _KEY_HEADER = _KEY_MARK + rb"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = rb"(?:\s|\\[rn])*+"
+_KEY_FIELDS = rb"(?:%s[A-Z][A-Za-z-]{,20}:[^\r\n\\]{,100}+){,4}" % _BREAK  # as an encrypted key has
 _FULL_LINES, _LAST_LINES = rb"(?:%s[A-Za-z0-9+/=]{40,}+)++" % _BREAK, rb"(?:%s[A-Za-z0-9+/=]++){1,2}" % _BREAK
-_KEY = re.compile(rb"%s(%s(?:%s(?=%s-----))?)" % (_KEY_HEADER, _FULL_LINES, _LAST_LINES, _BREAK))
+_KEY = re.compile(rb"%s(%s(?:%s(?=%s-----))?)" % (_KEY_HEADER + _KEY_FIELDS, _FULL_LINES, _LAST_LINES, _BREAK))
 _KEY_LINE = re.compile(rb"\\[rn]|([A-Za-z0-9+/=]+)")
-_UNFINISHED_KEY = re.compile(_KEY_HEADER + rb"([A-Za-z0-9+/=\s\\]*+-{,4})\Z")
+_UNFINISHED_KEY = re.compile(rb"%s(%s[A-Za-z0-9+/=\s\\]*+-{,4}[A-Za-z]{,9})\Z" % (_KEY_HEADER, _KEY_FIELDS))
 
 
 class Span(NamedTuple):

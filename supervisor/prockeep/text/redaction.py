@@ -1,6 +1,7 @@
 """Overwriting secrets with as many bytes, so that offsets, cursors and line numbers hold."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from prockeep.text.clean import ESCAPE, clean_bytes
 
 _LABEL = b"[redacted]"
 _PADDING = b"\x0f"  # neither a terminal nor clean text shows it
+_BAD_BYTE = "\ufffd".encode()  # in clean text, where it takes more room than the byte did
 _NEXT_ROW = re.compile(rb"\x1b\[[0-9;]*H")
 
 
@@ -72,12 +74,13 @@ class Redactor:
             spans := self.finder.spans(text := clean_bytes(data, width))
         ):
             lines, before = data.split(b"\n"), self.count
-            hidden = {index for index, secret in _by_line(text, spans) if secret not in lines[index]}
-            redacted = self._overwritten(text, spans).split(b"\n")
+            shown = Counter(_by_line(text, spans))
+            hidden = {index for (index, secret), times in shown.items() if lines[index].count(secret) < times}
+            redacted = self._overwritten(text, spans).replace(_BAD_BYTE, b"?").split(b"\n")
             for index in hidden:
                 size = len(lines[index].removesuffix(b"\r"))
                 lines[index] = redacted[index][:size].ljust(size, _PADDING) + lines[index][size:]
-            data, self.count = b"\n".join(lines), before + len(hidden)
+            data, self.count = b"\n".join(lines), before + sum(n for (index, _), n in shown.items() if index in hidden)
         return self.raw(data)
 
     def _overwritten(self, data: bytes, spans: list[Span]) -> bytes:

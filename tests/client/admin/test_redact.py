@@ -100,6 +100,12 @@ def test_a_secret_that_only_clean_text_shows(client, home):
     assert b"\x1b[1mbold" in raw(client, job) and copies_under(home, SECRET[6:]) == []
 
 
+def test_a_split_copy_goes_beside_a_whole_one_and_bad_bytes(client):
+    Path("drawn").write_bytes(b"\xff" * 9 + f"{SECRET} and {SECRET[:6]}\x1b[m{SECRET[6:]} end\n".encode())
+    job = client.run("cat drawn").job.id
+    assert (client.redact(SECRET).count, client.logs(job).output) == (2, f"?????????{BLANK} and {BLANK} end\n")
+
+
 def test_a_secret_across_the_pieces_of_a_long_line(client, configure, home):
     configure('[retention]\nmax_job_size = "64MB"\n')
     job = client.run([PYTHON, "-c", "print((open('leak').read() + '-') * 200_000)"]).job.id

@@ -11,8 +11,9 @@ from prockeep.client.admin.spools import spool_parts, unstored_parts
 from prockeep.client.admin.supervisor import held_off
 from prockeep.client.session import Session
 from prockeep.daemon.jobs.files import JobFiles
-from prockeep.masking.discovery import SHORTEST_SECRET, spellings
+from prockeep.masking.discovery import spellings
 from prockeep.masking.finder import UNNAMED, SecretFinder
+from prockeep.masking.names import SHORTEST_SECRET
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
@@ -22,7 +23,13 @@ from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.schema import revision_of
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, shipments
-from prockeep.store.maintenance.redaction.database import Redaction, active_jobs, erase_old_bytes, jobs_changed_since
+from prockeep.store.maintenance.redaction.database import (
+    FoundIn,
+    Redaction,
+    active_jobs,
+    erase_old_bytes,
+    jobs_changed_since,
+)
 from prockeep.store.maintenance.redaction.output import redact_parts
 from prockeep.text.redaction import Redactor
 
@@ -63,8 +70,7 @@ class _HomeRedaction:
         self._home = session.home
         self._redactor = Redactor(finder)
         self._is_dry = is_dry
-        self._jobs: set[int] = set()
-        self._needed_by: set[int] = set()
+        self._found = FoundIn(set(), set())
         self._files: list[str] = []
         self._warnings: list[str] = []
 
@@ -81,7 +87,7 @@ class _HomeRedaction:
         self._warn_of_remains()
 
     def result(self) -> Redacted:
-        jobs = list(map(job_id, sorted(self._jobs)))
+        jobs = list(map(job_id, sorted(self._found.jobs)))
         return Redacted(self._is_dry, self._redactor.count, jobs, self._files, self._warnings)
 
     def _search(self, redactor: Redactor) -> tuple[set[int], int]:
@@ -90,15 +96,16 @@ class _HomeRedaction:
             return set(), 0
         with _opened(self._home.database, writable=False) as db:
             last_event, active = journal.last_event(db), active_jobs(db)
-            self._pass_over(db, redactor, None, is_dry=True)
-            if shipments.has_sent_any(db, self._jobs):
+            self._found = self._pass_over(db, redactor, None, is_dry=True)
+            if shipments.has_sent_any(db, self._found.jobs):
                 self._warnings.append("what was already sent to the fleet is unchanged; delete it there")
-        return self._jobs | active, last_event
+        return self._found.jobs | active, last_event
 
     def _change(self, suspects: set[int], last_event: int) -> None:
         if os.path.exists(self._home.database):
             with _opened(self._home.database, writable=True, wal=True) as db:
-                self._pass_over(db, self._redactor, suspects | jobs_changed_since(db, last_event), is_dry=False)
+                chosen = suspects | jobs_changed_since(db, last_event)
+                self._found = self._pass_over(db, self._redactor, chosen, is_dry=False)
                 self._session.progress("erasing old pages", 0, 0)
                 erase_old_bytes(db)
         for folder in filter(Path.is_dir, Path(self._home.live).iterdir()):  # what is both stored and still spooled
@@ -106,20 +113,19 @@ class _HomeRedaction:
         for path in self._named(_UNFINISHED_COPY):
             path.unlink(missing_ok=True)
 
-    def _pass_over(self, db: Database, redactor: Redactor, jobs: set[int] | None, is_dry: bool) -> None:
+    def _pass_over(self, db: Database, redactor: Redactor, jobs: set[int] | None, is_dry: bool) -> FoundIn:
         files = JobFiles(self._home, owns_home=lambda: False)
         unstored = partial(unstored_parts, self._home, files.survey())
         work = Redaction(db, redactor, self._session.progress, is_dry, active_jobs(db) | files.kept, unstored)
-        work.run(jobs)
-        self._jobs, self._needed_by = work.found_in, work.needed_by
+        return work.run(jobs)
 
     def _redact_copy(self, path: Path) -> None:
         try:
             with _opened(str(path), writable=not self._is_dry) as db:
-                (work := Redaction(db, Redactor(self._redactor.finder), self._session.progress, self._is_dry)).run()
+                found = Redaction(db, Redactor(self._redactor.finder), self._session.progress, self._is_dry).run()
                 if not self._is_dry:
                     erase_old_bytes(db)
-            self._files += [str(path)] if work.found_in else []
+            self._files += [str(path)] if found.jobs else []
         except ProckeepError as error:
             self._warnings.append(f"{error.message}; it may hold the secret, so delete it")
 
@@ -134,16 +140,18 @@ class _HomeRedaction:
     def _warn_of_remains(self) -> None:
         """Look at every file once more, so that no copy stays unmentioned."""
         live, finder = Path(self._home.live), self._redactor.finder
-        paths = live.glob("*.json") if self._is_dry else Path(self._home.path).rglob("*")
+        paths = live.glob("*.json") if self._is_dry else _files_under(self._home.path)
         holding = [path for path in sorted(paths) if _holds_any(path, finder)]
         of_jobs = {path: re.match(r"j(\d+)\.", str(path.relative_to(live))) for path in holding if live in path.parents}
-        if jobs := sorted(self._needed_by | {int(found[1]) for found in of_jobs.values() if found}):
+        if jobs := sorted(self._found.needed_by | {int(found[1]) for found in of_jobs.values() if found}):
             names = ", ".join(map(job_id, jobs))
             self._warnings.append(f"{names} may run again, and so must keep it; `stop` that, and redact once more")
         for path in holding:
             if path.name.startswith("schedule-"):
                 self._warnings.append("a schedule keeps it for its next run; take that `down`, and redact once more")
-            elif not (of_jobs.get(path) or (self._needed_by and path.name.startswith("prockeep.db"))):
+            elif not (
+                of_jobs.get(path) or (self._found.needed_by and str(path).removesuffix("-wal") == self._home.database)
+            ):
                 self._warnings.append(f"{path} still holds it")
 
     def _named(self, pattern: re.Pattern[str]) -> list[Path]:
@@ -161,8 +169,13 @@ def _opened(path: str, writable: bool, wal: bool = False) -> Iterator[Database]:
         raise explain(error, path) or error from None
 
 
+def _files_under(folder: str) -> Iterator[Path]:
+    """Unlike `rglob`, this passes over a folder that is deleted meanwhile."""
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
 def _holds_any(path: Path, finder: SecretFinder) -> bool:
-    if not path.is_file() or path.name.endswith(("-shm", ".lock", ".toml")):
+    if not path.is_file() or path.name.endswith(("-shm", ".lock")):
         return False
     with suppress(OSError), open(path, "rb") as file:
         before = b""

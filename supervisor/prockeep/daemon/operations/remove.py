@@ -17,7 +17,7 @@ from prockeep.model.jobs import job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.replies import Removed
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import journal, listings, records
+from prockeep.store.jobs import journal, listings, removal
 
 _REMOVED_AT_ONCE = 200
 
@@ -74,7 +74,7 @@ class RemoveOperation:
 
     async def _delete(self, chosen: list[int], receipt: str | None = None) -> list[str]:
         def delete(db: Database) -> list[int]:
-            gone = [job for job in chosen if job not in self.jobs.runners and records.remove(db, job)]
+            gone = [job for job in chosen if job not in self.jobs.runners and removal.remove(db, job)]
             if receipt:
                 journal.add_receipt(db, None, receipt, list(map(job_id, gone)))
             return gone

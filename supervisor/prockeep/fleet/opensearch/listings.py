@@ -5,12 +5,12 @@ from itertools import islice
 from prockeep.fleet.opensearch.cluster import Cluster, Json, any_of, equal, within
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.documents import event_from, rank_of
-from prockeep.fleet.parcels import ShippedJob
 from prockeep.model import requests
 from prockeep.model.replies import Events, Jobs
 from prockeep.model.transfers import Printer, PrinterList
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import storable
+from prockeep.store.jobs.shipped import ShippedJob
 
 _EVENT_FIELDS = ["@timestamp", "uid", "reference", "sequence", "id", "kind", "detail"]
 

@@ -9,7 +9,6 @@ from prockeep.fleet.opensearch.chunks import log_of
 from prockeep.fleet.opensearch.cluster import Cluster
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.search import FleetSearch
-from prockeep.fleet.parcels import ShippedJob
 from prockeep.model import requests
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Answer, OneJob, Status, Why
@@ -19,6 +18,7 @@ from prockeep.store.db.connections import open_scratch
 from prockeep.store.db.schema import create_tables
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, records
+from prockeep.store.jobs.shipped import ShippedJob
 from prockeep.store.output import appending, postmortem, reads
 from prockeep.store.output.log import Log
 from prockeep.store.search.matching import Checkpoint

@@ -226,12 +226,13 @@ subscribers = Table(
 shipments = Table(
     "shipments",
     metadata,
-    _part_of("job", "jobs", primary_key=True),
+    Column("job", Integer, primary_key=True),
     Column("sink", Text, primary_key=True),
     _column("sent", Integer),  # the offset in its output
     _column("version", Integer),  # of its record there: when that was sent, in microseconds
     Column("due_event", Integer),  # the first event that the record there does not show
     _column("is_open", Integer),  # more may follow
+    Column("removed", Text),  # the job as JSON, if it was deleted while this was open
     Index("shipments_open", "sink", "version", sqlite_where=text("is_open = 1")),
     sqlite_with_rowid=False,
 )
@@ -245,6 +246,7 @@ shipping_losses = Table(
     _column("dropped_events", Integer),
     _column("dropped_bytes", Integer),
     _column("rejected", Integer),
+    _column("reported", Integer),  # how many of those a flush has failed for
     sqlite_with_rowid=False,
 )
 

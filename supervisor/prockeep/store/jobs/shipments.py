@@ -6,18 +6,24 @@ its output, and closes once the job is over and all of that has gone.
 
 import json
 import math
+import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from sqlalchemy import case, func, insert, select, text, union, update
+from sqlalchemy import case, delete, func, insert, select, text, union, update
 from sqlalchemy.dialects import sqlite
 
+from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, given_list, has_table
 from prockeep.store.db.tables import chunks, events, jobs, logs, shipments, shipping_losses
 from prockeep.store.jobs import subscribers
+from prockeep.store.jobs.shipped import ShippedJob
+
+_MOST_COUNTED = 1000  # of removed jobs that wait
 
 _OF_SINK = shipments.c.sink == given("to")
+_WITH_JOBS = shipments.join(jobs, jobs.c.id == shipments.c.job).join(logs)
 _IS_OPEN = shipments.c.is_open == constant(1)
 _SENT = func.coalesce(shipments.c.sent, 0)
 _HAS_FAILED = (jobs.c.failed == 1) | (jobs.c.crashes > 0) | (_SENT > 0)
@@ -27,7 +33,7 @@ _HAS_NEW_OUTPUT = _SENDS_OUTPUT & (logs.c.size > _SENT)
 _LAST_EVENT_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'events'"))
 _DUE = Statement(
     select(shipments.c.job, shipments.c.sent, shipments.c.version, shipments.c.due_event, _SENDS_OUTPUT)
-    .select_from(shipments.join(jobs).join(logs))
+    .select_from(_WITH_JOBS)
     .where(_OF_SINK, _IS_OPEN, shipments.c.due_event.is_not(None) | (jobs.c.active == 0) | _HAS_NEW_OUTPUT)
     .order_by(shipments.c.version)
     .limit(given("count"))
@@ -37,7 +43,7 @@ _FIRST_EVENTS = (
     .where(events.c.id > given("after"), events.c.id <= given("upto"))
     .group_by(events.c.job)
 )
-_ADD = sqlite.insert(shipments).from_select(shipments.c.keys(), _FIRST_EVENTS)
+_ADD = sqlite.insert(shipments).from_select(["job", "sink", "sent", "version", "due_event", "is_open"], _FIRST_EVENTS)
 _OPEN = Statement(
     _ADD.on_conflict_do_update(
         set_={"is_open": constant(1), "due_event": func.coalesce(shipments.c.due_event, _ADD.excluded.due_event)}
@@ -48,6 +54,11 @@ _SAVE = Statement(
     .where(_OF_SINK, shipments.c.job == given("of"))
     .values(due_event=None, **all_given(["sent", "version", "is_open"]))
 )
+_OF_JOB, _IS_REMOVED = shipments.c.job == given("of"), shipments.c.removed.is_not(None)
+_UNDER_WAY = Statement(select(shipments.c.job).where(_OF_JOB, shipments.c.is_open + 0 == 1))
+_MARK_REMOVED = Statement(update(shipments).where(_OF_JOB).values(removed=given("last_word")))
+_FORGET_REMOVED = Statement(delete(shipments).where(_OF_JOB, _IS_REMOVED, shipments.c.is_open == 0))
+_DUE_REMOVED = Statement(select(shipments).where(_OF_SINK, _IS_OPEN, _IS_REMOVED).limit(given("count")))
 _ANY_SENT = Statement(select(shipments.c.job).where(shipments.c.job.in_(given_list("jobs"))))
 
 _LOSSES = Statement(select(shipping_losses).where(shipping_losses.c.sink == given("to")))
@@ -77,7 +88,7 @@ _PENDING_JOBS = Statement(
 )
 _WAITING = Statement(
     select(shipments.c.job, shipments.c.sent, shipments.c.due_event, _HAS_NEW_OUTPUT)
-    .select_from(shipments.join(jobs).join(logs))
+    .select_from(_WITH_JOBS)
     .where(_OF_SINK, _IS_OPEN, shipments.c.job <= given("last_job"))
     .where((shipments.c.due_event <= given("event")) | _HAS_NEW_OUTPUT)
 )
@@ -90,6 +101,7 @@ class Shipment(NamedTuple):
     version: int
     due_event: int | None
     sends_output: bool
+    removed: ShippedJob | None = None
 
 
 class Losses(NamedTuple):
@@ -120,7 +132,7 @@ def last_event_id(db: Database) -> int:
 
 def begin(db: Database, sink: str) -> None:
     if not _LOSSES.row(db, to=sink):
-        _SAVE_LOSSES.run(db, sink=sink, first_event=last_event_id(db) + 1, **Losses()._asdict())
+        _SAVE_LOSSES.run(db, sink=sink, first_event=last_event_id(db) + 1, reported=0, **Losses()._asdict())
 
 
 def has_work(db: Database, sink: str, output: str) -> bool:
@@ -129,7 +141,24 @@ def has_work(db: Database, sink: str, output: str) -> bool:
 
 def due(db: Database, sink: str, output: str, count: int) -> list[Shipment]:
     """List the shipments that have something to carry. The one that has waited longest comes first."""
-    return [Shipment._make(row) for row in _DUE.rows(db, to=sink, output=output, count=count)]
+    removed = [_of_removed(row, output, last_event_id(db)) for row in _DUE_REMOVED.rows(db, to=sink, count=count)]
+    return removed + [Shipment(*row) for row in _DUE.rows(db, to=sink, output=output, count=count - len(removed))]
+
+
+def _of_removed(row: sqlite3.Row, output: str, last_event: int) -> Shipment:
+    job = from_json(ShippedJob, json.loads(row["removed"]))
+    has_failed = bool(job.record.failed or job.record.crashes or row["sent"])
+    sends_output = output == "all" or (output == "failed" and has_failed)
+    return Shipment(row["job"], row["sent"], row["version"], last_event, sends_output, job)
+
+
+def is_under_way(db: Database, job: int) -> bool:
+    return _UNDER_WAY.row(db, of=job) is not None
+
+
+def note_removed(db: Database, job: int, last_word: ShippedJob | None) -> None:
+    _MARK_REMOVED.run(db, of=job, last_word=json.dumps(to_json(last_word)))
+    _FORGET_REMOVED.run(db, of=job)
 
 
 def note_events_sent(db: Database, sink: str, sent: list[int], upto: int) -> None:
@@ -143,6 +172,7 @@ def note_events_sent(db: Database, sink: str, sent: list[int], upto: int) -> Non
 
 def note_job_sent(db: Database, sink: str, job: int, sent: int, version: int, is_open: bool) -> None:
     _SAVE.run(db, to=sink, of=job, sent=sent, version=version, is_open=is_open)
+    _FORGET_REMOVED.run(db, of=job)
 
 
 def losses(db: Database, sink: str) -> Losses:
@@ -156,6 +186,14 @@ def add_losses(db: Database, sink: str, new: Losses) -> None:
         _SAVE_LOSSES.run(db, **row | {name: row[name] + count for name, count in new._asdict().items()})
 
 
+def take_unreported(db: Database, sink: str) -> int:
+    """Count the rejected records that no flush has failed for yet. The next call counts them no more."""
+    if not (row := _LOSSES.row(db, to=sink)):
+        return 0
+    _SAVE_LOSSES.run(db, **dict(row) | {"reported": row["rejected"]})
+    return int(row["rejected"] - row["reported"])
+
+
 def copy_losses(source: Database, target: Database) -> None:
     for row in _ALL_LOSSES.rows(source):
         _SAVE_LOSSES.run(target, **dict(row))
@@ -165,6 +203,7 @@ def backlog(db: Database, sink: str, output: str) -> Backlog:
     pending = {"after": subscribers.position(db, sink), "upto": last_event_id(db)}
     event_count, event_at = _PENDING_EVENTS.rows(db, **pending)[0]
     job_count, size, output_at = _PENDING_JOBS.rows(db, to=sink, output=output, **pending)[0]
+    job_count += len(_DUE_REMOVED.rows(db, to=sink, count=_MOST_COUNTED))
     return Backlog(event_count, int(job_count), int(size), min(filter(None, (event_at, output_at)), default=None))
 
 
@@ -173,7 +212,7 @@ def high_water(db: Database) -> HighWater:
 
 
 def has_reached(db: Database, sink: str, output: str, mark: HighWater) -> bool:
-    if subscribers.position(db, sink) < mark.event:
+    if subscribers.position(db, sink) < mark.event or _DUE_REMOVED.row(db, to=sink, count=1):
         return False
     with closing(_WAITING.run(db, to=sink, output=output, event=mark.event, last_job=mark.last_job)) as rows:
         return not any(

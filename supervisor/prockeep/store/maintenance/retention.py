@@ -11,7 +11,7 @@ from prockeep.model.events import Gap
 from prockeep.store.db.connections import used_bytes
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import chunks, jobs, logs
-from prockeep.store.jobs import journal, readers, records, samples
+from prockeep.store.jobs import journal, readers, removal, samples
 from prockeep.store.output.appending import drop_chunk
 from prockeep.store.search.gathering import hole_bytes
 
@@ -102,7 +102,7 @@ def sweep(db: Database, limits: Limits, swept: SweepResult) -> Iterator[None]:
 
 def _remove(db: Database, rows: list[sqlite3.Row], swept: SweepResult) -> None:
     for row in rows:
-        records.remove(db, row["id"])
+        removal.remove(db, row["id"])
         swept.removed.append(row["id"])
         swept.freed_bytes += row["stored_bytes"]
 

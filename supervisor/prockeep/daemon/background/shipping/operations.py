@@ -13,7 +13,7 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import Lifetime
-from prockeep.fleet.access import own_variables
+from prockeep.fleet.access import with_variables_of
 from prockeep.fleet.failures import check_libraries
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -71,7 +71,7 @@ class Shipping:
     async def _deliver(
         self, shipper: Shipper, mark: HighWater, call: Call, request: requests.FleetFlush
     ) -> ProckeepError | None:
-        shipper.variables = shipper.variables | own_variables(call.inherited.environment)
+        shipper.variables = with_variables_of(call.inherited.environment, shipper.variables)
         shipper.waiting_flushes += 1
         try:
             shipper.hurry()
@@ -81,9 +81,9 @@ class Shipping:
         if not has_arrived:
             return await self._undelivered(shipper)
         await call.deadline.or_none(shipper.publish())
-        rejected, shipper.rejected = shipper.rejected, 0
-        if rejected and shipper.last_error:
-            message = f"{shipper.sink} lacks {rejected:,} records for good: {shipper.last_error[0]}"
+        if rejected := await self._store.writer.commit(partial(shipments.take_unreported, sink=shipper.sink)):
+            reason = f": {shipper.last_error[0]}" if shipper.last_error else ""
+            message = f"{shipper.sink} has rejected {rejected:,} records for good{reason}"
             return ProckeepError("not_delivered", message, "all else has arrived; see the server's log")
         return None
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import os
 import random
 import time
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.pool import WorkerPool
 from prockeep.daemon.runtime.settings import SettingsChanged
 from prockeep.daemon.runtime.tasks import log_failure
-from prockeep.fleet.access import own_variables
+from prockeep.fleet.access import with_variables_of
 from prockeep.fleet.delivery import Courier, DeliveryReceipt
 from prockeep.fleet.failures import REFUSED, UNAVAILABLE, Throttled, check_libraries
 from prockeep.model.errors import ProckeepError
@@ -46,10 +47,9 @@ class Shipper:
         self.is_busy = False
         self.failure: ProckeepError | None = None  # of the last try
         self.last_error: tuple[str, float] | None = None
-        self.rejected = 0  # since the last flush
         self.waiting_flushes = 0
         self.progress_at = -math.inf
-        self.variables = own_variables()
+        self.variables = with_variables_of(os.environ, {})
         self._store = store
         self._settings = settings
         self._pool = WorkerPool(before_worker, size=1, idle_s=_WORKER_STAYS_S)
@@ -58,7 +58,7 @@ class Shipper:
         self._failures = 0
         self._expire_at = -math.inf
         self._has_begun = False
-        self._hurried = self._tried = self._failed = 0  # calls of `hurry`: by now, by a try, by a failed one
+        self._is_hurried = False  # and no try has begun since
         for kind in (LifecycleEvent, OutputStored, JobFinished):
             feed.subscribe(kind, lambda _: self._news.ring() if self.is_on else None)
         feed.subscribe(SettingsChanged, lambda _: self._on_settings())
@@ -70,10 +70,10 @@ class Shipper:
     @property
     def is_refused(self) -> bool:
         """Whether shipping cannot go on until someone mends a setting. A try from before `hurry` does not tell."""
-        return self.failure is not None and self.failure.code in _NEEDS_MENDING and self._failed == self._hurried
+        return self.failure is not None and self.failure.code in _NEEDS_MENDING and not self._is_hurried
 
     def hurry(self) -> None:
-        self._hurried += 1
+        self._is_hurried = True
         self._news.ring()
         self._haste.ring()
 
@@ -124,12 +124,12 @@ class Shipper:
         return await self._store.read(partial(shipments.has_work, sink=self.sink, output=output))
 
     async def _send(self, step: Callable[[Courier], DeliveryReceipt | None]) -> None:
-        self._tried = self._hurried
+        if self._is_hurried:
+            self._is_hurried, self.failure = False, None
         if not (self.is_on and (receipt := await self._in_worker(step))):
             return
         await self._store.writer.commit(receipt.store)
         self.failure, self._failures, self.progress_at = None, 0, time.monotonic()
-        self.rejected += receipt.rejection.records
         if receipt.rejection.reason:
             self.last_error = receipt.rejection.reason, time.time()
         self._announce_step()
@@ -160,17 +160,23 @@ class Shipper:
         if not self._failures:
             log.warning("cannot ship to %s: %s", self.sink, error.message)
         self.failure, self.last_error = error, (str(error), time.time())
-        self._failures, self._failed = self._failures + 1, self._tried
+        self._failures += 1
         self._announce_step()
 
     def _announce_step(self) -> None:
         self._stepped.set()
         self._stepped = asyncio.Event()
 
+    async def _obey(self, seconds: float) -> None:
+        """Stay away for as long as a server has asked, unless it is no longer the one to send to."""
+        until, address = time.monotonic() + seconds, self._settings.current.fleet.otlp
+        while self._settings.current.fleet.otlp == address and (left := until - time.monotonic()) > 0:
+            await self._haste.wait(left)
+
     async def _pause(self, error: ProckeepError) -> None:
         """OTLP forbids repeating a request that was refused, so that waits for a flush or for new settings."""
         if isinstance(error, Throttled) and error.pause_s:
-            return await asyncio.sleep(error.pause_s)
+            return await self._obey(error.pause_s)
         longest = _PAUSE_WHILE_AWAITED_S if self.waiting_flushes else _LONGEST_PAUSE_S
         pause = min(_FIRST_PAUSE_S * 2 ** min(self._failures - 1, 10), longest) * random.uniform(0.5, 1)
         await self._haste.wait(math.inf if self.sink == OTLP and error.code == REFUSED else pause)

@@ -1,8 +1,9 @@
 """Redacting whole jobs, and then what SQLite keeps of their old bytes."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -13,13 +14,18 @@ from prockeep.store.db.statements import Database, Statement, given, has_table
 from prockeep.store.db.tables import events, jobs, logs, signature_blocks
 from prockeep.store.jobs import listings, records
 from prockeep.store.maintenance.redaction.output import OutputPart, redact_parts, redact_screen, stored_parts
-from prockeep.store.maintenance.redaction.records import redact_record
+from prockeep.store.maintenance.redaction.records import redact_record, redact_removed
 from prockeep.store.search import gathering
 from prockeep.text.redaction import Redactor
 
 _ACTIVE = Statement(select(jobs.c.id).where(jobs.c.active == 1))
 _CHANGED = Statement(select(events.c.job).where(events.c.id > given("after")).distinct())
 _STORED_BYTES = Statement(select(func.total(logs.c.stored_bytes)))
+
+
+class FoundIn(NamedTuple):
+    jobs: set[int]
+    needed_by: set[int]  # those that keep a secret, to run again
 
 
 @dataclass
@@ -32,11 +38,10 @@ class Redaction:
     is_dry: bool = False
     in_use: Collection[int] = ()  # jobs that may run again unasked
     unstored: Callable[[Database, int], Iterable[OutputPart]] = lambda *_: ()  # output that follows a job's stored one
-    found_in: set[int] = field(default_factory=set)
-    needed_by: set[int] = field(default_factory=set)
     _done_bytes = 0
 
-    def run(self, chosen: Iterable[int] | None = None) -> None:
+    def run(self, chosen: Iterable[int] | None = None) -> FoundIn:
+        found = FoundIn(set(), set())
         total = int(_STORED_BYTES.value(self.db)) if chosen is None else 0
 
         def step(size: int) -> None:
@@ -46,17 +51,20 @@ class Redaction:
         for job in listings.all_ids(self.db, None) if chosen is None else sorted(chosen):
             with transaction(self.db, "DEFERRED" if self.is_dry else "IMMEDIATE"):
                 if records.exists(self.db, job):
-                    self._redact(job, step)
+                    self._redact(job, step, found)
+        if not self.is_dry:
+            redact_removed(self.db, Redactor(self.redactor.finder))
+        return found
 
-    def _redact(self, job: int, step: Callable[[int], None]) -> None:
+    def _redact(self, job: int, step: Callable[[int], None], found: FoundIn) -> None:
         db, redactor, before = self.db, self.redactor, self.redactor.count
         redact_parts(chain(stored_parts(db, job, step), self.unstored(db, job)), redactor, self.is_dry)
         has_printed_any = redactor.count > before
         redact_screen(db, job, Redactor(redactor.finder) if has_printed_any else redactor, has_printed_any, self.is_dry)
         if redact_record(db, job, redactor, job in self.in_use, self.is_dry):
-            self.needed_by.add(job)
+            found.needed_by.add(job)
         if redactor.count > before:
-            self.found_in.add(job)
+            found.jobs.add(job)
 
 
 def active_jobs(db: Database) -> set[int]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from prockeep.store.db.statements import Database, Statement, all_given, given
-from prockeep.store.db.tables import events, jobs
+from prockeep.store.db.statements import Database, Statement, all_given, given, has_table
+from prockeep.store.db.tables import events, jobs, shipments
 from prockeep.text.redaction import Redactor
 
 _NEEDED_TO_RUN = ("command", "env", "stop_command", "service")
@@ -17,6 +17,14 @@ _JOB = Statement(select(jobs.c.spec, jobs.c.error, jobs.c.owner).where(_THIS))
 _SAVE_JOB = Statement(update(jobs).where(_THIS).values(all_given(["spec", "error", "owner"])))
 _EVENTS = Statement(select(events.c.id, events.c.detail).where(events.c.job == given("of")))
 _SAVE_EVENT = Statement(update(events).where(events.c.id == given("event")).values(detail=given("detail")))
+_REMOVED = Statement(
+    select(shipments.c.job, shipments.c.sink, shipments.c.removed).where(shipments.c.removed.is_not(None))
+)
+_SAVE_REMOVED = Statement(
+    update(shipments)
+    .where(shipments.c.job == given("of"), shipments.c.sink == given("to"))
+    .values(all_given(["removed"]))
+)
 
 
 def redact_record(db: Database, job: int, redactor: Redactor, may_run_again: bool, is_dry: bool) -> bool:
@@ -39,6 +47,15 @@ def redact_record(db: Database, job: int, redactor: Redactor, may_run_again: boo
         if (redacted := _with_redacted(detail, _FREE_TEXT, redactor)) != detail and not is_dry:
             _SAVE_EVENT.run(db, event=event, detail=json.dumps(redacted))
     return needs_secret and may_run_again
+
+
+def redact_removed(db: Database, redactor: Redactor) -> None:
+    """Redact the records of deleted jobs that still wait to be sent to the fleet."""
+    for job, sink, text in _REMOVED.rows(db) if has_table(db, shipments) else ():
+        removed = json.loads(text)
+        record = _with_redacted(removed["record"], ("error",), redactor)
+        record["spec"] = _with_redacted(record["spec"], ("command", "owner"), redactor)
+        _SAVE_REMOVED.run(db, of=job, to=sink, removed=json.dumps(removed | {"record": record}))
 
 
 def _with_redacted(values: dict[str, Any], keys: tuple[str, ...], redactor: Redactor) -> dict[str, Any]:

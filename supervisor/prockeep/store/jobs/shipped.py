@@ -1,0 +1,69 @@
+"""A job's record as it may leave the machine."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import select
+
+from prockeep.masking.discovery import finder_for
+from prockeep.masking.finder import SecretFinder
+from prockeep.model.jobs import Job, job_id
+from prockeep.model.record import Origin, Record
+from prockeep.model.replies import Baseline, Trend
+from prockeep.model.values import Value, replace
+from prockeep.store.db.statements import Database, Statement, given
+from prockeep.store.db.tables import logs
+from prockeep.store.jobs import baselines, facts, journal, listings, samples
+
+_LOG = Statement(select(logs.c.size, logs.c.lines, logs.c.width).where(logs.c.job == given("of")))
+
+
+class ShippedJob(Value, kw_only=True):
+    """The fleet stores it as JSON: add fields, never change one."""
+
+    host: str = ""
+    uid: str  # a host name and a job id come again with every new container
+    record: Record
+    attempts: list[dict[str, Any]]
+    pipeline: list[int] | None
+    trend: Trend | None
+    last_good: Baseline | None
+    dropped_events: int
+    size: int
+    lines: int
+    width: int
+
+    @property
+    def reference(self) -> str:
+        return f"{self.host}/{job_id(self.record.id)}"
+
+    def shown(self, reference: str | None = None) -> Job:
+        return replace(self.record.shown(self.lines), id=reference or self.reference)
+
+
+def finder_for_shipping(record: Record, own_environment: Mapping[str, str]) -> SecretFinder:
+    """An ended job's environment is gone, so the supervisor's own stands in for it."""
+    return finder_for({**own_environment, **record.spec.env}, record.spec.command)
+
+
+def describe(db: Database, record: Record, finder: SecretFinder) -> ShippedJob:
+    spec = record.spec.as_shown()
+    public = replace(
+        record,
+        spec=replace(spec, command=list(map(finder.masked, spec.command))),
+        error=record.error and finder.masked(record.error),
+        token="",
+        origin=Origin(),
+        stop=record.stop and replace(record.stop, reader=None),
+    )
+    return ShippedJob(
+        uid=hashlib.sha256(f"{record.token} {record.id} {record.created_at}".encode()).hexdigest()[:20],
+        record=public,
+        attempts=journal.attempt_rows(db, record.id),
+        pipeline=facts.load(db, facts.AttemptId(record.id, record.attempt), "pipeline"),
+        trend=samples.trend(db, record.id, record.attempt),
+        last_good=baselines.recent_baseline(db, record),
+        dropped_events=listings.dropped_events(db, record.id),
+        **dict(_LOG.rows(db, of=record.id)[0]),
+    )
