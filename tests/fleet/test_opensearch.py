@@ -221,6 +221,16 @@ def test_output_that_the_cluster_lacks_is_a_gap(client, fleet, home, server, ind
     assert (fleet.logs(passed).dropped_bytes, fleet.search("unsent", passed).dropped_bytes) == (7, 7)
 
 
+def test_a_shard_that_is_down_is_an_error(client, fleet, server, index):
+    client.run("echo found")
+    client.fleet_flush()
+    nowhere = {"settings": {"index.routing.allocation.require._name": "no-such-node"}}
+    http_json(server, f"/{index}-output-2999.01.01?wait_for_active_shards=0", nowhere, "PUT")
+    for ask in (lambda: fleet.search("found"), lambda: fleet.logs("a/j1")):
+        with refused("fleet_unavailable", "cannot answer in full"):
+            ask()
+
+
 def test_old_history_expires(client, fleet, home, server, index):
     client.run("echo new")
     client.fleet_flush()

@@ -111,7 +111,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     ports = Ports(jobs, store, [pending.workspaces, schedules.workspaces])
     starter = ServiceStarter(jobs, store, ports, schedules, feed, tasks)
     up = UpOperation(jobs, store, Planner(jobs, settings, ports), starter, pending, schedules, feed)
-    query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime)
+    is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
+    query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime, is_in_foreground)
     scheduled = WithSchedules(query, StopOperation(jobs, store, feed), schedules)
     operations: dict[type[requests.Request], Operation] = {
         requests.Launch: StartOperation(jobs, store, replies, json, settings),
@@ -145,7 +146,6 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     }
     for kind in (requests.Query, requests.StatusQuery, requests.Wait, requests.Restart, requests.Stop):
         operations[kind] = scheduled.explaining(operations[kind])
-    is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
     placement = Placement(keepers, may_make_way=not is_in_foreground)
     server = Server(home, Dispatcher(operations, settings, jobs), deliveries, placement, lifetime, tasks)
 

@@ -122,7 +122,7 @@ def test_detect_takes_every_known_shape(client, home, cli):
     assert client.logs(job.id).output.count("\n") == job.lines
 
 
-def test_a_record_is_redacted_unless_its_job_may_run_again(client, home):
+def test_a_record_is_redacted_unless_its_job_may_run_again(client, home, tmp_path):
     ended = client.run(["echo", SECRET], env={"A": SECRET}).job.id
     unborn = client.run([SECRET]).job.id
     live = client.start(["sh", "-c", 'echo "$0" > given; sleep 60', SECRET]).job.id
@@ -130,6 +130,8 @@ def test_a_record_is_redacted_unless_its_job_may_run_again(client, home):
     assert warning.startswith(f"{live} may run again")
     assert [client.job(job).command[-1] for job in (ended, unborn, live)] == [BLANK] * 3
     assert BLANK in client.job(unborn).error and BLANK in client.events(unborn).events[-1].detail["error"]
+    client.export(tmp_path / "out.db")
+    assert SECRET.encode() not in (tmp_path / "out.db").read_bytes()
     with refused("redacted", ended):
         client.restart(ended)
     Path("given").unlink()
@@ -203,6 +205,14 @@ def test_an_export_is_redacted_and_the_home_is_not(client, cli, tmp_path, name):
     assert copies_under(out, BLANK) and SECRET in client.logs(job).output
     cli("export", "--detect", "--force", out / name, input=SECRET.encode())
     assert copies_under(out, SECRET) and not copies_under(out, TOKEN)
+
+
+def test_a_supervisor_in_the_foreground_stays(client, cli):
+    supervisor = cli.spawn("daemon", "run")
+    eventually(lambda: client.daemon().running)
+    with refused("already_running", "daemon stop"):
+        client.redact(SECRET)
+    assert client.daemon().pid == supervisor.pid
 
 
 def test_mistakes_are_refused_without_the_value(cli, home):

@@ -94,7 +94,7 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     spec = json.loads(row["spec"]) | {"env": {}}
-    if spec.get("mask"):
+    if spec.get("mask") or spec.get("masked_command"):
         spec = to_json(from_json(Spec, spec).as_shown())
     if spec.get("service"):
         spec["service"]["fingerprint"] = ""
