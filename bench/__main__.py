@@ -21,7 +21,7 @@ PARTS = {
             calls.idle,
             calls.workspaces,
         ),
-        *(history.search, history.size, growth.growth, growth.readers, replies.replies, replies.digest),
+        *(history.search, history.size, history.redact, growth.growth, growth.readers, replies.replies, replies.digest),
         *(fleet.outage, fleet.opensearch),
     )
 }

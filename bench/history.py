@@ -3,13 +3,15 @@
 import gzip
 import statistics
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from bench.calls import mcp_session
 from bench.logs import write_log
-from bench.measuring import await_index, compare, medians, peak_memory, row, scratch_client, timed
+from bench.measuring import await_index, compare, medians, ms, peak_memory, row, scratch_client, timed
 from bench.peers import found
 from prockeep import Client
 from tests.support.commands import DATA
@@ -68,3 +70,19 @@ def size(folder: Path) -> None:
     zipped = sum(len(gzip.compress(log.read_bytes(), 6)) for log in logs)
     sizes = f"{stored / 1e6:.2f} MB", f"`gzip`: {zipped / 1e6:.2f} MB"
     return row(f"The database for {len(logs)} CI logs, index included, at rest", *sizes, f"{stored / zipped:.2f}x")
+
+
+def redact(folder: Path) -> None:
+    logs = [write_log(folder / f"history{seed}.log", 200_000_000, seed) for seed in range(5)]
+    with open(logs[2]) as lines:
+        value = lines.readline().split()[1]
+    with scratch_client() as client, ThreadPoolExecutor() as threads:
+        for log in logs:
+            client.run(["cat", log])
+        await_index(client)
+        redacting, calls = threads.submit(timed, lambda: client.redact(value)), []
+        while not redacting.done():
+            calls.append(timed(client.ps))
+            time.sleep(0.05)
+        assert not client.search(value).matches
+    row("`redact` in 1 GB of history", ms(redacting.result()), f"the slowest call beside it: {ms(max(calls))}")

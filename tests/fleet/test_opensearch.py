@@ -219,6 +219,7 @@ def test_output_that_the_cluster_lacks_is_a_gap(client, fleet, home, server, ind
     passed = f"a/{client.run('echo unsent').job.id}"
     client.fleet_flush()
     assert (fleet.logs(passed).dropped_bytes, fleet.search("unsent", passed).dropped_bytes) == (7, 7)
+    assert "not sent" in fleet.why(passed).caveat and "not sent" in fleet.search("unsent").caveat
 
 
 def test_a_shard_that_is_down_is_an_error(client, fleet, server, index):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from tests.support.commands import refused
+from tests.support.commands import need, refused
 from tests.support.fleet import Answer, Collector, own_certificate, set_fleet
-from tests.support.processes import eventually, files_holding, gate, kill_supervisor, named
+from tests.support.processes import eventually, files_holding, free_port, gate, kill_supervisor, named
 from tests.support.secrets import KEY, KEY_LINES, SECRET, TOKEN
 from tests.support.stores import ask_database, overwrite_page
 
@@ -53,6 +53,28 @@ def test_events_records_and_lines_arrive_unasked_with_standard_names(client, col
     assert {(each.path, each.headers["content-type"]) for each in collector.requests} == {
         ("/v1/logs", "application/x-protobuf")
     }
+
+
+def test_the_collectors_own_receiver_takes_them(client, home):
+    port = free_port()
+    command = [
+        need("otel-tui"),
+        "--host",
+        "127.0.0.1",
+        "--http",
+        port,
+        "--grpc",
+        free_port(),
+        "--disable-internal-metrics",
+    ]
+    viewer = client.start(list(map(str, command)), pty=True, rows=50, cols=250, until_port=port).job.id
+    set_fleet(home, otlp=f"http://127.0.0.1:{port}")
+    client.run("echo $((6 * 7)) went wrong; exit 3", name="tests")
+    assert client.fleet_flush().sinks[0].last_error is None
+    client.send(viewer, keys=["tab", "tab"], max_wait=0)
+    eventually(
+        lambda: all(each in client.screen(viewer).screen for each in ("42 went wrong", "prockeep.job.ended", "ERROR"))
+    )
 
 
 def test_whose_output_is_sent(client, collector, home):
@@ -265,7 +287,7 @@ def test_it_is_off_by_default_whatever_the_variables_say(client, cli, home, monk
         {"otlp": f"ftp://me:{SECRET}@h"},
         {"opensearch": [f"http://me:{SECRET}/x@h"]},
         {"host": "a/b"},
-        {"output": "some"},
+        {"max_age": 30},
     ],
 )
 def test_a_mistake_in_the_settings_is_named_without_its_password(cli, home, setting):

@@ -1,9 +1,13 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from prockeep import Client
+from prockeep.keeper.pump import OutputPump
+from prockeep.keeper.spool import VERSION, RecordKind, SpoolWriter
+from prockeep.masking.discovery import finder_for
 from prockeep.model.wire import to_json
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, files_holding, gate
@@ -59,6 +63,20 @@ def test_a_prompt_that_ends_like_the_start_of_a_secret_is_shown(client, pty):
         assert (reply.reason, reply.output) == ("matched", prompt)
         client.send(reply.job.id, "yes")
         assert client.wait(reply.job.id, cursor="start").output.endswith(" got yes\n")
+
+
+def test_the_echo_of_a_key_is_never_held(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ours, theirs = os.openpty()
+    spool = SpoolWriter(1 << 20, VERSION, lambda: None, lambda: None)
+    pump = OutputPump({ours: RecordKind.STDOUT}, spool, 4096, finder_for({}, []))
+    for key in (b"n", b"p", b"m", b"_", b"c"):
+        pump.expect_echo(key)
+        os.write(theirs, key)
+        assert (pump.pump(ours), pump.release_at) == (1, None)
+    os.write(theirs, b"printed")
+    assert pump.pump(ours) and pump.release_at
+    os.close(ours), os.close(theirs)
 
 
 def test_a_typed_secret_is_masked_beside_the_others(client):

@@ -80,6 +80,7 @@ def test_only_the_password_of_a_url_is_masked_however_it_is_spelt():
     url = "postgres://app:p%40ss-w0rd@db:5432/app"
     assert masked(f"{url} p@ss-w0rd", DB=url) == "postgres://app:[masked DB]@db:5432/app [masked DB]"
     assert masked('"a\\"b c/d9" a%22b%20c%2Fd9', PASSWORD='a"b c/d9') == '"[masked PASSWORD]" [masked PASSWORD]'
+    assert masked("p=correct+horse+9", PASSWORD="correct horse 9") == "p=[masked PASSWORD]"
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -131,6 +132,13 @@ def test_the_whole_argument_of_a_flag_is_its_value():
     for command in (["tool", "--password", value], ["tool", f"--password={value}"]):
         assert masked(f"<{value}>", command) == "<[masked PASSWORD]>"
     assert masked(value, ["env", f"API_KEY={value}", "make"]) == "[masked API_KEY]"
+
+
+@pytest.mark.parametrize(
+    "value", ["jdbc:pg://db/x?user=a&password={}", "Server=db;Password={};", "-Ddb.password={} -x"]
+)
+def test_a_password_in_a_connection_string(value):
+    assert masked(value.format("swordfish"), DB=value.format("swordfish")) == value.format("[masked DB]")
 
 
 def test_a_credential_inside_a_value():

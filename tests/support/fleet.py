@@ -115,7 +115,7 @@ def forwarding_to(address):
 
 
 class Collector(MockServer):
-    """No registry at hand has OpenTelemetry's own collector, so this one decodes with its protobuf definitions."""
+    """A collector whose answers a test can choose. It decodes with OpenTelemetry's own protobuf definitions."""
 
     def __init__(self, tls=None):
         super().__init__(Answer(), tls)

@@ -46,6 +46,7 @@ def render(result: object, audience: Audience, verb: str, arguments: Mapping[str
         case _:
             answer = _ANSWERS[type(result)](result)
     parts = [*answer.header, f"{_STALE}: {cause}" if (cause := getattr(result, "stale_cause", None)) else None]
+    parts.append(getattr(result, "caveat", None))
     header = one_line(audience.hint("; ".join(filter(None, parts))))
     notices = notice_lines(getattr(result, "notices", ()))
     return notices + (f"{header}\n{printable(answer.body)}" if answer.body else header)

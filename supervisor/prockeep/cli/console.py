@@ -70,7 +70,10 @@ def read_secret() -> str | bytes:
 
 
 def note_gap(job: str, size: int) -> None:
-    note(f"prockeep: gap: {size:,} bytes of {job}'s output were dropped, and are no longer stored")
+    fate = (
+        "are not in the fleet: see `output` under [fleet]" if "/" in job else "were dropped, and are no longer stored"
+    )
+    note(f"prockeep: gap: {size:,} bytes of {job}'s output {fate}")
 
 
 def print_json(value: object) -> None:

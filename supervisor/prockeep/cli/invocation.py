@@ -66,6 +66,8 @@ class Invocation:
     def note_stale(self, result: object) -> None:
         if cause := getattr(result, "stale_cause", None):
             console.note(f"prockeep: no supervisor could start, so this may be out of date: {cause}")
+        if caveat := getattr(result, "caveat", None):
+            console.note(f"prockeep: {caveat}")
 
     def note_warnings(self, result: object) -> None:
         """The other notes of a reply are about its own shape, which a person sees."""

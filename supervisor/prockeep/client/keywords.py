@@ -359,7 +359,7 @@ class ExportKeywords(ScopeKeywords, total=False):
     force: bool | None
     """Overwrite the file"""
     redact: bool | None
-    """Take known token shapes out of the copy, and a value that is piped to stdin"""
+    """Take known token shapes out of the copy, and any value on stdin"""
     value: str | bytes | None
     """With redact: a secret to take out as well"""
 

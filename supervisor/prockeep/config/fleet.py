@@ -12,6 +12,8 @@ from prockeep.model.options import Arguments, Kind, choice, option
 OTLP, OPENSEARCH = "otlp", "opensearch"
 FROM_VARIABLES = "from OTLP's variables"  # as the address, after `otlp = true`
 
+_DAY_S = 86400.0
+
 
 def parse_address(value: object) -> str:
     """No error here may quote the value, which can hold a password."""
@@ -21,7 +23,7 @@ def parse_address(value: object) -> str:
             return parts.geturl()
     except ValueError:
         pass
-    raise ValueError("give an address such as http://127.0.0.1:9200, with any special characters percent-encoded")
+    raise ValueError("begin it with http:// or https://, and percent-encode any special characters in a password")
 
 
 def without_credentials(address: str) -> str:
@@ -35,6 +37,12 @@ def _otlp_address(value: object) -> str | None:
 
 def _addresses(value: object) -> list[str]:
     return [parse_address(each) for each in (value if isinstance(value, list) else [value])]
+
+
+def _age(value: object) -> float:
+    if (seconds := kinds.AGE.parse(value)) < _DAY_S:  # 30 for "30d" would delete the history of every host
+        raise ValueError('give a day or more, with its unit, such as "30d"; or "never"')
+    return seconds
 
 
 def _matching(pattern: str, hint: str) -> Kind[str]:
@@ -56,7 +64,7 @@ class FleetSettings(Arguments):
     opensearch = option(Kind("URL", "array", _addresses, is_private=True), "One node, or several", list[str]())
     output = option(choice("all", "failed", "none"), "Whose output is sent", "failed")
     index = option(_INDEX, "How the names of the OpenSearch indexes begin", "prockeep")
-    max_age = option(kinds.AGE, "How long OpenSearch keeps history", 30 * 86400.0)
+    max_age = option(Kind("DURATION", "string", _age), "How long OpenSearch keeps history", 30 * _DAY_S)
     ca_file = option(kinds.PATH, "The authorities to trust, in place of the system's", None)
     credentials_file = option(kinds.PATH, "A dotenv file with the credentials", None)
 

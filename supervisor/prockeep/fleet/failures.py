@@ -31,7 +31,9 @@ def unreachable(where: str, why: str) -> ProckeepError:
     if "CERTIFICATE_VERIFY_FAILED" in why:
         hint = "use the name in its certificate, and give its authority as fleet.ca_file"
         return ProckeepError(REFUSED, f"the certificate of {where} is not trusted: {why}", hint)
-    return ProckeepError(UNAVAILABLE, f"cannot reach {where}: {why}", "check that it runs, and its address")
+    return ProckeepError(
+        UNAVAILABLE, f"cannot reach {where}: {why}", "check that it runs, and that this is its port for HTTP or HTTPS"
+    )
 
 
 def check_libraries(sink: str) -> None:

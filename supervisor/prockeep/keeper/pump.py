@@ -15,7 +15,8 @@ _USUAL_PIPE = 64 << 10
 _BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are a burst
 _GATHER_S = 0.0003
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
-_CHANCE_BYTES, _CHANCE_HOLD_S = 3, 0.1  # a prompt or an echoed key often ends like the first few bytes of one
+_CHANCE_BYTES, _CHANCE_HOLD_S = 3, 0.1  # a prompt often ends like the first few bytes of one
+_LONGEST_KEYSTROKE = 4
 _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
 # All but colours, erasing and moving the cursor may be a query, as may a sequence that a read has cut short.
 _MAY_BE_QUERY = re.compile(rb"\x1b(?!\[[0-9;:]*[A-HJKm])|\x05|\xc2(?![\xa0-\xbf])")
@@ -33,6 +34,7 @@ class OutputPump:
         self._spool = spool
         self._maskers = {kind: Masker(finder) for kind in outputs.values()}
         self._chance_bytes = _CHANCE_BYTES
+        self._keystroke = b""
         self._held_until: dict[RecordKind, float] = {}
         self._capacity = dict.fromkeys(outputs, _USUAL_PIPE)
         self._read_limit = read_limit
@@ -50,6 +52,10 @@ class OutputPump:
             names, finds_tokens = (masker.finder.names, masker.finder.finds_tokens) if masker.finder else ({}, False)
             masker.finder = SecretFinder({secret: UNNAMED} | names, finds_tokens)
 
+    def expect_echo(self, typed: bytes) -> None:
+        is_key = len(typed) <= _LONGEST_KEYSTROKE and not self._pipes and self._chance_bytes
+        self._keystroke = typed[-1:] if is_key else b""
+
     def pump(self, descriptor: int) -> int:
         """Read once, and return how many bytes came."""
         try:
@@ -66,6 +72,10 @@ class OutputPump:
         kind, now = self.open[descriptor], time.monotonic()
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))
+        if self._keystroke:
+            if data.endswith(self._keystroke):  # a person who types must see each key
+                self._spool.append(kind, masker.release())
+            self._keystroke = b""
         if masker.holds_any:
             self._held_until[kind] = now + (_HOLD_S if masker.begun > self._chance_bytes else _CHANCE_HOLD_S)
         else:

@@ -58,6 +58,7 @@ class Requests:
             return {"refused": "full", "queued": self._stdin.queued}
         if request["secret"]:
             self._output.mask(request["secret"].encode("latin-1"))
+        self._output.expect_echo(data)
         self._stdin.add(data, request["eof"], request["lines"])
         return {"memo": request["memo"]}
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from prockeep.masking.finder import SecretFinder
 from prockeep.masking.names import is_ordinary, is_secret_name
@@ -18,6 +18,7 @@ _MOST_IN_COMMAND = 500  # each one costs a search of all output
 _URL = re.compile(r"[\w+.-]+://\S*")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*+:([^\s/]{1,1000})@")
 _AFTER_SCHEME = re.compile(r"(?i:bearer|basic) (\S+)")
+_MAY_HOLD_SETTINGS = re.compile(r"(?i:password|passwd|secret|token|key)=")  # as a connection string does
 _OTLP_HEADERS = re.compile(r"OTEL_EXPORTER_OTLP_\w*HEADERS")
 
 _WHOLE_ARGUMENT = re.compile(r"--[\w-]+|[A-Z][A-Z0-9_]*")
@@ -43,6 +44,8 @@ def _in_environment(environment: Mapping[str, str]) -> Iterator[Named]:
         if _OTLP_HEADERS.fullmatch(name):
             values += [unquote(pair.partition("=")[2]) for pair in value.split(",")]
         values += [found[1] for each in (value, *values) if (found := _AFTER_SCHEME.fullmatch(each))]
+        if not values and _MAY_HOLD_SETTINGS.search(value) and not name.startswith("BASH_FUNC_"):
+            values = [each for _, each in _in_text(value, may_be_code=False)]
         yield from ((name, each) for each in values)
 
 
@@ -67,7 +70,7 @@ def _in_arguments(command: Sequence[str]) -> Iterator[Named]:
                 yield name, following
 
 
-def _in_text(line: str) -> Iterator[Named]:
+def _in_text(line: str, may_be_code: bool = True) -> Iterator[Named]:
     """A command may hold source code, as `token=next_token`. So only the plainest forms count without a digit."""
     yield from (("PASSWORD", each) for each in _url_passwords(line))
     named = (found for found in _NAME.finditer(line) if is_secret_name(found["name"]))
@@ -78,7 +81,8 @@ def _in_text(line: str) -> Iterator[Named]:
         if given := _QUOTED.match(line, found.end()) or _BARE.match(line, found.end()):
             value = given[given.lastindex or 0]
             has_scheme = re.match(f"[\"']?{_SCHEME}", given[0])
-            if has_scheme or (joint == "=" and (name.startswith("--") or name.isupper())) or _may_be_secret(value):
+            is_plain = joint == "=" and (not may_be_code or name.startswith("--") or name.isupper())
+            if has_scheme or is_plain or _may_be_secret(value):
                 yield from ((name, each) for each in _secrets_of(value))
 
 
@@ -94,5 +98,6 @@ def _secret_texts(value: str) -> list[str]:
 
 
 def spellings(value: str) -> list[str]:
-    """List the ways in which programs print a value: as it is, in JSON, and in a URL."""
-    return [value, json.dumps(value)[1:-1], quote(value, safe="", errors="surrogateescape")]
+    """List the ways in which programs print a value: as it is, in JSON, in a URL and in a form."""
+    data = value.encode(errors="surrogateescape")
+    return [value, json.dumps(value)[1:-1], quote(data, safe=""), quote_plus(data)]

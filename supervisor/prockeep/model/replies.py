@@ -32,6 +32,7 @@ class Answer(Result, kw_only=True):
 
     stale: bool = field(default=False, metadata=only_with("stale"))
     stale_cause: str | None = field(default=None, metadata=only_with("stale_cause"))
+    caveat: str | None = field(default=None, metadata=only_with("caveat"))  # what the fleet lacks for this answer
 
 
 class Baseline(Value):
@@ -293,6 +294,7 @@ class Exported(Value):
     file: str
     jobs: list[str]
     bytes: int
+    redacted: int | None = field(default=None, metadata=only_with("redacted"))  # the secrets that were taken out
 
 
 class SinkStatus(Value, kw_only=True):

@@ -425,7 +425,7 @@ class Search(Timed, Selecting, Budgeted):
 class Export(Selecting):
     format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by .jsonl, .txt or .log", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
-    redact = option(kinds.FLAG, "Take known token shapes out of the copy, and a value that is piped to stdin", False)
+    redact = option(kinds.FLAG, "Take known token shapes out of the copy, and any value on stdin", False)
     value = option(kinds.INPUT, "With redact: a secret to take out as well", None, Offered.PYTHON)
 
     def check(self) -> None:

@@ -16,6 +16,7 @@ from tests.support.stores import ask_database
 pytestmark = pytest.mark.own_home
 
 BLANK = "[redacted]".ljust(len(SECRET), "*")
+NOTHING = "Found nothing to redact in any job's history.\n"
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,7 @@ def test_every_copy_goes_and_all_else_stays(client, home, cli):
     assert [each.line for each in client.search("[redacted]", long).matches] == lines
     assert (client.search(SECRET).matches, client.events().events) == ([], events)
     assert ask_database(home, "SELECT (SELECT total(stored_bytes) FROM logs) - total(stored_bytes) FROM chunks") == 0
-    assert (client.repair().damaged_file, cli("redact", input=SECRET.encode()).out) == (None, "No job holds it.\n")
+    assert (client.repair().damaged_file, cli("redact", input=SECRET.encode()).out) == (None, NOTHING)
 
 
 def test_the_old_signature_leaves_its_block(client, home):
@@ -200,11 +201,17 @@ def test_a_kill_at_any_step_loses_nothing_and_a_second_run_finishes(client, home
 def test_an_export_is_redacted_and_the_home_is_not(client, cli, tmp_path, name):
     job = client.run(f"seq 20000; cat leak; echo ' {TOKEN}'", pty=True).job.id
     (out := tmp_path / "out").mkdir()
-    cli("export", "--redact", out / name, input=SECRET.encode())
+    assert "3 secrets redacted" in cli("export", "--redact", out / name, input=SECRET.encode()).out
     assert (os.listdir(out), copies_under(out, SECRET), copies_under(out, TOKEN)) == ([name], [], [])
     assert copies_under(out, BLANK) and SECRET in client.logs(job).output
     cli("export", "--detect", "--force", out / name, input=SECRET.encode())
     assert copies_under(out, SECRET) and not copies_under(out, TOKEN)
+
+
+def test_the_value_as_files_hold_it(client):
+    client.run("cat leak; echo ' development'")
+    for given in (f'"{SECRET}"', f"API_KEY={SECRET}", f"NODE_ENV=development\r\nexport A_TOKEN='{SECRET}'\r\n"):
+        assert client.redact(given, dry_run=True).count == 1
 
 
 def test_a_supervisor_in_the_foreground_stays(client, cli):
@@ -220,4 +227,4 @@ def test_mistakes_are_refused_without_the_value(cli, home):
         message = json.loads(cli("redact", "--json", input=given, status=2).out)["error"]["message"]
         assert words in message and "pin4" not in message
     assert "export --redact" in cli("--db", "a.db", "redact", "--detect", status=2).err
-    assert cli("redact", "--detect").out == "No job holds it.\n" and not home.exists()
+    assert cli("redact", "--detect").out == NOTHING and not home.exists()

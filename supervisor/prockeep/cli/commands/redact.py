@@ -29,7 +29,11 @@ def redact(invocation: Invocation, **options: Any) -> None:
 def _as_text(result: Redacted) -> str:
     verb, jobs = "Would redact" if result.dry_run else "Redacted", result.jobs
     where = ", ".join(jobs) if len(jobs) <= _NAMED_JOBS else counted(len(jobs), "job")
-    lines = [f"{verb} {counted(result.count, 'copy', 'copies')} in {where}." if jobs else "No job holds it."]
+    lines = [
+        f"{verb} {counted(result.count, 'copy', 'copies')} in {where}."
+        if jobs
+        else "Found nothing to redact in any job's history."
+    ]
     lines += [f"{verb} {path}." for path in result.files]
     lines += [f"Warning: {warning}." for warning in result.warnings]
     return "".join(f"{one_line(line)}\n" for line in lines)

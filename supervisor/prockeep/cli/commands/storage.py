@@ -1,13 +1,13 @@
 """`export`, `prune` and `repair`, which work on stored history."""
 
-import os
 from typing import Any
 
+from prockeep.brief.phrases import counted
 from prockeep.cli import console
 from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
-from prockeep.model.replies import Pruned, Repaired
+from prockeep.model.replies import Exported, Pruned, Repaired
 from prockeep.model.units import format_size
 from prockeep.text.printable import one_line
 
@@ -31,13 +31,16 @@ def export(invocation: Invocation, file: str, job: tuple[str, ...], detect: bool
       prockeep --db night.db why j7
       prockeep export --redact night.db < key.txt
     """
-    if options["redact"] and not (detect or os.isatty(0)):
+    if options["redact"] and not detect:
         options["value"] = console.read_secret()
     options["redact"] = options["redact"] or detect
     result = invocation.client.export(file, job, **options)
-    invocation.show(
-        result, lambda: f"Wrote {_count(result.jobs)} to {one_line(result.file)} ({format_size(result.bytes)}).\n"
-    )
+    invocation.show(result, lambda: _exported(result))
+
+
+def _exported(result: Exported) -> str:
+    less = "" if result.redacted is None else f", with {counted(result.redacted, 'secret')} redacted"
+    return f"Wrote {_count(result.jobs)} to {one_line(result.file)} ({format_size(result.bytes)}){less}.\n"
 
 
 @command(*flags(requests.Prune, "dry_run"))

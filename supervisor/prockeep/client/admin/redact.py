@@ -13,7 +13,7 @@ from prockeep.client.session import Session
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.masking.discovery import spellings
 from prockeep.masking.finder import UNNAMED, SecretFinder
-from prockeep.masking.names import SHORTEST_SECRET
+from prockeep.masking.names import SHORTEST_SECRET, is_ordinary, is_secret_name
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
@@ -36,14 +36,20 @@ from prockeep.text.redaction import Redactor
 _COPY = re.compile(r"prockeep\.db\.(backup-\d+|damaged-\w+)")
 _UNFINISHED_COPY = re.compile(r"prockeep\.db\.(backup-\d+\.partial|repaired|patched)(-\w+)?")
 _PLAIN_FILE = re.compile(r"supervisor\.log(\.\d+)?|.*\.damaged")
+_ASSIGNMENT = re.compile(r"""(?:(?:export )?(?P<name>\w+) ?= ?)?(?P<quote>["']?)(?P<value>.+)(?P=quote)""")
 _BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
 
 
+def _gives_secret(assignment: re.Match[str]) -> bool:
+    return not assignment["name"] or (is_secret_name(assignment["name"]) and not is_ordinary(assignment["value"]))
+
+
 def finder_of_given(value: str | None, finds_tokens: bool) -> SecretFinder:
-    """Make a finder for each line of a value. No error here may quote it."""
+    """Make a finder for each line of a value, also without its quotes or its `NAME=`. No error here may quote it."""
     if value and "\0" in value:
         raise bad_argument("the value is not UTF-8 text", "save it as UTF-8, or type it at the prompt")
     lines = [line.strip() for line in (value or "").removeprefix("\ufeff").splitlines()]
+    lines += [found["value"] for line in lines if (found := _ASSIGNMENT.fullmatch(line)) and _gives_secret(found)]
     values = [line for line in lines if len(line) >= SHORTEST_SECRET and not line.startswith("-----")]
     if not values and any(lines):
         message = f"the value has under {SHORTEST_SECRET} characters, so it would also match ordinary output"

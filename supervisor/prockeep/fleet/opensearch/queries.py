@@ -23,6 +23,8 @@ from prockeep.store.output import appending, postmortem, reads
 from prockeep.store.output.log import Log
 from prockeep.store.search.matching import Checkpoint
 
+_NOTHING_SENT = "its output has expired or was not sent: fleet.output chooses whose is"
+
 
 def answer(access: Access, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Answer:
     with closing(Cluster(access)) as cluster:
@@ -43,7 +45,8 @@ def answer(access: Access, request: requests.Request, host: str | None, checkpoi
             return OneJob(job.shown(name))
         with closing(open_scratch()) as db:
             _mirror(db, job, log := log_of(cluster, job))
-            return _completed(_about_job(db, log, request), job, name, request)
+            result = _completed(_about_job(db, log, request), job, name, request)
+        return replace(result, caveat=_NOTHING_SENT) if job.size and log.dropped() == job.size else result
 
 
 def _mirror(db: Database, job: ShippedJob, log: Log) -> None:

@@ -43,6 +43,8 @@ class FleetSearch:
         scope: list[Json] = [{"terms": {"uid": list(named)}}] if named else self._directory.scope
         dropped = sum(log_of(self._cluster, job).dropped() for job in named.values()) if named else self._missing(scope)
         result = result_of(self._hits(scope), self._request, self._pattern, dropped)
+        if self._cluster.total(self._cluster.indexes.jobs, [*scope, equal("expected_bytes", 0)], "size"):
+            result = replace(result, caveat="some jobs' output was not sent, and so not searched: see fleet.output")
         if not isinstance(result, SearchResult):
             return result
         names = self._directory.names(self._seen.values())

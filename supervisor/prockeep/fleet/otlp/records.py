@@ -98,7 +98,9 @@ class Encoder:
 
 def _named(record: LogRecord, name: str, is_failure: bool) -> LogRecord:
     record.event_name = f"prockeep.{name}"
+    record.attributes.extend(_key_values({"event.name": record.event_name}))  # where older readers look for it
     record.severity_number = SEVERITY_NUMBER_ERROR if is_failure else SEVERITY_NUMBER_INFO
+    record.severity_text = "ERROR" if is_failure else "INFO"
     return record
 
 

@@ -77,7 +77,7 @@ class OtlpSender:
             raise error
         if response.status in _MISCONFIGURED:
             raise ProckeepError(REFUSED, said, "check the address and the credentials, then run `prockeep fleet flush`")
-        return Rejection(len(entries), f"{said}, so {len(entries):,} records were dropped")
+        return Rejection(len(entries), said)
 
     def _post(self, body: bytes) -> tuple[urllib3.BaseHTTPResponse, bytes]:
         body = gzip.compress(body, compresslevel=1) if self._compresses else body

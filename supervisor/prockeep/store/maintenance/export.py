@@ -67,7 +67,7 @@ def export(
     finally:
         with suppress(OSError):
             os.unlink(partial)
-    return Exported(path, [job_id(job) for job in jobs], os.path.getsize(path))
+    return Exported(path, [job_id(job) for job in jobs], os.path.getsize(path), redactor.count if redactor else None)
 
 
 def _check_target(db: Database, path: str, force: bool) -> None:

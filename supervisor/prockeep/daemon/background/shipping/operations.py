@@ -84,7 +84,7 @@ class Shipping:
         if rejected := await self._store.writer.commit(partial(shipments.take_unreported, sink=shipper.sink)):
             reason = f": {shipper.last_error[0]}" if shipper.last_error else ""
             message = f"{shipper.sink} has rejected {rejected:,} records for good{reason}"
-            return ProckeepError("not_delivered", message, "all else has arrived; see the server's log")
+            return ProckeepError("not_delivered", message, "check the address, and see the server's log")
         return None
 
     async def _await_arrival(self, shipper: Shipper, mark: HighWater, call: Call, is_patient: bool) -> bool:
@@ -101,7 +101,9 @@ class Shipping:
         status, failure = await self._status_of(shipper), shipper.failure
         waiting = f"{status.pending_events:,} events and {format_size(status.pending_bytes)} of output"
         message = f"{shipper.sink} still lacks {waiting}" + (f": {failure.message}" if failure else "")
-        return ProckeepError("not_delivered", message, failure.hint if failure else "sending goes on; flush again")
+        return ProckeepError(
+            "not_delivered", message, failure.hint if failure else "the server is slow or silent; flush again"
+        )
 
     async def _status_of(self, shipper: Shipper) -> SinkStatus:
         settings, sink = self._settings.current.fleet, shipper.sink
@@ -116,7 +118,7 @@ class Shipping:
             pending_events=backlog.events,
             pending_jobs=backlog.jobs,
             pending_bytes=backlog.bytes,
-            last_error=error,
+            last_error=str(shipper.failure) if shipper.failure else error,
             last_error_at=format_time(error_at) if error_at else None,
             **shipments.losses(self._store.db, sink)._asdict(),
         )

@@ -159,7 +159,7 @@ class Shipper:
     def _note_failure(self, error: ProckeepError) -> None:
         if not self._failures:
             log.warning("cannot ship to %s: %s", self.sink, error.message)
-        self.failure, self.last_error = error, (str(error), time.time())
+        self.failure, self.last_error = error, (error.message, time.time())
         self._failures += 1
         self._announce_step()
 
