@@ -6,6 +6,7 @@ import string
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bench.logs import write_log
@@ -90,6 +91,9 @@ def masking(folder: Path) -> None:
         plain, plain_own, masked, masked_own = map(statistics.median, zip(*rounds, strict=True))
         compare(f"{what}, 50 secrets: until stored and searchable", masked, "without `mask`", plain)
         compare(f"{what}, 50 secrets: the child's own run time", masked_own, "without `mask`", plain_own)
+    with scratch_client() as client:
+        masked, plain = medians(300, *(partial(client.run, ["true"], mask=each) for each in (True, False)))
+        compare("A short job, with `mask`", masked, "without", plain)
 
 
 def flood(folder: Path) -> None:

@@ -33,28 +33,35 @@ def _settings(sink: str, address: str) -> str:
     return f'[fleet]\n{sink} = "{address}"\noutput = "all"\nhost = "bench"\n'
 
 
-def _memory(client: Client) -> float:
-    """In MB, once the workers that index have gone."""
+def _memory(client: Client) -> tuple[float, float]:
+    """The supervisor's and its shipping worker's, in MB, once the workers that index have gone."""
+    time.sleep(3)
     while any(each.nice() for each in workers_of(client) if each.is_running()):
         time.sleep(0.5)
-    return sum(each.memory_full_info().pss for each in (supervisor_of(client), *workers_of(client))) / 1e6
+    workers = sum(each.memory_info().rss for each in workers_of(client))
+    return supervisor_of(client).memory_info().rss / 1e6, workers / 1e6
 
 
 def outage(folder: Path) -> None:
     log = write_log(folder / "flood.log", 50_000_000)
-    with socket.create_server(("127.0.0.1", 0)) as mute, scratch_client() as off:
-        with scratch_client(_settings("otlp", f"http://127.0.0.1:{mute.getsockname()[1]}")) as stuck:
-            for what, command, repeats in (("A short job", ["true"], 200), ("A 50 MB log", ["cat", log], 3)):
-                ours, plain = medians(repeats, partial(stuck.run, command), partial(off.run, command))
-                compare(f"{what}, while the collector never answers", ours, "shipping off", plain)
-            sizes = []
-            for count in (0, 16):
-                for _ in range(count):
-                    stuck.run(["cat", log])
-                time.sleep(3)
-                sizes.append((_memory(stuck), stuck.fleet_status().sinks[0].pending_bytes / 1e6))
-        (small, few), (large, many) = sizes
-        row(f"Memory (PSS), with a backlog of {many:,.0f} MB", f"{large:.0f} MB", f"{few:,.0f} MB: {small:.0f} MB")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mute,
+        scratch_client(_settings("otlp", f"http://127.0.0.1:{mute.getsockname()[1]}")) as stuck,
+        scratch_client() as off,
+    ):
+        for what, command, repeats in (("A short job", ["true"], 200), ("A 50 MB log", ["cat", log], 3)):
+            ours, plain = medians(repeats, partial(stuck.run, command), partial(off.run, command))
+            compare(f"{what}, while the collector never answers", ours, "shipping off", plain)
+        for count in (0, 16):
+            for client in (stuck, off) * count:
+                client.run(["cat", log])
+            backlog = stuck.fleet_status().sinks[0].pending_bytes / 1e6
+            sizes = "{:.0f} MB, and {:.0f} MB in its worker".format(*_memory(stuck))
+            row(
+                f"The supervisor's memory, with a backlog of {backlog:,.0f} MB",
+                sizes,
+                f"shipping off: {_memory(off)[0]:.0f} MB",
+            )
     with ThreadingHTTPServer(("127.0.0.1", 0), _Discarding) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         with scratch_client(_settings("otlp", f"http://127.0.0.1:{server.server_port}")) as client:

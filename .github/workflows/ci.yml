@@ -28,6 +28,9 @@ jobs:
           python-version: |
             3.13
             3.11
+      - uses: mamba-org/setup-micromamba@v2 # for OpenSearch and otel-tui
+        with:
+          init-shell: none
       - name: Allow user namespaces, which bubblewrap needs
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run every check
