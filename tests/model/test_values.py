@@ -18,15 +18,22 @@ def test_the_functions_of_dataclasses_take_it():
     result = SearchResult([MATCH], False, None, 0)
     assert dataclasses.asdict(result)["matches"][0]["after"] == ["next"]
     assert dataclasses.astuple(dataclasses.replace(MATCH, line=3))[:2] == ("j1", 3)
-    assert [(each.name, each.kw_only) for each in dataclasses.fields(Count)][2:4] == [
-        ("stale_cause", True),
+    assert [(each.name, each.kw_only) for each in dataclasses.fields(Count)][3:5] == [
+        ("caveat", True),
         ("count", False),
     ]
-    assert list(inspect.signature(Count).parameters) == ["count", "dropped_bytes", "notices", "stale", "stale_cause"]
+    assert list(inspect.signature(Count).parameters) == [
+        "count",
+        "dropped_bytes",
+        "notices",
+        "stale",
+        "stale_cause",
+        "caveat",
+    ]
     assert (
         pickle.loads(pickle.dumps(result)) == copy.deepcopy(result) == result != dataclasses.replace(result, more=True)
     )
-    assert repr(Count(1)) == "Count(notices=[], stale=False, stale_cause=None, count=1, dropped_bytes=0)"
+    assert repr(Count(1)) == "Count(notices=[], stale=False, stale_cause=None, caveat=None, count=1, dropped_bytes=0)"
     assert Count(1).notices is not Count(1).notices
     assert len({dataclasses.replace(MATCH, before=(), after=()) for _ in range(2)}) == 1
     match MATCH:

@@ -7,10 +7,11 @@ import urllib.request
 
 import pytest
 
-from prockeep import __version__
+from prockeep import Client, __version__
 from tests.support.commands import PYTHON, refused
 from tests.support.installs import RELEASE_1_0, Installation, build_release
 from tests.support.processes import eventually, free_port, gate, is_alive, kill
+from tests.support.secrets import SECRET, copies_under
 
 pytestmark = pytest.mark.own_home
 
@@ -166,3 +167,20 @@ def test_an_old_supervisor_reads_the_spool_of_a_new_keeper(installed, wheel, mcp
     installed.json("daemon", "start")  # it has no fork server yet
     installed.install(wheel)
     assert server("run", command="echo hi")["output"] == "hi\n"
+
+
+def test_redact_is_the_first_call_after_an_upgrade(installed, wheel, workspace, home):
+    (workspace / "leak").write_text(f"{SECRET}\n")
+    job = installed.json("start", "--until", SECRET[:5], "-c", f"cat leak; {gate()}; cat leak; {gate('end')}")["job"]
+    installed.install(wheel)
+    (workspace / "go").touch()
+    spool = home / "live" / f"{job['id']}.1" / "spool.0"
+    eventually(lambda: spool.read_bytes().count(SECRET.encode()) == 2)
+    assert (Client().redact(SECRET).count, copies_under(home, SECRET)) == (2, [])
+    (workspace / "end").touch()
+    ended = installed.json("wait", job["id"])
+    assert (ended["output"], ended["dropped_bytes"], ended["job"]["pid"]) == (
+        "[redacted]*********\n" * 2,
+        0,
+        job["pid"],
+    )

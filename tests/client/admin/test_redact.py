@@ -66,6 +66,7 @@ def test_the_old_signature_leaves_its_block(client, home):
     client.run("seq 100000; cat leak; seq 100000")
     await_index(home)
     client.daemon("stop")
+    (home / "live").rmdir()  # as a cleaner of old files would
     before = ask_database(home, "SELECT total(count) FROM signature_blocks")
     client.redact(SECRET)
     members = ask_database(home, "SELECT count(slot) FROM chunks")

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from prockeep.client.admin.redact import finder_of_given
+from prockeep.client.admin.given_secrets import finder_of_given
 from prockeep.client.session import Session
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument

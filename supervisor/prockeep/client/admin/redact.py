@@ -7,17 +7,15 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
+from prockeep.client.admin.given_secrets import finder_of_given
 from prockeep.client.admin.spools import spool_parts, unstored_parts
 from prockeep.client.admin.supervisor import held_off
 from prockeep.client.session import Session
 from prockeep.daemon.jobs.files import JobFiles
-from prockeep.masking.discovery import spellings
-from prockeep.masking.finder import UNNAMED, SecretFinder
-from prockeep.masking.names import SHORTEST_SECRET, is_ordinary, is_secret_name
+from prockeep.masking.finder import SecretFinder
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
-from prockeep.model.options import input_bytes
 from prockeep.model.replies import Redacted
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.schema import revision_of
@@ -36,27 +34,7 @@ from prockeep.text.redaction import Redactor
 _COPY = re.compile(r"prockeep\.db\.(backup-\d+|damaged-\w+)")
 _UNFINISHED_COPY = re.compile(r"prockeep\.db\.(backup-\d+\.partial|repaired|patched)(-\w+)?")
 _PLAIN_FILE = re.compile(r"supervisor\.log(\.\d+)?|.*\.damaged")
-_ASSIGNMENT = re.compile(r"""(?:(?:export )?(?P<name>\w+) ?= ?)?(?P<quote>["']?)(?P<value>.+)(?P=quote)""")
 _BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
-
-
-def _gives_secret(assignment: re.Match[str]) -> bool:
-    return not assignment["name"] or (is_secret_name(assignment["name"]) and not is_ordinary(assignment["value"]))
-
-
-def finder_of_given(value: str | None, finds_tokens: bool) -> SecretFinder:
-    """Make a finder for each line of a value, also without its quotes or its `NAME=`. No error here may quote it."""
-    if value and "\0" in value:
-        raise bad_argument("the value is not UTF-8 text", "save it as UTF-8, or type it at the prompt")
-    lines = [line.strip() for line in (value or "").removeprefix("\ufeff").splitlines()]
-    lines += [found["value"] for line in lines if (found := _ASSIGNMENT.fullmatch(line)) and _gives_secret(found)]
-    values = [line for line in lines if len(line) >= SHORTEST_SECRET and not line.startswith("-----")]
-    if not values and any(lines):
-        message = f"the value has under {SHORTEST_SECRET} characters, so it would also match ordinary output"
-        raise bad_argument(message, "give it with the text around it, or `rm` the jobs that printed it")
-    if not (values or finds_tokens):
-        raise bad_argument("there is nothing to redact", "give the value on stdin, or pass `detect`")
-    return SecretFinder({input_bytes(each): UNNAMED for line in values for each in spellings(line)}, finds_tokens)
 
 
 def redact(session: Session, request: requests.Redact) -> Redacted:
@@ -65,7 +43,8 @@ def redact(session: Session, request: requests.Redact) -> Redacted:
         hint = "make a redacted copy with `export --redact`"
         raise ProckeepError("read_only", f"{session.db} is only a file, which prockeep never changes", hint)
     work = _HomeRedaction(session, finder_of_given(request.value, request.detect), request.dry_run)
-    if os.path.isdir(session.home.live):
+    if os.path.isdir(session.home.path):
+        Path(session.home.live).mkdir(0o700, exist_ok=True)  # a cleaner of old files may have taken it
         work.run()
     return work.result()
 
