@@ -156,6 +156,12 @@ class Session:
         if self.is_fleet:
             raise not_for_fleet(what)
 
+    def check_has_home(self, what: str) -> None:
+        """Refuse work on a home and its supervisor, in a session that is about the fleet or a file."""
+        self.check_is_here(what)
+        if self.db:
+            raise self.read_only(what)
+
     def read_only(self, what: str) -> ProckeepError:
         return ProckeepError("read_only", f"{what} needs a supervisor, and {self.db} is only a file", "leave out --db")
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from prockeep.config.fleet import OTLP, FleetSettings
@@ -94,6 +95,10 @@ class Courier:
         with closing(self._sender()) as sender:
             sender.expire()
 
+    @cached_property
+    def _access(self) -> Access:
+        return Access(self.settings, self.variables)
+
     def _pending_events(self, db: Database) -> tuple[list[EventParcel], int]:
         with transaction(db):
             pending = subscribers.pending(db, self.sink, _EVENTS)
@@ -108,14 +113,13 @@ class Courier:
 
     def _packer(self, db: Database) -> Packer:
         """The fleet's own credentials are masked too."""
-        return Packer(db, self.settings.host_name, {**os.environ, **Access(self.settings, self.variables).variables})
+        return Packer(db, self.settings.host_name, {**os.environ, **self._access.variables})
 
     def _sender(self) -> Sender:
-        access = Access(self.settings, self.variables)
         if self.sink == OTLP:
             from prockeep.fleet.otlp.sender import OtlpSender
 
-            return OtlpSender(access)
+            return OtlpSender(self._access)
         from prockeep.fleet.opensearch.sender import OpenSearchSender
 
-        return OpenSearchSender(access)
+        return OpenSearchSender(self._access)

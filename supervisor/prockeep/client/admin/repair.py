@@ -11,9 +11,7 @@ from prockeep.store.maintenance.repair import is_sound, rebuild
 
 
 def repair(session: Session) -> Repaired:
-    session.check_is_here("repair")
-    if session.db:
-        raise session.read_only("repair")
+    session.check_has_home("repair")
     home, result = session.home, Repaired(None, [])
     lock = stop_and_lock(session)
     try:

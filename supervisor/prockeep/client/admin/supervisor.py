@@ -47,9 +47,7 @@ def daemon_run(session: Session, resume: bool) -> NoReturn:
         except ProckeepError as error:
             print(f"prockeep: {error}", file=sys.stderr, flush=True)
 
-    session.check_is_here("daemon run")
-    if session.db:
-        raise session.read_only("daemon run")
+    session.check_has_home("daemon run")
     if sys.getfilesystemencoding() != "utf-8":  # which a running Python cannot change
         words = [sys.executable, "-X", "utf8", "-P", "-m", "prockeep", "daemon", "run", *["--resume"] * resume]
         os.execve(sys.executable, words, os.environ | {"PROCKEEP_HOME": session.home.path})
@@ -58,9 +56,7 @@ def daemon_run(session: Session, resume: bool) -> NoReturn:
 
 
 def daemon_stop(session: Session) -> Daemon:
-    session.check_is_here("daemon stop")
-    if session.db:
-        raise session.read_only("daemon stop")
+    session.check_has_home("daemon stop")
     if os.path.isdir(session.home.path):
         os.close(stop_and_lock(session))
     return _not_running(session)

@@ -24,8 +24,8 @@ class JobDirectory:
         self.scope = [equal("host", storable(host))] if host else []
         self._cluster = cluster
         self._host = host
-        if host and not any(self.listed([], 1)):
-            raise self._no_such_host(host)
+        if host:
+            self._check_host(host)
 
     def listed(self, filters: list[Json], expected: int, order: Sequence[Json] = ()) -> Iterator[ShippedJob]:
         found = self._cluster.documents(
@@ -45,10 +45,8 @@ class JobDirectory:
             filters = [equal("name", name), *([equal("host", host)] if host else [])]
         if job := next(self.listed(filters, 1), None):
             return job
-        if host and not any(
-            self._cluster.documents(self._cluster.indexes.jobs, [equal("host", host)], NEWEST_FIRST, ["uid"], 1)
-        ):
-            raise self._no_such_host(host)
+        if host:
+            self._check_host(host)
         hint = "`prockeep --fleet history` lists the jobs that have been sent"
         raise ProckeepError("not_found", f"the fleet has no job {quoted(reference)}", hint)
 
@@ -69,10 +67,10 @@ class JobDirectory:
     def name(self, job: ShippedJob) -> str:
         return self.names([(job.uid, job.reference)])[job.uid]
 
-    def _no_such_host(self, host: str) -> ProckeepError:
-        hosts = {"hosts": {"terms": {"field": "host", "size": _HINTED_HOSTS}}}
-        buckets = self._cluster.search(self._cluster.indexes.jobs, size=0, aggs=hosts)["aggregations"]["hosts"][
-            "buckets"
-        ]
-        hint = suggest(host, [each["key"] for each in buckets])
-        return ProckeepError("not_found", f"the fleet has no job of the host {quoted(host)}", hint)
+    def _check_host(self, host: str) -> None:
+        cluster, index = self._cluster, self._cluster.indexes.jobs
+        if any(cluster.documents(index, [equal("host", storable(host))], NEWEST_FIRST, ["uid"], 1)):
+            return
+        found = cluster.search(index, size=0, aggs={"hosts": {"terms": {"field": "host", "size": _HINTED_HOSTS}}})
+        hint = suggest(host, [each["key"] for each in found["aggregations"]["hosts"]["buckets"]])
+        raise ProckeepError("not_found", f"the fleet has no job of the host {quoted(host)}", hint)

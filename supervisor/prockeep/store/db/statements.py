@@ -56,6 +56,12 @@ class Statement:
         return row[0] if row else None
 
 
+def last_id_in(db: Database, table: Table) -> int:
+    """Return the highest id that a table has ever given, even if that row has been deleted."""
+    rows = db.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", [table.name]).fetchall()
+    return int(rows[0][0] or 0) if rows else 0
+
+
 def has_table(db: Database, table: Table) -> bool:
     """A database of an earlier schema lacks some."""
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table.name]).fetchall())

@@ -5,7 +5,7 @@ import sqlite3
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import case, delete, func, insert, select, text, update
+from sqlalchemy import case, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.jobs import Job, job_number
@@ -14,7 +14,7 @@ from prockeep.model.record import Origin, PendingStop, Record, Spec
 from prockeep.model.states import State
 from prockeep.model.values import fields
 from prockeep.model.wire import from_json, to_json
-from prockeep.store.db.statements import Database, Statement, all_given, constant, given, storable
+from prockeep.store.db.statements import Database, Statement, all_given, constant, given, last_id_in, storable
 from prockeep.store.db.tables import attempts, jobs, logs
 
 _FIELDS = list(fields(Record))
@@ -66,7 +66,6 @@ _TO_RESUME = Statement(WITH_LINES.where(jobs.c.resume == 1).order_by(jobs.c.id))
 _RESUMED = Statement(
     update(jobs).where(jobs.c.name == given("service"), jobs.c.workspace == given("place")).values(resume=0)
 )
-_LAST_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'"))
 
 
 def _columns(record: Record) -> dict[str, object]:
@@ -239,4 +238,4 @@ def forget_resume(db: Database, workspace: str, names: list[str]) -> None:
 
 
 def last_id(db: Database) -> int:
-    return int(_LAST_ID.value(db) or 0)
+    return last_id_in(db, jobs)

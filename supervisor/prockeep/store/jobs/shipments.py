@@ -11,11 +11,20 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from sqlalchemy import case, delete, func, insert, select, text, union, update
+from sqlalchemy import case, delete, func, insert, select, union, update
 from sqlalchemy.dialects import sqlite
 
 from prockeep.model.wire import from_json, to_json
-from prockeep.store.db.statements import Database, Statement, all_given, constant, given, given_list, has_table
+from prockeep.store.db.statements import (
+    Database,
+    Statement,
+    all_given,
+    constant,
+    given,
+    given_list,
+    has_table,
+    last_id_in,
+)
 from prockeep.store.db.tables import chunks, events, jobs, logs, shipments, shipping_losses
 from prockeep.store.jobs import subscribers
 from prockeep.store.jobs.shipped import ShippedJob
@@ -23,6 +32,7 @@ from prockeep.store.jobs.shipped import ShippedJob
 _MOST_COUNTED = 1000  # of removed jobs that wait
 
 _OF_SINK = shipments.c.sink == given("to")
+_OF_JOB, _IS_REMOVED = shipments.c.job == given("of"), shipments.c.removed.is_not(None)
 _WITH_JOBS = shipments.join(jobs, jobs.c.id == shipments.c.job).join(logs)
 _IS_OPEN = shipments.c.is_open == constant(1)
 _SENT = func.coalesce(shipments.c.sent, 0)
@@ -30,7 +40,6 @@ _HAS_FAILED = (jobs.c.failed == 1) | (jobs.c.crashes > 0) | (_SENT > 0)
 _SENDS_OUTPUT = (given("output") == "all") | ((given("output") == "failed") & _HAS_FAILED)
 _HAS_NEW_OUTPUT = _SENDS_OUTPUT & (logs.c.size > _SENT)
 
-_LAST_EVENT_ID = Statement(text("SELECT seq FROM sqlite_sequence WHERE name = 'events'"))
 _DUE = Statement(
     select(shipments.c.job, shipments.c.sent, shipments.c.version, shipments.c.due_event, _SENDS_OUTPUT)
     .select_from(_WITH_JOBS)
@@ -50,11 +59,8 @@ _OPEN = Statement(
     )
 )
 _SAVE = Statement(
-    update(shipments)
-    .where(_OF_SINK, shipments.c.job == given("of"))
-    .values(due_event=None, **all_given(["sent", "version", "is_open"]))
+    update(shipments).where(_OF_SINK, _OF_JOB).values(due_event=None, **all_given(["sent", "version", "is_open"]))
 )
-_OF_JOB, _IS_REMOVED = shipments.c.job == given("of"), shipments.c.removed.is_not(None)
 _UNDER_WAY = Statement(select(shipments.c.job).where(_OF_JOB, shipments.c.is_open + 0 == 1))
 _MARK_REMOVED = Statement(update(shipments).where(_OF_JOB).values(removed=given("last_word")))
 _FORGET_REMOVED = Statement(delete(shipments).where(_OF_JOB, _IS_REMOVED, shipments.c.is_open == 0))
@@ -127,7 +133,7 @@ class HighWater(NamedTuple):
 
 def last_event_id(db: Database) -> int:
     """Unlike `journal.last_event`, this also counts events that have been deleted."""
-    return int(_LAST_EVENT_ID.value(db) or 0)
+    return last_id_in(db, events)
 
 
 def begin(db: Database, sink: str) -> None:

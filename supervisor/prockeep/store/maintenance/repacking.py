@@ -5,13 +5,13 @@ import json
 from sqlalchemy import delete, func, select, update
 
 from prockeep.store.db.statements import Database, Statement, all_given, given, given_list
-from prockeep.store.db.tables import bodies, chunks, jobs, logs, signatures
+from prockeep.store.db.tables import chunks, jobs, logs
 from prockeep.store.jobs.records import IS_ACTIVE
 from prockeep.store.maintenance.repacker import Repacked, Stored
-from prockeep.store.output.appending import account
+from prockeep.store.output.appending import account, replace_body
 from prockeep.store.output.chunks import Chunk, Packed, Stage
 from prockeep.store.output.sources import WITH_BODY, at_stage, packed_from
-from prockeep.store.search.indexing import add_signature
+from prockeep.store.search.indexing import add_signature, remove_signature
 
 _THIS, _THESE = chunks.c.id == given("chunk"), chunks.c.id.in_(given_list("ids"))
 _WAITING = Statement(
@@ -23,9 +23,6 @@ _COUNT = Statement(select(func.count()).where(_THESE))
 _DELETE = Statement(delete(chunks).where(_THESE))
 _FINISH = Statement(update(chunks).where(_THIS).values(stage=int(Stage.FINAL)))
 _RESHAPE = Statement(update(chunks).where(_THIS).values(all_given([*Chunk._fields, "stored_bytes"])))
-_LEAVE_BLOCK = Statement(update(chunks).where(_THIS).values(slot=None))
-_DELETE_SIGNATURE = Statement(delete(signatures).where(signatures.c.chunk == given("chunk")))
-_REPLACE_BODY = Statement(update(bodies).where(bodies.c.chunk == given("of")).values(all_given(["spans", "body"])))
 
 
 def waiting(db: Database) -> list[Stored]:
@@ -49,11 +46,10 @@ def _replace(db: Database, old: list[Stored], packed: Packed, signature: bytes |
     first, size = old[0], packed.stored_bytes + old[0].signature_bytes
     if len(old) > 1:
         _DELETE.run(db, ids=json.dumps([each.id for each in old[1:]]))
-        _LEAVE_BLOCK.run(db, chunk=first.id)
-        _DELETE_SIGNATURE.run(db, chunk=first.id)
+        remove_signature(db, first.id)
         if signature:
             add_signature(db, first.id, signature)
         size = packed.stored_bytes + len(signature or b"")
     _RESHAPE.run(db, chunk=first.id, stored_bytes=size, **packed.chunk._asdict())
-    _REPLACE_BODY.run(db, of=first.id, spans=packed.spans, body=packed.body)
+    replace_body(db, first.id, packed)
     account(db, first.job, size - sum(each.packed.stored_bytes + each.signature_bytes for each in old))

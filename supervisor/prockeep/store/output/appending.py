@@ -29,6 +29,7 @@ _READ_GAPS = Statement(select(logs.c.gaps).where(_LOG))
 _SAVE_GAPS = Statement(update(logs).where(_LOG).values(all_given(["gaps", "dropped_bytes"])))
 _ADD_CHUNK = Statement(insert(chunks).values(all_given([*Chunk._fields, "job", "stored_bytes", "stage"])))
 _ADD_BODY = Statement(insert(bodies).values(all_given(["chunk", "spans", "body"])))
+_REPLACE_BODY = Statement(update(bodies).where(bodies.c.chunk == given("of")).values(all_given(["spans", "body"])))
 _DELETE_CHUNK = Statement(delete(chunks).where(chunks.c.id == given("chunk")))
 _SEAL_CHUNK = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(stage=int(Stage.FINAL)))
 _GROWING_SIZE = Statement(select(func.count(), func.total(chunks.c.size)).where(*_GROWING))
@@ -91,6 +92,10 @@ def add_chunk(db: Database, job: int, packed: Packed, stage: Stage, signature_by
     _ADD_BODY.run(db, chunk=chunk, spans=packed.spans, body=packed.body)
     account(db, job, size)
     return chunk
+
+
+def replace_body(db: Database, chunk: int, packed: Packed) -> None:
+    _REPLACE_BODY.run(db, of=chunk, spans=packed.spans, body=packed.body)
 
 
 def _delete_chunk(db: Database, row: sqlite3.Row) -> None:

@@ -1,6 +1,6 @@
 """Which chunks still need a signature, and storing one."""
 
-from sqlalchemy import case, insert, update
+from sqlalchemy import case, delete, insert, update
 
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import chunks, signatures
@@ -20,6 +20,8 @@ _MARK = Statement(
     .returning(chunks.c.job)
 )
 _ADD = Statement(insert(signatures).values(all_given(["chunk", "version", "bits"])))
+_DELETE = Statement(delete(signatures).where(signatures.c.chunk == given("chunk")))
+_LEAVE_BLOCK = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(slot=None))
 
 
 def waiting(db: Database) -> dict[int, Packed]:
@@ -40,3 +42,10 @@ def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:
 
 def add_signature(db: Database, chunk: int, bits: bytes) -> None:
     _ADD.run(db, chunk=chunk, version=VERSION, bits=bits)
+
+
+def remove_signature(db: Database, chunk: int, may_be_in_block: bool = True) -> None:
+    """A backup from before there were blocks has no slots to clear."""
+    _DELETE.run(db, chunk=chunk)
+    if may_be_in_block:
+        _LEAVE_BLOCK.run(db, chunk=chunk)

@@ -38,15 +38,15 @@ class Redaction:
     is_dry: bool = False
     in_use: Collection[int] = ()  # jobs that may run again unasked
     unstored: Callable[[Database, int], Iterable[OutputPart]] = lambda *_: ()  # output that follows a job's stored one
-    _done_bytes = 0
 
     def run(self, chosen: Iterable[int] | None = None) -> FoundIn:
-        found = FoundIn(set(), set())
+        found, done = FoundIn(set(), set()), 0
         total = int(_STORED_BYTES.value(self.db)) if chosen is None else 0
 
         def step(size: int) -> None:
-            self._done_bytes += size
-            self.progress("looking for secrets" if self.is_dry else "redacting", self._done_bytes, total)
+            nonlocal done
+            done += size
+            self.progress("looking for secrets" if self.is_dry else "redacting", done, total)
 
         for job in listings.all_ids(self.db, None) if chosen is None else sorted(chosen):
             with transaction(self.db, "DEFERRED" if self.is_dry else "IMMEDIATE"):

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, select, text, update
+from sqlalchemy import func, select, text, update
 
 from prockeep.model.output import Piece
 from prockeep.store.db.statements import Database, Statement, all_given, given
-from prockeep.store.db.tables import bodies, chunks, logs, screens, signatures
-from prockeep.store.output.appending import account, read_tip
+from prockeep.store.db.tables import bodies, chunks, logs, screens
+from prockeep.store.output.appending import account, read_tip, replace_body
 from prockeep.store.output.chunks import Draft, Stage, pack, unpack
 from prockeep.store.output.sources import packed_from
+from prockeep.store.search.indexing import remove_signature
 from prockeep.text.redaction import Redactor
 
 _MOST_JOINED = 16  # parts that one secret is looked for across
@@ -25,12 +26,9 @@ _NEXT = Statement(
     .order_by(chunks.c.start)
     .limit(1)
 )
-_SAVE_BODY = Statement(update(bodies).where(bodies.c.chunk == given("of")).values(all_given(["spans", "body"])))
 _INDEX_AGAIN = Statement(
     update(chunks).where(_THIS).values(stored_bytes=given("bytes"), stage=func.min(chunks.c.stage, int(Stage.SEALED)))
 )
-_LEAVE_BLOCK = Statement(update(chunks).where(_THIS).values(slot=None))
-_DELETE_SIGNATURE = Statement(delete(signatures).where(signatures.c.chunk == given("chunk")))
 _SAVE_UNFINISHED = {
     name: Statement(update(logs).where(logs.c.job == given("of")).values(all_given([name])))
     for name in ("stdout", "stderr")
@@ -79,11 +77,9 @@ def stored_parts(db: Database, job: int, step: Callable[[int], object]) -> Itera
 def _save_chunk(db: Database, row: sqlite3.Row, pieces: list[Piece]) -> None:
     """Its signature goes, since that tells which four bytes in a row occur. A supervisor makes another."""
     packed = pack(Draft(pieces, row["lines"]))
-    _SAVE_BODY.run(db, of=row["id"], spans=packed.spans, body=packed.body)
+    replace_body(db, row["id"], packed)
     _INDEX_AGAIN.run(db, chunk=row["id"], bytes=packed.stored_bytes)
-    _DELETE_SIGNATURE.run(db, chunk=row["id"])
-    if dict(row).get("slot"):
-        _LEAVE_BLOCK.run(db, chunk=row["id"])
+    remove_signature(db, row["id"], may_be_in_block=bool(dict(row).get("slot")))
     account(db, row["job"], packed.stored_bytes - row["stored_bytes"])
 
 
