@@ -19,7 +19,7 @@ StrPath = str | PathLike[str]
 McpClientName = {requests.Setup.options["client"].kind.python_type}
 '''
 _WORKSPACE = {"workspace": kinds.option(kinds.PATH, "The project's folder", None)}
-_ASK_THE_FLEET = ("History", "Events", "Read", "Output", "Lines", "Search", "Why", "Show")
+_ASK_THE_FLEET = ("Ps", "History", "Events", "Read", "Output", "Lines", "Search", "Why", "Show")
 _BASES = ("Workspace", "Scope", "Job", "Wait")
 # Each type's request, and the arguments that its methods take as parameters of their own. Bases come first.
 _TYPES = {

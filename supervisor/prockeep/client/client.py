@@ -292,6 +292,10 @@ class Client:
         """List the stored samples of a job's CPU and memory."""
         return self._ask(requests.UsageQuery, replies.Usage, options, job=job)
 
+    def attempts(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> replies.Attempts:
+        """List a job's attempts, each with its outcome and its first line. `status` gives only the last 20."""
+        return self._ask(requests.AttemptsQuery, replies.Attempts, options, job=job)
+
     @overload
     def history(self, job: str, **options: Unpack[keywords.EventsKeywords]) -> replies.Events: ...
     @overload
@@ -466,6 +470,13 @@ class Client:
             token = changed.token
             yield changed.jobs
 
+    def iter_terminal(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> Iterator[replies.TerminalUpdate]:
+        """Yield the bytes that keep a terminal emulator in step with a job's screen, until the job ends."""
+        from prockeep.client.streams.terminal import terminal_updates
+
+        session, arguments = self._split(options, job=job)
+        return terminal_updates(session, requests.Redraw(arguments))
+
     def attach(self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False) -> OneJob:
         """Join this process's terminal to the job's, until the detach key or the job's end."""
         from prockeep.client.streams.attaching import attach
@@ -504,6 +515,10 @@ class Client:
     def fleet_status(self) -> replies.FleetStatus:
         """Say how far shipping lags, what it has lost, and its last error."""
         return self._session.call(requests.FleetStatusRequest({}), replies.FleetStatus)
+
+    def fleet_hosts(self) -> replies.Hosts:
+        """List the hosts that have sent jobs to the fleet's OpenSearch."""
+        return self._session.asking(requests.FleetScope({"fleet": True})).call(requests.HostsQuery({}), replies.Hosts)
 
     def fleet_flush(self, **options: Unpack[keywords.FleetFlushKeywords]) -> replies.FleetStatus:
         """Wait until all that has happened so far is delivered. If it cannot be, the error is `not_delivered`."""

@@ -186,6 +186,10 @@ class PsKeywords(ScopeKeywords, total=False):
     """Add ended jobs"""
     recent: int | None
     """Add this many of the jobs that ended last"""
+    fleet: bool | None
+    """Ask the fleet's OpenSearch, where a job is HOST/j7"""
+    host: str | None
+    """With fleet: only this host's jobs"""
 
 
 class HistoryKeywords(ScopeKeywords, total=False):

@@ -168,7 +168,7 @@ class Record(Value):
 
     def shown(self, lines: int) -> Job:
         duration = self.duration_s
-        if self.live and self.started_at is not None:
+        if self.live and duration is None and self.started_at is not None:  # in an export, it has one
             duration = max(0.0, time.time() - self.started_at)
         return Job(
             id=job_id(self.id),

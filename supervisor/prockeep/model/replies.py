@@ -109,6 +109,7 @@ class ServiceState(Value):
     job: Job | None
     error_line: str | None = None
     next_run: str | None = field(default=None, metadata=only_with("next_run"))
+    workspace: str = field(kw_only=True)
 
 
 class Failure(Job, kw_only=True):
@@ -123,6 +124,7 @@ class Briefing(Jobs, kw_only=True):
     failures: list[Failure]  # the newest first
     omitted_failures: int
     counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, and older ones that were not looked at
+    exported_at: str | None = field(default=None, metadata=only_with("exported_at"))  # if the database is an export
 
 
 class Sample(Value):
@@ -134,6 +136,11 @@ class Sample(Value):
 class Usage(Answer):
     job: Job
     samples: list[Sample]
+
+
+class Attempts(Answer):
+    job: Job
+    attempts: list[Attempt]  # the first, and the last 500
 
 
 class Trend(Value):
@@ -158,6 +165,7 @@ class ErrorLine(Value):
     line: int
     text: str
     count: int
+    last_line: int = 0  # where it came for the last time
 
 
 class Why(Answer):
@@ -169,6 +177,7 @@ class Why(Answer):
     errors: list[ErrorLine]
     tail: str
     omitted_errors: int = 0  # distinct lines of the same rank that did not fit
+    main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # what best explains the end
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
@@ -275,6 +284,13 @@ class Screen(Answer):
     dropped_bytes: int = field(default=0, metadata=only_with("dropped_bytes"))  # of the last MiB, so it may be wrong
 
 
+class TerminalUpdate(Value):
+    rows: int
+    cols: int
+    is_whole: bool  # `data` draws the whole screen, on a terminal that has been reset to this size
+    data: bytes
+
+
 class Pruned(Result):
     dry_run: bool
     removed: list[str]
@@ -318,6 +334,19 @@ class FleetStatus(Value):
     host: str
     output: str
     sinks: list[SinkStatus]
+
+
+class Host(Value):
+    name: str
+    jobs: int
+    live: int
+    failed: int
+    reported_at: str  # when it last sent a job
+
+
+class Hosts(Value):
+    hosts: list[Host]  # the one that reported last comes first
+    more: bool
 
 
 class Daemon(Value):

@@ -253,6 +253,10 @@ class FleetFlush(Request):
     max_wait = option(kinds.DURATION, "Give up after this long; by default, after a minute without progress", None)
 
 
+class HostsQuery(Request):
+    op = "hosts"
+
+
 class FleetScope(Arguments):
     """Where a query is answered. The client acts on these, and sends neither."""
 
@@ -342,6 +346,10 @@ class WhyQuery(Query, AboutJob, Digestible):
 
 class UsageQuery(Query, AboutJob):
     op = "usage"
+
+
+class AttemptsQuery(Query, AboutJob):
+    op = "attempts"
 
 
 class ScreenQuery(Query, AboutJob):

@@ -17,12 +17,14 @@ class OutputBatch(Answer):
     is_last: bool  # what was asked for will not grow
     dropped_bytes: int  # missing just before it
     final_offset: int | None  # where the output ends, once no more can come
+    terminal_size: tuple[int, int] | None = None  # its rows and columns now
 
 
 class Drawing(Answer):
     job: Job
     data: bytes
     offset: int  # it shows the output up to here
+    terminal_size: tuple[int, int] = (0, 0)
 
 
 class Printer(NamedTuple):

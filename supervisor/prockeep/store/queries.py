@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from prockeep.model import requests
-from prockeep.model.replies import Answer, OneJob, Status, Usage
+from prockeep.model.replies import Answer, Attempts, OneJob, Status, Usage
 from prockeep.model.transfers import Drawing
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
@@ -89,16 +89,18 @@ def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
             return OneJob(records.show(db, job))
         case requests.UsageQuery():
             return Usage(records.show(db, job), samples.of_job(db, job))
+        case requests.AttemptsQuery():
+            return Attempts(records.show(db, job), journal.all_attempts(db, job))
         case requests.Read():
             return reads.read_page(db, Log.of(db, job), request)
         case requests.Output():
             return reads.read_batch(db, Log.of(db, job), request)
         case requests.StatusQuery():
             return status(db, Log.of(db, job), request)
-    emulator, offset = screens.rebuild(db, records.get(db, job))
+    emulator, offset = screens.rebuild(db, record := records.get(db, job))
     with closing(emulator):
         if isinstance(request, requests.Redraw):
-            return Drawing(records.show(db, job), emulator.redraw(), offset)
+            return Drawing(records.show(db, job), emulator.redraw(), offset, screens.size_of(db, record))
         return screens.shown(db, records.show(db, job), emulator.view())
 
 

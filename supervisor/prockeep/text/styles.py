@@ -1,6 +1,7 @@
 """A line's colours, as runs of clean text for a page to draw."""
 
 import re
+from functools import reduce
 from typing import NamedTuple
 
 from prockeep.text.clean import clean
@@ -18,22 +19,30 @@ class StyledText(NamedTuple):
     style: Style
 
 
-def styled(line: bytes, width: int) -> list[StyledText]:
-    """The runs' text is always the line's clean text. Where redraws hide which colour is whose, it has none."""
+def styled(line: bytes, width: int, before: Style | None = None) -> list[StyledText]:
+    """Split a line's clean text into runs, from the style that earlier lines left on.
+
+    Where redraws hide which colour is whose, the line has none.
+    """
     text = clean(line, width).removesuffix("\n")
-    parts = _SGR.split(line.rstrip(b"\r\n").rpartition(b"\r")[2])
+    overdrawn, _, visible = line.rstrip(b"\r\n").rpartition(b"\r")
     runs: list[StyledText] = []
-    style: Style = {}
-    for index, part in enumerate(parts):
+    style = style_after(overdrawn, before or {})
+    for index, part in enumerate(_SGR.split(visible)):
         if index % 2:
-            style = _apply(dict(style), [int(code[:4] or 0) for code in re.split(rb";|::?", part)])
-        elif part := clean(part).encode():
-            runs.append(StyledText(part.decode(), style))
+            style = _apply(style, part)
+        elif run := clean(part):
+            runs.append(StyledText(run, style))
     return runs if "".join(run.text for run in runs) == text else [StyledText(text, {})]
 
 
-def _apply(style: Style, codes: list[int]) -> Style:
-    remaining = iter(codes)
+def style_after(output: bytes, before: Style) -> Style:
+    """Return the style that some output leaves on."""
+    return reduce(_apply, _SGR.findall(output), before)
+
+
+def _apply(before: Style, parameters: bytes) -> Style:
+    style, remaining = dict(before), (int(code[:4] or 0) for code in re.split(rb";|::?", parameters))
     for code in remaining:
         layer = "fg" if code // 10 in (3, 9) else "bg"
         if code == 0:

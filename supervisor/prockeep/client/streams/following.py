@@ -25,6 +25,7 @@ class Follower:
         self.job: Job | None = None
         self.is_over = False
         self._request = request = requests.Output(arguments)
+        self._start = request.offset or 0
         self._on_gap = on_gap
         self._token: str | None = None
         self._ahead = dict.fromkeys(Stream, 0)  # raw bytes of unfinished lines that were given out
@@ -45,18 +46,18 @@ class Follower:
             self._await_change()
 
     def raw(self, follow: bool = False) -> Iterator[tuple[Stream, bytes]]:
-        start = self._request.offset if self.job is None else None
         for batch in self.batches(follow):
-            if batch.dropped_bytes:
-                self._ahead = dict.fromkeys(Stream, 0)
-            for piece in map(joined, runs(batch.pieces)):
-                ahead = max(self._ahead[piece.stream], (start or 0) - piece.offset)
-                is_unfinished = piece.form is Form.UNFINISHED
-                self._ahead[piece.stream] = (
-                    max(ahead, len(piece.data)) if is_unfinished else max(0, ahead - len(piece.data))
-                )
-                if data := piece.data[ahead:]:
-                    yield piece.stream, data
+            yield from self.new_bytes(batch)
+
+    def new_bytes(self, batch: OutputBatch) -> Iterator[tuple[Stream, bytes]]:
+        """Yield the bytes of a batch that were not given out before: an unfinished line comes in each batch."""
+        if batch.dropped_bytes:
+            self._ahead = dict.fromkeys(Stream, 0)
+        for piece in map(joined, runs(batch.pieces)):
+            ahead, size = max(self._ahead[piece.stream], self._start - piece.offset), len(piece.data)
+            self._ahead[piece.stream] = max(ahead, size) if piece.form is Form.UNFINISHED else max(0, ahead - size)
+            if data := piece.data[ahead:]:
+                yield piece.stream, data
 
     def clean(self, follow: bool = False) -> Iterator[str]:
         from prockeep.model.cursors import Cursor

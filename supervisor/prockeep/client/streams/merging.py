@@ -18,10 +18,11 @@ from prockeep.model.transfers import Changed, PrinterList
 from prockeep.model.units import format_time
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of
-from prockeep.text.styles import styled
+from prockeep.text.styles import Style, StyledText, style_after, styled
 
 _ABOUT_ONE_JOB = ("from_line", "cursor", "attempt")
 _FIRST_PRINTERS = 16
+_STYLE_REACH = 1000  # lines
 _CLOCK_GRAIN = timedelta(milliseconds=1)  # of a line's time
 
 
@@ -31,6 +32,7 @@ class _Lines:
         self._raw = raw
         self._with_styles = with_styles
         self._begun: dict[Stream, list[Piece]] = {stream: [] for stream in Stream}
+        self._styles: dict[Stream, Style] = {}  # what each stream has left on
 
     def is_among(self, changed: list[str] | None) -> bool:
         return changed is None or not self.follower.job or self.follower.job.id in changed
@@ -44,9 +46,24 @@ class _Lines:
                 if piece.form not in (Form.OPEN, Form.OVERDRAWN):
                     parts, self._begun[piece.stream] = self._begun[piece.stream], []
                     text = self._text(parts)
-                    styles = styled(piece.data, piece.width) if self._with_styles and len(parts) == 1 else None
                     time, job = format_time(piece.time), batch.job
+                    styles = self._styled(job.id, parts) if self._with_styles else None
                     yield Line(job.id, job.name, piece.line, time, piece.stream.label, text, styles)
+
+    def _styled(self, job: str, parts: list[Piece]) -> list[StyledText] | None:
+        """Give a line its styles, unless it is so long that it comes in parts."""
+        first = parts[0]
+        before = self._styles[first.stream] if first.stream in self._styles else self._style_before(job, first)
+        self._styles[first.stream] = style_after(b"".join(part.data for part in parts), before)
+        return styled(first.data, first.width, before) if len(parts) == 1 else None
+
+    def _style_before(self, job: str, first: Piece) -> Style:
+        """Look back for a style that was turned on before the first line that is read."""
+        count, style = min(first.line - 1, _STYLE_REACH), Style()
+        part = {"job": job, "from_line": first.line - count, "tail": count}
+        for stream, data in Follower(self.follower.session, part, lambda *_: None).raw():
+            style = style_after(data, style) if stream == first.stream else style
+        return style
 
     def _text(self, parts: list[Piece]) -> str:
         if self._raw:

@@ -11,7 +11,8 @@ from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, not_for_fleet
 from prockeep.model.wire import to_json
 
-_ANSWERED = ("history", "printers", "events", "search", "show", "why", "status", "read", "output")
+_LISTINGS = ("ps", "history", "printers", "events", "search", "hosts")
+_ANSWERED = (*_LISTINGS, "show", "attempts", "why", "status", "read", "output")
 _AS_USERS_SAY = {"changes": "following", "briefing": "status without a job"}
 
 

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -16,17 +17,21 @@ from prockeep.store import queries
 from prockeep.store.db import schema
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import Database
+from prockeep.store.jobs import export_time
 from prockeep.store.maintenance.export import export
 from prockeep.text.redaction import Redactor
 
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
+
+# The copy that was migrated last. A server makes a client for each call, which must not copy the file again.
+_MIGRATED: dict[object, tempfile.TemporaryDirectory[str]] = {}
+_MIGRATING = threading.Lock()
 
 
 class Local:
     def __init__(self, path: str, progress: Progress) -> None:
         self._path = path
         self._progress = progress
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def answer(self, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
         with self._opened() as db:
@@ -66,9 +71,21 @@ class Local:
                 self._migrate_copy(db)
 
     def _migrate_copy(self, db: Database) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="prockeep-")
-        copy = os.path.join(self._scratch.name, os.path.basename(self._path))
-        schema.copy_database(db, copy, self._progress)
-        with closing(open_writer(copy, wal=False)) as writer:
-            schema.migrate(writer, self._path, self._progress)
-        self._path = copy
+        name, version = os.path.basename(self._path), _version_of(self._path)
+        with _MIGRATING:
+            if version not in _MIGRATED:
+                folder = tempfile.TemporaryDirectory(prefix="prockeep-")
+                schema.copy_database(db, copy := os.path.join(folder.name, name), self._progress)
+                with closing(open_writer(copy, wal=False)) as writer:
+                    schema.migrate(writer, self._path, self._progress)
+                    export_time.estimate(writer)
+                _MIGRATED.clear()
+                _MIGRATED[version] = folder
+            self._scratch = _MIGRATED[version]  # its folder is deleted with the last reference
+        self._path = os.path.join(self._scratch.name, name)
+
+
+def _version_of(path: str) -> object:
+    """Return a value that changes when a database does."""
+    files = (os.stat(each) for each in (path, f"{path}-wal") if os.path.exists(each))
+    return path, *((each.st_ino, each.st_size, each.st_mtime_ns) for each in files)

@@ -17,7 +17,7 @@ from prockeep.model.services import local_url
 from prockeep.model.units import format_time
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
-from prockeep.store.output.briefing import briefing
+from prockeep.store.output.briefing import briefing, service_without_job
 from prockeep.system import backend
 from prockeep.system.census import Census
 from prockeep.system.process import ProcessInfo
@@ -46,9 +46,7 @@ class BriefingOperation:
                 found = briefing(db, request, workspace, None if declared is None else list(declared))
             members = Census().members(dict(keepers.values())) if keepers else {}
             trees = {job_id(job): members[keeper] for job, (keeper, _) in keepers.items()}
-            services = _with_next_runs(
-                [_with_url(each, declared or {}, trees) for each in found.services], due, workspace
-            )
+            services = _with_next_runs([_with_url(each, declared or {}, trees) for each in found.services], due)
             services = [replace(each, url=None) if each.name in given_away else each for each in services]
             return with_abandoned(replace(found, services=services, note=note), active, workspace)
 
@@ -67,12 +65,11 @@ def _with_url(
     return replace(service, url=service.url or declared.get(service.name))
 
 
-def _with_next_runs(
-    services: list[ServiceState], due: list[ScheduledService], workspace: str | None
-) -> list[ServiceState]:
-    by_place = {(each.job.workspace if each.job else workspace, each.name): each for each in services}
+def _with_next_runs(services: list[ServiceState], due: list[ScheduledService]) -> list[ServiceState]:
+    by_place = {(each.workspace, each.name): each for each in services}
     for each in due:
-        known = by_place.get(place := (each.spec.workspace, each.name), ServiceState(each.name, "down", None, 0, None))
+        place = each.spec.workspace, each.name
+        known = by_place.get(place) or service_without_job(*place)
         state = known.state if known.job else "scheduled"
         by_place[place] = replace(known, state=state, next_run=format_time(each.due_at))
     return list(by_place.values())

@@ -6,13 +6,45 @@ from prockeep.fleet.opensearch.cluster import Cluster, Json, any_of, equal, with
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.documents import event_from, rank_of
 from prockeep.model import requests
-from prockeep.model.replies import Events, Jobs
+from prockeep.model.replies import Events, Host, Hosts, Jobs
 from prockeep.model.transfers import Printer, PrinterList
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import storable
 from prockeep.store.jobs.shipped import ShippedJob
 
+_LISTED_HOSTS = 200
 _EVENT_FIELDS = ["@timestamp", "uid", "reference", "sequence", "id", "kind", "detail"]
+
+
+def hosts(cluster: Cluster) -> Hosts:
+    of_each = {
+        "live": {"filter": equal("active", True)},
+        "failed": {"filter": equal("failed", True)},
+        "reported": {"max": {"field": "@timestamp"}},
+    }
+    by_host = {"terms": {"field": "host", "size": _LISTED_HOSTS, "order": {"reported": "desc"}}, "aggs": of_each}
+    found = (
+        cluster.search(cluster.indexes.jobs, size=0, aggs={"hosts": by_host}).get("aggregations", {}).get("hosts", {})
+    )
+    return Hosts(list(map(_host, found.get("buckets", []))), more=bool(found.get("sum_other_doc_count")))
+
+
+def _host(bucket: Json) -> Host:
+    counts = bucket["doc_count"], bucket["live"]["doc_count"], bucket["failed"]["doc_count"]
+    return Host(bucket["key"], *counts, format_time(bucket["reported"]["value"] / 1000))
+
+
+def ps(directory: JobDirectory, request: requests.Ps) -> Jobs:
+    found = list(directory.listed([equal("active", True)], 100))
+    if request.all or request.recent:
+        found += _last_ended(directory, [], None if request.all else request.recent)
+    names = _names(directory, found)
+    return Jobs([job.shown(names[job.uid]) for job in sorted(found, key=rank_of)])
+
+
+def _last_ended(directory: JobDirectory, filters: list[Json], limit: int | None) -> list[ShippedJob]:
+    by_end = directory.listed([*filters, equal("active", False)], limit or 100, [{"ended_at": "desc"}])
+    return list(islice(by_end, limit))
 
 
 def history(directory: JobDirectory, request: requests.History) -> Jobs:
@@ -30,8 +62,7 @@ def printers(directory: JobDirectory, request: requests.Printers) -> PrinterList
     """Each job's end stands in for the time of its last output, which cannot be later."""
     filters = [within("size", gt=0), *_live_during(request)]
     active = list(directory.listed([*filters, equal("active", True)], 100))
-    by_end = directory.listed([*filters, equal("active", False)], request.limit or 100, [{"ended_at": "desc"}])
-    ended = list(islice(by_end, request.limit))
+    ended = _last_ended(directory, filters, request.limit)
     names = _names(directory, active + ended)
     listed = [Printer(names[job.uid], None) for job in active]
     listed += [Printer(names[job.uid], format_time(job.record.ended_at or 0)) for job in ended]

@@ -11,7 +11,7 @@ from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.search import FleetSearch
 from prockeep.model import requests
 from prockeep.model.jobs import job_id
-from prockeep.model.replies import Answer, OneJob, Status, Why
+from prockeep.model.replies import Answer, Attempts, Hosts, OneJob, Status, Why
 from prockeep.model.values import replace
 from prockeep.store import queries
 from prockeep.store.db.connections import open_scratch
@@ -26,10 +26,14 @@ from prockeep.store.search.matching import Checkpoint
 _NOTHING_SENT = "its output has expired or was not sent: fleet.output chooses whose is"
 
 
-def answer(access: Access, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Answer:
+def answer(access: Access, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Answer | Hosts:
     with closing(Cluster(access)) as cluster:
         directory = JobDirectory(cluster, host)
         match request:
+            case requests.HostsQuery():
+                return listings.hosts(cluster)
+            case requests.Ps():
+                return listings.ps(directory, request)
             case requests.History():
                 return listings.history(directory, request)
             case requests.Printers():
@@ -43,6 +47,8 @@ def answer(access: Access, request: requests.Request, host: str | None, checkpoi
         name = directory.name(job)
         if isinstance(request, requests.Show):
             return OneJob(job.shown(name))
+        if isinstance(request, requests.AttemptsQuery):
+            return Attempts(job.shown(name), list(map(journal.attempt, job.attempts)))
         with closing(open_scratch()) as db:
             _mirror(db, job, log := log_of(cluster, job))
             result = _completed(_about_job(db, log, request), job, name, request)

@@ -250,6 +250,9 @@ shipping_losses = Table(
     sqlite_with_rowid=False,
 )
 
+# Only an export has a row here.
+export_time = Table("export_time", metadata, _column("time", Float))
+
 # The port that each service keeps.
 ports = Table(
     "ports",

@@ -100,7 +100,11 @@ def end_attempt(db: Database, job: int, number: int, state: State, outcome: Outc
 
 
 def last_attempts(db: Database, job: int, count: int) -> list[Attempt]:
-    return [_attempt(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+    return [attempt(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+
+
+def all_attempts(db: Database, job: int) -> list[Attempt]:
+    return last_attempts(db, job, KEPT_ATTEMPTS + 1)
 
 
 def attempt_rows(db: Database, job: int) -> list[dict[str, Any]]:
@@ -112,7 +116,7 @@ def add_attempt_rows(db: Database, rows: list[dict[str, Any]]) -> None:
         _ADD_ATTEMPT.run(db, **row)
 
 
-def _attempt(row: sqlite3.Row) -> Attempt:
+def attempt(row: sqlite3.Row | dict[str, Any]) -> Attempt:
     return Attempt(
         number=row["number"],
         state=row["state"],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import Any
@@ -20,7 +21,7 @@ from prockeep.store.db.connections import explain, open_scratch, open_writer, tr
 from prockeep.store.db.schema import create_tables
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import logs
-from prockeep.store.jobs import journal, listings, records
+from prockeep.store.jobs import export_time, journal, listings, records
 from prockeep.store.maintenance.copying import copy_job
 from prockeep.store.maintenance.redaction.database import Redaction
 from prockeep.store.output import postmortem
@@ -97,6 +98,7 @@ def _copy_jobs(db: Database, target: Database, jobs: list[int], step: Step) -> N
         for job in jobs:
             with transaction(db):
                 copy_job(db, target, job, for_export=True, step=step)
+        export_time.save(target, export_time.load(db) or time.time())
 
 
 def _write_text(
@@ -119,9 +121,9 @@ def _json_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
     for block in blocks(log.pieces()):
         texts = iter(block.text.decode().removesuffix("\n").split("\n"))
         for piece in block.pieces:
-            time = format_time(piece.time)
+            moment = format_time(piece.time)
             for line in range(piece.line, piece.line + max(1, piece.lines_ended)):
-                yield entry("line", Line(job.id, job.name, line, time, piece.stream.label, next(texts)))
+                yield entry("line", Line(job.id, job.name, line, moment, piece.stream.label, next(texts)))
         step(len(block.text))
 
 

@@ -1,19 +1,21 @@
 """The briefing: how a workspace stands, for someone who has been away."""
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from prockeep.model import requests
 from prockeep.model.replies import Briefing, Failure, ServiceState
 from prockeep.model.states import State
+from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, given, storable
 from prockeep.store.db.tables import jobs
-from prockeep.store.jobs import listings, records
+from prockeep.store.jobs import export_time, listings, records
 from prockeep.store.output.postmortem import error_line
 from prockeep.text.printable import command_text
 
@@ -24,10 +26,24 @@ _COMMAND = func.json_extract(jobs.c.spec, "$.command", "$.cwd").label("command")
 _COLUMNS = (jobs.c.id, jobs.c.workspace, jobs.c.name, jobs.c.state, jobs.c.failed, jobs.c.ended_at, _COMMAND)
 _IS_SERVICE = func.json_extract(jobs.c.spec, "$.service").is_not(None).label("is_service")
 _IS_RUN = func.json_extract(jobs.c.origin, "$.foreground").label("is_run")
-_NEWEST = select(*_COLUMNS, _IS_SERVICE, _IS_RUN).order_by(jobs.c.id.desc()).limit(_REACH)
-_NEWEST_ANYWHERE, _NEWEST_HERE = Statement(_NEWEST), Statement(_NEWEST.where(jobs.c.workspace == given("workspace")))
-_COUNT = select(func.count()).select_from(jobs)
-_COUNT_ANYWHERE, _COUNT_HERE = Statement(_COUNT), Statement(_COUNT.where(jobs.c.workspace == given("workspace")))
+_SURVEYED = select(*_COLUMNS, jobs.c.created_at, _IS_SERVICE, _IS_RUN)
+
+
+class _ScopedStatement:
+    """A query on one workspace, or with None on all."""
+
+    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
+        self._anywhere, self._here = Statement(query), Statement(query.where(jobs.c.workspace == given("workspace")))
+
+    def rows(self, db: Database, workspace: str | None, **values: object) -> list[sqlite3.Row]:
+        return (self._anywhere if workspace is None else self._here).rows(db, workspace=storable(workspace), **values)
+
+
+_IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
+_NEWEST = _ScopedStatement(_SURVEYED.order_by(jobs.c.id.desc()).limit(_REACH))
+_OLDER_ENDED_SINCE = _ScopedStatement(_SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")))
+_OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
+_COUNT = _ScopedStatement(select(func.count()).select_from(jobs))
 
 
 class _Survey(NamedTuple):
@@ -42,7 +58,9 @@ def briefing(
     """Sum up a workspace. Without its `declared` services, those are the ones that have run."""
     listed, found = listings.ps(db, request, workspace), _survey(db, workspace)
     newest = {name: records.newest_named(db, name, workspace or "") for name in declared or ()}
-    services = [_service(db, name, job) for name, job in newest.items()]
+    services = [
+        _service(db, name, job) if job else service_without_job(workspace or "", name) for name, job in newest.items()
+    ]
     for (_, name), job in reversed(found.services.items()):
         if declared is None or (name not in declared and records.get(db, job).active):
             services.append(_service(db, name, job))
@@ -60,14 +78,14 @@ def briefing(
         failures=failures,
         omitted_failures=len(unfixed) - len(failures),
         counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "older")},
+        exported_at=format_time(moment) if (moment := export_time.load(db)) else None,
     )
 
 
 def _survey(db: Database, workspace: str | None) -> _Survey:
     """Go back through the jobs. A failure is fixed by a later run of its name or its command that passed."""
-    newest, count = (_NEWEST_ANYWHERE, _COUNT_ANYWHERE) if workspace is None else (_NEWEST_HERE, _COUNT_HERE)
-    rows, found = newest.rows(db, workspace=storable(workspace)), _Survey({}, Counter(), Counter())
-    found.counts["older"] = count.value(db, workspace=storable(workspace)) - len(rows)
+    rows, found = _within_reach(db, workspace), _Survey({}, Counter(), Counter())
+    found.counts["older"] = _COUNT.rows(db, workspace)[0][0] - len(rows)
     fixed: set[tuple[str, ...]] = set()
     latest: dict[tuple[str, ...], int] = {}
     as_typed = cache(_as_typed)
@@ -92,17 +110,30 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
     return found
 
 
+def _within_reach(db: Database, workspace: str | None) -> list[sqlite3.Row]:
+    """List the newest jobs, and then any older one that was live beside them, as a server is."""
+    rows = _NEWEST.rows(db, workspace)
+    if len(rows) < _REACH:
+        return rows
+    oldest, since = rows[-1]["id"], rows[-1]["created_at"]
+    live = [row for row in _OLDER_LIVE.rows(db, oldest=oldest) if storable(workspace) in (None, row["workspace"])]
+    ended = _OLDER_ENDED_SINCE.rows(db, workspace, oldest=oldest, since=since)
+    return rows + sorted(live + ended, key=lambda row: -row["id"])
+
+
 def _as_typed(stored: str) -> tuple[str, str]:
     """Give a command's directory and text, which is the same for `make test` as a shell string and as words."""
     command, cwd = json.loads(stored)
     return cwd, command_text(command)
 
 
-def _service(db: Database, name: str, job: int | None) -> ServiceState:
-    if job is None:
-        return ServiceState(name, "down", None, 0, None)
+def service_without_job(workspace: str, name: str) -> ServiceState:
+    return ServiceState(name, "down", None, 0, None, workspace=workspace)
+
+
+def _service(db: Database, name: str, job: int) -> ServiceState:
     record = records.get(db, job)
     is_broken = record.failed or (record.state is State.RUNNING and record.readiness and not record.ready)
     line = error_line(db, record) if is_broken else None
     shown, url = records.show(db, job), record.spec.service.url if record.spec.service else None
-    return ServiceState(name, shown.state, url, record.crashes, shown, line)
+    return ServiceState(name, shown.state, url, record.crashes, shown, line, workspace=shown.workspace)

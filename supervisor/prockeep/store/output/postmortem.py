@@ -13,7 +13,8 @@ from prockeep.store.output.log import Log
 from prockeep.store.output.reads import tail_text
 from prockeep.text.digest.layout import cut, lay_out
 from prockeep.text.digest.ranking import RankedLine, rank
-from prockeep.text.digest.survey import survey
+from prockeep.text.digest.roles import Role
+from prockeep.text.digest.survey import family_of, survey
 
 _MAX_ERRORS = 30
 _LONGEST_ERROR = 300
@@ -40,6 +41,7 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     found = survey(line_blocks(log, max(start, log.tip.size - scanned_bytes) if scanned_bytes else start))
     lines, shown = rank(found.candidates), record.shown(log.tip.lines)
     errors, omitted = _errors(lines)
+    main = _main_line(lines) if record.failed else None
     wants_digest, budget = request.digest or request.brief, budget_for(request, record, is_asked_for=True)
     return Why(
         job=shown,
@@ -50,6 +52,7 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
         errors=errors,
         tail=tail_text(log, start, _TAIL_LINES),
         omitted_errors=omitted,
+        main_error=ErrorLine(main.number, cut(main.text, _LONGEST_ERROR), main.times, main.number) if main else None,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),
@@ -68,8 +71,18 @@ def error_line(db: Database, record: Record) -> str | None:
     """Pick the one line near the end that best explains a failure; with no sign of one, the last."""
     log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
     lines = rank(survey(line_blocks(log, max(start, log.tip.size - _ERROR_LINE_BYTES))).candidates)
+    main = _main_line(lines)
+    return cut(main.body.strip(), _LONGEST_ERROR_LINE) if main else None
+
+
+def _main_line(lines: list[RankedLine]) -> RankedLine | None:
+    """Pick the best line. A program that went on after an error had handled it, so the last one of its kind counts."""
     best = max((line for line in lines if line.has_words), key=_as_error_line, default=None)
-    return cut(best.body.strip(), _LONGEST_ERROR_LINE) if best else None
+    if best is None or not best.is_failure or Role.FINDING in best.roles:  # of a compiler's findings, the first does
+        return best
+    kind = family_of(best.body)
+    alike = (line for line in reversed(lines) if line.is_failure and Role.SUMMARY not in line.roles)
+    return next((line for line in alike if family_of(line.body) == kind and line.number >= best.number), best)
 
 
 def _as_error_line(line: RankedLine) -> tuple[float, int]:
@@ -92,7 +105,8 @@ def _errors(lines: list[RankedLine]) -> tuple[list[ErrorLine], int]:
     """Return the failures with their places and values, in their order, and how many more there are."""
     errors = [line for line in lines if line.explains_failure and not line.is_repeat]
     best = sorted(sorted(errors, key=lambda line: -line.relevance)[:_MAX_ERRORS], key=lambda line: line.number)
-    listed = [ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), line.times) for line in best]
+    last = {line.group: line.number for line in lines}
+    listed = [ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), line.times, last[line.group]) for line in best]
     return listed, len(errors) - len(listed)
 
 

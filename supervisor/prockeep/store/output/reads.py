@@ -11,7 +11,7 @@ from prockeep.model.replies import Page, Reply
 from prockeep.model.transfers import OutputBatch
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
-from prockeep.store.output import shown
+from prockeep.store.output import screens, shown
 from prockeep.store.output.digests import budget_for, digest_of, line_blocks
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
@@ -144,6 +144,7 @@ def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
         is_last=not as_shown.live or end is not None,
         dropped_bytes=start - asked,
         final_offset=log.final_offset(wanted),
+        terminal_size=screens.size_of(db, records.get(db, log.job)) if as_shown.pty else None,
     )
 
 

@@ -16,6 +16,7 @@ from prockeep.terminal.factory import new_emulator
 _RECENT_BYTES = 1 << 20
 _SAVE = Statement(insert(screens).prefix_with("OR REPLACE").values(all_given(screens.c.keys())))
 _LOAD = Statement(select(screens).where(screens.c.job == given("of")))
+_SIZE = Statement(select(screens.c.height, screens.c.width).where(screens.c.job == given("of")))
 
 
 def save_snapshot(db: Database, job: int, offset: int, snapshot: Snapshot) -> None:
@@ -34,6 +35,12 @@ def rebuild(db: Database, record: Record) -> tuple[Emulator, int]:
     for piece in log.pieces(start):
         emulator.feed(piece.data[max(0, start - piece.offset) :])
     return emulator, log.tip.size + len(log.tip.stdout)
+
+
+def size_of(db: Database, record: Record) -> tuple[int, int]:
+    """Return the rows and columns of a job's terminal. Each resize is stored with a snapshot."""
+    rows, cols = _SIZE.row(db, of=record.id) or (record.spec.rows, record.spec.cols)
+    return rows, cols
 
 
 def no_terminal(record: Record) -> ProckeepError:
