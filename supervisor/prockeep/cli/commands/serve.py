@@ -1,6 +1,8 @@
 """`mcp` and `web`, which serve other programs."""
 
 import os
+import signal
+import sys
 from functools import partial
 from typing import Any
 
@@ -10,11 +12,6 @@ from prockeep.cli.invocation import Invocation
 from prockeep.client import preload
 from prockeep.client.client import Client
 from prockeep.model.errors import not_for_fleet
-
-
-def _check_is_local(invocation: Invocation) -> None:
-    if invocation.fleet or invocation.host:
-        raise not_for_fleet(invocation.command or "")
 
 
 def _announce(invocation: Invocation, url: str, token: str, text: str) -> None:
@@ -43,7 +40,8 @@ def mcp(invocation: Invocation, port: int | None) -> None:
     from prockeep.mcp.server import make_server
     from prockeep.mcp.serving import http_app, serve_stdio
 
-    _check_is_local(invocation)
+    if invocation.fleet or invocation.host:
+        raise not_for_fleet("mcp")
     server_environment.complete()
     if invocation.db:
         preload.load_store()
@@ -62,7 +60,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
     return loopback.serve(http_app(server))
 
 
-@command(option("--port", checked_as="port", default=0, metavar="PORT", help="Default: any free port"))
+@command(option("--port", checked_as="port", default=0, metavar="PORT", help="Default: any free port"), asks_fleet=True)
 def web(invocation: Invocation, port: int) -> None:
     """Serve the dashboard on loopback, and print its address.
 
@@ -70,19 +68,21 @@ def web(invocation: Invocation, port: int) -> None:
     Example:
       prockeep web --port 7777
       prockeep --db night.db web
+      prockeep --fleet web
     """
     from prockeep.loopback import Loopback
     from prockeep.web.app import make_app
+    from prockeep.web.source import Source
 
-    _check_is_local(invocation)
-
-    def new_client() -> Client:
-        return Client(
-            workspace=invocation.workspace, db=invocation.db, caller="the dashboard", passive=True, reader=False
-        )
-
+    given: dict[str, Any] = {name: getattr(invocation, name) for name in ("workspace", "db", "fleet", "host")}
+    new_client = partial(Client, caller="the dashboard", passive=True, reader=False, **given)
+    if invocation.db:
+        source = Source("file", os.path.basename(invocation.db), new_client)
+    else:
+        source = Source("fleet" if invocation.fleet else "home", invocation.host, new_client)
     invocation.new_client(reader=False).history(limit=1)  # a bad home or file is reported here, not in the page
     loopback = Loopback(port, os.environ.get("PROCKEEP_TOKEN"))
     url = f"{loopback.origin}/?token={loopback.token}"
     _announce(invocation, url, loopback.token, f"{url}\n")
-    loopback.serve(make_app(new_client, loopback.token, invocation.db))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are deleted
+    loopback.serve(make_app(source, loopback.token))

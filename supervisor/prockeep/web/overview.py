@@ -1,0 +1,109 @@
+"""What the front page shows: the briefing, and the jobs for the list and the timeline."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from prockeep.client.client import Client
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import Job
+from prockeep.model.replies import Briefing, Failure, ServiceState
+from prockeep.model.units import format_time
+from prockeep.model.wire import to_json
+from prockeep.web.jobs import described, described_attempts, is_active
+from prockeep.web.source import Source
+
+_RECENT_JOBS = 200  # by their end, so that a server which has just crashed is among them
+_CRASHED_JOBS = 100
+_CRASHED_WITHIN = "1h"
+_BRIEFED_WORKSPACES = 20  # each takes a query
+_FLEET_FAILURES = 20
+
+
+def overview(client: Client, source: Source) -> dict[str, Any]:
+    if source.kind == "fleet":
+        jobs = _distinct(client.ps(recent=_RECENT_JOBS).jobs, _crashed(client))
+        summary = _fleet_summary(client, jobs)
+    else:
+        briefing = client.status(everywhere=True, recent=_RECENT_JOBS)
+        own = _workspace_briefings(client, briefing) if source.kind == "home" and not briefing.stale else {}
+        services, failures = _services(briefing, own), _failures(briefing, own)
+        jobs = _distinct(briefing.jobs, (each.job for each in services if each.job), _crashed(client), failures)
+        summary = _summary(briefing, services, failures) | {
+            "notes": {workspace: each.note for workspace, each in own.items() if each.note},
+            "workspace": client.workspace if source.kind == "home" else None,
+        }
+    listed = [described(job) | {"attempts": _attempts(client, job)} for job in jobs]
+    return {"name": source.name, "now": format_time(time.time()), "jobs": listed, **summary}
+
+
+def _crashed(client: Client) -> list[Job]:
+    """List the newest jobs that crashed, and also old ones that did so lately."""
+    pages = (
+        client.history(everywhere=True, crashed=True, since=age, limit=_CRASHED_JOBS) for age in (None, _CRASHED_WITHIN)
+    )
+    return [job for page in pages for job in page.jobs]
+
+
+def _distinct(*lists: Iterable[Job]) -> list[Job]:
+    jobs: dict[str, Job] = {}
+    for each in lists:
+        for job in each:
+            jobs.setdefault(job.id, job)
+    return list(jobs.values())
+
+
+def _attempts(client: Client, job: Job) -> list[dict[str, Any]]:
+    """A job's own fields describe its attempt, unless it has had several, or waits for the next."""
+    if job.attempt > 1 or (job.attempt and job.state in ("backoff", "queued")):
+        with suppress(ProckeepError):  # it has just been removed
+            return described_attempts(client.attempts(job.id).attempts)
+    return []
+
+
+def _workspace_briefings(client: Client, everywhere: Briefing) -> dict[str, Briefing]:
+    """Only a workspace's own briefing has the services that its file declares and that have never run."""
+    with_services = [each.workspace for each in reversed(everywhere.services)]
+    with_live_jobs = [job.workspace for job in reversed(everywhere.jobs) if job.live]
+    folders = list(filter(os.path.isdir, dict.fromkeys([client.workspace, *with_services, *with_live_jobs])))
+    return {folder: client.status(workspace=folder, recent=0) for folder in folders[:_BRIEFED_WORKSPACES]}
+
+
+def _services(everywhere: Briefing, own: dict[str, Briefing]) -> list[ServiceState]:
+    def still_matters(service: ServiceState) -> bool:
+        return bool(
+            everywhere.exported_at or (service.job and is_active(service.job)) or os.path.isdir(service.workspace)
+        )
+
+    others = [each for each in everywhere.services if each.workspace not in own and still_matters(each)]
+    return [service for each in own.values() for service in each.services] + others
+
+
+def _failures(everywhere: Briefing, own: dict[str, Briefing]) -> list[Failure]:
+    return list({failure.id: failure for each in (everywhere, *own.values()) for failure in each.failures}.values())
+
+
+def _summary(everywhere: Briefing, services: list[ServiceState], failures: list[Failure]) -> dict[str, Any]:
+    return {
+        "services": [to_json(each) | {"job": each.job and each.job.id} for each in services],
+        "failures": [{"job": each.id, "times": each.times, "error_line": each.error_line} for each in failures],
+        "omitted_failures": max(0, len(everywhere.failures) + everywhere.omitted_failures - len(failures)),
+        "counts": everywhere.counts,
+        "exported_at": everywhere.exported_at,
+        "stale": everywhere.stale,
+    }
+
+
+def _fleet_summary(client: Client, jobs: list[Job]) -> dict[str, Any]:
+    """The fleet has no briefing, so its failures are simply the latest."""
+    failed = sorted(
+        (job for job in jobs if job.failed and job.ended_at), key=lambda job: job.ended_at or "", reverse=True
+    )
+    return {
+        "services": [],
+        "failures": [{"job": job.id, "times": 1} for job in failed[:_FLEET_FAILURES]],
+        "omitted_failures": max(0, len(failed) - _FLEET_FAILURES),
+        "fleet": client.fleet_hosts(),
+    }

@@ -1,0 +1,24 @@
+// The front page: what is wrong, what runs in each workspace, and a timeline.
+
+import { html } from "../html.js";
+import { Page } from "../navigation/page.js";
+import { labelsFor } from "../parts/workspaces.js";
+import { useVitals } from "../server/vitals.js";
+import { abandonedJobs, failures } from "./failures.js";
+import { hosts } from "./hosts.js";
+import { Timeline } from "./timeline.js";
+import { workspaces } from "./workspaces.js";
+
+/** @param {{route: Route, overview: Overview}} props */
+export function Briefing({ route, overview }) {
+  const vitalsOf = useVitals(overview.jobs);
+  const labelOf = labelsFor(overview);
+  return html`
+    <${Page} route=${route}>
+      ${failures(overview, labelOf)}
+      ${abandonedJobs(overview, labelOf)}
+      ${overview.fleet && hosts(overview.fleet, overview.now)}
+      ${workspaces(overview, labelOf, vitalsOf)}
+      <${Timeline} route=${route} overview=${overview} labelOf=${labelOf} />
+    <//>`;
+}

@@ -1,0 +1,44 @@
+// The bar at the top: the way home, a quick search, and the theme.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import { html } from "../html.js";
+import { searchLink, visit } from "../navigation/route.js";
+
+function ThemeButton() {
+  const [isDark, setDark] = useState(() => {
+    return localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  });
+
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+    dispatchEvent(new Event("theme"));
+  }, [isDark]);
+
+  function toggle() {
+    localStorage.theme = isDark ? "light" : "dark";
+    setDark(!isDark);
+  }
+
+  return html`<button type="button" onclick=${toggle}>${isDark ? "Light theme" : "Dark theme"}</button>`;
+}
+
+/** @param {SubmitEvent} event */
+function onSearch(event) {
+  event.preventDefault();
+  const pattern = String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("pattern"));
+  visit(searchLink({ pattern, ignore_case: "true" }));
+}
+
+/** The search page has a fuller form of its own. @param {{route: Route}} props */
+export function Header({ route }) {
+  const search = html`
+    <form role="search" onsubmit=${onSearch}>
+      <input id="pattern" name="pattern" type="search" placeholder="Search all output  ( / )" aria-label="Search all output" />
+    </form>`;
+  return html`
+    <header>
+      <a class="brand" href="#/">prockeep</a>
+      ${route.page === "search" ? html`<span />` : search}
+      <${ThemeButton} />
+    </header>`;
+}

@@ -1,0 +1,45 @@
+// A job's log, with the controls that choose what it shows.
+
+import { useState } from "preact/hooks";
+import { html } from "../html.js";
+import { jobLink, visit } from "../navigation/route.js";
+import { stateOf } from "../parts/states.js";
+import { Log } from "./log.js";
+
+/** @param {Job} job @param {Attempt | undefined} chosen */
+function attemptFilter(job, chosen) {
+  /** @param {Event} event */
+  const onChange = (event) =>
+    visit(jobLink(job.id, "log", { attempt: /** @type {HTMLSelectElement} */ (event.target).value }));
+  return html`
+    <select aria-label="Attempt" value=${chosen?.number ?? ""} onchange=${onChange}>
+      <option value="">All attempts</option>
+      ${job.attempts.map((each) => html`<option value=${each.number}>Attempt ${each.number}: ${stateOf(each)}</option>`)}
+    </select>`;
+}
+
+/** @param {{job: Job, route: Route}} props */
+export function LogTab({ job, route }) {
+  const [wraps, setWraps] = useState(localStorage.wraps !== "false");
+  const attempt = job.attempts.find((each) => String(each.number) === route.query.attempt);
+
+  function toggleWraps() {
+    localStorage.wraps = !wraps;
+    setWraps(!wraps);
+  }
+
+  /** @param {SubmitEvent} event */
+  function onLine(event) {
+    event.preventDefault();
+    visit(
+      jobLink(job.id, "log", { line: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("line")) }),
+    );
+  }
+
+  return html`
+    <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
+      ${job.attempt > 1 && attemptFilter(job, attempt)}
+      <label><input type="checkbox" checked=${wraps} onchange=${toggleWraps} /> Wrap</label>
+      <form onsubmit=${onLine}><input name="line" type="number" min="1" placeholder="Go to line" aria-label="Go to line" /></form>
+    <//>`;
+}

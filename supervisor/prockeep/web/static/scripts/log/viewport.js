@@ -1,0 +1,88 @@
+// The user's place in a log: which line is at the top, or that they follow the end.
+
+const NEAR_PX = 1200;
+
+export class Viewport {
+  /** @type {HTMLElement | null} */
+  element = null;
+  /** A selection may be about to begin. */
+  isPressed = false;
+
+  #placedAt = -1;
+
+  /** @param {Place} place */
+  constructor(place) {
+    this.place = place;
+  }
+
+  get isNearTop() {
+    return (this.element?.scrollTop ?? 0) < NEAR_PX;
+  }
+
+  get isNearBottom() {
+    return this.#toBottom < NEAR_PX;
+  }
+
+  get hasSelection() {
+    const selection = getSelection();
+    return Boolean(selection && !selection.isCollapsed && this.element?.contains(selection.anchorNode));
+  }
+
+  get #toBottom() {
+    const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = this.element ?? {};
+    return scrollHeight - scrollTop - clientHeight;
+  }
+
+  /** Note a scroll by the user. Reaching the log's end turns the follow on. @param {boolean} hasEnd */
+  onScroll(hasEnd) {
+    if (this.element?.scrollTop === this.#placedAt) return;
+    this.#rememberTopLine();
+    this.place.isFollowing = hasEnd && this.#toBottom < 2 && !this.hasSelection && !this.isPressed;
+  }
+
+  pause() {
+    this.#rememberTopLine();
+    this.place.isFollowing = false;
+  }
+
+  /** Scroll to the place, after the lines or the layout have changed. */
+  restore() {
+    const { element, place } = this;
+    if (!element) return;
+    const row = this.#rows().find((each) => Number(each.dataset.line) >= (place.line ?? 0));
+    if (place.isFollowing || !row) element.scrollTop = element.scrollHeight;
+    else if (place.offset === undefined) this.#reveal(row);
+    else if (Math.abs(this.#offsetOf(row) - place.offset) >= 1) element.scrollTop += this.#offsetOf(row) - place.offset;
+    this.#placedAt = element.scrollTop;
+  }
+
+  /** Bring a line that was asked for into the middle, or its match if it is long. @param {HTMLElement} row */
+  #reveal(row) {
+    (row.querySelector("mark") ?? row).scrollIntoView({ block: "center", inline: "nearest" });
+    this.#rememberTopLine();
+  }
+
+  #rememberTopLine() {
+    const row = this.#rows().find((each) => this.#offsetOf(each) + each.offsetHeight > 0);
+    if (row) Object.assign(this.place, { line: Number(row.dataset.line), offset: this.#offsetOf(row) });
+    this.#placedAt = this.element?.scrollTop ?? -1;
+  }
+
+  #rows() {
+    return /** @type {HTMLElement[]} */ ([...(this.element?.querySelectorAll("[data-line]") ?? [])]);
+  }
+
+  /** @param {HTMLElement} row */
+  #offsetOf(row) {
+    return row.offsetTop - (this.element?.scrollTop ?? 0);
+  }
+}
+
+/** Copy the selected lines as the job printed them: with blank ones, and without the page's labels. @param {ClipboardEvent} event */
+export function copyLines(event) {
+  const selection = getSelection();
+  const texts = selection?.rangeCount ? [...selection.getRangeAt(0).cloneContents().querySelectorAll(".text")] : [];
+  if (texts.length < 2) return;
+  event.clipboardData?.setData("text/plain", texts.map((text) => text.textContent).join("\n"));
+  event.preventDefault();
+}

@@ -1,0 +1,42 @@
+// Running a refresh again and again, one run at a time. A hidden tab rests.
+
+const RETRY_MS = 1000;
+
+/** Have every view refresh now, as after an action. */
+export const refreshAll = () => dispatchEvent(new Event("refresh"));
+
+export class Poller {
+  /** The time between two runs. With Infinity, only `poke` and a failure cause another. */
+  intervalMs = Infinity;
+
+  #stopping = new AbortController();
+  #work;
+  #timer = 0;
+  #isRunning = false;
+  #isDue = false;
+
+  /** @param {(signal: AbortSignal) => Promise<boolean>} work It returns whether it has succeeded. */
+  constructor(work) {
+    const { signal } = this.#stopping;
+    this.#work = work;
+    addEventListener("refresh", () => this.poke(), { signal });
+    document.addEventListener("visibilitychange", () => this.#isDue && this.poke(), { signal });
+  }
+
+  /** Run now, or as soon as the run that is under way has ended. */
+  async poke() {
+    const { signal } = this.#stopping;
+    this.#isDue = true;
+    if (this.#isRunning || document.hidden || signal.aborted) return;
+    clearTimeout(this.#timer);
+    [this.#isRunning, this.#isDue] = [true, false];
+    const hasSucceeded = await this.#work(signal);
+    this.#isRunning = false;
+    const delayMs = this.#isDue ? 0 : hasSucceeded ? this.intervalMs : RETRY_MS;
+    if (delayMs < Infinity) this.#timer = setTimeout(() => this.poke(), delayMs);
+  }
+
+  stop() {
+    this.#stopping.abort();
+  }
+}

@@ -1,0 +1,26 @@
+// What the processes of live jobs are doing now.
+
+import { get, isHome } from "./api.js";
+import { usePolled } from "./polling.js";
+
+const EVERY_MS = 3000;
+
+/**
+ * Return a function that gives a job's vitals, only while they describe its present processes.
+ * @param {Job[]} jobs @param {string} [only] The one job to ask about.
+ * @returns {(job: Job) => Vitals | undefined}
+ */
+export function useVitals(jobs, only) {
+  const version = jobs.flatMap((job) => (hasProcesses(job) ? `${job.id} ${job.attempt} ${job.ready}` : [])).join();
+  const isWanted = isHome && version !== "";
+  /** @type {Polled<Record<string, Vitals>>} */
+  const { value, error } = usePolled(
+    `${only} ${isWanted}`,
+    async (signal) => (isWanted ? get("usage", { job: only }, signal) : {}),
+    { everyMs: EVERY_MS, version },
+  );
+  return (job) => (!error && hasProcesses(job) && value?.[job.id]?.attempt === job.attempt ? value[job.id] : undefined);
+}
+
+/** @param {Job} job */
+export const hasProcesses = (job) => ["running", "stopping"].includes(job.state) || job.leftovers > 0;

@@ -1,0 +1,79 @@
+// A job's terminal, which a person can take over from the agent and hand back.
+
+import { useEffect, useRef, useState } from "preact/hooks";
+import { html } from "../html.js";
+import { announce } from "../parts/action.js";
+import { problem } from "../parts/problems.js";
+import { isHome, jobPath, post } from "../server/api.js";
+import { Connection } from "./connection.js";
+import { Screen } from "./screen.js";
+
+/** @param {Job} job @param {{current: HTMLElement | null}} pane */
+function useConnection(job, pane) {
+  const [connection, setConnection] = useState(/** @type {Connection | null} */ (null));
+  const [, setState] = useState({});
+
+  useEffect(() => {
+    const opening = import("@xterm/xterm").then(({ Terminal }) => {
+      if (!pane.current) return () => {};
+      const screen = new Screen(Terminal, pane.current);
+      const opened = new Connection(job.id, screen, setState);
+      const resizes = new ResizeObserver(() => opened.fit());
+      resizes.observe(pane.current, { box: "border-box" });
+      setConnection(opened);
+      return () => {
+        resizes.disconnect();
+        opened.close();
+        screen.xterm.dispose();
+      };
+    });
+    opening.catch(() => announce("The terminal could not be loaded. Reload the page."));
+    return () => void opening.then((close) => close());
+  }, [job.attempt]);
+  return connection;
+}
+
+/** A secret goes through `send`, which refuses while it would be echoed, and masks it in later output. @param {Job} job */
+function secretForm(job) {
+  /** @param {SubmitEvent} event */
+  function onSubmit(event) {
+    event.preventDefault();
+    const form = /** @type {HTMLFormElement} */ (event.target);
+    const text = new FormData(form).get("secret");
+    form.reset();
+    post(jobPath(job.id, "secret"), { text }).catch((error) => announce(error.message));
+  }
+  return html`
+    <form onsubmit=${onSubmit}>
+      <input name="secret" type="password" autocomplete="one-time-code" placeholder="Send a secret" aria-label="Secret" required />
+    </form>`;
+}
+
+/** @param {Job} job @param {import("./connection.js").ConnectionState | undefined} state */
+function status(job, state) {
+  if (!state?.isConnected) return "Not connected, so the screen may be out of date.";
+  if (state.isTyping) return "Your keys go to the job. Ctrl-] hands back.";
+  return job.state === "running" ? "You are watching. Typing is off." : "This is the screen as the job left it.";
+}
+
+/** @param {{job: Job}} props */
+export function TerminalTab({ job }) {
+  const pane = useRef(/** @type {HTMLElement | null} */ (null));
+  const connection = useConnection(job, pane);
+  const { isConnected, isTyping, error } = connection?.state ?? {};
+  const canType = isHome && isConnected && job.state === "running";
+
+  useEffect(() => {
+    if (isTyping && !canType) connection?.handBack();
+  });
+
+  const toggle = () => (isTyping ? connection?.handBack() : connection?.takeOver());
+  return html`
+    ${problem(error)}
+    <div class="terminal-pane ${isTyping ? "typing" : ""} ${isConnected ? "" : "old"}" ref=${pane} />
+    <footer>
+      <span class="position" role="status">${status(job, connection?.state)}</span>
+      ${isTyping && secretForm(job)}
+      ${canType && html`<button type="button" class="primary" onclick=${toggle}>${isTyping ? "Hand back" : "Take over"}</button>`}
+    </footer>`;
+}
