@@ -1,7 +1,5 @@
-import click
 import pytest
 
-from prockeep.cli.app import app
 from tests.support.processes import is_alive
 from tests.support.systems import IS_PORTABLE
 
@@ -38,12 +36,6 @@ def test_a_bad_setting_is_named_and_does_not_lock_anyone_out(cli, configure):
     assert "FAIL settings" in cli("doctor", status=1).out
     cli("stop", job["id"])
     assert not is_alive(job["pid"])
-
-
-def test_every_command_has_an_example():
-    context = click.Context(app)
-    for name in app.list_commands(context):
-        assert f"prockeep {name}" in app.get_command(context, name).help.partition("Example:")[2]
 
 
 def test_a_bad_value_is_named_by_its_flag(cli):

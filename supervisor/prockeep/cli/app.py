@@ -1,5 +1,6 @@
 """The commands as click knows them: for help, completion, and any command line that `parsing` passes on."""
 
+import inspect
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,6 +12,18 @@ from prockeep.cli import console
 from prockeep.cli.declarations import DB, FLEET, MODULES, SHARED, Command, Complete, Parameter, load_command
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+
+# The sections of `prockeep --help`, in their order.
+GROUPS = {
+    "Run and control jobs": ("run", "start", "wait", "send", "restart", "stop", "signal", "rm"),
+    "Run a project's services": ("up", "down"),
+    "See how jobs are doing": ("ps", "status", "why", "usage", "notices", "history", "events"),
+    "Read output": ("logs", "search", "diff"),
+    "Use a job's terminal": ("screen", "attach", "resize"),
+    "Look after stored history": ("export", "redact", "prune", "repair"),
+    "Connect other programs": ("setup", "mcp", "web", "fleet"),
+    "Look after prockeep itself": ("daemon", "doctor", "completion"),
+}
 
 _TYPES: dict[str | None, Any] = {"port": click.IntRange(0, 65535), "path": click.Path()}
 _HELP = """Run commands whose PID, input, output and exit code outlive every client.
@@ -61,18 +74,26 @@ def _command(name: str) -> click.Command:
         }
         return declared
 
+    text = inspect.getdoc(declared.function) or ""
     return click.Command(
         name,
         {"allow_interspersed_args": not declared.flags_come_first},
         choose,
-        [_parameter(each) for each in (*declared.shared, *declared.parameters)],
-        declared.function.__doc__,
+        [_parameter(each) for each in (*declared.parameters, *declared.shared)],
+        text,
+        short_help=text.partition("\n")[0],  # one that click made itself would be cut short, also in completions
     )
 
 
 class _Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return list(MODULES)
+        return [name for names in GROUPS.values() for name in names]
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, MODULES))  # so that all sections line up
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), _command(name).get_short_help_str()) for name in names])
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name not in MODULES:
@@ -85,7 +106,10 @@ class _Commands(click.Group):
 
 
 app = _Commands(
-    "prockeep", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, help=_HELP
+    "prockeep",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    help=_HELP,
+    epilog="`prockeep COMMAND --help` gives a command's flags, with examples.",
 )
 click.version_option(__version__, message="%(prog)s %(version)s")(app)
 app.params += map(_parameter, (DB, *SHARED, *FLEET))

@@ -61,7 +61,10 @@ class Parameter(Value, kw_only=True):
 
 
 class Command(Value):
-    """Its function gets the `Invocation` first, and may return its exit status."""
+    """Its function gets the `Invocation` first, and may return its exit status.
+
+    The function's docstring is the command's help, and its first line is the summary in `prockeep --help`.
+    """
 
     function: Callable[..., int | None]
     parameters: tuple[Parameter, ...] = ()

@@ -15,7 +15,9 @@ from prockeep.text.printable import one_line
     switch("--resume", help="With start or run: bring back the services that were up before a reboot"),
 )
 def daemon(invocation: Invocation, action: DaemonAction, resume: bool) -> None:
-    """Look at, start or stop the supervisor; `run` keeps it in the foreground. Jobs run on without it.
+    """Look at, start or stop the supervisor.
+
+    `run` keeps it in the foreground. Jobs keep running while it is stopped.
 
     \b
     Example:

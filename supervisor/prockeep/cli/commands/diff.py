@@ -10,7 +10,9 @@ from prockeep.model import requests
 
 @command(job_argument(), argument("other", required=False), *flags(requests.DiffQuery, "max_chars", "everywhere"))
 def diff(invocation: Invocation, job: str, other: str | None, **options: Any) -> None:
-    """Show what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run.
+    """Compare a job's output and files with those of another run.
+
+    It shows what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run.
 
     \b
     Example:

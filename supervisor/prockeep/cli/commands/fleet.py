@@ -18,7 +18,9 @@ _WHOSE_OUTPUT = {"all": "all output", "failed": "the output of failed jobs", "no
     *flags(requests.FleetFlush, "max_wait"),
 )
 def fleet(invocation: Invocation, action: str, max_wait: float | None) -> None:
-    """Show how far shipping to the fleet lags. `flush` waits until all is delivered, and exits 1 if it is not.
+    """Show how far shipping to the fleet lags, or wait for it.
+
+    `flush` waits until all is delivered, and exits 1 if it is not.
 
     \b
     Example:

@@ -24,7 +24,9 @@ _NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
     asks_fleet=True,
 )
 def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, **options: Any) -> None:
-    """Print a job's output; for several jobs or none, merge them or the workspace's by time.
+    """Print the output of one job, or of several merged by time.
+
+    With no JOB, it merges all of the workspace's jobs.
 
     \b
     Example:

@@ -22,7 +22,9 @@ _WAKES_CLAUDE_CODE = 2
     switch("--hook", help="Act as Claude Code's Stop hook: print to stderr, and exit 2 to wake it"),
 )
 def notices(invocation: Invocation, hook: bool, **options: Any) -> int:
-    """Print what a reader has not been told yet. With nothing to tell, exit 1.
+    """Print what a reader has not been told yet.
+
+    With nothing to tell, it exits 1.
 
     \b
     Example:

@@ -15,7 +15,9 @@ _NAMED_JOBS = 20
 
 @command(*flags(requests.Redact, "detect", "dry_run"))
 def redact(invocation: Invocation, **options: Any) -> None:
-    """Overwrite a secret in all stored history. It is read from stdin, so that it is in no command line.
+    """Overwrite a secret in all stored history.
+
+    The secret is read from stdin or at a prompt, so that it appears in no command line.
 
     \b
     Example:

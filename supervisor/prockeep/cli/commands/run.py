@@ -30,7 +30,9 @@ def _command(words: tuple[str, ...], script: str | None) -> str | list[str]:
     _words, _shell, *flags(requests.Run, *_JOB_FLAGS, *WAIT_FLAGS, "extract_json", "schema"), flags_come_first=True
 )
 def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **options: Any) -> int:
-    """Run a command in the foreground. If this process is killed, the job goes on.
+    """Run a command in the foreground.
+
+    If this process is killed, the job goes on.
 
     \b
     Example:

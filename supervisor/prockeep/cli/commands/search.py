@@ -25,7 +25,9 @@ from prockeep.text.printable import printable
 def search(
     invocation: Invocation, pattern: str | None, job: tuple[str, ...], regex: bool, glob: bool, **options: Any
 ) -> int:
-    """Find literal text in all stored output, newest job first. With --where or --group-by, PATTERN may be left out.
+    """Find text in all stored output, newest job first.
+
+    PATTERN is literal text, unless --regex or --glob is given. With --where or --group-by, it may be left out.
 
     \b
     Example:

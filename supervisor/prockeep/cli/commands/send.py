@@ -17,7 +17,9 @@ from prockeep.model import requests
     *flags(requests.Send, "newline", "eof", "secret", *WAIT_FLAGS, "cursor"),
 )
 def send(invocation: Invocation, job: str, text: str | None, **options: Any) -> int:
-    """Type TEXT (- reads stdin), and print the answer once the job wants input again.
+    """Type text or press keys in a job, and print its answer.
+
+    The answer is complete once the job wants input again. With - as TEXT, the text is read from stdin.
 
     \b
     Example:

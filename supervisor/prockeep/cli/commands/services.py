@@ -12,7 +12,9 @@ _names = argument("names", repeats=True, complete=lambda invocation: invocation.
 
 @command(_names, *flags(requests.Up, "max_wait"))
 def up(invocation: Invocation, names: tuple[str, ...], **options: Any) -> None:
-    """Start the services of prockeep.toml or Procfile, and wait until they are ready.
+    """Start the services, and wait until they are ready.
+
+    They are declared in the workspace's prockeep.toml or Procfile. With no NAMES, all of them start.
 
     \b
     Example:

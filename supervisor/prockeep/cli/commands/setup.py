@@ -10,12 +10,14 @@ from prockeep.text.printable import one_line
 
 
 @command(
-    argument("client", choices=requests.Setup.options["client"].kind.choices),
+    argument("client", choices=requests.Setup.options["client"].kind.choices, metavar="CLIENT"),
     switch("--print", name="dry_run", help=requests.Setup.options["dry_run"].help),
     *flags(requests.Setup, "hook", "remove_hook"),
 )
 def setup(invocation: Invocation, client: McpClientName, dry_run: bool, hook: bool, remove_hook: bool) -> None:
-    """Add the MCP server to a client's configuration, after a backup.
+    """Add the MCP server to an agent's configuration.
+
+    CLIENT is claude-code, claude-desktop, codex, cursor, gemini or vscode. The old file is kept as a backup.
 
     \b
     Example:

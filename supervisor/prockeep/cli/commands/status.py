@@ -12,7 +12,10 @@ from prockeep.text.printable import one_line
 
 @command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"), asks_fleet=True)
 def status(invocation: Invocation, job: str | None, **options: Any) -> None:
-    """Show a job's processes, ports, CPU, memory and last output. With no job, give a briefing.
+    """Show one job in detail, or give a briefing on the workspace.
+
+    For a JOB, it shows the processes, ports, CPU, memory and last output. With no JOB, it shows the services, the jobs,
+    and the failures that no later run has fixed.
 
     \b
     Example:

@@ -45,7 +45,7 @@ def _exported(result: Exported) -> str:
 
 @command(*flags(requests.Prune, "dry_run"))
 def prune(invocation: Invocation, **options: Any) -> None:
-    """Apply the retention settings now.
+    """Delete old jobs and output now, as the retention settings ask.
 
     \b
     Example:
@@ -64,7 +64,9 @@ def _pruned(result: Pruned) -> str:
 
 @command()
 def repair(invocation: Invocation) -> None:
-    """Replace a damaged database with what can be saved of it. Live jobs stay in hand.
+    """Replace a damaged database with what can be saved of it.
+
+    Live jobs keep running, and stay under supervision.
 
     \b
     Example:

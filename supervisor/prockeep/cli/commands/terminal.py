@@ -28,7 +28,7 @@ def screen(invocation: Invocation, job: str) -> None:
     option("--detach-key", default="ctrl-]", metavar="KEY", help="Leaves the job running (default: ctrl-])"),
 )
 def attach(invocation: Invocation, job: str, detach_key: str) -> int:
-    """Take over a job's terminal by hand. Ctrl-] detaches.
+    """Take over a job's terminal by hand; Ctrl-] detaches.
 
     \b
     Example:

@@ -12,7 +12,7 @@ from prockeep.model.replies import PENDING, Replies
 
 @command(job_argument(repeats=True), *flags(requests.WaitForMany, *WAIT_FLAGS, "cursor", "return_when"))
 def wait(invocation: Invocation, job: tuple[str, ...], **options: Any) -> int:
-    """Wait for a condition, or for the end of some jobs, and print their output.
+    """Wait for jobs to end or for a condition, and print the output.
 
     \b
     Example:
