@@ -2,8 +2,7 @@
 
 from prockeep.brief import phrases
 from prockeep.brief.answer import BriefAnswer
-from prockeep.brief.lists import ago, command, state
-from prockeep.brief.phrases import counted
+from prockeep.brief.phrases import ago, command, counted, state_with_notes
 from prockeep.brief.tables import table
 from prockeep.model.jobs import Job
 from prockeep.model.replies import Briefing, ServiceState
@@ -41,7 +40,7 @@ def services(result: Briefing) -> str:
     rows = [
         [
             each.name,
-            *((each.job.id, state(each.job), ago(each.job.ended_at)) if each.job else ("", each.state, "")),
+            *((each.job.id, state_with_notes(each.job), ago(each.job.ended_at)) if each.job else ("", each.state, "")),
             phrases.due(each.next_run) if each.next_run else "",
             each.url or "",
             each.error_line or "",
@@ -52,7 +51,10 @@ def services(result: Briefing) -> str:
 
 
 def _live(jobs: list[Job]) -> str:
-    rows = [[job.id, job.name or "", state(job), ago(job.started_at), command(job)] for job in jobs[-_LISTED_LIVE:]]
+    rows = [
+        [job.id, job.name or "", state_with_notes(job), ago(job.started_at), command(job)]
+        for job in jobs[-_LISTED_LIVE:]
+    ]
     more = f"[{len(jobs) - len(rows)} older ones are not listed]\n" if len(jobs) > len(rows) else ""
     return table(["LIVE", "NAME", "STATE", "FOR", "COMMAND"], rows) + more
 
@@ -61,7 +63,8 @@ def unfixed(result: Briefing) -> str:
     lines = []
     for each in result.failures[:_LISTED_FAILURES]:
         times = f", {each.times} failed runs" if each.times > 1 else ""
-        lines.append(f"{phrases.label(each)}: {state(each)} {ago(each.ended_at)} ago{times}; $ {command(each)}")
+        ending = f"{state_with_notes(each)} {ago(each.ended_at)} ago{times}"
+        lines.append(f"{phrases.label(each)}: {ending}; $ {command(each)}")
         lines += [f"  {why}"] if (why := each.error_line or (each.error and phrases.error(each.error))) else []
     if older := [phrases.label(each) for each in result.failures[_LISTED_FAILURES:]]:
         lines.append(

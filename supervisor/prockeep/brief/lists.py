@@ -2,47 +2,24 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from itertools import accumulate, takewhile
 from typing import Any
 
 from prockeep.brief import phrases
 from prockeep.brief.answer import BriefAnswer
-from prockeep.brief.phrases import counted, label
+from prockeep.brief.phrases import ago, command, counted, label, state_with_notes
 from prockeep.brief.tables import table
-from prockeep.model.jobs import Job
 from prockeep.model.replies import Count, Events, Groups, Jobs, Line, Match, Removed, SearchResult
 from prockeep.model.requests import DEFAULT_MAX_CHARS
-from prockeep.model.units import format_age
-from prockeep.text.printable import command_text, shortened
+from prockeep.text.printable import shortened
 
-_LONGEST_COMMAND = 70
 _NAMED_IN_HEADER = 20
-
-
-def ago(moment: str | None) -> str:
-    return format_age(datetime.fromisoformat(moment).timestamp()) if moment else ""
 
 
 def _fitting(rows: Sequence[list[str]], arguments: Mapping[str, Any]) -> int:
     """Return how many rows fit a reply. A caller who gave a limit gets them all."""
     sizes = accumulate(sum(len(cell) + 4 for cell in row) for row in rows)
     return len(rows) if arguments.get("limit") else len(list(takewhile(DEFAULT_MAX_CHARS.__ge__, sizes)))
-
-
-def state(job: Job) -> str:
-    notes = {
-        "crash loop": job.crash_loop and job.state != "backoff",
-        "ready": job.ready and not job.live,
-        f"{job.leftovers} left running": job.leftovers,
-        counted(job.crashes, "crash", "crashes"): job.crashes > (job.failed and not job.live),
-        "abandoned": job.abandoned,
-    }
-    return ", ".join([phrases.state(job), *(note for note, applies in notes.items() if applies)])
-
-
-def command(job: Job) -> str:
-    return shortened(command_text(job.command), _LONGEST_COMMAND)
 
 
 def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
@@ -56,7 +33,7 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
         [
             job.id,
             job.name or "",
-            state(job),
+            state_with_notes(job),
             "" if job.duration_s is None else phrases.duration(job.duration_s),
             "" if verb in ("stop", "down") else ago(job.ended_at),
             job.url or "",
@@ -87,10 +64,7 @@ def removed(result: Removed) -> BriefAnswer:
 
 
 def events(result: Events, arguments: Mapping[str, Any]) -> BriefAnswer:
-    rows = [
-        [str(each.id), ago(each.time), each.job, each.kind, " ".join(f"{k}={v}" for k, v in each.detail.items())]
-        for each in result.events
-    ]
+    rows = [[str(each.id), ago(each.time), each.job, each.kind, phrases.event_detail(each)] for each in result.events]
     goes_forward = arguments.get("after") is not None
     count = _fitting(rows if goes_forward else rows[::-1], arguments)
     shown, more = rows[:count] if goes_forward else rows[len(rows) - count :], None

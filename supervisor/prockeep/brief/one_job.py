@@ -62,7 +62,7 @@ def what_happened(result: Reply) -> str:
 
 def _next_step(result: Reply) -> str | None:
     if result.reason == "deadline" and result.job.live:
-        return None if result.note else "`wait` gives what comes next"
+        return None if result.note else phrases.WAIT_AGAIN
     is_caught_up = result.reason in ("ended", "idle") and result.job.lines and not result.output
     return "no new output" if is_caught_up and result.json_lines is None else None
 

@@ -1,14 +1,17 @@
-"""The parts of which a header is made."""
+"""The phrases of which headers and tables are made."""
 
 import time
 from datetime import datetime
 
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Event, Job
 from prockeep.model.replies import Baseline, Jobs, Trend
 from prockeep.model.states import describe_ending
-from prockeep.model.units import format_duration, format_size
-from prockeep.text.printable import one_line, shortened
+from prockeep.model.units import format_age, format_duration, format_size
+from prockeep.text.printable import command_text, one_line, shortened
 
+WAIT_AGAIN = "`wait` gives what comes next"
+
+_LONGEST_COMMAND = 70
 _LONGEST_ERROR = 300
 _LONGEST_NAMES = 45
 _STEADY = 1.2
@@ -31,6 +34,21 @@ def state(job: Job) -> str:
     return describe_ending(job.state, job.exit_code, job.signal)
 
 
+def state_with_notes(job: Job) -> str:
+    notes = {
+        "crash loop": job.crash_loop and job.state != "backoff",
+        "ready": job.ready and not job.live,
+        f"{job.leftovers} left running": job.leftovers,
+        counted(job.crashes, "crash", "crashes"): job.crashes > (job.failed and not job.live),
+        "abandoned": job.abandoned,
+    }
+    return ", ".join([state(job), *(note for note, applies in notes.items() if applies)])
+
+
+def command(job: Job) -> str:
+    return shortened(command_text(job.command), _LONGEST_COMMAND)
+
+
 def outcome(job: Job) -> str:
     """Say how a job stands, for how long it has run, and what error it met."""
     text = state(job)
@@ -45,6 +63,10 @@ def outcome(job: Job) -> str:
 
 def duration(seconds: float) -> str:
     return format_duration(round(seconds) if seconds >= 10 else seconds)
+
+
+def ago(moment: str | None) -> str:
+    return format_age(datetime.fromisoformat(moment).timestamp()) if moment else ""
 
 
 def due(moment: str) -> str:
@@ -82,6 +104,10 @@ def elsewhere(result: Jobs, is_everywhere: object) -> str | None:
 def abandoned(result: Jobs) -> str | None:
     count = sum(job.abandoned for job in result.jobs) + result.abandoned_elsewhere
     return f"{count} abandoned: `stop` with `abandoned` ends {'it' if count == 1 else 'them'}" if count else None
+
+
+def event_detail(event: Event) -> str:
+    return " ".join(f"{name}={value}" for name, value in event.detail.items())
 
 
 def run_name(other: Baseline, job: Job) -> str:

@@ -2,7 +2,7 @@
 
 from prockeep.brief import one_job
 from prockeep.brief.answer import BriefAnswer
-from prockeep.brief.phrases import counted, label
+from prockeep.brief.phrases import WAIT_AGAIN, counted, label
 from prockeep.brief.tables import table
 from prockeep.model.replies import PENDING, Replies, Reply
 from prockeep.text.printable import one_line
@@ -14,7 +14,7 @@ def replies(result: Replies) -> BriefAnswer:
     if len(result.replies) == 1 and result.reason != "deadline":
         return one_job.reply(result.replies[0])
     outputs = "".join(map(_section, result.replies))
-    next_step = "`wait` gives what comes next" if result.reason == "deadline" else None
+    next_step = WAIT_AGAIN if result.reason == "deadline" else None
     rows = [[label(each.job), _standing(each)] for each in result.replies]
     if len(rows) <= _NAMED_IN_HEADER:
         return BriefAnswer([*map(": ".join, rows), next_step], outputs)

@@ -1,7 +1,6 @@
 """`fleet`."""
 
-from prockeep.brief.lists import ago
-from prockeep.brief.phrases import counted
+from prockeep.brief.phrases import ago, counted
 from prockeep.cli.declarations import argument, command, flags
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from prockeep.brief import phrases
 from prockeep.cli import console, views
 from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
+from prockeep.model.jobs import Event
+from prockeep.text.printable import one_line
 
 
 @command(
@@ -20,12 +23,8 @@ def history(invocation: Invocation, **options: Any) -> None:
       prockeep history --failed --since 12h
     """
     result = invocation.client.history(None, **options)
-    invocation.show(
-        result,
-        lambda: views.job_table(
-            result, True, bool(options["everywhere"] or invocation.db or invocation.fleet), "No jobs."
-        ),
-    )
+    with_workspace = bool(options["everywhere"] or invocation.db or invocation.fleet)
+    invocation.show(result, lambda: views.job_table(result, with_workspace=with_workspace))
 
 
 @command(
@@ -44,11 +43,16 @@ def events(invocation: Invocation, job: str | None, follow: bool, **options: Any
     """
     if follow:
         for event in invocation.client.iter_events(job, **options):
-            console.print_json_line(event) if invocation.json else console.write(views.event_line(event))
+            console.print_json_line(event) if invocation.json else console.write(_event_line(event))
         return
     result = invocation.client.events(job, **options)
-    invocation.show(result, lambda: "".join(map(views.event_line, result.events)))
+    invocation.show(result, lambda: "".join(map(_event_line, result.events)))
     if result.dropped_events and invocation.is_for_people:
         console.note(f"prockeep: gap: {result.dropped_events:,} older events are no longer stored")
     if result.more and invocation.is_for_people:
         console.note("prockeep: there are more; page through them with --after")
+
+
+def _event_line(event: Event) -> str:
+    when, detail = console.paint(views.local_time(event.time), "dim"), one_line(phrases.event_detail(event))
+    return f"{event.id:>5}  {when}  {event.job:<5} {event.kind:<14} {detail}".rstrip() + "\n"

@@ -22,9 +22,11 @@ def ps(invocation: Invocation, watch: bool, **options: Any) -> None:
     Example:
       prockeep ps -a
     """
+    with_workspace = bool(options["everywhere"] or invocation.db)
+    none = "No jobs." if options["all"] else "No live jobs."
 
     def as_text(result: Jobs) -> str:
-        return views.ps_table(result, bool(options["all"]), bool(options["everywhere"] or invocation.db))
+        return views.job_table(result, with_workspace=with_workspace, with_start=False, none=none)
 
     if not watch:
         result = invocation.client.ps(**options)

@@ -1,13 +1,20 @@
 """`status` and `why`."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from prockeep.brief import phrases
 from prockeep.cli import views
+from prockeep.cli.console import Cell, paint, table
 from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
-from prockeep.model.replies import Briefing
-from prockeep.text.printable import one_line
+from prockeep.model.jobs import Job
+from prockeep.model.replies import Briefing, Status, Why
+from prockeep.model.units import format_size
+from prockeep.text.printable import command_text, one_line, printable
+
+_LISTED_ATTEMPTS = 5
 
 
 @command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"), asks_fleet=True)
@@ -27,15 +34,7 @@ def status(invocation: Invocation, job: str | None, **options: Any) -> None:
         invocation.show(briefing, lambda: _briefing_text(briefing, bool(options["everywhere"])))
     else:
         result = invocation.client.status(job, **options)
-        invocation.show(result, lambda: views.status_text(result))
-
-
-def _briefing_text(result: Briefing, with_workspace: bool) -> str:
-    from prockeep.brief.briefing import services, unfixed
-
-    parts = [result.note and f"{one_line(result.note)}\n", services(result)]
-    parts += [views.job_table(result, True, with_workspace, "No jobs."), unfixed(result)]
-    return "\n".join(filter(None, parts))
+        invocation.show(result, lambda: _status_text(result))
 
 
 @command(job_argument(), *flags(requests.WhyQuery, "max_chars", "everywhere"), asks_fleet=True)
@@ -47,4 +46,94 @@ def why(invocation: Invocation, job: str, **options: Any) -> None:
       prockeep why j7
     """
     result = invocation.client.why(job, **options)
-    invocation.show(result, lambda: views.why_text(result))
+    invocation.show(result, lambda: _why_text(result))
+
+
+def _briefing_text(result: Briefing, with_workspace: bool) -> str:
+    from prockeep.brief.briefing import services, unfixed
+
+    parts = [result.note and f"{one_line(result.note)}\n", services(result)]
+    parts += [views.job_table(result, with_workspace=with_workspace), unfixed(result)]
+    return "\n".join(filter(None, parts))
+
+
+def _facts(facts: Mapping[str, object]) -> str:
+    return "".join(
+        f"  {paint(f'{name:<10}', 'dim')} {one_line(str(value))}\n" for name, value in facts.items() if value
+    )
+
+
+def _section(title: str, body: str) -> str:
+    return f"\n{paint(title, 'bold')}\n{body}" if body else ""
+
+
+def _headline(job: Job) -> str:
+    return f"{paint(job.id, 'bold')}{f' ({one_line(job.name)})' if job.name else ''} {paint(*views.state(job))}\n"
+
+
+def _errors(why: Why) -> str:
+    width = max((len(str(error.line)) for error in why.errors), default=0)
+    return "".join(
+        f"{error.line:>{width}}: {printable(error.text)}" + (f"  [{error.count} times]\n" if error.count > 1 else "\n")
+        for error in why.errors
+    ) + (f"[{why.omitted_errors} more are left out]\n" if why.omitted_errors else "")
+
+
+def _status_text(status: Status) -> str:
+    job = status.job
+    facts = {
+        "command": command_text(job.command),
+        "directory": job.cwd,
+        "pid": job.pid,
+        "started": job.started_at and f"{views.local_time(job.started_at)}, for {views.duration(job.duration_s)}",
+        "cause": status.why.cause if status.why else job.error,
+        "cpu": status.cpu_percent is not None and f"{status.cpu_percent:g}%",
+        "memory": status.rss_bytes and format_size(status.rss_bytes),
+        "trend": phrases.trend(status.trend),
+        "url": job.url,
+        "ports": ", ".join(map(str, status.ports)),
+        "next run": status.next_run and views.local_time(status.next_run),
+        "warning": "; ".join(status.warnings),
+        "input": status.waiting_for_input and "it waits for input",
+        "output": f"{job.lines:,} lines"
+        + (f"; {status.dropped_bytes:,} bytes dropped" if status.dropped_bytes else ""),
+    }
+    processes: list[list[Cell]] = [
+        [str(each.pid), str(each.ppid), each.state, format_size(each.rss_bytes), " ".join(each.command)]
+        for each in status.processes
+    ]
+    attempts: list[list[Cell]] = [
+        [
+            str(each.number),
+            views.local_time(each.started_at),
+            views.duration(each.duration_s),
+            str(each.first_line),
+            views.ending(each),
+        ]
+        for each in status.attempts[-_LISTED_ATTEMPTS:]
+    ]
+    return (
+        _headline(job)
+        + _facts(facts)
+        + ("\n" + table(["PID", "PPID", "S", "MEMORY", "PROCESS"], processes) if processes else "")
+        + ("\n" + table(["ATTEMPT", "STARTED", "TIME", "FROM LINE", "STATE"], attempts) if len(attempts) > 1 else "")
+        + _section("Last output", printable(status.tail))
+    )
+
+
+def _why_text(why: Why) -> str:
+    facts = {
+        "cause": why.cause,
+        "command": command_text(why.job.command),
+        "ended": why.job.ended_at and views.local_time(why.job.ended_at),
+        "duration": why.duration_s is not None and views.duration(why.duration_s),
+        "memory": why.peak_rss_bytes and f"{format_size(why.peak_rss_bytes)} at its peak",
+        "trend": phrases.trend(why.trend),
+        "gap": why.dropped_bytes and f"{why.dropped_bytes:,} bytes of its output were dropped",
+    }
+    return (
+        _headline(why.job)
+        + _facts(facts)
+        + _section("Errors", _errors(why))
+        + _section("Last output", printable(why.tail))
+    )

@@ -18,7 +18,7 @@ def screen(invocation: Invocation, job: str) -> None:
       prockeep screen editor
     """
     result = invocation.client.screen(job)
-    if result.dropped_bytes and not (invocation.json or invocation.brief):
+    if result.dropped_bytes and invocation.is_for_people:
         console.note_gap(result.job.id, result.dropped_bytes)
     invocation.show(result, lambda: printable(result.screen) + "\n")
 
