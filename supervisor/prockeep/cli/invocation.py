@@ -1,5 +1,6 @@
 """One run of the `prockeep` command."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -46,6 +47,11 @@ class Invocation:
     def is_for_people(self) -> bool:
         """Whether notes go to stderr. In the other two forms, the answer holds them."""
         return not (self.json or self.brief)
+
+    @property
+    def shows_local_times(self) -> bool:
+        """Whether UTC times in the answer are converted. A terminal has a person before it, also in the brief form."""
+        return os.isatty(1) and not self.json
 
     def show(self, result: Any, as_text: Callable[[], str]) -> None:
         console.end_progress()

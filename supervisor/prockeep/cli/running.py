@@ -5,7 +5,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from prockeep.cli import console, parsing
+from prockeep.cli import console, parsing, views
 from prockeep.cli.declarations import Command
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.model.errors import ProckeepError
@@ -61,6 +61,8 @@ def _refuse(error: ProckeepError, invocation: Invocation, words: list[str]) -> i
     console.end_progress()
     if isinstance(error, BadOption):
         error = _as_typed(error, words)
+    if error.code == "not_found" and os.isatty(2) and not invocation.json:  # it may name a service's next run
+        error.message = views.with_local_time(error.message)
     if invocation.json:
         console.print_json(error.to_json())
     elif invocation.brief or "--brief" in words:

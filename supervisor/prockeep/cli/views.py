@@ -1,6 +1,7 @@
 """How jobs are shown to people, in more than one command."""
 
 import os
+import re
 
 from prockeep.cli.console import Cell, paint, table
 from prockeep.model.jobs import Attempt, Job
@@ -53,10 +54,15 @@ def summaries(result: Jobs, none: str) -> str:
     return "".join(f"{line}\n" for line in lines or [none])
 
 
-def local_time(moment: str | None) -> str:
+def local_time(moment: str | None, timespec: str = "seconds") -> str:
     from datetime import datetime
 
-    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else "-"
+    return datetime.fromisoformat(moment).astimezone().replace(tzinfo=None).isoformat(" ", timespec) if moment else "-"
+
+
+def with_local_time(sentence: str) -> str:
+    """Convert the UTC time that ends a sentence of the supervisor's, which does not know its caller's time zone."""
+    return re.sub(r"(?<= )\d{4}-\d\d-\d\dT[\d:.]+Z$", lambda found: local_time(found[0]), sentence)
 
 
 def duration(seconds: float | None) -> str:

@@ -8,6 +8,7 @@ from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.jobs import Event
+from prockeep.model.values import replace
 from prockeep.text.printable import one_line
 
 
@@ -43,14 +44,23 @@ def events(invocation: Invocation, job: str | None, follow: bool, **options: Any
     """
     if follow:
         for event in invocation.client.iter_events(job, **options):
-            console.print_json_line(event) if invocation.json else console.write(_event_line(event))
+            shown = _as_shown(invocation, event)
+            console.print_json_line(shown) if invocation.json else console.write(_event_line(shown))
         return
     result = invocation.client.events(job, **options)
+    result = replace(result, events=[_as_shown(invocation, event) for event in result.events])
     invocation.show(result, lambda: "".join(map(_event_line, result.events)))
     if result.dropped_events and invocation.is_for_people:
         console.note(f"prockeep: gap: {result.dropped_events:,} older events are no longer stored")
     if result.more and invocation.is_for_people:
         console.note("prockeep: there are more; page through them with --after")
+
+
+def _as_shown(invocation: Invocation, event: Event) -> Event:
+    """Convert the one time that an event's detail can hold: that of a scheduled run which was skipped."""
+    if event.kind != "skipped" or not invocation.shows_local_times:
+        return event
+    return replace(event, detail=event.detail | {"what": views.with_local_time(event.detail["what"])})
 
 
 def _event_line(event: Event) -> str:
