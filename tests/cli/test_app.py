@@ -40,6 +40,14 @@ def test_a_bad_setting_is_named_and_does_not_lock_anyone_out(cli, configure):
 
 def test_a_bad_value_is_named_by_its_flag(cli):
     assert "--max-wait cannot be 'soon'" in cli("start", "--max-wait", "soon", "--", "true", status=2).err
+    assert "-n cannot be 'few'" in cli("logs", "web", "-nfew", status=2).err
+
+
+def test_a_hint_names_the_flag_in_every_form(cli):
+    for form in ([], ["--brief"]):
+        assert "pass `--fleet` too" in cli(*form, "history", "--host", "a", status=2).err
+    error = cli.json("history", "--host", "a", status=2)["error"]
+    assert (error["code"], error["hint"]) == ("bad_argument", "pass `--fleet` too")
 
 
 @pytest.mark.own_home

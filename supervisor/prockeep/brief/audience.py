@@ -6,6 +6,10 @@ from enum import Enum, auto
 from prockeep import lazy
 
 _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", "history", "stop"})
+# The arguments that hints name. Any other word is left alone: it is a command, or a key of the settings.
+_FLAGS = frozenset(
+    {"abandoned", "after", "before", "cursor", "detect", "digest", "everywhere", "fleet", "from_line", "pty", "replace"}
+)
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
 _QUOTED = lazy.regex(r"`([a-z_]+)(?:=([\w./-]+))?`")
 _COMMAND = lazy.regex(r"`prockeep ([a-z]+)(?: (j\d+))?`")
@@ -23,7 +27,7 @@ def _as_command(found: re.Match[str]) -> str:
     name, value = found.groups()
     if name in _VERBS:
         return f"`prockeep {'logs' if name == 'read' else name}`"
-    if name in ("args", "up", "down", "rm"):  # no flag has these names
+    if name not in _FLAGS:
         return found[0]
     return f"`--{name.replace('_', '-')}{f' {value}' if value else ''}`"
 

@@ -57,6 +57,13 @@ def note(text: str) -> bool:
     return False
 
 
+def in_cli_words(hint: str) -> str:
+    """Spell the arguments that a hint names as flags."""
+    from prockeep.brief.audience import Audience  # most commands give no hint
+
+    return Audience.CLI.hint(hint)
+
+
 def read_secret() -> str | bytes:
     """Read stdin to its end; from a terminal, one line that is not shown."""
     import getpass

@@ -78,7 +78,7 @@ class Invocation:
     def note_warnings(self, result: object) -> None:
         """The other notes of a reply are about its own shape, which a person sees."""
         if (note := getattr(result, "note", None)) and (self.command == "up" or has_warning(note)):
-            console.note(f"prockeep: {note}")
+            console.note(f"prockeep: {console.in_cli_words(note)}")
 
     def brief_text(self, result: Any) -> str:
         from prockeep.brief.audience import Audience

@@ -42,15 +42,9 @@ def explain(reply: Reply, status: int) -> None:
         console.note(f"prockeep: {views.summary(reply.job)}")
     elif reply.reason == "reused":
         console.note(f"prockeep: reused {views.summary(reply.job)}")
-    is_told = has_warning(reply.note)
-    if (
-        reply.note
-        and not is_told
-        and (reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready"))
-    ):
-        from prockeep.brief.audience import Audience
-
-        console.note(f"prockeep: {Audience.CLI.hint(reply.note)}")
+    is_of_use = reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready")
+    if reply.note and is_of_use and not has_warning(reply.note):  # a warning has been shown already
+        console.note(f"prockeep: {console.in_cli_words(reply.note)}")
 
 
 def print_reply(invocation: Invocation, reply: Reply, status: int) -> int:

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from prockeep.cli import console, parsing, views
-from prockeep.cli.declarations import Command
+from prockeep.cli.declarations import FLEET, SHARED, Command, load_command
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.model.errors import ProckeepError
 from prockeep.model.options import BadOption
@@ -50,19 +50,26 @@ def _parse(words: list[str], invocation: Invocation) -> Command | int:
     return app.parse(words, invocation)
 
 
-def _as_typed(error: BadOption, words: list[str]) -> ProckeepError:
-    flag = "--" + error.name.replace("_", "-")
-    if not any(word.partition("=")[0] == flag for word in words):
-        return error
-    return ProckeepError(error.code, error.message.replace(error.name, flag, 1), error.hint)
+def _reword(error: ProckeepError, invocation: Invocation, words: list[str]) -> None:
+    """Put a refusal in the terms of the command line. Its code stays."""
+    error.hint = console.in_cli_words(error.hint)
+    if isinstance(error, BadOption) and (flag := _typed_flag(error.name, invocation.command, words)):
+        error.message = error.message.replace(error.name, flag, 1)
+    elif error.code == "not_found" and os.isatty(2) and not invocation.json:  # it may name a service's next run
+        error.message = views.with_local_time(error.message)
+
+
+def _typed_flag(name: str, command: str | None, words: list[str]) -> str | None:
+    """Find how an option was spelt. None if its value came from elsewhere, such as a variable."""
+    declared = (*SHARED, *FLEET, *load_command(command).parameters) if command else ()
+    spellings = [spelling for each in declared if each.name == name for spelling in each.spellings]
+    typed = {word.partition("=")[0] if word.startswith("--") else word[:2] for word in words}
+    return next((spelling for spelling in spellings if spelling in typed), None)
 
 
 def _refuse(error: ProckeepError, invocation: Invocation, words: list[str]) -> int:
     console.end_progress()
-    if isinstance(error, BadOption):
-        error = _as_typed(error, words)
-    if error.code == "not_found" and os.isatty(2) and not invocation.json:  # it may name a service's next run
-        error.message = views.with_local_time(error.message)
+    _reword(error, invocation, words)
     if invocation.json:
         console.print_json(error.to_json())
     elif invocation.brief or "--brief" in words:
