@@ -115,6 +115,16 @@ click.version_option(__version__, message="%(prog)s %(version)s")(app)
 app.params += map(_parameter, (DB, *SHARED, *FLEET))
 
 
+def _refusal(error: click.UsageError, name: str | None) -> ProckeepError:
+    if isinstance(error, click.NoSuchOption) and error.option_name == "--db":
+        return bad_argument(error.format_message(), "--db goes before the command")
+    hint = f"see `{error.ctx.command_path if error.ctx else 'prockeep'} --help`"
+    if name and load_command(name).hides_mistakes:
+        message = f"{name} takes only its own flags; the rest is not repeated here, since it may be a secret"
+        return bad_argument(message, f"give the value on stdin, or at the prompt; {hint}")
+    return bad_argument(error.format_message(), hint)
+
+
 def parse(words: list[str], invocation: Invocation) -> Command | int:
     """Return the command, with its values in the `Invocation`; or an exit status, if click has done all there was."""
     try:
@@ -123,10 +133,7 @@ def parse(words: list[str], invocation: Invocation) -> Command | int:
         console.note(error.format_message())
         return 2
     except click.UsageError as error:
-        where = error.ctx.command_path if error.ctx else "prockeep"
-        is_late_db = isinstance(error, click.NoSuchOption) and error.option_name == "--db"
-        hint = "--db goes before the command" if is_late_db else f"see `{where} --help`"
-        raise bad_argument(error.format_message(), hint) from None
+        raise _refusal(error, invocation.command) from None
     except click.Abort:
         raise KeyboardInterrupt from None
     return chosen

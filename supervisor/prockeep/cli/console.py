@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Cell = str | tuple[str, str]  # text, with or without a colour
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36, "dim": 2, "bold": 1}
-_LONGEST_SECRET = 1 << 20
 _progress: list["Progress"] = []
 
 
@@ -62,18 +61,6 @@ def in_cli_words(hint: str) -> str:
     from prockeep.brief.audience import Audience  # most commands give no hint
 
     return Audience.CLI.hint(hint)
-
-
-def read_secret() -> str | bytes:
-    """Read stdin to its end; from a terminal, one line that is not shown."""
-    import getpass
-
-    with suppress(OSError, EOFError):
-        if os.isatty(0):
-            return getpass.getpass("The value to redact (it is not shown): ")
-        with open(0, "rb", closefd=False) as stdin:
-            return stdin.read(_LONGEST_SECRET)
-    return ""
 
 
 def note_gap(job: str, size: int) -> None:

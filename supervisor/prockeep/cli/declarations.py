@@ -70,6 +70,7 @@ class Command(Value):
     parameters: tuple[Parameter, ...] = ()
     flags_come_first: bool = False  # all after its first argument is arguments
     asks_fleet: bool = False
+    hides_mistakes: bool = False  # a stray word on its command line may be a secret, so no error repeats it
 
     @property
     def shared(self) -> tuple[Parameter, ...]:

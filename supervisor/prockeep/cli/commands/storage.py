@@ -3,7 +3,7 @@
 from typing import Any
 
 from prockeep.brief.phrases import counted
-from prockeep.cli import console
+from prockeep.cli.commands.redact import read_secret
 from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
@@ -32,7 +32,7 @@ def export(invocation: Invocation, file: str, job: tuple[str, ...], detect: bool
       prockeep export --redact night.db < key.txt
     """
     if options["redact"] and not detect:
-        options["value"] = console.read_secret()
+        options["value"] = read_secret()
     options["redact"] = options["redact"] or detect
     result = invocation.client.export(file, job, **options)
     invocation.show(result, lambda: _exported(result))
