@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import Any
 
 from prockeep.config.files import as_table, bad_config, read_table, read_toml
 from prockeep.config.fleet import FleetSettings, read_fleet_settings
@@ -51,21 +52,49 @@ class Settings:
     fleet: FleetSettings = field(default_factory=lambda: FleetSettings({}))
 
 
+_TABLES = ("retention", "queues", "env", "supervisor", "secrets", "fleet")
+# The keys of the other two tables are the user's own names.
+_KEYS: dict[str, type[Arguments]] = {
+    "retention": Retention,
+    "supervisor": _Supervisor,
+    "secrets": _Secrets,
+    "fleet": FleetSettings,
+}
+
+
+def _where_it_belongs(key: str) -> str | None:
+    tables = [f"[{name}]" for name, kind in _KEYS.items() if key in kind.options]
+    return f"put it under {' or '.join(tables)}" if tables else None
+
+
+def _is_misplaced(key: str, value: object, table: str) -> bool:
+    if table in _KEYS:
+        return key not in _KEYS[table].options
+    # A queue or a variable may have any name, but `mask = true` must not pass for one and leave secrets unmasked.
+    return key in _Secrets.options and isinstance(value, bool)
+
+
+def _check_places(tables: dict[str, Any], path: str) -> None:
+    """Refuse an unknown table, and a setting under the wrong one, as a line added to the end of the file often is."""
+    for name, table in tables.items():
+        if name not in _TABLES:
+            raise bad_config(path, name, "this is not a known table", _where_it_belongs(name) or suggest(name, _TABLES))
+        for key, value in as_table(table, path, name).items():
+            if _is_misplaced(key, value, name) and (hint := _where_it_belongs(key)):
+                raise bad_config(path, f"{name}.{key}", f"this is not a setting of [{name}]", hint)
+
+
 def load_settings(path: str) -> Settings:
     tables = read_toml(path) if os.path.lexists(path) else {}
-    known = ["retention", "queues", "env", "supervisor", "secrets", "fleet"]
-    for name in tables:
-        if name not in known:
-            hint = "put it under [retention]" if name in Retention.options else suggest(name, known)
-            raise bad_config(path, name, "this is not a known table", hint)
+    _check_places(tables, path)
     queues = {}
-    for name, slots in as_table(tables.get("queues", {}), path, "queues").items():
+    for name, slots in tables.get("queues", {}).items():
         try:
             queues[name] = _SLOTS.parse(slots)
         except ValueError as error:
             raise bad_config(path, f"queues.{name}", "this is no number of jobs", str(error)) from None
     try:
-        environment = kinds.ENVIRONMENT.parse(as_table(tables.get("env", {}), path, "env"))
+        environment = kinds.ENVIRONMENT.parse(tables.get("env", {}))
     except (ValueError, BadOption) as error:
         raise bad_config(path, "env", "this is no table of variables", str(error)) from None
     return Settings(
