@@ -74,10 +74,10 @@ def events(result: Events, arguments: Mapping[str, Any]) -> BriefAnswer:
     return BriefAnswer([counted(len(shown), "event"), more, gap], table(["ID", "AGO", "JOB", "KIND", "DETAIL"], shown))
 
 
-def lines(merged: list[Line], dropped_bytes: int) -> BriefAnswer:
+def lines(merged: list[Line], dropped_bytes: int, in_fleet: bool) -> BriefAnswer:
     rows = [[f"{line.name or line.job} | {shortened(line.text, 500)}\n"] for line in merged]
     shown = rows[len(rows) - _fitting(rows[::-1], {}) :]
-    header = [f"the last {counted(len(shown), 'line')}", phrases.gap(dropped_bytes)]
+    header = [f"the last {counted(len(shown), 'line')}", phrases.gap(dropped_bytes, in_fleet)]
     return BriefAnswer(header, "".join(row[0] for row in shown))
 
 
@@ -96,19 +96,19 @@ def grep_lines(matches: list[Match]) -> list[tuple[str, str, int, str] | None]:
     return listed
 
 
-def search(result: SearchResult) -> BriefAnswer:
+def search(result: SearchResult, in_fleet: bool) -> BriefAnswer:
     more = f"more with `cursor={result.cursor}`" if result.more else None
     body = "".join("{0}{1}{2}{1}{3}\n".format(*line) if line else "--\n" for line in grep_lines(result.matches))
     return BriefAnswer(
-        [counted(len(result.matches), "match", "matches"), more, phrases.gap(result.dropped_bytes)], body
+        [counted(len(result.matches), "match", "matches"), more, phrases.gap(result.dropped_bytes, in_fleet)], body
     )
 
 
-def count(result: Count) -> BriefAnswer:
-    return BriefAnswer([counted(result.count, "line"), phrases.gap(result.dropped_bytes)])
+def count(result: Count, in_fleet: bool) -> BriefAnswer:
+    return BriefAnswer([counted(result.count, "line"), phrases.gap(result.dropped_bytes, in_fleet)])
 
 
-def groups(result: Groups) -> BriefAnswer:
+def groups(result: Groups, in_fleet: bool) -> BriefAnswer:
     rows = [
         [str(each.count), each.value if isinstance(each.value, str) and each.value else json.dumps(each.value)]
         for each in result.groups
@@ -116,6 +116,6 @@ def groups(result: Groups) -> BriefAnswer:
     total = counted(len(rows) + result.omitted_groups, "group")
     header = [
         f"the largest {len(rows)} of {total}" if result.omitted_groups else total,
-        phrases.gap(result.dropped_bytes),
+        phrases.gap(result.dropped_bytes, in_fleet),
     ]
     return BriefAnswer(header, table(["COUNT", "VALUE"], rows))

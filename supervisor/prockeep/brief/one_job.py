@@ -27,6 +27,10 @@ _LONGEST_COMMAND = 80
 _COMMIT_CHARS = 8
 
 
+def _gap(result: Reply | Page | Screen | Why | Status | Diff) -> str | None:
+    return phrases.gap(result.dropped_bytes, phrases.is_of_fleet(result.job))
+
+
 def reply(result: Reply) -> BriefAnswer:
     job, has_json = result.job, result.json_lines is not None and result.parsed_json is not None
     is_digest = result.shown_lines is not None and result.omitted_lines and not (has_json and not job.failed)
@@ -35,7 +39,7 @@ def reply(result: Reply) -> BriefAnswer:
         phrases.hidden_failure(result.pipeline),
         f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines" if is_digest else None,
         phrases.last_passed(result.last_good, job),
-        phrases.gap(result.dropped_bytes),
+        _gap(result),
         f"{result.unread_bytes} bytes of input are unread" if result.unread_bytes else None,
         _json_verdict(result),
         result.note,
@@ -91,12 +95,12 @@ def page(result: Page) -> BriefAnswer:
     else:
         part = f"lines {result.first_line}-{last} of {max(job.lines, last)}"
     more = f"more with `cursor={result.cursor}`" if result.more else None
-    return BriefAnswer([f"{label(job)}: {outcome(job)}", part, phrases.gap(result.dropped_bytes), more], result.output)
+    return BriefAnswer([f"{label(job)}: {outcome(job)}", part, _gap(result), more], result.output)
 
 
 def screen(result: Screen) -> BriefAnswer:
     place = f"screen of {result.rows}x{result.cols}, cursor at row {result.cursor_row}, column {result.cursor_col}"
-    header = [f"{label(result.job)}: {phrases.state(result.job)}", place, phrases.gap(result.dropped_bytes)]
+    header = [f"{label(result.job)}: {phrases.state(result.job)}", place, _gap(result)]
     return BriefAnswer(header, result.screen)
 
 
@@ -110,7 +114,7 @@ def why(result: Why) -> BriefAnswer:
         f"{format_size(result.peak_rss_bytes or 0)} at its peak" if has_peak else None,
         phrases.trend(result.trend) if job.state != "exited" else None,
         phrases.last_passed(result.last_good, job),
-        phrases.gap(result.dropped_bytes),
+        _gap(result),
         phrases.leftovers(job),
     ]
     return BriefAnswer(header, result.digest or "")
@@ -134,7 +138,7 @@ def status(result: Status) -> BriefAnswer:
         phrases.trend(result.trend),
         "waits for input" if result.waiting_for_input else None,
         counted(job.lines, "line"),
-        phrases.gap(result.dropped_bytes),
+        _gap(result),
         phrases.leftovers(job),
         *of_service,
     ]
@@ -157,7 +161,7 @@ def _command(job: Job) -> str:
 
 def diff(result: Diff) -> BriefAnswer:
     job, other, new = result.job, result.other, result.new_lines or 0
-    subject, gap = f"{label(job)}: {phrases.state(job)}", phrases.gap(result.dropped_bytes)
+    subject, gap = f"{label(job)}: {phrases.state(job)}", _gap(result)
     if other is None:
         return BriefAnswer([subject, "no earlier good run, so this is its digest", gap], result.output)
     lines = f"{result.shown_lines} of {counted(new, 'line')}" if new else "no line"

@@ -81,8 +81,14 @@ def leftovers(job: Job) -> str | None:
     return f"left {counted(job.leftovers, 'process', 'processes')} running: `stop` ends that" if job.leftovers else None
 
 
-def gap(dropped_bytes: int) -> str | None:
-    return f"{dropped_bytes:,} bytes are no longer stored" if dropped_bytes else None
+def is_of_fleet(job: Job) -> bool:
+    return "/" in job.id
+
+
+def gap(dropped_bytes: int, in_fleet: bool = False) -> str | None:
+    """Say how much output is missing. What the fleet lacks may never have been sent to it."""
+    fate = "not in the fleet" if in_fleet else "no longer stored"
+    return f"{dropped_bytes:,} bytes are {fate}" if dropped_bytes else None
 
 
 def trend(found: Trend | None) -> str | None:

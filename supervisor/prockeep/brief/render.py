@@ -25,16 +25,19 @@ _ANSWERS: dict[type, Callable[[Any], BriefAnswer]] = {
     replies.Why: one_job.why,
     replies.Diff: one_job.diff,
     replies.Removed: lists.removed,
+    BriefAnswer: lambda answer: answer,
+}
+# These name no job, so only the call can tell whether they come from the fleet.
+_SEARCH_ANSWERS: dict[type, Callable[[Any, bool], BriefAnswer]] = {
     replies.SearchResult: lists.search,
     replies.Count: lists.count,
     replies.Groups: lists.groups,
-    BriefAnswer: lambda answer: answer,
 }
 
 
 def has_brief_form(result: object) -> bool:
     """The results of `export`, `doctor` and the like have none: their usual text is as short."""
-    return type(result) in (*_ANSWERS, replies.Jobs, replies.Events)
+    return type(result) in (*_ANSWERS, *_SEARCH_ANSWERS, replies.Jobs, replies.Events)
 
 
 def render(result: object, audience: Audience, verb: str, arguments: Mapping[str, Any]) -> str:
@@ -43,6 +46,8 @@ def render(result: object, audience: Audience, verb: str, arguments: Mapping[str
             answer = lists.jobs(result, verb, arguments)
         case replies.Events():
             answer = lists.events(result, arguments)
+        case _ if type(result) in _SEARCH_ANSWERS:
+            answer = _SEARCH_ANSWERS[type(result)](result, bool(arguments.get("fleet")))
         case _:
             answer = _ANSWERS[type(result)](result)
     parts = [*answer.header, f"{_STALE}: {cause}" if (cause := getattr(result, "stale_cause", None)) else None]

@@ -84,7 +84,7 @@ class Invocation:
         from prockeep.brief.audience import Audience
         from prockeep.brief.render import render
 
-        text = render(result, Audience.CLI, self.command or "", self.values)
+        text = render(result, Audience.CLI, self.command or "", self.values | {"fleet": self.fleet})
         return text if text.endswith("\n") else text + "\n"
 
     def _has_brief_form(self, result: Any) -> bool:

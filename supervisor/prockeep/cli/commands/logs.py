@@ -103,7 +103,7 @@ def _print_last_lines(invocation: Invocation, jobs: tuple[str, ...], timestamps:
         lines = [replace(line, text=f"{_stamp(invocation, line.time)} {line.text}") for line in lines]
     if not (invocation.db or invocation.fleet):
         console.write(notice_lines(invocation.client.notices().notices))
-    return invocation.show(lists.lines(lines, sum(gaps)), str)
+    return invocation.show(lists.lines(lines, sum(gaps), invocation.fleet), str)
 
 
 def _print_lines(invocation: Invocation, lines: Iterator[Line], with_names: bool, timestamps: bool) -> None:

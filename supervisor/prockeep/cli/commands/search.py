@@ -47,7 +47,8 @@ def search(
     if isinstance(result, SearchResult) and result.more and invocation.is_for_people:
         console.note(f"prockeep: there are more: --cursor {result.cursor}")
     if result.dropped_bytes and invocation.is_for_people:
-        console.note(f"prockeep: gap: {result.dropped_bytes:,} bytes were dropped, and could not be searched")
+        fate = "are not in the fleet" if invocation.fleet else "were dropped"
+        console.note(f"prockeep: gap: {result.dropped_bytes:,} bytes {fate}, and could not be searched")
     is_found = _has_found(result)
     if not is_found and pattern and may_name_job:
         console.note(f"prockeep: no job is named {quoted(pattern)}, so it was taken as text to find")

@@ -81,6 +81,7 @@ def _errors(why: Why) -> str:
 
 def _status_text(status: Status) -> str:
     job = status.job
+    fate = "not in the fleet" if phrases.is_of_fleet(job) else "dropped"
     facts = {
         "command": command_text(job.command),
         "directory": job.cwd,
@@ -95,8 +96,7 @@ def _status_text(status: Status) -> str:
         "next run": status.next_run and views.local_time(status.next_run),
         "warning": "; ".join(status.warnings),
         "input": status.waiting_for_input and "it waits for input",
-        "output": f"{job.lines:,} lines"
-        + (f"; {status.dropped_bytes:,} bytes dropped" if status.dropped_bytes else ""),
+        "output": f"{job.lines:,} lines" + (f"; {status.dropped_bytes:,} bytes {fate}" if status.dropped_bytes else ""),
     }
     processes: list[list[Cell]] = [
         [str(each.pid), str(each.ppid), each.state, format_size(each.rss_bytes), " ".join(each.command)]
@@ -122,6 +122,7 @@ def _status_text(status: Status) -> str:
 
 
 def _why_text(why: Why) -> str:
+    fate = "are not in the fleet" if phrases.is_of_fleet(why.job) else "were dropped"
     facts = {
         "cause": why.cause,
         "command": command_text(why.job.command),
@@ -129,7 +130,7 @@ def _why_text(why: Why) -> str:
         "duration": why.duration_s is not None and views.duration(why.duration_s),
         "memory": why.peak_rss_bytes and f"{format_size(why.peak_rss_bytes)} at its peak",
         "trend": phrases.trend(why.trend),
-        "gap": why.dropped_bytes and f"{why.dropped_bytes:,} bytes of its output were dropped",
+        "gap": why.dropped_bytes and f"{why.dropped_bytes:,} bytes of its output {fate}",
     }
     return (
         _headline(why.job)
