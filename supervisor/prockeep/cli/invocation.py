@@ -8,7 +8,8 @@ from typing import Any
 from prockeep.cli import console
 from prockeep.client.client import Client
 from prockeep.model.errors import bad_argument
-from prockeep.model.replies import has_warning
+from prockeep.model.replies import Answer, has_warning
+from prockeep.model.values import replace
 
 COMPLETION_VARIABLE = "_PROCKEEP_COMPLETE"
 
@@ -58,10 +59,10 @@ class Invocation:
         if self.json:
             console.print_json(result)
         elif self.brief and self._has_brief_form(result):
-            console.write(self.brief_text(result))
+            console.write(self._brief_text(result))
         else:
             self.note_notices(result)
-            self.note_stale(result)
+            self._note_caveats(result)
             self.note_warnings(result)
             console.write(as_text())
 
@@ -69,7 +70,7 @@ class Invocation:
         if not all(console.note(f"! {notice.text}") for notice in getattr(result, "notices", ())):
             self.client.retract()
 
-    def note_stale(self, result: object) -> None:
+    def _note_caveats(self, result: object) -> None:
         if cause := getattr(result, "stale_cause", None):
             console.note(f"prockeep: no supervisor could start, so this may be out of date: {cause}")
         if caveat := getattr(result, "caveat", None):
@@ -80,7 +81,11 @@ class Invocation:
         if (note := getattr(result, "note", None)) and (self.command == "up" or has_warning(note)):
             console.note(f"prockeep: {console.in_cli_words(note)}")
 
-    def brief_text(self, result: Any) -> str:
+    def show_as_brief(self, result: Answer) -> None:
+        """Show a result whose brief form also suits a person, who gets its notices and caveats on stderr."""
+        self.show(result, lambda: self._brief_text(replace(result, notices=[], stale_cause=None, caveat=None)))
+
+    def _brief_text(self, result: Any) -> str:
         from prockeep.brief.audience import Audience
         from prockeep.brief.render import render
 

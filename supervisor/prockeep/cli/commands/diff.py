@@ -1,6 +1,5 @@
 """`diff`."""
 
-from dataclasses import replace
 from typing import Any
 
 from prockeep.cli.declarations import argument, command, flags, job_argument
@@ -19,5 +18,4 @@ def diff(invocation: Invocation, job: str, other: str | None, **options: Any) ->
       prockeep diff tests
       prockeep diff j41 j37
     """
-    result = invocation.client.diff(job, other, **options)
-    invocation.show(result, lambda: invocation.brief_text(replace(result, notices=[])))
+    invocation.show_as_brief(invocation.client.diff(job, other, **options))

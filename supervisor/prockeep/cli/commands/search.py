@@ -43,7 +43,10 @@ def search(
         job = (pattern, *job)
         pattern = None
     result: SearchResult | Count | Groups = client.search(pattern, job, **options)
-    invocation.show(result, lambda: _as_text(invocation, result))
+    if isinstance(result, Groups):
+        invocation.show_as_brief(result)
+    else:
+        invocation.show(result, lambda: _as_text(result))
     if isinstance(result, SearchResult) and result.more and invocation.is_for_people:
         console.note(f"prockeep: there are more: --cursor {result.cursor}")
     if result.dropped_bytes and invocation.is_for_people:
@@ -69,11 +72,9 @@ def _is_job(client: Client, word: str) -> bool:
     return True
 
 
-def _as_text(invocation: Invocation, result: SearchResult | Count | Groups) -> str:
+def _as_text(result: SearchResult | Count) -> str:
     if isinstance(result, Count):
         return f"{result.count}\n"
-    if isinstance(result, Groups):
-        return invocation.brief_text(result)
     return "".join(_painted(*line) if line else "--\n" for line in grep_lines(result.matches))
 
 
