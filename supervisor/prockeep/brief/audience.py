@@ -9,6 +9,7 @@ _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", 
 # The arguments that hints name. Any other word is left alone: it is a command, or a key of the settings.
 _FLAGS = frozenset(
     {"abandoned", "after", "before", "cursor", "detect", "digest", "everywhere", "fleet", "from_line", "pty", "replace"}
+    | {"all", "cols", "context", "count", "ended", "eof", "force", "group_by", "idle", "max_wait", "rows", "where"}
 )
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
 _QUOTED = lazy.regex(r"`([a-z_]+)(?:=([\w./-]+))?`")
@@ -27,6 +28,8 @@ def _as_command(found: re.Match[str]) -> str:
     name, value = found.groups()
     if name in _VERBS:
         return f"`prockeep {'logs' if name == 'read' else name}`"
+    if name == "keys":
+        return "`--key`"
     if name not in _FLAGS:
         return found[0]
     return f"`--{name.replace('_', '-')}{f' {value}' if value else ''}`"

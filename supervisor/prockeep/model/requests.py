@@ -110,7 +110,7 @@ class WaitForMany(Waiting):
 
     def check(self) -> None:
         if not self.jobs and self.idle is None:
-            raise bad_argument("say which jobs to wait for", "give a job; or idle, which covers the live services")
+            raise bad_argument("say which jobs to wait for", "give a job; or `idle`, which covers the live services")
         if len(self.jobs) != 1 and self.cursor not in (None, NOW, START):
             raise bad_argument("a cursor belongs to one job", "give now or start, or wait for that job alone")
         limits.check_size("the number of jobs", len(self.jobs), limits.MAX_AWAITED_JOBS, "wait for them in parts")
@@ -146,7 +146,7 @@ class Send(AboutJob, Waiting):
         for key in self.keys:
             key_bytes(key)
         if self.text is None and not (self.keys or self.eof):
-            raise bad_argument("there is nothing to send", "give text, keys or eof; empty text presses Enter")
+            raise bad_argument("there is nothing to send", "give text, `keys` or `eof`; empty text presses Enter")
 
 
 class Feed(AboutJob):
@@ -172,7 +172,7 @@ class Stop(Selecting):
 
     def check(self) -> None:
         if bool(self.job) + self.all + self.abandoned != 1:
-            raise bad_argument("say which jobs to stop", "give either a job, all or abandoned")
+            raise bad_argument("say which jobs to stop", "give either a job, `all` or `abandoned`")
 
 
 class Remove(Selecting):
@@ -182,7 +182,7 @@ class Remove(Selecting):
 
     def check(self) -> None:
         if bool(self.job) == self.ended:
-            raise bad_argument("say which jobs to remove", "give a job; or, to `rm`, ended in its place")
+            raise bad_argument("say which jobs to remove", "give a job; or, to `rm`, `ended` in its place")
 
 
 class Signal(AboutJob):
@@ -198,7 +198,7 @@ class Resize(AboutJob):
 
     def check(self) -> None:
         if not (self.rows or self.cols):
-            raise bad_argument("no size was given", "give rows, cols or both")
+            raise bad_argument("no size was given", "give `rows`, `cols` or both")
 
 
 class Services(Request):
@@ -425,9 +425,11 @@ class Search(Timed, Selecting, Budgeted):
 
     def check(self) -> None:
         if self.pattern is None and not (self.where or self.is_tally):
-            raise bad_argument("pattern is missing or empty", "give the text to find, or where, count or group_by")
+            raise bad_argument(
+                "pattern is missing or empty", "give the text to find, or `where`, `count` or `group_by`"
+            )
         if self.is_tally and (self.cursor or self.context):
-            raise bad_argument("a count has no pages and no context", "leave out cursor and context")
+            raise bad_argument("a count has no pages and no context", "leave out `cursor` and `context`")
 
 
 class Export(Selecting):

@@ -6,7 +6,7 @@ from prockeep.model.record import Record, Spec
 from prockeep.model.states import WAITING
 from prockeep.text.printable import command_text, shortened
 
-_NAME_HINT = "stop it, pass replace, or choose another name"
+_NAME_HINT = "stop it, pass `replace`, or choose another name"
 
 
 def not_running(record: Record) -> ProckeepError:
@@ -32,5 +32,5 @@ def check_taken(result: Message, record: Record) -> None:
         message = f"{result['queued']:,} bytes of input are still unread; the limit is {MAX_QUEUED_INPUT:,}"
         raise ProckeepError("too_large", message, "nothing was sent; wait until the job has read more")
     if "refused" in result:
-        hint = "start it with stdin open, or with pty; `signal` and `stop` still work"
+        hint = "start it with stdin open, or with `pty`; `signal` and `stop` still work"
         raise ProckeepError("stdin_closed", f"the stdin of {record.label} is closed", hint)

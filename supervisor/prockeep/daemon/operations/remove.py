@@ -60,7 +60,7 @@ class RemoveOperation:
                 raise ProckeepError("still_running", f"{record.label} was restarted meanwhile", "remove it again")
             if record.active:
                 state = "is live" if record.live else "has processes left"
-                raise ProckeepError("still_running", f"{record.label} {state}", "stop it first, or pass force")
+                raise ProckeepError("still_running", f"{record.label} {state}", "stop it first, or pass `force`")
         await asyncio.gather(*map(self._until_recorded, chosen))
         return await self._delete(chosen, receipt=call.id)
 

@@ -32,7 +32,7 @@ class JsonResults:
         try:
             problem = await self.pool.run(partial(json_values.schema_problem, schema), limit)
         except TimeoutError:
-            hint = "simplify the schema, or raise max_wait if you gave one"
+            hint = "simplify the schema, or raise `max_wait` if you gave one"
             raise bad_argument(f"checking the schema took over the limit of {limit:.0f} s", hint) from None
         if problem:
             raise bad_argument(f"the schema is not valid: {problem}", SCHEMA_HINT)

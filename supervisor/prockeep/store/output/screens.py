@@ -44,7 +44,7 @@ def size_of(db: Database, record: Record) -> tuple[int, int]:
 
 
 def no_terminal(record: Record) -> ProckeepError:
-    return bad_argument(f"{record.label} has no terminal", "read its log instead, or start it with pty")
+    return bad_argument(f"{record.label} has no terminal", "read its log instead, or start it with `pty`")
 
 
 def shown(db: Database, job: Job, view: View) -> Screen:
