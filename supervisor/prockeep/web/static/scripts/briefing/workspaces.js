@@ -5,9 +5,9 @@ import { ArrowList } from "../navigation/arrow_list.js";
 import { defaultLink } from "../navigation/route.js";
 import { Action } from "../parts/action.js";
 import { addresses } from "../parts/addresses.js";
-import { clock, dotted, duration } from "../parts/format.js";
+import { clock, dotted } from "../parts/format.js";
 import { smallPlots } from "../parts/plot.js";
-import { badge, badges, titleOf } from "../parts/states.js";
+import { badge, badges, runTime, titleOf } from "../parts/states.js";
 import { byWorkspace } from "../parts/workspaces.js";
 import { source } from "../server/api.js";
 import { hasProcesses } from "../server/vitals.js";
@@ -31,7 +31,7 @@ function downButton(workspace, subject, names) {
 /** @param {Job} job */
 function timing(job) {
   if (!hasProcesses(job)) return job.ended_at && `ended ${clock(job.ended_at)}`;
-  return dotted(job.live && `PID ${job.pid}`, duration(job.duration_s));
+  return dotted(job.live && `PID ${job.pid}`, runTime(job));
 }
 
 /** A card shows a job, a service, or both. @param {Job | undefined} job @param {Service | undefined} service @param {VitalsOf} vitalsOf */

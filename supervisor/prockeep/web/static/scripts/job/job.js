@@ -5,10 +5,10 @@ import { LogTab } from "../log/tab.js";
 import { jobLink } from "../navigation/route.js";
 import { Action, announce } from "../parts/action.js";
 import { addresses } from "../parts/addresses.js";
-import { clock, duration } from "../parts/format.js";
+import { clock } from "../parts/format.js";
 import { smallPlots } from "../parts/plot.js";
 import { problem } from "../parts/problems.js";
-import { badges, titleOf } from "../parts/states.js";
+import { badges, runTime, titleOf } from "../parts/states.js";
 import { jobPath, source } from "../server/api.js";
 import { useQuery } from "../server/polling.js";
 import { hasProcesses, useVitals } from "../server/vitals.js";
@@ -61,7 +61,7 @@ function about(job, vitals) {
           Job: job.id,
           PID: job.live && !isWaiting && job.pid,
           Started: job.started_at && clock(job.started_at),
-          [job.live ? "Up" : "Ran"]: !isWaiting && duration(job.duration_s),
+          [job.live ? "Up" : "Ran"]: !isWaiting && runTime(job),
           Attempt: job.attempt > 1 && job.attempt,
           In: job.cwd,
         })}

@@ -33,7 +33,7 @@ function explanation(job, why) {
     ${why.main_error && html`<div class="box main-error">${errorLink(job, why.main_error)}</div>`}
     ${job.attempts.length > 1 && attemptsTable(job)}
     ${why.digest && html`<h2>Digest${job.attempt > 1 && ` of attempt ${job.attempt}`}</h2>${digest(job, why.digest)}`}
-    ${why.errors.length > 0 && errors}`;
+    ${why.errors.length > (why.main_error ? 1 : 0) && errors}`;
 }
 
 /** @param {{job: Job, route: Route}} props */

@@ -1,6 +1,6 @@
 // The user's place in a log: which line is at the top, or that they follow the end.
 
-const NEAR_PX = 1200;
+const NEAR_PX = 2500;
 
 export class Viewport {
   /** @type {HTMLElement | null} */

@@ -12,6 +12,12 @@ const MEASURES = {
 
 /** @typedef {keyof typeof MEASURES} Measure */
 
+/** A sample with no neighbour has no line, so it gets a dot. @param {uPlot} plot */
+function lonePoints(plot) {
+  const values = [...plot.data[1]];
+  return values.flatMap((_, index) => ((values[index - 1] ?? values[index + 1] ?? null) === null ? index : []));
+}
+
 /** @param {HTMLElement} element @param {Measure} measure @param {boolean} isSmall @returns {uPlot.Options} */
 function optionsFor(element, measure, isSmall) {
   const { label, format, leastTop } = MEASURES[measure];
@@ -38,7 +44,7 @@ function optionsFor(element, measure, isSmall) {
         stroke: line,
         fill: () => line().replace(")", ", 0.13)"),
         width: 1.5,
-        points: { show: isSmall ? false : undefined },
+        points: { show: true, size: 4, fill: line, filter: lonePoints },
       },
     ],
   };

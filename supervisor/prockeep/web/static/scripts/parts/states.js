@@ -1,7 +1,7 @@
 // A job's or an attempt's state, in words and colours.
 
 import { html } from "../html.js";
-import { counted } from "./format.js";
+import { counted, duration } from "./format.js";
 
 /** @typedef {Outcome & Partial<Pick<Job, "crash_loop" | "ready" | "leftovers">>} Shown */
 
@@ -21,6 +21,13 @@ export function stateOf(shown) {
   if (shown.state === "exited") return `exit ${shown.exit_code}`;
   if (shown.state === "running" && shown.ready === false) return "not ready";
   return (shown.state === "killed" && shown.signal) || shown.state.replaceAll("_", " ");
+}
+
+/** How long a job has run. For a live one that is its present attempt alone. @param {Job} job */
+export function runTime(job) {
+  const starts = [job.started_at, job.attempts.at(-1)?.started_at].map((time) => Date.parse(time ?? ""));
+  const beforeAttempt = (job.live && (starts[1] - starts[0]) / 1000) || 0;
+  return duration(job.duration_s && Math.max(0, job.duration_s - beforeAttempt));
 }
 
 /** The crashes that a job's state does not show. @param {Job} job */

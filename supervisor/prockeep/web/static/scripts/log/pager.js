@@ -1,0 +1,47 @@
+// Keeping the lines that the page holds in step with the user's place.
+
+import { placeOf } from "../navigation/place.js";
+import { Viewport } from "./viewport.js";
+import { LogWindow } from "./window.js";
+
+export class Pager {
+  isOpen = false;
+  /** How many lines the job is known to have. */
+  total = 0;
+
+  /** @param {string} job @param {Route} route */
+  constructor(job, route) {
+    const { line, pattern, mode, ignore_case } = route.query;
+    this.log = new LogWindow(job, { pattern, mode, ignore_case });
+    this.viewport = new Viewport(placeOf(route.hash));
+    if (this.viewport.place.isFollowing === undefined) this.jumpTo(Number(line) || Infinity);
+  }
+
+  get wantsMore() {
+    const { log, viewport } = this;
+    if (viewport.isNearTop && !log.hasStart) return "back";
+    return !viewport.place.isFollowing && viewport.isNearBottom && !log.hasEnd && "forward";
+  }
+
+  /** @param {number} line */
+  jumpTo(line) {
+    Object.assign(this.viewport.place, { line, offset: undefined, isFollowing: line === Infinity });
+    this.isOpen = false;
+  }
+
+  /** @param {AbortSignal} signal */
+  async update(signal) {
+    const { log, viewport } = this;
+    const { isFollowing, line = 1 } = viewport.place;
+    if (!this.isOpen) {
+      await log.openAt(isFollowing ? this.total : Math.min(line, this.total + 1), signal);
+      this.isOpen = isFollowing === viewport.place.isFollowing && line === viewport.place.line; // or the user has jumped again
+    } else if (this.wantsMore === "back") {
+      await log.extendBack(signal);
+    } else if (isFollowing ? !viewport.isPressed : viewport.isNearBottom) {
+      await log.extendForward(signal);
+      if (!log.hasEnd && viewport.place.isFollowing) await log.openAt(log.ended, signal); // it has fallen behind a flood
+    }
+    if (!viewport.hasSelection) log.trimAround(viewport.place.isFollowing ? Infinity : (viewport.place.line ?? 1));
+  }
+}

@@ -1,0 +1,42 @@
+import pytest
+from playwright.sync_api import expect
+
+from prockeep import Client
+from tests.support.fleet import http_json, new_index, opensearch_address, set_fleet
+
+
+@pytest.mark.opensearch
+@pytest.mark.own_home
+def test_the_page_shows_all_hosts_or_one(home, tmp_path, dashboard, request):
+    server, index = opensearch_address(), new_index()
+    request.addfinalizer(lambda: http_json(server, f"/{index}-*", method="DELETE"))
+    set_fleet(home, opensearch=server, index=index)
+    dashboard.serve("--fleet")
+    page = dashboard.open()
+    expect(page.locator(".failures")).to_contain_text("No job has failed.")
+    for host in ("ci-1", "ci-2"):
+        set_fleet(tmp_path / host, opensearch=server, host=host, index=index, output="all")
+        client = Client(tmp_path / host)
+        client.run(f"echo 'error: {host} broke'; exit 1", name="build", retries=1, backoff=0)
+        client.start("cat", name="server")
+        client.fleet_flush()
+        expect(page.locator(".workspace", has_text=host)).to_contain_text("running")
+        client.stop("server")
+        client.fleet_flush()
+        client.daemon("stop")
+
+    expect(page.locator(".hosts tbody th")).to_have_text(["ci-2", "ci-1"])
+    expect(page.locator(".jobs h2")).to_have_text(["ci-2: workspace", "ci-1: workspace"])
+    expect(page.locator(".bar.bad")).to_have_count(4)
+    page.locator(".trouble", has_text="ci-1/j1").click()
+    page.locator(".main-error a").click()
+    expect(page.locator(".row.target")).to_have_text("error: ci-1 broke")
+    expect(page.locator(".log .divider")).to_have_count(2)
+    expect(page.get_by_role("button", name="Restart")).to_have_count(0)
+    page.get_by_role("link", name="prockeep").click()
+    page.get_by_role("link", name="ci-2", exact=True).click()
+    expect(page.locator(".jobs h2")).to_have_text(["ci-2: workspace"])
+    page.get_by_label("Search all output").fill("broke")
+    page.keyboard.press("Enter")
+    expect(page.locator(".hit .name")).to_have_text(["ci-2/j1 build"] * 2)
+    assert not (home / "prockeep.db").exists()
