@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from prockeep import ProckeepError
 from tests.support.commands import PYTHON, need, node_package, refused
 from tests.support.processes import free_port, is_listening
 from tests.support.services import SERVER, by_name, declare
@@ -132,3 +133,13 @@ def test_a_bare_variable_stays_as_it_is_with_a_warning(client, cli, workspace):
     assert client.wait("web", until=".").output == "./bin:$PATH\n"
     for verb in ("run", "start"):
         assert cli(verb, "--env-file", ".env", "--", "/bin/true").err.count("${PATH}") == 1
+
+
+@pytest.mark.parametrize("has_dependent", [False, True])
+def test_a_failure_speaks_of_dependents_only_if_there_are_any(client, has_dependent):
+    broken = {"command": "exit 3", "restart": "no"}
+    declare(db=broken, api={"command": "sleep 600", "depends_on": ["db"] if has_dependent else []})
+    with pytest.raises(ProckeepError, match=r"db.* did not become ready") as caught:
+        client.up()
+    assert "prockeep why" in caught.value.hint
+    assert ("were not started" in caught.value.hint) == has_dependent

@@ -1,6 +1,7 @@
 """Waiting until a service is ready, or saying why it is not."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,6 +34,7 @@ def _has_failed(record: Record) -> bool:
 class Readiness:
     jobs: JobTable
     store: Store
+    needed: Collection[str]  # the services that others are waiting for, in order to start
 
     async def await_ready(self, job: int) -> None:
         record = partial(self.jobs.record, job)
@@ -110,8 +112,10 @@ class Readiness:
         facts, advice = await self._about_ports(record, tail)
         story = "; ".join([cause, *(fact for fact in facts if fact not in cause)])
         output = f"\nIts last output:\n{tail.rstrip()}" if tail.strip() else ""
-        hint = "; ".join([*advice, f"see `prockeep why j{job}`; services that need it were not started"])
-        return ProckeepError("not_ready", f"{record.label} {problem}: {story}{output}", hint)
+        advice.append(f"see `prockeep why j{job}`")
+        if record.spec.name in self.needed:
+            advice.append("services that need it were not started")
+        return ProckeepError("not_ready", f"{record.label} {problem}: {story}{output}", "; ".join(advice))
 
     async def _about_ports(self, record: Record, output: str) -> tuple[list[str], list[str]]:
         """Name who holds the port that a service needs, and which it has opened instead. Then say what to do."""

@@ -38,7 +38,8 @@ class ServiceStarter:
 
         A service with a schedule gets no job now, and is ready once that is set.
         """
-        readiness = Readiness(self.jobs, self.store)
+        needed = {name for plan in plans if not self.jobs.name_holder(plan.spec) for name in plan.service.depends_on}
+        readiness = Readiness(self.jobs, self.store, needed)
 
         async def bring_up_one(plan: ServicePlan) -> int | None:
             for name in plan.service.depends_on:
