@@ -242,6 +242,22 @@ def test_a_job_that_is_removed_before_its_turn_still_ends_there(client, collecto
     assert ask_database(home, "SELECT count(*) FROM shipments") == 0
 
 
+@pytest.mark.parametrize(
+    ("output", "exit_code", "is_owed"),
+    [("all", 0, True), ("failed", 0, False), ("failed", 3, True), ("none", 3, False)],
+)
+def test_a_removed_job_owes_the_output_that_a_stored_one_sends(client, collector, home, output, exit_code, is_owed):
+    set_fleet(home, otlp=collector.address, output=output)
+    stored, removed = (client.start(f"{gate()}; echo last; exit {exit_code}").job.id for _ in range(2))
+    client.fleet_flush()
+    collector.usual = Answer(401)
+    Path("go").touch()
+    client.wait([stored, removed], return_when="all")
+    client.rm(removed)
+    collector.usual = Answer()
+    assert (client.fleet_flush().sinks[0].dropped_bytes, collector.lines()) == ((5, ["last"]) if is_owed else (0, []))
+
+
 def test_retry_after_does_not_bind_another_address(client, collector, home):
     collector.usual = Answer(429, headers=(("Retry-After", "3600"),))
     client.run("echo one")

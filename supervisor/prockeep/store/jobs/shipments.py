@@ -9,7 +9,7 @@ import math
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import case, delete, func, insert, select, union, update
 from sqlalchemy.dialects import sqlite
@@ -31,13 +31,22 @@ from prockeep.store.jobs.shipped import ShippedJob
 
 _MOST_COUNTED = 1000  # of removed jobs that wait
 
+
+def _sends_output(setting: Any, failed: Any, crashes: Any, sent: Any) -> Any:
+    """Tell whether a job's output is sent, under a setting of `fleet.output`. What has begun to be sent goes on.
+
+    It uses only `&` and `|`, so that it serves both for SQL columns and for the values of a deleted job.
+    """
+    has_failed = (failed == 1) | (crashes > 0) | (sent > 0)
+    return (setting == "all") | ((setting == "failed") & has_failed)
+
+
 _OF_SINK = shipments.c.sink == given("to")
 _OF_JOB, _IS_REMOVED = shipments.c.job == given("of"), shipments.c.removed.is_not(None)
 _WITH_JOBS = shipments.join(jobs, jobs.c.id == shipments.c.job).join(logs)
 _IS_OPEN = shipments.c.is_open == constant(1)
 _SENT = func.coalesce(shipments.c.sent, 0)
-_HAS_FAILED = (jobs.c.failed == 1) | (jobs.c.crashes > 0) | (_SENT > 0)
-_SENDS_OUTPUT = (given("output") == "all") | ((given("output") == "failed") & _HAS_FAILED)
+_SENDS_OUTPUT = _sends_output(given("output"), jobs.c.failed, jobs.c.crashes, _SENT)
 _HAS_NEW_OUTPUT = _SENDS_OUTPUT & (logs.c.size > _SENT)
 
 _DUE = Statement(
@@ -153,8 +162,7 @@ def due(db: Database, sink: str, output: str, count: int) -> list[Shipment]:
 
 def _of_removed(row: sqlite3.Row, output: str, last_event: int) -> Shipment:
     job = from_json(ShippedJob, json.loads(row["removed"]))
-    has_failed = bool(job.record.failed or job.record.crashes or row["sent"])
-    sends_output = output == "all" or (output == "failed" and has_failed)
+    sends_output = _sends_output(output, job.record.failed, job.record.crashes, row["sent"])
     return Shipment(row["job"], row["sent"], row["version"], last_event, sends_output, job)
 
 
