@@ -113,7 +113,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     up = UpOperation(jobs, store, Planner(jobs, settings, ports), starter, pending, schedules, feed)
     is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
     query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime, is_in_foreground)
-    scheduled = WithSchedules(query, StopOperation(jobs, store, feed), schedules)
+    briefing = BriefingOperation(jobs, store, ports, schedules)
+    scheduled = WithSchedules(query, StopOperation(jobs, store, feed), briefing, schedules)
     operations: dict[type[requests.Request], Operation] = {
         requests.Launch: StartOperation(jobs, store, replies, json, settings),
         requests.Wait: WaitOperation(jobs, store, replies),
@@ -130,7 +131,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Resume: ResumeOperation(jobs, store, up, schedules, tasks),
         requests.Query: query,
         requests.StatusQuery: scheduled.status,
-        requests.BriefingQuery: BriefingOperation(jobs, store, ports, schedules),
+        requests.BriefingQuery: scheduled.briefing,
         requests.AskNotices: NoticesOperation(deliveries, jobs, feed),
         requests.Retract: deliveries.retract,
         requests.Owner: OwnerOperation(jobs),

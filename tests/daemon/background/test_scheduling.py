@@ -134,3 +134,25 @@ def test_a_schedule_ends_with_its_definition_or_its_folder(client, tmp_path):
     assert scheduled(name) == [f"{name}c"]
     shutil.rmtree(folder)
     eventually(lambda: not scheduled(name))
+
+
+@pytest.mark.own_home
+def test_a_run_that_cannot_be_created_is_told(set_clock, client, reader, home):
+    declare(backup={"command": "true", "every": "1h"})
+    reader.up()
+    (counter := home / "last-job").mkdir()  # so that no job can get an id
+    set_clock("2027-03-13T13:00-05")
+    eventually(lambda: "backup: the run of 2027-03-13T18:00:00.000Z could not start" in (client.status().note or ""))
+    with refused("not_found", "no run yet", "could not start"):
+        client.status("backup")
+
+    counter.rmdir()
+    set_clock("2027-03-13T14:00-05")
+    await_next_runs(client, backup="2027-03-13T20:00")
+    assert (count(client, "backup"), client.status().note) == (1, None)
+
+    counter.unlink()
+    counter.mkdir()
+    set_clock("2027-03-13T15:00-05")
+    (notice,) = reader.notices(wait=True, max_wait=20).notices
+    assert "the run of 2027-03-13T20:00:00.000Z could not start" in notice.text

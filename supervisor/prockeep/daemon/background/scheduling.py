@@ -1,6 +1,7 @@
 """Starting each scheduled service's runs when they are due."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +13,10 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.tasks import log_failure
 from prockeep.daemon.services.schedules import ScheduledService, Schedules
 from prockeep.model.errors import ProckeepError
-from prockeep.model.events import Skipped
+from prockeep.model.events import Skipped, Warned
 from prockeep.model.record import Origin, StopOrder
 from prockeep.model.units import format_time
+from prockeep.store.db.connections import explain
 from prockeep.store.jobs import records
 
 _LOOK_EVERY_S = 1.0  # timers stand still while a laptop sleeps, so the wall clock is read this often
@@ -58,7 +60,7 @@ class SchedulingTask:
         if service not in self._schedules.running():
             return
         now, schedule, request = time.time(), service.schedule, f"schedule.{service.key}.{service.due_at}"
-        holder = self._jobs.name_holder(service.spec)
+        holder, failure = self._jobs.name_holder(service.spec), service.failure
         try:
             if records.made_by(self._store.db, request):
                 pass  # the last supervisor died between that and the step below
@@ -67,12 +69,27 @@ class SchedulingTask:
             elif holder:
                 await self._skip(service, f"j{holder.id} was still running")
             elif schedule.catch_up or timetable.is_on_time(schedule, service.due_at, now):
-                await self._start(service, request)
+                failure = await self._try_start(service, request)
             else:
                 await self._skip(service, "the machine slept or prockeep was stopped; catch_up would make up for it")
         except (ProckeepError, OSError) as error:
             log_failure(f"the scheduled run of {service.name}", error)
-        self._schedules.update(replace(service, due_at=timetable.next_run(schedule, now, service.due_at)))
+        due_at = timetable.next_run(schedule, now, service.due_at)
+        self._schedules.update(replace(service, due_at=due_at, failure=failure))
+
+    async def _try_start(self, service: ScheduledService, request: str) -> str | None:
+        """Start a run, or else return why it could not be created. The first failure in a row also gives a notice."""
+        try:
+            await self._start(service, request)
+        except (ProckeepError, OSError) as error:
+            problem = explain(error, self._store.path) or error
+            log_failure(f"the scheduled run of {service.name}", problem)
+            failure = f"the run of {format_time(service.due_at)} could not start: {problem}"
+            if not service.failure and (last := self._last_run(service)):
+                with suppress(ProckeepError):  # a full disk may be the cause; `status` still tells of the failure
+                    await self._jobs.note(Warned(last, failure))
+            return failure
+        return None
 
     async def _start(self, service: ScheduledService, request: str) -> None:
         assert service.inherited
@@ -81,5 +98,8 @@ class SchedulingTask:
         await self._jobs.create(service.spec, service.inherited, Origin(), request)
 
     async def _skip(self, service: ScheduledService, reason: str) -> None:
-        if last := records.newest_named(self._store.db, service.name, service.spec.workspace):
+        if last := self._last_run(service):
             await self._jobs.note(Skipped(last, f"the run of {format_time(service.due_at)}", reason))
+
+    def _last_run(self, service: ScheduledService) -> int | None:
+        return records.newest_named(self._store.db, service.name, service.spec.workspace)

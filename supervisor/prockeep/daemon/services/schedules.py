@@ -32,6 +32,7 @@ class ScheduledService:
     inherited: Inherited | None  # None after a reboot, when it rests until `up` or `daemon start --resume`
     boot_id: str
     due_at: float
+    failure: str | None = None  # why its last run could not be created; a run that is created clears this
 
     @property
     def name(self) -> str:

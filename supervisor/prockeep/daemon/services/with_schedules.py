@@ -7,10 +7,11 @@ from typing import Any
 from prockeep.daemon.call import Call
 from prockeep.daemon.operations.query import QueryOperation
 from prockeep.daemon.operations.stop import StopOperation
+from prockeep.daemon.services.briefing import BriefingOperation
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, quoted
-from prockeep.model.replies import Jobs, ScheduleState
+from prockeep.model.replies import Briefing, Jobs, ScheduleState
 from prockeep.model.units import format_time
 from prockeep.model.values import replace
 from prockeep.model.wire import to_json
@@ -21,6 +22,7 @@ from prockeep.store.jobs.records import no_such_job
 class WithSchedules:
     query: QueryOperation
     stop_jobs: StopOperation
+    brief: BriefingOperation
     schedules: Schedules
 
     async def stop(self, call: Call, request: requests.Stop) -> Jobs:
@@ -35,6 +37,14 @@ class WithSchedules:
         scheduled = self.schedules.find(status["job"]["workspace"], status["job"]["name"])
         return status | {"next_run": format_time(scheduled.due_at)} if scheduled else status
 
+    async def briefing(self, call: Call, request: requests.BriefingQuery) -> Briefing:
+        """Add a note on each run that could not be created, since no job stands for it."""
+        briefing = await self.brief(call, request)
+        failures = (
+            f"{each.name}: {each.failure}" for each in self.schedules.running(call.caller.workspace) if each.failure
+        )
+        return replace(briefing, note="; ".join(filter(None, [briefing.note, *failures])) or None)
+
     def explaining(self, operation: Callable[[Call, Any], Awaitable[Any]]) -> Callable[[Call, Any], Awaitable[Any]]:
         """Wrap an operation, so that a scheduled service with no run yet is not simply unknown to it."""
 
@@ -46,6 +56,7 @@ class WithSchedules:
                 for each in due:
                     if error.message == no_such_job(quoted(each.name)).message:
                         message = f"{each.name} has no run yet; its next is at {format_time(each.due_at)}"
+                        message += f"; {each.failure}" if each.failure else ""
                         raise ProckeepError("not_found", message, f"`down {each.name}` ends its schedule") from None
                 raise
 
