@@ -24,8 +24,4 @@ def _run_command(client: Client, given: dict[str, Any]) -> types.CallToolResult:
 
 def main() -> None:
     tool = serving.plain_tool("run_command", _DESCRIPTION, ExecJsonOptions, _run_command)
-    serving.serve_stdio(
-        serving.tool_server(
-            "exec-json", [tool], serving.CallRunner(partial(Client, caller="exec-json-mcp", reader=False))
-        )
-    )
+    serving.serve_tools("exec-json", [tool], partial(Client, caller="exec-json-mcp", reader=False))

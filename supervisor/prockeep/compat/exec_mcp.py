@@ -136,6 +136,4 @@ def main() -> None:
         serving.plain_tool("run_command", "Run a program to its end, and get all of its output", _Run, _run_command),
         serving.plain_tool("stop_process", "Signal a process and its tree, without waiting", _Stop, stop_process),
     ]
-    serving.serve_stdio(
-        serving.tool_server("exec-mcp", tools, serving.CallRunner(partial(Client, caller="exec-mcp", reader=False)))
-    )
+    serving.serve_tools("exec-mcp", tools, partial(Client, caller="exec-mcp", reader=False))

@@ -69,4 +69,4 @@ def main() -> None:
     for name, description in _DESCRIPTIONS.items():
         arguments = _arguments(name)
         tools.append(serving.plain_tool(name, description, arguments, partial(_handle, manager, name, arguments)))
-    serving.serve_stdio(serving.tool_server("mcp_process_manager", tools, serving.CallRunner(Client)))
+    serving.serve_tools("mcp_process_manager", tools, Client)

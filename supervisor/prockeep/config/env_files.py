@@ -2,23 +2,33 @@
 
 import io
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from prockeep.config.files import bad_config, read_text
 from prockeep.model.replies import KEPT_LITERAL
 
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
+
 _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
+_LONGEST_VALUE = 1 << 20  # each line could double the value of the line before
 _BARE_VARIABLE = re.compile(r"(?<![\\$])\$([A-Za-z_]\w+)")
+
+
+def _bindings(path: str) -> Iterator["Binding"]:
+    from dotenv.parser import parse_stream  # an idle supervisor does without it
+
+    return parse_stream(io.StringIO(read_text(path)))
 
 
 def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
     """`${NAME}` takes an earlier value of the file, or else one of `known`. Single quotes keep it as it is."""
-    from dotenv.parser import parse_stream  # an idle supervisor does without it
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
     scope = dict(known)
-    for binding in parse_stream(io.StringIO(read_text(path))):
+    for binding in _bindings(path):
         source = binding.original.string
         if binding.error or "=" in (binding.key or ""):
             # The line itself stays out of the message: it may hold a secret.
@@ -29,7 +39,7 @@ def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
         value = binding.value
         if not _SINGLE_QUOTED.match(source):
             value = "".join(part.resolve(scope) for part in parse_variables(value))
-        if len(value) > 1 << 20:  # each line could double it
+        if len(value) > _LONGEST_VALUE:
             raise bad_config(path, binding.key, "its value is over 1 MiB", "keep it in a file of its own")
         values[binding.key] = scope[binding.key] = value
     return values
@@ -37,9 +47,7 @@ def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
 
 def literal_references(path: str, known: Container[str]) -> list[str]:
     """Warn of each bare `$NAME` that a shell would have filled in. No value is shown, since it may be a secret."""
-    from dotenv.parser import parse_stream
-
-    bindings = (each for each in parse_stream(io.StringIO(read_text(path))) if each.key and each.value)
+    bindings = (each for each in _bindings(path) if each.key and each.value)
     return [
         f"{path}: {each.key} keeps ${name} as it is; write ${{{name}}} {KEPT_LITERAL}"
         for each in bindings

@@ -1,7 +1,8 @@
 """One call from a client, as an operation sees it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.callbacks import Progress
@@ -57,3 +58,6 @@ class Call:
     def stop_order(self, why: str = "") -> StopOrder:
         hook = self.caller.inherited.environment.get(HOOK_VARIABLE) if self.caller.inherited else None
         return StopOrder(self.caller.who + (f", {why}" if why else ""), reader=self.caller.reader, hook=hook)
+
+
+Operation = Callable[[Call, Any], Awaitable[Any]]  # takes a call and its request, and gives the result

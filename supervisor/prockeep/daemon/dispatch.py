@@ -1,11 +1,11 @@
 """Handing each request to its operation, which has until the call's deadline."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Call, Operation
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
@@ -13,8 +13,6 @@ from prockeep.model.errors import ProckeepError
 _MOST_OVERTIME_S = 8.0  # operations answer sooner by themselves, unless the disk or the machine stalls
 
 _NEEDS_NO_SETTINGS = requests.DaemonStatus | requests.DaemonStop | requests.DaemonYield
-
-Operation = Callable[[Call, Any], Awaitable[Any]]
 
 
 @dataclass

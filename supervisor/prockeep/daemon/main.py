@@ -24,7 +24,8 @@ from prockeep.daemon.background.shipping.operations import Shipping
 from prockeep.daemon.background.stop_commands import StopCommands
 from prockeep.daemon.background.ties import TiesTask
 from prockeep.daemon.background.watching.task import WatchingTask
-from prockeep.daemon.dispatch import Dispatcher, Operation
+from prockeep.daemon.call import Operation
+from prockeep.daemon.dispatch import Dispatcher
 from prockeep.daemon.facts.git_states import GitStates
 from prockeep.daemon.facts.pipeline_failures import PipelineFailures
 from prockeep.daemon.jobs.admission import Admission

@@ -11,8 +11,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from prockeep import __version__
-from prockeep.daemon.call import Call, Choices
-from prockeep.daemon.dispatch import Operation
+from prockeep.daemon.call import Call, Choices, Operation
 from prockeep.daemon.placement import NeedsForkServer, Placement
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.runtime.bell import Bell

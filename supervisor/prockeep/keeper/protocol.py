@@ -13,6 +13,7 @@ RECEIPT = b"r"  # with a socket, it asks the fork server to say when that has ar
 RESOURCES = "\0resources"  # no file has this name
 
 Message = dict[str, Any]
+DISMISSAL: Message = {"dismissed": True}  # in place of an order: the keeper leaves, and revives no supervisor
 Cause = Literal["stop", "timeout", "memory"]
 
 

@@ -167,6 +167,11 @@ def serve_stdio(server: Server[Any]) -> None:
     anyio.run(serve)
 
 
+def serve_tools(name: str, tools: list[Tool], new_client: NewClient) -> None:
+    """Serve some tools on stdio, and nothing else, as the drop-ins do."""
+    serve_stdio(tool_server(name, tools, CallRunner(new_client)))
+
+
 def http_app(server: Server[Any]) -> ASGIApp:
     """Only for use behind `Loopback`, which checks Host and Origin for the dashboard too."""
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)

@@ -172,10 +172,8 @@ def _socket_inodes(pid: int) -> list[str]:
     inodes = []
     with suppress(OSError):
         for descriptor in os.listdir(f"/proc/{pid}/fd"):
-            with suppress(OSError):
-                target = os.readlink(f"/proc/{pid}/fd/{descriptor}")
-                if target.startswith("socket:["):
-                    inodes.append(target[8:-1])
+            if (target := open_file(pid, int(descriptor))).startswith("socket:["):
+                inodes.append(target[8:-1])
     return inodes
 
 

@@ -44,6 +44,9 @@ class Tree:
         """Without the short cut of `members`, which a process can slip past while it is being re-parented."""
         return self.among(snapshot(self._young(backend.pids())))
 
+    def listening_ports(self) -> list[int]:
+        return backend.listening_ports(member.pid for member in self.members())
+
     def signal(self, *numbers: int) -> list[ProcessInfo]:
         """Signal every member, and return them. It goes by process group, which a fork cannot outrun."""
         members = self.fresh_members()

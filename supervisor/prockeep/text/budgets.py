@@ -23,7 +23,7 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, request: Budgeted, default: int) -> "Budget":
-        return cls(request.max_bytes, _escaped_size) if request.max_bytes else cls(request.max_chars or default)
+        return json_budget(request.max_bytes) if request.max_bytes else cls(request.max_chars or default)
 
     def start_of(self, text: str, room: int) -> str:
         """The longest start of `text` that costs `room` at most."""

@@ -16,7 +16,7 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.checks import READY_PROBE_LIMIT_S, failure_of
-from prockeep.daemon.waits.conditions import PatternCondition, ports_of
+from prockeep.daemon.waits.conditions import PatternCondition
 from prockeep.daemon.waits.listeners import local_port, other_listener
 from prockeep.model.cursors import Cursor
 from prockeep.model.events import Ended, JobEvent, NotReady, Warned
@@ -97,7 +97,7 @@ class Probes:
                 return str(listener)
             attempt.why_not_ready = str(listener)
             if time.monotonic() >= trust_at:
-                if not listener.job and (own := await ports_of(attempt)):
+                if not listener.job and (own := await attempt.listening_ports()):
                     text = f"its check passes, but {listener}; it listens on port {own[0]}"
                     await self._jobs.note(Warned(record.id, text, record.attempt))
                 break

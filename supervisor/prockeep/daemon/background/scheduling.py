@@ -93,7 +93,7 @@ class SchedulingTask:
 
     async def _start(self, service: ScheduledService, request: str) -> None:
         assert service.inherited
-        earlier = [each.id for each in self._jobs.active_in(service.spec.workspace) if each.spec.name == service.name]
+        earlier = [each.id for each in self._jobs.active_named(service.spec.workspace, service.name)]
         await make_way(self._jobs, earlier, StopOrder("its schedule, for the next run"))  # what they left running
         await self._jobs.create(service.spec, service.inherited, Origin(), request)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.typed_inputs import TypedInputs
+from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.cursors import Cursor
 from prockeep.system.tree import Tree
 
@@ -37,6 +38,9 @@ class LiveAttempt:
     @property
     def has_ended(self) -> bool:
         return self.processes.has_ended
+
+    async def listening_ports(self) -> list[int]:
+        return await off_loop(self.tree.listening_ports)
 
     async def follow(self, until: Callable[[], object]) -> None:
         """Store output as it falls due, until a condition holds."""

@@ -91,6 +91,10 @@ class JobTable:
         call.choices.keep(reference, job_id(job))
         return job
 
+    def choose_all(self, call: Call, references: Iterable[str]) -> list[int]:
+        """Choose several jobs, each only once."""
+        return list(dict.fromkeys(self.choose(call, reference) for reference in references))
+
     def record(self, job: int) -> Record:
         runner = self._runners.get(job)
         return runner.record if runner else records.get(self._store.db, job)
@@ -122,14 +126,17 @@ class JobTable:
         everywhere = (runner.record for runner in self._runners.values() if runner.record.active)
         return [record for record in everywhere if workspace in (None, record.spec.workspace)]
 
+    def active_named(self, workspace: str, name: str) -> list[Record]:
+        """List a workspace's active jobs of one name, including those that are giving it up."""
+        return [record for record in self.active_in(workspace) if record.spec.name == name]
+
     def name_holder(self, spec: Spec) -> Record | None:
         return next((each for each in self.active_in(spec.workspace) if each.live and each.name == spec.name), None)
 
     def predecessors(self, record: Record) -> list[Record]:
         """List the other jobs of a job's name that are being stopped. It starts only after they have gone."""
-        near = self.active_in(record.spec.workspace) if record.spec.name else []
-        namesakes = (each for each in near if each.spec.name == record.spec.name and each.id != record.id)
-        return [each for each in namesakes if each.wanted is Wanted.STOP]
+        namesakes = self.active_named(record.spec.workspace, record.spec.name) if record.spec.name else []
+        return [each for each in namesakes if each.id != record.id and each.wanted is Wanted.STOP]
 
     async def until(self, job: int, holds: Callable[[Runner], object], seconds: float = float("inf")) -> bool:
         """Wait until a job is over or meets a condition, and return whether that came in time."""

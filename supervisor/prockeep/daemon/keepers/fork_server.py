@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from prockeep.daemon.keepers.connection import KeeperConnection
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.home import Home, listen_in_place_of
-from prockeep.keeper.protocol import RECEIPT
+from prockeep.keeper.protocol import DISMISSAL, RECEIPT
 from prockeep.launch import fork_server_command
 from prockeep.system import backend
 
@@ -37,7 +37,7 @@ class ForkServer:
 
     def close(self, may_revive: bool) -> None:
         if self._spare and self._spare.done() and not self._spare.exception() and not may_revive:
-            self._spare.result().send({"dismissed": True})
+            self._spare.result().send(DISMISSAL)
 
     async def _fork(self) -> KeeperConnection:
         ours, theirs = socket.socketpair()

@@ -11,7 +11,7 @@ from prockeep.daemon.keepers.fork_server import ForkServer
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.home import Home, connect_to
-from prockeep.keeper.protocol import encode
+from prockeep.keeper.protocol import DISMISSAL, encode
 from prockeep.model.caller import Inherited
 from prockeep.model.context import Context, sandboxed
 from prockeep.system import backend, contexts, resources
@@ -42,7 +42,7 @@ class KeeperSources:
     def is_serving(self, key: str) -> bool:
         """Ask whether a caller's fork server is there, which also makes it stay a while."""
         with suppress(OSError), self._connect(key) as connection:
-            connection.sendall(encode({"dismissed": True}))
+            connection.sendall(encode(DISMISSAL))
             return True
         return False
 
@@ -81,7 +81,7 @@ def check_fork_servers(home: Home) -> None:
     for name in os.listdir(home.fork_servers) if os.path.isdir(home.fork_servers) else ():
         try:
             with connect_to(path := os.path.join(home.fork_servers, name), _CONNECT_LIMIT_S) as connection:
-                connection.sendall(encode({"dismissed": True}))
+                connection.sendall(encode(DISMISSAL))
                 if backend.peer_pid(connection) == 0:
                     raise sandboxed(f"{home.path} has jobs outside this sandbox, which a supervisor in it cannot see")
         except ConnectionRefusedError:

@@ -32,7 +32,7 @@ class RemoveOperation:
     async def __call__(self, call: Call, request: requests.Remove) -> Removed:
         if (earlier := journal.receipt(self.store.db, call.id)) is not None:
             return Removed(earlier)
-        chosen = list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
+        chosen = self.jobs.choose_all(call, request.job)
         if request.force:
             await stop_jobs(self.jobs, lambda: chosen, call.stop_order("to remove it"))
         await asyncio.gather(*map(self._until_recorded, chosen))

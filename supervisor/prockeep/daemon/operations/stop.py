@@ -33,7 +33,7 @@ class StopOperation:
                 return [record.id for record in self.jobs.active_in(workspace)]
             if request.abandoned:
                 return [record.id for record in abandoned if record.id in self.jobs.runners]
-            return list(dict.fromkeys(self.jobs.choose(call, job) for job in request.job))
+            return self.jobs.choose_all(call, request.job)
 
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
         order = replace(order, signal=request.signal, grace=request.given().get("grace"))

@@ -48,8 +48,7 @@ class WaitForManyOperation:
 
     async def __call__(self, call: Call, request: requests.WaitForMany) -> Replies:
         check_conditions(request)
-        chosen = list(dict.fromkeys(self.jobs.choose(call, job) for job in request.jobs))
-        chosen, deadline = chosen or self._services(call), call.deadline
+        chosen = self.jobs.choose_all(call, request.jobs) or self._services(call)
         # A server that has nothing to do says nothing about the compiler beside it, so `idle` is of all together.
         rule = request.return_when or ("first" if request.idle is None else "first_failure")
         idle = None if request.idle is None or rule == "first" else IdleWatch(self.jobs, chosen, request.idle)
@@ -57,7 +56,7 @@ class WaitForManyOperation:
         for job in chosen:
             start = await start_of_wait(self.jobs, self.store.db, call, request, job)
             input_rule = implied_input_rule(request, self.jobs.record(job))
-            wait = JobWait(self.jobs, self.store, request, start, deadline, input_rule, idle=idle)
+            wait = JobWait(self.jobs, self.store, request, start, call.deadline, input_rule, idle=idle)
             awaited.append(_Awaited(wait, self.jobs.show(job)))
         met = await self._until_decided(awaited, rule)
         decisive = _deciding(met, rule) or met

@@ -17,7 +17,6 @@ from prockeep.model.states import State
 from prockeep.store.db.statements import Database, storable
 from prockeep.store.jobs import ports as stored
 from prockeep.store.jobs.ports import Lease
-from prockeep.system import backend
 from prockeep.system.ports import is_free
 
 _POOL = range(20000, 32768)  # above the usual ports of servers, and below those that systems give to connections
@@ -93,10 +92,10 @@ class Ports:
     def _held_by(self, workspace: str, name: str) -> list[int]:
         """List the ports that a service has now. In backoff it has none, since a taken port may be why it fails."""
         held: list[int] = []
-        for record in self._jobs.active_in(workspace):
-            if record.spec.name == name and record.state is not State.BACKOFF:
+        for record in self._jobs.active_named(workspace, name):
+            if record.state is not State.BACKOFF:
                 attempt = self._jobs.attempt(record.id)
-                open_ports = backend.listening_ports(each.pid for each in attempt.tree.members()) if attempt else []
+                open_ports = attempt.tree.listening_ports() if attempt else []
                 given = str(record.port or record.spec.env.get("PORT"))  # release 1.0 kept only the variable
                 has_moved = open_ports and record.readiness and not record.ready and not record.readiness.external
                 held += [int(given), *open_ports] if given.isdecimal() and not has_moved else open_ports

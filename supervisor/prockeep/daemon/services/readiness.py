@@ -8,7 +8,6 @@ from functools import partial
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
-from prockeep.daemon.waits.conditions import ports_of
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, local_port, other_listener
 from prockeep.daemon.waits.recheck import recheck
@@ -70,7 +69,7 @@ class Readiness:
             conflicts = conflicts + 1 if await self._has_lost_port(record(), check) else 0
 
     async def _ports_of(self, job: int) -> list[int]:
-        return await ports_of(attempt) if (attempt := self.jobs.attempt(job)) else []
+        return await attempt.listening_ports() if (attempt := self.jobs.attempt(job)) else []
 
     async def _has_lost_port(self, record: Record, check: Check) -> bool:
         port = None if check.external else local_port(check)

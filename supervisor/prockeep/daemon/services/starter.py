@@ -67,7 +67,7 @@ class ServiceStarter:
             raise ProckeepError("not_ready", f"{plan.name} was taken down before it started", "run up again")
         if job:
             return int(job)
-        holders = [each for each in self.jobs.active_in(spec.workspace) if each.spec.name == plan.name]
+        holders = self.jobs.active_named(spec.workspace, plan.name)
         if plan.service.schedule:
             outdated = [each.id for each in holders if not (each.spec.service and each.spec.service.schedule)]
             await make_way(self.jobs, outdated, call.stop_order("as its definition changed"))

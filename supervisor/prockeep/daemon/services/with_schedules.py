@@ -1,10 +1,9 @@
 """Adding word of schedules to the operations that know only of jobs."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Call, Operation
 from prockeep.daemon.operations.query import QueryOperation
 from prockeep.daemon.operations.stop import StopOperation
 from prockeep.daemon.services.briefing import BriefingOperation
@@ -45,7 +44,7 @@ class WithSchedules:
         )
         return replace(briefing, note="; ".join(filter(None, [briefing.note, *failures])) or None)
 
-    def explaining(self, operation: Callable[[Call, Any], Awaitable[Any]]) -> Callable[[Call, Any], Awaitable[Any]]:
+    def explaining(self, operation: Operation) -> Operation:
         """Wrap an operation, so that a scheduled service with no run yet is not simply unknown to it."""
 
         async def explained(call: Call, request: Any) -> Any:

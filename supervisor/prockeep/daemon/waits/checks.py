@@ -10,7 +10,6 @@ from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.secrets import finder_of
 from prockeep.daemon.keepers.sources import KeeperSources
-from prockeep.daemon.waits.conditions import ports_of
 from prockeep.daemon.waits.network_checks import http_failure, open_own_socket, port_failure
 from prockeep.keeper.protocol import Message, Program
 from prockeep.model.caller import Inherited
@@ -26,9 +25,9 @@ _SPAWN_TRIES = 3  # the spare keeper may have been killed
 async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers: KeeperSources) -> str | None:
     """Say how a check fails. None if it passes. Its timeout covers all of it, and it shares no thread with another."""
     if check.any_port:
-        return None if await ports_of(attempt) else "it listens on no port"
+        return None if await attempt.listening_ports() else "it listens on no port"
     if check.port and not check.external:
-        return None if check.port in await ports_of(attempt) else f"nothing of it listens on port {check.port}"
+        return None if check.port in await attempt.listening_ports() else f"nothing of it listens on port {check.port}"
     inherited = runner.inherited or Inherited(dict(os.environ), umask=0o077, open_files=1024)  # its file was deleted
     open_socket = partial(keepers.new_socket, inherited) if keepers.has_other_network(inherited) else open_own_socket
     try:

@@ -1,4 +1,4 @@
-"""What a call can wait for in a running job: a pattern, a port, or a wait for input."""
+"""What a call can wait for in a running job: a pattern in its output, or a wait for input."""
 
 import asyncio
 import time
@@ -10,14 +10,12 @@ from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.threads import off_loop
 from prockeep.daemon.waits.echoes import echo_for_matching
 from prockeep.keeper.protocol import Message
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Piece
 from prockeep.store.db.statements import Database
 from prockeep.store.output.log import Log
-from prockeep.system import backend
 from prockeep.system.process import BLOCKED, InputWait
 from prockeep.terminal.asking import SETTLE_S, Signs, quiet_needed, quiet_needed_unseen
 from prockeep.terminal.emulator import View
@@ -73,12 +71,6 @@ class PatternCondition:
             if time.monotonic() > stop_at:
                 self.has_more = True
                 return
-
-
-async def ports_of(attempt: LiveAttempt) -> list[int]:
-    """List the ports on which an attempt's tree listens."""
-    tree = attempt.tree
-    return await off_loop(lambda: backend.listening_ports(each.pid for each in tree.members()))
 
 
 class InputCondition:

@@ -10,7 +10,6 @@ from prockeep.daemon.runtime.bulk import BulkReader
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
-from prockeep.daemon.waits.conditions import ports_of
 from prockeep.daemon.waits.echoes import echo_for_reply
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, other_listener
@@ -59,7 +58,7 @@ class ReplyBuilder:
         if reply.job.failed or not (port and attempt):
             record = records.find(self.store.db, wait.job)
             return str((record and await blamed_listener(self.jobs, record, reply.output)) or "")
-        listener, own = await other_listener(self.jobs, port, wait.job), await ports_of(attempt)
+        listener, own = await other_listener(self.jobs, port, wait.job), await attempt.listening_ports()
         return "; ".join(str(each) for each in (listener, own and port not in own and listens_instead(own)) if each)
 
     async def _with_json(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:

@@ -10,7 +10,7 @@ from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits import idleness
-from prockeep.daemon.waits.conditions import InputCondition, PatternCondition, ports_of
+from prockeep.daemon.waits.conditions import InputCondition, PatternCondition
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.recheck import recheck
 from prockeep.daemon.waits.stalls import LOOK_EVERY_S, EditorWatch
@@ -127,7 +127,7 @@ class JobWait:
             return None
         if request.until_ready and record.state is State.RUNNING and (record.ready or not record.readiness):
             return "ready"
-        if request.until_port and request.until_port in await ports_of(attempt):
+        if request.until_port and request.until_port in await attempt.listening_ports():
             return "port"
         if self.input is not InputRule.IGNORED and await self._input.is_met(attempt):
             return "input"

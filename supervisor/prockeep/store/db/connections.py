@@ -18,6 +18,7 @@ from prockeep.store.db.statements import Database
 T = TypeVar("T")
 
 _WAL_KEPT_BYTES = 4 << 20
+_UNKNOWN_ROOM = 1 << 62  # a disk that does not tell its size counts as having room
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -33,7 +34,7 @@ def open_writer(path: str, wal: bool = True) -> Database:
         os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
     db = _connect(path, "mode=rw")
     try:
-        if not db.execute("PRAGMA page_count").fetchone()[0]:
+        if not pragma(db, "page_count"):
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # ignored once the journal mode is set
         db.executescript(
             f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}; PRAGMA synchronous = NORMAL;"
@@ -77,14 +78,14 @@ def transaction(db: Database, mode: str = "DEFERRED") -> Iterator[None]:
 
 
 def used_bytes(db: Database) -> int:
-    return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size")
+    return (pragma(db, "page_count") - pragma(db, "freelist_count")) * pragma(db, "page_size")
 
 
 def free_bytes(db: Database) -> int:
-    return _pragma(db, "freelist_count") * _pragma(db, "page_size")
+    return pragma(db, "freelist_count") * pragma(db, "page_size")
 
 
-def _pragma(db: Database, name: str) -> int:
+def pragma(db: Database, name: str) -> int:
     return int(db.execute(f"PRAGMA {name}").fetchall()[0][0])
 
 
@@ -116,8 +117,8 @@ def room_on_disk(path: str) -> int:
     try:
         disk = os.statvfs(os.path.dirname(path))
     except OSError:
-        return 1 << 62
-    return disk.f_bavail * disk.f_frsize if disk.f_blocks else 1 << 62
+        return _UNKNOWN_ROOM
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else _UNKNOWN_ROOM
 
 
 def read_file(path: str, query: Callable[[Database], T]) -> T:

@@ -44,6 +44,7 @@ def _sends_output(setting: Any, failed: Any, crashes: Any, sent: Any) -> Any:
 _OF_SINK = shipments.c.sink == given("to")
 _OF_JOB, _IS_REMOVED = shipments.c.job == given("of"), shipments.c.removed.is_not(None)
 _WITH_JOBS = shipments.join(jobs, jobs.c.id == shipments.c.job).join(logs)
+_IS_PENDING = (events.c.id > given("after"), events.c.id <= given("upto"))
 _IS_OPEN = shipments.c.is_open == constant(1)
 _SENT = func.coalesce(shipments.c.sent, 0)
 _SENDS_OUTPUT = _sends_output(given("output"), jobs.c.failed, jobs.c.crashes, _SENT)
@@ -58,7 +59,7 @@ _DUE = Statement(
 )
 _FIRST_EVENTS = (
     select(events.c.job, given("to"), constant(0), constant(0), func.min(events.c.id), constant(1))
-    .where(events.c.id > given("after"), events.c.id <= given("upto"))
+    .where(*_IS_PENDING)
     .group_by(events.c.job)
 )
 _ADD = sqlite.insert(shipments).from_select(["job", "sink", "sent", "version", "due_event", "is_open"], _FIRST_EVENTS)
@@ -80,7 +81,6 @@ _LOSSES = Statement(select(shipping_losses).where(shipping_losses.c.sink == give
 _ALL_LOSSES = Statement(select(shipping_losses))
 _SAVE_LOSSES = Statement(insert(shipping_losses).prefix_with("OR REPLACE").values(all_given(shipping_losses.c.keys())))
 
-_IS_PENDING = (events.c.id > given("after"), events.c.id <= given("upto"))
 _PENDING_EVENTS = Statement(select(func.count(), func.min(events.c.time)).where(*_IS_PENDING))
 _ACTIVE_SIZES = Statement(select(logs.c.job, logs.c.size).join(jobs).where(jobs.c.active == constant(1)))
 _UNFINISHED = union(select(events.c.job).where(*_IS_PENDING), select(shipments.c.job).where(_OF_SINK, _IS_OPEN))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from prockeep.model.events import Gap
-from prockeep.store.db.connections import used_bytes
+from prockeep.store.db.connections import pragma, used_bytes
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import chunks, jobs, logs
 from prockeep.store.jobs import journal, readers, removal, samples
@@ -128,7 +128,7 @@ def _drop(
 def shrink(db: Database) -> bool:
     """Give some free pages back to the file system, and say whether more are left."""
     db.executescript("PRAGMA incremental_vacuum(2048)")  # `execute` would free one page
-    if db.execute("PRAGMA freelist_count").fetchall()[0][0] and db.execute("PRAGMA auto_vacuum").fetchall()[0][0]:
+    if pragma(db, "freelist_count") and pragma(db, "auto_vacuum"):
         return True
     db.executescript("PRAGMA busy_timeout = 500; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000;")
     return False

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
-from prockeep.store.db.connections import transaction
+from prockeep.store.db.connections import pragma, transaction
 from prockeep.store.db.statements import Database, Statement, given, has_table
 from prockeep.store.db.tables import events, jobs, logs, signature_blocks
 from prockeep.store.jobs import listings, records
@@ -82,6 +82,6 @@ def erase_old_bytes(db: Database) -> None:
             with transaction(db, "IMMEDIATE"):
                 gathering.gather(db, due)
     db.executescript("PRAGMA busy_timeout = 10000; VACUUM;")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+    if pragma(db, "wal_checkpoint(TRUNCATE)"):  # 1 if a reader is in the way
         message = "another program is reading the database, so its old pages cannot be erased"
         raise ProckeepError("storage_error", message, "let that finish, and run `prockeep redact` again")
