@@ -13,8 +13,8 @@ from typing import Any, get_args
 
 from prockeep.client.client import Client, StreamName
 from prockeep.client.streams.foreground import readable_stdin
-from prockeep.compat.endings import ENDINGS, interrupt_on_endings
-from prockeep.compat.whole import whole_stream
+from prockeep.compat.output import whole_stream
+from prockeep.compat.signals import EXIT_SIGNALS, interrupt_on_exit_signals
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
@@ -157,10 +157,10 @@ def main() -> None:
 
     def on_start(job: Job) -> None:
         jobs.append(job)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, EXIT_SIGNALS)
 
-    interrupt_on_endings()
-    signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until there is a job to stop
+    interrupt_on_exit_signals()
+    signal.pthread_sigmask(signal.SIG_BLOCK, EXIT_SIGNALS)  # until there is a job to stop
     try:
         print(json.dumps(execute(client, request, stdin=readable_stdin(), on_start=on_start), indent=2))
     except KeyboardInterrupt:

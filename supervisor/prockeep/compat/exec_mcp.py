@@ -12,7 +12,7 @@ from typing import Any
 import mcp_types as types
 
 from prockeep.client.client import Client
-from prockeep.compat.whole import whole_stream
+from prockeep.compat.output import whole_stream
 from prockeep.mcp import serving
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError

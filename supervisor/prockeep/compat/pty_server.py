@@ -14,7 +14,7 @@ from typing import Any
 
 from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
-from prockeep.compat.endings import interrupt_on_endings
+from prockeep.compat.signals import interrupt_on_exit_signals
 from prockeep.home import MAX_SOCKET_PATH, listen_at
 from prockeep.model import limits
 from prockeep.model import options as kinds
@@ -120,7 +120,7 @@ def main() -> None:
             print(f"pty-server: {job.error}", file=sys.stderr)
             sys.exit(job.exit_status)
         session = _Session(client, job.id)
-        interrupt_on_endings()
+        interrupt_on_exit_signals()
         with suppress(KeyboardInterrupt):
             _serve(session, command[0])
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

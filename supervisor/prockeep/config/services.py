@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from prockeep.config import service_options as keys
+from prockeep.config.commands import shell_command
 from prockeep.config.env_files import read_env_file
 from prockeep.config.files import as_table, bad_config, read_table, read_text, read_toml
 from prockeep.config.port_references import PortReferences
@@ -108,17 +109,6 @@ class ServicesFile:
             if needed in options.after and services[needed].options.stored.restart == "always":
                 problem = f"{needed} always restarts, so it never ends"
                 raise bad_config(self.path, f"services.{definition.name}.after", problem, "did you mean depends_on?")
-
-
-def shell_command(command: str | list[str], args: list[str] | None = None) -> list[str]:
-    """A string alone meets a shell; with arguments it names a program."""
-    if isinstance(command, str) and args is None:
-        return [_shell(), "-c", command]
-    return [*([command] if isinstance(command, str) else command), *(args or [])]
-
-
-def _shell() -> str:
-    return next((path for path in ("/bin/bash", "/usr/bin/bash") if os.path.exists(path)), "/bin/sh")
 
 
 def find_services_file(workspace: str) -> str | None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 assert sys.platform == "linux"  # for another platform, mypy reads no further
 
-from prockeep.system.linux_context import call_libc, status_field
+from prockeep.system.linux_context import call_libc
 from prockeep.system.linux_context import cgroup as cgroup
 from prockeep.system.linux_context import confinements as confinements
 from prockeep.system.linux_context import has_own_process_table as has_own_process_table
@@ -24,8 +24,8 @@ from prockeep.system.linux_context import set_scheduling as set_scheduling
 from prockeep.system.linux_context import umask as umask
 from prockeep.system.linux_context import use_every_cpu as use_every_cpu
 from prockeep.system.linux_input import input_wait as input_wait
-from prockeep.system.linux_input import read_proc
 from prockeep.system.process import Dispositions, ProcessInfo, ProcessRole
+from prockeep.system.procfs import read_proc, status_field
 
 ADOPTS_ORPHANS = True
 CANONICAL_LINE_LIMIT = 4095

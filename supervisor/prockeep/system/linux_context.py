@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from prockeep.system.linux_input import read_proc
 from prockeep.system.process import MOUNTS, NETWORK, PIDS, ROOT
+from prockeep.system.procfs import read_proc, status_field
 
 assert sys.platform == "linux"
 
@@ -141,11 +141,6 @@ def cgroup(pid: int) -> str | None:
         places = dict(line.split(":", 2)[1:] for line in os.fsdecode(read_proc(f"{pid}/cgroup")).splitlines())
         return max(places.get("", ""), places.get("name=systemd", ""), key=len) or None
     return None
-
-
-def status_field(status: bytes, name: bytes) -> str:
-    start = status.find(b"\n" + name + b":\t")
-    return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
 
 
 def _filters(status: bytes) -> str:

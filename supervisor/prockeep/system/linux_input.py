@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterable, Sequence
 
 from prockeep.system.process import InputWait, ProcessInfo
+from prockeep.system.procfs import read_proc
 
 _CALLS_BY_MACHINE = {
     "x86_64": {
@@ -34,17 +35,6 @@ _DEV_TTY = os.makedev(5, 0)
 _MAX_WATCHED = 1024  # descriptors looked at in one poll set
 _BRIEF_S = 1.0
 _RANK = list(InputWait)
-
-
-def read_proc(name: str) -> bytes:
-    descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
-    try:
-        parts = []
-        while part := os.read(descriptor, 16384):
-            parts.append(part)
-        return b"".join(parts)
-    finally:
-        os.close(descriptor)
 
 
 def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], source: os.stat_result) -> InputWait:

@@ -8,14 +8,13 @@ from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, O
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.pool import WorkerPool
+from prockeep.daemon.runtime.pool import BACKGROUND_LIMIT_S, WorkerPool
 from prockeep.daemon.runtime.threads import INGEST_THREADS
 from prockeep.store.search import gathering, indexer, indexing
 
 _QUIET_S = 0.3
 _MOST_PUT_OFF = 15  # times _QUIET_S
 _WORTH_A_WORKER_BYTES = 8 << 20  # of live jobs' output; less is scanned in about ten milliseconds
-WORKER_LIMIT_S = 600.0  # for a tenth of a second's work, at the lowest priority on a busy machine
 
 
 class IndexingTask:
@@ -57,7 +56,8 @@ class IndexingTask:
         while waiting := await self._store.read(indexing.waiting, INGEST_THREADS):
             built: dict[int, bytes | None] = dict.fromkeys(waiting)
             if worth_it := {chunk: packed for chunk, packed in waiting.items() if indexing.is_worth_indexing(packed)}:
-                built |= await self._pool.run(partial(indexer.signatures, worth_it), WORKER_LIMIT_S, in_background=True)
+                build = partial(indexer.signatures, worth_it)
+                built |= await self._pool.run(build, BACKGROUND_LIMIT_S, in_background=True)
             size = sum(len(bits or b"") for bits in built.values())
             await self._store.writer.commit(partial(indexing.store_signatures, built=built), size)
             self._feed.publish(IndexChanged(has_freed=False))

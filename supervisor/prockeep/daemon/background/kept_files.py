@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 
+from prockeep.daemon.background.events import EnvironmentReleased
 from prockeep.daemon.jobs.events import JobFinished
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.feed import EventFeed
-
-
-class JobLetGo:
-    """A feature has no more need of some job."""
 
 
 class KeptFilesTask:
@@ -22,7 +19,7 @@ class KeptFilesTask:
         self._needs = needs
         self._bell = Bell()
         feed.subscribe(JobFinished, lambda _: self._bell.ring() if files.kept else None)
-        feed.subscribe(JobLetGo, lambda _: self._bell.ring())
+        feed.subscribe(EnvironmentReleased, lambda _: self._bell.ring())
 
     @property
     def is_busy(self) -> bool:

@@ -5,12 +5,11 @@ import time
 from functools import partial
 
 from prockeep.daemon.background.events import ChunksRepacked, IndexChanged
-from prockeep.daemon.background.indexing import WORKER_LIMIT_S
 from prockeep.daemon.jobs.events import JobFinished, OutputStored
 from prockeep.daemon.runtime.bell import Bell
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.pool import WorkerPool
+from prockeep.daemon.runtime.pool import BACKGROUND_LIMIT_S, WorkerPool
 from prockeep.daemon.runtime.threads import INGEST_THREADS
 from prockeep.store.db.connections import room_on_disk
 from prockeep.store.maintenance import repacker, repacking
@@ -51,7 +50,7 @@ class RepackingTask:
             return
         has_freed = False
         while time.monotonic() >= self._quiet_at and (old := await self._store.read(repacking.waiting, INGEST_THREADS)):
-            done = await self._pool.run(partial(repacker.repack, old), WORKER_LIMIT_S, in_background=True)
+            done = await self._pool.run(partial(repacker.repack, old), BACKGROUND_LIMIT_S, in_background=True)
             size = sum(each.packed.stored_bytes for each in done if each.packed)
             await self._store.writer.commit(partial(repacking.store_repacked, done=done), size)
             has_freed |= size > 0

@@ -8,8 +8,7 @@ from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.background.events import ChunksRepacked, IndexChanged
-from prockeep.daemon.background.sampling import SamplesStored
+from prockeep.daemon.background.events import ChunksRepacked, IndexChanged, ReadersExpired, SamplesStored
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import JobFinished, JobRemoved, OutputStored, OutputTrimmed
 from prockeep.daemon.jobs.table import JobTable
@@ -33,10 +32,6 @@ _LONGEST_REST_S = 3600.0  # the clock may have jumped
 _AFTER_DRY_RUN_S = 60.0  # time to think again about new limits
 
 log = logging.getLogger("prockeep")
-
-
-class ReadersExpired:
-    """Retention has deleted some readers."""
 
 
 class RetentionTask:

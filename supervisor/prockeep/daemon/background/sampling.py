@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from prockeep.daemon.background.events import SamplesStored
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, MainProcessGone, OutputStored
 from prockeep.daemon.jobs.table import JobTable
@@ -30,11 +31,6 @@ _IDLE_AFTER_SAMPLES = 2
 _IDLE_CPU_SHARE = 0.01
 _IDLE_GROWTH = 1.02
 _LEAP_BYTES_PER_S = 10e6
-
-
-@dataclass(frozen=True)
-class SamplesStored:
-    stored_bytes: int
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
-from prockeep.config.services import shell_command
+from prockeep.config.commands import shell_command
 from prockeep.daemon.background.side_jobs import SideJob, start_side_job
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.events import AttemptAttached

@@ -1,6 +1,5 @@
 """What `mask` covers for a job."""
 
-from prockeep.config.settings import Settings
 from prockeep.masking.discovery import finder_for
 from prockeep.masking.finder import SecretFinder
 from prockeep.model.caller import Inherited
@@ -13,11 +12,6 @@ def finder_of(spec: Spec, inherited: Inherited | None) -> SecretFinder:
     if not spec.mask:
         return SecretFinder({}, finds_tokens=False)
     return finder_for(inherited.environment if inherited else spec.env, spec.command)
-
-
-def masked_by_default(spec: Spec, settings: Settings, is_brief: bool) -> Spec:
-    """Turn `mask` on where the job's own options leave it open, and the brief form or the settings ask for it."""
-    return replace(spec, mask=True) if spec.mask is None and (is_brief or settings.mask) else spec
 
 
 def with_shown_command(spec: Spec, inherited: Inherited) -> Spec:

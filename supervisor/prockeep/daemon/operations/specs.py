@@ -3,8 +3,8 @@
 import os
 import shutil
 
+from prockeep.config.commands import shell_command
 from prockeep.config.env_files import read_env_file
-from prockeep.config.services import shell_command
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
@@ -34,6 +34,11 @@ def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spe
         env_files=[_path(call, base, path) for path in options.env_file],
         **vars(replace(stored, timeout=stored.timeout or None)),
     )
+
+
+def masked_by_default(spec: Spec, settings: Settings, is_brief: bool) -> Spec:
+    """Turn `mask` on where the job's own options leave it open, and the brief form or the settings ask for it."""
+    return replace(spec, mask=True) if spec.mask is None and (is_brief or settings.mask) else spec
 
 
 def _path(call: Call, base: str, path: str) -> str:

@@ -9,7 +9,6 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
 from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.keepers.secrets import masked_by_default
 from prockeep.daemon.operations import reuse, specs
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.runtime.database import Store
@@ -106,5 +105,7 @@ class StartOperation:
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
-        spec = masked_by_default(replace(spec, after=after, brief=request.brief), self.settings.current, request.brief)
+        spec = specs.masked_by_default(
+            replace(spec, after=after, brief=request.brief), self.settings.current, request.brief
+        )
         return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin)

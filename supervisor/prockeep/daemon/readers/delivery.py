@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.background.retention import ReadersExpired
+from prockeep.daemon.background.events import ReadersExpired
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.readers.inbox import Inbox

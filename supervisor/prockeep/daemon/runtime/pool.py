@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 WORKER_OVERTIME_S = 4.0  # how long after its deadline a call still waits for a worker, which may have to start first
 
+BACKGROUND_LIMIT_S = 600.0  # for a tenth of a second's work, at the lowest priority on a busy machine
 _SIZE = min(max(os.cpu_count() or 1, 4), 8)  # at least 4, so that a runaway task or two do not hold up the rest
 _IDLE_S = 3.0
 # A fork would copy our threads' locks, SQLite's state and the home's lock.

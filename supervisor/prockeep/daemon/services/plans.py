@@ -10,7 +10,6 @@ from prockeep.config.timetable import in_callers_zone
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.keepers.secrets import masked_by_default
 from prockeep.daemon.operations import specs
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.services.fingerprint import fingerprint
@@ -76,7 +75,9 @@ class Planner:
             path = find_services_file(workspace) or workspace
             raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
         service = replace(service, fingerprint=fingerprint(spec))
-        spec = masked_by_default(replace(spec, service=service, after=after), self.settings.current, call.caller.brief)
+        spec = specs.masked_by_default(
+            replace(spec, service=service, after=after), self.settings.current, call.caller.brief
+        )
         must_finish = [job for job in options.after if job in needs]
         wish = options.port if isinstance(options.port, int) else None
         return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish)

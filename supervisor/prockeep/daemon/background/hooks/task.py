@@ -3,7 +3,8 @@
 from collections import defaultdict
 from functools import partial
 
-from prockeep.daemon.background.hooks.echoes import EchoGuard, follows_own_restart
+from prockeep.daemon.background.events import EnvironmentReleased
+from prockeep.daemon.background.hooks.loops import HookLoopGuard, follows_own_restart
 from prockeep.daemon.background.hooks.occasions import (
     MOST_LINES,
     EventOccasions,
@@ -12,7 +13,6 @@ from prockeep.daemon.background.hooks.occasions import (
     OccasionSource,
 )
 from prockeep.daemon.background.hooks.rate_limit import RateLimit
-from prockeep.daemon.background.kept_files import JobLetGo
 from prockeep.daemon.background.side_jobs import SideJob, fact_of, side_name, start_side_job
 from prockeep.daemon.jobs.events import RecordChanged
 from prockeep.daemon.jobs.table import JobTable
@@ -38,7 +38,7 @@ class HooksTask:
         self._tasks = tasks
         self._following: set[tuple[int, str]] = set()
         self._limits = defaultdict[tuple[str, str], RateLimit](RateLimit)
-        self._guards = defaultdict[tuple[str, str], EchoGuard](EchoGuard)
+        self._guards = defaultdict[tuple[str, str], HookLoopGuard](HookLoopGuard)
         feed.subscribe(RecordChanged, self._on_change)
 
     @property
@@ -78,7 +78,7 @@ class HooksTask:
                         break
         finally:
             self._following.remove((job, hook.key))
-            self._feed.publish(JobLetGo())
+            self._feed.publish(EnvironmentReleased())
 
     async def _deal_with(
         self, record: Record, hook: Hook, source: OccasionSource, position: int, due: list[Occasion]

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from prockeep.daemon.background.kept_files import JobLetGo
+from prockeep.daemon.background.events import EnvironmentReleased
 from prockeep.daemon.background.watching.events import FolderEvents
 from prockeep.daemon.background.watching.files import WatchedFiles
 from prockeep.daemon.background.watching.loops import LoopGuard
@@ -94,7 +94,7 @@ class WatchingTask:
         if watched := self._watched.pop(job, None):
             watched.watcher.stop()
             watched.has_begun.set()
-            self._feed.publish(JobLetGo())
+            self._feed.publish(EnvironmentReleased())
 
     def _drop_job(self, event: JobEvent) -> None:
         self._drop(event.job)

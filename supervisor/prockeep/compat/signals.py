@@ -2,10 +2,10 @@
 
 import signal
 
-ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+EXIT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def interrupt_on_endings() -> None:
+def interrupt_on_exit_signals() -> None:
     """TERM and HUP raise KeyboardInterrupt, as Ctrl-C does. Under `nohup`, HUP stays ignored."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:

@@ -19,7 +19,7 @@ def follows_own_restart(name: str, events: list[StoredEvent], due: list[Occasion
     return hook == name and due[-1].time < last_at + STABLE_AFTER_S
 
 
-class EchoGuard:
+class HookLoopGuard:
     """It is asked after each wait for the rate limit. Occasions with another cause would be spread over that wait."""
 
     def __init__(self) -> None:

@@ -1,0 +1,19 @@
+"""Reading the files of Linux's /proc."""
+
+import os
+
+
+def read_proc(name: str) -> bytes:
+    descriptor = os.open(f"/proc/{name}", os.O_RDONLY)
+    try:
+        parts = []
+        while part := os.read(descriptor, 16384):
+            parts.append(part)
+        return b"".join(parts)
+    finally:
+        os.close(descriptor)
+
+
+def status_field(status: bytes, name: bytes) -> str:
+    start = status.find(b"\n" + name + b":\t")
+    return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
