@@ -37,14 +37,14 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
             files.retire(known)
         _tidy(files, job, attempts, active.get(job))
     for _, record in sorted(active.items()):
-        jobs.recover(record if record.boot_id == BOOT_ID else _in_our_terms(record, files, jobs.keepers))
+        jobs.recover(record if record.boot_id == BOOT_ID else _with_our_boot_id(record, files, jobs.keepers))
     with suppress(TimeoutError):
         async with asyncio.timeout(_FIRST_LOOK_S):
             for job in sorted(active):
                 await jobs.up_to_date(job)
 
 
-def _in_our_terms(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
+def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
     """Another boot id need not mean a reboot. Release 1.0 may have written it, or a supervisor in a sandbox."""
     if record.boot_id == backend.boot_id_in_release_1_0():
         return replace(record, boot_id=BOOT_ID)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from prockeep.config.fleet import OTLP, FleetSettings
 from prockeep.fleet.access import Access
 from prockeep.fleet.failures import Rejection
-from prockeep.fleet.parcels import EventParcel, JobParcel, Packer, Room
+from prockeep.fleet.parcels import EventParcel, JobParcel, Packer, RequestRoom
 from prockeep.store.db.connections import read_file, transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import shipments, subscribers
@@ -21,7 +21,7 @@ _EVENTS, _JOBS = 500, 200  # in one request
 class Sender(Protocol):
     """A send raises if it should be repeated. What the server will never take is a `Rejection`."""
 
-    room: Room
+    room: RequestRoom
 
     def send_events(self, parcels: list[EventParcel]) -> Rejection: ...
 
@@ -106,7 +106,7 @@ class Courier:
             is_new = last_event > subscribers.position(db, self.sink)
             return list(map(self._packer(db).event, pending)), last_event if is_new else 0
 
-    def _due_jobs(self, db: Database, room: Room) -> list[JobParcel]:
+    def _due_jobs(self, db: Database, room: RequestRoom) -> list[JobParcel]:
         with transaction(db):
             due = shipments.due(db, self.sink, self.settings.output, _JOBS)
             return list(self._packer(db).jobs(due, room))

@@ -42,7 +42,7 @@ class JobParcel(NamedTuple):
         return not self.job.record.active and (self.sent == self.job.size or not self.shipment.sends_output)
 
 
-class Room(NamedTuple):
+class RequestRoom(NamedTuple):
     """How much output one request may carry."""
 
     bytes: int
@@ -62,15 +62,15 @@ class Packer:
         job, redactor = self._job(stored.event.job)
         return EventParcel(job, stored.id, stored.time, stored.event.kind, redactor.value(stored.event.detail))
 
-    def jobs(self, due: list[Shipment], room: Room) -> Iterator[JobParcel]:
+    def jobs(self, due: list[Shipment], room: RequestRoom) -> Iterator[JobParcel]:
         for shipment in due:
             if min(room) <= 0:
                 return
             yield (parcel := self._parcel(shipment, room))
             size = sum(len(piece.data) for each in parcel.sections for piece in each.pieces)
-            room = Room(room.bytes - size, room.lines - sum(each.lines for each in parcel.sections))
+            room = RequestRoom(room.bytes - size, room.lines - sum(each.lines for each in parcel.sections))
 
-    def _parcel(self, shipment: Shipment, room: Room) -> JobParcel:
+    def _parcel(self, shipment: Shipment, room: RequestRoom) -> JobParcel:
         start, version = shipment.sent, max(time.time_ns() // 1000, shipment.version + 1)
         if shipment.removed:
             job = replace(shipment.removed, host=self._host)
@@ -92,7 +92,7 @@ class Packer:
         return self._known[job]
 
 
-def _next_sections(log: Log, start: int, room: Room, redactor: Redactor) -> tuple[list[Draft], int]:
+def _next_sections(log: Log, start: int, room: RequestRoom, redactor: Redactor) -> tuple[list[Draft], int]:
     """Return whole sections, and the offset after them.
 
     A section's end depends only on its start, unless the log ends first. So a repeat gives the same sections.

@@ -25,7 +25,7 @@ from prockeep.keeper.rehearsal import rehearse
 from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
 
-_ROOM = socket.CMSG_LEN(4)
+_ONE_DESCRIPTOR_BYTES = socket.CMSG_LEN(4)
 
 
 def _restore_signal_defaults() -> None:
@@ -103,7 +103,7 @@ def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | 
                 yield link
             continue
         try:
-            word, passed, _, _ = control.recvmsg(1, _ROOM)
+            word, passed, _, _ = control.recvmsg(1, _ONE_DESCRIPTOR_BYTES)
             if word == RECEIPT:
                 control.send(RECEIPT)
         except ConnectionError:

@@ -25,7 +25,7 @@ def execute(
     failures, report = os.pipe()
     try:
         if (pid := os.fork()) == 0:
-            _become(command, environment, cwd, streams, prepare, report)
+            _exec_in_child(command, environment, cwd, streams, prepare, report)
     finally:
         os.close(report)
     failure = os.read(failures, 32)  # empty, once the exec has closed the pipe
@@ -65,7 +65,7 @@ def execute_quickly(
     return None if has_failed else pid
 
 
-def _become(
+def _exec_in_child(
     command: list[str],
     environment: dict[str, str],
     cwd: str,

@@ -31,7 +31,7 @@ _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer h
 _LONGEST_POLL_S = 86400.0
 _BATCH_BYTES = 256 << 10
 _BYTES_PER_STEP = 4096
-_ROUTED = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+_HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
 def keep(home: Home, connection: int) -> None:
@@ -44,7 +44,7 @@ def keep(home: Home, connection: int) -> None:
 
 def serve_link(home: Home, connection: int) -> None:
     """A keeper is forked ahead of need, and waits here for its order."""
-    wakeups = _route_signals()
+    wakeups = _handle_signals()
     link = Link(connection)
     orders: list[Message] = []
     poller = select.poll()
@@ -84,12 +84,12 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         claim.save()
 
 
-def _route_signals() -> int:
+def _handle_signals() -> int:
     """Handlers, unlike ignored signals, are not passed on to the child."""
     wakeups, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
-    for number in _ROUTED:
+    for number in _HANDLED_SIGNALS:
         set_handler(number, lambda *_: None)
     return wakeups
 
@@ -117,7 +117,7 @@ class Keeper:
         self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
         self._requests = Requests(self._reaper, self._stdin, self._output, self._spool)
         self._may_announce = True  # output is announced once, until the supervisor has stored some
-        self._may_press = True  # and once more if it cannot wait
+        self._may_announce_pressing = True  # and once more if it cannot wait
         self._claim.report["batch_bytes"] = min(_BATCH_BYTES, self._bound // 2)
         self._is_drained = True
         self._give_up_at: float | None = None
@@ -232,12 +232,12 @@ class Keeper:
             self._link = Link(connection.detach())
             self._is_drained = True
             self._send_news()
-            self._may_announce = self._may_press = True
+            self._may_announce = self._may_announce_pressing = True
 
     def _serve(self, request: Message) -> None:
         if request["op"] == "stored":
             self._spool.release(Mark(*request["mark"]))
-            self._may_announce = self._may_press = True
+            self._may_announce = self._may_announce_pressing = True
             self._is_drained, self._give_up_at = request["draining"], None
             return
         try:
@@ -256,7 +256,9 @@ class Keeper:
             report.setdefault("ending_position", self._spool.end)
             report.update({"ending": ending, "leftovers": reaper.leftovers, "done": reaper.done})
             self._publish()
-        elif self._spool.end > report["end"] and (self._may_announce or (self._may_press and self._is_pressing())):
+        elif self._spool.end > report["end"] and (
+            self._may_announce or (self._may_announce_pressing and self._is_pressing())
+        ):
             self._send_news()
 
     def _is_pressing(self) -> bool:
@@ -280,7 +282,7 @@ class Keeper:
 
     def _send_news(self) -> None:
         self._may_announce &= self._spool.end == self._claim.report.get("end", 0)
-        self._may_press &= not self._is_pressing()
+        self._may_announce_pressing &= not self._is_pressing()
         news = self._news()
         if self._link.is_open:
             self._link.send({"news": news})

@@ -63,7 +63,7 @@ def _output(uri: str, client: Client) -> str:
 
 
 def make_server(new_client: serving.NewClient, callers: Callers, is_brief: bool = False) -> Server[Any]:
-    caller = serving.CallRunner(new_client, callers.identify)
+    runner = serving.CallRunner(new_client, callers.identify)
 
     async def list_templates(context: Any, params: Any) -> types.ListResourceTemplatesResult:
         template = types.ResourceTemplate(uri_template=RESOURCE, name="job output", mime_type="text/plain")
@@ -71,13 +71,13 @@ def make_server(new_client: serving.NewClient, callers: Callers, is_brief: bool 
 
     async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
         try:
-            return types.ListResourcesResult(resources=await caller.run(context, _resources, is_read=False))
+            return types.ListResourcesResult(resources=await runner.run(context, _resources, is_read=False))
         except ProckeepError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error), error.to_json()) from None
 
     async def read_resource(context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         try:
-            text = await caller.run(context, partial(_output, params.uri), is_read=False)
+            text = await runner.run(context, partial(_output, params.uri), is_read=False)
         except ProckeepError as error:
             raise MCPError(types.INVALID_PARAMS, str(error), error.to_json()) from None
         return types.ReadResourceResult(
@@ -90,12 +90,12 @@ def make_server(new_client: serving.NewClient, callers: Callers, is_brief: bool 
             serving.Tool(tool.listing, partial(_handle, tool, is_brief), partial(_handle_as_task, tool, is_brief))
             for tool in TOOLS
         ],
-        caller,
+        runner,
         _refuse_briefly if is_brief else serving.refusal,
         instructions=BRIEF_INSTRUCTIONS if is_brief else INSTRUCTIONS,
         on_list_resources=list_resources,
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
     )
-    tasks.TaskMethods(caller, is_brief).add_to(server)
+    tasks.TaskMethods(runner, is_brief).add_to(server)
     return server

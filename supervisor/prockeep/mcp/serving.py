@@ -19,7 +19,7 @@ from starlette.types import ASGIApp
 from prockeep import __version__
 from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
-from prockeep.mcp.stdio import Wire
+from prockeep.mcp.stdio import StdioStreams
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.options import Arguments, Option
 
@@ -127,7 +127,7 @@ class CallRunner:
 def tool_server(
     name: str,
     tools: list[Tool],
-    caller: CallRunner,
+    runner: CallRunner,
     on_refusal: Callable[[ProckeepError], types.CallToolResult] = refusal,
     **more: Any,
 ) -> Server[Any]:
@@ -142,12 +142,12 @@ def tool_server(
                 raise bad_argument(f"{quoted(params.name)} is not a tool", suggest(params.name, by_name))
             tool, arguments = by_name[params.name], dict(params.arguments or {})
             handle = (takes_tasks(context) and tool.handle_as_task) or tool.handle
-            return await caller.run(context, lambda client: handle(client, arguments))
+            return await runner.run(context, lambda client: handle(client, arguments))
         except ProckeepError as error:
             return on_refusal(error)
 
     server = Server(name, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool, **more)
-    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, caller.on_cancelled)
+    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, runner.on_cancelled)
     return server
 
 
@@ -159,8 +159,8 @@ def takes_tasks(context: Any) -> bool:
 
 def serve_stdio(server: Server[Any]) -> None:
     async def serve() -> None:
-        wire: Any = Wire()
-        async with stdio_server(wire, wire) as (incoming, outgoing):
+        streams: Any = StdioStreams()
+        async with stdio_server(streams, streams) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a call's thread cannot be interrupted

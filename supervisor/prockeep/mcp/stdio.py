@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 import anyio
 
 
-class Wire:
+class StdioStreams:
     """It takes the two descriptors away from the process, so that nothing else can read or write the protocol."""
 
     def __init__(self) -> None:

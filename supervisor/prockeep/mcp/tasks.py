@@ -106,7 +106,7 @@ class _AboutTask(types.RequestParams):
 
 @dataclass
 class TaskMethods:
-    caller: serving.CallRunner
+    runner: serving.CallRunner
     is_brief: bool
     _ended: dict[str, dict[str, Any]] = field(default_factory=dict, init=False)
 
@@ -158,7 +158,7 @@ class TaskMethods:
 
     async def _run(self, context: Any, work: Callable[[Client], T], is_read: bool = False) -> T:
         try:
-            return await self.caller.run(context, work, is_read)
+            return await self.runner.run(context, work, is_read)
         except ProckeepError as error:
             code = types.INVALID_PARAMS if error.code in ("not_found", "bad_argument") else types.INTERNAL_ERROR
             raise MCPError(code, str(error), error.to_json()) from None

@@ -11,11 +11,11 @@ from prockeep.system.process import MOUNTS, NETWORK
 
 def current() -> Context:
     isolation = backend.isolation()
-    return Context(resources.current(), isolation, *_judged(tuple(isolation.items())))
+    return Context(resources.current(), isolation, *_confinements_and_sandbox(tuple(isolation.items())))
 
 
 @lru_cache(1)
-def _judged(isolation: tuple[tuple[str, str], ...]) -> tuple[list[str], str | None]:
+def _confinements_and_sandbox(isolation: tuple[tuple[str, str], ...]) -> tuple[list[str], str | None]:
     return backend.confinements(dict(isolation)), backend.sandbox()
 
 

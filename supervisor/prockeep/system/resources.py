@@ -12,7 +12,12 @@ Resources = dict[str, Any]
 NICENESS = "niceness"
 _LIMITS = {name: number for name, number in vars(resource).items() if name[:7] == "RLIMIT_" and name != "RLIMIT_OFILE"}
 _OPEN_FILES = "RLIMIT_NOFILE"
-_CRIPPLING = ("RLIMIT_FSIZE", "RLIMIT_CPU", "RLIMIT_AS", "RLIMIT_DATA")  # a database or a long life would meet these
+_HARMFUL_TO_SUPERVISOR = (
+    "RLIMIT_FSIZE",
+    "RLIMIT_CPU",
+    "RLIMIT_AS",
+    "RLIMIT_DATA",
+)  # a database or a long life would meet these
 _ENOUGH_OPEN_FILES = 10240  # the most that macOS gives, whatever its hard limit says
 _REAL_TIME_IO = range(1 << 13, 2 << 13)
 _FREE_POLICIES = (0, 3, 5)  # other, batch and idle; the last cannot be left
@@ -44,7 +49,11 @@ def differences(own: Resources, wanted: Resources) -> Resources:
 
 def out_of_reach(own: Resources, wanted: Resources) -> list[str]:
     """Name what a process cannot set for its child without privileges."""
-    return [name for name, value in wanted.items() if name in own and own[name] != value and _is_more(name, own, value)]
+    return [
+        name
+        for name, value in wanted.items()
+        if name in own and own[name] != value and _needs_privileges(name, own, value)
+    ]
 
 
 def ceilings(resources: Resources) -> Resources:
@@ -54,21 +63,21 @@ def ceilings(resources: Resources) -> Resources:
 
 def handicap(resources: Resources) -> tuple[int, int]:
     """Measure how badly a supervisor would work with these."""
-    capped = sum(resources[name][1] != resource.RLIM_INFINITY for name in _CRIPPLING if name in resources)
+    capped = sum(resources[name][1] != resource.RLIM_INFINITY for name in _HARMFUL_TO_SUPERVISOR if name in resources)
     return capped, max(0, resources.get(NICENESS, 0))
 
 
 def lift_own() -> None:
     """Take all that this process may. It then works for every caller, and not only for the one that started it."""
     backend.use_every_cpu()
-    for name in (*_CRIPPLING, "RLIMIT_NPROC", _OPEN_FILES):
+    for name in (*_HARMFUL_TO_SUPERVISOR, "RLIMIT_NPROC", _OPEN_FILES):
         hard = resource.getrlimit(_LIMITS[name])[1]
         soft = _ENOUGH_OPEN_FILES if name == _OPEN_FILES and hard == resource.RLIM_INFINITY else hard
         with suppress(ValueError, OSError):
             resource.setrlimit(_LIMITS[name], (soft, hard))
 
 
-def _is_more(name: str, own: Resources, value: Any) -> bool:
+def _needs_privileges(name: str, own: Resources, value: Any) -> bool:
     have = own[name]
     if name in _LIMITS:
         return bool(have[1] != resource.RLIM_INFINITY and (value[1] == resource.RLIM_INFINITY or value[1] > have[1]))

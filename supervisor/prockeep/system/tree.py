@@ -25,7 +25,7 @@ class Tree:
         self._keeper = keeper
         self._marker = marker
         self._main = tuple(main or ())  # PID and start time
-        self._is_held = bool(keeper) and backend.ADOPTS_ORPHANS
+        self._has_subreaper = bool(keeper) and backend.ADOPTS_ORPHANS
         # Until when each session counts as the job's. An id is not used again while its session has members.
         self._sessions = {main[0]: math.inf} if main and (keeper or is_recent) else {}
         self._known: tuple[int | None, list[int]] = (None, [])
@@ -42,7 +42,7 @@ class Tree:
 
     def fresh_members(self) -> list[ProcessInfo]:
         """Without the short cut of `members`, which a process can slip past while it is being re-parented."""
-        return self.among(snapshot(self._young(backend.pids())))
+        return self.among(snapshot(self._not_older_than_job(backend.pids())))
 
     def listening_ports(self) -> list[int]:
         return backend.listening_ports(member.pid for member in self.members())
@@ -59,12 +59,12 @@ class Tree:
     def _members_past_outsiders(self) -> list[ProcessInfo]:
         """Reading every process is slow without /proc. So one that has twice been no member is not read again."""
         everyone = {(pid, _session_of(pid)) for pid in backend.pids()}
-        members = self.among(snapshot(self._young(pid for pid, _ in everyone - self._outsiders)))
+        members = self.among(snapshot(self._not_older_than_job(pid for pid, _ in everyone - self._outsiders)))
         outside = everyone - {(member.pid, member.session) for member in members}
         self._outsiders, self._seen_outside = outside & self._seen_outside, outside
         return members
 
-    def _young(self, pids: Iterable[int]) -> Iterable[int]:
+    def _not_older_than_job(self, pids: Iterable[int]) -> Iterable[int]:
         """Leave out those that began before the job, where that is quicker than reading them."""
         if backend.ADOPTS_ORPHANS or not self._main:
             return pids
@@ -75,7 +75,7 @@ class Tree:
         for each in processes:
             children[each.parent].append(each)
         pending = list(children[self._keeper]) if self._keeper else []
-        if not self._is_held:
+        if not self._has_subreaper:
             self._sessions = {session: until for session, until in self._sessions.items() if until > now}
             pending += [each for each in processes if self.is_main(each) or self._belongs(each)]
         found: dict[int, ProcessInfo] = {}
@@ -84,7 +84,7 @@ class Tree:
             if each.pid not in found and (self.is_main(each) or not each.is_ours):
                 found[each.pid] = each
                 pending += children[each.pid]
-        if not self._is_held:
+        if not self._has_subreaper:
             self._note_sessions(found, now + _SESSION_MEMORY_S)
         return sorted(found.values(), key=lambda member: (member.started, member.pid))
 

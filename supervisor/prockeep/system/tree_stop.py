@@ -28,39 +28,39 @@ class TreeStop:
         self._on_terminal = on_terminal
         self._last_call_at = time.monotonic() + grace * _LAST_CALL_SHARE
         self._children: dict[int, list[ProcessInfo]] = {}
-        self._told: set[_Identity] = set()
+        self._signalled: set[_Identity] = set()
         self._entrusted: dict[_Identity, int] = {}  # to a parent that may pass the signal on; with its switches then
         self._in_doubt: set[_Identity] = set()  # they may have it from their parent, so ours is their last call
         self._fed_at: dict[_Identity, float] = {}  # the later stages of a pipeline, and when each last had a writer
         self._writers: dict[str, set[int]] = {}
         self._paused: ProcessInfo | None = None
-        self._has_steps = False
+        self._goes_parents_first = False
 
     def begin(self, parents_first: bool) -> None:
         if not parents_first or self._number in (0, signal.SIGKILL):
             for member in self._tree.signal(self._number, signal.SIGCONT):
                 self._hang_up(member)
             return
-        members, self._has_steps = self._tree.signal(signal.SIGCONT), True
-        self._survey(members)
+        members, self._goes_parents_first = self._tree.signal(signal.SIGCONT), True
+        self._index(members)
         self._paused = next((each for each in members if self._must_outlast_children(each)), None)
         if self._paused:
             _send(self._paused, signal.SIGSTOP)
-        self._reach(members)
+        self._signal_those_due(members)
 
     def advance(self) -> None:
         """Signal the processes whose turn has come since the last look."""
-        if self._has_steps:
-            self._survey(members := self._tree.members())
-            self._reach(members)
+        if self._goes_parents_first:
+            self._index(members := self._tree.members())
+            self._signal_those_due(members)
 
-    def _survey(self, members: list[ProcessInfo]) -> None:
+    def _index(self, members: list[ProcessInfo]) -> None:
         self._children, self._writers = defaultdict(list), defaultdict(set)
         for member in members:
             self._children[member.parent].append(member)
             self._writers[backend.open_file(member.pid, 1)].add(member.pid)
 
-    def _reach(self, members: list[ProcessInfo]) -> None:
+    def _signal_those_due(self, members: list[ProcessInfo]) -> None:
         others = [each for each in members if not self._paused or _identity(each) != _identity(self._paused)]
         if not others:
             others, self._paused = members, None
@@ -68,15 +68,15 @@ class TreeStop:
         for member in others:
             identity = _identity(member)
             is_on_top = member.parent not in pids or identity in self._fed_at
-            if identity in self._told or not (is_on_top or identity in self._in_doubt):
+            if identity in self._signalled or not (is_on_top or identity in self._in_doubt):
                 continue
             if is_late or (is_on_top and not self._may_have_it(member)):
-                self._tell(member)
+                self._signal_once(member)
 
-    def _tell(self, process: ProcessInfo) -> None:
-        if _identity(process) in self._told or self._is_still_fed(process):
+    def _signal_once(self, process: ProcessInfo) -> None:
+        if _identity(process) in self._signalled or self._is_still_fed(process):
             return
-        self._told.add(_identity(process))
+        self._signalled.add(_identity(process))
         unprotected = list(self._unprotected_children(process))
         for each in self._descendants(process) if self._handles(process) else ():
             for child in self._children[each.pid] if self._handles(each) else ():
@@ -85,7 +85,7 @@ class TreeStop:
         self._hang_up(process)
         _send(process, signal.SIGCONT)
         for child in unprotected:
-            self._tell(child)
+            self._signal_once(child)
 
     def _unprotected_children(self, parent: ProcessInfo) -> Iterator[ProcessInfo]:
         """Yield the children that their parent will not stop. A shell's trap waits for its foreground command."""

@@ -13,7 +13,7 @@ from prockeep.daemon.runtime.threads import INGEST_THREADS
 from prockeep.store.search import gathering, indexer, indexing
 
 _QUIET_S = 0.3
-_MOST_PUT_OFF = 15  # times _QUIET_S
+_MOST_POSTPONEMENTS = 15  # times _QUIET_S
 _WORTH_A_WORKER_BYTES = 8 << 20  # of live jobs' output; less is scanned in about ten milliseconds
 
 
@@ -47,7 +47,7 @@ class IndexingTask:
             await self._bell.wait()
 
     async def _await_quiet(self) -> None:
-        for _ in range(_MOST_PUT_OFF):
+        for _ in range(_MOST_POSTPONEMENTS):
             await asyncio.sleep(_QUIET_S)
             if not await self._bell.wait(0):
                 return

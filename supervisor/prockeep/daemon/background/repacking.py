@@ -26,9 +26,9 @@ class RepackingTask:
         self._feed = feed
         self._bell = Bell()
         self._quiet_at = time.monotonic() + _QUIET_S
-        feed.subscribe(JobFinished, lambda _: self._put_off())
-        feed.subscribe(IndexChanged, lambda _: self._put_off())
-        feed.subscribe(OutputStored, lambda event: self._put_off() if event.is_flood else None)
+        feed.subscribe(JobFinished, lambda _: self._postpone())
+        feed.subscribe(IndexChanged, lambda _: self._postpone())
+        feed.subscribe(OutputStored, lambda event: self._postpone() if event.is_flood else None)
 
     async def run(self) -> None:
         while True:
@@ -41,7 +41,7 @@ class RepackingTask:
                 self.is_busy = False
             await self._bell.wait()
 
-    def _put_off(self) -> None:
+    def _postpone(self) -> None:
         self._quiet_at = time.monotonic() + _QUIET_S
         self._bell.ring()
 

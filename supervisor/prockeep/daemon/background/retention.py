@@ -42,7 +42,7 @@ class RetentionTask:
         self._feed = feed
         self._tasks = tasks
         self._sweeping = asyncio.Lock()
-        self._grown = 0
+        self._bytes_since_sweep = 0
         self._has_freed = False
         self._dry_run_holds_until = 0.0
         self._due_at = math.inf
@@ -52,8 +52,8 @@ class RetentionTask:
         feed.subscribe(JobRemoved, self._on_removed)
         feed.subscribe(JobFinished, lambda _: self._plan(settings.current.retention.max_age))
         feed.subscribe(SettingsChanged, lambda _: self._plan(_SOON_S))
-        feed.subscribe(IndexChanged, lambda event: self._on_upkeep(event.has_freed))
-        feed.subscribe(ChunksRepacked, lambda _: self._on_upkeep(has_freed=True))
+        feed.subscribe(IndexChanged, lambda event: self._on_maintenance(event.has_freed))
+        feed.subscribe(ChunksRepacked, lambda _: self._on_maintenance(has_freed=True))
 
     @property
     def is_busy(self) -> bool:
@@ -65,7 +65,7 @@ class RetentionTask:
             while (left := self._due_at - time.monotonic()) > 0:
                 await self._bell.wait(left)
             self._due_at = math.inf
-            await self._sweep_unasked()
+            await self._sweep_automatically()
             try:
                 if self._has_freed:
                     await self._shrink(lambda *_: None)
@@ -77,24 +77,24 @@ class RetentionTask:
     async def prune(self, call: Call, request: requests.Prune) -> Pruned:
         """Answer `prune`, which applies the limits now."""
         swept = await self._tasks.shielded(
-            self._rehearse() if request.dry_run else self._sweep_and_shrink(call.progress)
+            self._dry_run() if request.dry_run else self._sweep_and_shrink(call.progress)
         )
         trimmed = sorted(swept.trimmed.difference(swept.removed))
         return Pruned(request.dry_run, list(map(job_id, swept.removed)), list(map(job_id, trimmed)), swept.freed_bytes)
 
     def _on_growth(self, event: OutputStored | SamplesStored) -> Coroutine[Any, Any, None] | None:
         """Sweep when enough is new. A flooding job waits for that sweep, and so for the room that it needs."""
-        self._grown += event.stored_bytes
-        if self._grown < self._settings.current.retention.job_cap // _SLACK:
+        self._bytes_since_sweep += event.stored_bytes
+        if self._bytes_since_sweep < self._settings.current.retention.job_cap // _SLACK:
             return None
         self._plan(_SOON_S, postpone=True)
-        return self._sweep_unasked()
+        return self._sweep_automatically()
 
     def _on_removed(self, event: JobRemoved) -> None:
         self._has_freed = True
         self._plan(_SOON_S)
 
-    def _on_upkeep(self, has_freed: bool) -> None:
+    def _on_maintenance(self, has_freed: bool) -> None:
         self._has_freed |= has_freed
         self._plan(self._dry_run_holds_until - time.monotonic())
 
@@ -105,7 +105,7 @@ class RetentionTask:
             self._due_at = due_at
             self._bell.ring()
 
-    async def _sweep_unasked(self) -> None:
+    async def _sweep_automatically(self) -> None:
         try:
             if not self._settings.problem:  # nothing is deleted by limits that the user may not mean
                 await self._sweep(lambda *_: None)
@@ -119,7 +119,7 @@ class RetentionTask:
 
     async def _sweep(self, progress: Progress) -> SweepResult:
         async with self._sweeping:
-            self._grown, swept, limits = 0, SweepResult(), self._limits()
+            self._bytes_since_sweep, swept, limits = 0, SweepResult(), self._limits()
             steps: list[Iterator[None]] = []
 
             def step(db: Database) -> bool:
@@ -140,18 +140,18 @@ class RetentionTask:
         while await self._store.writer.outside_transaction(retention.shrink):
             progress("returning space", 0, 0)
 
-    async def _rehearse(self) -> SweepResult:
+    async def _dry_run(self) -> SweepResult:
         """Sweep and roll back. The next real sweep is put off, so that the user can still change the limits."""
         self._dry_run_holds_until = time.monotonic() + _AFTER_DRY_RUN_S
         self._plan(_AFTER_DRY_RUN_S, postpone=True)
         swept, limits = SweepResult(), self._limits()
 
-        def rehearse(db: Database) -> None:
+        def sweep_and_roll_back(db: Database) -> None:
             for _ in retention.sweep(db, limits, swept):
                 pass
             db.rollback()
 
-        await self._store.writer.commit(rehearse)
+        await self._store.writer.commit(sweep_and_roll_back)
         return swept
 
     def _limits(self) -> Limits:

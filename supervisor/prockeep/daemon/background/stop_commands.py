@@ -21,11 +21,13 @@ class StopCommands:
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed) -> None:
         self._jobs = jobs
         self._store = store
-        feed.subscribe(StopRequested, self._look)
-        feed.subscribe(Queued, self._look)  # a restart of a job that has daemonised
-        feed.subscribe(AttemptAttached, self._look)  # the stop came before the spawn, or under an earlier supervisor
+        feed.subscribe(StopRequested, self._run_if_due)
+        feed.subscribe(Queued, self._run_if_due)  # a restart of a job that has daemonised
+        feed.subscribe(
+            AttemptAttached, self._run_if_due
+        )  # the stop came before the spawn, or under an earlier supervisor
 
-    def _look(self, event: JobEvent) -> Coroutine[Any, Any, None] | None:
+    def _run_if_due(self, event: JobEvent) -> Coroutine[Any, Any, None] | None:
         runner = self._jobs.runners.get(event.job)
         is_due = runner and runner.attempt and runner.record.stop and runner.record.stop.by_command
         return self._run(runner, runner.record) if runner and is_due else None

@@ -136,7 +136,7 @@ class Capture:
                 if self.backlog:
                     await self._store()
             except ProckeepError as error:
-                if error.code == "storage_full" and self._keeper.has_ended and await self._shed():
+                if error.code == "storage_full" and self._keeper.has_ended and await self._drop_for_room():
                     return True
                 if self._next_store_at < time.monotonic() - _RETRY_S:
                     log.warning("cannot store the output of j%d: %s", self._ingest.job, error.message)
@@ -214,7 +214,7 @@ class Capture:
         while len(ahead) < _MOST_AHEAD and waiting - len(ahead) * BATCH_BYTES > _FLOOD_BYTES:
             ahead.append(self._tasks.spawn(prepare_after(ahead[-1] if ahead else None)))
 
-    async def _shed(self) -> bool:
+    async def _drop_for_room(self) -> bool:
         """Drop some of an ended attempt's output. It cannot wait for room, since its outcome comes only after it."""
         end, floor = self._extent()
         if not self._ingest.waiting_bytes(end, floor):

@@ -31,7 +31,7 @@ class JobFiles:
         self.owns_home = owns_home
         self.last_id = last_job_id(home)
         self.kept = {int(found[1]) for found in map(_KEPT.fullmatch, os.listdir(home.live)) if found}
-        self._whole_at = 0
+        self._complete_at = 0
 
     def next_id(self) -> int:
         """Take a new job id. The counter lies outside the database, so that not even a lost one brings an id back."""
@@ -61,9 +61,9 @@ class JobFiles:
         changed_at = -1
         with suppress(OSError):
             changed_at = os.stat(self._home.live).st_ctime_ns
-        if changed_at != self._whole_at and not all(map(self.exists, jobs)):
+        if changed_at != self._complete_at and not all(map(self.exists, jobs)):
             return True
-        self._whole_at = changed_at
+        self._complete_at = changed_at
         return False
 
     def folder(self, job: int, attempt: int) -> str:

@@ -28,22 +28,22 @@ def _if_running(process: ProcessId | None) -> ProcessId | None:
 def origin_of(caller: Caller, tied_to: str | None = None, foreground: bool = False) -> Origin:
     """Describe a new job's origin. An agent that we cannot see, as in another PID namespace, counts as none."""
     agent = _if_running(caller.agent)
-    return Origin([caller.reader] if caller.reader else [], foreground, agent, _tie(tied_to, agent, caller))
+    return Origin([caller.reader] if caller.reader else [], foreground, agent, _tied_process(tied_to, agent, caller))
 
 
-def _tie(tied_to: str | None, agent: ProcessId | None, caller: Caller) -> ProcessId | None:
+def _tied_process(tied_to: str | None, agent: ProcessId | None, caller: Caller) -> ProcessId | None:
     if tied_to is None:
         return None
     if tied_to == "client":
         if agent is None:
             raise bad_argument("tied_to is client, but no agent is known to make this call", "give a PID instead")
         return agent
-    if found := backend.process(_as_we_count(int(tied_to), caller)):
+    if found := backend.process(_pid_in_our_namespace(int(tied_to), caller)):
         return ProcessId(found.pid, found.started)
     raise ProckeepError("not_found", f"there is no process {tied_to} to tie the job to", "give the PID of a live one")
 
 
-def _as_we_count(pid: int, caller: Caller) -> int:
+def _pid_in_our_namespace(pid: int, caller: Caller) -> int:
     context = caller.inherited and caller.inherited.context
     namespace = context.isolation.get(PIDS) if context else None
     return backend.outer_pid(pid, namespace) if namespace and namespace != backend.pid_namespace() else pid

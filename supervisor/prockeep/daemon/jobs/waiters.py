@@ -20,17 +20,17 @@ class Waiters:
         self._bells: dict[int | None, set[Bell]] = {}
         self._feed = feed
         self._followers = Counter[int | None]()
-        self._life = os.urandom(4).hex()  # another supervisor's tokens mean nothing here
+        self._supervisor_id = os.urandom(4).hex()  # another supervisor's tokens mean nothing here
         self._count = 0
         self._forgotten = 0
-        self._last: dict[int, int] = {}
+        self._last_change: dict[int, int] = {}
 
     def wake(self, job: int) -> None:
         self._count += 1
-        self._last.pop(job, None)
-        self._last[job] = self._count
-        if len(self._last) > _REMEMBERED_JOBS:
-            self._forgotten = self._last.pop(next(iter(self._last)))
+        self._last_change.pop(job, None)
+        self._last_change[job] = self._count
+        if len(self._last_change) > _REMEMBERED_JOBS:
+            self._forgotten = self._last_change.pop(next(iter(self._last_change)))
         for bell in (*self._bells.get(job, ()), *self._bells.get(None, ())):
             bell.ring()
 
@@ -75,15 +75,15 @@ class Waiters:
 
     @property
     def token(self) -> str:
-        return f"{self._life}.{self._count}"
+        return f"{self._supervisor_id}.{self._count}"
 
     def since(self, token: str | None) -> list[int] | None:
         """List the jobs that changed after a token was given. None if that is not known."""
         life, _, count = (token or "").partition(".")
-        if life != self._life or not count.isdecimal() or len(count) > 18 or int(count) < self._forgotten:
+        if life != self._supervisor_id or not count.isdecimal() or len(count) > 18 or int(count) < self._forgotten:
             return None
         jobs = []
-        for job, last in reversed(self._last.items()):
+        for job, last in reversed(self._last_change.items()):
             if last <= int(count):
                 break
             jobs.append(job)

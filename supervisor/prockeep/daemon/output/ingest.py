@@ -22,7 +22,7 @@ BATCH_BYTES = 4 << 20
 _BATCH_RECORDS = 5000
 _EMULATING_S = 0.05  # some sequences take the emulator a thousand times as long as text
 _STREAMS = {RecordKind.STDOUT.value: Stream.STDOUT, RecordKind.STDERR.value: Stream.STDERR}
-_second_core = ThreadPoolExecutor(1, "compress")
+_COMPRESSION_THREAD = ThreadPoolExecutor(1, "compress")
 
 
 @dataclass
@@ -151,7 +151,7 @@ def _pair(payload: bytes) -> list[Any] | None:
 def _finished(batch: IngestBatch, assembler: Assembler) -> IngestBatch:
     drafts = assembler.cutter.drafts()
     half = len(drafts) // 2
-    others = _second_core.submit(_pack_all, drafts[half:]) if half > 1 else None
+    others = _COMPRESSION_THREAD.submit(_pack_all, drafts[half:]) if half > 1 else None
     batch.chunks = _pack_all(drafts[:half]) + (others.result() if others else _pack_all(drafts[half:]))
     batch.tip, batch.gaps = assembler.tip, assembler.gaps
     return batch

@@ -98,8 +98,8 @@ class Deliveries:
     async def pending(self, inbox: Inbox, own: Delivery | None = None) -> list[News]:
         """List a reader's news, less what its calls under way are about to tell. The caller holds the inbox's turn."""
         under_way = self._under_way.get(inbox.reader.name, [])
-        lent = {job for each in under_way for job, move in each.moves.items() if move.told is not None}
-        if not (pending := await inbox.pending(skipped=lent)):
+        being_told = {job for each in under_way for job, move in each.moves.items() if move.told is not None}
+        if not (pending := await inbox.pending(skipped=being_told)):
             return []
         awaited = {job for each in under_way if each is not own for job in self._awaited_by(each)}
         return [news for news in pending if news.record.live or news.record.id not in awaited]

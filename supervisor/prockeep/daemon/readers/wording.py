@@ -56,12 +56,12 @@ def _notice(news: News, active: list[Record], workspace: str | None) -> Notice:
     record, at = news.record, news.causes[-1].time if news.causes else time.time()
     command = None if record.spec.name else f"$ {shortened(command_text(record.spec.shown_command), _LONGEST_COMMAND)}"
     place = None if record.spec.workspace == workspace else f"in {record.spec.workspace}"
-    parts = [_story(news, format_age(at)), _consequence(news, active), place, command]
+    parts = [_description(news, format_age(at)), _consequence(news, active), place, command]
     text = one_line(f"{_label(record)}: {'; '.join(filter(None, parts))}")
     return Notice(news.kind.value, job_id(record.id), format_time(at), text)
 
 
-def _story(news: News, age: str) -> str:
+def _description(news: News, age: str) -> str:
     record, running = news.record, "ready" if news.record.ready else "running"
     if not news.causes:
         return f"recovered, and is {running}"

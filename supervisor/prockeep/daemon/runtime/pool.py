@@ -57,7 +57,7 @@ class _Worker:
         return result, error
 
 
-_of_all_pools: set[_Worker] = set()
+_workers_of_all_pools: set[_Worker] = set()
 
 
 class WorkerPool:
@@ -103,7 +103,7 @@ class WorkerPool:
                 return each
         self._before_start()
         self._workers.add(started := _Worker(in_background))
-        _of_all_pools.add(started)
+        _workers_of_all_pools.add(started)
         return started
 
     def _retire(self, retired: _Worker) -> None:
@@ -114,10 +114,10 @@ class WorkerPool:
     def _reap(self, dead: _Worker) -> None:
         asyncio.get_running_loop().remove_reader(dead.process.sentinel)
         self._workers.remove(dead)
-        _of_all_pools.remove(dead)
+        _workers_of_all_pools.remove(dead)
         dead.process.join()
         dead.process.close()
-        if not _of_all_pools:
+        if not _workers_of_all_pools:
             # "spawn" starts a helper process that would stay for good, and no public call ends it.
             # tests/daemon/runtime/test_pool.py fails if this private one changes.
             resource_tracker._resource_tracker._stop()  # type: ignore[attr-defined]

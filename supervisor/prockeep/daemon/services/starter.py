@@ -87,6 +87,6 @@ class ServiceStarter:
 def _is_current(holder: Record, plan: ServicePlan) -> bool:
     """Tell whether a job is the planned service, and up. One that has daemonised must be ready, or may yet be."""
     check = holder.readiness
-    is_hopeful = not check or holder.ready or time.time() - (holder.ended_at or 0) < check.timeout
-    is_up = holder.wanted is not Wanted.STOP and (holder.live or (holder.has_daemonised and is_hopeful))
+    may_be_ready = not check or holder.ready or time.time() - (holder.ended_at or 0) < check.timeout
+    is_up = holder.wanted is not Wanted.STOP and (holder.live or (holder.has_daemonised and may_be_ready))
     return is_up and holder.spec.service is not None and holder.spec.service.fingerprint == plan.fingerprint

@@ -62,9 +62,9 @@ class PatternCondition:
         self.has_more, log = False, Log.of(db, self._cursor.job)
         if not self._watch:
             self._watch = Watch(self._pattern, self._cursor, echo_for_matching(self._inputs, log, self._cursor))
-        return self._watch.finds_in(self._for_a_while(log.pieces(self._watch.offset)))
+        return self._watch.finds_in(self._one_time_slice(log.pieces(self._watch.offset)))
 
-    def _for_a_while(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def _one_time_slice(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         stop_at = time.monotonic() + _SCAN_S
         for piece in pieces:
             yield piece

@@ -9,7 +9,7 @@ from prockeep.text.reading import Reader, lines_of
 
 def echo_for_matching(inputs: TypedInputs | None, log: Log, cursor: Cursor) -> Echo:
     """No typed line may match, whoever typed it and when."""
-    return _brought_to(cursor, TypedEcho(inputs.reaching(cursor), cursor, True), log) if inputs else Echo()
+    return _advanced_to(cursor, TypedEcho(inputs.reaching(cursor), cursor, True), log) if inputs else Echo()
 
 
 def echo_for_reply(inputs: TypedInputs | None, log: Log, cursor: Cursor, own: Typed | None) -> Echo:
@@ -27,10 +27,10 @@ def echo_for_reply(inputs: TypedInputs | None, log: Log, cursor: Cursor, own: Ty
             return typed
         return own if own and own.number > number else None
 
-    return _brought_to(cursor, TypedEcho(after, cursor, False), log)
+    return _advanced_to(cursor, TypedEcho(after, cursor, False), log)
 
 
-def _brought_to(cursor: Cursor, echo: TypedEcho, log: Log) -> Echo:
+def _advanced_to(cursor: Cursor, echo: TypedEcho, log: Log) -> Echo:
     """Follow the output before the cursor, to know which echo is still to come."""
     reader, offset = Reader(Cursor(log.job)), echo.next_offset(0)
     while offset is not None and offset < cursor.offset:

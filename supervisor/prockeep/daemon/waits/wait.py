@@ -93,7 +93,7 @@ class JobWait:
                 if met or is_last_look:
                     return met or "deadline"
                 pause = min(self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else float("inf"))
-                pause = min(pause, LOOK_EVERY_S) if self._minds_editors(attempt) else pause
+                pause = min(pause, LOOK_EVERY_S) if self._watches_for_editors(attempt) else pause
                 pause = min(pause, idleness.LOOK_EVERY_S) if self.idle else pause
                 pause = min(pause, pattern.look_again_in) if pattern else pause
                 has_changed = await bell.wait(pause)
@@ -131,7 +131,7 @@ class JobWait:
             return "port"
         if self.input is not InputRule.IGNORED and await self._input.is_met(attempt):
             return "input"
-        if self._minds_editors(attempt) and await self.editor.has_found(attempt):
+        if self._watches_for_editors(attempt) and await self.editor.has_found(attempt):
             return "input"
         if self._until_quiet(attempt) <= 0:
             await attempt.output.catch_up()
@@ -141,7 +141,7 @@ class JobWait:
     def _awaits_daemon(self, record: Record) -> bool:
         return bool(self.request.until_ready and record.readiness and record.is_up and not record.live)
 
-    def _minds_editors(self, attempt: LiveAttempt | None) -> bool:
+    def _watches_for_editors(self, attempt: LiveAttempt | None) -> bool:
         """An agent cannot use an editor on pipes, so in the brief form one ends the wait."""
         return self.request.brief and attempt is not None and not attempt.output.terminal
 

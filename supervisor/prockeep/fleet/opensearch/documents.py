@@ -35,13 +35,13 @@ def rank_of(job: ShippedJob) -> int:
     return int(job.record.created_at * 1000) << _RANK_BITS | int(job.uid, 16) % (1 << _RANK_BITS)
 
 
-def _about(job: ShippedJob, moment: float) -> dict[str, Any]:
+def _common_fields(job: ShippedJob, moment: float) -> dict[str, Any]:
     names = {"host": job.host, "uid": job.uid, "reference": job.reference, "name": job.record.spec.name}
     return {"@timestamp": format_time(moment), **names, "rank": rank_of(job)}
 
 
 def of_event(parcel: EventParcel, indexes: Indexes) -> Document:
-    source = _about(parcel.job, parcel.time) | {
+    source = _common_fields(parcel.job, parcel.time) | {
         "sequence": int(parcel.time * 1000) * 1000 + parcel.id % 1000,  # its id among the events of all hosts
         "id": parcel.id,
         "kind": parcel.kind,
@@ -57,7 +57,7 @@ def event_from(source: dict[str, Any], number: int, reference: str) -> Event:
 def of_job(parcel: JobParcel, indexes: Indexes) -> Iterator[Document]:
     job, record = parcel.job, parcel.job.record
     yield from (_of_section(job, section, indexes) for section in parcel.sections)
-    source = _about(job, time.time()) | {
+    source = _common_fields(job, time.time()) | {
         "owner": storable(record.spec.owner),
         "workspace": storable(record.spec.workspace),
         "command": storable(command_text(record.spec.command)),
@@ -84,7 +84,7 @@ def _of_section(job: ShippedJob, section: Draft, indexes: Indexes) -> Document:
     chunk, spans, body = pack(section)
     text = b"".join(block.text for block in blocks(section.pieces)).decode()
     is_folded_otherwise = not text.isascii() and (text.casefold() != text.lower() or "İ" in text or "ı" in text)
-    source = _about(job, chunk.first_time) | chunk._asdict()
+    source = _common_fields(job, chunk.first_time) | chunk._asdict()
     source |= {
         "end": chunk.end,
         "next_line": chunk.first_line + chunk.lines,

@@ -9,7 +9,7 @@ from prockeep.fleet.opensearch import documents
 from prockeep.fleet.opensearch.cluster import Cluster, within
 from prockeep.fleet.opensearch.documents import Document
 from prockeep.fleet.opensearch.indexes import TEMPLATE_VERSION
-from prockeep.fleet.parcels import EventParcel, JobParcel, Room
+from prockeep.fleet.parcels import EventParcel, JobParcel, RequestRoom
 from prockeep.model.errors import ProckeepError
 
 _STORED = (200, 201, 409)  # with the last, a newer version is there already
@@ -17,7 +17,7 @@ _MALFORMED = ("mapper_parsing_exception", "illegal_argument_exception")
 
 
 class OpenSearchSender:
-    room = Room(bytes=2 << 20, lines=50_000)
+    room = RequestRoom(bytes=2 << 20, lines=50_000)
 
     def __init__(self, access: Access) -> None:
         self._cluster = Cluster(access)

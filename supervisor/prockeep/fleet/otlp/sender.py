@@ -15,7 +15,7 @@ from prockeep.fleet.access import Access
 from prockeep.fleet.failures import REFUSED, UNAVAILABLE, Rejection, Throttled, unreachable
 from prockeep.fleet.otlp.records import Encoder, Entry
 from prockeep.fleet.otlp.variables import OtlpVariables
-from prockeep.fleet.parcels import EventParcel, JobParcel, Room
+from prockeep.fleet.parcels import EventParcel, JobParcel, RequestRoom
 from prockeep.model.errors import ProckeepError
 
 _RETRYABLE = (429, 502, 503, 504)
@@ -26,7 +26,7 @@ _LONGEST_ANSWER = 64 << 10
 
 
 class OtlpSender:
-    room = Room(bytes=512 << 10, lines=5000)
+    room = RequestRoom(bytes=512 << 10, lines=5000)
 
     def __init__(self, access: Access) -> None:
         variables = OtlpVariables(access)

@@ -72,7 +72,7 @@ _SAVE = Statement(
     update(shipments).where(_OF_SINK, _OF_JOB).values(due_event=None, **all_given(["sent", "version", "is_open"]))
 )
 _UNDER_WAY = Statement(select(shipments.c.job).where(_OF_JOB, shipments.c.is_open + 0 == 1))
-_MARK_REMOVED = Statement(update(shipments).where(_OF_JOB).values(removed=given("last_word")))
+_MARK_REMOVED = Statement(update(shipments).where(_OF_JOB).values(removed=given("last_record")))
 _FORGET_REMOVED = Statement(delete(shipments).where(_OF_JOB, _IS_REMOVED, shipments.c.is_open == 0))
 _DUE_REMOVED = Statement(select(shipments).where(_OF_SINK, _IS_OPEN, _IS_REMOVED).limit(given("count")))
 _ANY_SENT = Statement(select(shipments.c.job).where(shipments.c.job.in_(given_list("jobs"))))
@@ -170,8 +170,8 @@ def is_under_way(db: Database, job: int) -> bool:
     return _UNDER_WAY.row(db, of=job) is not None
 
 
-def note_removed(db: Database, job: int, last_word: ShippedJob | None) -> None:
-    _MARK_REMOVED.run(db, of=job, last_word=json.dumps(to_json(last_word)))
+def note_removed(db: Database, job: int, last_record: ShippedJob | None) -> None:
+    _MARK_REMOVED.run(db, of=job, last_record=json.dumps(to_json(last_record)))
     _FORGET_REMOVED.run(db, of=job)
 
 

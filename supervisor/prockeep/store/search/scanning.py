@@ -38,12 +38,12 @@ class Scanner:
         signature_filter = SignatureFilter(self._pattern.required)
         candidates = Candidates(self._db, signature_filter, scope, self._wanted, self._checkpoint)
         matcher = LineMatcher(self._pattern, self._wanted, self._checkpoint)
-        for job, stretches in groupby(self._promising(iter(candidates)), key=lambda each: each.job):
+        for job, stretches in groupby(self._prefiltered(iter(candidates)), key=lambda each: each.job):
             if log := Log.if_present(self._db, job):
                 after_line = scope.after_line if job == scope.first_job else 0
                 yield from ((log, hit) for hit in matcher.hits(log, stretches, after_line))
 
-    def _promising(self, candidates: Iterator[Stretch]) -> Iterator[Stretch]:
+    def _prefiltered(self, candidates: Iterator[Stretch]) -> Iterator[Stretch]:
         """Yield the candidates in which the pattern may occur. Where there is much to try, two threads share it."""
         share = 1
         while stretches := list(islice(candidates, 2 * share)):
@@ -51,12 +51,12 @@ class Scanner:
             bodies_by_id: dict[int | None, bytes] = dict(map(tuple, _BODIES.rows(self._db, ids=ids)))
             work = [(each, bodies_by_id.get(each.chunk)) for each in stretches]
             is_shared = sum((each.end or 0) - each.start for each, body in work[share:] if body) > _WORTH_A_THREAD_BYTES
-            other_half = self._threads.submit(self._try, work[share:]) if is_shared else None
-            yield from self._try(work[:share])
-            yield from other_half.result() if other_half else self._try(work[share:])
+            other_half = self._threads.submit(self._with_possible_match, work[share:]) if is_shared else None
+            yield from self._with_possible_match(work[:share])
+            yield from other_half.result() if other_half else self._with_possible_match(work[share:])
             share = min(2 * share, _SHARE)
 
-    def _try(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:
+    def _with_possible_match(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:
         """One with no body is kept: it is not plain, or was merged meanwhile."""
         found = []
         for stretch, body in work:

@@ -40,15 +40,17 @@ def cut(text: str, limit: int) -> str:
 def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: bool = True) -> Digest:
     """Digest the ranked lines of a survey. With `fills_gaps`, no marker is longer than what it stands for."""
     page = _Page(lines, found, min(max(budget.size // 8, _SHORTEST_CUT), _LONGEST_CUT), fills_gaps)
-    worthy = [index for index, line in enumerate(lines) if line.score >= WORTH_SHOWING and line.body.strip()]
-    worthy.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].score)
+    worth_showing = [index for index, line in enumerate(lines) if line.score >= WORTH_SHOWING and line.body.strip()]
+    worth_showing.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].score)
 
     def size_of(indexes: list[int]) -> int:
         return budget.cost(page.render(indexes).text)
 
-    count = bisect_right(range(1, len(worthy) + 1), budget.size, key=lambda count: size_of(worthy[:count]))
-    chosen = worthy[:count]
-    for index in worthy[count + 1 : count + _SQUEEZED_IN]:
+    count = bisect_right(
+        range(1, len(worth_showing) + 1), budget.size, key=lambda count: size_of(worth_showing[:count])
+    )
+    chosen = worth_showing[:count]
+    for index in worth_showing[count + 1 : count + _SQUEEZED_IN]:
         if size_of([*chosen, index]) <= budget.size:
             chosen.append(index)
     digest = page.render(chosen)

@@ -24,12 +24,15 @@ class HookLoopGuard:
 
     def __init__(self) -> None:
         self.last_run = 0
-        self._was_echo = False
+        self._was_self_caused = False
 
     def is_loop(self, run: Record | None, due: list[Occasion]) -> bool:
         """Tell whether, twice in a row, nothing has happened except during the hook's last run."""
         began = run.created_at if run else math.inf
         until = min(began + _LONGEST_CAUSE_S, (run and run.ended_at) or math.inf) + _AFTERMATH_S
-        is_echo = all(began <= each.time <= until for each in due)
-        is_loop, self._was_echo = is_echo and self._was_echo, is_echo and not self._was_echo
+        is_self_caused = all(began <= each.time <= until for each in due)
+        is_loop, self._was_self_caused = (
+            is_self_caused and self._was_self_caused,
+            is_self_caused and not self._was_self_caused,
+        )
         return is_loop

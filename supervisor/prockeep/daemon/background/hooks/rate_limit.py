@@ -12,7 +12,7 @@ class RateLimit:
 
     def __init__(self) -> None:
         self._full_at = 0.0
-        self._askers = 0
+        self._last_ticket = 0
 
     @property
     def wait_s(self) -> float:
@@ -20,9 +20,9 @@ class RateLimit:
 
     async def take(self) -> bool:
         """Wait for leave to run. It is refused if a later caller has asked meanwhile, so that no backlog grows."""
-        ticket = self._askers = self._askers + 1
+        ticket = self._last_ticket = self._last_ticket + 1
         if wait_s := self.wait_s:
             await asyncio.sleep(wait_s)
-        if ticket == self._askers:
+        if ticket == self._last_ticket:
             self._full_at = max(self._full_at, time.monotonic()) + _REFILL_S
-        return ticket == self._askers
+        return ticket == self._last_ticket

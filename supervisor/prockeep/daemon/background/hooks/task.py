@@ -72,7 +72,7 @@ class HooksTask:
                 while records.exists(self._store.db, job):
                     is_over = job not in self._jobs.runners
                     if due := await source.after(position):
-                        position = await self._deal_with(record, hook, source, position, due)
+                        position = await self._run_or_skip(record, hook, source, position, due)
                         await self._save(job, hook, position)
                     elif not await bell.wait(0 if is_over else float("inf")):
                         break
@@ -80,7 +80,7 @@ class HooksTask:
             self._following.remove((job, hook.key))
             self._feed.publish(EnvironmentReleased())
 
-    async def _deal_with(
+    async def _run_or_skip(
         self, record: Record, hook: Hook, source: OccasionSource, position: int, due: list[Occasion]
     ) -> int:
         """Run the hook for the first of its occasions, or for all that the rate limit holds up. Return the position."""
@@ -88,18 +88,18 @@ class HooksTask:
         request, limit = f"hook.{record.token}.{hook.key}.{first.position}", self._limits[key]
         if run := records.made_by(self._store.db, request):  # the last supervisor died before it could note that
             return int(fact_of(records.get(self._store.db, run), "position"))
-        is_held_up, guard, excuse = limit.wait_s > 0, self._guards[key], None
+        is_held_up, guard, skip_reason = limit.wait_s > 0, self._guards[key], None
         due = due if hook.pattern or is_held_up else due[:1]
         if follows_own_restart(key[1], journal.events_after(self._store.db, record.id, 0), due):
-            excuse = "it follows a restart that this hook asked for"
+            skip_reason = "it follows a restart that this hook asked for"
         elif not await limit.take():
-            excuse = "it is over its rate limit, and runs for a later job"
+            skip_reason = "it is over its rate limit, and runs for a later job"
         elif is_held_up:
             due = await source.after(position) or due
             if guard.is_loop(records.find(self._store.db, guard.last_run), due):
-                excuse = "its own last run seems to be the cause"
-        if excuse:
-            await self._jobs.note(Skipped(record.id, hook.key, excuse))
+                skip_reason = "its own last run seems to be the cause"
+        if skip_reason:
+            await self._jobs.note(Skipped(record.id, hook.key, skip_reason))
         else:
             guard.last_run = await self._start(record.id, hook, request, due) or 0
         return due[-1].position

@@ -75,7 +75,7 @@ class Shipping:
         shipper.waiting_flushes += 1
         try:
             shipper.hurry()
-            has_arrived = await self._await_arrival(shipper, mark, call, is_patient=request.max_wait is not None)
+            has_arrived = await self._await_arrival(shipper, mark, call, has_max_wait=request.max_wait is not None)
         finally:
             shipper.waiting_flushes -= 1
         if not has_arrived:
@@ -87,10 +87,10 @@ class Shipping:
             return ProckeepError("not_delivered", message, "check the address, and see the server's log")
         return None
 
-    async def _await_arrival(self, shipper: Shipper, mark: HighWater, call: Call, is_patient: bool) -> bool:
+    async def _await_arrival(self, shipper: Shipper, mark: HighWater, call: Call, has_max_wait: bool) -> bool:
         began, output = time.monotonic(), self._settings.current.fleet.output
         while not await self._store.read(partial(shipments.has_reached, sink=shipper.sink, output=output, mark=mark)):
-            is_stuck = not is_patient and time.monotonic() - max(began, shipper.progress_at) > _PATIENCE_S
+            is_stuck = not has_max_wait and time.monotonic() - max(began, shipper.progress_at) > _PATIENCE_S
             if is_stuck or shipper.is_refused or call.deadline.has_passed or not shipper.is_on:
                 return False
             call.progress("delivering", 0, 0)

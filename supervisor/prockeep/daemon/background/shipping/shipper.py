@@ -32,9 +32,9 @@ T = TypeVar("T")
 _GATHER_S = 1.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_WHILE_AWAITED_S = 1.0, 60.0, 2.0
 _REQUEST_LIMIT_S = 180.0
-_WORKER_STAYS_S = 90.0  # it takes a second to start
+_WORKER_IDLE_S = 90.0  # it takes a second to start
 _EXPIRE_EVERY_S = 3600.0
-_NEEDS_MENDING = (REFUSED, "bad_config", "missing_extra")
+_NEEDS_THE_USER = (REFUSED, "bad_config", "missing_extra")
 
 log = logging.getLogger("prockeep")
 
@@ -52,15 +52,15 @@ class Shipper:
         self.variables = with_variables_of(os.environ, {})
         self._store = store
         self._settings = settings
-        self._pool = WorkerPool(before_worker, size=1, idle_s=_WORKER_STAYS_S)
-        self._news, self._haste = Bell(), Bell()
+        self._pool = WorkerPool(before_worker, size=1, idle_s=_WORKER_IDLE_S)
+        self._work_bell, self._hurry_bell = Bell(), Bell()
         self._stepped = asyncio.Event()
         self._failures = 0
         self._expire_at = -math.inf
         self._has_begun = False
         self._is_hurried = False  # and no try has begun since
         for kind in (LifecycleEvent, OutputStored, JobFinished):
-            feed.subscribe(kind, lambda _: self._news.ring() if self.is_on else None)
+            feed.subscribe(kind, lambda _: self._work_bell.ring() if self.is_on else None)
         feed.subscribe(SettingsChanged, lambda _: self._on_settings())
 
     @property
@@ -70,12 +70,12 @@ class Shipper:
     @property
     def is_refused(self) -> bool:
         """Whether shipping cannot go on until someone mends a setting. A try from before `hurry` does not tell."""
-        return self.failure is not None and self.failure.code in _NEEDS_MENDING and not self._is_hurried
+        return self.failure is not None and self.failure.code in _NEEDS_THE_USER and not self._is_hurried
 
     def hurry(self) -> None:
         self._is_hurried = True
-        self._news.ring()
-        self._haste.ring()
+        self._work_bell.ring()
+        self._hurry_bell.ring()
 
     async def next_step(self, seconds: float) -> None:
         """Wait until a request has been answered or has failed."""
@@ -97,8 +97,8 @@ class Shipper:
                 self._note_failure(error)
                 await self._pause(error)
             else:
-                await self._news.wait()
-                await self._haste.wait(_GATHER_S)
+                await self._work_bell.wait()
+                await self._hurry_bell.wait(_GATHER_S)
 
     def _on_settings(self) -> None:
         self._expire_at = -math.inf
@@ -167,17 +167,17 @@ class Shipper:
         self._stepped.set()
         self._stepped = asyncio.Event()
 
-    async def _obey(self, seconds: float) -> None:
+    async def _wait_as_asked(self, seconds: float) -> None:
         """Stay away for as long as a server has asked, unless it is no longer the one to send to."""
         until, address = time.monotonic() + seconds, self._settings.current.fleet.otlp
         while self._settings.current.fleet.otlp == address and (left := until - time.monotonic()) > 0:
-            await self._haste.wait(left)
+            await self._hurry_bell.wait(left)
 
     async def _pause(self, error: ProckeepError) -> None:
         """OTLP forbids repeating a request that was refused, so that waits for a flush or for new settings."""
         if isinstance(error, Throttled) and error.pause_s:
-            return await self._obey(error.pause_s)
+            return await self._wait_as_asked(error.pause_s)
         longest = _PAUSE_WHILE_AWAITED_S if self.waiting_flushes else _LONGEST_PAUSE_S
         pause = min(_FIRST_PAUSE_S * 2 ** min(self._failures - 1, 10), longest) * random.uniform(0.5, 1)
-        await self._haste.wait(math.inf if self.sink == OTLP and error.code == REFUSED else pause)
+        await self._hurry_bell.wait(math.inf if self.sink == OTLP and error.code == REFUSED else pause)
         return None

@@ -58,12 +58,12 @@ class WatchedFiles:
         self._workspace = workspace
         self._home = os.path.realpath(home)
         by_base = _by_base(workspace, rule.globs)
-        self._bases = {base: (_within(base, rests), _depth(rests)) for base, rests in by_base.items()}
-        self._named = {base for base, rests in by_base.items() if "" in rests}  # these may be files
+        self._bases = {base: (_within(base, patterns), _depth(patterns)) for base, patterns in by_base.items()}
+        self._named = {base for base, patterns in by_base.items() if "" in patterns}  # these may be files
         self._noise = _rule("/", _NOISE).lines
         lines = [each.removeprefix("./") for text in rule.ignored for each in globs.alternatives(text)]
         self._ignored = [_rule(workspace, lines)]
-        self._ignored += [_within(base, rests) for base, rests in _by_base(workspace, lines).items()]
+        self._ignored += [_within(base, patterns) for base, patterns in _by_base(workspace, lines).items()]
         self._before = self._folders = defaultdict[str, list[_Folder]](list)  # as the last two scans have met them
 
     def scan(self) -> FileScan:
@@ -138,14 +138,14 @@ def _by_base(workspace: str, texts: list[str]) -> dict[str, list[str]]:
     return dict(found)
 
 
-def _within(base: str, rests: list[str]) -> _Rule:
-    return _rule(base, ["*"] if "" in rests else rests)
+def _within(base: str, patterns: list[str]) -> _Rule:
+    return _rule(base, ["*"] if "" in patterns else patterns)
 
 
-def _depth(rests: list[str]) -> float:
+def _depth(patterns: list[str]) -> float:
     """Give how many folders deep some globs reach. One that ends in a bare * may match a folder, with all in it."""
-    is_bounded = all(re.search(r"[^*/]$", rest) and "**" not in rest for rest in rests)
-    return max(rest.count("/") - 1 for rest in rests) if is_bounded else float("inf")
+    is_bounded = all(re.search(r"[^*/]$", rest) and "**" not in rest for rest in patterns)
+    return max(rest.count("/") - 1 for rest in patterns) if is_bounded else float("inf")
 
 
 def _rule(folder: str, lines: list[str]) -> _Rule:

@@ -31,7 +31,7 @@ class _Suspect:
     restarts: int = 0
     held: FileChange | None = None  # the last change whose restart was put off
     held_count: int = 0
-    convictions: int = 0  # after the first, a change out of step still counts
+    confirmations: int = 0  # after the first, a change out of step still counts
 
     @property
     def still_at(self) -> float:
@@ -50,13 +50,13 @@ class LoopGuard:
         for name, group in groups.items():
             last = max(group, key=lambda each: each.time)
             suspect = self._suspects.setdefault(name, _Suspect(last.time - started_at))
-            convictions = suspect.convictions
+            confirmations = suspect.confirmations
             edits += group if self._is_edit(suspect, last, started_at) else []
-            own += [last.path] if suspect.convictions and not convictions else []
-            restless += [last.path] if suspect.held_count == _CHANGES_UNTIL_NAMED and not convictions else []
+            own += [last.path] if suspect.confirmations and not confirmations else []
+            restless += [last.path] if suspect.held_count == _CHANGES_UNTIL_NAMED and not confirmations else []
         edits += [each.held for each in self._waiting(started_at) if each.held and each.still_at <= now]
         if edits:  # a file that has sat out a restart starts its count again
-            kept = {name for name, each in self._suspects.items() if each.held or each.convictions}
+            kept = {name for name, each in self._suspects.items() if each.held or each.confirmations}
             self._suspects = {name: self._suspects[name] for name in kept | groups.keys()}
         return found
 
@@ -72,10 +72,10 @@ class LoopGuard:
         is_in_step = abs(point - suspect.point) <= max(_SAME_POINT_S, _SAME_POINT_SHARE * point)
         if suspect.held and suspect.held.time <= started_at:  # this is the attempt that tests it
             suspect.held, suspect.held_count = None, 0
-            suspect.convictions = suspect.convictions + 1 if is_in_step else 0
-        if suspect.convictions > 1 or (suspect.convictions and is_in_step):
+            suspect.confirmations = suspect.confirmations + 1 if is_in_step else 0
+        if suspect.confirmations > 1 or (suspect.confirmations and is_in_step):
             return False
-        if not (suspect.held or suspect.convictions):
+        if not (suspect.held or suspect.confirmations):
             suspect.restarts, suspect.point = suspect.restarts + 1 if is_in_step else 1, point
             if suspect.restarts <= _RESTARTS_IN_STEP:
                 return True

@@ -67,16 +67,16 @@ class WatchingTask:
 
     async def run(self) -> None:
         for record in self._jobs.with_environment():
-            self._review(record)
+            self._update_watcher(record)
 
     def _on_change(self, event: RecordChanged) -> None:
         if runner := self._jobs.runners.get(event.job):
-            self._review(runner.record)
+            self._update_watcher(runner.record)
             for job, each in list(self._watched.items()):
                 if job != event.job and each.spec.name == runner.record.spec.name:
-                    self._review(self._jobs.record(job))  # it may have lost its name
+                    self._update_watcher(self._jobs.record(job))  # it may have lost its name
 
-    def _review(self, record: Record) -> None:
+    def _update_watcher(self, record: Record) -> None:
         if not (rule := record.spec.service and record.spec.service.watch):
             return
         if not self._is_wanted(record):
@@ -131,9 +131,9 @@ class WatchingTask:
                 await self._jobs.note(Warned(job, warning))
         finally:
             watched.has_begun.set()
-        self._drop_if_homeless(job, watched.spec.workspace)
+        self._drop_if_workspace_is_gone(job, watched.spec.workspace)
 
-    def _drop_if_homeless(self, job: int, workspace: str) -> bool:
+    def _drop_if_workspace_is_gone(self, job: int, workspace: str) -> bool:
         """A deleted workspace is no edit, and nobody could run `down` in it."""
         if is_gone := not origins.has_folder(workspace):
             self._drop(job)
@@ -148,15 +148,15 @@ class WatchingTask:
             return
         workspace, started_at = record.spec.workspace, self._start_of(record)
         is_about_to_start = record.state is State.QUEUED or (record.live and record.wanted is Wanted.RESTART)
-        if self._drop_if_homeless(job, workspace) or is_about_to_start:
+        if self._drop_if_workspace_is_gone(job, workspace) or is_about_to_start:
             return
         news = [each for each in changes if each.time > started_at]
         edits, own, restless = watched.guard.sift(news, started_at, time.time())
         if own:
-            text = f"it seems to write {_named(own, workspace)} itself, so that restarts it no more"
+            text = f"it seems to write {_describe_paths(own, workspace)} itself, so that restarts it no more"
             await self._jobs.note(Warned(job, f"{text}; add it to watch_ignore or .gitignore"))
         if restless:
-            text = f"{_named(restless, workspace)} keeps changing, so the restart waits until it is still"
+            text = f"{_describe_paths(restless, workspace)} keeps changing, so the restart waits until it is still"
             await self._jobs.note(Warned(job, f"{text}; if the service writes it, use watch_ignore", record.attempt))
         if edits:
             await self._restart(record, [each.path for each in edits])
@@ -174,7 +174,7 @@ class WatchingTask:
         try:
             if {*map(os.path.normpath, record.spec.env_files)}.intersection(paths):
                 inherited = specs.with_env_files(record.spec, inherited)
-            order = StopOrder(f"a change to {_named(paths, record.spec.workspace)}")
+            order = StopOrder(f"a change to {_describe_paths(paths, record.spec.workspace)}")
             decide = partial(transitions.restart_requested, order=order, boot_id=BOOT_ID)
             await restart_job(self._jobs, record.id, inherited, decide)
         except ProckeepError as error:
@@ -188,6 +188,6 @@ class WatchingTask:
         return datetime.fromisoformat(last[0].started_at).timestamp() if last else record.created_at
 
 
-def _named(paths: list[str], workspace: str) -> str:
+def _describe_paths(paths: list[str], workspace: str) -> str:
     first, more = shortened(os.path.relpath(paths[0], workspace), _LONGEST_PATH), len(paths) - 1
     return first + (f" and {more:,} more file{'s' * (more > 1)}" if more else "")
