@@ -112,7 +112,9 @@ def main() -> None:
     command = sys.argv[1:]
     if command[:1] in (["-h"], ["--help"]):
         return print(__doc__)
-    command = command[command[:1] == ["--"] :] or _DEFAULT_COMMAND
+    if command[:1] == ["--"]:
+        del command[0]
+    command = command or _DEFAULT_COMMAND
     client = Client(caller="pty-server", reader=False)
     try:
         job = client.start(command, pty=True).job

@@ -132,6 +132,10 @@ class ServiceOptions(JobOptions):
             if name in given and not any(other in given for other in others):
                 raise BadOption(name, f"{name} has no effect by itself", f"add {' or '.join(others)}, or take it out")
         timed = [name for name in ("schedule", "every") if name in given]
-        rivals = timed[1:] + ["watch"] * bool(self.watch) + ["restart"] * (self.stored.restart == "always")
+        rivals: list[str] = [*timed[1:]]
+        if self.watch:
+            rivals.append("watch")
+        if self.stored.restart == "always":
+            rivals.append("restart")
         if timed and rivals:
             raise BadOption(rivals[0], f"it does not go together with {timed[0]}", "keep one of them")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -50,9 +51,9 @@ def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources) -
         return replace(record, boot_id=BOOT_ID)
     file = files.read(record.id)
     context = file.inherited.context if file else None
-    if not (
-        file and context and PIDS in keepers.out_of_reach(context) and keepers.is_serving(file.inherited.fork_server)
-    ):
+    if not (file and context and PIDS in keepers.out_of_reach(context)):
+        return record
+    if not keepers.is_serving(file.inherited.fork_server):  # its sandbox has ended
         return record
     outer_pid = partial(backend.outer_pid, namespace=context.isolation[PIDS])
     agent, tied_to = (
@@ -82,7 +83,7 @@ async def _catch_up(store: Store, record: Record, attempt: int) -> Record:
 
 def _tidy(files: JobFiles, job: int, attempts: list[int], record: Record | None) -> None:
     """Remove the files that a commit made needless just before a crash."""
-    first_needed = record.attempt + record.awaits_attempt if record else float("inf")
+    first_needed = record.attempt + record.awaits_attempt if record else math.inf
     for attempt in attempts:
         if attempt < first_needed:
             files.remove_folder(job, attempt)

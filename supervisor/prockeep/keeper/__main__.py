@@ -50,9 +50,10 @@ def serve(home: Home, key: str | None) -> None:
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
     control = None if caller else socket.SocketType(fileno=os.dup(0))
-    own = (
-        ForkServerSocket(home, key, socket.socket(fileno=os.dup(1)) if _is_socket(1) else None, caller) if key else None
-    )
+    own = None
+    if key:
+        listener = socket.socket(fileno=os.dup(1)) if _is_socket(1) else None
+        own = ForkServerSocket(home, key, listener, caller)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)

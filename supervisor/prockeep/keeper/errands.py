@@ -42,7 +42,8 @@ def _check(program: Program, link: Link, wakeups: int) -> Message:
 
 
 def _follow(child: Child, link: Link, wakeups: int) -> tuple[int | None, bytes]:
-    poller, status, last_words, (_, stderr) = select.poll(), None, b"", child.outputs
+    poller, status, last_words = select.poll(), None, b""
+    _, stderr = child.outputs
     for descriptor in (link.descriptor, wakeups, *child.outputs):
         poller.register(descriptor, select.POLLIN)
     while link.is_open and status is None:

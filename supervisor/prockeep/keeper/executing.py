@@ -93,7 +93,9 @@ def _exec_in_child(
 
 def _located(program: str, environment: dict[str, str], cwd: str) -> str:
     """A short cut: `execvpe` encodes the whole environment again for each folder of PATH that it tries."""
-    for folder in () if "/" in program else environment.get("PATH", os.defpath).split(":"):
+    if "/" in program:
+        return program
+    for folder in environment.get("PATH", os.defpath).split(":"):
         path = f"{folder}/{program}" if folder.startswith("/") else f"{cwd}/{folder}/{program}"
         if os.access(path, os.X_OK):
             return path if os.path.isfile(path) else program

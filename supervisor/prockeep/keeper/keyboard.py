@@ -113,7 +113,8 @@ class Keyboard(PipeInput):
         now = time.monotonic()
         self._unseen_since = self._unseen_since or now
         interest = self._interest(self._tree.members())
-        if self._is_at_prompt(now) if interest is InputWait.UNKNOWN else interest is not InputWait.NONE:
+        is_waiting = self._is_at_prompt(now) if interest is InputWait.UNKNOWN else interest is not InputWait.NONE
+        if is_waiting:
             self._patience_s = _TYPE_AHEAD_S
         elif now - self._unseen_since >= self._patience_s:
             self._patience_s /= 4
@@ -139,8 +140,8 @@ class Keyboard(PipeInput):
         return any(events & select.POLLIN for _, events in poller.poll(0))
 
     def _is_signal_key(self, data: bytes) -> bool:
-        modes = termios.tcgetattr(self.descriptor)
-        return bool(modes[3] & termios.ISIG) and any(data == modes[6][key] not in _DISABLED for key in _SIGNAL_KEYS)
+        _, _, _, local, _, _, keys = termios.tcgetattr(self.descriptor)
+        return bool(local & termios.ISIG) and data not in _DISABLED and any(data == keys[key] for key in _SIGNAL_KEYS)
 
     def _write(self, data: memoryview) -> int:
         room = backend.CANONICAL_LINE_LIMIT - 1 - self._column

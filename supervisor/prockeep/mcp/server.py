@@ -54,12 +54,12 @@ def _output(uri: str, client: Client) -> str:
     if not found:
         raise ProckeepError("not_found", f"there is no resource {uri}", f"use {RESOURCE}")
     page = client.logs(found[1], tail=_RESOURCE_CHARS, max_chars=_RESOURCE_CHARS)
-    before = (
-        f"[... lines 1-{page.first_line - 1} omitted; use the read tool ...]\n"
-        if page.output and page.first_line > 1
-        else ""
-    )
-    return before + page.output + ("\n[... the line goes on; use the read tool ...]" if page.more else "")
+    text = page.output
+    if text and page.first_line > 1:
+        text = f"[... lines 1-{page.first_line - 1} omitted; use the read tool ...]\n{text}"
+    if page.more:
+        text += "\n[... the line goes on; use the read tool ...]"
+    return text
 
 
 def make_server(new_client: serving.NewClient, callers: Callers, is_brief: bool = False) -> Server[Any]:

@@ -94,7 +94,8 @@ def begin(call: ToolCall, client: Client) -> types.CallToolResult | dict[str, An
     jobs = [each.job for each in answer.replies] if isinstance(answer, Replies) else [answer.job]
     wait = {name: arguments[name] for name in _KEPT_ARGUMENTS if name in arguments}
     wait |= {"jobs": [job.id for job in jobs]} if isinstance(answer, Replies) else {"job": jobs[0].id}
-    wait |= {"cursor": START} if call.tool == "run" else {}
+    if call.tool == "run":
+        wait["cursor"] = START
     give_up_at = None if asked.max_wait is None else began + asked.max_wait
     task = _Task(os.urandom(16).hex(), began, give_up_at, call.tool == "run", wait)
     return {"resultType": "task", **task.state("working", jobs)}
@@ -150,7 +151,10 @@ class TaskMethods:
         task = _task_of(context, params)
 
         def stop(client: Client) -> None:
-            client.stop(task.jobs) if task.is_run else client.job(task.jobs[0])
+            if task.is_run:
+                client.stop(task.jobs)
+            else:
+                client.job(task.jobs[0])  # only to refuse a task whose job is unknown
             client.retract()  # the stop is the reader's own, but no model sees this answer
 
         await self._run(context, stop, is_read=True)

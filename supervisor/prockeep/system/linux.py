@@ -63,8 +63,10 @@ def take_role(role: ProcessRole) -> None:
 
 def restore_reserved_signals() -> None:
     """glibc's `posix_spawn` leaves its own two signals ignored, and its `sigaction` will not touch them."""
+    if not _RT_SIGACTION:
+        return
     default_action = bytes(32)
-    for number in _RESERVED_SIGNALS if _RT_SIGACTION else ():
+    for number in _RESERVED_SIGNALS:
         call_libc("syscall", _RT_SIGACTION, number, default_action, None, 8)
 
 

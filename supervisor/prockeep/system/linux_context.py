@@ -123,9 +123,13 @@ def confinements(isolated: dict[str, str]) -> list[str]:
     numbered = (name for name in _NAMESPACES.values() if name in isolated and name not in unnumbered)
     found = [name for name in numbered if int(isolated[name].partition("[")[2][:-1]) >> 4 != _FIRST_FIXED_INODE >> 4]
     with suppress(OSError):  # all users may look at these two, unlike at PID 1's namespaces
-        found += [NETWORK] * (not os.path.samefile("/proc/thread-self/net/dev", "/proc/1/net/dev"))
-        found += [MOUNTS] * (_mount_ids("thread-self") != _mount_ids("1"))
-    return found + [_FILTERS] * bool(isolated[_FILTERS])
+        if not os.path.samefile("/proc/thread-self/net/dev", "/proc/1/net/dev"):
+            found.append(NETWORK)
+        if _mount_ids("thread-self") != _mount_ids("1"):
+            found.append(MOUNTS)
+    if isolated[_FILTERS]:
+        found.append(_FILTERS)
+    return found
 
 
 def sandbox() -> str | None:

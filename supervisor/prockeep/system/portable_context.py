@@ -45,7 +45,7 @@ def isolation() -> dict[str, str]:
 
 
 def confinements(isolated: dict[str, str]) -> list[str]:
-    return [_SEATBELT] * bool(isolated[_SEATBELT])
+    return [_SEATBELT] if isolated[_SEATBELT] else []
 
 
 def sandbox() -> str | None:

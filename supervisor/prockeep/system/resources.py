@@ -10,7 +10,8 @@ from prockeep.system import backend
 Resources = dict[str, Any]
 
 NICENESS = "niceness"
-_LIMITS = {name: number for name, number in vars(resource).items() if name[:7] == "RLIMIT_" and name != "RLIMIT_OFILE"}
+_LIMITS = {name: number for name, number in vars(resource).items() if name.startswith("RLIMIT_")}
+_LIMITS.pop("RLIMIT_OFILE", None)  # another name for RLIMIT_NOFILE
 _OPEN_FILES = "RLIMIT_NOFILE"
 _HARMFUL_TO_SUPERVISOR = (
     "RLIMIT_FSIZE",

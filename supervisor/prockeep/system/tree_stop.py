@@ -78,9 +78,10 @@ class TreeStop:
             return
         self._signalled.add(_identity(process))
         unprotected = list(self._unprotected_children(process))
-        for each in self._descendants(process) if self._handles(process) else ():
-            for child in self._children[each.pid] if self._handles(each) else ():
-                self._entrusted.setdefault(_identity(child), backend.context_switches(child.pid))
+        if self._handles(process):
+            for parent in filter(self._handles, self._descendants(process)):
+                for child in self._children[parent.pid]:
+                    self._entrusted.setdefault(_identity(child), backend.context_switches(child.pid))
         _send(process, self._number)
         self._hang_up(process)
         _send(process, signal.SIGCONT)
@@ -98,7 +99,7 @@ class TreeStop:
             elif _ignores(child, signal.SIGQUIT) and not _ignores(parent, signal.SIGQUIT):
                 continue  # that is how a shell starts a command with &
             elif backend.open_file(child.pid, 0) == os.devnull != backend.open_file(parent.pid, 0):
-                self._in_doubt.add(_identity(child))  # so is this, and Node undoes the other sign
+                self._in_doubt.add(_identity(child))  # this is another sign of &, and Node undoes the first
             else:
                 yield child
 

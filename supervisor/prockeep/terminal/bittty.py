@@ -44,11 +44,14 @@ class Bittty:
     def redraw(self) -> bytes:
         view, screens = self.view(), self._board.blitter
         parts = [self._rows(screens.primary_page), "\x1b[?1049h"] if view.alternate else []
-        parts += [self._rows(screens.main_page)]
-        parts += [
-            f"\x1b[?{mode}h" for mode, is_set in ((1, view.application_cursor), (2004, view.bracketed_paste)) if is_set
-        ]
-        parts += ["\x1b[?25l"] * (not view.shows_cursor) + ["\x1b[?1000h"] * view.reports_mouse
+        parts.append(self._rows(screens.main_page))
+        modes = {
+            "\x1b[?1h": view.application_cursor,
+            "\x1b[?2004h": view.bracketed_paste,
+            "\x1b[?25l": not view.shows_cursor,
+            "\x1b[?1000h": view.reports_mouse,
+        }
+        parts += [sequence for sequence, is_set in modes.items() if is_set]
         return "".join([*parts, f"\x1b[{view.cursor_row + 1};{view.cursor_col + 1}H"]).encode() + self._unfinished
 
     def snapshot(self) -> Snapshot:

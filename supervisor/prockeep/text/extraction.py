@@ -102,9 +102,8 @@ class Extraction:
             self._fruitless_searches += 1
         if not (self._begins_line(start) and _INDENTED.search(self._text, start, broken_at)):
             return broken_at
-        return (
-            found.start() if (found := _UNINDENTED_WITH_OPENER.search(self._text, broken_at - 1)) else len(self._text)
-        )
+        found = _UNINDENTED_WITH_OPENER.search(self._text, broken_at - 1)
+        return found.start() if found else len(self._text)
 
     def _depths(self, start: int) -> Iterator[tuple[int, int]]:
         """The end of each run of brackets, and the depth there."""

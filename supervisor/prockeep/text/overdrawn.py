@@ -11,7 +11,7 @@ from functools import cached_property
 
 from prockeep.model.output import Form, Piece
 from prockeep.text.clean import ESCAPE, clean
-from prockeep.text.digest.roles import Role, pattern_of
+from prockeep.text.digest.roles import FAILED, Role, pattern_of
 from prockeep.text.reading import UP_AND_DOWN
 from prockeep.text.templates import template
 
@@ -22,7 +22,7 @@ _VERTICAL = re.compile(rb"\x1b\[(\d{0,4})([ABEF])")
 _LEADING_CONTROLS = re.compile(rb"(?:\r|%s)*+" % ESCAPE.pattern)
 _ERASE_LINE, _ERASE_BELOW = re.compile(rb"\x1b\[[02]?K"), re.compile(rb"\x1b\[0?J")
 _BLANK = b"\x0f"  # clean text drops it, and offsets stay as they are
-_SIGNS = Role.FAILURE | Role.FINDING | Role.TROUBLE | Role.WARNING
+_SIGNS = FAILED | Role.TROUBLE | Role.WARNING
 
 
 @dataclass
@@ -142,7 +142,8 @@ class _Display:
         if not line.is_overdrawn:
             line.is_overdrawn = True
             self._overdrawn[line.template] += 1
-            self._redrawn_frames.update([line.frame] if line.frame else [])
+            if line.frame:
+                self._redrawn_frames.add(line.frame)
 
 
 def _has_text(line: _HeldLine) -> bool:

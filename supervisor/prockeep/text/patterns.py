@@ -57,7 +57,7 @@ def _lines_at(block: bytes, find: Callable[[int], int]) -> Iterator[tuple[int, i
         start = block.rfind(b"\n", 0, at) + 1
         if start == len(block):
             return
-        end = block.find(b"\n", at) % (len(block) + 1)
+        end = block.find(b"\n", at) % (len(block) + 1)  # with no newline, -1 becomes the block's end
         yield index, start, end
         index, start = index + 1, end + 1
 
@@ -217,14 +217,19 @@ def _glob_regex(glob: str) -> str:
         else:
             parts.append({"*": ".*", "?": "."}.get(token[0]) or _escaped(token))
     start = "" if parts[0] == ".*" else "^" + parts[0]
-    return start + "".join(parts[1:-1]) + ("$" if len(parts) == 1 else "" if parts[-1] == ".*" else parts[-1] + "$")
+    if len(parts) == 1:
+        return start + "$"
+    end = "" if parts[-1] == ".*" else parts[-1] + "$"
+    return start + "".join(parts[1:-1]) + end
 
 
 def _glob_class(members: str) -> str:
     negated = members.startswith("!")
     ranges = re.findall(r"(.)(?:-(.))?", members[negated:], re.DOTALL)
     inside = "".join(f"{_escaped(low)}-{_escaped(high or low)}" for low, high in ranges if low <= (high or low))
-    return f"[{'^' * negated}{inside}]" if inside else "." if negated else "\\n"
+    if not inside:
+        return "." if negated else "\\n"  # no line holds a newline, so that matches nothing
+    return f"[^{inside}]" if negated else f"[{inside}]"
 
 
 def _escaped(character: str) -> str:

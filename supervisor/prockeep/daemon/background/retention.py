@@ -119,12 +119,15 @@ class RetentionTask:
 
     async def _sweep(self, progress: Progress) -> SweepResult:
         async with self._sweeping:
-            self._bytes_since_sweep, swept, limits = 0, SweepResult(), self._limits()
-            steps: list[Iterator[None]] = []
+            self._bytes_since_sweep = 0
+            swept, limits = SweepResult(), self._limits()
+            steps: Iterator[None] | None = None
 
             def step(db: Database) -> bool:
-                steps[:] = steps or [retention.sweep(db, limits, swept)]
-                return next(steps[0], True) is None
+                """Take the sweep's next step, and return whether there was one."""
+                nonlocal steps
+                steps = steps or retention.sweep(db, limits, swept)
+                return next(steps, True) is None
 
             while await self._store.writer.commit(step):
                 self._has_freed = True

@@ -1,5 +1,6 @@
 """Sampling the CPU and memory of every job, for as long as any of its processes is left."""
 
+import math
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -57,7 +58,10 @@ class _Meter:
         is_leaping = used is not None and rss_bytes - self.rss_bytes > _LEAP_BYTES_PER_S * seconds
         self.idle_samples = self.idle_samples + 1 if is_idle else 0
         self.at, self.cpu_s, self.rss_bytes = now, cpu_s, rss_bytes
-        self.plan(_FIRST_S if is_leaping else _IDLE_S if self.idle_samples > _IDLE_AFTER_SAMPLES else _USUAL_S)
+        if is_leaping:
+            self.plan(_FIRST_S)
+        else:
+            self.plan(_IDLE_S if self.idle_samples > _IDLE_AFTER_SAMPLES else _USUAL_S)
         return StoredSample(job, now, seconds, used, rss_bytes) if members and used is not None else None
 
 
@@ -79,7 +83,7 @@ class SamplingTask:
 
     async def run(self) -> None:
         while True:
-            self._wakes_at = min((each.due_at for each in self._meters.values()), default=float("inf"))
+            self._wakes_at = min((each.due_at for each in self._meters.values()), default=math.inf)
             await self._bell.wait(self._wakes_at - time.monotonic())
             if due := {job: each for job, each in self._meters.items() if each.due_at <= time.monotonic()}:
                 keepers = {each.attempt.keeper_pid: each.attempt.tree for each in due.values()}

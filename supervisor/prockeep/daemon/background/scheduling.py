@@ -1,5 +1,6 @@
 """Starting each scheduled service's runs when they are due."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -33,7 +34,7 @@ class SchedulingTask:
         return bool(self._schedules.running())
 
     async def run(self) -> None:
-        last_look = float("inf")  # the clock may have gone back while no supervisor ran
+        last_look = math.inf  # the clock may have gone back while no supervisor ran
         while True:
             now = time.time()
             for service in self._schedules.running():
@@ -54,7 +55,7 @@ class SchedulingTask:
 
     def _pause(self, last_look: float) -> float:
         ahead = [each.due_at - time.time() for each in self._schedules.running() if each.due_at > last_look]
-        return min([_LOOK_EVERY_S, *ahead]) if self.is_busy else float("inf")
+        return min([_LOOK_EVERY_S, *ahead]) if self.is_busy else math.inf
 
     async def _take_due(self, service: ScheduledService) -> None:
         if service not in self._schedules.running():

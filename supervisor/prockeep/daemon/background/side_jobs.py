@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.model.caller import HOOK_VARIABLE
@@ -43,13 +43,16 @@ async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
         raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")
     facts = {"job": job_id(record.id), "name": spec.name, "attempt": record.attempt, "pid": record.pid, **side.facts}
     variables = {_variable(fact): "" if each is None else str(each) for fact, each in facts.items()}
+    # A spec is stored, and a job's output must not get into another's record.
+    stored_variables = {key: value for key, value in variables.items() if key != _variable("line")}
     taken = {each.name for each in jobs.active_in(spec.workspace) if each.live}
+    names = chain([name], (f"{name}.{number}" for number in count(2)))
     own = Spec(
         side.command,
         spec.cwd,
         spec.workspace,
-        name=next(each for n in count(1) if (each := name if n == 1 else f"{name}.{n}") not in taken),
-        env=spec.env | {name: value for name, value in variables.items() if name != _variable("line")},  # no output
+        name=next(each for each in names if each not in taken),
+        env=spec.env | stored_variables,
         env_files=spec.env_files,
         stdin_open=False,
         timeout=side.timeout,

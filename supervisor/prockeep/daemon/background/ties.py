@@ -1,5 +1,6 @@
 """Stopping each job that is tied to a process, once that process has ended."""
 
+import math
 from functools import partial
 
 from prockeep.daemon.jobs import origins, transitions
@@ -26,7 +27,7 @@ class TiesTask:
 
     async def run(self) -> None:
         while True:
-            await self._bell.wait(_INTERVAL_S if self._tied else float("inf"))
+            await self._bell.wait(_INTERVAL_S if self._tied else math.inf)
             self._tied &= self._jobs.runners.keys()
             runners = [self._jobs.runners[job] for job in self._tied]
             processes = {each.record.origin.tied_to for each in runners}

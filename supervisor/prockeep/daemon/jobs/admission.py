@@ -1,5 +1,6 @@
 """What a job waits for before an attempt: its name, its backoff, the jobs that it comes after, and its queue."""
 
+import math
 import time
 from collections.abc import Callable
 from enum import Enum, auto
@@ -69,7 +70,7 @@ class Admission:
                 if backoff <= 0 and not pending and (not queue or self._queues.try_enter(queue, record.id)):
                     return None
                 on_hold(Hold.TURN)
-                await bell.wait(backoff if backoff > 0 else float("inf"))
+                await bell.wait(backoff if backoff > 0 else math.inf)
         return Outcome(Trigger.STOPPED, time.time())
 
     def occupy(self, record: Record) -> None:

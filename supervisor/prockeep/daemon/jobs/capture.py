@@ -164,10 +164,12 @@ class Capture:
             raise
 
     async def _store(self) -> None:
-        ingest, caps, (end, floor) = self._ingest, self._settings.current.retention, self._extent()
+        ingest, caps = self._ingest, self._settings.current.retention
+        end, floor = self._extent()
         is_small = ingest.waiting_bytes(end, floor) <= _SMALL_BYTES
         prepare = partial(ingest.prepare, end, floor, caps.chunk_size)
-        ahead, self._ahead = [] if is_small else self._ahead, []  # they hold only if this commit does
+        ahead = [] if is_small else self._ahead
+        self._ahead = []  # batches that were prepared ahead are valid only if this commit succeeds
         if ahead:
             batch = await ahead.pop(0)
         else:

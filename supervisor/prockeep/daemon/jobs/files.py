@@ -79,9 +79,10 @@ class JobFiles:
             shutil.rmtree(self.folder(job, attempt), ignore_errors=True)
 
     def remove(self, job: int) -> None:
-        path = self._home.job_file(job)
-        for each in (path, draft_of(path)) if self.owns_home() else ():
-            remove_file(each)
+        if self.owns_home():
+            path = self._home.job_file(job)
+            remove_file(path)
+            remove_file(draft_of(path))
 
     def retire(self, record: Record) -> None:
         """Remove an ended job's file. It is kept under another name if a hook or a restart on change may follow."""
@@ -105,7 +106,9 @@ class JobFiles:
         """List each job that has files, with the attempts that have folders."""
         found: dict[int, list[int]] = {}
         for entry in filter(None, map(_ENTRY.fullmatch, os.listdir(self._home.live))):
-            found.setdefault(int(entry[1]), []).extend([int(entry[2])] if entry[2].isdecimal() else [])
+            attempts = found.setdefault(int(entry[1]), [])
+            if entry[2].isdecimal():
+                attempts.append(int(entry[2]))
         return found
 
     def _kept_path(self, job: int) -> str:

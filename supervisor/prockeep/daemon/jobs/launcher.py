@@ -57,7 +57,8 @@ class Launcher:
     async def attach(self, record: Record, processes: AttemptProcesses) -> LiveAttempt:
         """Take up the job's current attempt from wherever its stored output stands."""
         keeper = processes.keeper
-        ingest = Ingest(self.store.db, record.id, record.attempt, keeper.folder, record.spec.cols * record.spec.pty)
+        width = record.spec.cols if record.spec.pty else 0
+        ingest = Ingest(self.store.db, record.id, record.attempt, keeper.folder, width)
         if record.spec.pty:
             ingest.terminal = await self.store.read(partial(_rebuilt_terminal, record=record))
         is_followed = partial(self.waiters.is_followed, record.id)

@@ -1,6 +1,7 @@
 """The table of active jobs. It owns their runners, and has the calls that change them take turns."""
 
 import asyncio
+import math
 import os
 import resource
 import time
@@ -138,7 +139,7 @@ class JobTable:
         namesakes = self.active_named(record.spec.workspace, record.spec.name) if record.spec.name else []
         return [each for each in namesakes if each.id != record.id and each.wanted is Wanted.STOP]
 
-    async def until(self, job: int, holds: Callable[[Runner], object], seconds: float = float("inf")) -> bool:
+    async def until(self, job: int, holds: Callable[[Runner], object], seconds: float = math.inf) -> bool:
         """Wait until a job is over or meets a condition, and return whether that came in time."""
 
         def is_met() -> bool:
@@ -192,9 +193,8 @@ class JobTable:
         self._check_room()
         spec = with_shown_command(spec, inherited)
         record = Record(self._files.next_id(), spec, os.urandom(8).hex(), BOOT_ID, time.time(), origin=origin)
-        queued = (
-            Queued(record.id, spec.queue, list(map(job_id, spec.after)) or None) if spec.queue or spec.after else None
-        )
+        after = list(map(job_id, spec.after)) or None
+        queued = Queued(record.id, spec.queue, after) if spec.queue or after else None
 
         def add(db: Database) -> None:
             records.add(db, record, request)

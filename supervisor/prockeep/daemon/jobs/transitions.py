@@ -50,7 +50,13 @@ class Change(NamedTuple):
 
     def and_also(self, step: Callable[[Database], object]) -> "Change":
         """Add a step to the change's transaction."""
-        return self._replace(also=lambda db: (step(db), self.also and self.also(db)))
+
+        def both(db: Database) -> None:
+            step(db)
+            if self.also:
+                self.also(db)
+
+        return self._replace(also=both)
 
 
 def _moved(record: Record, trigger: Trigger, **fields: Any) -> Record:

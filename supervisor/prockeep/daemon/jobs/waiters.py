@@ -1,6 +1,7 @@
 """Waking whoever waits for a job to change."""
 
 import asyncio
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -62,7 +63,7 @@ class Waiters:
     def is_followed(self, job: int) -> bool:
         return job in self._followers or None in self._followers
 
-    async def until(self, job: int, holds: Callable[[], object], seconds: float = float("inf")) -> bool:
+    async def until(self, job: int, holds: Callable[[], object], seconds: float = math.inf) -> bool:
         """Wait until a condition on a job holds, and return whether it did in time."""
         loop = asyncio.get_running_loop()
         give_up_at = loop.time() + seconds

@@ -84,7 +84,7 @@ class KeeperHandle:
             await asyncio.sleep(_PATIENCE_S)
         patience = Deadline(0 if self._is_unreachable else _PATIENCE_S)
         while _is_locked(self.folder):
-            with suppress(OSError):  # as is a TimeoutError
+            with suppress(OSError):  # this includes TimeoutError
                 async with patience.timeout(0):
                     if await self._hear_from(await KeeperConnection.over(connect_to(self._socket, 0))):
                         self._is_unreachable = False
@@ -109,11 +109,13 @@ class KeeperHandle:
 
     def _follow_files(self) -> None:
         self._is_unreachable = True
-        end, self.report = self.report.get("end", 0), self.report | self._with_our_pids(read_report(self.folder) or {})
+        end = self.report.get("end", 0)
+        self.report = self.report | self._with_our_pids(read_report(self.folder) or {})
         self.report["end"] = end_of_records(self.folder, max(end, self.report.get("end", 0)))
 
     def _give_up(self, left: Report) -> None:
-        self.report = self.report | self._with_our_pids(left) if not self.report.get("done") else self.report
+        if not self.report.get("done"):
+            self.report = self.report | self._with_our_pids(left)
         self.is_gone = True
         if self.has_died:
             self.report["end"] = max(self.report.get("end", 0), end_on_disk(self.folder))

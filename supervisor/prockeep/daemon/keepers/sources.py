@@ -78,9 +78,12 @@ class KeeperSources:
 
 def check_fork_servers(home: Home) -> None:
     """Delete the sockets of dead fork servers. Refuse to supervise from a sandbox that hides a live one's jobs."""
-    for name in os.listdir(home.fork_servers) if os.path.isdir(home.fork_servers) else ():
+    if not os.path.isdir(home.fork_servers):
+        return
+    for name in os.listdir(home.fork_servers):
+        path = os.path.join(home.fork_servers, name)
         try:
-            with connect_to(path := os.path.join(home.fork_servers, name), _CONNECT_LIMIT_S) as connection:
+            with connect_to(path, _CONNECT_LIMIT_S) as connection:
                 connection.sendall(encode(DISMISSAL))
                 if backend.peer_pid(connection) == 0:
                     raise sandboxed(f"{home.path} has jobs outside this sandbox, which a supervisor in it cannot see")

@@ -56,9 +56,9 @@ def place_in(db: Database, reader: str, record: Record, stored: Place) -> Place:
     if stored.told or not (record.live and record.spec.name) or reader in record.origin.readers:
         return stored
     earlier = records.predecessor(db, record)
-    return (
-        stored._replace(trouble=NoticeKind.FAILED) if earlier and readers.place(db, reader, earlier).trouble else stored
-    )
+    if earlier and readers.place(db, reader, earlier).trouble:
+        return stored._replace(trouble=NoticeKind.FAILED)
+    return stored
 
 
 def _is_in_known_loop(db: Database, record: Record, place: Place) -> bool:

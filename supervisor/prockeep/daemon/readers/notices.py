@@ -1,5 +1,6 @@
 """`notices`: wait until a reader has something to be told."""
 
+import math
 from weakref import WeakKeyDictionary
 
 from prockeep.daemon.call import Call
@@ -47,7 +48,7 @@ class NoticesOperation:
                     return hints
                 if (pending and not request.as_hint) or deadline.has_passed or not can_come:
                     break
-                await bell.wait(min(deadline.left, _LOOK_EVERY_S if inbox.is_watching else float("inf")))
+                await bell.wait(min(deadline.left, _LOOK_EVERY_S if inbox.is_watching else math.inf))
         finally:
             self._bells.remove(bell)
         return Notices()

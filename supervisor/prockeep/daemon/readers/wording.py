@@ -27,8 +27,10 @@ def fold(pending: list[News], active: list[Record], workspace: str | None) -> tu
     named, unnamed = rest[:_NAMED_IN_SUMMARY], rest[_NAMED_IN_SUMMARY:]
     counted = [news for news in unnamed if news.kind is NoticeKind.ENDED]
     parts = [f"{_label(news.record)} {_in_short(news)}" for news in named]
-    parts += [f"{len(counted)} more ended with no failure"] if counted else []
-    parts += [f"{left} more come with the next reply"] if (left := len(unnamed) - len(counted)) else []
+    if counted:
+        parts.append(f"{len(counted)} more ended with no failure")
+    if left := len(unnamed) - len(counted):
+        parts.append(f"{left} more come with the next reply")
     jobs = [job_id(news.record.id) for news in named]
     summary = Notice(NoticeKind.MORE.value, None, format_time(time.time()), f"also {', '.join(parts)}", jobs)
     return [*(_notice(news, active, workspace) for news in whole), summary], [*whole, *named, *counted]

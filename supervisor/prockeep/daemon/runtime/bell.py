@@ -1,6 +1,7 @@
 """A wake-up call for one waiting task."""
 
 import asyncio
+import math
 
 
 class Bell:
@@ -14,12 +15,12 @@ class Bell:
         self._has_rung = True
         self._wake()
 
-    async def wait(self, seconds: float = float("inf")) -> bool:
+    async def wait(self, seconds: float = math.inf) -> bool:
         """Wait for a ring, and return whether one came in time."""
         if not self._has_rung:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
-            timer = loop.call_later(max(seconds, 0), self._wake) if seconds < float("inf") else None
+            timer = loop.call_later(max(seconds, 0), self._wake) if seconds < math.inf else None
             try:
                 await self._waiter
             finally:

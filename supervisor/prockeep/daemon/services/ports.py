@@ -57,8 +57,9 @@ class Ports:
         reserved = self._reserved_by_others(workspace) if wishes else set()
         for name in sorted((name for name in wishes if name not in chosen), key=lambda name: name not in kept):
             wanted = [wishes[name], kept.get(name)] if file.is_procfile else [kept.get(name), wishes[name]]
-            free = chain(filter(None, wanted), self._unleased(f"{key}/{name}"))
-            if not (port := next((p for p in free if p not in {*reserved, *chosen.values()} and is_free(p)), None)):
+            in_order = chain(filter(None, wanted), self._unleased(f"{key}/{name}"))
+            taken = {*reserved, *chosen.values()}
+            if not (port := next((each for each in in_order if each not in taken and is_free(each)), None)):
                 raise ProckeepError("too_large", f"no port is free for {name}", "stop some servers, or give it a port")
             chosen[name] = port
         if (leases := {name: Lease(wishes[name], port) for name, port in chosen.items()}) != before:

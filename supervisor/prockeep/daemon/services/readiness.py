@@ -100,8 +100,8 @@ class Readiness:
             how = "it still runs" if record.live else "it exited 0 and left processes running"
             cause = f"{how}, after {format_duration(min(waited_s, check.timeout))} of waiting for {what}"
             attempt = self.jobs.attempt(job)
-            has_detail = attempt and attempt.why_not_ready and (check.http or check.command)
-            cause += f" ({attempt.why_not_ready})" if attempt and has_detail else ""
+            if attempt and attempt.why_not_ready and (check.http or check.command):
+                cause += f" ({attempt.why_not_ready})"
         return await self._refusal(job, "did not become ready", cause)
 
     async def _refusal(self, job: int, problem: str, cause: str | None) -> ProckeepError:

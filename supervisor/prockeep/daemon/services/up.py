@@ -55,8 +55,10 @@ class UpOperation:
         await self.jobs.store_resting(jobs)  # a reader's place moves to the end of their output
         notes += [each for plan in plans for each in await warnings.on_port(self.jobs, plan)]
         shown = [self.jobs.show(job) for job in jobs]
-        for job in () if call.caller.reader else shown:  # a reader gets these as notices
-            notes += [f"{job.name}: {each}" for each in journal.warnings(self.store.db, number_of(job), job.attempt)]
+        if not call.caller.reader:  # a reader gets these as notices
+            for job in shown:
+                stored = journal.warnings(self.store.db, number_of(job), job.attempt)
+                notes += [f"{job.name}: {each}" for each in stored]
         notes += filter(None, (self.jobs.sandbox_note(job, "the services") for job in jobs))
         due = filter(None, (self.schedules.find(workspace, plan.name) for plan in plans))
         return Jobs(shown, note="; ".join(dict.fromkeys(notes)) or None, schedules=[each.state for each in due])

@@ -26,7 +26,5 @@ async def on_port(jobs: JobTable, plan: ServicePlan) -> list[str]:
     if not (plan.wish and plan.service.serves_port) or plan.wish == plan.service.port:
         return []
     listener = await other_listener(jobs, plan.wish)
-    return [
-        f"{plan.name} has port {plan.service.port}, "
-        + (f"since {listener}" if listener else f"as {plan.wish} was taken")
-    ]
+    why = f"since {listener}" if listener else f"as {plan.wish} was taken"
+    return [f"{plan.name} has port {plan.service.port}, {why}"]

@@ -1,6 +1,7 @@
 """What a call can wait for in a running job: a pattern in its output, or a wait for input."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -46,7 +47,7 @@ class PatternCondition:
 
     @property
     def look_again_in(self) -> float:
-        return max(0.0, self._unsure[1] - time.monotonic()) if self._unsure else float("inf")
+        return max(0.0, self._unsure[1] - time.monotonic()) if self._unsure else math.inf
 
     async def is_met(self, at_once: bool = False) -> bool:
         """Scan the new output. Unless `at_once`, a match at a prompt that typed lines are due at has to last."""

@@ -1,5 +1,6 @@
 """Waiting on a job until the first of a request's conditions is met."""
 
+import math
 import time
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -92,7 +93,7 @@ class JobWait:
                     continue
                 if met or is_last_look:
                     return met or "deadline"
-                pause = min(self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else float("inf"))
+                pause = min(self.deadline.left, self._until_quiet(attempt), poll_s if is_polled else math.inf)
                 pause = min(pause, LOOK_EVERY_S) if self._watches_for_editors(attempt) else pause
                 pause = min(pause, idleness.LOOK_EVERY_S) if self.idle else pause
                 pause = min(pause, pattern.look_again_in) if pattern else pause
@@ -150,7 +151,7 @@ class JobWait:
         if needed is None and self.input is InputRule.OR_QUIET and attempt:
             needed, since = self._input.quiet_instead(attempt), max(since, self._input.busy_at)
         if needed is None or attempt is None or attempt.has_ended:
-            return float("inf")
+            return math.inf
         return max(since, attempt.output.printed_at) + needed - time.monotonic()
 
 

@@ -60,7 +60,8 @@ class FleetChunks:
             return []
         gaps, reached = [], 0
         for each in self._documents([within("start", lt=size)], _FORWARDS, ["start", "end"], 500):
-            gaps += [[reached, each["start"]]] if each["start"] > reached else []
+            if each["start"] > reached:
+                gaps.append([reached, each["start"]])
             reached = max(reached, each["end"])
         return gaps + ([[reached, size]] if reached < size else [])
 

@@ -40,10 +40,10 @@ class OtlpSender:
             "user-agent": f"prockeep/{__version__}",
             **access.header_from_address(address),
             **variables.headers(),
+            "content-type": "application/x-protobuf",
         }
-        headers |= {"content-type": "application/x-protobuf"} | (
-            {"content-encoding": "gzip"} if self._compresses else {}
-        )
+        if self._compresses:
+            headers["content-encoding"] = "gzip"
         tls = variables.tls() if address.startswith("https") else None
         self._http = urllib3.PoolManager(headers=headers, timeout=variables.timeout_s(), retries=False, ssl_context=tls)
 
@@ -102,7 +102,8 @@ class OtlpSender:
 def _request(entries: list[Entry]) -> bytes:
     request = ExportLogsServiceRequest()
     for _, run in groupby(entries, lambda entry: id(entry.resource)):
-        resource, records = (same := list(run))[0].resource, [entry.record for entry in same]
+        same = list(run)
+        resource, records = same[0].resource, [entry.record for entry in same]
         scope = {"name": "prockeep", "version": __version__}
         request.resource_logs.add(resource=resource).scope_logs.add(scope=scope, log_records=records)
     return bytes(request.SerializeToString())

@@ -50,9 +50,8 @@ class OtlpVariables:
         return _pairs(self._variables.get("OTEL_RESOURCE_ATTRIBUTES")) | ({"service.name": service} if service else {})
 
     def _get(self, name: str) -> str | None:
-        return self._variables.get(f"OTEL_EXPORTER_OTLP_LOGS_{name}") or self._variables.get(
-            f"OTEL_EXPORTER_OTLP_{name}"
-        )
+        for_logs = self._variables.get(f"OTEL_EXPORTER_OTLP_LOGS_{name}")
+        return for_logs or self._variables.get(f"OTEL_EXPORTER_OTLP_{name}")
 
     def _checked_address(self, name: str) -> str:
         try:

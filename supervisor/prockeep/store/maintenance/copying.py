@@ -60,7 +60,8 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     reached, gaps, in_block = 0, [], signature_reader(source)
     for chunk in _read(for_export, _CHUNKS, source, of=job):
         for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
-            gaps += [(reached, each["start"])] if each["start"] > reached else []
+            if each["start"] > reached:
+                gaps.append((reached, each["start"]))
             reached = each["start"] + each["size"]
             _copy_chunk(target, each, in_block if for_export else lambda _: None)
         step(chunk["stored_bytes"])
@@ -73,7 +74,8 @@ def _read(must_be_whole: bool, statement: Statement, source: Database, **values:
         rows = statement.rows(source, **values)
         if statement is _BODY and not must_be_whole:
             for row in rows:
-                decompress(row["spans"]), decompress(row["body"])
+                decompress(row["spans"])  # it raises at a bad checksum
+                decompress(row["body"])
     except Exception as error:
         if must_be_whole or not explain(error, ""):
             raise

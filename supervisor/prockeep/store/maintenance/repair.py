@@ -24,6 +24,7 @@ from prockeep.store.maintenance.copying import copy_job
 from prockeep.store.maintenance.first_page import rebuilt_first_page
 from prockeep.store.output.chunks import decompress
 
+_COPY_OTHER_TABLES = (subscribers.copy_positions, readers.copy_readers, ports.copy_leases, shipments.copy_losses)
 _BODIES = Statement(select(bodies).where(bodies.c.chunk > given("after")).order_by(bodies.c.chunk).limit(64))
 
 
@@ -58,13 +59,9 @@ def rebuild(path: str, last_job: int, progress: Progress) -> Repaired:
             with transaction(target, "IMMEDIATE"):
                 for job in range(1, last_job + 1):
                     progress("saving jobs", job, last_job)
-                    saved += [job_id(job)] if _salvage(source, target, job) else []
-                for copy in (
-                    subscribers.copy_positions,
-                    readers.copy_readers,
-                    ports.copy_leases,
-                    shipments.copy_losses,
-                ):
+                    if _salvage(source, target, job):
+                        saved.append(job_id(job))
+                for copy in _COPY_OTHER_TABLES:
                     with suppress(sqlite3.DatabaseError):
                         copy(source, target)
     for suffix in ("-wal", "-shm", ""):

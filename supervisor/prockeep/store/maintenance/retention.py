@@ -1,5 +1,6 @@
 """Deciding what goes when history is too old or too large."""
 
+import math
 import sqlite3
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
@@ -94,7 +95,7 @@ def sweep(db: Database, limits: Limits, swept: SweepResult) -> Iterator[None]:
         for source in (_ENDED_MIDDLE, _ANY_MIDDLE, _ENDED_ANY, _ANY):
             excess = yield from _drop(db, source, excess, swept)
     while used_bytes(db) - hole_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE:
-        if not (rows := _ENDED_BEFORE.rows(db, time=float("inf"))):
+        if not (rows := _ENDED_BEFORE.rows(db, time=math.inf)):
             break
         _remove(db, rows, swept)
         yield

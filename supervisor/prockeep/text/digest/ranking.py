@@ -123,8 +123,10 @@ def _follow_tracebacks(lines: list[RankedLine]) -> None:
 def _mute_recap(lines: list[RankedLine]) -> None:
     """Make noise of what a recap repeats. Where `CI` is set, pytest prints each whole message there again."""
     start = next((index for index, line in enumerate(lines) if Role.RECAP in line.roles), 0)
+    if not start:
+        return
     said = {line.body.removeprefix("E ").strip() for line in lines[:start]}
-    for line in lines[start:] if start else ():
+    for line in lines[start:]:
         if line.body.startswith(" ") and line.body.strip() in said:
             line.roles = Role.NOISE
 
@@ -151,8 +153,9 @@ def _score_failures(lines: list[RankedLine], groups: list[list[int]], end: int) 
             is_needed = is_message or line.roles & (Role.DETAIL | Role.FINDING)
             if first.is_failure and is_needed and line.times <= _MAX_SHOWN_AGAIN:
                 needed_again.add(line.number)
-        for line, share in _context(lines, group[-1]) if first.is_failure and last is not first else ():
-            line.relevance = max(line.relevance, own * share * 0.8)
+        if first.is_failure and last is not first:
+            for line, share in _context(lines, group[-1]):
+                line.relevance = max(line.relevance, own * share * 0.8)
     return needed_again
 
 
@@ -191,9 +194,11 @@ def _context(lines: list[RankedLine], index: int) -> Iterator[tuple[RankedLine, 
     is_failure = lines[index].is_failure
     yield from _one_side(lines, index, 1, 0.9 if is_failure else 0.65)
     yield from _one_side(lines, index, -1, 0.75 if is_failure else 0.5)
-    if is_failure and (place := _place_after(lines, index)):
+    if not is_failure:
+        return
+    if place := _place_after(lines, index):
         yield place, 0.8
-    for other in range(index - 1, max(-1, index - _HEADING_REACH), -1) if is_failure else ():
+    for other in range(index - 1, max(-1, index - _HEADING_REACH), -1):
         if Role.HEADING in lines[other].roles:
             yield lines[other], 0.9 if lines[index].number - lines[other].number <= _REACH else 0.5
             return
@@ -239,7 +244,9 @@ def _as_context(line: RankedLine, follows: bool) -> tuple[float, float]:
         return 1, 0.96 if follows and Role.PLACE not in line.roles else 0.93
     if line.body.startswith((" ", "\t")):
         return 0.85 if follows else 0.6, 0.93
-    return 0 if line.is_failure else 0.75 if follows else 0.6, 0.85
+    if line.is_failure:
+        return 0, 0.85
+    return 0.75 if follows else 0.6, 0.85
 
 
 def _score_ends(lines: list[RankedLine], end: int) -> None:

@@ -127,6 +127,5 @@ class TypedEcho(Echo):
         if row.start and not row.unseen:
             return ""
         seen = self._drawn.before_input or row.text[: row.start]
-        return text[
-            next((at for at, pair in enumerate(zip(text, seen, strict=False)) if len(set(pair)) > 1), len(seen)) :
-        ]
+        differences = (at for at, (new, old) in enumerate(zip(text, seen, strict=False)) if new != old)
+        return text[next(differences, len(seen)) :]

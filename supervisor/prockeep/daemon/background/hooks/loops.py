@@ -31,8 +31,6 @@ class HookLoopGuard:
         began = run.created_at if run else math.inf
         until = min(began + _LONGEST_CAUSE_S, (run and run.ended_at) or math.inf) + _AFTERMATH_S
         is_self_caused = all(began <= each.time <= until for each in due)
-        is_loop, self._was_self_caused = (
-            is_self_caused and self._was_self_caused,
-            is_self_caused and not self._was_self_caused,
-        )
+        is_loop = is_self_caused and self._was_self_caused
+        self._was_self_caused = is_self_caused and not is_loop
         return is_loop

@@ -120,7 +120,7 @@ class LineOccasions:
                 if first.line + index > (self._found[-1].position if self._found else position):
                     text = shortened(lines[index].decode(errors="replace").replace("\0", ""), _LONGEST_LINE)
                     self._found.append(Occasion(first.line + index, last.time, {"line": text}))
-            del self._found[1 : 1 - MOST_LINES]
+            del self._found[1 : 1 - MOST_LINES]  # keep the first, and the latest
             if time.monotonic() > stop_at:
                 return last.end
         return log.tip.size

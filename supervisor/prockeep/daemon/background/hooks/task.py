@@ -1,5 +1,6 @@
 """Following each service that has hooks, and starting a hook once for each of its occasions."""
 
+import math
 from collections import defaultdict
 from functools import partial
 
@@ -58,7 +59,9 @@ class HooksTask:
 
     def _begin(self, record: Record) -> None:
         """After a reboot no query may start anything, so the jobs that it has ended fire no hooks."""
-        for hook in record.spec.service.hooks if record.spec.service and record.boot_id == BOOT_ID else ():
+        if not record.spec.service or record.boot_id != BOOT_ID:
+            return
+        for hook in record.spec.service.hooks:
             if (record.id, hook.key) not in self._following:
                 self._following.add((record.id, hook.key))
                 self._tasks.spawn(self._follow(record, hook))
@@ -68,13 +71,14 @@ class HooksTask:
         source: OccasionSource = (LineOccasions if hook.pattern else EventOccasions)(self._store, record, hook)
         try:
             position = hook_positions.load(self._store.db, job, hook.key)
-            with waiters.follow(*[job] * bool(hook.pattern)), waiters.watch(job) as bell:
+            followed = [job] if hook.pattern else []
+            with waiters.follow(*followed), waiters.watch(job) as bell:
                 while records.exists(self._store.db, job):
                     is_over = job not in self._jobs.runners
                     if due := await source.after(position):
                         position = await self._run_or_skip(record, hook, source, position, due)
                         await self._save(job, hook, position)
-                    elif not await bell.wait(0 if is_over else float("inf")):
+                    elif not await bell.wait(0 if is_over else math.inf):
                         break
         finally:
             self._following.remove((job, hook.key))
@@ -84,13 +88,15 @@ class HooksTask:
         self, record: Record, hook: Hook, source: OccasionSource, position: int, due: list[Occasion]
     ) -> int:
         """Run the hook for the first of its occasions, or for all that the rate limit holds up. Return the position."""
-        key, first = (record.spec.workspace, side_name(record, hook.key)), due[0]
-        request, limit = f"hook.{record.token}.{hook.key}.{first.position}", self._limits[key]
+        name = side_name(record, hook.key)
+        key = record.spec.workspace, name  # the limit and the guard also hold for the service's later jobs
+        request = f"hook.{record.token}.{hook.key}.{due[0].position}"
+        limit = self._limits[key]
         if run := records.made_by(self._store.db, request):  # the last supervisor died before it could note that
             return int(fact_of(records.get(self._store.db, run), "position"))
         is_held_up, guard, skip_reason = limit.wait_s > 0, self._guards[key], None
         due = due if hook.pattern or is_held_up else due[:1]
-        if follows_own_restart(key[1], journal.events_after(self._store.db, record.id, 0), due):
+        if follows_own_restart(name, journal.events_after(self._store.db, record.id, 0), due):
             skip_reason = "it follows a restart that this hook asked for"
         elif not await limit.take():
             skip_reason = "it is over its rate limit, and runs for a later job"

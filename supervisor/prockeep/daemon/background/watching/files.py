@@ -1,5 +1,6 @@
 """Which files a service watches, and how they stand."""
 
+import math
 import os
 import re
 import stat
@@ -126,8 +127,10 @@ class WatchedFiles:
         """List the rules of the workspace's folders that hold `base`, unless they ignore that itself."""
         folder = self._workspace
         rules = _read(folder, f"{_main_git_folder(folder) or '.git'}/info/exclude")
-        for part in base.removeprefix(folder).split("/")[1:] if base.startswith(f"{folder}/") else ():
-            rules, folder = [*_read(folder, _IGNORE_FILE), *rules], f"{folder}/{part}"
+        if base.startswith(f"{folder}/"):
+            for part in base.removeprefix(folder).split("/")[1:]:
+                rules = [*_read(folder, _IGNORE_FILE), *rules]
+                folder = f"{folder}/{part}"
         return [rule for rule in rules if not rule.verdict(f"{base}/")]
 
 
@@ -145,7 +148,7 @@ def _within(base: str, patterns: list[str]) -> _Rule:
 def _depth(patterns: list[str]) -> float:
     """Give how many folders deep some globs reach. One that ends in a bare * may match a folder, with all in it."""
     is_bounded = all(re.search(r"[^*/]$", rest) and "**" not in rest for rest in patterns)
-    return max(rest.count("/") - 1 for rest in patterns) if is_bounded else float("inf")
+    return max(rest.count("/") - 1 for rest in patterns) if is_bounded else math.inf
 
 
 def _rule(folder: str, lines: list[str]) -> _Rule:

@@ -31,7 +31,7 @@ class _Suspect:
     restarts: int = 0
     held: FileChange | None = None  # the last change whose restart was put off
     held_count: int = 0
-    confirmations: int = 0  # after the first, a change out of step still counts
+    confirmations: int = 0  # tests that it has failed; after only one, a change out of step is still an edit
 
     @property
     def still_at(self) -> float:
@@ -50,10 +50,13 @@ class LoopGuard:
         for name, group in groups.items():
             last = max(group, key=lambda each: each.time)
             suspect = self._suspects.setdefault(name, _Suspect(last.time - started_at))
-            confirmations = suspect.confirmations
-            edits += group if self._is_edit(suspect, last, started_at) else []
-            own += [last.path] if suspect.confirmations and not confirmations else []
-            restless += [last.path] if suspect.held_count == _CHANGES_UNTIL_NAMED and not confirmations else []
+            was_confirmed = suspect.confirmations > 0
+            if self._is_edit(suspect, last, started_at):
+                edits += group
+            if suspect.confirmations and not was_confirmed:
+                own.append(last.path)
+            if suspect.held_count == _CHANGES_UNTIL_NAMED and not was_confirmed:
+                restless.append(last.path)
         edits += [each.held for each in self._waiting(started_at) if each.held and each.still_at <= now]
         if edits:  # a file that has sat out a restart starts its count again
             kept = {name for name, each in self._suspects.items() if each.held or each.confirmations}
@@ -76,7 +79,8 @@ class LoopGuard:
         if suspect.confirmations > 1 or (suspect.confirmations and is_in_step):
             return False
         if not (suspect.held or suspect.confirmations):
-            suspect.restarts, suspect.point = suspect.restarts + 1 if is_in_step else 1, point
+            suspect.restarts = suspect.restarts + 1 if is_in_step else 1
+            suspect.point = point
             if suspect.restarts <= _RESTARTS_IN_STEP:
                 return True
         suspect.held, suspect.held_count = change, suspect.held_count + 1

@@ -113,7 +113,9 @@ class FileWatcher:
         changed = _differences(self._reported, self._scan.files)
         is_bulk = len(changed) > _MANY_FILES
         if (is_bulk or self._scan.folders - before.folders) and changed - burst.scanned and not burst.is_overdue:
-            burst.scanned, burst.quiet_s = changed, max(burst.quiet_s, _BULK_QUIET_S * is_bulk)
+            burst.scanned = changed
+            if is_bulk:
+                burst.quiet_s = max(burst.quiet_s, _BULK_QUIET_S)
             burst.last_at = burst.grown_at = time.time()
             return
         if changed:
