@@ -32,6 +32,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Call:
+    """Who calls, by when it needs an answer, and how to tell it of progress."""
+
     id: str  # the same when a client repeats the call after a crash
     caller: Caller
     elapsed: float  # spent with earlier supervisors

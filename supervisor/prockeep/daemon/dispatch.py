@@ -17,6 +17,8 @@ _NEEDS_NO_SETTINGS = requests.DaemonStatus | requests.DaemonStop | requests.Daem
 
 @dataclass
 class Dispatcher:
+    """Runs the operation for a request, and fails a call that is long overdue."""
+
     operations: Mapping[type[requests.Request], Operation]  # each also serves the subclasses of its request
     settings: SettingsFile
     jobs: JobTable

@@ -81,6 +81,7 @@ log = logging.getLogger("prockeep")
 
 
 async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], object], on_signal: ExitReason) -> NoReturn:
+    """Build the parts, adopt the live jobs, and serve until there is a reason to leave."""
     lifetime, tasks = Lifetime(home, lock), Tasks()
     store = Store(home, db, may_write=lifetime.owns_home)
     feed = EventFeed(tasks)

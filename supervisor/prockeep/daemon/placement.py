@@ -21,6 +21,8 @@ class NeedsForkServer(Exception):
 
 @dataclass
 class Placement:
+    """Compares a caller's context with the supervisor's own."""
+
     keepers: KeeperSources
     may_make_way: bool  # a supervisor in the foreground is where its user wants it
 

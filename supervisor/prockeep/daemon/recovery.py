@@ -24,6 +24,7 @@ log = logging.getLogger("prockeep")
 
 
 async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
+    """Bring the database and the files in `live/` into agreement, and start a runner for each active job."""
     on_disk = files.survey()
     files.remove_drafts()
     files.last_id = max(files.last_id, records.last_id(store.db), *on_disk)
@@ -46,7 +47,10 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
 
 
 def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
-    """Another boot id need not mean a reboot. Release 1.0 may have written it, or a supervisor in a sandbox."""
+    """Give a record our boot id and PIDs, if its own differs for another reason than a reboot.
+
+    Release 1.0 may have written it, or a supervisor in a sandbox.
+    """
     if record.boot_id == backend.boot_id_in_release_1_0():
         return replace(record, boot_id=BOOT_ID)
     file = files.read(record.id)

@@ -33,6 +33,8 @@ log = logging.getLogger("prockeep")
 
 
 class Server:
+    """Listens on the home's socket, and holds what its connections share."""
+
     def __init__(
         self,
         home: Home,
@@ -76,6 +78,8 @@ class Server:
 
 
 class _Connection(asyncio.Protocol):
+    """Reads one request, sends heartbeats while it is served, and writes the answer."""
+
     def __init__(self, server: Server) -> None:
         self._server = server
         self._received = bytearray()
@@ -151,6 +155,7 @@ class _Connection(asyncio.Protocol):
             self.finish(self._refusal(error))
 
     def _refusal(self, error: Exception) -> dict[str, Any]:
+        """Turn any exception into the JSON of an error for the client."""
         home = self._server.home
         if isinstance(error, ProckeepError):
             return error.to_json()

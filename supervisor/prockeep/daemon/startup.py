@@ -54,6 +54,7 @@ def run_detached(home: Home) -> NoReturn:
 
 
 def run(home: Home, lock: int, progress: Progress, on_ready: Callable[[], object], on_signal: ExitReason) -> NoReturn:
+    """Become the supervisor of a home whose lock is held. It returns only by raising, if the start fails."""
     backend.take_role(ProcessRole.SUPERVISOR)
     sys.modules["__main__"] = ModuleType("__main__")  # or each worker would run again the script that called us
     signal.pthread_sigmask(signal.SIG_SETMASK, [])

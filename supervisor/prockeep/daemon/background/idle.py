@@ -13,6 +13,8 @@ _INTERVAL_S = 2.0
 
 @dataclass
 class IdleExitTask:
+    """Ends the supervisor once it has had neither work nor a call for `idle_exit`."""
+
     lifetime: Lifetime
     settings: SettingsFile
     has_work: Callable[[], object]

@@ -18,7 +18,7 @@ _WORTH_A_WORKER_BYTES = 8 << 20  # of live jobs' output; less is scanned in abou
 
 
 class IndexingTask:
-    """If it fails, searches stay right, and are only slower until it is started again."""
+    """Builds signatures and gathers them into blocks. If it fails, searches stay right, and are only slower."""
 
     def __init__(self, store: Store, pool: WorkerPool, feed: EventFeed) -> None:
         self.is_busy = False

@@ -11,6 +11,8 @@ from prockeep.daemon.runtime.feed import EventFeed
 
 
 class KeptFilesTask:
+    """Deletes the kept file of each ended job for which none of the functions in `needs` is true."""
+
     def __init__(
         self, files: JobFiles, keepers: KeeperSources, needs: list[Callable[[int], bool]], feed: EventFeed
     ) -> None:

@@ -18,7 +18,7 @@ log = logging.getLogger("prockeep")
 
 @dataclass
 class MendingTask:
-    """Keepers mend their own folders."""
+    """Makes the supervisor's socket and the jobs' files again. Keepers mend their own folders."""
 
     home: Home
     lifetime: Lifetime

@@ -31,6 +31,8 @@ _SHORTEST_INTERVAL_S = 0.05
 
 
 class Probes:
+    """Runs the checks of each attempt, and commits what they find."""
+
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store
@@ -57,6 +59,7 @@ class Probes:
         self._watching[event.job] = [self._tasks.spawn(watch) for watch in watches]
 
     def _begin_again(self, event: NotReady) -> None:
+        """Wait once more for a service that has stopped being ready."""
         runner = self._jobs.runners[event.job]
         if runner.attempt and (check := runner.record.readiness) and event.job in self._watching:
             self._watching[event.job].append(self._tasks.spawn(self._await_ready(runner, runner.attempt, check)))
@@ -84,9 +87,11 @@ class Probes:
         await self._commit(runner, transitions.ready)
 
     async def _readiness_failure(self, runner: Runner, attempt: LiveAttempt, check: Check) -> str | None:
-        """Run the check, and see to it that an answer over HTTP is not from an earlier server.
+        """Run the check, and return why it fails, or None if it passes.
 
-        That may have the port, and the service is about to die of it. Or it is the service's container or proxy.
+        An HTTP answer from a process outside the job is not trusted at once. It may be an earlier server, over whose
+        port the service is about to die. It may also be the service's own container or proxy, so it counts after a
+        while, unless it is a job of another workspace.
         """
         failure, record = await failure_of(check, runner, attempt, self._jobs.keepers), runner.record
         if failure or not check.http or check.external or not (port := local_port(check)):
@@ -112,6 +117,7 @@ class Probes:
                 await bell.wait(0 if condition.has_more else condition.look_again_in)
 
     async def _watch_health(self, runner: Runner, attempt: LiveAttempt, check: Check) -> None:
+        """Run the health check at its interval, and restart the job after too many failures in a row."""
         if readiness := runner.record.readiness:
             await self._jobs.waiters.until(runner.record.id, lambda: runner.record.ready, readiness.timeout)
         number, failures, failure = runner.record.attempt, 0, None

@@ -19,6 +19,8 @@ _ROOM_NEEDED = 32 << 20  # or the work might be done only to be refused
 
 
 class RepackingTask:
+    """Has a worker repack chunks whenever no job has ended or flooded for a moment."""
+
     def __init__(self, store: Store, pool: WorkerPool, feed: EventFeed) -> None:
         self.is_busy = False
         self._store = store

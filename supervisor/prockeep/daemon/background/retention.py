@@ -35,6 +35,8 @@ log = logging.getLogger("prockeep")
 
 
 class RetentionTask:
+    """Sweeps when output has grown, a job has reached `max_age` or the limits have changed, and on `prune`."""
+
     def __init__(self, jobs: JobTable, store: Store, settings: SettingsFile, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store

@@ -36,6 +36,8 @@ _LEAP_BYTES_PER_S = 10e6
 
 @dataclass
 class _Meter:
+    """The last sample of one attempt, and when its next is due."""
+
     attempt: LiveAttempt
     at: float  # of the last sample, or of the attempt's start
     cpu_s: float | None  # None for an adopted attempt, until it has been looked at
@@ -44,10 +46,11 @@ class _Meter:
     due_at: float = 0.0
 
     def plan(self, interval_s: float) -> None:
-        """Samples fall on multiples of their interval, so that those of many jobs share one look and one commit."""
+        """Set the next sample at a multiple of the interval, so that many jobs share one look and one commit."""
         self.due_at = (round(time.monotonic() / interval_s) + 1) * interval_s
 
     def read(self, job: int, members: list[ProcessInfo]) -> StoredSample | None:
+        """Take a sample from the tree's members, and plan the next. An adopted attempt's first look gives none."""
         now, cpu_s, rss_bytes = (
             time.time(),
             sum(each.cpu_s for each in members),
@@ -66,6 +69,8 @@ class _Meter:
 
 
 class SamplingTask:
+    """Samples each attempt: often while its memory leaps, and seldom while it is idle."""
+
     is_busy = False
 
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed) -> None:

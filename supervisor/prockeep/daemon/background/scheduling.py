@@ -24,6 +24,8 @@ _LOOK_EVERY_S = 1.0  # timers stand still while a laptop sleeps, so the wall clo
 
 
 class SchedulingTask:
+    """Watches the wall clock, and starts or skips each run that is due."""
+
     def __init__(self, schedules: Schedules, jobs: JobTable, store: Store) -> None:
         self._schedules = schedules
         self._jobs = jobs
@@ -58,6 +60,7 @@ class SchedulingTask:
         return min([_LOOK_EVERY_S, *ahead]) if self.is_busy else math.inf
 
     async def _take_due(self, service: ScheduledService) -> None:
+        """Start or skip the run that is due, and move the schedule on. The caller has the turn."""
         if service not in self._schedules.running():
             return
         now, schedule, request = time.time(), service.schedule, f"schedule.{service.key}.{service.due_at}"

@@ -14,7 +14,10 @@ from prockeep.model.values import replace
 
 @dataclass(frozen=True)
 class SideJob:
-    """The facts and stdin never pass through a command line, so no output can become a command."""
+    """A command to run for another job.
+
+    The facts and stdin never pass through a command line, so no output can become a command.
+    """
 
     key: str  # the option that it comes from
     command: list[str]
@@ -29,6 +32,7 @@ def side_name(record: Record, key: str) -> str:
 
 
 def fact_of(side_job: Record, fact: str) -> str:
+    """Read one of the facts that a side job was started with."""
     return side_job.spec.env[_variable(fact)]
 
 
@@ -37,7 +41,7 @@ def _variable(fact: str) -> str:
 
 
 async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
-    """Start it with the directory, the environment and the context of the job. The caller has the turn."""
+    """Start a side job with the directory, the environment and the context of its job. The caller has the turn."""
     spec, name = record.spec, side_name(record, side.key)
     if not (inherited := jobs.inherited_of(record.id)):
         raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")

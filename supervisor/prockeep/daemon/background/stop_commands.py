@@ -18,6 +18,8 @@ from prockeep.store.jobs import records
 
 
 class StopCommands:
+    """Runs a job's stop command once for each attempt, and falls back on the signal if that fails."""
+
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed) -> None:
         self._jobs = jobs
         self._store = store

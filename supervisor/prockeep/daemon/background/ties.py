@@ -16,6 +16,8 @@ _INTERVAL_S = 0.5
 
 
 class TiesTask:
+    """Polls the processes to which jobs are tied."""
+
     is_busy = False
 
     def __init__(self, jobs: JobTable, feed: EventFeed) -> None:

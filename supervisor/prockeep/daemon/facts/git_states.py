@@ -35,6 +35,8 @@ class _Reading:
 
 
 class GitStates:
+    """Reads git in the background, with one reading at a time for each repository."""
+
     def __init__(self, jobs: JobTable, store: Store, own: Context, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store

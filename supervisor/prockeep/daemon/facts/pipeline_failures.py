@@ -14,6 +14,8 @@ from prockeep.store.jobs.facts import AttemptId
 
 
 class PipelineFailures:
+    """Stores what bash has reported of a job's pipeline, when the main process has ended."""
+
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed) -> None:
         self._jobs = jobs
         self._store = store

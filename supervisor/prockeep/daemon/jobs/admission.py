@@ -21,11 +21,15 @@ _AFTER_GRACE_S = 20.0  # for the job that it replaces to be killed, and the last
 
 
 class Hold(Enum):
+    """Why a job has not begun its next attempt."""
+
     NAME = auto()  # the job that had its name is still stopping
     TURN = auto()
 
 
 class Admission:
+    """Holds each job back until its next attempt may begin."""
+
     def __init__(self, db: Database, settings: SettingsFile, waiters: Waiters, feed: EventFeed) -> None:
         self._db = db
         self._waiters = waiters
@@ -84,6 +88,7 @@ class Admission:
 
 
 def _failure(job: int, earlier: Record | None) -> str | None:
+    """Say why a job can never run after an earlier one. None if that one is live, or has succeeded."""
     if earlier is None:
         return f"it was to run after j{job}, which has been removed"
     if earlier.live or (earlier.state is State.EXITED and earlier.exit_code == 0):

@@ -11,6 +11,8 @@ from prockeep.system.tree import Tree
 
 
 class LiveAttempt:
+    """What the supervisor knows of a running attempt, beside the job's record."""
+
     def __init__(self, processes: AttemptProcesses, output: Capture) -> None:
         self.processes = processes
         self.keeper = processes.keeper

@@ -36,6 +36,8 @@ log = logging.getLogger("prockeep")
 
 
 class Capture:
+    """Decides when an attempt's output is due, and commits it in batches."""
+
     def __init__(
         self,
         keeper: KeeperHandle,
@@ -100,6 +102,7 @@ class Capture:
         return due_at - now
 
     def hurry(self) -> None:
+        """Make output that is resting in the spool due now."""
         if self._rests_until:
             self._rests_until = 0.0
             self._keeper.bell.ring()
@@ -146,6 +149,7 @@ class Capture:
         return True
 
     def closing_batch(self) -> IngestBatch:
+        """Make the batch that ends the unfinished lines."""
         return self._ingest.closing(self._settings.current.retention.chunk_size)
 
     async def close(self) -> None:
@@ -228,5 +232,6 @@ class Capture:
         return True
 
     def _extent(self) -> tuple[int, Mark]:
+        """Return where the spool ends, and the mark before which it is gone."""
         report = self._keeper.report
         return report.get("end", 0), Mark(*report.get("floor", ()))

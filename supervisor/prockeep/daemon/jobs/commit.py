@@ -17,6 +17,8 @@ Decide = Callable[[Record], Change | None]
 
 
 class Committer:
+    """Holds a job's latest record, and applies one change at a time to it."""
+
     def __init__(self, record: Record, writer: Writer, feed: EventFeed) -> None:
         self.record = record
         self._writer = writer

@@ -19,6 +19,8 @@ _KEPT = re.compile(r"j([0-9]+)\.kept\.json")
 
 @dataclass(frozen=True)
 class JobFile:
+    """A live job as it is stored in `live/`, in JSON: add fields, never change one."""
+
     record: Record  # as it was made
     inherited: Inherited
     request: str | None = None
@@ -26,6 +28,8 @@ class JobFile:
 
 
 class JobFiles:
+    """Reads and writes the jobs' files in `live/`. It touches none once the home is another supervisor's."""
+
     def __init__(self, home: Home, owns_home: Callable[[], bool]) -> None:
         self._home = home
         self.owns_home = owns_home

@@ -29,6 +29,8 @@ from prockeep.terminal.factory import new_emulator
 
 @dataclass
 class Launcher:
+    """Does a runner's work on files, keepers and terminals."""
+
     files: JobFiles
     keepers: KeeperSources
     store: Store

@@ -56,6 +56,8 @@ def shared(old: Origin, new: Origin) -> Origin:
 
 
 async def share(runner: Runner, new: Origin) -> None:
+    """Record another caller in the origin of a job that it reuses."""
+
     def decide(record: Record) -> Change | None:
         origin = replace(shared(record.origin, new), tied_to=record.origin.tied_to)
         return Change(replace(record, origin=origin)) if origin != record.origin else None
@@ -64,7 +66,7 @@ async def share(runner: Runner, new: Origin) -> None:
 
 
 def has_folder(workspace: str) -> bool:
-    """A folder that cannot be looked at, as on a share that is down, is not gone."""
+    """Tell whether a workspace still exists. One that cannot be looked at, as on a share that is down, is not gone."""
     try:
         os.stat(workspace)
     except OSError as error:

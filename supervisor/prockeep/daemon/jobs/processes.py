@@ -24,7 +24,10 @@ _LOOK_WHILE_STOPPING_S = 0.05
 
 
 class AttemptProcesses:
-    """While the keeper is dead or out of reach, this stands in for it: it counts the processes, and stops them."""
+    """Follows and stops the processes of one attempt.
+
+    While the keeper is dead or out of reach, this stands in for it: it counts the processes, and signals them.
+    """
 
     def __init__(self, record: Record, number: int, keeper: KeeperHandle, tasks: Tasks) -> None:
         self.keeper = keeper
@@ -43,7 +46,7 @@ class AttemptProcesses:
 
     @property
     def tree(self) -> Tree:
-        """Where the keeper has died, the processes are known by their marker and their session."""
+        """The attempt's tree. Where the keeper has died, its processes are known by their marker and their session."""
         report = self.keeper.report
         if self.keeper.is_gone:
             main = report.get("main") if self._has_this_boot else None
@@ -85,7 +88,10 @@ class AttemptProcesses:
         self._watching.cancel()
 
     def _wake_keeper(self) -> None:
-        """A suspended keeper would neither signal nor reap. Its lock or its connection vouches for its PID."""
+        """Continue a keeper that was suspended, since it would neither signal nor reap.
+
+        Its lock or its connection vouches for its PID.
+        """
         pid = None if self.keeper.is_gone else self.keeper.report.get("keeper")
         if pid and (found := backend.process(pid)) and found.is_ours and found.state == "T":
             with suppress(OSError):
@@ -105,6 +111,7 @@ class AttemptProcesses:
                 keeper.tell("stop", signal=0, grace=max(0, self._kill_at - time.monotonic()))
 
     async def _stand_in(self) -> None:
+        """Do one round of the keeper's work: pass the stop on, send KILL if due, and count what is left."""
         keeper, is_due = self.keeper, time.monotonic() >= self._kill_at
         for stop in list(self._stops.values()):
             await off_loop(stop.advance)

@@ -6,6 +6,8 @@ from prockeep.config.settings import SettingsFile
 
 
 class Queues:
+    """Counts the slots of each queue, and calls `on_turn` for a job that may take one."""
+
     def __init__(self, settings: SettingsFile, on_turn: Callable[[int], None]) -> None:
         self._settings = settings
         self._on_turn = on_turn

@@ -30,6 +30,8 @@ _FAILURES_TO_STALL = 5
 
 
 class Runner:
+    """Takes one job through its attempts."""
+
     task: asyncio.Task[None]  # set by the table; it ends once the runner has left the table
 
     def __init__(
@@ -186,6 +188,7 @@ class Runner:
             await self.processes.stop(0 if stop.by_command else stop.signal, stop.grace)
 
     async def _follow(self, attempt: LiveAttempt) -> None:
+        """Store an attempt's output until its main process ends, and commit how it did."""
         processes = attempt.processes
         await attempt.follow(until=lambda: attempt.has_ended)
         if not attempt.is_end_announced:
@@ -219,6 +222,7 @@ class Runner:
                 await self._release(attempt)
 
     async def _follow_leftovers(self, attempt: LiveAttempt) -> None:
+        """Wait for the number of an ended attempt's processes to change, and commit it."""
         processes = attempt.processes
         await attempt.follow(until=lambda: processes.has_ended and processes.leftovers != self.record.leftovers)
         if leftovers := processes.leftovers:

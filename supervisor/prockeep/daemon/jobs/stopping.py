@@ -47,7 +47,7 @@ async def make_way(table: JobTable, jobs: list[int], order: StopOrder) -> None:
 
 
 async def _request_all(runners: list[Runner], decide: Decide) -> None:
-    """Held jobs are told first, or they would take the freed slots."""
+    """Send a request to several runners. Held jobs are told first, or they would take the freed slots."""
     await asyncio.gather(*(each.request(decide) for each in sorted(runners, key=lambda each: not each.hold)))
 
 
@@ -76,6 +76,7 @@ async def _ending(table: JobTable, runner: Runner | Record, order: StopOrder) ->
 
 
 async def _check_for_survivors(record: Record, processes: AttemptProcesses, overdue_s: float) -> None:
+    """Raise an error that names the processes which have outlived KILL, if there are any."""
     survivors = await off_loop(processes.tree.fresh_members)
     if not survivors and overdue_s < _SURVIVOR_S:
         return

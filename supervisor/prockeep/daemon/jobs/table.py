@@ -45,6 +45,8 @@ _RECORD_BYTES = 64 << 10
 
 
 class JobTable:
+    """The active jobs, each with its runner. Operations find, create and change jobs through it."""
+
     def __init__(
         self,
         store: Store,
@@ -132,6 +134,7 @@ class JobTable:
         return [record for record in self.active_in(workspace) if record.spec.name == name]
 
     def name_holder(self, spec: Spec) -> Record | None:
+        """Find the live job that has a spec's name."""
         return next((each for each in self.active_in(spec.workspace) if each.live and each.name == spec.name), None)
 
     def predecessors(self, record: Record) -> list[Record]:

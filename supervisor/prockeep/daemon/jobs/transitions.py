@@ -69,12 +69,13 @@ def adopted(record: Record, boot_id: str) -> Change:
 
 
 def relocated(record: Record, cwd: str) -> Change:
-    """The link that leads to the job's directory points elsewhere now."""
+    """Move a job to the directory to which its `cwd_link` now points."""
     moved = replace(record, spec=replace(record.spec, cwd=cwd))
     return Change(moved, also=lambda db: records.save_spec(db, moved))
 
 
 def started(record: Record, report: Report) -> Change:
+    """Record the attempt that a keeper has spawned."""
     number, at = record.attempt + 1, report.get("started_at") or time.time()
     pid = report["main"][0] if "main" in report else None
 
@@ -93,6 +94,7 @@ def started(record: Record, report: Report) -> Change:
 
 
 def never_started(record: Record, outcome: Outcome, rebooted: bool = False) -> Change | None:
+    """End a job whose next attempt could not begin."""
     if outcome.trigger is Trigger.STOPPED and record.wanted is not Wanted.STOP:  # a restart has come meanwhile
         return None
     ended = _ended(record, outcome, 0, rebooted)
@@ -104,6 +106,7 @@ def has_next_attempt(record: Record, outcome: Outcome, rebooted: bool) -> bool:
 
 
 def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> Change:
+    """Record an attempt's end, and what follows it: the job's end, a retry after a backoff, or a restart."""
     state = next_state(record.state, outcome.trigger)
     has_crashed = has_failed(state, outcome.exit_code) or bool(record.stop and record.stop.is_failure)
     record = replace(record, crashes=record.crashes + has_crashed)
@@ -146,7 +149,7 @@ def _stopping(record: Record, stop: PendingStop, wanted: Wanted, hook: str | Non
 
 
 def stop_command_failed(record: Record, attempt: int) -> Change | None:
-    """Fall back on the signal."""
+    """Fall back on the signal, since the job's stop command has failed."""
     if not (record.active and record.attempt == attempt and record.stop and record.stop.by_command):
         return None
     return Change(replace(record, stop=replace(record.stop, by_command=False)), signals=True)
@@ -167,6 +170,7 @@ def as_stopped(record: Record, outcome: Outcome) -> Record:
 
 
 def leftovers_counted(record: Record, count: int) -> Change:
+    """Record how many processes an ended attempt still has."""
     is_restart_due = not count and record.wanted is Wanted.RUN  # the stop was for the leftovers alone
     stop = None if is_restart_due and record.live else record.stop
     has_died = record.ready and record.is_up and not count

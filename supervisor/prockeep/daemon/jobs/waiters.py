@@ -16,6 +16,8 @@ _REMEMBERED_JOBS = 4096
 
 
 class Waiters:
+    """Rings the bells of those who watch a job, and remembers which jobs changed last."""
+
     def __init__(self, feed: EventFeed) -> None:
         feed.subscribe(JobEvent, lambda event: self.wake(event.job))
         self._bells: dict[int | None, set[Bell]] = {}
@@ -76,6 +78,7 @@ class Waiters:
 
     @property
     def token(self) -> str:
+        """A mark of this moment, for a later call of `since`."""
         return f"{self._supervisor_id}.{self._count}"
 
     def since(self, token: str | None) -> list[int] | None:

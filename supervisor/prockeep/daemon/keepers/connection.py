@@ -15,6 +15,8 @@ class KeeperGone(Exception):
 
 
 class KeeperConnection(asyncio.Protocol):
+    """Exchanges JSON lines with one keeper, and keeps its latest report."""
+
     def __init__(self) -> None:
         self.is_open = True
         self.report: Report | None = None

@@ -15,6 +15,8 @@ from prockeep.system import backend
 
 
 class ForkServer:
+    """Starts the fork server when it is needed, and hands it a socket for each keeper to fork."""
+
     def __init__(self, home: Home, key: str, tasks: Tasks) -> None:
         self.key = key
         self._home = home
@@ -36,6 +38,7 @@ class ForkServer:
             self.keep_spare()
 
     def close(self, may_revive: bool) -> None:
+        """Dismiss the spare keeper, unless it is to revive a supervisor."""
         if self._spare and self._spare.done() and not self._spare.exception() and not may_revive:
             self._spare.result().send(DISMISSAL)
 
@@ -50,7 +53,7 @@ class ForkServer:
         return await KeeperConnection.over(ours)
 
     def _take_receipts(self, control: socket.socket) -> None:
-        """The server writes a byte for each socket that it has received."""
+        """Close our copy of each socket that has arrived. The server writes one byte for each."""
         count = 0
         with suppress(ConnectionError):
             count = len(control.recv(4096))

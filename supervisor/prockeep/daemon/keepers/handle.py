@@ -34,6 +34,8 @@ class KeeperUnreachable(ProckeepError):
 
 
 class KeeperHandle:
+    """Talks to one attempt's keeper, and reads its files when it cannot be reached."""
+
     def __init__(self, folder: str, owns_home: Callable[[], bool]) -> None:
         self.report = Report()
         self.heard_at = 0.0  # when the report came
@@ -65,6 +67,7 @@ class KeeperHandle:
         return _is_locked(self.folder) or read_report(self.folder) is not None
 
     async def spawn(self, new_keeper: Callable[[], Awaitable[KeeperConnection]], order: Order) -> None:
+        """Give an order to a new keeper, and wait for its first report."""
         for tries in range(_SPAWN_TRIES):
             connection = await new_keeper()
             connection.send({"order": order})
@@ -114,6 +117,7 @@ class KeeperHandle:
         self.report["end"] = end_of_records(self.folder, max(end, self.report.get("end", 0)))
 
     def _give_up(self, left: Report) -> None:
+        """Take what a keeper that has gone has left as its final report."""
         if not self.report.get("done"):
             self.report = self.report | self._with_our_pids(left)
         self.is_gone = True
@@ -121,10 +125,12 @@ class KeeperHandle:
             self.report["end"] = max(self.report.get("end", 0), end_on_disk(self.folder))
 
     def tell(self, op: str, **fields: Any) -> None:
+        """Send a request that has no answer."""
         if self._connection:
             self._connection.send({"op": op, **fields})
 
     async def ask(self, op: str, deadline: Deadline | None = None, **fields: Any) -> Message:
+        """Send a request, and return its answer. Raise KeeperGone if the keeper has ended."""
         pid = self.report.get("keeper")
         if self._is_unreachable and not self.is_gone:
             if os.path.exists(self._socket):
@@ -168,6 +174,7 @@ class KeeperHandle:
             self._connection.close()
 
     async def _hear_from(self, connection: KeeperConnection) -> bool:
+        """Wait for the first report on a connection. If one comes, the handle goes on with that connection."""
         heard = Bell()
         connection.on_news = heard.ring
         try:
@@ -182,7 +189,7 @@ class KeeperHandle:
         return connection.report is not None
 
     def _with_our_pids(self, report: Report) -> Report:
-        """A keeper in a sandbox counts PIDs in its own way. That of a process which has gone stays as it is."""
+        """Translate the PIDs of a keeper in a sandbox into our namespace. That of a process which has gone stays."""
         if (namespace := report.get("pid_namespace", _PID_NAMESPACE)) == _PID_NAMESPACE:
             return report
         ours = report | Report(keeper=self._outer_pid(report["keeper"], namespace))

@@ -30,6 +30,7 @@ def marker_of(record: Record, attempt: int) -> str:
 
 
 def next_order(record: Record, inherited: Inherited, folder: str, caps: Retention) -> Order:
+    """Make the order for the keeper of a job's next attempt."""
     spec, attempt = record.spec, record.attempt + 1
     marker = marker_of(record, attempt)
     environment = inherited.environment | {MARKER_VARIABLE: marker}

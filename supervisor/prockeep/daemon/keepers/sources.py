@@ -23,6 +23,8 @@ _ERRAND_LIMIT_S = 5.0
 
 
 class KeeperSources:
+    """Chooses the fork server that can give a job its caller's context."""
+
     def __init__(self, home: Home, tasks: Tasks) -> None:
         self.context = contexts.current()
         self.own = ForkServer(home, contexts.key(self.context), tasks)
@@ -33,6 +35,7 @@ class KeeperSources:
         return contexts.out_of_reach(self.context, context) if context else []
 
     def resources_to_set(self, context: Context | None) -> Resources:
+        """Pick the limits and the scheduling that a keeper must set between fork and exec."""
         if context is None:
             return {}
         if self.out_of_reach(context):

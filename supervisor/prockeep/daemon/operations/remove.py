@@ -41,7 +41,7 @@ class RemoveOperation:
         return Removed(await self.jobs.in_turn(partial(self._delete_named, call, chosen, request.force)))
 
     async def _until_recorded(self, job: int) -> None:
-        """A job whose processes have gone counts as ended, though its last output may not be stored yet."""
+        """Wait until the end of a job whose processes have gone is committed, with its last output."""
         runner = self.jobs.runners.get(job)
 
         def is_over_or_goes_on() -> bool:
@@ -54,7 +54,7 @@ class RemoveOperation:
         await self.jobs.waiters.until(job, is_over_or_goes_on)
 
     async def _delete_named(self, call: Call, chosen: list[int], is_forced: bool) -> list[str]:
-        """These commit with a receipt, or a repeated call could take an older namesake."""
+        """Delete the named jobs. A receipt commits with that, or a repeated call could take an older namesake."""
         for record in map(self.jobs.record, chosen):
             if record.active and is_forced:
                 raise ProckeepError("still_running", f"{record.label} was restarted meanwhile", "remove it again")

@@ -12,6 +12,8 @@ from prockeep.text.printable import shortened
 
 
 class JobSetting(NamedTuple):
+    """All that a job is started with."""
+
     spec: Spec
     inherited: Inherited
     origin: Origin

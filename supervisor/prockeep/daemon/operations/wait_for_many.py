@@ -30,6 +30,8 @@ _JUST_FAILED_S = 60.0
 
 @dataclass(eq=False)
 class _Awaited:
+    """One of the jobs, with its wait and how that has ended."""
+
     wait: JobWait
     job: Job  # as it was last seen, since it may be removed while the others run on
     reason: str = PENDING
@@ -76,6 +78,7 @@ class WaitForManyOperation:
         return [each.id for each in [each for each in background if each.spec.service] or background]
 
     def _is_news(self, call: Call, record: Record) -> bool:
+        """Tell whether a job is the newest of its name, and has events that the reader has not been told."""
         db = self.store.db
         told = readers.place(db, call.reader, record.id).told if call.caller.reader else 0
         is_newest = records.newest_named(db, record.spec.name or "", call.workspace) == record.id
@@ -116,7 +119,7 @@ class WaitForManyOperation:
         return built
 
     def _without_output(self, each: _Awaited) -> Reply:
-        """Its cursor stays where the wait began, so that a later wait gives the output."""
+        """Make a reply with no output. Its cursor stays where the wait began, so that a later wait gives that."""
         wait, attempt = each.wait, self.jobs.attempt(each.wait.job)
         self._refresh(each)
         note = wait.why_not_ready or (wait.idle.doing(attempt) if wait.idle and attempt else None)

@@ -62,6 +62,8 @@ class IngestBatch:
 
 
 class Ingest:
+    """Knows how far an attempt's spool is stored, and prepares the batches that follow."""
+
     def __init__(self, db: Database, job: int, attempt: int, folder: str, width: int) -> None:
         self._tip, (stored_attempt, *mark) = appending.read_tip(db, job)
         self.mark = Mark(*mark) if stored_attempt == attempt else Mark()
@@ -105,6 +107,7 @@ class Ingest:
         return _finished(batch, assembler)
 
     def accept(self, batch: IngestBatch) -> None:
+        """Move past a batch that has been committed."""
         self._tip, self.mark = batch.tip, batch.mark
         if self.terminal and batch.snapshot:
             self.terminal.note_saved()
@@ -149,6 +152,7 @@ def _pair(payload: bytes) -> list[Any] | None:
 
 
 def _finished(batch: IngestBatch, assembler: Assembler) -> IngestBatch:
+    """Compress a batch's chunks, on two threads if there are several."""
     drafts = assembler.cutter.drafts()
     half = len(drafts) // 2
     others = _COMPRESSION_THREAD.submit(_pack_all, drafts[half:]) if half > 1 else None

@@ -33,6 +33,7 @@ class Damaged(NamedTuple):
 
 
 def read_spool(folder: str, position: int, end: int, floor: Mark) -> Iterator[SpoolRecord | Dropped | Damaged]:
+    """Yield the records between two positions, and a marker for each stretch that is gone or damaged."""
     while position < end:
         if floor.position > position:
             yield Dropped(floor)

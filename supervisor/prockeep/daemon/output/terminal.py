@@ -51,7 +51,10 @@ class LiveTerminal:
         return answers
 
     def snapshot_if_due(self, position: int, is_last: bool = False) -> Snapshot | None:
-        """The last one keeps an ended job's screen when retention takes the output before it."""
+        """Take a snapshot if a rebuild would have much to replay, or after a resize.
+
+        The last one is always taken, since it keeps an ended job's screen when retention takes the output before it.
+        """
         is_far = self._unsaved_bytes >= _SNAPSHOT_EVERY_BYTES or self._unsaved_s >= _SNAPSHOT_EVERY_S
         if self.position > position or not (is_far or self._is_resized or is_last):
             return None

@@ -38,6 +38,8 @@ class DeliveryEnded:
 
 @dataclass(eq=False)
 class Delivery:
+    """One call of a reader, with the places that its answer moves once it is confirmed."""
+
     call: Call
     request: requests.Request
     inbox: Inbox
@@ -53,6 +55,8 @@ class _Receipt(NamedTuple):
 
 
 class Deliveries:
+    """Keeps the readers' inboxes, and sees to it that no two calls tell the same news."""
+
     def __init__(self, jobs: JobTable, store: Store, settings: SettingsFile, feed: EventFeed) -> None:
         self._jobs = jobs
         self._store = store
@@ -105,6 +109,7 @@ class Deliveries:
         return [news for news in pending if news.record.live or news.record.id not in awaited]
 
     async def confirm(self, delivery: Delivery) -> None:
+        """Store the places that an answer has moved, now that the client has read it."""
         inbox, name = delivery.inbox, delivery.inbox.reader.name
 
         def save(db: Database) -> dict[int, Place]:

@@ -22,6 +22,8 @@ class _Look(NamedTuple):
 
 
 class Inbox:
+    """Remembers how far a reader's events have been scanned, and which jobs may still have news."""
+
     def __init__(self, store: Store, reader: StoredReader) -> None:
         self.reader = reader
         self.has_new_events = True

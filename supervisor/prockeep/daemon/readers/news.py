@@ -18,6 +18,8 @@ _SETTLE_S = 1.0
 
 
 class News(NamedTuple):
+    """What a reader is to be told about a job."""
+
     kind: NoticeKind
     record: Record
     causes: list[StoredEvent]  # the ending, or each setback since the reader was last told
@@ -31,6 +33,7 @@ class News(NamedTuple):
 
 
 def news_of(db: Database, reader: StoredReader, record: Record, place: Place) -> News | None:
+    """Fold the events that a reader has not been told into news. None if they do not concern it."""
     is_own, joined = reader.name in record.origin.readers, reader.workspaces.get(record.spec.workspace)
     if not is_own and (joined is None or record.origin.foreground):
         return None
@@ -52,7 +55,10 @@ def news_of(db: Database, reader: StoredReader, record: Record, place: Place) ->
 
 
 def place_in(db: Database, reader: str, record: Record, stored: Place) -> Place:
-    """A reader that has been told of a failure also hears when someone else's new job has taken over that name."""
+    """Return a reader's place in a job, which takes over the trouble of the job that had its name.
+
+    So a reader that was told of a failure also hears when someone else's new job has mended that.
+    """
     if stored.told or not (record.live and record.spec.name) or reader in record.origin.readers:
         return stored
     earlier = records.predecessor(db, record)
@@ -89,7 +95,7 @@ def _kind_while_live(db: Database, record: Record, setbacks: list[StoredEvent]) 
 
 
 def _has_recovered(db: Database, record: Record) -> bool:
-    """In a crash loop every attempt starts well, so one has to outlive the last few by far."""
+    """Tell whether a job runs well again. In a crash loop all attempts start well, so one must far outlive them."""
     if record.state is not State.RUNNING or (record.readiness and not record.ready):
         return False
     *earlier, current = journal.last_attempts(db, record.id, CRASH_LOOP_FAILURES + 1)

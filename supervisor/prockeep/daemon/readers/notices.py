@@ -21,7 +21,7 @@ _LOOK_EVERY_S = 1.0  # while a job in trouble may recover
 
 
 class NoticesOperation:
-    """The notices are added to its answer as to any other. Only hints are in the answer itself."""
+    """Waits for news. The notices are added to its answer as to any other, and only hints are in the answer itself."""
 
     def __init__(self, deliveries: Deliveries, jobs: JobTable, feed: EventFeed) -> None:
         self._deliveries = deliveries

@@ -85,6 +85,7 @@ def _description(news: News, age: str) -> str:
 
 
 def _consequence(news: News, active: list[Record]) -> str | None:
+    """Name the job that has taken this one's place, or the services that depend on it."""
     spec = news.record.spec
     near = [each for each in active if each.live and each.spec.workspace == spec.workspace]
     if not spec.name or news.kind in (NoticeKind.RECOVERED, NoticeKind.WARNING):

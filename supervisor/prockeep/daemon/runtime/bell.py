@@ -5,7 +5,7 @@ import math
 
 
 class Bell:
-    """A ring is kept until the next wait, so none is missed between a look and a wait."""
+    """Wakes a task. A ring is kept until the next wait, so none is missed between a look and a wait."""
 
     def __init__(self) -> None:
         self._has_rung = False

@@ -21,6 +21,8 @@ _BYTES_PER_EXTRA_S = 1_000_000
 
 @dataclass
 class BulkReader:
+    """Runs a query on a thread, or in a worker if it has much output to go through."""
+
     store: Store
     pool: WorkerPool
 

@@ -13,6 +13,8 @@ _LEAST_S = 0.25  # enough for any step that goes as usual, so that a call with n
 
 
 class Deadline:
+    """A moment on the monotonic clock. With None for its seconds, it never comes."""
+
     def __init__(self, seconds: float | None) -> None:
         self._at = math.inf if seconds is None else time.monotonic() + max(seconds, 0)
 

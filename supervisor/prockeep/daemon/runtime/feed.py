@@ -12,6 +12,8 @@ Subscriber = Callable[[E], Coroutine[Any, Any, object] | None]
 
 
 class EventFeed:
+    """Passes each event to the subscribers of its class, in memory."""
+
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._subscribers: dict[type, list[Subscriber[Any]]] = defaultdict(list)

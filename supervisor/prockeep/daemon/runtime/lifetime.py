@@ -12,6 +12,8 @@ BOOT_ID = backend.boot_id()
 
 
 class ExitReason(Enum):
+    """Why a supervisor leaves. The value is what its log and its clients are told."""
+
     STOPPED = "it was asked to stop"
     DYING = "it got a signal"  # keepers start another
     REPLACED = "a newer release takes over"
@@ -29,6 +31,8 @@ class ExitReason(Enum):
 
 
 class Lifetime:
+    """Holds the reason to leave once there is one, and knows the files that make this the home's supervisor."""
+
     def __init__(self, home: Home, lock: int) -> None:
         self.reason: asyncio.Future[ExitReason] = asyncio.get_running_loop().create_future()
         self._home = home

@@ -61,7 +61,7 @@ _workers_of_all_pools: set[_Worker] = set()
 
 
 class WorkerPool:
-    """Workers start when tasks need them, and end after `idle_s` without one."""
+    """Runs tasks in worker processes, which start when they are needed and end after `idle_s` without a task."""
 
     def __init__(self, before_start: Callable[[], object], size: int = _SIZE, idle_s: float = _IDLE_S) -> None:
         """Make an empty pool. `before_start` is called whenever a worker is about to be loaded from disk."""

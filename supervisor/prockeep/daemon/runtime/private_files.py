@@ -23,7 +23,7 @@ def write_value(path: str, value: object) -> None:
 
 
 def read_value(path: str, kind: type[T]) -> T | None:
-    """None for a file that is missing or damaged."""
+    """Read a value of some type. Return None if the file is missing or damaged."""
     try:
         with open(path, "rb") as source:
             return from_json(kind, json.load(source))
@@ -37,4 +37,5 @@ def remove_file(path: str) -> None:
 
 
 def draft_of(path: str) -> str:
+    """Name the file that is written first, and then takes the place of `path`."""
     return path.removesuffix("json") + "new"

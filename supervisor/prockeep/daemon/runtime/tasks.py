@@ -26,6 +26,8 @@ class BackgroundTask(Protocol):
 
 
 class Tasks:
+    """Starts tasks, holds on to them, and logs their failures."""
+
     def __init__(self, restart_after_s: float = _RESTART_AFTER_S) -> None:
         self._restart_after_s = restart_after_s
         self._running: set[asyncio.Task[Any]] = set()  # the event loop holds only weak references

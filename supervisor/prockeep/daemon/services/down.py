@@ -49,6 +49,7 @@ class DownOperation:
         return Jobs([records.show_record(self.store.db, each) for each in stopped], schedules=ended)
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
+        """Stop the services in waves, each of those that no remaining one needs."""
         left, stopped = await self.jobs.in_turn(partial(self._choose, call.workspace, names, defined)), list[Record]()
         while left:
             needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}

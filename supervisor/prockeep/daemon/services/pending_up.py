@@ -29,6 +29,8 @@ class PendingUp:
 
 
 class PendingUps:
+    """Runs each `up` as a task, with a file in `live/` for as long as that takes."""
+
     def __init__(self, home: Home, tasks: Tasks) -> None:
         self._folder = home.live
         self._tasks = tasks

@@ -22,6 +22,8 @@ from prockeep.model.services import Service
 
 @dataclass(frozen=True)
 class ServicePlan:
+    """All that is needed to start one service."""
+
     name: str
     spec: Spec
     service: Service  # as in `spec`
@@ -41,6 +43,8 @@ class ServicePlan:
 
 @dataclass
 class Planner:
+    """Turns a workspace's file into plans, with their ports chosen."""
+
     jobs: JobTable
     settings: SettingsFile
     ports: Ports

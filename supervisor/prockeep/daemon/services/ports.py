@@ -23,6 +23,8 @@ _POOL = range(20000, 32768)  # above the usual ports of servers, and below those
 
 
 class Ports:
+    """Keeps the leases: the port that each service was last given."""
+
     def __init__(self, jobs: JobTable, store: Store, about_to_start: list[Callable[[], list[str]]]) -> None:
         """Each of `about_to_start` lists workspaces that may start a service with no new call."""
         self._jobs = jobs
@@ -103,13 +105,16 @@ class Ports:
         return held
 
     def _reserved_by_others(self, workspace: str) -> set[int]:
-        """A workspace in use keeps even a crashed service's port, or its other services would talk to ours."""
+        """List the ports of the other workspaces that are in use.
+
+        Such a workspace keeps even a crashed service's port, or its other services would talk to ours.
+        """
         in_use = (each.spec.workspace for each in self._jobs.with_environment() if each.spec.service)
         others = {*in_use, *(each for listed in self._about_to_start for each in listed())} - {workspace}
         return {port for other in others for port in self.last_given(other).values()}
 
     def _unleased(self, seed: str) -> Iterable[int]:
-        """Each home starts elsewhere in the pool, since it does not know the others' leases."""
+        """Yield the ports of the pool that no service has. Each home starts elsewhere, since it knows only its own."""
         leased = {lease.port for leases in self._leases.values() for lease in leases.values()}
         start = zlib.crc32(input_bytes(self._store.path + seed)) % len(_POOL)
         yield from (port for port in chain(_POOL[start:], _POOL[:start]) if port not in leased)

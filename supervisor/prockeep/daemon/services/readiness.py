@@ -31,6 +31,8 @@ def _has_failed(record: Record) -> bool:
 
 @dataclass
 class Readiness:
+    """Waits for the services of one `up`. Its methods raise `not_ready`, with the cause and what to do."""
+
     jobs: JobTable
     store: Store
     needed: Collection[str]  # the services that others are waiting for, in order to start
@@ -50,6 +52,7 @@ class Readiness:
             raise await self._not_ready(job, check, time.monotonic() - began)
 
     async def await_success(self, job: int) -> None:
+        """Wait until a service that another comes `after` has exited 0."""
         record = partial(self.jobs.record, job)
         await self.jobs.until(job, lambda each: not each.record.live or each.record.crash_loop)
         if record().exit_code != 0:
@@ -72,12 +75,14 @@ class Readiness:
         return await attempt.listening_ports() if (attempt := self.jobs.attempt(job)) else []
 
     async def _has_lost_port(self, record: Record, check: Check) -> bool:
+        """Tell whether another process holds the checked port, and cannot be serving for this service."""
         port = None if check.external else local_port(check)
         if not (port and (listener := await other_listener(self.jobs, port, record.id))):
             return False
         return listener.is_from_outside(record.spec.workspace) or bool(check.port and await self._ports_of(record.id))
 
     async def _settles(self, job: int) -> bool:
+        """Wait until a service with no check has run for a moment. Return False if it ends or loops first."""
         with self.jobs.waiters.watch(job) as bell:
             while (record := self.jobs.record(job)).live and not _has_failed(record):
                 attempt = self.jobs.attempt(job)

@@ -25,7 +25,7 @@ from prockeep.model.units import format_time
 
 @dataclass(frozen=True)
 class ScheduledService:
-    """It is stored as JSON: add fields, never change one."""
+    """A service with a schedule, as it is stored in JSON: add fields, never change one."""
 
     spec: Spec
     schedule: Schedule  # in its caller's zone, unless it names one
@@ -48,6 +48,8 @@ class ScheduledService:
 
 
 class Schedules:
+    """Keeps the schedules of all workspaces, in memory and in their files."""
+
     def __init__(self, home: Home, owns_home: Callable[[], bool], feed: EventFeed) -> None:
         self.bell = Bell()  # rings when one is set
         self._folder = home.live
@@ -67,6 +69,7 @@ class Schedules:
         return [each.spec.workspace for each in self.running()]
 
     def resting(self) -> list[ScheduledService]:
+        """List the schedules from before a reboot, which start nothing until they are set again."""
         return [each for each in self._all.values() if not each.inherited]
 
     def find(self, workspace: str, name: str) -> ScheduledService | None:

@@ -26,6 +26,8 @@ TAKEN_DOWN = "down"  # the receipt by which a `down` keeps an earlier `up` from 
 
 @dataclass
 class ServiceStarter:
+    """Starts each service as soon as those that it needs are ready."""
+
     jobs: JobTable
     store: Store
     ports: Ports

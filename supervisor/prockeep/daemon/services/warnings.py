@@ -11,6 +11,7 @@ from prockeep.model.record import Spec
 
 
 def on_definition(spec: Spec, known: dict[str, str]) -> list[str]:
+    """Warn of variables that are not filled in, and of watched paths that do not exist."""
     found = [warning for path in spec.env_files for warning in literal_references(path, known)]
     for key, value in spec.env.items():
         if name := literal_variable(value, known):
@@ -23,6 +24,7 @@ def on_definition(spec: Spec, known: dict[str, str]) -> list[str]:
 
 
 async def on_port(jobs: JobTable, plan: ServicePlan) -> list[str]:
+    """Say why a service has another port than the one that it asks for."""
     if not (plan.wish and plan.service.serves_port) or plan.wish == plan.service.port:
         return []
     listener = await other_listener(jobs, plan.wish)

@@ -19,6 +19,8 @@ from prockeep.store.jobs.records import no_such_job
 
 @dataclass
 class WithSchedules:
+    """Wraps `stop` and `status`, so that their answers also tell of schedules."""
+
     query: QueryOperation
     stop_jobs: StopOperation
     brief: BriefingOperation

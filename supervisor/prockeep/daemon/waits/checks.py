@@ -45,7 +45,10 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
 
 
 async def _command_failure(check: Check, cwd: str, inherited: Inherited, keepers: KeeperSources) -> str | None:
-    """A keeper runs the command, and ends its whole tree when we hang up, even if that is because we were killed."""
+    """Run a check's command, and say how it fails.
+
+    A keeper runs it, and ends its whole tree when we hang up, even if that is because we were killed.
+    """
     marker = f"check.{os.urandom(8).hex()}"
     program = Program(
         marker=marker,

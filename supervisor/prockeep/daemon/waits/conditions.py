@@ -32,6 +32,8 @@ _UNSURE_S = 0.25  # an editor has drawn a line that was waiting for it by then
 
 
 class PatternCondition:
+    """Tells whether a job's output after a cursor matches a regex. Echo does not count."""
+
     def __init__(self, store: Store, regex: str, cursor: Cursor, inputs: TypedInputs | None) -> None:
         self.has_more = False
         self._store = store
@@ -131,6 +133,7 @@ class InputCondition:
             self.busy_at = time.monotonic()
 
     def _time_to_settle(self, attempt: LiveAttempt, probe: Message) -> float | None:
+        """Return how long the job must stay quiet to count as waiting. None if it does not seem to wait."""
         if probe["wait"] in (InputWait.BRIEFLY, InputWait.UNKNOWN) and self._follows_escape:
             self._escape_read_at = self._escape_read_at or time.monotonic()
             if time.monotonic() - self._escape_read_at < _ESCAPE_S:

@@ -8,7 +8,7 @@ from prockeep.text.reading import Reader, lines_of
 
 
 def echo_for_matching(inputs: TypedInputs | None, log: Log, cursor: Cursor) -> Echo:
-    """No typed line may match, whoever typed it and when."""
+    """Leave out the echo of all input, since no typed line may match, whoever typed it and when."""
     return _advanced_to(cursor, TypedEcho(inputs.reaching(cursor), cursor, True), log) if inputs else Echo()
 
 

@@ -20,13 +20,15 @@ _STARVED_LOOKS = 3
 
 
 class _Activity:
+    """When one attempt was last seen to compute."""
+
     def __init__(self) -> None:
         self.computed_at = time.monotonic()
         self._used = deque[tuple[float, float]]()  # the time of each look, and the CPU seconds by then
         self.runnable_looks = 0
 
     def note(self, members: list[ProcessInfo]) -> None:
-        """A job that waits for a busy machine or its disk gets little CPU time, but is at work."""
+        """Note a look at the tree. One that waits for a busy machine or its disk uses little CPU, but is at work."""
         now, used, looks = time.monotonic(), sum(each.cpu_s for each in members), self._used
         while len(looks) > 1 and now - looks[1][0] >= _WINDOW_S:
             looks.popleft()
@@ -41,7 +43,7 @@ class _Activity:
 
 
 class IdleWatch:
-    """Met once all of its jobs are idle at the same time. Several waits may share one."""
+    """Tells whether some jobs are all idle at the same time. Several waits may share one."""
 
     def __init__(self, table: JobTable, jobs: list[int], seconds: float) -> None:
         self._table = table

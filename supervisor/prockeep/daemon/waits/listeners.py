@@ -20,6 +20,8 @@ _LAST_WORDS_CHARS = 4000
 
 @dataclass(frozen=True)
 class Listener:
+    """Whoever holds a port."""
+
     port: int
     process: str | None  # None if it cannot be seen
     job: Record | None

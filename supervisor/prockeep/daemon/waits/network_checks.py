@@ -95,7 +95,7 @@ async def _connect(host: str, port: int, open_socket: OpenSocket) -> socket.sock
 
 @cache
 def _tls() -> ssl.SSLContext:
-    """A development server's certificate is seldom signed, and a check trusts nothing that the server says."""
+    """Make a context that verifies nothing: development certificates are seldom signed, and a check trusts no reply."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

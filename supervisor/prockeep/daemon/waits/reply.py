@@ -37,6 +37,8 @@ _STILL_LIVE = FoundJson(note="the job has not ended, so no JSON was taken")
 
 @dataclass
 class ReplyBuilder:
+    """Builds a wait's reply: its output or digest, any JSON value, and a note that explains it."""
+
     jobs: JobTable
     store: Store
     json: JsonResults

@@ -38,7 +38,10 @@ async def start_of_wait(jobs: JobTable, db: Database, call: Call, request: reque
 
 
 async def start_of_reuse(jobs: JobTable, db: Database, call: Call, request: requests.Waiting, job: int) -> WaitStart:
-    """A second `start` asks whether the job has come up, so a line that the reader has seen can still match."""
+    """Find where the wait begins for a job that is reused.
+
+    A second `start` asks whether the job has come up, so a line that the reader has seen can still match.
+    """
     start = await start_of_wait(jobs, db, call, request, job)
     return start if request.cursor else start._replace(fresh=_start_of_attempt(db, jobs.record(job)))
 
@@ -48,6 +51,7 @@ def _start_of_attempt(db: Database, record: Record) -> Cursor:
 
 
 async def given_cursor(jobs: JobTable, db: Database, call: Call, text: str, job: int) -> Cursor:
+    """Resolve a request's cursor, which may be the word for now."""
     if text == NOW and (attempt := jobs.attempt(job)):
         await call.deadline.or_none(attempt.output.catch_up())
     log = Log.of(db, job)

@@ -39,6 +39,8 @@ class InputRule(Enum):
 
 @dataclass
 class JobWait:
+    """One call's wait on one job. It keeps what it has found for the reply."""
+
     jobs: JobTable
     store: Store
     request: requests.Waiting
@@ -119,6 +121,7 @@ class JobWait:
         return "not_ready" if self.why_not_ready else None
 
     async def _met(self, record: Record, attempt: LiveAttempt | None) -> str | None:
+        """Return the reason of a condition that holds now, apart from the pattern."""
         request = self.request
         if self.idle and await self.idle.is_met():
             return "idle"
@@ -143,10 +146,11 @@ class JobWait:
         return bool(self.request.until_ready and record.readiness and record.is_up and not record.live)
 
     def _watches_for_editors(self, attempt: LiveAttempt | None) -> bool:
-        """An agent cannot use an editor on pipes, so in the brief form one ends the wait."""
+        """Tell whether an editor ends the wait. It does in the brief form, since an agent cannot use one on pipes."""
         return self.request.brief and attempt is not None and not attempt.output.terminal
 
     def _until_quiet(self, attempt: LiveAttempt | None) -> float:
+        """Return the seconds until the job has been quiet for long enough."""
         needed, since = self.request.quiet, self._began
         if needed is None and self.input is InputRule.OR_QUIET and attempt:
             needed, since = self._input.quiet_instead(attempt), max(since, self._input.busy_at)

@@ -1,4 +1,4 @@
-"""Noticing a hook that causes its own occasions: by restarting its service, or by making it print the line again."""
+"""Noticing a hook that triggers itself: by restarting its service, or by making it print the line again."""
 
 import math
 
@@ -20,7 +20,11 @@ def follows_own_restart(name: str, events: list[StoredEvent], due: list[Occasion
 
 
 class HookLoopGuard:
-    """It is asked after each wait for the rate limit. Occasions with another cause would be spread over that wait."""
+    """Tells whether a hook is the cause of its own occasions.
+
+    It is asked after each wait for the rate limit. Occasions with another cause would be spread over that wait, while
+    those of a loop all fall within the hook's last run.
+    """
 
     def __init__(self) -> None:
         self.last_run = 0

@@ -27,12 +27,16 @@ _SCAN_S = 0.1  # then other calls get the thread
 
 
 class Occasion(NamedTuple):
+    """One reason for a hook to run: an event of its job, or a line that matches."""
+
     position: int
     time: float
     facts: Mapping[str, object]
 
 
 class OccasionSource(Protocol):
+    """Gives the occasions of one hook after a position, which is an event's id or a line's number."""
+
     async def after(self, position: int) -> list[Occasion]: ...
 
 

@@ -19,7 +19,7 @@ class RateLimit:
         return max(0.0, self._full_at - (_BURST - 1) * _REFILL_S - time.monotonic())
 
     async def take(self) -> bool:
-        """Wait for leave to run. It is refused if a later caller has asked meanwhile, so that no backlog grows."""
+        """Wait until the hook may run. Return False if a later caller has asked meanwhile, so that no backlog grows."""
         ticket = self._last_ticket = self._last_ticket + 1
         if wait_s := self.wait_s:
             await asyncio.sleep(wait_s)

@@ -32,6 +32,8 @@ from prockeep.store.output.reads import tail_text
 
 
 class HooksTask:
+    """Runs one task for each hook of each service, until the job is over and its last occasion is handled."""
+
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
         self._jobs = jobs
         self._store = store
@@ -58,7 +60,7 @@ class HooksTask:
             self._begin(runner.record)
 
     def _begin(self, record: Record) -> None:
-        """After a reboot no query may start anything, so the jobs that it has ended fire no hooks."""
+        """Begin to follow a job's hooks. A job from before a reboot fires none, since a query must start nothing."""
         if not record.spec.service or record.boot_id != BOOT_ID:
             return
         for hook in record.spec.service.hooks:
@@ -67,6 +69,7 @@ class HooksTask:
                 self._tasks.spawn(self._follow(record, hook))
 
     async def _follow(self, record: Record, hook: Hook) -> None:
+        """Handle a hook's occasions as they come, and store the position after each."""
         job, waiters = record.id, self._jobs.waiters
         source: OccasionSource = (LineOccasions if hook.pattern else EventOccasions)(self._store, record, hook)
         try:
@@ -111,6 +114,7 @@ class HooksTask:
         return due[-1].position
 
     async def _start(self, job: int, hook: Hook, request: str, due: list[Occasion]) -> int | None:
+        """Start the hook's job and return its id. If that fails, put a warning on the service instead."""
         facts = {**due[-1].facts, "count": len(due), "position": due[-1].position}
         try:
             if hook.pattern:

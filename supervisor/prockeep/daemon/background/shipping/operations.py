@@ -28,6 +28,8 @@ _LOOK_EVERY_S = 1.0
 
 
 class Shipping:
+    """Owns one shipper for each sink, and answers the calls about them."""
+
     def __init__(
         self, jobs: JobTable, store: Store, settings: SettingsFile, lifetime: Lifetime, feed: EventFeed
     ) -> None:
@@ -45,6 +47,7 @@ class Shipping:
         return FleetStatus(settings.host_name, settings.output, sinks)
 
     async def flush(self, call: Call, request: requests.FleetFlush) -> FleetStatus:
+        """Wait until every sink has all that had happened when the call came."""
         shippers = self._in_use()
         await self._store_live_output(min(_STORING_S, call.deadline.allowance()))
         mark = await self._store.read(shipments.high_water)
@@ -71,6 +74,7 @@ class Shipping:
     async def _deliver(
         self, shipper: Shipper, mark: HighWater, call: Call, request: requests.FleetFlush
     ) -> ProckeepError | None:
+        """Flush one sink, and return the error to report if something has not arrived."""
         shipper.variables = with_variables_of(call.inherited.environment, shipper.variables)
         shipper.waiting_flushes += 1
         try:

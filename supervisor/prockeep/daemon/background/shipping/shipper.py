@@ -40,6 +40,8 @@ log = logging.getLogger("prockeep")
 
 
 class Shipper:
+    """Sends one sink its backlog whenever there is one, and backs off while the server fails."""
+
     def __init__(
         self, sink: str, store: Store, settings: SettingsFile, feed: EventFeed, before_worker: Callable[[], object]
     ) -> None:
@@ -73,6 +75,7 @@ class Shipper:
         return self.failure is not None and self.failure.code in _NEEDS_THE_USER and not self._is_hurried
 
     def hurry(self) -> None:
+        """Cut any pause short, and try again now."""
         self._is_hurried = True
         self._work_bell.ring()
         self._hurry_bell.ring()
@@ -135,7 +138,7 @@ class Shipper:
         self._announce_step()
 
     async def _expire(self) -> None:
-        """A writer may lack the right to delete, which must not stop its shipping."""
+        """Delete the sink's old history. A failure is only noted, since a writer may lack the right to delete."""
         self._expire_at = time.monotonic() + _EXPIRE_EVERY_S
         try:
             await self._in_worker(Courier.expire)
@@ -174,7 +177,10 @@ class Shipper:
             await self._hurry_bell.wait(left)
 
     async def _pause(self, error: ProckeepError) -> None:
-        """OTLP forbids repeating a request that was refused, so that waits for a flush or for new settings."""
+        """Wait before the next try.
+
+        OTLP forbids repeating a request that was refused, so that waits for a flush or for new settings.
+        """
         if isinstance(error, Throttled) and error.pause_s:
             return await self._wait_as_asked(error.pause_s)
         longest = _PAUSE_WHILE_AWAITED_S if self.waiting_flushes else _LONGEST_PAUSE_S

@@ -16,6 +16,8 @@ _STEP_MS = 100
 
 @dataclass(eq=False)
 class Subscription:
+    """One watcher's folders, and the functions by which it hears of them."""
+
     folders: frozenset[str]
     on_step: Callable[[set[str]], object]  # with the paths of the events since the last step, if any
     on_start: Callable[[Exception | None], object]  # events before it may be lost; after an error, none will come
@@ -23,6 +25,8 @@ class Subscription:
 
 
 class FolderEvents:
+    """Watches the folders of all subscriptions on one thread, and begins anew whenever those change."""
+
     def __init__(self) -> None:
         self._subscriptions: list[Subscription] = []
         self._lock = threading.Lock()
@@ -96,10 +100,10 @@ class FolderEvents:
 
 
 def _can_watch(folder: str) -> bool:
-    """watchfiles takes only names that are UTF-8."""
+    """Tell whether a folder is readable and has a name in UTF-8, since watchfiles takes no other."""
     return folder.encode(errors="replace") == os.fsencode(folder) and os.access(folder, os.R_OK)
 
 
 def _names_of(path: str, links: Mapping[str, str]) -> list[str]:
-    """macOS reports a path with its links resolved."""
+    """List the names by which a watcher may know a path. macOS reports it with its links resolved."""
     return [path, *(name + path[len(real) :] for real, name in links.items() if path.startswith(f"{real}/"))]

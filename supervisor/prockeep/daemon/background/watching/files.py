@@ -24,6 +24,8 @@ _NOISE += ["*~", ".*.sw[a-p]", ".#*", r"\#*#", "*___jb_*___", ".goutputstream-*"
 
 
 class Stamp(NamedTuple):
+    """What `stat` says of a file. Only the first three fields tell whether it has changed."""
+
     modified_ns: int
     size: int
     inode: int
@@ -42,18 +44,24 @@ class _Rule(NamedTuple):
     lines: "GitIgnoreSpec"
 
     def verdict(self, path: str) -> bool | None:
+        """Return True if the lines match a path, False if a line with ! takes it out, and None if none applies."""
         inside = self.folder.rstrip("/") + "/"
         return self.lines.check_file(path[len(inside) :]).include if path.startswith(inside) else None
 
 
 class _Folder(NamedTuple):
+    """What decides which files of one folder are watched."""
+
     wanted: _Rule
     gitignores: list[_Rule]  # the nearest first
     taken: dict[str, bool]  # by path: matching costs several times what looking at a file does
 
 
 class WatchedFiles:
-    """What a glob names outright is watched even if git ignores it, as `.env` or `dist/*.js` may be."""
+    """Scans the files that a service's `watch` covers.
+
+    What a glob names outright is watched even if git ignores it, as `.env` or `dist/*.js` may be.
+    """
 
     def __init__(self, workspace: str, rule: WatchRule, home: str) -> None:
         self._workspace = workspace
@@ -135,6 +143,7 @@ class WatchedFiles:
 
 
 def _by_base(workspace: str, texts: list[str]) -> dict[str, list[str]]:
+    """Group globs by the path before their first wildcard."""
     found = defaultdict[str, list[str]](list)
     for glob in (globs.split(each) for text in texts for each in globs.alternatives(text)):
         found[os.path.normpath(os.path.join(workspace, glob.base))].append(glob.rest)
@@ -152,7 +161,7 @@ def _depth(patterns: list[str]) -> float:
 
 
 def _rule(folder: str, lines: list[str]) -> _Rule:
-    """As in git, a line that makes no sense matches nothing."""
+    """Compile the lines of a .gitignore. As in git, a line that makes no sense matches nothing."""
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec([])

@@ -20,6 +20,8 @@ _CHANGES_UNTIL_NAMED = 3
 
 
 class Sifted(NamedTuple):
+    """What a burst of changes turns out to be."""
+
     edits: list[FileChange]  # they call for a restart now
     own: list[str]  # files that have just been found to be the service's
     restless: list[str]  # files that go on changing while their restart waits
@@ -27,6 +29,8 @@ class Sifted(NamedTuple):
 
 @dataclass
 class _Suspect:
+    """A file that has changed, and that the service may be writing itself."""
+
     point: float  # how long after the start of an attempt it changes
     restarts: int = 0
     held: FileChange | None = None  # the last change whose restart was put off
@@ -39,10 +43,13 @@ class _Suspect:
 
 
 class LoopGuard:
+    """Remembers, for one service, at which point of each attempt its files change."""
+
     def __init__(self) -> None:
         self._suspects: dict[str, _Suspect] = {}
 
     def sift(self, changes: list[FileChange], started_at: float, now: float) -> Sifted:
+        """Sort the changes since the start of an attempt into edits and the service's own writes."""
         groups: dict[str, list[FileChange]] = {}
         for change in changes:
             groups.setdefault(_group(change), []).append(change)
@@ -71,6 +78,7 @@ class LoopGuard:
         return [each for each in self._suspects.values() if each.held and each.held.time > started_at]
 
     def _is_edit(self, suspect: _Suspect, change: FileChange, started_at: float) -> bool:
+        """Note a change of a suspect, and tell whether it calls for a restart now."""
         point = change.time - started_at
         is_in_step = abs(point - suspect.point) <= max(_SAME_POINT_S, _SAME_POINT_SHARE * point)
         if suspect.held and suspect.held.time <= started_at:  # this is the attempt that tests it
@@ -88,5 +96,5 @@ class LoopGuard:
 
 
 def _group(change: FileChange) -> str:
-    """A service may give each of its files another name or folder, so new files count by their extension."""
+    """Name what a change counts under. New files count by extension, since a service may give each another name."""
     return f"*{os.path.splitext(change.path)[1]}" if change.is_new else change.path

@@ -47,6 +47,8 @@ class _Watched:
 
 
 class WatchingTask:
+    """Starts and stops the watchers, and acts on what they report."""
+
     is_busy = False  # a live job keeps the supervisor, and so does an ended one's kept file
 
     def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
@@ -77,6 +79,7 @@ class WatchingTask:
                     self._update_watcher(self._jobs.record(job))  # it may have lost its name
 
     def _update_watcher(self, record: Record) -> None:
+        """Start or stop a job's watcher, as its record now calls for."""
         if not (rule := record.spec.service and record.spec.service.watch):
             return
         if not self._is_wanted(record):
@@ -134,7 +137,7 @@ class WatchingTask:
         self._drop_if_workspace_is_gone(job, watched.spec.workspace)
 
     def _drop_if_workspace_is_gone(self, job: int, workspace: str) -> bool:
-        """A deleted workspace is no edit, and nobody could run `down` in it."""
+        """Stop watching a workspace that was deleted: that is no edit, and nobody could run `down` in it."""
         if is_gone := not origins.has_folder(workspace):
             self._drop(job)
         return is_gone

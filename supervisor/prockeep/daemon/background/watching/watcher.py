@@ -35,6 +35,8 @@ class FileChange(NamedTuple):
 
 @dataclass
 class _Burst:
+    """Changes that follow each other closely, and so bring one restart."""
+
     quiet_s: float
     paths: set[str] = field(default_factory=set)
     scanned: set[str] = field(default_factory=set)
@@ -58,6 +60,8 @@ class _Burst:
 
 
 class FileWatcher:
+    """Watches one service's files, by the system's events or by polling."""
+
     def __init__(
         self,
         files: WatchedFiles,
@@ -109,6 +113,7 @@ class FileWatcher:
         return self._burst
 
     def _look(self, burst: _Burst) -> None:
+        """Scan at the end of a burst, and report what has changed, unless a checkout or a build seems to go on."""
         before, self._scan = self._scan, self._files.scan()
         changed = _differences(self._reported, self._scan.files)
         is_bulk = len(changed) > _MANY_FILES
@@ -123,7 +128,7 @@ class FileWatcher:
         self._reported, self._burst = self._scan.files, None
 
     def _change(self, path: str, burst: _Burst) -> FileChange:
-        """A file server's clock may be wrong, so a file's own time counts only within the burst."""
+        """Describe a change. A file's own time counts only within the burst, as a server's clock may be wrong."""
         stamp, earliest = self._scan.files.get(path), burst.began - 2 * (self._poll_s or _FALLBACK_POLL_S)
         at = min(max(stamp.changed_at, earliest), time.time()) if stamp else burst.last_at
         return FileChange(path, at, path not in self._reported)
@@ -162,7 +167,7 @@ class FileWatcher:
 
 
 def _differences(old: Mapping[str, Stamp], new: Mapping[str, Stamp]) -> set[str]:
-    """A change of a file's mode or links alone is none."""
+    """List the files that were added, removed or changed. A change of mode or links alone does not count."""
     return {path for path in old.keys() | new.keys() if old.get(path, ())[:3] != new.get(path, ())[:3]}
 
 
