@@ -27,7 +27,7 @@ _NO_CAP_S = 10 * 365 * 86400
 
 
 def _number(value: Any) -> float:
-    """As in the original, a negative number means none."""
+    """Parse a number. As in the original, a negative one means none."""
     try:
         if math.isfinite(number := float(value)):
             return max(number, 0.0)
@@ -47,10 +47,11 @@ class ExecJsonOptions(Arguments):
 
 
 class _Refused(Exception):
-    """Its arguments are the report's error and suggestion."""
+    """The command cannot be run. The arguments are the report's error and suggestion."""
 
 
 def refusal(error: str, suggestion: str) -> dict[str, Any]:
+    """Make the report for a command that was not run."""
     return {
         "success": False,
         "exit_code": 1,
@@ -67,7 +68,7 @@ def refusal(error: str, suggestion: str) -> dict[str, Any]:
 
 
 def execute(client: Client, request: ExecJsonOptions, **how: Any) -> dict[str, Any]:
-    """`how` goes to `Client.run`."""
+    """Run a command, and return its report. `how` goes to `Client.run`."""
     began = time.monotonic()
     try:
         report = _run(client, request, how)

@@ -5,7 +5,7 @@ from prockeep.model.jobs import Job
 
 
 def whole_stream(client: Client, job: Job, stream: StreamName) -> str:
-    """Of the last attempt. These tools have no field for a gap, so it is marked in the text."""
+    """Read one stream of a job's last attempt. These tools have no field for a gap, so it is marked in the text."""
     parts: list[bytes] = []
 
     def mark_gap(_job: str, size: int) -> None:

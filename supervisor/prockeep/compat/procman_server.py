@@ -32,7 +32,7 @@ _DESCRIPTIONS = {
 
 
 def _command(value: object) -> object:
-    """Whatever is no list gets the method's own error."""
+    """Decode a list that came as JSON text. Whatever is no list gets the method's own error."""
     with suppress(ValueError):
         return json.loads(value) if isinstance(value, str) and value.startswith("[") else value
     return value
@@ -47,6 +47,7 @@ _KINDS: dict[object, Kind[Any]] = {
 
 
 def _arguments(name: str) -> type[kinds.Arguments]:
+    """Declare a tool's arguments from the signature of its method."""
     parameters = list(inspect.signature(getattr(ProcessManager, name)).parameters.values())[1:]
     options: dict[str, Option[Any]] = {
         each.name: Option(_KINDS[each.annotation], "", None, required=each.default is each.empty) for each in parameters

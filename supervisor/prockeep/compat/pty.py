@@ -13,7 +13,7 @@ _EXTRA_PATIENCE_S = 30.0
 
 
 def strip_ansi(text: str) -> str:
-    """The text without its escape sequences."""
+    """Return the text without its escape sequences."""
     return ESCAPE.sub(b"", text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
 

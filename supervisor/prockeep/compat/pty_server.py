@@ -34,6 +34,8 @@ class _Request(Arguments):
 
 
 class _Session:
+    """The program's job, and how much of its output has been handed out."""
+
     def __init__(self, client: Client, job: str) -> None:
         self.has_quit = False
         self._client = client

@@ -4,7 +4,7 @@ import os
 
 
 def shell_command(command: str | list[str], args: list[str] | None = None) -> list[str]:
-    """A string alone meets a shell; with arguments it names a program."""
+    """Make the words of a command. A string alone is run by a shell; with arguments it names a program."""
     if isinstance(command, str) and args is None:
         return [_shell(), "-c", command]
     return [*([command] if isinstance(command, str) else command), *(args or [])]

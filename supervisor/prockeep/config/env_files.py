@@ -23,7 +23,10 @@ def _bindings(path: str) -> Iterator["Binding"]:
 
 
 def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
-    """`${NAME}` takes an earlier value of the file, or else one of `known`. Single quotes keep it as it is."""
+    """Read a dotenv file.
+
+    `${NAME}` takes an earlier value of the file, or else one of `known`. Single quotes keep it as it is.
+    """
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
@@ -56,5 +59,5 @@ def literal_references(path: str, known: Container[str]) -> list[str]:
 
 
 def literal_variable(value: str, known: Container[str]) -> str | None:
-    """Only a name that is set counts: a password may have a $ in it."""
+    """Find a bare `$NAME` in a value. Only a name that is set counts, since a password may have a $ in it."""
     return next((name for name in _BARE_VARIABLE.findall(value) if name in known), None)

@@ -51,7 +51,7 @@ def alternatives(text: str) -> list[str]:
 
 
 def split(text: str) -> Glob:
-    """A glob with no slash, such as *.py, matches at any depth."""
+    """Split a glob at its first wildcard. One with no slash, such as *.py, matches at any depth."""
     parts = text.split("/")
     count = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
     rest = "/".join(parts[count:])

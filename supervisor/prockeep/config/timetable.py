@@ -85,7 +85,7 @@ def after_setback(schedule: Schedule, due_at: float, now: float) -> float:
 
 
 def _zone(schedule: Schedule) -> tzinfo:
-    """The machine's zone is read from its file, since this process has the TZ of whoever started it."""
+    """Return a schedule's zone. The machine's is read from its file, since we have the TZ of whoever started us."""
     from zoneinfo import ZoneInfo
 
     if schedule.timezone:

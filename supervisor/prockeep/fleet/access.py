@@ -17,8 +17,10 @@ _LONGEST_QUOTE = 200
 
 
 class Access:
+    """Makes the headers and TLS contexts for a server, and keeps their credentials out of messages."""
+
     def __init__(self, settings: FleetSettings, environment: Mapping[str, str]) -> None:
-        """The file is read each time, so that a credential can be rotated there."""
+        """Read the credentials file. That is done for each request, so that a credential can be rotated there."""
         self.settings = settings
         from_file = read_env_file(settings.credentials_file, {}) if settings.credentials_file else {}
         self.variables = {name: value for name, value in {**environment, **from_file}.items() if value}

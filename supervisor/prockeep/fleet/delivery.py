@@ -19,7 +19,10 @@ _EVENTS, _JOBS = 500, 200  # in one request
 
 
 class Sender(Protocol):
-    """A send raises if it should be repeated. What the server will never take is a `Rejection`."""
+    """Sends parcels to one kind of sink.
+
+    A send raises if it should be repeated. What the server will never take is a `Rejection`.
+    """
 
     room: RequestRoom
 
@@ -45,6 +48,8 @@ class SentJob(NamedTuple):
 
 @dataclass
 class DeliveryReceipt:
+    """What a worker has sent, for the supervisor to commit."""
+
     sink: str
     rejection: Rejection
     events: list[int] = field(default_factory=list)
@@ -63,7 +68,10 @@ class DeliveryReceipt:
 
 @dataclass
 class Courier:
-    """Its methods run in a worker. No snapshot is held while a server answers, since that would hold the WAL back."""
+    """Reads a sink's backlog and sends it. Its methods run in a worker.
+
+    No snapshot is held while a server answers, since that would hold the WAL back.
+    """
 
     database: str
     sink: str
@@ -112,7 +120,7 @@ class Courier:
             return list(self._packer(db).jobs(due, room))
 
     def _packer(self, db: Database) -> Packer:
-        """The fleet's own credentials are masked too."""
+        """Make a packer that masks the fleet's own credentials too."""
         return Packer(db, self.settings.host_name, {**os.environ, **self._access.variables})
 
     def _sender(self) -> Sender:

@@ -22,6 +22,8 @@ _CONTEXT_BYTES = 16 << 10  # in which a private key may have begun
 
 
 class EventParcel(NamedTuple):
+    """One event to send, with its job."""
+
     job: ShippedJob
     id: int
     time: float
@@ -30,6 +32,8 @@ class EventParcel(NamedTuple):
 
 
 class JobParcel(NamedTuple):
+    """A job's record to send, with the next part of its output."""
+
     job: ShippedJob
     shipment: Shipment  # as it stood before
     sections: list[Draft]

@@ -29,7 +29,7 @@ _ONE_DESCRIPTOR_BYTES = socket.CMSG_LEN(4)
 
 
 def _restore_signal_defaults() -> None:
-    """Ignored signals are inherited, from whoever started the supervisor down to every job."""
+    """Reset all signals. Ignored ones are inherited, from whoever started the supervisor down to every job."""
     signal.set_wakeup_fd(-1)
     backend.restore_reserved_signals()
     for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # `execute` restores these
@@ -93,7 +93,10 @@ def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> I
 
 
 def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | None) -> Iterator[int]:
-    """Each fork makes all pages shared again, so a round touches few objects: no `suppress`, and no `recv_fds`."""
+    """Yield each socket that the supervisor passes or that connects, until the supervisor hangs up.
+
+    Each fork makes all pages shared again, so a round touches few objects: no `suppress`, and no `recv_fds`.
+    """
     descriptor, poller = control.fileno(), select.poll()
     poller.register(descriptor, select.POLLIN)
     if own and own.listener:

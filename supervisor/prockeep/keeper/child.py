@@ -18,6 +18,8 @@ _IUTF8 = 0x4000  # the same on Linux and macOS; Python 3.11 has no name for it
 
 
 class Child(NamedTuple):
+    """A spawned process, with the keeper's ends of its streams."""
+
     pid: int
     input: int
     outputs: dict[int, RecordKind]

@@ -14,9 +14,10 @@ _PID_NAMESPACE = backend.pid_namespace()
 
 
 class Claim:
-    """The lock says that a keeper lives; the report file, made exclusively, that one ever did.
+    """Locks an attempt's folder, and creates its report.
 
-    So recovery can tell: locked, adopt; no report, spawn; a report with an ending, ingest; otherwise lost.
+    The lock says that a keeper lives; the report file, made exclusively, that one ever did. So recovery can tell:
+    locked, adopt; no report, spawn; a report with an ending, ingest; otherwise lost.
     """
 
     def __init__(self, home: Home, folder: str) -> None:
@@ -31,7 +32,7 @@ class Claim:
             self._counter = os.open(home.last_job, os.O_RDONLY)
 
     def listen(self) -> None:
-        """`listen_at` would do, but it touches more pages, which each keeper copies."""
+        """Make the keeper's socket. `listen_at` would do, but it touches more pages, which each keeper copies."""
         listener = socket.SocketType(socket.AF_UNIX)
         listener.bind(SOCKET_NAME)
         os.chmod(SOCKET_NAME, 0o600)
@@ -44,7 +45,7 @@ class Claim:
             self._write(self._file)
 
     def is_in_place(self) -> bool:
-        """False once the home has been deleted."""
+        """Tell whether the folder that we hold still has its path. It has not once the home has been deleted."""
         return _is_at(self._path, self._folder)
 
     def mend(self) -> None:

@@ -73,6 +73,7 @@ def _exec_in_child(
     prepare: Callable[[], object],
     report: int,
 ) -> None:
+    """Set up the forked child and exec. On failure, write the errno and the step to `report`, and exit."""
     step = 0
     try:
         os.setsid()
@@ -92,7 +93,7 @@ def _exec_in_child(
 
 
 def _located(program: str, environment: dict[str, str], cwd: str) -> str:
-    """A short cut: `execvpe` encodes the whole environment again for each folder of PATH that it tries."""
+    """Look a program up in PATH. `execvpe` would, but it encodes the environment again for each folder."""
     if "/" in program:
         return program
     for folder in environment.get("PATH", os.defpath).split(":"):

@@ -13,6 +13,8 @@ _WRITE_SIZE = 64 << 10
 
 
 class PipeInput:
+    """Writes queued input to a child without ever blocking."""
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.accepting = True
@@ -27,14 +29,14 @@ class PipeInput:
         return bool(self._queue)
 
     def add(self, data: bytes, eof: bool, lines: int = 0) -> None:
-        """On a terminal, the first `lines` lines each wait for their reader."""
+        """Queue some input. On a terminal, the first `lines` lines each wait for their reader."""
         self.queued += len(data)
         self._enqueue(data, eof)
         self.flush()
         self.accepting &= not eof
 
     def answer(self, data: bytes) -> None:
-        """For a terminal's answer to a query, which passes any lines that wait."""
+        """Queue the terminal's answer to a query, ahead of any lines that wait for their reader."""
         PipeInput.add(self, data, eof=False)
 
     def flush(self) -> None:
@@ -63,17 +65,20 @@ class PipeInput:
         return self.queued + (0 if self._closed else buffered(self.descriptor))
 
     def wait(self, tree: list[ProcessInfo]) -> InputWait:
-        """Unread input is checked first: a reader seen asleep after that has come back for more."""
+        """Tell whether the tree waits for input.
+
+        Unread input is checked first: a reader seen asleep after that has come back for more.
+        """
         if not self.accepting or self.has_work or self.unread():
             return InputWait.NONE
         return self._interest(tree)
 
     def listeners(self, tree: list[ProcessInfo]) -> list[ProcessInfo]:
-        """The processes that may read this input."""
+        """List the processes that may read this input."""
         return tree
 
     def modes(self) -> dict[str, bool]:
-        """Whether the kernel echoes, whether it edits lines, and whether the program takes Ctrl-V to quote a key."""
+        """Tell whether the kernel echoes, whether it edits lines, and whether the program takes Ctrl-V to quote."""
         return {"echo": False, "canonical": True, "quotes": False}
 
     def _interest(self, tree: list[ProcessInfo]) -> InputWait:
@@ -98,4 +103,5 @@ class PipeInput:
 
 
 def buffered(descriptor: int) -> int:
+    """Return how many bytes wait to be read in a pipe or a terminal."""
     return int(struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, b"\0\0\0\0"))[0])

@@ -35,7 +35,7 @@ _HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM
 
 
 def keep(home: Home, connection: int) -> None:
-    """A keeper's whole life."""
+    """Become a keeper, and serve a connection for the rest of this process's life."""
     backend.take_role(ProcessRole.KEEPER)
     os.setsid()
     os.set_inheritable(connection, False)
@@ -43,7 +43,7 @@ def keep(home: Home, connection: int) -> None:
 
 
 def serve_link(home: Home, connection: int) -> None:
-    """A keeper is forked ahead of need, and waits here for its order."""
+    """Wait for an order or an errand, and carry it out. A keeper is forked ahead of need, so that may take long."""
     wakeups = _handle_signals()
     link = Link(connection)
     orders: list[Message] = []
@@ -85,7 +85,10 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
 
 
 def _handle_signals() -> int:
-    """Handlers, unlike ignored signals, are not passed on to the child."""
+    """Catch the signals that must not end a keeper, and return a descriptor that is readable after each.
+
+    Handlers, unlike ignored signals, are not passed on to the child.
+    """
     wakeups, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -101,6 +104,8 @@ def _finder_of(order: Order) -> SecretFinder | None:
 
 
 class Keeper:
+    """The event loop of a keeper whose child has been spawned."""
+
     def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float) -> None:
         self._home = home
         self._claim = claim
@@ -158,7 +163,10 @@ class Keeper:
         self._announce()
 
     def _wait(self, wakeups: int) -> dict[int, int]:
-        """Return the descriptors that are ready. A line that only has to be spooled is, without a whole step."""
+        """Wait for work, and return the descriptors that are ready.
+
+        Output that only has to be spooled is handled here, since a whole step for each line would cost more.
+        """
         poller, output, spool = select.poll(), self._output, self._spool
         for descriptor, events in {wakeups: select.POLLIN, **self._interests()}.items():
             poller.register(descriptor, events)
@@ -179,6 +187,7 @@ class Keeper:
                 return {}
 
     def _interests(self) -> dict[int, int]:
+        """Map each descriptor to the events that are waited for."""
         wanted = {self._claim.listener.fileno(): select.POLLIN}
         if self._link.is_open:
             wanted[self._link.descriptor] = select.POLLIN | (select.POLLOUT if self._link.unsent else 0)
@@ -196,6 +205,7 @@ class Keeper:
         return self._link.is_open and self._is_drained and self._spool.backlog >= self._bound
 
     def _tick(self, now: float) -> None:
+        """Do what is due by the clock: the limits, held output, the spool's bound, and reviving a supervisor."""
         self._reaper.tick(now)
         self._output.release_held(due_by=now)
         if not self._holds_child_back():
@@ -218,11 +228,12 @@ class Keeper:
                 revival.try_revival(self._home)
 
     def _mend(self) -> None:
-        """The next supervisor needs our files, which a cleaner of old files may have taken."""
+        """Make our files again if a cleaner of old files has taken them, since the next supervisor needs them."""
         self._claim.mend()
         self._spool.mend()
 
     def _accept(self) -> None:
+        """Take a new supervisor's connection in place of the old one."""
         with suppress(OSError), socket.socket(fileno=os.dup(self._claim.listener.fileno())) as listener:
             connection, _ = listener.accept()
             if backend.peer_uid(connection) != os.getuid():
@@ -248,6 +259,7 @@ class Keeper:
             self._link.send({"call": request["call"], "result": result, "news": self._news()})
 
     def _announce(self) -> None:
+        """Tell the supervisor of an ending, or of output that it has yet to hear of."""
         report, reaper = self._claim.report, self._reaper
         ending = reaper.ending
         if ending and ("ending" not in report or reaper.done or reaper.leftovers != report["leftovers"]):

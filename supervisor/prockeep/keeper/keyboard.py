@@ -27,12 +27,16 @@ _QUOTED_TAB = b"\x16\t"  # a bare one is the completion key
 
 
 class _Held(NamedTuple):
+    """Input that is not queued for writing yet, since it or a line before it waits for a reader."""
+
     data: bytes
     eof: bool = False
     is_line: bool = False
 
 
 class Keyboard(PipeInput):
+    """The input of a child on a terminal."""
+
     def __init__(self, master: int, terminal: int, tree: Tree, last_line: LastLine) -> None:
         super().__init__(master)
         self._terminal = terminal
@@ -88,9 +92,10 @@ class Keyboard(PipeInput):
         return [member for member in tree if member.group == foreground]
 
     def modes(self) -> dict[str, bool]:
-        """Readline and its kin take Ctrl-V away from the kernel, to handle it themselves.
+        """Read the terminal's modes.
 
-        A relay such as ssh leaves newlines and Ctrl-C, too, to the terminal on its far side.
+        Readline and its kin take Ctrl-V away from the kernel, to handle it themselves. A relay such as ssh leaves
+        newlines and Ctrl-C, too, to the terminal on its far side.
         """
         _, output, _, local, _, _, keys = termios.tcgetattr(self.descriptor)
         quotes = local & (termios.IEXTEN | termios.ICANON) == termios.IEXTEN and keys[termios.VLNEXT] in _DISABLED
@@ -107,7 +112,10 @@ class Keyboard(PipeInput):
         self._column, self._unseen_since = 0, None
 
     def _may_type_line(self) -> bool:
-        """Each line that is read by something unseen shortens the wait before the next."""
+        """Tell whether the next line may go in: something waits for it, or we have waited long enough.
+
+        Each line that is read by something unseen shortens the wait before the next.
+        """
         if self._is_readable():
             return False
         now = time.monotonic()
@@ -124,7 +132,7 @@ class Keyboard(PipeInput):
         return True
 
     def _is_at_prompt(self, now: float) -> bool:
-        """Guess it from a new, unfinished line. With the kernel's editing on, that may be a command's output."""
+        """Guess from a new, unfinished line that a prompt is up. With the kernel's editing on, it may be output."""
         line = self._last_line
         is_new = line.began_at >= self._entered_at and now - line.grew_at >= _PROMPT_QUIET_S
         return is_new and line.has_text and not self.modes()["canonical"]
@@ -134,7 +142,7 @@ class Keyboard(PipeInput):
         self.retry_at = now + min(max(_SOONEST_RETRY_S, (now - self._typed_at) / 4), _LATEST_RETRY_S)
 
     def _is_readable(self) -> bool:
-        """Unlike FIONREAD, a poll also sees bytes that are still on their way through the kernel."""
+        """Tell whether input is unread. Unlike FIONREAD, a poll also sees bytes on their way through the kernel."""
         poller = select.poll()
         poller.register(self._terminal, select.POLLIN)
         return any(events & select.POLLIN for _, events in poller.poll(0))
@@ -162,7 +170,7 @@ class Keyboard(PipeInput):
         return len(piece)
 
     def _push_line(self) -> None:
-        """After text, the end-of-file key hands the line so far to the reader and means nothing more."""
+        """Hand the unfinished line to the reader. After text, the end-of-file key does that and nothing more."""
         if self._column and self.modes()["canonical"]:
             self._press_eof()
         self._column = 0

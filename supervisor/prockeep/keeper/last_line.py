@@ -8,6 +8,8 @@ _INVISIBLE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b]*|[ -/]*[0-~
 
 
 class LastLine:
+    """Remembers the unfinished line, when it began, and when it last grew."""
+
     def __init__(self) -> None:
         self.began_at = self.grew_at = time.monotonic()
         self._bytes = b""

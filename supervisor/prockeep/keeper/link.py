@@ -7,7 +7,10 @@ from prockeep.keeper.protocol import Message, encode
 
 
 class Link:
-    """It takes a bare descriptor: a keeper copies each page of Python that it touches, and `socket` has many."""
+    """Sends and receives JSON lines.
+
+    It takes a bare descriptor: a keeper copies each page of Python that it touches, and `socket` has many.
+    """
 
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)

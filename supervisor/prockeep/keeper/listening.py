@@ -13,6 +13,8 @@ _LINGER_S = 5.0  # a script's next command then need not start another
 
 
 class ForkServerSocket:
+    """Accepts requests for keepers, and decides how long its fork server stays."""
+
     def __init__(self, home: Home, key: str, listener: socket.socket | None, caller: tuple[int, int] | None) -> None:
         """`caller` is the PID and the start time of the client that has started this server, if one has."""
         self._caller = caller
@@ -47,13 +49,17 @@ class ForkServerSocket:
         return is_wanted
 
     def _expects_a_call(self) -> bool:
+        """Tell whether the client that has started this server still runs, or has used it just now."""
         if not (self._caller and os.path.exists(self._home.socket)):
             return False
         pid, started = self._caller
         return time.monotonic() - self._used_at < _LINGER_S or 0 < backend.start_time(pid) == started
 
     def _is_dismissed(self) -> bool:
-        """After `daemon stop`, no job's file goes. So a supervisor's own server then leaves with its last keeper."""
+        """Tell whether a supervisor's own server has no keeper left after `daemon stop`.
+
+        No job's file goes while the supervisor is stopped, so those files would keep the server for ever.
+        """
         try:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
@@ -67,7 +73,7 @@ class ForkServerSocket:
         self.listener, self._file = listener, _identity(self._path)
 
     def _has_job(self) -> bool:
-        """The file of each live job, and of each pending `up`, names the server for its later attempts."""
+        """Tell whether the file of a live job, or of a pending `up`, names this server for its later attempts."""
         with suppress(OSError):
             if not self._is_named_in(self._needed_by):
                 files = (name for name in os.listdir(self._home.live) if name.endswith(".json"))

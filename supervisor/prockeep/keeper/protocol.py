@@ -88,7 +88,7 @@ def encode(message: Message) -> bytes:
 
 
 def read_report(folder: str) -> Report | None:
-    """None if the attempt was never claimed; empty if it was, and nothing more is known."""
+    """Read a keeper's report. It is None if the attempt was never claimed, and empty if nothing more is known."""
     try:
         with open(os.path.join(folder, REPORT_NAME), "rb") as file:
             report: Report = json.load(file)

@@ -23,6 +23,8 @@ _MAY_BE_QUERY = re.compile(rb"\x1b(?!\[[0-9;:]*[A-HJKm])|\x05|\xc2(?![\xa0-\xbf]
 
 
 class OutputPump:
+    """Reads a child's streams, masks their secrets, and appends them to the spool."""
+
     def __init__(
         self, outputs: dict[int, RecordKind], spool: SpoolWriter, read_limit: int, finder: SecretFinder | None
     ) -> None:
@@ -53,6 +55,7 @@ class OutputPump:
             masker.finder = SecretFinder({secret: UNNAMED} | names, finds_tokens)
 
     def expect_echo(self, typed: bytes) -> None:
+        """Note a single key, so that its echo is not held back as the possible start of a secret."""
         is_key = len(typed) <= _LONGEST_KEYSTROKE and not self._pipes and self._chance_bytes
         self._keystroke = typed[-1:] if is_key else b""
 
@@ -90,12 +93,12 @@ class OutputPump:
         return len(data)
 
     def let_gather(self) -> None:
-        """A program that writes line after line at full speed pays for each time that it wakes us."""
+        """Pause during a burst of small writes. A program that writes line after line pays for each wake-up of ours."""
         if self._burst[1] >= _BURST_READS and time.monotonic() - self.read_at < _BURST_GAP_S:
             time.sleep(_GATHER_S)
 
     def _follow_terminal(self, data: bytes) -> None:
-        """A query that has begun is taken to go on until the end of a line."""
+        """Note the last line, and where a query may lie. One that has begun is taken to go on until a line ends."""
         self.last_line.add(data)
         begins = _MAY_BE_QUERY.search(data) is not None
         if begins or self._is_in_query:
@@ -109,6 +112,7 @@ class OutputPump:
                 remaining -= size
 
     def release_held(self, due_by: float = float("inf")) -> None:
+        """Spool the output that was held back in case it begins a secret."""
         for kind in [kind for kind, until in self._held_until.items() if until <= due_by]:
             del self._held_until[kind]
             if held := self._maskers[kind].release():
@@ -117,7 +121,7 @@ class OutputPump:
                 self.query_end = self._spool.end if self._is_in_query else self.query_end
 
     def _widen(self, descriptor: int) -> None:
-        """Only a flooding job gets a large pipe: they count against a limit for the whole user."""
+        """Enlarge a pipe. Only a flooding job gets a large one, since they count against a limit for the whole user."""
         self._capacity[descriptor] = MAX_PAYLOAD
         # Once it has freed a block this large, glibc reuses smaller ones. Else each copy of a read faults in anew.
         bytes(4 * MAX_PAYLOAD)

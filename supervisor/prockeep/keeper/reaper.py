@@ -19,6 +19,8 @@ _MAX_CENSUS_INTERVAL_S = 10.0
 
 
 class Reaper:
+    """Reaps a keeper's children, enforces the limits, and counts the processes that are left."""
+
     def __init__(self, order: Order, pid: int, began: float) -> None:
         """`began` is from before the spawn: on a busy machine, the child may run long before we do again."""
         self.main = (pid, backend.start_time(pid))
@@ -41,7 +43,7 @@ class Reaper:
 
     @property
     def ending(self) -> Ending | None:
-        """A tree that is being ended is not reported until all of it has gone."""
+        """How the main process ended. For a tree that is being stopped, it is None until all of that has gone."""
         if self.leftovers and self._cause and not self._has_survivors():
             return None
         return self._ending
@@ -111,7 +113,7 @@ class Reaper:
             self._plan_census()
 
     def _plan_census(self) -> None:
-        """Only our own children announce their end, so the rest are looked for, ever less often."""
+        """Plan the next count. Only our children announce their end, so the others are polled, ever less often."""
         now = time.monotonic()
         self._census_interval = min(self._census_interval * 1.5, _MAX_CENSUS_INTERVAL_S)
         self._census_at = now + self._census_interval

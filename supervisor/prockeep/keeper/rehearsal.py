@@ -19,7 +19,7 @@ _ROUNDS = 8  # Python specialises a function at its eighth call
 
 
 def rehearse(home: Home) -> None:
-    """It leaves signal handlers set. No descriptor above 2 may be open."""
+    """Keep a trivial job several times over. This leaves signal handlers set, and closes all descriptors above 2."""
     folder = home.file(f"rehearsal-{os.getpid()}")
     order = Order(
         folder=folder,

@@ -14,6 +14,8 @@ _REMEMBERED_REQUESTS = 256  # older ones are in the database, by way of their re
 
 
 class Requests:
+    """Carries out each request by the method `_on_<op>`."""
+
     def __init__(self, reaper: Reaper, stdin: PipeInput, output: OutputPump, spool: SpoolWriter) -> None:
         self._reaper = reaper
         self._stdin = stdin
@@ -23,7 +25,7 @@ class Requests:
         self._answered_to = 0
 
     def carry_out(self, request: Message) -> Message:
-        """Do it once: a request that is repeated under its `id` gets the first result."""
+        """Carry a request out, and return its result. One that is repeated under its `id` gets the first result."""
         if (identity := request.get("id")) in self._receipts:
             return self._receipts[identity]
         handler = getattr(self, f"_on_{request['op']}", None)

@@ -35,14 +35,14 @@ def try_revival(home: Home) -> bool:
 
 
 def revive(home: Home) -> None:
-    """For a keeper with no job to look after: stay until a supervisor runs, or none is wanted."""
+    """Stay until a supervisor runs, or none is wanted. This is for a keeper with no job to look after."""
     time.sleep(FIRST_TRY_S)
     while try_revival(home):
         time.sleep(RECHECK_S)
 
 
 def _claim_turn(home: Home) -> bool:
-    """The backoff is kept in a file, since all keepers of the home share it."""
+    """Tell whether a revival is due, and note it if so. The backoff is in a file, which the home's keepers share."""
     history = open_private(home.revivals, os.O_RDWR | os.O_CREAT)
     try:
         last, wait = _HISTORY.unpack(os.pread(history, _HISTORY.size, 0).ljust(_HISTORY.size, b"\0"))

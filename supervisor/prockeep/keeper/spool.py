@@ -57,7 +57,7 @@ class TornSpool(Exception):
 
 
 def records(path: str, start: int, position: int, end: int) -> Iterator[SpoolRecord]:
-    """The records from `position` up to `end`, of the segment file that begins at `start`."""
+    """Yield the records from `position` up to `end`, of the segment file that begins at `start`."""
     with open(path, "rb") as segment:
         segment.seek(position - start)
         while position < end and (header := segment.read(HEADER.size)):
@@ -104,10 +104,11 @@ def segment_path(folder: str, start: int) -> str:
 
 
 class SpoolWriter:
-    """Writes in the current directory: by name, the attempt's folder might by now be another home's.
+    """Appends records, and deletes the segments that are stored or over the limit.
 
-    `save_floor` is called before any segment goes, so that a reader can always size the gap. `mend_folder` is
-    called when a segment or the folder has been deleted.
+    It writes in the current directory: by name, the attempt's folder might by now be another home's. `save_floor` is
+    called before any segment goes, so that a reader can always size the gap. `mend_folder` is called when a segment or
+    the folder has been deleted.
     """
 
     def __init__(
@@ -129,6 +130,7 @@ class SpoolWriter:
         return self.end - self.floor.position
 
     def append(self, kind: RecordKind, payload: bytes | memoryview) -> None:
+        """Add a record. On a full disk the oldest segments go, and if that frees nothing, the record becomes a gap."""
         while len(payload) > MAX_PAYLOAD:
             self.append(kind, payload[:MAX_PAYLOAD])
             payload = payload[MAX_PAYLOAD:]
@@ -209,7 +211,7 @@ class SpoolWriter:
             return os.open(path, flags, 0o600)
 
     def _drop_oldest(self) -> None:
-        """Newlines are counted only here, which keeps that cost off the usual path."""
+        """Turn the oldest segment into a gap. Newlines are counted only here, to keep that cost off the usual path."""
         start = self._starts[0]
         end = self._starts[1] if len(self._starts) > 1 else self.end
         with suppress(OSError, TornSpool):

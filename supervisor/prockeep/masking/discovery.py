@@ -50,7 +50,7 @@ def _in_environment(environment: Mapping[str, str]) -> Iterator[Named]:
 
 
 def _secrets_of(value: str) -> list[str]:
-    """Of a URL with a password, the rest is worth seeing."""
+    """List the secret parts of a value. Of a URL with a password only that is one, as the rest is worth seeing."""
     passwords = _url_passwords(value)
     return passwords if passwords and _URL.fullmatch(value) else [value, *passwords]
 
@@ -60,7 +60,7 @@ def _url_passwords(text: str) -> list[str]:
 
 
 def _in_arguments(command: Sequence[str]) -> Iterator[Named]:
-    """An argument is a whole value, whatever characters it has, unless it is a shell's script."""
+    """Find the secrets that are whole arguments, whatever characters they have. A shell's script is none."""
     for before, word, following in zip_longest(["", *command], command, command[1:], fillvalue=""):
         name, equals, value = word.partition("=")
         if _WHOLE_ARGUMENT.fullmatch(name) and is_secret_name(name) and not re.fullmatch(r"-[a-z]*c", before):
@@ -71,7 +71,10 @@ def _in_arguments(command: Sequence[str]) -> Iterator[Named]:
 
 
 def _in_text(line: str, may_be_code: bool = True) -> Iterator[Named]:
-    """A command may hold source code, as `token=next_token`. So only the plainest forms count without a digit."""
+    """Find secrets after their names in a text.
+
+    A command may hold source code, as `token=next_token`. So only the plainest forms count without a digit.
+    """
     yield from (("PASSWORD", each) for each in _url_passwords(line))
     named = (found for found in _NAME.finditer(line) if is_secret_name(found["name"]))
     for found in islice(named, _MOST_IN_COMMAND):

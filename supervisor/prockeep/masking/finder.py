@@ -12,6 +12,8 @@ _OPENING_BYTES = 3
 
 
 class SecretFinder:
+    """Finds some known values and, with `finds_tokens`, whatever has the shape of a token."""
+
     def __init__(self, names: Mapping[bytes, str], finds_tokens: bool) -> None:
         """`names` has the name of each value. Its lines are found one by one, since a terminal changes line ends."""
         self.names = {line: name for value, name in names.items() for line in value.splitlines() if line}

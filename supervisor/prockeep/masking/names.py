@@ -46,6 +46,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_ordinary(value: str) -> bool:
+    """Tell whether a value is too short or too common to be masked, whatever its name."""
     is_placeholder = len(set(value)) == 1
     looks_usual = any(each.fullmatch(value) for each in (_ORDINARY_WORD, _NUMBER, _PATH))
     return len(value) < SHORTEST_SECRET or is_placeholder or looks_usual

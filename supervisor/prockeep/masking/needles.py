@@ -10,7 +10,10 @@ _COMPILED_BYTES = 48  # of each string
 
 
 class Needles:
-    """Hyperscan tries all strings in one pass, but compiling takes 7 MB. So only a flood of output gets it."""
+    """A set of strings to look for.
+
+    Hyperscan tries all strings in one pass, but compiling takes 7 MB. So only a flood of output gets it.
+    """
 
     def __init__(self, needles: Iterable[bytes]) -> None:
         self._needles = list(needles)

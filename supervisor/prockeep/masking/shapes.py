@@ -39,6 +39,8 @@ _UNFINISHED_KEY = re.compile(rb"%s(%s[A-Za-z0-9+/=\s\\]*+-{,4}[A-Za-z]{,9})\Z" %
 
 
 class Span(NamedTuple):
+    """Where a secret lies in some bytes, and the name for its label."""
+
     start: int
     end: int
     name: str

@@ -8,6 +8,8 @@ from prockeep.model.notices import READER_VARIABLE
 
 
 class Callers:
+    """Finds the agent and the reader of each request."""
+
     def __init__(self, reader: str | None, is_brief: bool, is_http: bool) -> None:
         self._named = reader or os.environ.get(READER_VARIABLE) or None
         self._is_brief = is_brief

@@ -20,6 +20,8 @@ MAX_WAIT_S = 50  # several clients abandon a call at 60 s
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A tool's checked arguments."""
+
     tool: str
     arguments: dict[str, Any]
     is_brief: bool
@@ -37,6 +39,7 @@ class ToolCall:
         return not self.is_brief and "max_chars" not in self.arguments and "limit" not in self.arguments
 
     def ask(self, client: Client, **changes: Any) -> Any:
+        """Call the method of `Client` that has the tool's name."""
         arguments = self.arguments
         try:
             return getattr(client, self.tool)(**_with_defaults(self._verb, arguments, self._is_fitted) | changes)
@@ -47,6 +50,7 @@ class ToolCall:
             raise bad_argument(f"{error.name} does not go with {use}", "leave it out") from None
 
     def result_of(self, answer: Any) -> types.CallToolResult:
+        """Put an answer in the brief form, or else as JSON that fits a reply."""
         if self.is_brief:
             return serving.result(render(answer, Audience.MCP, self._verb, self.arguments))
         value = to_json(answer)

@@ -42,7 +42,7 @@ class Tool(NamedTuple):
 
 
 def input_schema(options: dict[str, Option[Any]], undescribed: frozenset[str] = frozenset()) -> dict[str, Any]:
-    """Flat, with one type for each argument: some clients refuse anything more."""
+    """Make a tool's JSON Schema. It is flat, with one type for each argument, since some clients refuse more."""
     properties = {}
     for name, option in options.items():
         kind = option.kind
@@ -62,7 +62,10 @@ def plain_tool(name: str, description: str, arguments: type[Arguments], handle: 
 
 
 def result(text: str | None, value: dict[str, Any] | None = None, is_error: bool = False) -> types.CallToolResult:
-    """Without `text`, the value's JSON: some clients show the model only the one, and some only the other."""
+    """Make a tool's result.
+
+    Without `text`, that is the value's JSON: some clients show the model only the one, and some only the other.
+    """
     dumped = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     whole = dumped.encode(errors="replace").decode()  # half a character would break the protocol's own encoding
     content = types.TextContent(text=whole if text is None else text.encode(errors="replace").decode())
@@ -76,6 +79,8 @@ def refusal(error: ProckeepError) -> types.CallToolResult:
 
 
 class CallRunner:
+    """Runs each call on a thread with a `Client` of its own, and takes back the notices of a cancelled one."""
+
     def __init__(self, new_client: NewClient, identify: Callable[[Any], dict[str, Any]] = lambda _: {}) -> None:
         self._new_client = new_client
         self._identify = identify
@@ -84,7 +89,7 @@ class CallRunner:
         self._retracting = anyio.Lock(fast_acquire=True)
 
     async def run(self, context: Any, work: Callable[[Client], T], is_read: bool = True) -> T:
-        """Unless `is_read`, no model sees the result. Cancelling ends the wait, and leaves the job alone."""
+        """Run `work`. Unless `is_read`, no model sees the result. Cancelling ends the wait, but not the job."""
         identity = self._identify(context) if is_read else {"reader": False}
         async with self._retracting:  # what a cancelled call had to tell comes with this one
             client = self._new_client(**identity)
@@ -101,7 +106,7 @@ class CallRunner:
                     del self._answered[next(iter(self._answered))]
 
     async def on_cancelled(self, context: Any, params: types.CancelledNotificationParams) -> None:
-        """A client drops an answer that has crossed its cancellation."""
+        """Take back the notices of an answer that has crossed its cancellation, since the client drops that."""
         if client := self._answered.pop(params.request_id, None):
             await self._retract(client)
 
@@ -111,7 +116,7 @@ class CallRunner:
                 await anyio.to_thread.run_sync(client.retract, limiter=self._threads)
 
     async def _in_thread(self, context: Any, work: Callable[[], T]) -> T:
-        """A cancelled call leaves its thread, which ends once its client is closed."""
+        """Run `work` on a thread, and report progress. If cancelled, the thread ends once its client is closed."""
         in_thread = anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
         answer, ticks = asyncio.create_task(in_thread), 0
         try:
@@ -173,6 +178,6 @@ def serve_tools(name: str, tools: list[Tool], new_client: NewClient) -> None:
 
 
 def http_app(server: Server[Any]) -> ASGIApp:
-    """Only for use behind `Loopback`, which checks Host and Origin for the dashboard too."""
+    """Make the HTTP app. It is only for use behind `Loopback`, which checks Host and Origin for the dashboard too."""
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     return server.streamable_http_app(streamable_http_path="/mcp", transport_security=unchecked)

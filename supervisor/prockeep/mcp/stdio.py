@@ -8,7 +8,7 @@ import anyio
 
 
 class StdioStreams:
-    """It takes the two descriptors away from the process, so that nothing else can read or write the protocol."""
+    """Takes stdin and stdout away from the process, so that nothing else can read or write the protocol."""
 
     def __init__(self) -> None:
         self._input, self._output = os.dup(0), os.dup(1)
@@ -29,7 +29,7 @@ class StdioStreams:
             yield unread.decode(errors="replace")
 
     async def write(self, text: str) -> None:
-        """A pipe that is ready takes PIPE_BUF bytes without blocking."""
+        """Write in pieces of PIPE_BUF bytes, which a pipe that is ready takes without blocking."""
         unsent = memoryview(text.encode())
         while unsent:
             if not select.select([], [self._output], [], 0)[1]:

@@ -40,6 +40,8 @@ _KEPT_ARGUMENTS = ("return_when", "max_chars", "digest", "cursor", "workspace")
 
 @dataclass(frozen=True)
 class _Task:
+    """A wait that has become a task. Its id is its JSON."""
+
     salt: str
     created_at: float
     give_up_at: float | None
@@ -107,6 +109,8 @@ class _AboutTask(types.RequestParams):
 
 @dataclass
 class TaskMethods:
+    """Answers the extension's requests."""
+
     runner: serving.CallRunner
     is_brief: bool
     _ended: dict[str, dict[str, Any]] = field(default_factory=dict, init=False)
@@ -118,7 +122,7 @@ class TaskMethods:
         server.add_request_handler("tasks/cancel", _AboutTask, self._cancel)
 
     async def _get(self, context: Any, params: _AboutTask) -> dict[str, Any]:
-        """An end stays as it was first given, though the reader has moved on or the job has been restarted."""
+        """Give a task's state. An end stays as first given, though the reader has moved on or the job was restarted."""
         task = _task_of(context, params)
         if (state := self._ended.get(task.id) or await self._poll(context, task))["status"] != "working":
             self._ended[task.id] = state
@@ -142,7 +146,7 @@ class TaskMethods:
         return task.state("completed", jobs) | {"result": value}
 
     async def _update(self, context: Any, params: _AboutTask) -> dict[str, Any]:
-        """No task asks for input, so there is none to take."""
+        """Only check that the task exists, since none asks for input."""
         task = _task_of(context, params)
         await self._run(context, lambda client: client.job(task.jobs[0]))
         return {}

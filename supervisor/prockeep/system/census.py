@@ -16,7 +16,7 @@ class _Known(NamedTuple):
 
 
 class Census:
-    """A process never moves to another job. So it is read again only when its own job is looked at."""
+    """Remembers which job each process is in. None moves to another, so it is read again only with its own job."""
 
     def __init__(self) -> None:
         self._known: dict[int, _Known] = {}

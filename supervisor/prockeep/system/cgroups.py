@@ -20,7 +20,10 @@ def is_ours(cgroup: str) -> bool:
 
 
 def outlasts_a_scope(cgroup: str) -> bool:
-    """A login's cgroup stays while it has processes. The user's own scopes end at logout, unless the user lingers."""
+    """Tell whether a cgroup would stay longer than a scope of our own.
+
+    A login's cgroup stays while it has processes. The user's own scopes end at logout, unless the user lingers.
+    """
     with suppress(KeyError):
         if os.path.exists(f"/var/lib/systemd/linger/{pwd.getpwuid(os.getuid()).pw_name}"):
             return False

@@ -26,7 +26,7 @@ def is_held_in() -> bool:
 
 
 def other_isolation(own: Context, wanted: Context) -> list[str]:
-    """A part that only one of them tells, as a client of another release may, counts as alike."""
+    """Name the parts of isolation that differ. One that only one side tells, as another release may, is alike."""
     return [name for name, value in own.isolation.items() if wanted.isolation.get(name, value) != value]
 
 

@@ -45,7 +45,7 @@ _RESERVED_SIGNALS = (32, 33)
 
 
 def boot_id() -> str:
-    """Changes with a reboot, and with the restart of a container, which keeps its host's boot id."""
+    """Return an id that changes with a reboot, and with the restart of a container, which keeps its host's own."""
     return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{start_time(1)}"
 
 
@@ -54,6 +54,7 @@ def boot_id_in_release_1_0() -> str:
 
 
 def take_role(role: ProcessRole) -> None:
+    """Name this process after its role. A keeper also adopts orphans, and a worker dies with its parent."""
     call_libc("prctl", _PR_SET_NAME, role.encode(), 0, 0, 0)
     if role is ProcessRole.KEEPER:
         call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -62,7 +63,7 @@ def take_role(role: ProcessRole) -> None:
 
 
 def restore_reserved_signals() -> None:
-    """glibc's `posix_spawn` leaves its own two signals ignored, and its `sigaction` will not touch them."""
+    """Reset glibc's own two signals. Its `posix_spawn` leaves them ignored, and its `sigaction` will not touch them."""
     if not _RT_SIGACTION:
         return
     default_action = bytes(32)
@@ -95,7 +96,7 @@ def process(pid: int) -> ProcessInfo | None:
 
 
 def start_time(pid: int) -> int:
-    """0 for a process that has gone."""
+    """Return when a process started, in clock ticks since the boot; 0 if it has gone."""
     try:
         return int(read_proc(f"{pid}/stat").rpartition(b") ")[2].split()[19])
     except (OSError, IndexError):
@@ -107,7 +108,7 @@ def pids() -> list[int]:
 
 
 def newest_pid() -> int | None:
-    """While this stays the same, no process has been created."""
+    """Return the last PID that was given out. While that stays the same, no process has been created."""
     return int(read_proc("loadavg").split()[-1]) or None
 
 
@@ -126,7 +127,7 @@ def has_variable(pid: int, name: str, value: str) -> bool:
 
 
 def dispositions(pid: int) -> Dispositions | None:
-    """A blocked signal counts as handled, since a program may read it from a descriptor."""
+    """Read what a process does with signals. A blocked one counts as handled: it may be read from a descriptor."""
     status = _status(pid)
     caught, blocked, ignored = (
         int(status_field(status, name) or "0", 16) for name in (b"SigCgt", b"SigBlk", b"SigIgn")
@@ -184,7 +185,7 @@ def peer_uid(connection: _socket.socket) -> int:
 
 
 def peer_pid(connection: _socket.socket) -> int | None:
-    """0 for a process that is outside this PID namespace."""
+    """Return the PID at the other end of a socket; 0 if that is outside this PID namespace."""
     return _peer(connection)[0]
 
 

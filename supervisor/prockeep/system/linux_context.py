@@ -84,12 +84,12 @@ def use_every_cpu() -> None:
 
 
 def umask() -> int:
-    """`os.umask` can only read it by changing it, for every thread."""
+    """Read the umask from /proc. `os.umask` can only read it by changing it, for every thread."""
     return int(status_field(read_proc("self/status"), b"Umask"), 8)
 
 
 def has_own_process_table() -> bool:
-    """False where /proc is missing, or shows the PIDs of another namespace."""
+    """Tell whether /proc is there, and shows the PIDs of our own namespace."""
     with suppress(OSError):
         return os.readlink("/proc/self") == str(os.getpid())
     return False
@@ -148,13 +148,13 @@ def cgroup(pid: int) -> str | None:
 
 
 def _filters(status: bytes) -> str:
-    """Landlock does not show, but it needs `NoNewPrivs`."""
+    """Describe a process's restrictions on system calls. Landlock does not show, but it needs `NoNewPrivs`."""
     values = [status_field(status, name) or "0" for name in (b"NoNewPrivs", b"Seccomp", b"Seccomp_filters")]
     return "" if set(values) == {"0"} else "/".join(values)
 
 
 def _first_restricted(status: bytes, filters: str) -> str:
-    """Filters cannot be compared, so they are known by the oldest ancestor that has as many."""
+    """Name the oldest ancestor that has as many filters, since filters themselves cannot be compared."""
     pid = status_field(status, b"Tgid")
     if _filters(read_proc("1/status") if os.access("/proc/1/status", os.R_OK) else b"") == filters:
         return "PID 1"  # a container's, whose other processes need not descend from that one

@@ -38,7 +38,7 @@ _RANK = list(InputWait)
 
 
 def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], source: os.stat_result) -> InputWait:
-    """The strongest interest that any of `candidates` has in `source`."""
+    """Return the strongest interest that any of `candidates` has in `source`."""
     if not _CALLS:
         return InputWait.UNKNOWN
     parents = {member.parent for member in tree if member.state not in "tT"}  # a debugger's child is stopped
@@ -77,7 +77,7 @@ def _strongest(waits: Iterable[InputWait]) -> InputWait:
 
 
 def _is_parked(call: list[bytes]) -> bool:
-    """Whether a thread waits for another, with no time limit."""
+    """Tell whether a thread waits for another, with no time limit."""
     return len(call) > 4 and _CALLS.get(int(call[0])) == "futex" and not int(call[4], 16)
 
 
@@ -99,7 +99,7 @@ def _thread_wait(pid: int, call: list[bytes], has_child: bool, source: os.stat_r
 
 
 def _watched(pid: int, name: str, arguments: list[int]) -> tuple[list[int], float]:
-    """The descriptors that a call waits to read, and its time limit."""
+    """Return the descriptors that a call waits to read, and its time limit."""
     if name == "read":
         return [arguments[0]], math.inf
     if name in ("select", "old select"):
@@ -116,7 +116,7 @@ def _watched(pid: int, name: str, arguments: list[int]) -> tuple[list[int], floa
 
 
 def _limit_s(pid: int, name: str, argument: int) -> float:
-    """For ever is a negative number of milliseconds, or else a null pointer."""
+    """Decode a call's time limit. For ever is a negative number of milliseconds, or else a null pointer."""
     if name in ("poll", "epoll"):
         return math.inf if argument & 0x80000000 else (argument & 0x7FFFFFFF) / 1000
     if not argument:

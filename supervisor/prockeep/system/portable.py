@@ -35,7 +35,7 @@ _NEVER_READ = frozenset({"sleep", "caffeinate"})
 
 
 def boot_id() -> str:
-    """The boot time is the last resort, since it moves whenever the clock is set."""
+    """Return an id that changes with a reboot. The boot time is the last resort, as it moves when the clock is set."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as linux:
         return linux.read().strip()
     return darwin.sysctl_text("kern.bootsessionuuid") or boot_id_in_release_1_0()
@@ -46,15 +46,18 @@ def boot_id_in_release_1_0() -> str:
 
 
 def take_role(role: ProcessRole) -> None:
-    """Nothing to do: here our processes are known by their command line."""
+    """Do nothing, since here our processes are known by their command line."""
 
 
 def restore_reserved_signals() -> None:
-    """Only glibc reserves any."""
+    """Do nothing, since only glibc reserves signals."""
 
 
 def process(pid: int) -> ProcessInfo | None:
-    """macOS calls every process running, asleep or not. So none is here, and only its CPU time shows work."""
+    """Describe a process.
+
+    macOS calls every process running, asleep or not. So all count as asleep here, and only CPU time shows work.
+    """
     try:
         found = psutil.Process(pid)
         with found.oneshot():
@@ -78,7 +81,7 @@ def process(pid: int) -> ProcessInfo | None:
 
 
 def _usage(found: psutil.Process) -> tuple[float, int]:
-    """That of root's processes is denied, and a job's sudo must still count as a member."""
+    """Return CPU time and memory. Those of root's processes are denied, and a job's sudo must still be a member."""
     with suppress(psutil.AccessDenied):
         return sum(found.cpu_times()[:4]), found.memory_info().rss
     return 0.0, 0
@@ -91,7 +94,7 @@ def _words(found: psutil.Process) -> list[str]:
 
 
 def _started(found: psutil.Process) -> int:
-    """`create_time` moves with the clock. The private value by which psutil itself knows a process does not."""
+    """Return the private start time by which psutil knows a process. Unlike `create_time`, no clock moves it."""
     return round((found._ident[1] or 0) * 100)  # type: ignore[attr-defined]
 
 
@@ -116,14 +119,14 @@ def command_line(pid: int) -> list[str]:
 
 
 def has_variable(pid: int, name: str, value: str) -> bool:
-    """False also for the system's own programs, such as /bin/sleep, which hide their environment."""
+    """Tell whether a process has a variable. The system's own programs, such as /bin/sleep, hide theirs."""
     with suppress(*_UNREADABLE):
         return psutil.Process(pid).environ().get(name) == value
     return False
 
 
 def dispositions(pid: int) -> Dispositions | None:
-    """psutil does not tell. All that is known is that `sleep` and its like handle no signal."""
+    """Say that `sleep` and its like handle no signal. Of other programs, psutil does not tell."""
     with suppress(*_UNREADABLE):
         if psutil.Process(pid).name() in _NEVER_READ:
             return Dispositions(frozenset(), frozenset())
@@ -137,7 +140,7 @@ def context_switches(pid: int) -> int:
 
 
 def open_file(pid: int, descriptor: int) -> str:
-    """psutil does not tell."""
+    """Return nothing, since psutil does not tell what a descriptor leads to."""
     return ""
 
 
@@ -151,7 +154,7 @@ def listening_ports(members: Iterable[int]) -> list[int]:
 
 
 def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], source: os.stat_result) -> InputWait:
-    """System calls do not show here. All that is known is that a stopped process, or `sleep`, reads nothing."""
+    """Tell what can be told without system calls: that a stopped process, or `sleep`, reads nothing."""
     parents = {member.parent for member in tree if member.name in _NEVER_READ}
     is_idle = any(each.name in _NEVER_READ for each in candidates)
     awake = [each for each in candidates if each.state != "T" and each.name not in _NEVER_READ]
@@ -160,7 +163,7 @@ def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], s
 
 
 def peer_uid(connection: socket.socket) -> int:
-    """The uid is the second number of Linux's `ucred` and of BSD's `xucred` alike."""
+    """Return the user at the other end: the second number of Linux's `ucred` and of BSD's `xucred` alike."""
     if hasattr(socket, "SO_PEERCRED"):
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     else:
@@ -169,7 +172,7 @@ def peer_uid(connection: socket.socket) -> int:
 
 
 def peer_pid(connection: socket.SocketType) -> int | None:
-    """Only PID namespaces call for it."""
+    """Return None. The PID is needed only to look into PID namespaces, and there are none here."""
     return None
 
 

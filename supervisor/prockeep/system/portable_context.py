@@ -15,15 +15,15 @@ def scheduling() -> dict[str, Any]:
 
 
 def set_scheduling(name: str, value: Any) -> None:
-    """There is none to set."""
+    """Do nothing, since `scheduling` reports nothing to set."""
 
 
 def use_every_cpu() -> None:
-    """Every process does."""
+    """Do nothing, since every process may use all CPUs here."""
 
 
 def umask() -> int:
-    """It can be read only by changing it. For that moment, other threads' new files are only more private."""
+    """Read the umask by changing it. For that moment, other threads' new files are only more private."""
     with _reading_umask:
         os.umask(mask := os.umask(0o077))
     return mask
@@ -38,7 +38,10 @@ def pid_namespace() -> str:
 
 
 def isolation() -> dict[str, str]:
-    """macOS grants folders such as ~/Documents to an app, and so to the processes that descend from it."""
+    """Name all that a child can get only by descent.
+
+    macOS grants folders such as ~/Documents to an app, and so to the processes that descend from it.
+    """
     found = {"groups": str([os.getegid(), *sorted(os.getgroups())]), "app": os.environ.get(darwin.APP_VARIABLE, "")}
     # Two profiles cannot be compared, so no two sandboxed processes count as alike.
     return found | {_SEATBELT: f"PID {os.getpid()}" if darwin.is_sandboxed() else ""}
@@ -49,7 +52,7 @@ def confinements(isolated: dict[str, str]) -> list[str]:
 
 
 def sandbox() -> str | None:
-    """Seatbelt lets a process outlive the command."""
+    """Return None, since Seatbelt lets a process outlive the command."""
     return None
 
 

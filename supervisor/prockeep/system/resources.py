@@ -30,7 +30,7 @@ def current() -> Resources:
 
 
 def apply(resources: Resources) -> None:
-    """The limits come last, since the rest may need what they forbid."""
+    """Set resources for this process. The limits come last, since the rest may need what they forbid."""
     for name, value in resources.items():
         if name == NICENESS:
             os.setpriority(os.PRIO_PROCESS, 0, value)

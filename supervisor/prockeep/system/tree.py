@@ -33,6 +33,7 @@ class Tree:
         self._seen_outside: set[tuple[int, int]] = set()
 
     def members(self) -> list[ProcessInfo]:
+        """List the tree's processes, oldest first. While no process has been created, only the known ones are read."""
         if (newest := backend.newest_pid()) is None:
             return self._members_past_outsiders()
         seen, known = self._known
@@ -41,7 +42,7 @@ class Tree:
         return members
 
     def fresh_members(self) -> list[ProcessInfo]:
-        """Without the short cut of `members`, which a process can slip past while it is being re-parented."""
+        """List the members without the short cut of `members`, which a process can slip past as it is re-parented."""
         return self.among(snapshot(self._not_older_than_job(backend.pids())))
 
     def listening_ports(self) -> list[int]:
@@ -57,7 +58,7 @@ class Tree:
         return members
 
     def _members_past_outsiders(self) -> list[ProcessInfo]:
-        """Reading every process is slow without /proc. So one that has twice been no member is not read again."""
+        """List the members without reading those that have twice been none, since that is slow without /proc."""
         everyone = {(pid, _session_of(pid)) for pid in backend.pids()}
         members = self.among(snapshot(self._not_older_than_job(pid for pid, _ in everyone - self._outsiders)))
         outside = everyone - {(member.pid, member.session) for member in members}
@@ -71,6 +72,7 @@ class Tree:
         return (pid for pid in pids if backend.start_time(pid) >= self._main[1] or _session_of(pid) in self._sessions)
 
     def among(self, processes: list[ProcessInfo]) -> list[ProcessInfo]:
+        """Pick the tree's members from a snapshot of processes."""
         children, now = defaultdict(list), time.monotonic()
         for each in processes:
             children[each.parent].append(each)
@@ -89,7 +91,10 @@ class Tree:
         return sorted(found.values(), key=lambda member: (member.started, member.pid))
 
     def _note_sessions(self, members: dict[int, ProcessInfo], until: float) -> None:
-        """The main process keeps its session's id until it is reaped, which the keeper follows with a look."""
+        """Note until when each session counts as the job's.
+
+        The main process keeps its session's id until it is reaped, which the keeper follows with a look.
+        """
         in_use = {each.session for each in members.values() if each.session in (each.pid, *self._sessions)}
         self._sessions = {session: min(old, until) for session, old in self._sessions.items()}
         self._sessions |= dict.fromkeys(in_use, until)

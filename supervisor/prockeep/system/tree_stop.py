@@ -37,6 +37,7 @@ class TreeStop:
         self._goes_parents_first = False
 
     def begin(self, parents_first: bool) -> None:
+        """Signal the top of the tree; or, unless `parents_first`, all of it at once."""
         if not parents_first or self._number in (0, signal.SIGKILL):
             for member in self._tree.signal(self._number, signal.SIGCONT):
                 self._hang_up(member)
@@ -74,6 +75,7 @@ class TreeStop:
                 self._signal_once(member)
 
     def _signal_once(self, process: ProcessInfo) -> None:
+        """Signal a process, and those of its children that it will not stop."""
         if _identity(process) in self._signalled or self._is_still_fed(process):
             return
         self._signalled.add(_identity(process))
@@ -137,13 +139,13 @@ class TreeStop:
         return found
 
     def _handles(self, process: ProcessInfo) -> bool:
-        """Where the system does not tell, any program but a shell may."""
+        """Tell whether a process handles the signal. Where the system does not tell, any program but a shell may."""
         if (known := backend.dispositions(process.pid)) is None:
             return not _is_shell(process)
         return self._number in known.handled and not _is_interactive_shell(process)
 
     def _hang_up(self, process: ProcessInfo) -> None:
-        """What ignores TERM on a terminal, as an interactive shell does, ends when the terminal is closed."""
+        """Send HUP to what ignores TERM on a terminal, as an interactive shell does. It ends as if that were closed."""
         is_due = self._on_terminal and self._number == signal.SIGTERM
         if is_due and (_ignores(process, signal.SIGTERM) or _is_interactive_shell(process)):
             _send(process, signal.SIGHUP)
@@ -164,7 +166,7 @@ def _ignores(process: ProcessInfo, number: int) -> bool:
 
 
 def _is_shell(process: ProcessInfo) -> bool:
-    """A script has its own name, so this goes by the command line."""
+    """Tell a shell by its command line, since the process of a script has the script's name."""
     return os.path.basename("".join(backend.command_line(process.pid)[:1])).lstrip("-") in _SHELLS
 
 

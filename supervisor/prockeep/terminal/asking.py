@@ -39,7 +39,7 @@ def quiet_needed(signs: Signs) -> float | None:
 
 
 def quiet_needed_unseen(signs: Signs, has_echo: bool) -> float | None:
-    """The same, where the system does not show whether anything reads. The mode and the prompt must then do."""
+    """Do as `quiet_needed` does, by mode and prompt alone, where the system does not show whether anything reads."""
     view = signs.view
     if view and signs.is_raw:
         needed = quiet_needed(signs)
@@ -75,7 +75,7 @@ def shows_picker(view: View, unfinished_line: bytes) -> bool:
 
 
 def _at_editor(signs: Signs, view: View) -> float | None:
-    """A line editor is at work only while it has a prompt up, whatever that looks like."""
+    """Judge a terminal in a line editor's mode. The editor reads only while it has a prompt up, of whatever look."""
     before = view.before_cursor
     if view.bracketed_paste and signs.is_entered and not signs.has_new_prompt:
         # The entry goes on in a new row; or, behind ssh, it is about to be handed over.

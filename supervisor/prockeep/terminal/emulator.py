@@ -45,10 +45,10 @@ class Emulator(Protocol):
     def view(self) -> View: ...
 
     def redraw(self) -> bytes:
-        """Escape sequences that draw the same screen on a fresh terminal of this size."""
+        """Return escape sequences that draw the same screen on a fresh terminal of this size."""
 
     def snapshot(self) -> Snapshot | None:
-        """None while it is inside a sequence that it cannot save."""
+        """Save the terminal. Return None while it is inside a sequence that it cannot save."""
 
     def restore(self, snapshot: Snapshot) -> None:
         """Take up a snapshot, as a fresh terminal of that size."""

@@ -80,7 +80,7 @@ class Ghostty:
         return b"".join([_NO_WRAP, *drawn, _WRAP])
 
     def _drawing(self, hidden: "Ghostty") -> bytes:
-        """`hidden` is an equal terminal that may be spoilt, to see what a full-screen program covers."""
+        """Draw the screen. `hidden` is an equal terminal that may be spoilt, to see behind a full-screen program."""
         modes, cursor_and_pen = libghostty.settings(self._terminal)
         sequence = libghostty.unfinished_sequence(self._terminal) or b""
         wrap = _WRAP if self._terminal.mode(_AUTOWRAP) else b""  # a cursor at the edge draws its cell again

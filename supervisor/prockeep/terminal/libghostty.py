@@ -21,12 +21,15 @@ def track_sequences(terminal: Terminal) -> None:
 
 
 def unfinished_sequence(terminal: Terminal) -> bytes | None:
-    """None if it is too long to have been kept."""
+    """Return the sequence that a terminal is in the middle of. None if it is too long to have been kept."""
     return _read(lambda *into: lib.ghostty_terminal_continuation_buf(terminal._t[0], *into))
 
 
 def save_state(terminal: Terminal) -> bytes | None:
-    """None inside a sequence that is too long to save, and once a resize has cut a wide character in two."""
+    """Save a terminal's state.
+
+    That gives None inside a sequence that is too long to save, and once a resize has cut a wide character in two.
+    """
     return _read(lambda *into: lib.ghostty_snapshot_encode_buf(terminal._t[0], *into))
 
 

@@ -9,7 +9,7 @@ from prockeep.model.requests import Budgeted
 
 
 def json_size(value: object) -> int:
-    """With every non-ASCII character escaped, which is the most that a client makes of it."""
+    """Measure a value as JSON with every non-ASCII character escaped, which is the most that a client makes of it."""
     return len(json.dumps(value))
 
 
@@ -18,6 +18,8 @@ def _escaped_size(text: str) -> int:
 
 
 class Budget(NamedTuple):
+    """The size that a text may have, and the function that measures it."""
+
     size: int
     cost: Callable[[str], int] = len
 
@@ -26,7 +28,7 @@ class Budget(NamedTuple):
         return json_budget(request.max_bytes) if request.max_bytes else cls(request.max_chars or default)
 
     def start_of(self, text: str, room: int) -> str:
-        """The longest start of `text` that costs `room` at most."""
+        """Return the longest start of `text` that costs `room` at most."""
         text = text[: max(room, 0)]
         return text[: bisect_right(range(1, len(text) + 1), room, key=lambda size: self.cost(text[:size]))]
 

@@ -18,7 +18,7 @@ _SILENT = b"\x07\x0e\x0f"  # the bell, and shifts of character set
 
 
 def clean_bytes(data: bytes, width: int = 0, unfinished: bool = False) -> bytes:
-    """Clean text in UTF-8. `width` is the terminal's, at which lines wrap; 0 for pipes."""
+    """Return clean text in UTF-8. `width` is the terminal's, at which lines wrap; 0 for pipes."""
     if not data.isascii():
         text, used = codecs.utf_8_decode(data, "replace", not unfinished)
         if used < len(data) or "\ufffd" in text:
@@ -41,7 +41,7 @@ def clean(data: bytes, width: int = 0, unfinished: bool = False) -> str:
 
 
 def safe_cut(data: bytes) -> int:
-    """The last place before the end of `data` that is inside no character and no escape sequence."""
+    """Find the last place before the end of `data` that is inside no character and no escape sequence."""
     cut = len(data) - 1
     while cut > len(data) - 4 and (data[cut] & 0xC0 == 0x80 or data[cut - 1] == 0x0D):
         cut -= 1

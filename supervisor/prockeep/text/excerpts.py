@@ -27,7 +27,10 @@ class _Part(NamedTuple):
 def excerpt(
     reader: Reader, forwards: Iterable[Piece], backwards: Iterable[Piece], budget: Budget, echo: Echo
 ) -> Excerpt:
-    """`forwards` and `backwards` are the same pieces, of which only the two ends are ever read."""
+    """Take as much output as fits a budget.
+
+    `forwards` and `backwards` are the same pieces, of which only the two ends are ever read.
+    """
     give_up_at = time.thread_time() + _READING_S
     job, parts, room = job_id(reader.cursor.job), [], budget.size
     for part in _unseen(reader, forwards, echo, give_up_at):
@@ -58,7 +61,7 @@ def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo, give_up_at: flo
 
 
 def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
-    """The start, and the first piece that is not wholly in it."""
+    """Return the start that fits, and the first piece that is not wholly in it."""
     taken: list[str] = []
     for part in parts:
         if len(part.text) > room or budget.cost(part.text) > room:
@@ -69,7 +72,7 @@ def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
 
 
 def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int) -> tuple[str, Piece]:
-    """The end, and the last piece that is not wholly in it."""
+    """Return the end that fits, and the last piece that is not wholly in it."""
     taken: list[str] = []
     whole_room, later, give_up_at = room, None, time.thread_time() + _READING_S
     for piece in lines_backwards(pieces):

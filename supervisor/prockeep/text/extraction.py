@@ -27,7 +27,10 @@ class Candidate(NamedTuple):
 
 
 class Extraction:
-    """`candidates` are the outermost values: those on lines of their own, then objects, then arrays."""
+    """The JSON values in a text.
+
+    `candidates` are the outermost values: those on lines of their own, then objects, then arrays.
+    """
 
     def __init__(self, text: str) -> None:
         self.candidates: list[Candidate] = []
@@ -74,7 +77,7 @@ class Extraction:
             self.candidates.append(Candidate(rank, start, end))
 
     def _scan(self, start: int) -> tuple[int, bool]:
-        """How far the JSON from `start` reaches, and whether it is a whole value."""
+        """Return how far the JSON from `start` reaches, and whether it is a whole value."""
         size = _FIRST_WINDOW
         while True:
             window, self._is_usable = self._text[start : start + size], True
@@ -94,7 +97,10 @@ class Extraction:
                 return start + end, True
 
     def _end_of_broken(self, start: int, broken_at: int) -> int:
-        """Where its brackets close. If they never do, a pretty-printed value takes the indented lines that follow."""
+        """Find where a broken value's brackets close.
+
+        If they never do, a pretty-printed value takes the indented lines that follow.
+        """
         if self._fruitless_searches < _MAX_SECOND_LOOKS:
             closed_at = next((end for end, depth in self._depths(start) if depth <= 0), None)
             if closed_at and self._text[start] + self._text[closed_at - 1] in ("{}", "[]"):
@@ -106,7 +112,7 @@ class Extraction:
         return found.start() if found else len(self._text)
 
     def _depths(self, start: int) -> Iterator[tuple[int, int]]:
-        """The end of each run of brackets, and the depth there."""
+        """Yield the end of each run of brackets, and the depth there."""
         depth = 0
         for token in _BRACKETS.finditer(self._text, start):
             if token[0][0] != '"':

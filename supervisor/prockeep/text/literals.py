@@ -17,6 +17,7 @@ _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 
 
 def required_literals(regex: str) -> Required:
+    """List the literals that every match contains. The list is empty where that cannot be told."""
     if _AMBIGUOUS.search(regex):
         return []
     try:

@@ -57,7 +57,7 @@ def _offers_keys(rows: list[str]) -> bool:
 
 
 def _is_framed(body: list[str]) -> bool:
-    """An open question has a bar down its side, and a corner under it. Only an error may be written from there on."""
+    """Tell whether a question has a bar down its side and a corner under it, with at most an error after that."""
     rest = body[len(list(takewhile(lambda row: row.lstrip().startswith("│"), body))) :]
     return len(rest) < len(body) and 0 < len(rest) <= _MOST_FOOTER_ROWS and _FRAME_FOOT.match(rest[0]) is not None
 

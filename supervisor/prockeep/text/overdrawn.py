@@ -62,6 +62,8 @@ def _rows_up(data: bytes) -> int:
 
 
 class _Display:
+    """Holds the latest lines back, and follows the cursor over them to see which are drawn over."""
+
     def __init__(self, began_in_full_screen: Callable[[], bool]) -> None:
         self._began_in_full_screen: Callable[[], bool] | None = began_in_full_screen
         self._held: deque[_HeldLine] = deque()

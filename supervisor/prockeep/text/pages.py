@@ -18,7 +18,7 @@ class PageText(NamedTuple):
 
 
 def fill_page(reader: Reader, pieces: Iterable[Piece], budget: Budget, timestamps: bool = False) -> PageText:
-    """Only a line that is longer than a whole page is divided. The reader is left after what is shown."""
+    """Fill a page, and leave the reader after it. Only a line that is longer than a whole page is divided."""
     parts: list[str] = []
     joiner, room, first_line = Joiner(), budget.size, None
     for piece in lines_of(pieces):

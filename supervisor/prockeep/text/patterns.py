@@ -26,11 +26,11 @@ class Pattern:
     required: Required
 
     def matching_lines(self, block: bytes) -> Iterator[int]:
-        """Indexes from 0. A block that ends in a newline has no line after it."""
+        """Yield the index of each matching line, from 0. A block that ends in a newline has no line after it."""
         raise NotImplementedError
 
     def place(self, line: str) -> int:
-        """Where the match begins in a line that has one."""
+        """Return where the match begins in a line that has one."""
         raise NotImplementedError
 
     def occurs_in(self, block: bytes) -> bool:
@@ -50,7 +50,7 @@ def compile_pattern(text: str, mode: str = "regex", ignore_case: bool = False) -
 
 
 def _lines_at(block: bytes, find: Callable[[int], int]) -> Iterator[tuple[int, int, int]]:
-    """The index, start and end of each line in which `find` stops."""
+    """Yield the index, start and end of each line in which `find` stops."""
     index = start = 0
     while start < len(block) and (at := find(start)) >= 0:
         index += block.count(b"\n", start, at)
@@ -120,7 +120,7 @@ class AsciiPattern(Pattern):
 
 
 class _Regex(Pattern):
-    """RE2 takes whole blocks. `regex` takes single lines, where RE2 lacks the syntax or Unicode's classes."""
+    """A user's regex. RE2 takes whole blocks; `regex` takes lines, where RE2 lacks the syntax or Unicode's classes."""
 
     def __init__(self, text: str, ignore_case: bool) -> None:
         self.required = required_literals(text)

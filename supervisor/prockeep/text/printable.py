@@ -6,7 +6,7 @@ _UNSAFE = lazy.regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    """Control characters become visible escapes. Newlines and tabs stay."""
+    """Turn control characters into visible escapes. Newlines and tabs stay."""
     if text.replace("\n", "").isprintable():
         return text
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
@@ -17,7 +17,7 @@ def one_line(text: str) -> str:
 
 
 def command_text(command: list[str]) -> str:
-    """A shell string as it was typed, or else the quoted words."""
+    """Show a command: a shell string as it was typed, or else the quoted words."""
     if len(command) == 3 and command[0] in ("/bin/bash", "/usr/bin/bash", "/bin/sh") and command[1] == "-c":
         return command[2]
     import shlex
@@ -26,7 +26,7 @@ def command_text(command: list[str]) -> str:
 
 
 def shortened(text: str, limit: int, around: int = 0) -> str:
-    """At most `limit` characters, which include the one at `around`."""
+    """Cut a text to at most `limit` characters, which include the one at `around`."""
     if len(text) <= limit:
         return text
     start = max(0, min(around - limit // 4, len(text) - limit))

@@ -22,7 +22,10 @@ class Row(NamedTuple):
 
 
 class Reader:
-    """`final_offset` is where an ended job's output stops: its last line gets no newline that it lacked."""
+    """Turns pieces into rows of clean text, and moves a cursor over them.
+
+    `final_offset` is where an ended job's output stops: its last line gets no newline that it lacked.
+    """
 
     def __init__(self, cursor: Cursor, final_offset: int | None = None, one_stream: bool = False) -> None:
         self.offset = cursor.offset

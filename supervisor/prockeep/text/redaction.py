@@ -18,6 +18,8 @@ _NEXT_ROW = re.compile(rb"\x1b\[[0-9;]*H")
 
 
 class Redactor:
+    """Overwrites the secrets that a finder finds, and counts them."""
+
     def __init__(self, finder: SecretFinder) -> None:
         self.count = 0  # of the secrets that it has overwritten
         self.finder = finder
@@ -69,7 +71,10 @@ class Redactor:
         return self.raw(bytes(result))  # a title is inside a sequence
 
     def _lines(self, data: bytes, width: int) -> bytes:
-        """A line that shows a secret only once it is drawn, as after a highlight or a backspace, loses its styles."""
+        """Redact lines of output.
+
+        A line that shows a secret only once it is drawn, as after a highlight or a backspace, loses its styles.
+        """
         if any(byte in data for byte in b"\x1b\r\x08") and (
             spans := self.finder.spans(text := clean_bytes(data, width))
         ):

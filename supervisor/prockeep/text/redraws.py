@@ -14,6 +14,7 @@ _WIDEST = 1000  # bounds the work and the padding that one short sequence can as
 
 
 def collapse(line: str, width: int) -> str:
+    """Return what a line shows in the end. The usual cases need no replay."""
     if "\x08" not in line and "\r" not in line and "\x1b" not in (plain := line.replace("\x1b[K", "")):
         return plain  # compilers erase after each colour, at the end of the line, where there is nothing
     if line.isascii() and "\x08" not in line and "\x1b" not in line:
@@ -51,12 +52,12 @@ def _may_leave_its_row(drafts: str, width: int) -> bool:
 
 
 def _rows_up(output: str) -> int:
-    """How far its cursor motions lead up, in all."""
+    """Return how far the cursor motions in some output lead up, in all."""
     return sum(int(count or 1) * (1 if way == "A" else -1) for count, way in _VERTICAL.findall(output))
 
 
 def _overlay(drafts: list[str]) -> str:
-    """Each draft shows where it is longer than all later ones."""
+    """Lay the drafts of a line over each other. Each shows where it is longer than all later ones."""
     last = drafts.pop()
     parts, covered = [], len(last)
     for draft in reversed(drafts):
@@ -67,7 +68,7 @@ def _overlay(drafts: list[str]) -> str:
 
 
 def _cells(text: str) -> list[str]:
-    """One entry for each column: a wide character is followed by an empty one."""
+    """Split a text into one entry for each column. A wide character is followed by an empty one."""
     if text.isascii():
         return list(text)
     cells: list[str] = []

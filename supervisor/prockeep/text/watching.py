@@ -16,6 +16,8 @@ _OVERLAP_CHARS = 4096  # of a very long line's last piece, for a match that span
 
 
 class Watch:
+    """Looks for a pattern after a cursor, and goes on from where it stopped."""
+
     def __init__(self, pattern: Pattern, cursor: Cursor, echo: Echo) -> None:
         self.match = ""  # the line that matched, shortened
         self.is_unsure = False  # the match is in what may yet turn out to be echo, or the prompt before it

@@ -32,6 +32,8 @@ _EXAMPLE = "write FIELD OPERATOR VALUE, as in status>=500 or user.name=ada, with
 
 
 class Condition:
+    """One parsed condition."""
+
     def __init__(self, text: str) -> None:
         limits.check_size("a condition's length", len(text), limits.MAX_PATTERN_CHARS, "shorten it")
         self.path, sign, self._value = _parse(text)
@@ -46,7 +48,7 @@ class Condition:
         return required_for_field(self.path) + (_clauses(self._value) if is_exact else [])
 
     def holds(self, fields: dict[str, Any]) -> bool:
-        """A line that lacks the field meets no condition on it, not even one with !=."""
+        """Test a line's fields. A line that lacks the field meets no condition on it, not even one with !=."""
         if (value := look_up(fields, self.path)) is MISSING:
             return False
         text = as_text(value)

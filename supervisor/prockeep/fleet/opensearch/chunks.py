@@ -18,6 +18,7 @@ _BACKWARDS: list[Json] = [{"end": "desc"}, {"start": "asc"}]
 
 
 def passing(wanted: Filter) -> list[Json]:
+    """Make the query's filters that stand for a `Filter`."""
     both = int(Stream.STDOUT | Stream.STDERR)
     filters: list[Json] = [{"terms": {"streams": [int(wanted.streams), both]}}] if wanted.is_one_stream else []
     times = [within("last_time", gte=wanted.since)] if wanted.since > -math.inf else []
@@ -26,7 +27,10 @@ def passing(wanted: Filter) -> list[Json]:
 
 
 class FleetChunks:
-    """A reader that goes on where it stopped stays with one paged query. Chunks may overlap after a repair."""
+    """Fetches the chunks of one job's output.
+
+    A reader that goes on where it stopped stays with one paged query. Chunks may overlap after a repair.
+    """
 
     def __init__(self, cluster: Cluster, uid: str) -> None:
         self.at_hand: Packed | None = None

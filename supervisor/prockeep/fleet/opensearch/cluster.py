@@ -20,6 +20,8 @@ _FIRST_PAGE, _LARGEST_PAGE = 16, 500
 
 
 class Cluster:
+    """A client for the nodes in the settings."""
+
     def __init__(self, access: Access) -> None:
         nodes = access.settings.opensearch
         self.indexes = Indexes(access.settings.index)
@@ -40,6 +42,7 @@ class Cluster:
 
     @contextmanager
     def asked(self) -> Iterator[OpenSearch]:
+        """Give the client, and turn its exceptions into our errors."""
         try:
             yield self._client
         except exceptions.ConnectionError as error:

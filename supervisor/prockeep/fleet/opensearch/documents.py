@@ -80,7 +80,10 @@ def job_from(source: dict[str, Any]) -> ShippedJob:
 
 
 def _of_section(job: ShippedJob, section: Draft, indexes: Indexes) -> Document:
-    """`text` is for finding it. The exact bytes go beside that, so that every reply can equal the local one."""
+    """Make the document for a section of output.
+
+    `text` is for finding it. The exact bytes go beside that, so that every reply can equal the local one.
+    """
     chunk, spans, body = pack(section)
     text = b"".join(block.text for block in blocks(section.pieces)).decode()
     is_folded_otherwise = not text.isascii() and (text.casefold() != text.lower() or "İ" in text or "ı" in text)

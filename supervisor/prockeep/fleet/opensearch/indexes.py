@@ -17,6 +17,8 @@ _FIELDS = {
 
 
 class Indexes(NamedTuple):
+    """The names of the indexes under one prefix."""
+
     prefix: str
 
     @property
@@ -36,7 +38,7 @@ class Indexes(NamedTuple):
         return f"{self.prefix}-*"
 
     def output_of_day(self, moment: float) -> str:
-        """Output is the bulk, so it expires an index at a time."""
+        """Name the index for a day's output. Output is the bulk, so it expires an index at a time."""
         return f"{self.prefix}-output-{datetime.fromtimestamp(moment, UTC):{_DAY}}"
 
     def has_expired(self, index: str, oldest: float) -> bool:

@@ -51,7 +51,10 @@ class OpenSearchSender:
         self._cluster.close()
 
     def _install_template(self) -> None:
-        """Look before each request, since an index that a write makes without the template cannot be searched."""
+        """Install the template unless it is there.
+
+        This comes before each request, since an index that a write makes without the template cannot be searched.
+        """
         with self._cluster.asked() as client:
             found = client.indices.get_index_template(name=self._indexes.prefix, ignore=404)
             templates = found.get("index_templates", []) if isinstance(found, dict) else []
@@ -59,6 +62,7 @@ class OpenSearchSender:
                 client.indices.put_index_template(name=self._indexes.prefix, body=self._indexes.template())
 
     def _send(self, batch: list[Document]) -> Rejection:
+        """Write documents in bulk. A request that is too large is sent in halves."""
         try:
             with self._cluster.asked() as client:
                 answer = client.bulk(body="".join(map(_action, batch)))

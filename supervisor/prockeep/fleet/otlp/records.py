@@ -27,6 +27,8 @@ class Entry(NamedTuple):
 
 
 class Encoder:
+    """Turns the parcels of one request into log records."""
+
     def __init__(self, own_attributes: Mapping[str, str]) -> None:
         self._own_attributes = own_attributes
         self._resources: dict[tuple[str, int | None], Resource] = {}
@@ -67,7 +69,7 @@ class Encoder:
                 yield Entry(self._resource(job, pid), record)
 
     def _record(self, moment: float, uid: str, body: object, attributes: Mapping[str, Any]) -> LogRecord:
-        """A record that is sent twice has the same `log.record.uid`."""
+        """Make a log record. One that is sent twice has the same `log.record.uid` both times."""
         return LogRecord(
             time_unix_nano=round(moment * 1e6) * 1000,
             observed_time_unix_nano=self._now,

@@ -18,7 +18,7 @@ class OtlpVariables:
         self._variables = access.variables
 
     def address(self) -> str:
-        """An address in the settings wins, since the variables may be meant for the programs that run here."""
+        """Return the URL for logs. The settings win, since the variables may be meant for other programs here."""
         base = self._access.settings.otlp or ""
         if base == FROM_VARIABLES:
             if self._get("PROTOCOL") not in (None, "http/protobuf", "http/json"):

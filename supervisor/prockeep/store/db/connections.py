@@ -114,6 +114,7 @@ def explain(error: BaseException, path: str) -> ProckeepError | None:
 
 
 def room_on_disk(path: str) -> int:
+    """Return the free bytes on the disk of a file's folder."""
     try:
         disk = os.statvfs(os.path.dirname(path))
     except OSError:

@@ -13,6 +13,7 @@ DIALECT = sqlite.dialect(paramstyle="named")
 
 
 def given(name: str) -> BindParameter[Any]:
+    """Stand for a value that is passed by name when the statement runs."""
     return bindparam(name, None)
 
 
@@ -31,6 +32,8 @@ def constant(number: int) -> Any:
 
 
 class Statement:
+    """A statement that is compiled on first use. Its methods take the values by name."""
+
     def __init__(self, construct: ClauseElement) -> None:
         self._construct = construct
 
@@ -63,7 +66,7 @@ def last_id_in(db: Database, table: Table) -> int:
 
 
 def has_table(db: Database, table: Table) -> bool:
-    """A database of an earlier schema lacks some."""
+    """Tell whether a table exists, since a database of an earlier schema lacks some."""
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table.name]).fetchall())
 
 

@@ -22,6 +22,8 @@ _NEVER_WAITING = "PRAGMA busy_timeout = 0; PRAGMA wal_autocheckpoint = 0"
 
 
 class Writer:
+    """Commits changes one at a time, and keeps a reserve on disk for when that is full."""
+
     def __init__(self, home: Home, db: Database, may_write: Callable[[], bool]) -> None:
         self._may_write = may_write
         self._home = home
@@ -57,6 +59,7 @@ class Writer:
         return result
 
     async def outside_transaction(self, work: Callable[[Database], T]) -> T:
+        """Run work on the writer's thread with no transaction open, as a checkpoint needs."""
         try:
             return await asyncio.shield(self._submit(work))
         except Exception as error:

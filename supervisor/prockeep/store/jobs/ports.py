@@ -15,6 +15,8 @@ _FORGET = Statement(delete(ports).where(ports.c.workspace == given("of")))
 
 
 class Lease(NamedTuple):
+    """The port that a service was given."""
+
     wish: int | None  # what the service asked for then
     port: int
 

@@ -34,6 +34,8 @@ _WITH_EVENTS = Statement(
 
 
 class StoredReader(NamedTuple):
+    """A row of the table `readers`, which explains the fields."""
+
     name: str
     position: int
     workspaces: dict[str, int]
@@ -41,6 +43,8 @@ class StoredReader(NamedTuple):
 
 
 class Place(NamedTuple):
+    """How far a reader has come in one job."""
+
     shown: Cursor | None = None  # it has been shown all output up to here
     seen: Cursor | None = None  # it has looked at the end of the output as far as here, so what is older is stale
     told: int = 0  # it knows of the job's events up to this one

@@ -111,6 +111,8 @@ _LAST_JOB = Statement(select(func.max(jobs.c.id)))
 
 
 class Shipment(NamedTuple):
+    """How far one job has been sent to one sink. The table `shipments` explains the fields."""
+
     job: int
     sent: int
     version: int
@@ -120,12 +122,16 @@ class Shipment(NamedTuple):
 
 
 class Losses(NamedTuple):
+    """What a sink will never get."""
+
     dropped_events: int = 0
     dropped_bytes: int = 0
     rejected: int = 0
 
 
 class Backlog(NamedTuple):
+    """What waits to be sent to a sink, and since when."""
+
     events: int
     jobs: int
     bytes: int
@@ -141,11 +147,12 @@ class HighWater(NamedTuple):
 
 
 def last_event_id(db: Database) -> int:
-    """Unlike `journal.last_event`, this also counts events that have been deleted."""
+    """Return the last id that an event was given. Unlike `journal.last_event`, this counts deleted ones too."""
     return last_id_in(db, events)
 
 
 def begin(db: Database, sink: str) -> None:
+    """Note that a sink is in use from now on, unless it has been before."""
     if not _LOSSES.row(db, to=sink):
         _SAVE_LOSSES.run(db, sink=sink, first_event=last_event_id(db) + 1, reported=0, **Losses()._asdict())
 
@@ -171,6 +178,7 @@ def is_under_way(db: Database, job: int) -> bool:
 
 
 def note_removed(db: Database, job: int, last_record: ShippedJob | None) -> None:
+    """Keep a deleted job's last record with its open shipments, and drop those that are closed."""
     _MARK_REMOVED.run(db, of=job, last_record=json.dumps(to_json(last_record)))
     _FORGET_REMOVED.run(db, of=job)
 
@@ -226,6 +234,7 @@ def high_water(db: Database) -> HighWater:
 
 
 def has_reached(db: Database, sink: str, output: str, mark: HighWater) -> bool:
+    """Tell whether a sink has been sent all up to a mark."""
     if subscribers.position(db, sink) < mark.event or _DUE_REMOVED.row(db, to=sink, count=1):
         return False
     with closing(_WAITING.run(db, to=sink, output=output, event=mark.event, last_job=mark.last_job)) as rows:

@@ -20,7 +20,7 @@ _LOG = Statement(select(logs.c.size, logs.c.lines, logs.c.width).where(logs.c.jo
 
 
 class ShippedJob(Value, kw_only=True):
-    """The fleet stores it as JSON: add fields, never change one."""
+    """A job as the fleet stores it, in JSON: add fields, never change one."""
 
     host: str = ""
     uid: str  # a host name and a job id come again with every new container
@@ -43,11 +43,12 @@ class ShippedJob(Value, kw_only=True):
 
 
 def finder_for_shipping(record: Record, own_environment: Mapping[str, str]) -> SecretFinder:
-    """An ended job's environment is gone, so the supervisor's own stands in for it."""
+    """Make the finder of a job's secrets. An ended job's environment is gone, so ours stands in for it."""
     return finder_for({**own_environment, **record.spec.env}, record.spec.command)
 
 
 def describe(db: Database, record: Record, finder: SecretFinder) -> ShippedJob:
+    """Gather what is sent of a job, with its secrets masked and its private fields emptied."""
     spec = record.spec.as_shown()
     public = replace(
         record,

@@ -70,6 +70,7 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
 
 
 def _read(must_be_whole: bool, statement: Statement, source: Database, **values: int) -> list[sqlite3.Row]:
+    """Run a statement. Unless `must_be_whole`, damage gives no rows in place of an error."""
     try:
         rows = statement.rows(source, **values)
         if statement is _BODY and not must_be_whole:
@@ -84,7 +85,7 @@ def _read(must_be_whole: bool, statement: Statement, source: Database, **values:
 
 
 def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], bytes | None]) -> None:
-    """Its signature is copied as a loose one. Where that is not to be had, a supervisor will build it again."""
+    """Copy a chunk, with its signature as a loose one. Where that is not to be had, a supervisor builds it again."""
     stage, version, bits = Stage(row["stage"]), row["version"], row["bits"]
     if slot := dict(row).get("slot"):
         version, bits = VERSION, in_block(slot)
@@ -95,6 +96,7 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
+    """Take out of a job's row what must not leave the machine in an export."""
     spec = json.loads(row["spec"]) | {"env": {}}
     if spec.get("mask") or spec.get("masked_command"):
         spec = to_json(from_json(Spec, spec).as_shown())

@@ -18,6 +18,8 @@ _MOST_PIECES = 1000  # reading a single line goes through all those of its chunk
 
 
 class Stored(NamedTuple):
+    """A chunk as it is before repacking."""
+
     id: int
     job: int
     packed: Packed
@@ -26,6 +28,8 @@ class Stored(NamedTuple):
 
 
 class Repacked(NamedTuple):
+    """Some neighbouring chunks, and the one that takes their place."""
+
     old: list[Stored]
     packed: Packed | None = None  # None where they stay as they are
     signature: bytes | None = None  # of several that have been joined

@@ -42,7 +42,7 @@ def store_repacked(db: Database, done: list[Repacked]) -> None:
 
 
 def _replace(db: Database, old: list[Stored], packed: Packed, signature: bytes | None) -> None:
-    """The first of the old chunks keeps its id, by which retention tells its age."""
+    """Put one chunk in the place of several. The first keeps its id, by which retention tells its age."""
     first, size = old[0], packed.stored_bytes + old[0].signature_bytes
     if len(old) > 1:
         _DELETE.run(db, ids=json.dumps([each.id for each in old[1:]]))

@@ -94,6 +94,7 @@ def _readable(path: str, empty: str) -> Iterator[sqlite3.Connection]:
 
 
 def _salvage(source: sqlite3.Connection, target: sqlite3.Connection, job: int) -> bool:
+    """Copy one job into the new database, whole or not at all, and return whether that worked."""
     target.execute("SAVEPOINT job")
     try:
         return copy_job(source, target, job, for_export=False, step=lambda _: None) and bool(records.get(target, job))

@@ -48,6 +48,8 @@ _FIRST_ENDED = Statement(_BY_END.limit(1))
 
 
 class Limits(NamedTuple):
+    """What a sweep keeps to. Sizes are in bytes."""
+
     total: int
     job: int
     ended_after: float
@@ -56,6 +58,8 @@ class Limits(NamedTuple):
 
 @dataclass
 class SweepResult:
+    """What a sweep has deleted so far."""
+
     removed: list[int] = field(default_factory=list)
     trimmed: set[int] = field(default_factory=set)
     gaps: list[Gap] = field(default_factory=list)

@@ -50,6 +50,7 @@ class SignatureBlock(NamedTuple):
 
 
 def add(db: Database, signatures: list[bytes], jobs: list[int]) -> SignatureBlock:
+    """Store signatures of one size as a new block."""
     size, count, joined = len(signatures[0]), len(signatures), b"".join(signatures)
     added = _ADD.run(db, version=VERSION, size=size, count=count, oldest_job=min(jobs), newest_job=max(jobs))
     block = SignatureBlock(added.lastrowid or 0, size, count)

@@ -73,6 +73,8 @@ class Stretch(NamedTuple):
 
 
 class Candidates:
+    """Yields the stretches that the signatures do not rule out, newest job first."""
+
     def __init__(
         self,
         db: Database,

@@ -18,6 +18,7 @@ def signatures(chunks: dict[int, Packed]) -> dict[int, bytes | None]:
 
 
 def signature(packed: Packed) -> bytes | None:
+    """Build a chunk's signature. None if it would rule nothing out, or the chunk is damaged."""
     import numpy  # the supervisor imports this module to name the task, and should not pay for numpy
 
     try:

@@ -45,7 +45,7 @@ def add_signature(db: Database, chunk: int, bits: bytes) -> None:
 
 
 def remove_signature(db: Database, chunk: int, may_be_in_block: bool = True) -> None:
-    """A backup from before there were blocks has no slots to clear."""
+    """Delete a chunk's signature, loose or in a block. A backup from before there were blocks has no slots to clear."""
     _DELETE.run(db, chunk=chunk)
     if may_be_in_block:
         _LEAVE_BLOCK.run(db, chunk=chunk)

@@ -25,6 +25,8 @@ _BODIES = Statement(select(bodies.c.chunk, bodies.c.body).where(bodies.c.chunk.i
 
 
 class Scanner:
+    """Finds the matching lines of one search."""
+
     def __init__(
         self, db: Database, pattern: Pattern, wanted: Filter, threads: Executor, checkpoint: Checkpoint
     ) -> None:
@@ -57,7 +59,7 @@ class Scanner:
             share = min(2 * share, _SHARE)
 
     def _with_possible_match(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:
-        """One with no body is kept: it is not plain, or was merged meanwhile."""
+        """Keep the stretches in which the pattern occurs, and those with no body: not plain, or merged meanwhile."""
         found = []
         for stretch, body in work:
             self._checkpoint()

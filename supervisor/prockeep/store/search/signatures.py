@@ -62,5 +62,5 @@ class SignatureFilter:
 
 
 def _shift(size: int) -> int:
-    """A gram's bit is given by the highest bits of its hash."""
+    """Return how far a hash is shifted to give its bit in a signature of this size. Its highest bits count."""
     return 32 - (size * 8 - 1).bit_length()

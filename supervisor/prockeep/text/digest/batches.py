@@ -25,6 +25,8 @@ class LineBlock(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Some lines, with a rough key for each that is worth a look."""
+
     first_line: int
     text: bytes
     keys: list[bytes]  # of the lines that are worth a look
@@ -45,6 +47,7 @@ def keys_of(lines: Iterable[bytes]) -> list[bytes]:
 
 
 def batches(blocks: Iterable[LineBlock]) -> Iterator[Batch]:
+    """Cut a log into batches. Its start and its end are taken whole, and what lies between is skimmed."""
     size, skimmer, ahead = 0, _Skimmer(), deque[Future[Batch]]()
     with ThreadPoolExecutor(1, "skim") as thread:  # RE2 releases the GIL, so it works while more is read
         for block in _joined(blocks):

@@ -63,6 +63,8 @@ def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: 
 
 
 class _Page:
+    """Renders any choice of the ranked lines, with the markers and counts between them."""
+
     def __init__(self, lines: list[RankedLine], found: Survey, longest: int, fills_gaps: bool) -> None:
         self._lines = lines
         self._first, self._last = found.first_line, found.last_line

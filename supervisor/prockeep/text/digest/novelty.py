@@ -19,6 +19,8 @@ def _keys(block: LineBlock) -> list[int]:
 
 
 class NewLines:
+    """Knows the templates of one run's lines, and counts the lines of another that have none of them."""
+
     def __init__(self, other: Iterable[LineBlock]) -> None:
         self.count = 0
         self._known = {0, *(key for block in other for key in _keys(block))}

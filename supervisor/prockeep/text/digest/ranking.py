@@ -33,6 +33,8 @@ _PATH = re.compile(r"(?<!\S)[^\s/]*+/\S*+")
 
 @dataclass(slots=True)
 class RankedLine:
+    """A candidate line, with its roles and its score."""
+
     number: int
     text: str
     body: str  # without its prefix

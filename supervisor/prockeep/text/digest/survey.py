@@ -52,6 +52,8 @@ def family_of(body: str) -> str:
 
 
 class _Window(NamedTuple):
+    """The lines around a sign of failure."""
+
     first_line: int
     lines: list[bytes]
 
@@ -72,6 +74,8 @@ class _Windows:
 
 
 class _Surveyor:
+    """Takes a log batch by batch, and keeps its ends, its unusual lines and the windows around its signs."""
+
     def __init__(self) -> None:
         self._counts: Counter[bytes] = Counter()
         self._key_bytes = 0

@@ -29,7 +29,7 @@ class Typed(NamedTuple):
 
 
 class Echo:
-    """No echo is due."""
+    """Leaves echo out of rows. This base class is for output in which none is due."""
 
     is_unsure = False  # what `without` gave last may yet turn out to be echo, or the prompt before it
 

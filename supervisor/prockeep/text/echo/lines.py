@@ -21,7 +21,9 @@ _SPACE = re.compile(r"(?<=\S) ")
 
 
 class LineEcho:
-    """The kernel echoes a line as it is typed; a line editor, when it reads it. Typing ahead brings both.
+    """Keeps the typed lines whose echo is still to come, and leaves it out of rows.
+
+    The kernel echoes a line as it is typed; a line editor, when it reads it. Typing ahead brings both.
 
     Reading rows only moves positions in the lists of lines, so a shallow copy can try a row out.
     """
@@ -81,7 +83,7 @@ class LineEcho:
         return None
 
     def is_far_echo(self, text: str) -> bool:
-        """Behind a relay, a terminal echoes whichever line arrives between two prompts, in turn or not."""
+        """Tell whether a text is a due line that a terminal behind a relay has echoed, in turn or not."""
         return self.is_relayed and bool(text.strip()) and squeezed(text) in self._by_editor[self._editor_next :]
 
     def take(self, count: int, time: float) -> str:
@@ -154,6 +156,7 @@ class LineEcho:
         self._editor_next, self._echoed_at = number + 1, time
 
     def _kernel_echo(self, line: str, seen: int, ended: bool) -> int | None:
+        """Return where the kernel's echo of a due line begins in a row, if it holds one."""
         due = self._by_kernel[self._kernel_next : self._kernel_next + _LOOK_AHEAD]
         if not due:
             return None

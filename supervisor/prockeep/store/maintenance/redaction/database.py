@@ -24,6 +24,8 @@ _STORED_BYTES = Statement(select(func.total(logs.c.stored_bytes)))
 
 
 class FoundIn(NamedTuple):
+    """The jobs in which a pass has found a secret."""
+
     jobs: set[int]
     needed_by: set[int]  # those that keep a secret, to run again
 

@@ -75,7 +75,7 @@ def stored_parts(db: Database, job: int, step: Callable[[int], object]) -> Itera
 
 
 def _save_chunk(db: Database, row: sqlite3.Row, pieces: list[Piece]) -> None:
-    """Its signature goes, since that tells which four bytes in a row occur. A supervisor makes another."""
+    """Store a redacted chunk. Its signature goes, since that tells which 4-grams occur; a supervisor makes another."""
     packed = pack(Draft(pieces, row["lines"]))
     replace_body(db, row["id"], packed)
     _INDEX_AGAIN.run(db, chunk=row["id"], bytes=packed.stored_bytes)
@@ -89,7 +89,7 @@ def _save_unfinished(db: Database, job: int, pieces: list[Piece]) -> None:
 
 
 def redact_screen(db: Database, job: int, redactor: Redactor, has_printed_any: bool, is_dry: bool) -> None:
-    """The emulator's own state cannot be searched, so it goes. The drawing gives the same screen."""
+    """Redact a job's saved screen. The emulator's own state cannot be searched, so it goes and the drawing stays."""
     if not (row := _SCREEN.row(db, of=job)):
         return
     drawing = redactor.drawing(row["drawing"], row["width"])
