@@ -69,10 +69,15 @@ def _run_command(client: Client, given: dict[str, Any]) -> types.CallToolResult:
     try:
         job = client.run(request.command, timeout=request.timeout, max_chars=1, **request.job_options).job
         code = job.exit_code if job.state == "exited" else -1
-        stdout, stderr = (whole_stream(client, job, "stdout"), whole_stream(client, job, "stderr") or job.error or "")
+        stdout = whole_stream(client, job, "stdout")
+        stderr = whole_stream(client, job, "stderr") or job.error or ""
         ended_at, duration = job.ended_at, job.duration_s or 0.0
     except ProckeepError as error:
-        code, stdout, stderr, ended_at, duration = -1, "", str(error), format_time(time.time()), 0.0
+        code = -1
+        stdout = ""
+        stderr = str(error)
+        ended_at = format_time(time.time())
+        duration = 0.0
     value = {
         "command": request.command,
         "args": request.args,

@@ -88,7 +88,9 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     settings = LiveSettings(home.settings, feed)
     pool = WorkerPool(before_start=lifetime.end_if_upgraded)  # a worker of a newer release would not know our tasks
 
-    files, keepers, waiters = JobFiles(home, lifetime.owns_home), KeeperSources(home, tasks), Waiters(feed)
+    files = JobFiles(home, lifetime.owns_home)
+    keepers = KeeperSources(home, tasks)
+    waiters = Waiters(feed)
     launcher = Launcher(files, keepers, store, settings, feed, tasks, waiters)
     jobs = JobTable(store, files, launcher, Admission(store.db, settings, waiters, feed), waiters, feed, tasks)
 
@@ -114,7 +116,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     starter = ServiceStarter(jobs, store, ports, schedules, feed, tasks)
     up = UpOperation(jobs, store, Planner(jobs, settings, ports), starter, pending, schedules, feed)
     is_in_foreground = on_signal is ExitReason.STOPPED  # it then stays until it is told to go
-    query, daemon = QueryOperation(jobs, store, bulk, git), DaemonOperation(home, jobs, lifetime, is_in_foreground)
+    query = QueryOperation(jobs, store, bulk, git)
+    daemon = DaemonOperation(home, jobs, lifetime, is_in_foreground)
     briefing = BriefingOperation(jobs, store, ports, schedules)
     scheduled = WithSchedules(query, StopOperation(jobs, store, feed), briefing, schedules)
     operations: dict[type[requests.Request], Operation] = {

@@ -178,7 +178,8 @@ class _Connection(asyncio.Protocol):
         if kind is None:
             raise bad_argument(f"{quoted(envelope.op)} is not an operation", "use prockeep's own client")
         request = kind(envelope.arguments)
-        max_wait, spent = getattr(request, "max_wait", None), envelope.elapsed + time.monotonic() - self._began
+        max_wait = getattr(request, "max_wait", None)
+        spent = envelope.elapsed + time.monotonic() - self._began
         deadline = Deadline(None if max_wait is None else max_wait - spent)
         choices = Choices() if envelope.choices is None else Choices(envelope.choices, self._tell_choice)
         caller = self._server.placement.place(envelope.caller, peer)

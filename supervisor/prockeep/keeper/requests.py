@@ -49,7 +49,8 @@ class Requests:
         result = self._on_sync(request)
         if wait in BLOCKED:
             self._output.release_held()
-        others_run, cpu_s = any(each.state in "RD" for each in listeners), sum(each.cpu_s for each in listeners)
+        others_run = any(each.state in "RD" for each in listeners)
+        cpu_s = sum(each.cpu_s for each in listeners)
         return {**result, "wait": wait, "others_run": others_run, "cpu_s": cpu_s}
 
     def _on_input(self, request: Message) -> Message:

@@ -16,7 +16,8 @@ _LONGEST_SAVED_SEQUENCE = 1 << 20
 
 def track_sequences(terminal: Terminal) -> None:
     """Have a terminal remember the sequence or character that it is in the middle of."""
-    option, size = lib.GHOSTTY_TERMINAL_OPT_CONTINUATION_MAX_BYTES, ffi.new("size_t*", _LONGEST_SAVED_SEQUENCE)
+    option = lib.GHOSTTY_TERMINAL_OPT_CONTINUATION_MAX_BYTES
+    size = ffi.new("size_t*", _LONGEST_SAVED_SEQUENCE)
     check(lib.ghostty_terminal_set(terminal._t[0], option, size), "track sequences")
 
 
@@ -52,7 +53,8 @@ def load_state(terminal: Terminal, state: bytes) -> bool:
 
 def styled_row(terminal: Terminal, row: int) -> bytes:
     """Return one row of the screen, with the sequences that colour it."""
-    options, selection = init_sized("GhosttyFormatterTerminalOptions"), init_sized("GhosttySelection")
+    options = init_sized("GhosttyFormatterTerminalOptions")
+    selection = init_sized("GhosttySelection")
     selection.start, selection.end = terminal.ref(0, row)[0], terminal.ref(terminal.size[0] - 1, row)[0]
     selection.rectangle = True  # or a wide character that wraps would bring the next row along
     options.emit, options.selection = lib.GHOSTTY_FORMATTER_FORMAT_VT, selection

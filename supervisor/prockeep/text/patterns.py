@@ -74,7 +74,8 @@ class _Literal(Pattern):
 
     def matching_lines(self, block: bytes) -> Iterator[int]:
         if "\n" not in self._text:
-            haystack, needle = _casefolded(block) if self._ignore_case else block, self._text.encode()
+            haystack = _casefolded(block) if self._ignore_case else block
+            needle = self._text.encode()
             yield from (index for index, _, _ in _lines_at(haystack, lambda start: haystack.find(needle, start)))
 
     def place(self, line: str) -> int:

@@ -57,7 +57,8 @@ class Watch:
 
     def _finds_in_line(self, piece: Piece) -> bool:
         row = self._reader.row(piece)
-        new, old = self._echo.without(row), row.text[: row.start] or self._overlap.get(piece.stream, "")
+        new = self._echo.without(row)
+        old = row.text[: row.start] or self._overlap.get(piece.stream, "")
         if piece.form is not Form.UNFINISHED:
             self._reader.advance(row)
         if piece.form is Form.OPEN:

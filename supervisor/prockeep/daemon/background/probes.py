@@ -93,7 +93,8 @@ class Probes:
         port the service is about to die. It may also be the service's own container or proxy, so it counts after a
         while, unless it is a job of another workspace.
         """
-        failure, record = await failure_of(check, runner, attempt, self._jobs.keepers), runner.record
+        failure = await failure_of(check, runner, attempt, self._jobs.keepers)
+        record = runner.record
         if failure or not check.http or check.external or not (port := local_port(check)):
             return failure
         trust_at = time.monotonic() + (0 if attempt.why_not_ready else _EARLIER_SERVER_S)

@@ -51,12 +51,11 @@ class _Meter:
 
     def read(self, job: int, members: list[ProcessInfo]) -> StoredSample | None:
         """Take a sample from the tree's members, and plan the next. An adopted attempt's first look gives none."""
-        now, cpu_s, rss_bytes = (
-            time.time(),
-            sum(each.cpu_s for each in members),
-            sum(each.rss_bytes for each in members),
-        )
-        seconds, used = max(now - self.at, 0.001), None if self.cpu_s is None else max(0.0, cpu_s - self.cpu_s)
+        now = time.time()
+        cpu_s = sum(each.cpu_s for each in members)
+        rss_bytes = sum(each.rss_bytes for each in members)
+        seconds = max(now - self.at, 0.001)
+        used = None if self.cpu_s is None else max(0.0, cpu_s - self.cpu_s)
         is_idle = (used or 0) < _IDLE_CPU_SHARE * seconds and rss_bytes <= _IDLE_GROWTH * (self.rss_bytes or rss_bytes)
         is_leaping = used is not None and rss_bytes - self.rss_bytes > _LEAP_BYTES_PER_S * seconds
         self.idle_samples = self.idle_samples + 1 if is_idle else 0

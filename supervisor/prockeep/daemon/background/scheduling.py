@@ -63,7 +63,9 @@ class SchedulingTask:
         """Start or skip the run that is due, and move the schedule on. The caller has the turn."""
         if service not in self._schedules.running():
             return
-        now, schedule, request = time.time(), service.schedule, f"schedule.{service.key}.{service.due_at}"
+        now = time.time()
+        schedule = service.schedule
+        request = f"schedule.{service.key}.{service.due_at}"
         holder, failure = self._jobs.name_holder(service.spec), service.failure
         try:
             if records.made_by(self._store.db, request):

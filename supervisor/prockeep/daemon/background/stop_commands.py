@@ -46,6 +46,7 @@ class StopCommands:
 
     async def _start_once(self, record: Record) -> int:
         assert record.stop and record.spec.stop_command
-        request, command = f"stop.{record.token}.{record.attempt}", shell_command(record.spec.stop_command)
+        request = f"stop.{record.token}.{record.attempt}"
+        command = shell_command(record.spec.stop_command)
         side = SideJob("stop_command", command, record.stop.grace, request)
         return records.made_by(self._store.db, request) or await start_side_job(self._jobs, record, side)

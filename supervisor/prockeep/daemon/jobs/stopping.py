@@ -60,7 +60,9 @@ async def _ending(table: JobTable, runner: Runner | Record, order: StopOrder) ->
         while runner.record.active and (runner.record.awaits_attempt or not runner.processes):  # a spawn or adoption
             runner.check_progress()
             await bell.wait(_LOOK_EVERY_S)
-        record, processes, check_at = runner.record, runner.processes, time.monotonic() + grace + _SURVIVOR_S
+        record = runner.record
+        processes = runner.processes
+        check_at = time.monotonic() + grace + _SURVIVOR_S
         while processes and not processes.are_gone:
             if time.monotonic() >= check_at:
                 await _check_for_survivors(record, processes, time.monotonic() - check_at)

@@ -86,7 +86,8 @@ class WaitForManyOperation:
 
     async def _until_decided(self, awaited: list[_Awaited], rule: str) -> list[_Awaited]:
         """Wait until the rule holds or time is up. Return the waits that are met, in the order of their ends."""
-        running, met = {self.tasks.spawn(each.wait.reason()): each for each in awaited}, list[_Awaited]()
+        running = {self.tasks.spawn(each.wait.reason()): each for each in awaited}
+        met = list[_Awaited]()
         try:
             while running and not (_deciding(met, rule) and all(map(self._is_live, running.values()))):
                 for task in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:

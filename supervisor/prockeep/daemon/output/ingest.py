@@ -78,7 +78,8 @@ class Ingest:
     def prepare(self, end: int, floor: Mark, chunk_size: int, after: IngestBatch | None = None) -> IngestBatch:
         """Read and compress the next batch. With `after`, go on from a batch that is still being committed."""
         tip, mark = (after.tip, after.mark) if after else (self._tip, self.mark)
-        batch, assembler = IngestBatch(self.job, self._attempt, chunk_size, tip, mark), Assembler(tip, chunk_size)
+        batch = IngestBatch(self.job, self._attempt, chunk_size, tip, mark)
+        assembler = Assembler(tip, chunk_size)
         position, size = mark.position, mark.size
         room, give_way_at = min(BATCH_BYTES, 16 * chunk_size), time.monotonic() + _EMULATING_S
         for count, entry in enumerate(read_spool(self._folder, position, end, max(floor, self._shed_to))):

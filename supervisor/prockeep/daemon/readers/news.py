@@ -34,7 +34,8 @@ class News(NamedTuple):
 
 def news_of(db: Database, reader: StoredReader, record: Record, place: Place) -> News | None:
     """Fold the events that a reader has not been told into news. None if they do not concern it."""
-    is_own, joined = reader.name in record.origin.readers, reader.workspaces.get(record.spec.workspace)
+    is_own = reader.name in record.origin.readers
+    joined = reader.workspaces.get(record.spec.workspace)
     if not is_own and (joined is None or record.origin.foreground):
         return None
     if record.live and (record.origin.foreground or _is_in_known_loop(db, record, place)):

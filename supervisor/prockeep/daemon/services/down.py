@@ -50,7 +50,8 @@ class DownOperation:
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
         """Stop the services in waves, each of those that no remaining one needs."""
-        left, stopped = await self.jobs.in_turn(partial(self._choose, call.workspace, names, defined)), list[Record]()
+        left = await self.jobs.in_turn(partial(self._choose, call.workspace, names, defined))
+        stopped = list[Record]()
         while left:
             needed = {name for each in left if each.spec.service for name in each.spec.service.depends_on}
             wave = [each.id for each in reversed(left) if each.spec.name not in needed] or [left[-1].id]

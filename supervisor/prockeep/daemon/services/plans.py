@@ -64,7 +64,9 @@ class Planner:
         return plans
 
     def _plan(self, call: Call, workspace: str, definition: ServiceDefinition) -> ServicePlan:
-        options, service, needs = definition.options, definition.service, definition.service.depends_on
+        options = definition.options
+        service = definition.service
+        needs = definition.service.depends_on
         stdin_open = options.given().get("stdin_open", not service.schedule)
         spec = replace(specs.make_spec(options, call, workspace, workspace), stdin_open=stdin_open, service=service)
         try:

@@ -149,11 +149,9 @@ class InputCondition:
 
     def _signs(self, attempt: LiveAttempt, probe: Message, view: View | None) -> Signs:
         """Gather what the job has shown since the last input. A prompt that was there before it does not count."""
-        log, sent, terminal = (
-            Log.of(self._db, self._job),
-            self._sent or attempt.inputs.last_sent,
-            attempt.output.terminal,
-        )
+        log = Log.of(self._db, self._job)
+        sent = self._sent or attempt.inputs.last_sent
+        terminal = attempt.output.terminal
         is_on_same_line = sent and sent.at.offset == log.tip.size and (self._sent or sent.ends_in_enter)
         reader = log.reader(sent.at if sent and is_on_same_line else Cursor(self._job))
         rows = (reader.row(piece) for piece in log.tip.unfinished() if len(piece.data) < 1 << 16)

@@ -39,7 +39,8 @@ async def http_failure(url: str, open_socket: OpenSocket) -> str | None:
     address = urlsplit(url)
     host, tls = address.hostname or "", _tls() if address.scheme == "https" else None
     try:
-        request, connection = _request(address), await _connect(host, address.port or (443 if tls else 80), open_socket)
+        request = _request(address)
+        connection = await _connect(host, address.port or (443 if tls else 80), open_socket)
         reader, writer = await asyncio.open_connection(
             sock=connection, ssl=tls, server_hostname=tls and host, limit=_LONGEST_LINE
         )

@@ -20,10 +20,8 @@ async def recheck(jobs: JobTable, job: int) -> str | None:
     if not (runner and attempt and check and not check.pattern and (runner.record.ready or attempt.has_lapsed)):
         return None
     number, give_up_at = runner.record.attempt, time.monotonic() + check.timeout
-    probe, idle = (
-        replace(check, timeout=min(check.timeout, READY_PROBE_LIMIT_S)),
-        IdleWatch(jobs, [job], _GIVEN_UP_AFTER_S),
-    )
+    probe = replace(check, timeout=min(check.timeout, READY_PROBE_LIMIT_S))
+    idle = IdleWatch(jobs, [job], _GIVEN_UP_AFTER_S)
     await idle.is_met()  # its first look, from which a check that hangs is measured
     while True:
         failure = await failure_of(probe, runner, attempt, jobs.keepers)

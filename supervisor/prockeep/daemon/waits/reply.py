@@ -60,11 +60,13 @@ class ReplyBuilder:
         if reply.job.failed or not (port and attempt):
             record = records.find(self.store.db, wait.job)
             return str((record and await blamed_listener(self.jobs, record, reply.output)) or "")
-        listener, own = await other_listener(self.jobs, port, wait.job), await attempt.listening_ports()
+        listener = await other_listener(self.jobs, port, wait.job)
+        own = await attempt.listening_ports()
         return "; ".join(str(each) for each in (listener, own and port not in own and listens_instead(own)) if each)
 
     async def _with_json(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
-        request, budget = wait.request, budget or Budget.of(wait.request, requests.DEFAULT_MAX_CHARS)
+        request = wait.request
+        budget = budget or Budget.of(wait.request, requests.DEFAULT_MAX_CHARS)
         if not (isinstance(request, requests.WithJson) and request.wants_json):
             return await self._with_output(wait, reason, budget)
         record = records.get(self.store.db, wait.job)

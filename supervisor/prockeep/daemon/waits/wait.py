@@ -72,7 +72,8 @@ class JobWait:
         if request.until_ready and (reason := await self._recheck()):
             return reason
         pattern = PatternCondition(self.store, request.until, self.start.fresh, self.inputs) if request.until else None
-        is_polled, poll_s = bool(request.until_port) or self.input is not InputRule.IGNORED, _FIRST_POLL_S
+        is_polled = bool(request.until_port) or self.input is not InputRule.IGNORED
+        poll_s = _FIRST_POLL_S
         waiters, is_timed = self.jobs.waiters, request.quiet is not None or self.idle
         followed = [job] if pattern or is_timed or self.input is not InputRule.IGNORED else []
         if followed and not self.sent:  # `send` has just caught up

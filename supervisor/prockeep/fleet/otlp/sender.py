@@ -94,7 +94,8 @@ class OtlpSender:
             partial = ExportLogsServiceResponse.FromString(answer).partial_success
         except DecodeError:  # some servers answer in JSON
             return Rejection()
-        count, reason = max(0, partial.rejected_log_records), self._access.quote(partial.error_message)
+        count = max(0, partial.rejected_log_records)
+        reason = self._access.quote(partial.error_message)
         said = f"rejected {count:,} records" if count else "warned"
         return Rejection(count, f"{self._where} {said}: {reason or 'it gave no reason'}" if count or reason else None)
 

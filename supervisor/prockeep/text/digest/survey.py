@@ -104,7 +104,10 @@ class _Surveyor:
             self._forget()
 
     def _examine(self, batch: Batch, new_keys: list[bytes]) -> None:
-        first_line, lines, keys, indexes = batch.first_line, _lines_of(batch), batch.keys, batch.indexes
+        first_line = batch.first_line
+        lines = _lines_of(batch)
+        keys = batch.keys
+        indexes = batch.indexes
         self._head = self._head or _Window(first_line, lines[:_FIRST_LINES])
         unfinished, self._unfinished = self._unfinished, []
         for window, missing in unfinished:

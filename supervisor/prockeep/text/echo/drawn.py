@@ -161,7 +161,8 @@ class DrawnEcho:
         return self._hide(text)
 
     def _on_mark(self, kind: str, is_line_start: bool) -> str:
-        was_drawing, restored = self._phase in (_Phase.PROMPT, _Phase.ENTRY, _Phase.LAST_REDRAW), ""
+        was_drawing = self._phase in (_Phase.PROMPT, _Phase.ENTRY, _Phase.LAST_REDRAW)
+        restored = ""
         if kind == "off" and was_drawing and not is_line_start:
             self._phase, self.held, self._rows = _Phase.LAST_REDRAW, (), 0
             return ""

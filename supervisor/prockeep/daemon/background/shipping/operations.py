@@ -43,7 +43,8 @@ class Shipping:
             shipper.close()
 
     async def status(self, call: Call, request: requests.Request) -> FleetStatus:
-        sinks, settings = [await self._status_of(each) for each in self._in_use()], self._settings.current.fleet
+        sinks = [await self._status_of(each) for each in self._in_use()]
+        settings = self._settings.current.fleet
         return FleetStatus(settings.host_name, settings.output, sinks)
 
     async def flush(self, call: Call, request: requests.FleetFlush) -> FleetStatus:

@@ -129,7 +129,8 @@ class FileWatcher:
 
     def _change(self, path: str, burst: _Burst) -> FileChange:
         """Describe a change. A file's own time counts only within the burst, as a server's clock may be wrong."""
-        stamp, earliest = self._scan.files.get(path), burst.began - 2 * (self._poll_s or _FALLBACK_POLL_S)
+        stamp = self._scan.files.get(path)
+        earliest = burst.began - 2 * (self._poll_s or _FALLBACK_POLL_S)
         at = min(max(stamp.changed_at, earliest), time.time()) if stamp else burst.last_at
         return FileChange(path, at, path not in self._reported)
 
