@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, chatty, fleet, growth, history, replies
+from bench import calls, capture, chatty, dashboard, fleet, growth, history, replies
 
 PARTS = {
     part.__name__: part
@@ -22,7 +22,7 @@ PARTS = {
             calls.workspaces,
         ),
         *(history.search, history.size, history.redact, growth.growth, growth.readers, replies.replies, replies.digest),
-        *(fleet.outage, fleet.opensearch),
+        *(dashboard.dashboard, fleet.outage, fleet.opensearch),
     )
 }
 

@@ -24,7 +24,7 @@ _BLOCK = 20
 _CHUNK_SIZE = 1 << 18
 
 
-def _add_past_jobs(client: Client, count: int) -> None:
+def add_past_jobs(client: Client, count: int) -> None:
     """Written straight into the database: running 100,000 would take a quarter of an hour."""
     client.daemon("stop")
     with closing(open_writer(f"{client.home}/prockeep.db")) as db, transaction(db):
@@ -78,11 +78,11 @@ def _last_lines(client: Client) -> None:
 def growth(folder: Path) -> None:
     log, roomy = write_log(folder / "growth.log", 2_000_000), '[retention]\nmax_job_size = "2GiB"\n'
     with scratch_client(roomy) as small, scratch_client(roomy) as large:
-        _add_past_jobs(small, 1000)
-        _add_past_jobs(large, 20_000)
+        add_past_jobs(small, 1000)
+        add_past_jobs(large, 20_000)
         slow, quick = medians(30, partial(_last_lines, large), partial(_last_lines, small))
         compare("A workspace's `logs -n 5` with 20,000 past jobs", slow, "1,000", quick)
-        _add_past_jobs(large, 80_000)
+        add_past_jobs(large, 80_000)
         _compare_listings(small, large)
         jobs = [client.run(["cat", log]).job.id for client in (small, large)]
         _compare_growth(small, large, jobs, "100,000 past jobs", "1,000")
@@ -95,7 +95,7 @@ def readers(folder: Path) -> None:
     with scratch_client() as plain:
         reader = Client(plain.home, reader="bench")
         job = reader.start([sys.executable, "-q"], pty=True, until_input=True).job.id
-        _add_past_jobs(plain, 100_000)
+        add_past_jobs(plain, 100_000)
         calls: dict[str, Callable[[Client], object]] = {
             "`ps`": lambda client: client.ps(),
             "`run`": lambda client: client.run(["true"]),

@@ -69,6 +69,15 @@ def same(method, *arguments, brief=False, **options):
     return expected
 
 
+def test_ps_attempts_and_hosts(past, client, fleet):
+    assert len(same("attempts", "j2")["attempts"]) == 2
+    assert [job["id"] for job in same("ps", recent=2)["jobs"]] == ["j4", "j5"]
+    client.start("cat")
+    client.fleet_flush()
+    assert [job.id for job in fleet.ps().jobs] == ["a/j6"]
+    assert [(each.name, each.jobs, each.live, each.failed) for each in client.fleet_hosts().hosts] == [("a", 6, 1, 2)]
+
+
 def test_replies_about_one_job_equal_the_local_ones(past, client, fleet):
     for job in ("j1", "j2", "j3", "j4", "j5", "tests"):
         for brief in (False, True):

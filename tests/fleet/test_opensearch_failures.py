@@ -69,7 +69,15 @@ def test_tls_is_verified(home, tmp_path):
 
 
 def test_only_queries_go_with_fleet(home, cli):
-    for words in (("ps",), ("status",), ("stop", "j1"), ("export", "a.db"), ("repair",), ("mcp",), ("daemon", "stop")):
+    for words in (
+        ("ps", "--watch"),
+        ("status",),
+        ("stop", "j1"),
+        ("export", "a.db"),
+        ("repair",),
+        ("mcp",),
+        ("daemon", "stop"),
+    ):
         assert "does not work on the fleet" in cli("--fleet", *words, status=2).err
     assert "fleet" in cli("history", "--host", "a", status=2).err
     assert not home.exists()

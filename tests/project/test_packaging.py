@@ -17,6 +17,10 @@ def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, 
         names = wheel.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"prockeep", "mcp_process_manager"}
     assert {"prockeep/_migrations/env.py", "prockeep/web/static/index.html", "prockeep/py.typed"} <= set(names)
+    for library in ("htm", "preact", "uplot", "xterm"):
+        assert f"prockeep/web/static/vendor/{library}/LICENSE" in names
+    static = (path for path in (ROOT / "supervisor/prockeep/web/static").rglob("*") if path.is_file())
+    assert {str(path.relative_to(ROOT / "supervisor")) for path in static} <= set(names)
     program = "from prockeep import Client; from prockeep.store.db import schema"
     program += "; print(Client().run('echo hi').output, schema.MIGRATIONS)"
     done = subprocess.run(

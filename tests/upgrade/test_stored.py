@@ -60,6 +60,9 @@ def test_an_export_opens_whole_and_is_not_changed(recorded, home):
     before = (home / "export.db").read_bytes()
     assert_same_answers(Client(db=home / "export.db"), recorded)
     assert (home / "export.db").read_bytes() == before
+    briefing = Client(db=home / "export.db").status()
+    (live,) = (job for job in briefing.jobs if job.live)
+    assert live.started_at <= briefing.exported_at and live.duration_s < 60
 
 
 @pytest.mark.parametrize("is_migrated", [False, True], ids=["as released", "migrated"])

@@ -17,10 +17,11 @@ def briefing(result: Briefing) -> BriefAnswer:
     live = [job for job in result.jobs if (job.live or job.leftovers) and job.id not in of_services]
     failures, up = len(result.failures) + result.omitted_failures, sum(map(_is_up, result.services))
     others = ", ".join(f"{count} {name}" for name, count in result.counts.items() if count)
+    has_failed_service = any(each.job and each.job.failed for each in result.services)
     header = [
         f"{up} of {counted(len(result.services), 'service')} up" if result.services else None,
         counted(len(live), "other live job" if result.services else "live job"),
-        counted(failures, "unfixed failure"),
+        counted(failures, "other unfixed failure" if has_failed_service else "unfixed failure"),
         f"the rest: {others}" if others else None,
         phrases.elsewhere(result, False),
         phrases.abandoned(result),

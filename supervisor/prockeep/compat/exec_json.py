@@ -40,7 +40,7 @@ class ExecJsonOptions(Arguments):
     cmd = required(kinds.INPUT, "The command")
     retries = option(kinds.integer(-1_000_000, 1_000_000), "Extra attempts after a failure (default 3)", 3)
     timeout = option(Kind("SECONDS", "number", _number), "Seconds for each attempt; 0 is none (default 30)", 30.0)
-    backoff = option(Kind("NUMBER", "number", _number), "Attempts wait 1, b, b², … seconds (default 2)", 2.0)
+    backoff = option(Kind("NUMBER", "number", _number), "With 2, the default, retries wait 1, 2, 4, … seconds", 2.0)
     schema = option(kinds.SCHEMA, "A JSON Schema, inline or a path", None)
     shell = option(kinds.FLAG, "Run the command with /bin/sh", False)
     no_extract = option(kinds.FLAG, "Do not look for JSON", False)

@@ -36,7 +36,7 @@ def bad_argument(message: str, hint: str) -> ProckeepError:
 
 
 def not_for_fleet(what: str) -> ProckeepError:
-    hint = "leave out `fleet`, which goes with history, events, search, logs, why, and the status of a job"
+    hint = "leave out `fleet`, which goes with ps, history, events, search, logs, why, web, and the status of a job"
     return ProckeepError("read_only", f"{what} does not work on the fleet", hint)
 
 

@@ -20,6 +20,7 @@ _LIBRARIES = {
     "preact/hooks": "vendor/preact/hooks.mjs",
     "uplot": "vendor/uplot/uPlot.esm.js",
 }
+_LOADED_ON_DEMAND = "@xterm/xterm"
 # xterm.js writes style elements. With no source to load from, a style cannot send anything away.
 _POLICY = Template(
     "default-src 'none'; script-src 'self' 'nonce-$nonce'; style-src 'self' 'unsafe-inline'; connect-src 'self';"
@@ -42,7 +43,8 @@ def page(source: Source, token: str) -> HTMLResponse:
     links = [
         f'<link rel="stylesheet" href="{address(file)}" />' for file in files("vendor/*/*.css") + files("styles/*")
     ]
-    links += [f'<link rel="modulepreload" href="{address(file)}" />' for file in modules]
+    at_once = [*(file for name, file in _LIBRARIES.items() if name != _LOADED_ON_DEMAND), *modules]
+    links += [f'<link rel="modulepreload" href="{address(file)}" />' for file in at_once]
     text = Template((STATIC / "index.html").read_text(encoding="utf-8")).substitute(
         source=source.kind,
         nonce=nonce,

@@ -88,7 +88,7 @@ def test_a_hook_that_cannot_be_installed_does_not_wake_the_agent(source, network
 
 
 def test_a_git_origin_is_pinned_to_its_commit(network, tmp_path):
-    clone, ignored = tmp_path / "clone", shutil.ignore_patterns(".*", "tests", "__pycache__")
+    clone, ignored = tmp_path / "clone", shutil.ignore_patterns(".*", "tests", "node_modules", "__pycache__")
     shutil.copytree(ROOT, clone / "inner", ignore=ignored)
     script = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a && git rev-parse HEAD"
     need("git")

@@ -41,3 +41,10 @@ def test_a_follower_gets_only_what_an_old_job_prints_when_it_is_restarted(client
     client.wait(client.restart(old).job.id)
     client.run("echo newest")
     assert texts(islice(lines, 2)) == ["2", "newest"]
+
+
+def test_d10_a_colour_holds_for_later_lines_of_its_stream_wherever_the_reading_starts(client):
+    job = client.run("printf '\\033[32m'; seq 300; echo other >&2; printf 'last\\033[0m\\nplain\\n'").job.id
+    for first in (1, 250):
+        styles = {line.text: line.styles[0].style for line in client.iter_lines(job, from_line=first, styles=True)}
+        assert [styles[text] for text in ("300", "last", "other", "plain")] == [{"fg": 2}, {"fg": 2}, {}, {}]

@@ -193,6 +193,13 @@ def test_ctrl_c_passes_input_that_nobody_reads(client, workspace):
     assert client.send(job, keys=["ctrl-c"], until="never", max_wait=60).job.signal == "SIGINT"
 
 
+def test_what_a_repl_says_to_ctrl_c_on_a_half_typed_line_is_no_echo(client):
+    job = at_prompt(client, [PYTHON, "-q"])
+    client.send(job, "half a line", newline=False)
+    assert "KeyboardInterrupt" in step(client, job, keys=["ctrl-c"])
+    assert step(client, job, "6 * 7") == "42\n>>> "
+
+
 def test_the_redrawing_repl_of_python_3_13(client):
     found = [
         shutil.which("python3.13"),

@@ -28,7 +28,9 @@ def test_after_300_runs_it_names_the_dead_service_and_the_unfixed_failures(clien
         client.run(["true"])
     text, found = cli("--brief", "status").out, cli.json("status")
     assert len(text) <= 2000
-    assert text.startswith("1 of 3 services up; 0 other live jobs; 3 unfixed failures; the rest: 294 passed, 2 fixed")
+    assert text.startswith(
+        "1 of 3 services up; 0 other live jobs; 3 other unfixed failures; the rest: 294 passed, 2 fixed"
+    )
     assert re.search(r"db +j\d+ +exited 1 .* FATAL: no space left", text)
     assert [part for part in (*unfixed, "  error: bad one\n", "2 failed runs") if part not in text] == []
     assert [each["id"] for each in found["failures"]] == unfixed[::-1]

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,7 @@ from prockeep.model.events import Started
 from prockeep.model.record import Record, Spec
 from prockeep.model.states import State
 from prockeep.store.jobs import journal, listings, records
+from prockeep.store.output import briefing
 from tests.support.stores import empty_database
 
 JOBS = st.tuples(
@@ -42,3 +44,19 @@ def test_the_short_cuts_list_what_a_plain_filter_would(jobs, workspace, since, d
     assert [job.id for job in listed.jobs] == [f"j{each.id}" for each in reversed(passing)]
     events = listings.list_events(db, requests.EventsQuery({}), None, workspace).events
     assert [event.job for event in events] == [f"j{each.id}" for each in here]
+
+
+@pytest.mark.parametrize("workspace", ["a", None])
+def test_d2_the_briefing_reaches_an_old_server_that_has_just_crashed(workspace):
+    db = empty_database()
+    endings = [(1, 0.5), (1, 6000), *((0, 2 + number) for number in range(5001))]
+    for number, (code, ended_at) in enumerate(endings, start=1):
+        spec = Spec([f"command {number}"], "/", "a")
+        records.add(
+            db,
+            Record(number, spec, "", "", min(number, ended_at), State.EXITED, ended_at=ended_at, exit_code=code),
+            None,
+        )
+    found = briefing.briefing(db, requests.BriefingQuery({}), workspace)
+    assert [failure.id for failure in found.failures] == ["j2"]
+    assert sum(found.counts.values()) == len(endings) - 1

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from datetime import datetime
 
 import pytest
 
@@ -44,6 +45,23 @@ def test_a_live_job_is_exported_as_it_stands(client, tmp_path):
     job = client.start("seq 100000; printf 'prompt> '; sleep 60", until="prompt").job
     client.export(tmp_path / "live.db")
     assert Client(db=tmp_path / "live.db").logs(job.id, tail=2).output == "100000\nprompt> "
+
+
+def test_d11_an_export_keeps_its_time_and_its_live_jobs_do_not_age(client, tmp_path):
+    job = client.start("cat").job
+    client.export(tmp_path / "first.db")
+    (first := Client(db=tmp_path / "first.db")).export(tmp_path / "second.db")
+    moment, duration = first.status().exported_at, first.job(job.id).duration_s
+    assert 0 < duration < client.job(job.id).duration_s and client.status().exported_at is None
+    assert (datetime.fromisoformat(moment) - datetime.fromisoformat(job.started_at)).total_seconds() == pytest.approx(
+        duration, abs=0.003
+    )
+    for file in (first, Client(db=tmp_path / "second.db")):
+        assert (file.status().exported_at, file.ps().jobs[0].duration_s, file.why(job.id).duration_s) == (
+            moment,
+            duration,
+            duration,
+        )
 
 
 def test_no_file_is_overwritten_unasked(client, home, tmp_path):

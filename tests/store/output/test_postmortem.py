@@ -43,6 +43,25 @@ def test_why_names_the_crash_that_a_job_healed_from(client):
     assert client.why(job.id).cause.endswith("; attempt 1 exited with code 3")
 
 
+@pytest.mark.parametrize("handled", ["KeyError: 'user'", "ValueError: no", "KeyError: 'user' is missing from row {n}"])
+def test_d14_the_main_error_is_the_one_that_ended_the_job(client, workspace, handled):
+    traceback = 'Traceback (most recent call last):\n  File "app.py", line {line}, in main\n    step()\n{error}\n'
+    survived = [traceback.format(line=3, error=handled.format(n=name)) + "retrying\n" for name in "abcde"]
+    (workspace / "log").write_text("".join(survived) + traceback.format(line=9, error="KeyError: 'user'"))
+    job = client.run("cat log; exit 1").job
+    why = client.why(job.id)
+    assert (why.main_error.line, why.main_error.text) == (job.lines, "KeyError: 'user'")
+    assert max(error.last_line for error in why.errors) == job.lines
+    assert client.status().failures[0].error_line == "KeyError: 'user'"
+
+
+def test_the_main_error_of_a_compiler_is_its_first(client):
+    errors = [f"main.c:{number}:1: error: expected a name before the token" for number in range(1, 9)]
+    job = client.run(["sh", "-c", 'printf "%s\\n" "$@"; exit 1', "cc", *errors]).job
+    assert client.why(job.id).main_error.line <= 2
+    assert client.why(client.run("echo 'error: survived'").job.id).main_error is None
+
+
 def test_r3_a_repeated_exception_is_not_crowded_out_and_omissions_are_counted(client, workspace):
     lines = []
     for number in range(59):

@@ -14,7 +14,7 @@ _WATCH_INTERVAL_S = 1.0
 _FASTEST_REDRAW_S = 0.2
 
 
-@command(*flags(requests.Ps, "all", "everywhere"), switch("--watch", help="Keep the list up to date"))
+@command(*flags(requests.Ps, "all", "everywhere"), switch("--watch", help="Keep the list up to date"), asks_fleet=True)
 def ps(invocation: Invocation, watch: bool, **options: Any) -> None:
     """List the live jobs.
 
@@ -22,7 +22,7 @@ def ps(invocation: Invocation, watch: bool, **options: Any) -> None:
     Example:
       prockeep ps -a
     """
-    with_workspace = bool(options["everywhere"] or invocation.db)
+    with_workspace = bool(options["everywhere"] or invocation.db or invocation.fleet)
     none = "No jobs." if options["all"] else "No live jobs."
 
     def as_text(result: Jobs) -> str:

@@ -20,6 +20,7 @@ from prockeep.store.output.postmortem import error_line
 from prockeep.text.printable import command_text
 
 _REACH = 5000  # jobs
+_OLDER_REACH = 500
 _LISTED_FAILURES = 20
 
 _COMMAND = func.json_extract(jobs.c.spec, "$.command", "$.cwd").label("command")
@@ -41,7 +42,9 @@ class _ScopedStatement:
 
 _IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
 _NEWEST = _ScopedStatement(_SURVEYED.order_by(jobs.c.id.desc()).limit(_REACH))
-_OLDER_ENDED_SINCE = _ScopedStatement(_SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")))
+_OLDER_ENDED_SINCE = _ScopedStatement(
+    _SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")).order_by(jobs.c.ended_at.desc()).limit(_OLDER_REACH)
+)
 _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
 _COUNT = _ScopedStatement(select(func.count()).select_from(jobs))
 

@@ -115,6 +115,7 @@ class LineEcho:
         start, restored = self._kernel_echo(line, row.start, ended), ""
         is_half_typed = ended and self.is_open and self.editor_count == 1 and self.is_at_editor
         if is_half_typed and (rest := without_typed(row.unseen, self.editor_line(0))) != row.unseen:
+            self.is_at_editor = not self.is_edited  # after a key such as Ctrl-C, the next row may be output
             return rest if rest.strip() else ""  # not Enter but other output has ended the row
         if start is None and (found := self._editor_echo(line, row, ended)):
             number, start, is_bare = found
