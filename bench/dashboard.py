@@ -1,23 +1,25 @@
 """How soon the dashboard's first view shows, and what an open page costs."""
 
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, Page
+from playwright.sync_api import Browser
 
 from bench.growth import add_past_jobs
-from bench.measuring import BIN, compare, cpu_s, medians, own_processes, row, scratch_client
+from bench.measuring import BIN, compare, cpu_s, own_processes, row, scratch_client
 from bench.peers import found
 from prockeep import Client
 from tests.support.browser import chromium
 
+_LOADS = 11
 _OPEN_S = 20
+_TIME_IF_SHOWN = "() => document.querySelector('.trouble code') && document.querySelector('.bar') && performance.now()"
 
 
 @contextmanager
@@ -35,25 +37,23 @@ def _served(past_jobs: int) -> Iterator[tuple[Client, psutil.Process, str]]:
                 server.terminate()
 
 
-def _first_view(browser: Browser, url: str) -> Page:
-    """Each page has a context of its own, and so an empty cache."""
-    page = browser.new_page()
-    page.goto(url)
-    page.wait_for_function("() => document.querySelector('.trouble code') && document.querySelector('.bar')")
-    return page
-
-
-def _load(browser: Browser, url: str) -> None:
-    _first_view(browser, url).close()
+def _first_view_s(browser: Browser, url: str) -> float:
+    """Time a page with an empty cache, from its request until it shows a failure and the timeline."""
+    with browser.new_page() as page:
+        page.goto(url, wait_until="commit")
+        return page.wait_for_function(_TIME_IF_SHOWN).json_value() / 1000
 
 
 def dashboard(folder: Path) -> None:
     if not (program := found("chromium")):
         return row("The dashboard: skipped, chromium is not installed", "")
     with _served(1000) as (_, _, few), _served(100_000) as (client, server, many), chromium(program) as browser:
-        slow, quick = medians(9, partial(_load, browser, many), partial(_load, browser, few))
+        rounds = [[_first_view_s(browser, url) for url in (many, few)] for _ in range(_LOADS)]
+        slow, quick = map(statistics.median, zip(*rounds, strict=True))
         compare("The dashboard's first view in Chromium, with 100,000 past jobs", slow, "1,000", quick)
-        page, processes = _first_view(browser, many), [*own_processes(client), server]
+        page, processes = browser.new_page(), [*own_processes(client), server]
+        page.goto(many)
+        page.wait_for_function(_TIME_IF_SHOWN)
         before, began = cpu_s(processes), time.monotonic()
         page.wait_for_timeout(_OPEN_S * 1000)
         share = (cpu_s(processes) - before) / (time.monotonic() - began)
