@@ -37,6 +37,8 @@ def test_json_lines_and_text(client, tmp_path):
     assert (entries[0]["type"], entries[0]["exit_code"]) == ("job", 4)
     lines = {(each["stream"], each["text"]) for each in entries if each["type"] == "line"}
     assert lines == {("stdout", "one"), ("stderr", "two"), ("stdout", "three")}
+    with refused("corrupt_database", "in the db format"):
+        Client(db=tmp_path / "a.jsonl").ps()
     client.export(tmp_path / "a.txt", format="text")
     assert (tmp_path / "a.txt").read_text().endswith(f"three\n== task ({job.id}): exited with code 4\n\n")
 

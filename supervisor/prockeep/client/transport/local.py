@@ -21,7 +21,7 @@ from prockeep.store.jobs import export_time
 from prockeep.store.maintenance.export import export
 from prockeep.text.redaction import Redactor
 
-_GIVE_AN_EXPORT = "give a file that `prockeep export` wrote"
+_GIVE_AN_EXPORT = "give a file that `prockeep export` wrote in the db format; JSON lines and text cannot be opened"
 
 # The copy that was migrated last. A server makes a client for each call, which must not copy the file again.
 _MIGRATED: dict[object, tempfile.TemporaryDirectory[str]] = {}
