@@ -9,6 +9,7 @@ import pytest
 from prockeep import __version__
 from tests.support.installs import Installation
 from tests.support.processes import is_alive
+from tests.support.services import fetch
 
 pytestmark = pytest.mark.own_home
 
@@ -40,6 +41,8 @@ def test_servers_load_none_of_their_code_late(installed, client, mcp, cli):
     request.add_header("Authorization", f"Bearer {dashboard['token']}")
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as page:
         assert b"[1]" in page.read()
+    shutil.rmtree(installed.site / "prockeep/web/static")
+    assert "import " in fetch(dashboard["url"].replace("/?", "/static/scripts/main.js?"))
 
 
 def test_a_supervisor_makes_way_instead_of_starting_a_worker_of_a_later_release(installed, mcp):

@@ -91,7 +91,7 @@ def test_d4_services_go_up_and_down_and_a_port_opens_its_server(client, dashboar
     page.get_by_role("button", name="Up all services").click()
     expect(page.get_by_role("dialog")).to_contain_text("environment of prockeep web")
     page.get_by_role("dialog").get_by_role("button", name="Up").click()
-    expect(page.locator(".card", has_text="backup")).to_contain_text("next run 1 Jan 03:00:00")
+    expect(page.locator(".card", has_text="backup")).to_contain_text(re.compile("next run (1 Jan )?03:00:00"))
     expect(page.locator(".card .badge.good")).to_have_text("running")
     expect(page.locator(".card canvas")).to_have_count(2)
     with dashboard.context.expect_page() as opened:
@@ -114,6 +114,16 @@ def test_a_service_that_fails_to_come_up_is_a_failure_with_its_reason(client, da
     expect(page.locator(".failures")).to_contain_text("error: no database")
     Path("prockeep.toml").write_text("[services")
     expect(page.locator(".workspace > .problem")).to_contain_text("prockeep.toml")
+
+
+@pytest.mark.exhaustive
+def test_a_question_goes_when_the_agent_has_settled_it(client, dashboard):
+    declare(api={"command": "cat"})
+    page = dashboard.open()
+    page.get_by_role("button", name="Up api").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    client.up()
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 @pytest.mark.exhaustive

@@ -121,9 +121,9 @@ def test_d11_a_job_in_backoff_shows_no_pid_and_no_usage(client, dashboard):
 
 
 def test_d12_a_restart_says_first_that_the_environment_changes(client, dashboard, monkeypatch):
-    dashboard.serve(env=dict(os.environ))
+    dashboard.serve(env={**os.environ, "PROCKEEP_TOKEN": "not-for-jobs"})
     monkeypatch.setenv("FROM_THE_SHELL", "yes")
-    job = client.start('echo "got ${FROM_THE_SHELL:-nothing}"; cat', until="got").job
+    job = client.start('echo "got ${FROM_THE_SHELL:-nothing}$PROCKEEP_TOKEN"; cat', until="got").job
     page = dashboard.open(f"#/job/{job.id}/log")
     page.get_by_role("button", name="Restart").press("Enter")  # a live job keeps its own, so nothing is asked
     expect(page.locator(".row")).to_have_text(["got yes", "got yes"])
@@ -136,6 +136,8 @@ def test_d12_a_restart_says_first_that_the_environment_changes(client, dashboard
         expect(page.get_by_role("dialog")).to_contain_text("environment of prockeep web")
         page.get_by_role("dialog").get_by_role("button", name=choice).press("Enter")
         expect(page.locator(".row")).to_have_count(attempts)
+        expect(page.get_by_role("button", name=f"Restart {job.id}")).to_be_focused()
+    assert client.job(job.id).attempt == 3
     expect(page.locator(".row").last).to_have_text("got nothing")
 
 

@@ -56,6 +56,19 @@ def test_d5_a_selection_over_a_scroll_is_copied_whole_and_pauses_the_follow(clie
     expect(line(page, 3301)).to_have_text("a prompt> and its answer")
 
 
+def test_a_paused_log_still_gets_the_jobs_last_lines(client, dashboard):
+    job = client.start("seq 600; read line; seq 601 650; echo FATAL; exit 1", until="600").job
+    page = dashboard.open(f"#/job/{job.id}/log?line=300")
+    expect(line(page, 300)).to_be_in_viewport()
+    for number in (450, 550, 300):
+        line(page, number).scroll_into_view_if_needed()
+    expect(line(page, 600)).to_have_count(1)
+    client.send(job.id, "", until="never")
+    expect(page.locator(".position")).to_have_text("651 lines")
+    line(page, 600).scroll_into_view_if_needed()
+    expect(line(page, 651)).to_have_text("FATAL")
+
+
 def test_d6_attempts_have_dividers_and_a_filter(client, dashboard):
     job = client.run("echo x >>tries; echo try $(wc -l <tries); echo end; exit 1", retries=2, backoff=0).job
     page = dashboard.open(f"#/job/{job.id}/log")

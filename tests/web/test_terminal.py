@@ -144,6 +144,34 @@ def test_the_screen_keeps_up_with_a_flood_a_resize_and_a_restart(client, dashboa
     expect(page.get_by_role("status")).to_have_text("This is the screen as the job left it.")
 
 
+@pytest.mark.exhaustive
+def test_keys_that_come_after_the_jobs_end_are_no_shortcuts(client, dashboard):
+    job = client.start("stty -echo; cat", pty=True, until_input=True).job
+    page = open_terminal(dashboard, job)
+    page.get_by_role("button", name="Take over").click()
+    page.get_by_label("Secret").click()
+    client.stop(job.id)
+    expect(page.get_by_role("status")).to_have_text("This is the screen as the job left it.")
+    page.keyboard.type("/hunter2\n")
+    assert page.url.endswith("/terminal") and page.get_by_label("Search all output").input_value() == ""
+    page.keyboard.press("Escape")
+    page.keyboard.press("/")
+    expect(page.get_by_label("Search all output")).to_be_focused()
+
+
+@pytest.mark.exhaustive
+def test_the_agents_size_comes_back_after_the_last_of_two_pages(client, dashboard):
+    job = client.start("cat", pty=True, rows=33, cols=77, until_input=True).job
+    pages = [open_terminal(dashboard, job, width=width) for width in (1280, 1100)]
+    for page in pages:
+        before = size_of(client, job)
+        page.get_by_role("button", name="Take over").click()
+        eventually(lambda before=before: size_of(client, job) != before)
+    for page in pages:
+        page.get_by_role("button", name="Hand back").click()
+    eventually(lambda: size_of(client, job) == (33, 77))
+
+
 def test_the_connection_needs_the_token_and_our_origin(client, cli):
     job = client.start("cat", pty=True).job
     address = urlsplit(cli.spawn("web").stdout.readline().decode().strip())

@@ -10,27 +10,31 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route, WebSocketRoute
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route, WebSocketRoute
 
 from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
-from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.errors import bad_argument
 from prockeep.model.wire import to_json
 from prockeep.web.endpoints import ACTIONS, QUERIES, Endpoint, PageCall
-from prockeep.web.page import PRIVATE_HEADERS, STATIC, page
+from prockeep.web.errors import reported
+from prockeep.web.keyboard import Takeovers
+from prockeep.web.page import PRIVATE_HEADERS, Frontend
 from prockeep.web.source import Source
 from prockeep.web.terminal import serve_terminal
 
+_STATUS_OF = {"not_found": 404, "internal_error": 500}
+
 
 def make_app(source: Source, token: str) -> Starlette:
+    frontend = Frontend(source, token)
     return Starlette(
         routes=[
-            Route("/", lambda _: page(source, token)),
+            Route("/", frontend.page),
+            Route("/static/{name:path}", frontend.file),
             *(Route(f"/api/{path}", _serving(source, action), methods=["POST"]) for path, action in ACTIONS.items()),
             *(Route(f"/api/{path}", _serving(source, query)) for path, query in QUERIES.items()),
-            WebSocketRoute("/api/jobs/{job}/terminal", partial(serve_terminal, source)),
-            Mount("/static", StaticFiles(directory=STATIC)),
+            WebSocketRoute("/api/jobs/{job}/terminal", partial(serve_terminal, source, Takeovers())),
         ]
     )
 
@@ -39,8 +43,9 @@ def _serving(source: Source, endpoint: Endpoint) -> Callable[[Request], Awaitabl
     async def serve(request: Request) -> Response:
         try:
             answer, status = await _answer(source, endpoint, request), 200
-        except ProckeepError as error:
-            answer, status = error.to_json(), 404 if error.code == "not_found" else 400
+        except Exception as error:
+            problem = reported(error)
+            answer, status = problem.to_json(), _STATUS_OF.get(problem.code, 400)
         return Response(json.dumps(answer, default=to_json), status, PRIVATE_HEADERS, "application/json")
 
     return serve

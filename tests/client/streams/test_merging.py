@@ -48,3 +48,12 @@ def test_d10_a_colour_holds_for_later_lines_of_its_stream_wherever_the_reading_s
     for first in (1, 250):
         styles = {line.text: line.styles[0].style for line in client.iter_lines(job, from_line=first, styles=True)}
         assert [styles[text] for text in ("300", "last", "other", "plain")] == [{"fg": 2}, {"fg": 2}, {}, {}]
+
+
+def test_a_colour_ends_with_its_attempt(client):
+    job = client.run("printf 'first\\n\\033[31mred\\n'; exit 1", retries=1, backoff=0).job.id
+    expected = [{}, {"fg": 1}] * 2
+    for skipped in range(4):
+        assert [
+            line.styles[0].style for line in client.iter_lines(job, from_line=skipped + 1, styles=True)
+        ] == expected[skipped:]

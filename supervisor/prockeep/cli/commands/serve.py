@@ -14,6 +14,11 @@ from prockeep.client.client import Client
 from prockeep.model.errors import not_for_fleet
 
 
+def _take_token() -> str | None:
+    """Take it out of the environment, which jobs inherit and may print."""
+    return os.environ.pop("PROCKEEP_TOKEN", None)
+
+
 def _announce(invocation: Invocation, url: str, token: str, text: str) -> None:
     console.print_json_line({"url": url, "token": token}) if invocation.json else console.write(text)
 
@@ -42,6 +47,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
 
     if invocation.fleet or invocation.host:
         raise not_for_fleet("mcp")
+    token = _take_token()
     server_environment.complete()
     if invocation.db:
         preload.load_store()
@@ -54,7 +60,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
         return serve_stdio(server)
     from prockeep.loopback import Loopback
 
-    loopback = Loopback(port, os.environ.get("PROCKEEP_TOKEN"))
+    loopback = Loopback(port, token)
     url = f"{loopback.origin}/mcp"
     _announce(invocation, url, loopback.token, f"{url}\nAuthorization: Bearer {loopback.token}\n")
     return loopback.serve(http_app(server))
@@ -74,6 +80,7 @@ def web(invocation: Invocation, port: int) -> None:
     from prockeep.web.app import make_app
     from prockeep.web.source import Source
 
+    token = _take_token()
     given: dict[str, Any] = {name: getattr(invocation, name) for name in ("workspace", "db", "fleet", "host")}
     new_client = partial(Client, caller="the dashboard", passive=True, reader=False, **given)
     if invocation.db:
@@ -81,7 +88,7 @@ def web(invocation: Invocation, port: int) -> None:
     else:
         source = Source("fleet" if invocation.fleet else "home", invocation.host, new_client)
     invocation.new_client(reader=False).history(limit=1)  # a bad home or file is reported here, not in the page
-    loopback = Loopback(port, os.environ.get("PROCKEEP_TOKEN"))
+    loopback = Loopback(port, token)
     url = f"{loopback.origin}/?token={loopback.token}"
     _announce(invocation, url, loopback.token, f"{url}\n")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are deleted

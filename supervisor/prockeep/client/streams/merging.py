@@ -8,6 +8,7 @@ from typing import Any
 
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
+from prockeep.client.streams.styles import StyleTracker
 from prockeep.model import requests
 from prockeep.model.callbacks import OnGap
 from prockeep.model.errors import ProckeepError, bad_argument
@@ -18,11 +19,9 @@ from prockeep.model.transfers import Changed, PrinterList
 from prockeep.model.units import format_time
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of
-from prockeep.text.styles import Style, StyledText, style_after, styled
 
 _ABOUT_ONE_JOB = ("from_line", "cursor", "attempt")
 _FIRST_PRINTERS = 16
-_STYLE_REACH = 1000  # lines
 _CLOCK_GRAIN = timedelta(milliseconds=1)  # of a line's time
 
 
@@ -30,9 +29,8 @@ class _Lines:
     def __init__(self, follower: Follower, raw: bool, with_styles: bool) -> None:
         self.follower = follower
         self._raw = raw
-        self._with_styles = with_styles
+        self._styles = StyleTracker(follower.session) if with_styles else None
         self._begun: dict[Stream, list[Piece]] = {stream: [] for stream in Stream}
-        self._styles: dict[Stream, Style] = {}  # what each stream has left on
 
     def is_among(self, changed: list[str] | None) -> bool:
         return changed is None or not self.follower.job or self.follower.job.id in changed
@@ -47,23 +45,8 @@ class _Lines:
                     parts, self._begun[piece.stream] = self._begun[piece.stream], []
                     text = self._text(parts)
                     time, job = format_time(piece.time), batch.job
-                    styles = self._styled(job.id, parts) if self._with_styles else None
+                    styles = self._styles.of_line(job, parts) if self._styles else None
                     yield Line(job.id, job.name, piece.line, time, piece.stream.label, text, styles)
-
-    def _styled(self, job: str, parts: list[Piece]) -> list[StyledText] | None:
-        """Give a line its styles, unless it is so long that it comes in parts."""
-        first = parts[0]
-        before = self._styles[first.stream] if first.stream in self._styles else self._style_before(job, first)
-        self._styles[first.stream] = style_after(b"".join(part.data for part in parts), before)
-        return styled(first.data, first.width, before) if len(parts) == 1 else None
-
-    def _style_before(self, job: str, first: Piece) -> Style:
-        """Look back for a style that was turned on before the first line that is read."""
-        count, style = min(first.line - 1, _STYLE_REACH), Style()
-        part = {"job": job, "from_line": first.line - count, "tail": count}
-        for stream, data in Follower(self.follower.session, part, lambda *_: None).raw():
-            style = style_after(data, style) if stream == first.stream else style
-        return style
 
     def _text(self, parts: list[Piece]) -> str:
         if self._raw:

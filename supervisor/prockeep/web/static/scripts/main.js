@@ -2,8 +2,8 @@
 
 import { render } from "preact";
 import { App } from "./frame/app.js";
-import { listenForShortcuts } from "./frame/shortcuts.js";
 import { html } from "./html.js";
+import { listenForShortcuts } from "./navigation/shortcuts.js";
 import { shareToken } from "./server/token.js";
 
 shareToken();

@@ -165,6 +165,7 @@ interface Diff {
 
 interface JobEvents {
   events: { id: number; time: string; kind: string; detail: Record<string, unknown> }[];
+  more: boolean;
   dropped_events: number;
 }
 

@@ -2,6 +2,7 @@
 
 import { html } from "../html.js";
 import { Page } from "../navigation/page.js";
+import { problem } from "../parts/problems.js";
 import { labelsFor } from "../parts/workspaces.js";
 import { useVitals } from "../server/vitals.js";
 import { abandonedJobs, failures } from "./failures.js";
@@ -11,10 +12,11 @@ import { workspaces } from "./workspaces.js";
 
 /** @param {{route: Route, overview: Overview}} props */
 export function Briefing({ route, overview }) {
-  const vitalsOf = useVitals(overview.jobs);
+  const { vitalsOf, error } = useVitals(overview.jobs);
   const labelOf = labelsFor(overview);
   return html`
     <${Page} route=${route}>
+      ${problem(error)}
       ${failures(overview, labelOf)}
       ${abandonedJobs(overview, labelOf)}
       ${overview.fleet && hosts(overview.fleet, overview.now)}

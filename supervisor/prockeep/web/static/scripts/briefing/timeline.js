@@ -1,11 +1,12 @@
 // Runs over time. Each name or command has a lane, and each attempt a bar.
 
-import { useState } from "preact/hooks";
 import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { placeOf } from "../navigation/place.js";
 import { defaultLink, jobLink } from "../navigation/route.js";
 import { clock, counted, dotted, duration } from "../parts/format.js";
+import { changed } from "../parts/forms.js";
+import { useRedraw } from "../parts/redraw.js";
 import { stateOf, titleOf, toneOf } from "../parts/states.js";
 import { lastActive, workspaceOf } from "../parts/workspaces.js";
 
@@ -65,9 +66,12 @@ function lane(bars, place, percentOf) {
 /** @param {{route: Route, overview: Overview, labelOf: (workspace: string) => string}} props */
 export function Timeline({ route, overview, labelOf }) {
   const place = placeOf(route.hash);
-  const [, redraw] = useState({});
+  const redraw = useRedraw();
   /** @param {Place} change */
-  const choose = (change) => redraw({ ...Object.assign(place, change) });
+  function choose(change) {
+    Object.assign(place, change);
+    redraw();
+  }
   const range = place.range ?? Object.keys(RANGES_MS)[0];
 
   const now = Date.parse(overview.exported_at ?? overview.now);
@@ -94,8 +98,7 @@ export function Timeline({ route, overview, labelOf }) {
     <section class="timeline">
       <div class="heading">
         <h1>Timeline</h1>
-        <select aria-label="Time range" value=${range}
-          onchange=${(/** @type {Event} */ event) => choose({ range: /** @type {HTMLSelectElement} */ (event.target).value })}>
+        <select aria-label="Time range" value=${range} onchange=${changed((range) => choose({ range }))}>
           ${Object.keys(RANGES_MS).map((name) => html`<option>${name}</option>`)}
         </select>
       </div>

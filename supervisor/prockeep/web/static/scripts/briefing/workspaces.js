@@ -20,12 +20,12 @@ const UP_WARNING =
 
 /** @param {string} workspace @param {string} subject @param {string[]} [names] */
 function upButton(workspace, subject, names) {
-  return html`<${Action} label="Up" subject=${subject} path="up" given=${{ workspace, names }} warning=${UP_WARNING} />`;
+  return html`<${Action} key="up" label="Up" subject=${subject} path="up" given=${{ workspace, names }} warning=${UP_WARNING} />`;
 }
 
 /** @param {string} workspace @param {string} subject @param {string[]} [names] */
 function downButton(workspace, subject, names) {
-  return html`<${Action} label="Down" subject=${subject} path="down" given=${{ workspace, names }} />`;
+  return html`<${Action} key="down" label="Down" subject=${subject} path="down" given=${{ workspace, names }} />`;
 }
 
 /** @param {Job} job */

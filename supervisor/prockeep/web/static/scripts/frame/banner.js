@@ -3,6 +3,7 @@
 import { html } from "../html.js";
 import { announce } from "../parts/action.js";
 import { clock, dateAndTime } from "../parts/format.js";
+import { submitted } from "../parts/forms.js";
 import { isLostServer } from "../parts/problems.js";
 import { source } from "../server/api.js";
 import { moveTo } from "../server/token.js";
@@ -33,13 +34,10 @@ function explanation({ error, isStale }) {
   return error.message;
 }
 
-/** @param {SubmitEvent} event */
-function onNewAddress(event) {
-  event.preventDefault();
-  const address = String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("address")).trim();
-  if (/^http:\/\/(127\.0\.0\.1|localhost):\d+\/\?token=/.test(address)) moveTo(address);
+const onNewAddress = submitted(({ address }) => {
+  if (/^\s*http:\/\/(127\.0\.0\.1|localhost):\d+\/\?token=/.test(address)) moveTo(address);
   else announce("That is not an address that prockeep web has printed. It begins with http://127.0.0.1.");
-}
+});
 
 const newAddressForm = () => html`
   <form onsubmit=${onNewAddress}>

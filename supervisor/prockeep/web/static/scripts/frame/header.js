@@ -3,6 +3,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { searchLink, visit } from "../navigation/route.js";
+import { submitted } from "../parts/forms.js";
 
 function ThemeButton() {
   const [isDark, setDark] = useState(() => {
@@ -22,12 +23,7 @@ function ThemeButton() {
   return html`<button type="button" onclick=${toggle}>${isDark ? "Light theme" : "Dark theme"}</button>`;
 }
 
-/** @param {SubmitEvent} event */
-function onSearch(event) {
-  event.preventDefault();
-  const pattern = String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("pattern"));
-  visit(searchLink({ pattern, ignore_case: "true" }));
-}
+const onSearch = submitted(({ pattern }) => visit(searchLink({ pattern, ignore_case: "true" })));
 
 /** The search page has a fuller form of its own. @param {{route: Route}} props */
 export function Header({ route }) {

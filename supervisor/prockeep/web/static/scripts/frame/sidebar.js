@@ -5,6 +5,7 @@ import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { defaultLink, jobLink } from "../navigation/route.js";
 import { counted } from "../parts/format.js";
+import { changed } from "../parts/forms.js";
 import { hiddenCrashes, stateOf, titleOf, toneOf } from "../parts/states.js";
 import { byWorkspace, labelsFor } from "../parts/workspaces.js";
 
@@ -60,7 +61,7 @@ export function Sidebar({ route, overview }) {
   return html`
     <nav aria-label="Jobs">
       <input id="filter" type="search" placeholder="Find a job  ( f )" aria-label="Find a job" onkeydown=${onKey}
-        oninput=${(/** @type {Event} */ event) => setFilter(/** @type {HTMLInputElement} */ (event.target).value)} />
+        oninput=${changed(setFilter)} />
       <${ArrowList} class="jobs" label="Jobs">${listed}<//>
     </nav>`;
 }

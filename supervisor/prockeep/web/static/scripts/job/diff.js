@@ -4,6 +4,7 @@ import { html } from "../html.js";
 import { Page } from "../navigation/page.js";
 import { jobLink, visit } from "../navigation/route.js";
 import { counted } from "../parts/format.js";
+import { submitted } from "../parts/forms.js";
 import { answer, missingOutput } from "../parts/problems.js";
 import { digest } from "./digest.js";
 import { useJobQuery } from "./query.js";
@@ -37,13 +38,7 @@ export function DiffTab({ job, route }) {
   /** @type {Polled<Diff>} */
   const diff = useJobQuery(job, "diff", { other: route.query.other });
 
-  /** @param {SubmitEvent} event */
-  function onSubmit(event) {
-    event.preventDefault();
-    const other = String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("other")).trim();
-    visit(jobLink(job.id, "diff", { other }));
-  }
-
+  const onSubmit = submitted(({ other }) => visit(jobLink(job.id, "diff", { other: other.trim() })));
   return html`
     <${Page} route=${route} isReady=${Boolean(diff.value)}>
       ${answer(diff, (value) => comparison(job, value))}

@@ -76,7 +76,7 @@ function about(job, vitals) {
 export function JobView({ route, version }) {
   /** @type {Polled<Job>} */
   const { value: job, error } = useQuery(jobPath(route.job), {}, { everyMs: 1000, version });
-  const vitalsOf = useVitals(job ? [job] : [], route.job);
+  const { vitalsOf, error: vitalsError } = useVitals(job ? [job] : [], route.job);
   if (!job || error?.cause === "not_found") return html`<div class="page">${problem(error)}</div>`;
 
   const [vitals, tabs] = [vitalsOf(job), tabsOf(job)];
@@ -86,7 +86,7 @@ export function JobView({ route, version }) {
       html`<a href=${jobLink(job.id, tab.name)} aria-current=${tab === open ? "page" : undefined}>${tab.label}</a>`,
   );
   return html`
-    ${problem(error)}
+    ${problem(error ?? vitalsError)}
     <div class="job-top ${error ? "old" : ""}">
       <div class="heading">
         <h1 class="name" title=${job.command}>${titleOf(job)}</h1>

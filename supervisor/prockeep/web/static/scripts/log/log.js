@@ -1,11 +1,13 @@
 // A log that follows its job, until the user scrolls away or selects something.
 
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { html } from "../html.js";
 import { catchFocus } from "../navigation/page.js";
 import { announce } from "../parts/action.js";
 import { counted } from "../parts/format.js";
 import { problem } from "../parts/problems.js";
+import { useRedraw } from "../parts/redraw.js";
+import { source } from "../server/api.js";
 import { usePolled } from "../server/polling.js";
 import { Pager } from "./pager.js";
 import { rows } from "./rows.js";
@@ -23,11 +25,12 @@ function boundsOf(job, attempt) {
 export function Log({ job, route, attempt, wraps, children }) {
   const pager = useMemo(() => new Pager(job.id, route), [route]);
   const { log, viewport } = pager;
-  const [, setDrawings] = useState(0);
-  const redraw = () => setDrawings((count) => count + 1);
-  [log.bounds, pager.total] = [boundsOf(job, attempt), Math.max(job.lines, log.ended)];
+  const redraw = useRedraw();
+  log.bounds = boundsOf(job, attempt);
+  pager.total = Math.max(job.lines, log.ended);
+  const isLive = job.active && source !== "file";
   const pace = {
-    everyMs: job.active ? FOLLOW_MS : Infinity,
+    everyMs: isLive ? FOLLOW_MS : Infinity,
     version: `${job.attempt} ${job.state} ${job.active || job.lines}`,
   };
   const { error, poke } = usePolled(String(route.visit), (signal) => pager.update(signal), pace);
@@ -41,14 +44,14 @@ export function Log({ job, route, attempt, wraps, children }) {
   );
 
   useLayoutEffect(() => {
-    if (!pager.isOpen) return;
-    viewport.restore();
-    if (pager.wantsMore) poke();
+    if (pager.isOpen) viewport.restore();
   }, [shown, wraps]);
+  useLayoutEffect(loadIfLacking);
 
   useEffect(() => {
     const element = /** @type {HTMLElement} */ (viewport.element);
-    const [resizes, leaving] = [new ResizeObserver(() => pager.isOpen && viewport.restore()), new AbortController()];
+    const resizes = new ResizeObserver(() => pager.isOpen && viewport.restore());
+    const leaving = new AbortController();
     resizes.observe(element);
     catchFocus(element);
     document.addEventListener("selectionchange", onSelect, { signal: leaving.signal });
@@ -62,6 +65,13 @@ export function Log({ job, route, attempt, wraps, children }) {
   /** @param {boolean} isPressed */
   function setPressed(isPressed) {
     viewport.isPressed = isPressed;
+    loadIfLacking();
+  }
+
+  /** The follow of a live job keeps its own pace, which a flood must not speed up. */
+  function loadIfLacking() {
+    const isPaced = isLive && viewport.place.isFollowing;
+    if (pager.lacksLines && !isPaced && !error) poke();
   }
 
   function onSelect() {
@@ -75,7 +85,7 @@ export function Log({ job, route, attempt, wraps, children }) {
     const wasFollowing = viewport.place.isFollowing;
     viewport.onScroll(log.hasEnd);
     if (wasFollowing !== viewport.place.isFollowing) redraw();
-    if (pager.wantsMore) poke();
+    loadIfLacking();
   }
 
   /** @param {number} line */
@@ -104,8 +114,8 @@ export function Log({ job, route, attempt, wraps, children }) {
     </div>
     <footer>
       ${children}
-      <span class="position">${counted(pager.total, "line")}${job.active && (viewport.place.isFollowing ? ", following" : ", paused")}</span>
+      <span class="position">${counted(pager.total, "line")}${isLive && (viewport.place.isFollowing ? ", following" : ", paused")}</span>
       <button type="button" onclick=${() => jumpTo(1)}>Start</button>
-      <button type="button" onclick=${() => jumpTo(Infinity)}>${job.active ? "Follow" : "End"}</button>
+      <button type="button" onclick=${() => jumpTo(Infinity)}>${isLive ? "Follow" : "End"}</button>
     </footer>`;
 }

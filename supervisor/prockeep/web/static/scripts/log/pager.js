@@ -17,10 +17,21 @@ export class Pager {
     if (this.viewport.place.isFollowing === undefined) this.jumpTo(Number(line) || Infinity);
   }
 
-  get wantsMore() {
-    const { log, viewport } = this;
-    if (viewport.isNearTop && !log.hasStart) return "back";
-    return !viewport.place.isFollowing && viewport.isNearBottom && !log.hasEnd && "forward";
+  /** Whether the user has come near lines that are not held yet. */
+  get lacksLines() {
+    return this.isOpen && (this.#lacksEarlierLines || (this.#isBehind && this.#wantsLaterLines));
+  }
+
+  get #lacksEarlierLines() {
+    return this.viewport.isNearTop && !this.log.hasStart;
+  }
+
+  get #isBehind() {
+    return !this.log.hasEnd || Math.min(this.total, this.log.bounds.last) > this.log.ended;
+  }
+
+  get #wantsLaterLines() {
+    return this.viewport.place.isFollowing ? !this.viewport.isPressed : this.viewport.isNearBottom;
   }
 
   /** @param {number} line */
@@ -35,10 +46,11 @@ export class Pager {
     const { isFollowing, line = 1 } = viewport.place;
     if (!this.isOpen) {
       await log.openAt(isFollowing ? this.total : Math.min(line, this.total + 1), signal);
-      this.isOpen = isFollowing === viewport.place.isFollowing && line === viewport.place.line; // or the user has jumped again
-    } else if (this.wantsMore === "back") {
+      // The user may have jumped again meanwhile.
+      this.isOpen = isFollowing === viewport.place.isFollowing && line === viewport.place.line;
+    } else if (this.#lacksEarlierLines) {
       await log.extendBack(signal);
-    } else if (isFollowing ? !viewport.isPressed : viewport.isNearBottom) {
+    } else if (this.#wantsLaterLines) {
       await log.extendForward(signal);
       if (!log.hasEnd && viewport.place.isFollowing) await log.openAt(log.ended, signal); // it has fallen behind a flood
     }

@@ -51,5 +51,11 @@ export function rows(log, attempts, target, showWhole) {
     expected = line.line + 1;
   }
   const last = Math.min(log.ended, log.bounds.last);
-  return log.hasEnd ? [...shown, last >= expected && gap(expected, last), ...pending.map(divider)] : shown;
+  return log.hasEnd
+    ? [
+        ...shown,
+        last >= expected && gap(expected, last),
+        ...pending.filter((each) => each.first_line <= last + 1).map(divider),
+      ]
+    : shown;
 }

@@ -3,14 +3,13 @@
 import { useState } from "preact/hooks";
 import { html } from "../html.js";
 import { jobLink, visit } from "../navigation/route.js";
+import { changed, submitted } from "../parts/forms.js";
 import { stateOf } from "../parts/states.js";
 import { Log } from "./log.js";
 
 /** @param {Job} job @param {Attempt | undefined} chosen */
 function attemptFilter(job, chosen) {
-  /** @param {Event} event */
-  const onChange = (event) =>
-    visit(jobLink(job.id, "log", { attempt: /** @type {HTMLSelectElement} */ (event.target).value }));
+  const onChange = changed((attempt) => visit(jobLink(job.id, "log", { attempt })));
   return html`
     <select aria-label="Attempt" value=${chosen?.number ?? ""} onchange=${onChange}>
       <option value="">All attempts</option>
@@ -28,14 +27,7 @@ export function LogTab({ job, route }) {
     setWraps(!wraps);
   }
 
-  /** @param {SubmitEvent} event */
-  function onLine(event) {
-    event.preventDefault();
-    visit(
-      jobLink(job.id, "log", { line: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("line")) }),
-    );
-  }
-
+  const onLine = submitted(({ line }) => visit(jobLink(job.id, "log", { line })));
   return html`
     <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
       ${job.attempt > 1 && attemptFilter(job, attempt)}

@@ -12,6 +12,7 @@ addEventListener("pagehide", () => {
 /** Return a view's place, for the view to change. @param {string} hash */
 export function placeOf(hash) {
   const place = places.get(hash) ?? {};
+  places.delete(hash); // so that the one used last is kept longest
   places.set(hash, place);
   return place;
 }

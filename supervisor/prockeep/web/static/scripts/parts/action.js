@@ -1,6 +1,6 @@
 // A button that changes something. It may ask first, and it says why if it has failed.
 
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { isHome, post } from "../server/api.js";
 import { refreshAll } from "../server/poller.js";
@@ -38,11 +38,9 @@ export function Action({ label, subject, path, given, warning, isPointless, onDo
     else act();
   }
 
-  /** @param {HTMLDialogElement | null} element */
-  function open(element) {
-    dialog.current = element;
-    if (element && !element.open) queueMicrotask(() => element.showModal());
-  }
+  useLayoutEffect(() => {
+    if (isAsking) dialog.current?.showModal();
+  }, [isAsking]);
 
   if (!isHome) return null;
   return html`
@@ -51,7 +49,7 @@ export function Action({ label, subject, path, given, warning, isPointless, onDo
     ${
       isAsking &&
       html`
-        <dialog ref=${open} onclose=${() => setAsking(false)}>
+        <dialog ref=${dialog} onclose=${() => setAsking(false)}>
           <h1>${label} ${subject}?</h1>
           <p>${warning}</p>
           <div class="buttons">

@@ -8,6 +8,7 @@ import { placeOf } from "../navigation/place.js";
 import { jobLink } from "../navigation/route.js";
 import { clock, counted } from "../parts/format.js";
 import { missingOutput, problem } from "../parts/problems.js";
+import { useRedraw } from "../parts/redraw.js";
 import { styledText } from "../parts/runs.js";
 import { get } from "../server/api.js";
 
@@ -21,7 +22,7 @@ function useHits(route) {
   const place = placeOf(route.hash);
   const [error, setError] = useState(/** @type {Error | undefined} */ (undefined));
   const [request] = useState({ isUnderWay: false, leaving: new AbortController() });
-  const [, setLoads] = useState(0);
+  const redraw = useRedraw();
 
   async function loadMore() {
     if (request.isUnderWay) return;
@@ -39,7 +40,7 @@ function useHits(route) {
       setError(/** @type {Error} */ (thrown));
     }
     request.isUnderWay = false;
-    setLoads((count) => count + 1);
+    redraw();
   }
 
   useEffect(() => {

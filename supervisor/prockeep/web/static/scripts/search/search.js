@@ -3,18 +3,11 @@
 import { html } from "../html.js";
 import { Page } from "../navigation/page.js";
 import { searchLink, visit } from "../navigation/route.js";
+import { submitted } from "../parts/forms.js";
 import { GroupsPage } from "./groups.js";
 import { HitsPage } from "./hits.js";
 
-/** @param {SubmitEvent} event */
-function onSubmit(event) {
-  event.preventDefault();
-  visit(
-    searchLink(
-      /** @type {Arguments} */ (Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (event.target)))),
-    ),
-  );
-}
+const onSubmit = submitted((fields) => visit(searchLink(fields)));
 
 /** @param {Route} route */
 function form({ query, visit }) {

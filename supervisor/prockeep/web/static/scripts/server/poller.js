@@ -29,7 +29,8 @@ export class Poller {
     this.#isDue = true;
     if (this.#isRunning || document.hidden || signal.aborted) return;
     clearTimeout(this.#timer);
-    [this.#isRunning, this.#isDue] = [true, false];
+    this.#isRunning = true;
+    this.#isDue = false;
     const hasSucceeded = await this.#work(signal);
     this.#isRunning = false;
     const delayMs = this.#isDue ? 0 : hasSucceeded ? this.intervalMs : RETRY_MS;

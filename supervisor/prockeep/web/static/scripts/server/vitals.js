@@ -8,7 +8,7 @@ const EVERY_MS = 3000;
 /**
  * Return a function that gives a job's vitals, only while they describe its present processes.
  * @param {Job[]} jobs @param {string} [only] The one job to ask about.
- * @returns {(job: Job) => Vitals | undefined}
+ * @returns {{vitalsOf: (job: Job) => Vitals | undefined, error?: Error}}
  */
 export function useVitals(jobs, only) {
   const version = jobs.flatMap((job) => (hasProcesses(job) ? `${job.id} ${job.attempt} ${job.ready}` : [])).join();
@@ -19,7 +19,9 @@ export function useVitals(jobs, only) {
     async (signal) => (isWanted ? get("usage", { job: only }, signal) : {}),
     { everyMs: EVERY_MS, version },
   );
-  return (job) => (!error && hasProcesses(job) && value?.[job.id]?.attempt === job.attempt ? value[job.id] : undefined);
+  /** @param {Job} job */
+  const isCurrent = (job) => !error && hasProcesses(job) && value?.[job.id]?.attempt === job.attempt;
+  return { vitalsOf: (job) => (isCurrent(job) ? value?.[job.id] : undefined), error };
 }
 
 /** @param {Job} job */

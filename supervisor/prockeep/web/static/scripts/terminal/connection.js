@@ -1,5 +1,6 @@
 // Joining a screen in the page to a job's terminal. web/terminal.py describes the messages.
 
+import { muteShortcuts } from "../navigation/shortcuts.js";
 import { errorFrom, jobPath, queryString } from "../server/api.js";
 import { token } from "../server/token.js";
 
@@ -17,7 +18,7 @@ export class Connection {
   #socket;
   #isClosed = false;
 
-  /** @param {string} job @param {import("./screen.js").Screen} screen @param {(state: ConnectionState) => void} onChange */
+  /** @param {string} job @param {import("./screen.js").Screen} screen @param {() => void} onChange */
   constructor(job, screen, onChange) {
     this.#address = `ws://${location.host}/api/${jobPath(job, "terminal")}?${queryString({ token })}`;
     this.#screen = screen;
@@ -29,12 +30,19 @@ export class Connection {
   }
 
   takeOver() {
+    muteShortcuts(true);
     this.#change({ isTyping: true, error: undefined });
     this.fit();
     this.#screen.xterm.focus();
   }
 
   handBack() {
+    this.stopTyping();
+    muteShortcuts(false);
+  }
+
+  /** Unlike `handBack`, this may come as a surprise, so the shortcuts stay muted. */
+  stopTyping() {
     this.#send({ hand_back: true });
     this.#change({ isTyping: false });
   }
@@ -96,6 +104,6 @@ export class Connection {
   #change(change) {
     this.state = { ...this.state, ...change };
     this.#screen.xterm.options.disableStdin = !this.state.isTyping;
-    this.#onChange(this.state);
+    this.#onChange();
   }
 }

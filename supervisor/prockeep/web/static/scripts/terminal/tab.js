@@ -3,7 +3,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { announce } from "../parts/action.js";
+import { submitted } from "../parts/forms.js";
 import { problem } from "../parts/problems.js";
+import { useRedraw } from "../parts/redraw.js";
 import { isHome, jobPath, post } from "../server/api.js";
 import { Connection } from "./connection.js";
 import { Screen } from "./screen.js";
@@ -11,13 +13,13 @@ import { Screen } from "./screen.js";
 /** @param {Job} job @param {{current: HTMLElement | null}} pane */
 function useConnection(job, pane) {
   const [connection, setConnection] = useState(/** @type {Connection | null} */ (null));
-  const [, setState] = useState({});
+  const redraw = useRedraw();
 
   useEffect(() => {
     const opening = import("@xterm/xterm").then(({ Terminal }) => {
       if (!pane.current) return () => {};
       const screen = new Screen(Terminal, pane.current);
-      const opened = new Connection(job.id, screen, setState);
+      const opened = new Connection(job.id, screen, redraw);
       const resizes = new ResizeObserver(() => opened.fit());
       resizes.observe(pane.current, { box: "border-box" });
       setConnection(opened);
@@ -35,14 +37,10 @@ function useConnection(job, pane) {
 
 /** A secret goes through `send`, which refuses while it would be echoed, and masks it in later output. @param {Job} job */
 function secretForm(job) {
-  /** @param {SubmitEvent} event */
-  function onSubmit(event) {
-    event.preventDefault();
-    const form = /** @type {HTMLFormElement} */ (event.target);
-    const text = new FormData(form).get("secret");
+  const onSubmit = submitted(({ secret }, form) => {
     form.reset();
-    post(jobPath(job.id, "secret"), { text }).catch((error) => announce(error.message));
-  }
+    post(jobPath(job.id, "secret"), { text: secret }).catch((error) => announce(error.message));
+  });
   return html`
     <form onsubmit=${onSubmit}>
       <input name="secret" type="password" autocomplete="one-time-code" placeholder="Send a secret" aria-label="Secret" required />
@@ -53,6 +51,7 @@ function secretForm(job) {
 function status(job, state) {
   if (!state?.isConnected) return "Not connected, so the screen may be out of date.";
   if (state.isTyping) return "Your keys go to the job. Ctrl-] hands back.";
+  if (!isHome) return "This is the screen as the file holds it.";
   return job.state === "running" ? "You are watching. Typing is off." : "This is the screen as the job left it.";
 }
 
@@ -64,7 +63,7 @@ export function TerminalTab({ job }) {
   const canType = isHome && isConnected && job.state === "running";
 
   useEffect(() => {
-    if (isTyping && !canType) connection?.handBack();
+    if (isTyping && !canType) connection?.stopTyping();
   });
 
   const toggle = () => (isTyping ? connection?.handBack() : connection?.takeOver());
