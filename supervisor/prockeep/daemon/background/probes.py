@@ -16,8 +16,8 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.waits.checks import READY_PROBE_LIMIT_S, failure_of
-from prockeep.daemon.waits.conditions import PatternCondition
 from prockeep.daemon.waits.listeners import local_port, other_listener
+from prockeep.daemon.waits.pattern_condition import PatternCondition
 from prockeep.model.cursors import Cursor
 from prockeep.model.events import Ended, JobEvent, NotReady, Warned
 from prockeep.model.outcomes import STABLE_AFTER_S

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,7 +10,7 @@ from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.secrets import finder_of
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
-from prockeep.daemon.waits.conditions import InputCondition
+from prockeep.daemon.waits.input_condition import waits_for_input
 from prockeep.model import replies, requests
 from prockeep.model.values import replace
 from prockeep.store import queries
@@ -40,11 +39,7 @@ class LiveStatus:
 
     async def of(self, runner: Runner, attempt: LiveAttempt, request: requests.StatusQuery) -> replies.Status:
         job, tree, finder = runner.record.id, attempt.tree, finder_of(runner.record.spec, runner.inherited)
-        waiting: bool | None = None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_PROBE_LIMIT_S):
-                condition = InputCondition(self._store.db, job)
-                waiting = await condition.is_met(attempt, at_once=True) or (None if condition.is_unknown else False)
+        waiting = await waits_for_input(self._store.db, job, attempt, _PROBE_LIMIT_S)
 
         def command_of(pid: int) -> list[str]:
             return list(map(finder.masked, backend.command_line(pid)))

@@ -1,13 +1,11 @@
 """Why a job on pipes may seem to hang: it has opened an editor, waits for input, or buffers its output."""
 
-import asyncio
 import re
 import time
-from contextlib import suppress
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.runtime.threads import off_loop
-from prockeep.daemon.waits.conditions import InputCondition
+from prockeep.daemon.waits.input_condition import waits_for_input
 from prockeep.model import requests
 from prockeep.model.output import Stream
 from prockeep.model.record import Record
@@ -85,10 +83,8 @@ async def explain(
         return editor_advice(_program(editors[0]))
     if (request.until or has_typed) and _may_be_buffered(db, record):
         return _BUFFERING
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_PROBE_LIMIT_S):
-            if not has_typed and await InputCondition(db, record.id).is_met(attempt, at_once=True):
-                return _WANTS_INPUT
+    if not has_typed and await waits_for_input(db, record.id, attempt, _PROBE_LIMIT_S):
+        return _WANTS_INPUT
     return None
 
 

@@ -11,8 +11,9 @@ from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits import idleness
-from prockeep.daemon.waits.conditions import InputCondition, PatternCondition
 from prockeep.daemon.waits.idleness import IdleWatch
+from prockeep.daemon.waits.input_condition import InputCondition
+from prockeep.daemon.waits.pattern_condition import PatternCondition
 from prockeep.daemon.waits.recheck import recheck
 from prockeep.daemon.waits.stalls import LOOK_EVERY_S, EditorWatch
 from prockeep.daemon.waits.starts import WaitStart

@@ -1,79 +1,26 @@
-"""What a call can wait for in a running job: a pattern in its output, or a wait for input."""
+"""Telling whether a running job waits for input."""
 
 import asyncio
-import math
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
+from prockeep.daemon.jobs.typed_inputs import Sent
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
-from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.waits.echoes import echo_for_matching
 from prockeep.keeper.protocol import Message
 from prockeep.model.cursors import Cursor
-from prockeep.model.output import Piece
 from prockeep.store.db.statements import Database
 from prockeep.store.output.log import Log
 from prockeep.system.process import BLOCKED, InputWait
 from prockeep.terminal.asking import SETTLE_S, Signs, quiet_needed, quiet_needed_unseen
 from prockeep.terminal.emulator import View
-from prockeep.text.patterns import compile_pattern
 from prockeep.text.prompts import looks_like_prompt
-from prockeep.text.watching import Watch
 
 _ESCAPE_S = 1.2  # how long a program may wait to see whether Escape begins another key
-_LATE_PROMPT_S = 3.0
-_CPU_LOOK_S = 0.2
-_SCAN_S = 0.1  # then the caller looks at its deadline
-_UNSURE_S = 0.25  # an editor has drawn a line that was waiting for it by then
-
-
-class PatternCondition:
-    """Tells whether a job's output after a cursor matches a regex. Echo does not count."""
-
-    def __init__(self, store: Store, regex: str, cursor: Cursor, inputs: TypedInputs | None) -> None:
-        self.has_more = False
-        self._store = store
-        self._pattern = compile_pattern(regex)
-        self._cursor = cursor
-        self._inputs = inputs
-        self._watch: Watch | None = None  # made by the first scan, since it may have to read earlier output
-        self._unsure: tuple[int, float] | None = None  # where a match waits to be confirmed, and until when
-
-    @property
-    def match(self) -> str:
-        return self._watch.match if self._watch else ""
-
-    @property
-    def look_again_in(self) -> float:
-        return max(0.0, self._unsure[1] - time.monotonic()) if self._unsure else math.inf
-
-    async def is_met(self, at_once: bool = False) -> bool:
-        """Scan the new output. Unless `at_once`, a match at a prompt that typed lines are due at has to last."""
-        is_found = await self._store.read(self._scan)
-        if not (is_found and self._watch and self._watch.is_unsure and not at_once):
-            self._unsure = None
-            return is_found
-        if not self._unsure or self._unsure[0] != self._watch.offset:
-            self._unsure = self._watch.offset, time.monotonic() + _UNSURE_S
-        return not self.look_again_in
-
-    def _scan(self, db: Database) -> bool:
-        self.has_more, log = False, Log.of(db, self._cursor.job)
-        if not self._watch:
-            self._watch = Watch(self._pattern, self._cursor, echo_for_matching(self._inputs, log, self._cursor))
-        return self._watch.finds_in(self._one_time_slice(log.pieces(self._watch.offset)))
-
-    def _one_time_slice(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
-        stop_at = time.monotonic() + _SCAN_S
-        for piece in pieces:
-            yield piece
-            if time.monotonic() > stop_at:
-                self.has_more = True
-                return
+_LATE_PROMPT_S = 3.0  # the quiet that counts as a wait, while a prompt is still likely to come
+_CPU_LOOK_S = 0.2  # between two readings of the CPU time
+_LONGEST_PROMPT_BYTES = 64 << 10
 
 
 class InputCondition:
@@ -124,12 +71,16 @@ class InputCondition:
 
         It is long where a prompt is likely to come: from a program that is starting, or that has shown one before.
         """
+        if not self.is_unknown:
+            return None
         has_prompted = attempt.has_prompted or (attempt.output.terminal and attempt.output.terminal.has_editor)
-        return (_LATE_PROMPT_S if has_prompted or not self._sent else SETTLE_S) if self.is_unknown else None
+        return _LATE_PROMPT_S if has_prompted or not self._sent else SETTLE_S
 
     def _note_work(self, probe: Message) -> None:
-        before, self._cpu_s = self._cpu_s, probe.get("cpu_s") if self.is_unknown else None
-        if before is not None and self._cpu_s != before and self.is_unknown:
+        """Where the system does not show a wait, take a change in the job's CPU time as a sign of work."""
+        before = self._cpu_s
+        self._cpu_s = probe.get("cpu_s") if self.is_unknown else None
+        if self.is_unknown and before is not None and self._cpu_s != before:
             self.busy_at = time.monotonic()
 
     def _time_to_settle(self, attempt: LiveAttempt, probe: Message) -> float | None:
@@ -154,7 +105,7 @@ class InputCondition:
         terminal = attempt.output.terminal
         is_on_same_line = sent and sent.at.offset == log.tip.size and (self._sent or sent.ends_in_enter)
         reader = log.reader(sent.at if sent and is_on_same_line else Cursor(self._job))
-        rows = (reader.row(piece) for piece in log.tip.unfinished() if len(piece.data) < 1 << 16)
+        rows = (reader.row(piece) for piece in log.tip.unfinished() if len(piece.data) < _LONGEST_PROMPT_BYTES)
         lines = [row.text for row in rows if row.unseen]
         new_line = max(lines, key=looks_like_prompt, default="")  # on pipes, each stream has one
         signs = Signs(view, not probe["canonical"], probe["quotes"], new_line, log.tip.stdout[-16:])
@@ -167,3 +118,14 @@ class InputCondition:
             old_prompt=sent.prompt,
             has_lines_in_flight=sent.has_lines_in_flight,
         )
+
+
+async def waits_for_input(db: Database, job: int, attempt: LiveAttempt, time_limit: float) -> bool | None:
+    """Look once whether a job waits for input. None if the system cannot tell, or the keeper is too slow to answer."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(time_limit):
+            condition = InputCondition(db, job)
+            if await condition.is_met(attempt, at_once=True):
+                return True
+            return None if condition.is_unknown else False
+    return None
