@@ -2,6 +2,8 @@
 
 from prockeep.model.errors import bad_argument, quoted, suggest
 
+CTRL_C, CTRL_D, ESCAPE, TAB = b"\x03", b"\x04", b"\x1b", b"\t"
+
 _PLAIN = {"enter": "\r", "tab": "\t", "escape": "\x1b", "space": " ", "backspace": "\x7f", "shift-tab": "\x1b[Z"}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
 _FUNCTION = {"f1": "P", "f2": "Q", "f3": "R", "f4": "S"}

@@ -30,7 +30,7 @@ from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.model import limits, requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
-from prockeep.model.keys import key_bytes
+from prockeep.model.keys import CTRL_C, CTRL_D, ESCAPE, key_bytes
 from prockeep.model.options import input_bytes
 from prockeep.model.replies import Reply
 from prockeep.model.values import replace
@@ -40,10 +40,22 @@ from prockeep.terminal.asking import shows_picker
 from prockeep.text.echo import Typed
 
 _POLL_S = 0.01
-_CTRL_C, _CTRL_D, _ESCAPE = b"\x03", b"\x04", b"\x1b"
+
+
+class _Keystrokes(NamedTuple):
+    """What the keeper is asked to do for one `send`."""
+
+    data: bytes
+    eof: bool
+    interrupts: bool  # it gets SIGINT, which stands for Ctrl-C on pipes
+    secret: bytes
+    paced_lines: int
+    memo: Message  # describes the input; it is stored as the call's receipt
 
 
 class _Input(NamedTuple):
+    """An input that has been typed, as the wait after it needs to know it."""
+
     memo: Message
     sent: Sent
     typed: Typed | None  # None on pipes
@@ -64,7 +76,8 @@ class SendOperation:
 
     async def _send(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Reply:
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
-        last_reply = attempt.last_reply if (attempt := self.jobs.attempt(job)) else None
+        attempt = self.jobs.attempt(job)
+        last_reply = attempt.last_reply if attempt else None
         try:
             memo, sent, typed, inputs = await self._type(call, request, job, deadline)
         except KeeperGone:
@@ -95,39 +108,23 @@ class SendOperation:
             raise KeeperGone
         if request.secret:
             probe = await _until_secret_is_safe(attempt, probe, deadline)
-        terminal = attempt.output.terminal
-        view, log = terminal.view() if terminal else None, Log.of(self.store.db, job)
-        if view and shows_picker(view, log.tip.stdout):
-            view = view._replace(alternate=True)  # it takes keys as a full-screen program does
-        has_asked = attempt.has_prompted and attempt.inputs.is_answered
-        if has_asked and attempt.last_asking and attempt.last_asking[1] == attempt.output.stored_size:
-            probe = with_lasting_wait(probe, attempt.last_asking[0])
-        probe = with_guessed_wait(probe, bool(terminal and terminal.has_editor), has_asked)
-        if terminal and view and not view.alternate and is_editing(probe, view):
-            terminal.has_editor = True
-        text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)
-        plan = plan_typing(text, request.newline and request.text is not None, probe, view, has_editor)
-        limits.check_size("the text in bytes", len(plan.data), MAX_QUEUED_INPUT, "send it in parts")
-        keys = [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys]
-        interrupts = not view and _CTRL_C in keys  # a pipe has no keys, so these two do what they mean
-        eof = request.eof or (not view and _CTRL_D in keys)
-        if not view:
-            keys = [key.replace(b"\r", b"\n") for key in keys if key not in (_CTRL_C, _CTRL_D)]
-        data = plan.data + b"".join(keys)
-        memo = {
-            "cursor": str(log.end_cursor()),
-            "lines": log.tip.lines,
-            "size": len(data),
-            "by_kernel": plan.by_kernel,
-            "by_editor": plan.by_editor,
-            "ends_in_escape": bool(view) and data.endswith(_ESCAPE),
-        }
-        if terminal and view:
-            memo |= terminal_memo(plan, probe, view, log, terminal, attempt.inputs)
+        keystrokes = _prepare(request, attempt, probe, Log.of(self.store.db, job))
+        return await self._deliver(call, request, job, attempt, keystrokes, deadline)
+
+    async def _deliver(
+        self,
+        call: Call,
+        request: requests.Send,
+        job: int,
+        attempt: LiveAttempt,
+        keystrokes: _Keystrokes,
+        deadline: Deadline,
+    ) -> _Input:
+        """Hand an input to the keeper, and have the attempt remember what the keeper has really typed."""
+        data, eof, interrupts, secret, paced_lines, memo = keystrokes
         noted = self._note(attempt, request, memo, job)  # first, since a wait under way may see the echo at once
         if data or eof or not interrupts:
-            secret = text if request.secret else b""
-            result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, plan.paced_lines, memo)
+            result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, paced_lines, memo)
             if noted.typed and result.get("memo") != memo:  # it was refused, or typed for an earlier supervisor
                 attempt.inputs.withdraw(noted.typed)
             check_taken(result, self.jobs.record(job))
@@ -145,6 +142,50 @@ class SendOperation:
         terminal = attempt.output.terminal if attempt else None
         typed, sent = remember(inputs, request, memo, job, terminal, is_interactive_shell(spec.command))
         return _Input(memo, sent, typed, inputs)
+
+
+def _prepare(request: requests.Send, attempt: LiveAttempt, probe: Message, log: Log) -> _Keystrokes:
+    """Turn a request into the bytes that suit whatever reads the job's input now."""
+    terminal = attempt.output.terminal
+    view = terminal.view() if terminal else None
+    if view and shows_picker(view, log.tip.stdout):
+        view = view._replace(alternate=True)  # it takes keys as a full-screen program does
+    probe = _with_likely_wait(probe, attempt)
+    if terminal and view and not view.alternate and is_editing(probe, view):
+        terminal.has_editor = True
+
+    text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)
+    plan = plan_typing(text, request.newline and request.text is not None, probe, view, has_editor)
+    limits.check_size("the text in bytes", len(plan.data), MAX_QUEUED_INPUT, "send it in parts")
+    keys = [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys]
+    eof, interrupts = request.eof, False
+    if not view:  # a pipe has no keys, so Ctrl-C and Ctrl-D are turned into what they mean
+        eof, interrupts = eof or CTRL_D in keys, CTRL_C in keys
+        keys = [key.replace(b"\r", b"\n") for key in keys if key not in (CTRL_C, CTRL_D)]
+    data = plan.data + b"".join(keys)
+
+    memo = {
+        "cursor": str(log.end_cursor()),
+        "lines": log.tip.lines,
+        "size": len(data),
+        "by_kernel": plan.by_kernel,
+        "by_editor": plan.by_editor,
+        "ends_in_escape": bool(view) and data.endswith(ESCAPE),
+    }
+    if terminal and view:
+        memo |= terminal_memo(plan, probe, view, log, terminal, attempt.inputs)
+    return _Keystrokes(data, eof, interrupts, text if request.secret else b"", plan.paced_lines, memo)
+
+
+def _with_likely_wait(probe: Message, attempt: LiveAttempt) -> Message:
+    """Correct a probe's `wait` by what the attempt has been seen to do before."""
+    terminal = attempt.output.terminal
+    has_asked = attempt.has_prompted and attempt.inputs.is_answered
+    if has_asked and attempt.last_asking:
+        wait_then, size_then = attempt.last_asking
+        if size_then == attempt.output.stored_size:
+            probe = with_lasting_wait(probe, wait_then)
+    return with_guessed_wait(probe, bool(terminal and terminal.has_editor), has_asked)
 
 
 def _counting_skipped(reply: Reply, cursor: Cursor, lines: int, memo: Message) -> Reply:

@@ -15,9 +15,9 @@ _ASKS_FOR_SECRET = re.compile(r"pass|secret|token|key|pin|code", re.IGNORECASE)
 
 class TypingPlan(NamedTuple):
     data: bytes
-    paced_lines: int = 0  # each waits until something reads
-    by_kernel: bool = False
-    by_editor: bool = False
+    paced_lines: int = 0  # so many lines are typed one by one, each once something reads
+    by_kernel: bool = False  # the kernel will echo it
+    by_editor: bool = False  # a line editor may echo it
     is_pasted: bool = False
 
 
@@ -27,13 +27,17 @@ def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Mess
         return probe
     if has_asked or not (has_editor or probe["canonical"] or probe.get("relays")):
         return probe | {"wait": InputWait.BLOCKED}
-    return probe | {"wait": InputWait.NONE} if has_editor and probe["canonical"] else probe
+    if has_editor and probe["canonical"]:
+        return probe | {"wait": InputWait.NONE}
+    return probe
 
 
 def with_lasting_wait(probe: Message, earlier: str) -> Message:
     """An event loop wakes for timers and garbage. If it has printed nothing since it asked, its prompt still stands."""
     is_loop = earlier in (InputWait.BUSY_LOOP, InputWait.IDLE_LOOP)
-    return probe | {"wait": earlier} if is_loop and probe["wait"] == InputWait.NONE and not probe["unread"] else probe
+    if is_loop and probe["wait"] == InputWait.NONE and not probe["unread"]:
+        return probe | {"wait": earlier}
+    return probe
 
 
 def is_editing(probe: Message, view: View) -> bool:
@@ -61,7 +65,7 @@ def plan_typing(text: bytes, newline: bool, probe: Message, view: View | None, h
     at_editor = is_editing(probe, view)
     if view.alternate or is_read_plainly or not (at_editor or has_editor):
         return TypingPlan(text + enter, by_kernel=probe["echo"], by_editor=probe["canonical"] and not is_read_plainly)
-    lines = len((text + enter + b".").splitlines()) - 1
+    lines = len((text + enter + b".").splitlines()) - 1  # the dot makes this count only lines that have ended
     # Readline and its kin take a line at a time, and keep Ctrl-V. Editors of whole blocks do not.
     edits_blocks = at_editor and view.bracketed_paste and not probe["quotes"]
     if edits_blocks and lines and _NEEDS_PASTING.search(text):

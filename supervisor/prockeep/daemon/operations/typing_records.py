@@ -11,7 +11,7 @@ from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.keeper.protocol import Message
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
-from prockeep.model.keys import key_bytes
+from prockeep.model.keys import CTRL_C, TAB, key_bytes
 from prockeep.store.output.log import Log
 from prockeep.system.process import InputWait
 from prockeep.terminal.emulator import View
@@ -20,10 +20,9 @@ from prockeep.text.echo.likeness import is_like_prompt, squeezed
 from prockeep.text.prompts import looks_like_prompt
 
 _ENTER = (b"\r", b"\n")
-_CTRL_C, _TAB = b"\x03", b"\t"
 _RELAY_DELAY_S = 1.0  # the echo from the far side of ssh may take so long
 _SHELLS = ("bash", "zsh", "fish", "sh", "ksh")
-_OPEN_CHARS = 12
+_OPEN_CHARS = 12  # this much of a line that has had no Enter is kept, to find it on the screen
 _MOST_PROMPTS = 4  # a shell comes back when the program that it started ends
 
 
@@ -38,14 +37,15 @@ def terminal_memo(
     has_arrived = not is_relayed or (
         bool(view.before_cursor) and (inputs.is_answered or time.monotonic() - inputs.typed_at > _RELAY_DELAY_S)
     )
-    at_editor = is_editing(probe, view) and (is_marked or probe["quotes"])
+    is_edited = is_editing(probe, view)
+    at_editor = is_edited and (is_marked or probe["quotes"])
     row = view.before_cursor  # behind a relay, this may as well be the output of a command that still runs
     is_known = any(is_like_prompt(row, each) for each in inputs.prompts)
     may_be_prompt = not (is_relayed and inputs.prompts) or is_known or looks_like_prompt(row)
     at_editor = at_editor or (is_relayed and is_inline and bool(row.strip()) and may_be_prompt)
     return {
         "time": time.time(),
-        "at_prompt": is_editing(probe, view) and is_waiting and is_inline and (at_editor or may_be_prompt),
+        "at_prompt": is_edited and is_waiting and is_inline and (at_editor or may_be_prompt),
         "offset": log.tip.size + len(log.tip.stdout),
         "is_pasted": plan.is_pasted,
         "is_marked": is_marked,
@@ -62,17 +62,17 @@ def remember(
     at, keys = Cursor.parse(memo["cursor"], job), [key_bytes(key, False) for key in request.keys]
     at_editor, is_fresh = memo.get("at_editor", False), memo.get("is_fresh", False)
     open_line = None if is_fresh else inputs.open_line
-    text = "" if request.secret else request.text or ""
-    if memo.get("is_pasted"):
-        text = text.replace("\r", " ").replace("\n", " ")  # it is one entry
-    if request.newline and request.text is not None and (at_editor or not request.secret):
-        text += "\n"
+    text = _text_to_echo(request, memo.get("is_pasted", False), at_editor)
     is_in_line = at_editor or open_line is not None or bool(text)  # or else the keys work a menu or a pager
     has_edits = is_in_line and any(key not in _ENTER for key in keys)
-    text += "\n" * sum(key in _ENTER for key in keys) * is_in_line
-    ends_in_enter = keys[-1] in _ENTER if keys else request.text is not None and (request.newline or text[-1:] == "\n")
+    if is_in_line:
+        text += "\n" * sum(key in _ENTER for key in keys)
+    if keys:
+        ends_in_enter = keys[-1] in _ENTER
+    else:
+        ends_in_enter = request.text is not None and (request.newline or text.endswith("\n"))
     is_echoed = memo["by_kernel"] or memo["by_editor"]
-    if text.endswith(("\n", "\r")) or _CTRL_C in keys or request.eof or not is_echoed:
+    if text.endswith(("\n", "\r")) or CTRL_C in keys or request.eof or not is_echoed:
         open_line = None
     elif text or has_edits:
         open_line = squeezed((open_line or "") + text[-200:].rpartition("\n")[2])[-_OPEN_CHARS:]
@@ -80,7 +80,8 @@ def remember(
     sent = Sent(at, memo["ends_in_escape"], ends_in_enter, offset, terminal.prompts if terminal else 0)
     if terminal and memo.get("at_prompt"):
         sent = sent._replace(prompt=terminal.view().before_cursor if is_fresh else "".join(inputs.prompts[-1:]))
-    if memo.get("is_relayed") and text.count("\n") > is_fresh:
+    lines_read_at_once = 1 if is_fresh else 0
+    if memo.get("is_relayed") and text.count("\n") > lines_read_at_once:
         sent = sent._replace(has_lines_in_flight=True)
     others = [each for each in inputs.prompts if not is_like_prompt(sent.prompt, each)]
     prompts = tuple(filter(None, [*others, sent.prompt]))[-_MOST_PROMPTS:]
@@ -91,7 +92,7 @@ def remember(
         by_kernel=memo["by_kernel"],
         by_editor=memo["by_editor"],
         has_edits=has_edits,
-        ends_in_tab=keys[-1:] == [_TAB],
+        ends_in_tab=keys[-1:] == [TAB],
         is_fresh=is_fresh,
         at_editor=at_editor,
         is_marked=memo.get("is_marked", False),
@@ -100,6 +101,16 @@ def remember(
         time=memo.get("time", 0.0),
     )
     return inputs.add(typed, sent, open_line), sent
+
+
+def _text_to_echo(request: requests.Send, is_pasted: bool, at_editor: bool) -> str:
+    """Return a request's text as its echo will show it, without the keys that follow it."""
+    text = "" if request.secret else request.text or ""
+    if is_pasted:
+        text = text.replace("\r", " ").replace("\n", " ")  # it is one entry
+    if request.newline and request.text is not None and (at_editor or not request.secret):
+        text += "\n"
+    return text
 
 
 def is_interactive_shell(command: list[str]) -> bool:
@@ -123,7 +134,7 @@ def _is_line_open(probe: Message, view: View, log: Log, terminal: LiveTerminal, 
         return True
     if last.has_edits:
         return last.at.offset == log.tip.size
-    rows = view.text.split("\n")[max(0, view.cursor_row - 1) : view.cursor_row]
-    return inputs.open_line in squeezed(view.cursor_line) or squeezed("".join(rows) + view.before_cursor).endswith(
-        inputs.open_line
-    )
+    if inputs.open_line in squeezed(view.cursor_line):
+        return True
+    row_above = "".join(view.text.split("\n")[max(0, view.cursor_row - 1) : view.cursor_row])  # the line may wrap
+    return squeezed(row_above + view.before_cursor).endswith(inputs.open_line)
