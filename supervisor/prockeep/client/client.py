@@ -14,7 +14,7 @@ from prockeep.client.session import Session
 from prockeep.home import Home
 from prockeep.model import options as kinds
 from prockeep.model import replies, requests
-from prockeep.model.callbacks import OnGap, Progress
+from prockeep.model.callbacks import OnGap, Progress, ignore
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Event, Job
 from prockeep.model.notices import READER_VARIABLE
@@ -76,7 +76,7 @@ class Client:
             _Place({"workspace": workspace or None}).workspace,
             None if db is None else os.path.abspath(os.path.expanduser(kinds.parsed("db", kinds.PATH, db))),
             f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",
-            on_progress or (lambda *_: None),
+            on_progress or ignore,
             passive,
             brief,
             False if named is False else identity.reader,

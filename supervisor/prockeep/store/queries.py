@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from prockeep.model import requests
+from prockeep.model.callbacks import Checkpoint, ignore
 from prockeep.model.replies import Answer, Attempts, OneJob, Status, Usage
 from prockeep.model.transfers import Drawing
 from prockeep.store.db.connections import transaction
@@ -11,7 +12,6 @@ from prockeep.store.jobs import facts, journal, listings, records, samples
 from prockeep.store.output import diffs, postmortem, reads, screens
 from prockeep.store.output.briefing import briefing
 from prockeep.store.output.log import Log
-from prockeep.store.search.matching import Checkpoint
 from prockeep.store.search.search import pattern_for, search, searched_bytes
 
 _STATUS_ATTEMPTS = 20
@@ -20,9 +20,7 @@ _STATUS_SCANNED_BYTES = 512 << 10
 _EVERY_LINE = 4  # how much more it costs to parse each line than to make a digest
 
 
-def answer(
-    db: Database, request: requests.Query, workspace: str | None, checkpoint: Checkpoint = lambda: None
-) -> Answer:
+def answer(db: Database, request: requests.Query, workspace: str | None, checkpoint: Checkpoint = ignore) -> Answer:
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
         return search(db, request, workspace, checkpoint)
     if isinstance(request, requests.WhyQuery):

@@ -1,7 +1,7 @@
 """The functions that a 1.0 server expects, on top of this release. Arguments typed `Any` are 1.0's own objects."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from prockeep.client.schema_files import read_schema
 from prockeep.client.streams.following import warn_of_gap as warn_of_gap
 from prockeep.client.transport.local import Local
 from prockeep.model import requests
-from prockeep.model.callbacks import OnGap, Progress
+from prockeep.model.callbacks import Checkpoint, OnGap, Progress
 from prockeep.model.replies import Line, Reply
 
 
@@ -34,7 +34,7 @@ class OldLocal:
     def __init__(self, path: str, progress: Progress) -> None:
         self._local = Local(path, progress)
 
-    def answer(self, request: Any, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
+    def answer(self, request: Any, workspace: str | None, checkpoint: Checkpoint) -> Any:
         query = requests.BY_OP[request.op](request.given())
         assert isinstance(query, requests.Query)
         return self._local.answer(query, workspace, checkpoint)

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
 from prockeep.model import limits, requests
+from prockeep.model.callbacks import ignore
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job
 from prockeep.model.keys import key_bytes
@@ -111,7 +112,7 @@ class _Display:
         self._held = b""
         self._failure: ProckeepError | None = None
         self._show(_CLEAR * clear + drawing.data)
-        follower = Follower(session, {"job": drawing.job.id, "offset": drawing.offset}, lambda *_: None)
+        follower = Follower(session, {"job": drawing.job.id, "offset": drawing.offset}, on_gap=ignore)
         self._thread = threading.Thread(target=self._follow, args=(follower, wake), daemon=True)
         self._thread.start()
 

@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from prockeep.home import Home
 from prockeep.installation import is_upgraded
 from prockeep.model import requests
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.errors import ProckeepError, not_for_fleet
 from prockeep.model.wire import to_json
 
@@ -16,7 +16,7 @@ _ANSWERED = (*_LISTINGS, "show", "attempts", "why", "status", "read", "output")
 _AS_USERS_SAY = {"changes": "following", "briefing": "status without a job"}
 
 
-def ask_fleet(home: Home, request: requests.Request, host: str | None, checkpoint: Callable[[], None]) -> Any:
+def ask_fleet(home: Home, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Any:
     if request.op not in _ANSWERED:
         raise not_for_fleet(_AS_USERS_SAY.get(request.op, request.op.replace("_", " ")))
     if "prockeep.fleet.opensearch.queries" not in sys.modules and is_upgraded():  # it would mix two releases

@@ -10,6 +10,7 @@ from prockeep.fleet.opensearch.cluster import Cluster
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.search import FleetSearch
 from prockeep.model import requests
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Answer, Attempts, Hosts, OneJob, Status, Why
 from prockeep.model.values import replace
@@ -21,7 +22,6 @@ from prockeep.store.jobs import facts, journal, records
 from prockeep.store.jobs.shipped import ShippedJob
 from prockeep.store.output import appending, postmortem, reads
 from prockeep.store.output.log import Log
-from prockeep.store.search.matching import Checkpoint
 
 _NOTHING_SENT = "its output has expired or was not sent: fleet.output chooses whose is"
 

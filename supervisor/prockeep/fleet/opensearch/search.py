@@ -8,6 +8,7 @@ from prockeep.fleet.opensearch.cluster import Cluster, Json, all_of, any_of, equ
 from prockeep.fleet.opensearch.directory import NEWEST_FIRST, JobDirectory
 from prockeep.fleet.opensearch.documents import CHUNK_FIELDS, packed_from_document
 from prockeep.model import requests
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.cursors import SearchCursor
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Count, Groups, SearchResult
@@ -16,7 +17,7 @@ from prockeep.store.output.assembly import Tip
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
 from prockeep.store.search.candidates import Stretch
-from prockeep.store.search.matching import Checkpoint, Hit, LineMatcher
+from prockeep.store.search.matching import Hit, LineMatcher
 from prockeep.store.search.search import pattern_for, result_of
 from prockeep.text.literals import Required
 

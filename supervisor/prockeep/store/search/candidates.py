@@ -3,12 +3,13 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import compress, count
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from prockeep.model.callbacks import Checkpoint
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database, Statement, given, given_list, storable
 from prockeep.store.db.tables import chunks, jobs, logs, signature_blocks, signatures
@@ -81,7 +82,7 @@ class Candidates:
         signature_filter: SignatureFilter,
         scope: Scope,
         wanted: Filter,
-        checkpoint: Callable[[], None],
+        checkpoint: Checkpoint,
     ) -> None:
         self._db = db
         self._filter = signature_filter

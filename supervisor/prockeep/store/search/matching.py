@@ -1,17 +1,16 @@
 """Finding the matching lines in some stretches of one log."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.output import Form, Piece
 from prockeep.store.output.blocks import Block, blocks
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
 from prockeep.store.search.candidates import Stretch
 from prockeep.text.patterns import Pattern
-
-Checkpoint = Callable[[], None]  # raises when the search is no longer wanted
 
 
 class Hit(NamedTuple):

@@ -7,13 +7,14 @@ from itertools import groupby, islice
 
 from sqlalchemy import select
 
+from prockeep.model.callbacks import Checkpoint
 from prockeep.store.db.statements import Database, Statement, given_list
 from prockeep.store.db.tables import bodies
 from prockeep.store.output.chunks import TextKind, decompress
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
 from prockeep.store.search.candidates import Candidates, Scope, Stretch
-from prockeep.store.search.matching import Checkpoint, Hit, LineMatcher
+from prockeep.store.search.matching import Hit, LineMatcher
 from prockeep.store.search.signatures import SignatureFilter
 from prockeep.text.clean import clean_bytes
 from prockeep.text.patterns import Pattern

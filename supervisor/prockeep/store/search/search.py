@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlalchemy import func, select
 
 from prockeep.model import requests
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.cursors import SearchCursor
 from prockeep.model.jobs import job_id
 from prockeep.model.limits import MAX_REPLY_CHARS
@@ -20,7 +21,7 @@ from prockeep.store.jobs import records
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
 from prockeep.store.search.candidates import Scope
-from prockeep.store.search.matching import Checkpoint, Hit
+from prockeep.store.search.matching import Hit
 from prockeep.store.search.scanning import Scanner
 from prockeep.store.search.tallies import required_for_groups, tally
 from prockeep.text.budgets import json_size
