@@ -4,7 +4,7 @@ from contextlib import closing
 
 from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint, ignore
-from prockeep.model.replies import Answer, Attempts, OneJob, Status, Usage
+from prockeep.model.replies import Answer, Attempts, OneJob, Screen, Status, Usage
 from prockeep.model.transfers import Drawing
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
@@ -55,10 +55,13 @@ def bytes_to_parse(db: Database, request: requests.Query, workspace: str | None)
         return _EVERY_LINE * searched_bytes(db, request, workspace)
     if isinstance(request, requests.DiffQuery):
         record, other = diffs.runs_to_compare(db, request, workspace)
-        return _EVERY_LINE * sum(Log.of(db, job).tip.size for job in (record.id, *([other.job] if other else [])))
+        compared = [record.id, other.job] if other else [record.id]
+        return _EVERY_LINE * sum(Log.of(db, job).tip.size for job in compared)
     assert isinstance(request, requests.AboutJob)
     record = records.get(db, records.resolve(db, request.job, workspace))
-    return Log.of(db, record.id).tip.size if record.failed or not isinstance(request, requests.StatusQuery) else 0
+    if isinstance(request, requests.StatusQuery) and not record.failed:  # it explains only a failure
+        return 0
+    return Log.of(db, record.id).tip.size
 
 
 def _log_of(db: Database, request: requests.AboutJob, workspace: str | None) -> Log:
@@ -95,7 +98,12 @@ def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
             return reads.read_batch(db, Log.of(db, job), request)
         case requests.StatusQuery():
             return status(db, Log.of(db, job), request)
-    emulator, offset = screens.rebuild(db, record := records.get(db, job))
+    return _from_terminal(db, request, job)
+
+
+def _from_terminal(db: Database, request: requests.Query, job: int) -> Drawing | Screen:
+    record = records.get(db, job)
+    emulator, offset = screens.rebuild(db, record)
     with closing(emulator):
         if isinstance(request, requests.Redraw):
             return Drawing(records.show(db, job), emulator.redraw(), offset, screens.size_of(db, record))

@@ -12,7 +12,7 @@ from prockeep.store.jobs.shipped import ShippedJob
 
 NEWEST_FIRST: list[Json] = [{"rank": "desc"}, {"uid": "asc"}]
 
-_MARK_CHARS = 6
+_MARK_CHARS = 6  # of the uid, in the name of a job whose id a later home has used again
 _NAMED_AT_ONCE = 500
 _HINTED_HOSTS = 20
 
@@ -42,7 +42,9 @@ class JobDirectory:
                 raise bad_argument(f"every host may have a job {name}", hint)
             filters = [equal("reference", f"{host or self._host}/{found[1]}"), {"prefix": {"uid": found[2] or ""}}]
         else:
-            filters = [equal("name", name), *([equal("host", host)] if host else [])]
+            filters = [equal("name", name)]
+            if host:
+                filters.append(equal("host", host))
         if job := next(self.listed(filters, 1), None):
             return job
         if host:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 
 from prockeep.fleet.opensearch.chunks import FleetChunks, log_of, passing
 from prockeep.fleet.opensearch.cluster import Cluster, Json, all_of, any_of, equal, within
@@ -21,7 +22,7 @@ from prockeep.store.search.matching import Hit, LineMatcher
 from prockeep.store.search.search import pattern_for, result_of
 from prockeep.text.literals import Required
 
-_SHORTEST_RUN, _LONGEST_RUN = 3, 40  # it indexes trigrams, and limits the clauses of a query
+_SHORTEST_RUN, _LONGEST_RUN = 3, 40  # OpenSearch indexes trigrams, and limits the clauses of a query
 _MOST_CLAUSES, _MOST_ALTERNATIVES = 3, 6
 _ENDLESS = Tip(size=1 << 60, lines=1 << 60)  # the documents say where a log ends
 
@@ -53,19 +54,16 @@ class FleetSearch:
 
     def _missing(self, scope: list[Json]) -> int:
         """Count the bytes that were meant to be here and are not, as when an index has been deleted."""
-        cluster, indexes = self._cluster, self._cluster.indexes
-        return max(
-            0, cluster.total(indexes.jobs, scope, "expected_bytes") - cluster.total(indexes.output, scope, "size")
-        )
+        expected = self._cluster.total(self._cluster.indexes.jobs, scope, "expected_bytes")
+        stored = self._cluster.total(self._cluster.indexes.output, scope, "size")
+        return max(0, expected - stored)
 
     def _hits(self, scope: list[Json]) -> Iterator[tuple[Log, Hit]]:
         """Each log has its job's rank as its number, which is what a cursor then holds."""
         filters = [*scope, *passing(self._wanted), *_containing(self._pattern.required), *self._after_cursor()]
         order, fields = [*NEWEST_FIRST, {"start": "asc"}], ["rank", "uid", "reference", *CHUNK_FIELDS]
         found = self._cluster.documents(self._cluster.indexes.output, filters, order, fields)
-        for (rank, uid, reference), sources in groupby(
-            found, lambda each: (each["rank"], each["uid"], each["reference"])
-        ):
+        for (rank, uid, reference), sources in groupby(found, itemgetter("rank", "uid", "reference")):
             chunks = FleetChunks(self._cluster, uid)
             log = Log(rank, _ENDLESS, True, [], chunks)
             after_line = self._cursor.line if self._cursor and self._cursor.job == rank else 0
@@ -90,11 +88,13 @@ def _stretches(rank: int, sources: Iterator[Json], chunks: FleetChunks) -> Itera
 def _containing(required: Required) -> list[Json]:
     """Ask for the literals that every match must contain, as far as that is sure to lose no match."""
     clauses = [list(map(_plain_run, clause)) for clause in required if len(clause) <= _MOST_ALTERNATIVES]
-    useful = sorted(
-        (each for each in clauses if min(map(len, each)) >= _SHORTEST_RUN), key=lambda each: -min(map(len, each))
-    )
+    useful = sorted((each for each in clauses if _shortest(each) >= _SHORTEST_RUN), key=_shortest, reverse=True)
     filters = [any_of(*({"wildcard": {"text": f"*{run}*"}} for run in clause)) for clause in useful[:_MOST_CLAUSES]]
     return [any_of(equal("must_scan", True), all_of(filters))] if filters else []
+
+
+def _shortest(runs: list[str]) -> int:
+    return min(map(len, runs))
 
 
 def _plain_run(literal: str) -> str:

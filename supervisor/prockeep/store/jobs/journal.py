@@ -154,7 +154,8 @@ def add_event(db: Database, event: LifecycleEvent, at: float | None = None) -> N
 
 def last_event(db: Database, job: int | None = None) -> int:
     """Return the id of a job's newest event, or of the newest of all."""
-    return int((_LAST_EVENT.value(db) if job is None else _LAST_EVENT_OF_JOB.value(db, of=job)) or 0)
+    newest = _LAST_EVENT.value(db) if job is None else _LAST_EVENT_OF_JOB.value(db, of=job)
+    return int(newest or 0)
 
 
 def last_event_if_over(db: Database, job: int, attempt: int) -> int | None:

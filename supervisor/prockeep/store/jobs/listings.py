@@ -16,13 +16,13 @@ from prockeep.store.jobs import journal, records
 from prockeep.store.jobs.records import IS_ACTIVE, WITH_LINES
 
 _FEW_JOBS = 2000
+_BEYOND_ALL_IDS = 1 << 62
 
 _ENDED_SINCE = Statement(select(jobs.c.id).where(jobs.c.ended_at >= given("since")).limit(given("few")))
 _HAS_MANY_JOBS = Statement(
     select(jobs.c.id).where(jobs.c.workspace == given("workspace")).limit(1).offset(given("few"))
 )
 _OLDEST_ACTIVE = Statement(select(func.min(jobs.c.id)).where(IS_ACTIVE))
-_ACTIVE = Statement(WITH_LINES.where(IS_ACTIVE).order_by(jobs.c.id))
 _ELSEWHERE = Statement(select(func.count()).where(IS_ACTIVE, jobs.c.workspace != given("workspace")))
 _DROPPED_EVENTS = Statement(select(jobs.c.dropped_events).where(jobs.c.id == given("job")))
 _PRINTERS = select(jobs.c.id).where(
@@ -46,7 +46,7 @@ def _scoped(query: Select[Any], workspace: str | None) -> Select[Any]:
 
 
 def ps(db: Database, request: requests.Ps, workspace: str | None) -> Jobs:
-    rows = [row for row in _ACTIVE.rows(db) if workspace is None or row["workspace"] == storable(workspace)]
+    rows = [row for row in records.active_rows(db) if workspace is None or row["workspace"] == storable(workspace)]
     if request.all or request.recent:
         ended = _scoped(WITH_LINES, workspace).where(jobs.c.ended_at.is_not(None), jobs.c.active + 0 == 0)
         ended = ended.order_by(jobs.c.ended_at.desc()).limit(None if request.all else request.recent)
@@ -68,7 +68,8 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
         query = query.where(jobs.c.owner == storable(request.owner))
     if request.crashed or request.failed:
         query = query.where(_IN_TROUBLE if workspace else jobs.c.id.in_(_TROUBLED_ANYWHERE))
-        query = query if request.crashed else query.where(jobs.c.failed == 1)
+        if not request.crashed:
+            query = query.where(jobs.c.failed == 1)
     if request.before:
         query = query.where(jobs.c.id < records.resolve(db, request.before, workspace))
     if request.since:  # a job counts for all the time that it was live
@@ -84,7 +85,9 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
 def _oldest_live_since(db: Database, since: float) -> int:
     """Bound the walk back through the jobs. Where many have ended since, it fills its page soon anyway."""
     ended = [row[0] for row in _ENDED_SINCE.rows(db, since=since, few=_FEW_JOBS)]
-    return 0 if len(ended) == _FEW_JOBS else min([*ended, _OLDEST_ACTIVE.value(db) or 1 << 62])
+    if len(ended) == _FEW_JOBS:
+        return 0
+    return min([*ended, _OLDEST_ACTIVE.value(db) or _BEYOND_ALL_IDS])
 
 
 def printers(db: Database, request: requests.Printers, workspace: str | None) -> PrinterList:
@@ -92,10 +95,9 @@ def printers(db: Database, request: requests.Printers, workspace: str | None) ->
     scope = {"workspace": storable(workspace), "until": until.timestamp() if until else math.inf}
     active = [Printer(job_id(row[0]), None) for row in _ACTIVE_PRINTERS.rows(db, **scope)]
     bounds = {"since": since.timestamp() if since else -math.inf, "limit": request.limit or -1}
-    ended = _ENDED_PRINTERS.rows(db, stream=request.stream, **bounds, **scope)
-    return PrinterList(
-        active + [Printer(job_id(job), format_time(at)) for job, at in ended], len(ended) == request.limit
-    )
+    rows = _ENDED_PRINTERS.rows(db, stream=request.stream, **bounds, **scope)
+    ended = [Printer(job_id(job), format_time(at)) for job, at in rows]
+    return PrinterList(active + ended, more=len(ended) == request.limit)
 
 
 def ended_ids(db: Database, workspace: str | None) -> list[int]:

@@ -63,7 +63,7 @@ _FAILED_SINCE = Statement(
     WITH_LINES.where(jobs.c.workspace == given("workspace"), jobs.c.ended_at >= given("time"), jobs.c.failed == 1)
 )
 _TO_RESUME = Statement(WITH_LINES.where(jobs.c.resume == 1).order_by(jobs.c.id))
-_RESUMED = Statement(
+_FORGET_RESUME = Statement(
     update(jobs).where(jobs.c.name == given("service"), jobs.c.workspace == given("place")).values(resume=0)
 )
 
@@ -220,8 +220,12 @@ def made_by(db: Database, request: str) -> int | None:
     return job
 
 
+def active_rows(db: Database) -> list[sqlite3.Row]:
+    return _ACTIVE.rows(db)
+
+
 def active(db: Database) -> list[Record]:
-    return [from_row(row) for row in _ACTIVE.rows(db)]
+    return [from_row(row) for row in active_rows(db)]
 
 
 def failed_since(db: Database, workspace: str, moment: float) -> list[Record]:
@@ -234,7 +238,7 @@ def to_resume(db: Database) -> list[Record]:
 
 def forget_resume(db: Database, workspace: str, names: list[str]) -> None:
     for name in names:
-        _RESUMED.run(db, place=storable(workspace), service=name)
+        _FORGET_RESUME.run(db, place=storable(workspace), service=name)
 
 
 def last_id(db: Database) -> int:

@@ -27,6 +27,7 @@ from prockeep.store.db.statements import (
 )
 from prockeep.store.db.tables import chunks, events, jobs, logs, shipments, shipping_losses
 from prockeep.store.jobs import subscribers
+from prockeep.store.jobs.records import IS_ACTIVE
 from prockeep.store.jobs.shipped import ShippedJob
 
 _MOST_COUNTED = 1000  # of removed jobs that wait
@@ -82,7 +83,7 @@ _ALL_LOSSES = Statement(select(shipping_losses))
 _SAVE_LOSSES = Statement(insert(shipping_losses).prefix_with("OR REPLACE").values(all_given(shipping_losses.c.keys())))
 
 _PENDING_EVENTS = Statement(select(func.count(), func.min(events.c.time)).where(*_IS_PENDING))
-_ACTIVE_SIZES = Statement(select(logs.c.job, logs.c.size).join(jobs).where(jobs.c.active == constant(1)))
+_ACTIVE_SIZES = Statement(select(logs.c.job, logs.c.size).join(jobs).where(IS_ACTIVE))
 _UNFINISHED = union(select(events.c.job).where(*_IS_PENDING), select(shipments.c.job).where(_OF_SINK, _IS_OPEN))
 _NEXT_CHUNK_AT = (
     select(func.max(chunks.c.first_time, func.coalesce(shipments.c.version, 0) / 1e6 * (chunks.c.start < _SENT)))
@@ -187,7 +188,8 @@ def note_events_sent(db: Database, sink: str, sent: list[int], upto: int) -> Non
     """Move past an event id. Ids have no holes, so each one that was not sent has been deleted."""
     after = subscribers.position(db, sink)
     first = max(after + 1, _LOSSES.rows(db, to=sink)[0]["first_event"])
-    add_losses(db, sink, Losses(dropped_events=max(0, upto + 1 - first) - sum(each >= first for each in sent)))
+    expected, delivered = max(0, upto + 1 - first), sum(each >= first for each in sent)
+    add_losses(db, sink, Losses(dropped_events=expected - delivered))
     _OPEN.run(db, to=sink, after=after, upto=upto)
     subscribers.advance(db, sink, upto)
 
@@ -226,7 +228,8 @@ def backlog(db: Database, sink: str, output: str) -> Backlog:
     event_count, event_at = _PENDING_EVENTS.rows(db, **pending)[0]
     job_count, size, output_at = _PENDING_JOBS.rows(db, to=sink, output=output, **pending)[0]
     job_count += len(_DUE_REMOVED.rows(db, to=sink, count=_MOST_COUNTED))
-    return Backlog(event_count, int(job_count), int(size), min(filter(None, (event_at, output_at)), default=None))
+    since = min(filter(None, (event_at, output_at)), default=None)
+    return Backlog(event_count, int(job_count), int(size), since)
 
 
 def high_water(db: Database) -> HighWater:

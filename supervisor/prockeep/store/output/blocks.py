@@ -7,7 +7,7 @@ from prockeep.model.output import Form, Piece, runs
 from prockeep.text.clean import clean_bytes
 
 LONGEST_SEARCHED_LINE = 32 << 20  # a longer line is searched in parts of this size
-_OVERLAP = 16 << 10
+_OVERLAP = 16 << 10  # between those parts, so that a match across the cut is found
 
 
 class Block(NamedTuple):
@@ -32,7 +32,9 @@ def blocks(pieces: Iterable[Piece]) -> Iterator[Block]:
         begun.append(clean_bytes(data, first.width, unfinished=first.form is Form.UNFINISHED))
         last = first
         if first.form is not Form.OPEN:
-            text, begun = b"".join([*begun, b"\n"] if first.form in (Form.CLOSED, Form.BROKEN) else begun), []
+            if first.form in (Form.CLOSED, Form.BROKEN):  # such a line has ended without a newline
+                begun.append(b"\n")
+            text, begun = b"".join(begun), []
             yield Block(text, run)
     if begun and last:
         yield Block(b"".join(begun), [last])

@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
     last_time: float
     streams: int
     width: int
-    texture: int
+    texture: int  # a `TextKind`
 
     @property
     def end(self) -> int:
@@ -86,7 +86,6 @@ def pack(draft: Draft, level: int | None = None) -> Packed:
     """Compress a chunk; by default at the quickest level, which capture needs."""
     pieces, first = draft.pieces, draft.pieces[0]
     times = [round(piece.time * 1000) for piece in pieces]
-    forms = {piece.form for piece in pieces}
     spans = struct.pack(
         f"<{len(pieces)}I{len(pieces)}B{len(pieces)}q",
         *(len(piece.data) for piece in pieces),
@@ -102,11 +101,16 @@ def pack(draft: Draft, level: int | None = None) -> Packed:
         last_time=max(times) / 1000,
         streams=sum({int(piece.stream) for piece in pieces}),
         width=first.width,
-        texture=int(
-            TextKind.OPEN if Form.OPEN in forms else TextKind.PLAIN if forms == {Form.LINES} else TextKind.MIXED
-        ),
+        texture=int(_text_kind(pieces)),
     )
     return Packed(chunk, compress(spans, level), compress(b"".join(piece.data for piece in pieces), level))
+
+
+def _text_kind(pieces: list[Piece]) -> TextKind:
+    forms = {piece.form for piece in pieces}
+    if Form.OPEN in forms:
+        return TextKind.OPEN
+    return TextKind.PLAIN if forms == {Form.LINES} else TextKind.MIXED
 
 
 def count_pieces(packed: Packed) -> int:
@@ -117,8 +121,9 @@ def unpack(packed: Packed) -> Iterator[Piece]:
     chunk, spans, body = packed.chunk, decompress(packed.spans), decompress(packed.body)
     count = len(spans) // _SPAN_BYTES
     numbers = struct.unpack(f"<{count}I{count}B{count}q", spans)
+    sizes, kinds, time_steps = numbers[:count], numbers[count : 2 * count], numbers[2 * count :]
     at, line = 0, chunk.first_line
-    for size, kind, time in zip(numbers, numbers[count : 2 * count], accumulate(numbers[2 * count :]), strict=False):
+    for size, kind, time in zip(sizes, kinds, accumulate(time_steps), strict=True):
         piece = Piece(chunk.start + at, line, *_KINDS[kind], time / 1000, chunk.width, body[at : at + size])
         yield piece
         at, line = at + size, line + piece.lines_ended
@@ -139,14 +144,14 @@ class Cutter:
             self._cut()
         at = 0
         while at < len(data):
-            room = self._chunk_size - (self.size - self._pieces[0].offset if self._pieces else 0)
+            room = self._chunk_size - self._uncut_size()
             end = len(data)
             if end - at > room:
                 end = data.rfind(b"\n", at, at + max(room, 0)) + 1
                 if not end and self._pieces:
                     self._cut()
                     continue
-                end = end or data.find(b"\n", at) + 1 or len(data)
+                end = end or data.find(b"\n", at) + 1 or len(data)  # a line longer than a chunk stays whole
             piece = Piece(self.size, self.lines + 1, stream, form, time, width, data[at:end])
             self._pieces.append(piece)
             self.size, self.lines, at = piece.end, self.lines + piece.lines_ended, end
@@ -158,13 +163,16 @@ class Cutter:
 
     def drafts(self) -> list[Draft]:
         """Cut the last chunk, and return them all. A remainder too small for a signature joins the one before."""
-        remainder = self.size - self._pieces[0].offset if self._pieces else 0
+        remainder = self._uncut_size()
         self._cut()
         if len(self._drafts) > 1 and 0 < remainder < self._chunk_size // 16:
             (before, lines), (after, more_lines) = self._drafts[-2:]
             if (before[-1].end, before[-1].width) == (after[0].offset, after[0].width):
                 self._drafts[-2:] = [Draft(before + after, lines + more_lines)]
         return self._drafts
+
+    def _uncut_size(self) -> int:
+        return self.size - self._pieces[0].offset if self._pieces else 0
 
     def _cut(self) -> None:
         if self._pieces:

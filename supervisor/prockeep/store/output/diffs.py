@@ -1,11 +1,10 @@
 """`diff`: what one run printed that another did not."""
 
-from dataclasses import replace
-
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import Record
 from prockeep.model.replies import Baseline, Diff
+from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import baselines, journal, records
 from prockeep.store.jobs.facts import AttemptId

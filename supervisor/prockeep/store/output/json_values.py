@@ -33,7 +33,8 @@ class _Stdout:
     def __init__(self, db: Database, job: int, attempt: int) -> None:
         self._starts: list[int] = []
         self._lines: list[int] = []
-        log, reader, parts, size = Log.of(db, job), Reader(Cursor(job), one_stream=True), [], 0
+        log, reader = Log.of(db, job), Reader(Cursor(job), one_stream=True)
+        parts, size = [], 0
         reached, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
         for piece in map(joined, runs(log.pieces(reached, end, Filter(Stream.STDOUT)))):
             follows_gap = log.dropped(reached, piece.offset) > 0
@@ -62,8 +63,11 @@ def find_json(db: Database, job: int, attempt: int, schema: str | None) -> Found
         from prockeep.text.validation import validate
 
         verdict = validate(json.loads(schema), list(map(found.source, found.candidates)))
-        chosen, is_valid = found.candidates[verdict.chosen], None if verdict.problem else not verdict.errors
-        errors = (f"root: {verdict.problem}",) if verdict.problem else verdict.errors
+        chosen = found.candidates[verdict.chosen]
+        if verdict.problem:
+            errors = (f"root: {verdict.problem}",)
+        else:
+            is_valid, errors = not verdict.errors, verdict.errors
     lines = [stdout.line_at(chosen.start), stdout.line_at(chosen.end - 1)]
     return FoundJson(len(found.candidates), json.dumps(json.loads(found.source(chosen))), lines, is_valid, errors, note)
 

@@ -17,6 +17,8 @@ from prockeep.store.output.chunks import Packed, unpack
 from prockeep.store.output.sources import ALL, ChunkSource, Filter, StoredChunks
 from prockeep.text.reading import Reader
 
+_LOOK_BACK_BYTES = 4 << 20  # how far from the end a stream's last piece is looked for
+
 _STATE = Statement(select(logs, jobs.c.active).join(jobs).where(logs.c.job == given("of")))
 
 
@@ -91,7 +93,7 @@ class Log:
         if not self.is_complete:
             return None
         if wanted.is_one_stream:
-            last = next(self.backwards(max(0, self.tip.size - (4 << 20)), None, Filter(wanted.streams)), None)
+            last = next(self.backwards(max(0, self.tip.size - _LOOK_BACK_BYTES), None, Filter(wanted.streams)), None)
             return last.end if last and last.form is Form.CLOSED else self.tip.size
         return self.tip.size
 

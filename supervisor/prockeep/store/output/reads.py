@@ -23,6 +23,7 @@ from prockeep.text.printable import shortened
 from prockeep.text.reading import Reader, lines_backwards, lines_of
 
 _CHARS_PER_TAIL_LINE = 200
+_MOST_BUDGETED_LINES = 80_000  # a longer tail gets no more room, so that the default stays within a reply's limit
 _BATCH_BYTES = 1 << 20
 _PIECE_COST = 200  # so that a batch of short lines is no slower to send than one of long ones
 _LONGEST_TAIL_LINE = 300
@@ -80,7 +81,8 @@ def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
 
 def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
     """Digest a part of the output: by default, all of the last attempt's."""
-    job, record, goes_forward = log.job, records.get(db, log.job), bool(request.cursor or request.from_line)
+    job, record = log.job, records.get(db, log.job)
+    goes_forward = bool(request.cursor or request.from_line)
     cursor, end, wanted, _ = _select(db, log, request, request.tail, None)
     is_placed = goes_forward or request.tail is not None or request.attempt or request.since or request.until_time
     start = cursor.offset if is_placed else journal.start_of_attempt(db, job, record.attempt)
@@ -101,7 +103,8 @@ def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
 def read_page(db: Database, log: Log, request: requests.Read) -> Page:
     goes_forward = bool(request.cursor or request.from_line)
     tail = request.tail if request.tail is not None or goes_forward else requests.DEFAULT_TAIL
-    budget = Budget.of(request, max(requests.DEFAULT_MAX_CHARS, _CHARS_PER_TAIL_LINE * min(tail or 0, 80_000)))
+    tail_chars = _CHARS_PER_TAIL_LINE * min(tail or 0, _MOST_BUDGETED_LINES)
+    budget = Budget.of(request, max(requests.DEFAULT_MAX_CHARS, tail_chars))
     stamped = Budget(budget.size, lambda text: budget.cost(text) + STAMP_CHARS * request.timestamps)
     cursor, end, wanted, dropped = _select(db, log, request, tail, stamped)
     start, stop = log.stretch(cursor.offset, end)
@@ -127,7 +130,8 @@ def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
     cursor, end, wanted, _ = _select(db, log, request, None if is_placed else request.tail, None)
     asked = cursor.offset if request.offset is None else request.offset
     start, stop = log.stretch(asked, end)
-    pieces, room, reached = [], _BATCH_BYTES, log.tip.size if stop is None else stop
+    pieces, room = [], _BATCH_BYTES
+    reached = log.tip.size if stop is None else stop
     for piece in _first_lines(log.pieces(start, stop, wanted), request.max_lines):
         if room <= 0 and piece.form is not Form.UNFINISHED:
             reached = piece.offset

@@ -48,6 +48,7 @@ def no_terminal(record: Record) -> ProckeepError:
 
 
 def shown(db: Database, job: Job, view: View) -> Screen:
-    log, cursor = Log.of(db, job_number(job.id) or 0), (view.cursor_row + 1, view.cursor_col + 1)
+    log = Log.of(db, job_number(job.id) or 0)
+    cursor = (view.cursor_row + 1, view.cursor_col + 1)
     dropped = log.dropped(max(0, log.tip.size - _RECENT_BYTES))
     return Screen(job, view.rows, view.cols, *cursor, view.alternate, view.text, dropped)

@@ -18,10 +18,11 @@ def forwards(log: Log, start: int, end: int | None = None, wanted: Filter = ALL)
 def backwards(log: Log, start: int) -> Iterator[Piece]:
     """Yield the pieces from the end. Only the last of them are looked at for redraws."""
     pieces, last = log.backwards(start), list[Piece]()
-    for piece in pieces if log.tip.width else ():
-        last.append(piece)
-        if log.tip.size - piece.offset > HELD_BYTES:
-            break
+    if log.tip.width:  # only a terminal draws over what it has shown
+        for piece in pieces:
+            last.append(piece)
+            if log.tip.size - piece.offset > HELD_BYTES:
+                break
     if last:
         yield from reversed(list(still_shown(reversed(last), partial(_is_in_full_screen, log, last[-1].offset))))
     yield from pieces

@@ -105,7 +105,7 @@ class Candidates:
 
     def _look_at_jobs(self, newest: int, page_size: int) -> list[sqlite3.Row]:
         """Find the candidates of some jobs in one snapshot, in which no signature is on its way into a block."""
-        db, (named, workspace, *_) = self._db, self._scope
+        db, named, workspace = self._db, self._scope.named, self._scope.workspace
         listing = _NAMED_JOBS if named else _ANY_JOBS if workspace is None else _JOBS_HERE
         with transaction(db):
             page = listing.rows(
@@ -130,8 +130,9 @@ class Candidates:
                 self._tested_blocks.add(block.id)
                 column = blocks.read_columns(self._db, block, self._filter.tested_bytes(block.size))
                 slots += compress(count(block.first_slot), self._filter.admitted(column, block.size, block.members))
-        for row in _IN_SLOTS.rows(self._db, slots=json.dumps(slots), **self._bounds) if slots else ():
-            self._add(Stretch._make(row))
+        if slots:
+            for row in _IN_SLOTS.rows(self._db, slots=json.dumps(slots), **self._bounds):
+                self._add(Stretch._make(row))
 
     def _add(self, stretch: Stretch) -> None:
         self._found[stretch.job][stretch.start] = stretch

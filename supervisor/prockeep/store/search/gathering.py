@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select, update
 
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import chunks, signature_blocks, signatures
 from prockeep.store.search import blocks
 from prockeep.store.search.blocks import BLOCKS, CAPACITY, SLOTS, SignatureBlock
+from prockeep.store.search.indexing import remove_signature
 from prockeep.store.search.signatures import MOST_BYTES, VERSION
 
 ROOM_NEEDED = CAPACITY * MOST_BYTES
-_GROWTH = 4  # a block is written again only to grow by this fraction, which bounds how often a signature is
+_GROWTH = 4  # a block is written again only if it grows by a quarter, so each signature is rewritten only a few times
 
 _SIZE, _IS_CURRENT = func.length(signatures.c.bits), signatures.c.version == VERSION
 _FIRST = select(_SIZE.label("size")).where(_IS_CURRENT).limit(16 * CAPACITY).subquery()
@@ -36,7 +37,6 @@ _MEMBERS = Statement(
     select(chunks.c.id, chunks.c.job, chunks.c.slot).where(chunks.c.slot.between(given("first"), given("last")))
 )
 _PLACE = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(slot=given("place")))
-_DELETE_LOOSE = Statement(delete(signatures).where(signatures.c.chunk == given("chunk")))
 
 
 class Gathering(NamedTuple):
@@ -51,7 +51,8 @@ def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
     if row := _WITH_HOLES.row(db):
         return Gathering(row["size"], SignatureBlock._make(row))
     for size, count in _LOOSE_SIZES.rows(db):
-        block = SignatureBlock._make(row) if (row := _WITH_ROOM.row(db, size=size, capacity=CAPACITY)) else None
+        row = _WITH_ROOM.row(db, size=size, capacity=CAPACITY)
+        block = SignatureBlock._make(row) if row else None
         members = block.members if block else 0
         if count >= (CAPACITY if only_full else 2 + members // _GROWTH):
             return Gathering(size, block)
@@ -67,7 +68,7 @@ def gather(db: Database, gathering: Gathering) -> None:
         blocks.remove(db, old)
     for chunk, job, bits in _LOOSE.rows(db, size=gathering.size, count=CAPACITY - len(members)):
         members.append((chunk, job, bits))
-        _DELETE_LOOSE.run(db, chunk=chunk)
+        remove_signature(db, chunk, may_be_in_block=False)
     if members:
         ids, jobs, bits = map(list, zip(*members, strict=True))
         for slot, chunk in enumerate(ids, start=blocks.add(db, bits, jobs).first_slot):

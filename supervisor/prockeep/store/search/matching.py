@@ -27,7 +27,8 @@ class LineMatcher:
 
     def hits(self, log: Log, stretches: Iterable[Stretch], after_line: int) -> Iterator[Hit]:
         reached = 0
-        for _, start, end, *_ in stretches:
+        for stretch in stretches:
+            start, end = stretch.start, stretch.end
             if end is not None and end <= reached:
                 continue
             for block in blocks(self._lines_that_begin_in(log, max(start, reached), end)):

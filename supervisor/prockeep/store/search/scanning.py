@@ -56,7 +56,7 @@ class Scanner:
             is_shared = sum((each.end or 0) - each.start for each, body in work[share:] if body) > _WORTH_A_THREAD_BYTES
             other_half = self._threads.submit(self._with_possible_match, work[share:]) if is_shared else None
             yield from self._with_possible_match(work[:share])
-            yield from other_half.result() if other_half else self._with_possible_match(work[share:])
+            yield from (other_half.result() if other_half else self._with_possible_match(work[share:]))
             share = min(2 * share, _SHARE)
 
     def _with_possible_match(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:

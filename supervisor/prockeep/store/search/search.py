@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 from sqlalchemy import func, select
 
@@ -14,6 +13,7 @@ from prockeep.model.limits import MAX_REPLY_CHARS
 from prockeep.model.output import Form
 from prockeep.model.replies import Count, Groups, Match, SearchResult
 from prockeep.model.units import format_time
+from prockeep.model.values import replace
 from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database, Statement, constant, given, storable
 from prockeep.store.db.tables import jobs, logs
@@ -33,6 +33,7 @@ from prockeep.text.where import Condition, FieldPattern
 
 SNIPPET_CHARS = 500
 _LABEL_CHARS = 14  # of a job and a line number
+_BEFORE_ALL_JOBS = SearchCursor(1 << 59, 0)  # the newest job comes first, and none has an id as high as this
 
 _IN_SCOPE = given("workspace").is_(None) | (jobs.c.workspace == given("workspace"))
 _SIZE = Statement(select(func.total(logs.c.size)).join(jobs).where(_IN_SCOPE))
@@ -45,10 +46,12 @@ def search(
     db: Database, request: requests.Search, workspace: str | None, checkpoint: Checkpoint
 ) -> SearchResult | Count | Groups:
     pattern = pattern_for(request)
-    cursor = SearchCursor.parse(request.cursor) if request.cursor else SearchCursor(1 << 59, 0)
+    cursor = SearchCursor.parse(request.cursor) if request.cursor else _BEFORE_ALL_JOBS
     named = list({records.resolve(db, job, workspace) for job in request.job})
-    scope = storable(workspace)
-    dropped = sum(Log.of(db, job).dropped() for job in named) if named else int(_DROPPED.value(db, workspace=scope))
+    if named:
+        dropped = sum(Log.of(db, job).dropped() for job in named)
+    else:
+        dropped = int(_DROPPED.value(db, workspace=storable(workspace)))
     wanted = Filter.of(request.stream, request.since, request.until_time)
     with ThreadPoolExecutor(1, "search") as threads:
         hits = Scanner(db, pattern, wanted, threads, checkpoint).hits(Scope(named, workspace, cursor.job, cursor.line))
@@ -85,13 +88,19 @@ def _page(hits: Iterator[tuple[Log, Hit]], request: requests.Search, pattern: Pa
         if len(matches) == request.limit:
             return SearchResult(matches, True, str(cursor), 0)
         match = _match(log, hit, pattern, request.context)
-        texts = (match.text, *match.before, *match.after)
-        room -= sum(len(text) + _LABEL_CHARS for text in texts) if request.brief else json_size(to_json(match)) + 2
+        room -= _cost(match, request.brief)
         if matches and room < 0:
             return SearchResult(matches, True, str(cursor), 0)
         matches.append(match)
         cursor = SearchCursor(log.job, hit.line)
     return SearchResult(matches, False, None, 0)
+
+
+def _cost(match: Match, is_brief: bool) -> int:
+    """Measure how much of a page's room a match takes, in the brief form or as an item of a JSON list."""
+    if is_brief:
+        return sum(len(text) + _LABEL_CHARS for text in (match.text, *match.before, *match.after))
+    return json_size(to_json(match)) + len(", ")
 
 
 def _match(log: Log, hit: Hit, pattern: Pattern, context: int) -> Match:

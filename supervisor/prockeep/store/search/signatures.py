@@ -21,7 +21,8 @@ def fold(text: bytes) -> bytes:
 def _hashes(literal: str) -> list[int]:
     data = fold(literal.encode(errors="replace"))
     starts = range(len(data) - GRAM + 1)
-    grams = (data[at : at + GRAM] for at in reversed(starts[:: len(starts) // _MAX_GRAMS + 1]))
+    step = len(starts) // _MAX_GRAMS + 1
+    grams = (data[at : at + GRAM] for at in reversed(starts[::step]))
     return [int.from_bytes(gram, "little") * MULTIPLIER & 0xFFFFFFFF for gram in grams]
 
 
@@ -38,7 +39,8 @@ class SignatureFilter:
 
     def tested_bytes(self, size: int) -> set[int]:
         """List the bytes of a signature of this size that `admitted` may ask for."""
-        return {value >> _shift(size) + 3 for clause in self._clauses for hashes in clause for value in hashes}
+        shift = _shift(size)
+        return {(value >> shift) // 8 for clause in self._clauses for hashes in clause for value in hashes}
 
     def admits(self, signature: bytes) -> bool:
         return self.admitted(lambda index: signature[index : index + 1], len(signature), 1) == b"\1"
@@ -54,7 +56,9 @@ class SignatureFilter:
             for hashes in clause:
                 has_all = verdicts
                 for value in hashes:
-                    if not (has_all := has_all & int.from_bytes(column(value >> shift + 3)) >> (value >> shift & 7)):
+                    position = value >> shift
+                    has_all &= int.from_bytes(column(position // 8)) >> (position % 8)
+                    if not has_all:
                         break
                 any_literal |= has_all
             verdicts = any_literal

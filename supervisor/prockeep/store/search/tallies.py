@@ -18,7 +18,7 @@ from prockeep.text.where import required_for_field
 _BY_TEMPLATE = "template"  # a field of that name is `.template`
 _LONGEST_VALUE = 300
 _BATCH_LINES = 2000
-_ROW_CHARS = 12
+_BRIEF_ROW_CHARS, _JSON_ROW_CHARS = 12, 36  # what a group takes beside its value
 
 
 def required_for_groups(request: requests.Search) -> Required:
@@ -34,8 +34,10 @@ def tally(lines: Iterator[str], request: requests.Search) -> Count | Groups:
         limits.check_size("the number of groups", len(counts), limits.MAX_GROUPS, "group by a field with fewer values")
     budget = Budget.of(request, requests.DEFAULT_MAX_CHARS if request.brief else limits.MAX_REPLY_CHARS)
     groups, room = list[Group](), budget.size
+    row_cost = _BRIEF_ROW_CHARS if request.brief else _JSON_ROW_CHARS
     for value, count in counts.most_common(request.limit):
-        if (room := room - budget.cost(value) - _ROW_CHARS * (1 if request.brief else 3)) < 0 and groups:
+        room -= budget.cost(value) + row_cost
+        if room < 0 and groups:
             break
         groups.append(Group(value if request.group_by == _BY_TEMPLATE else _typed(value), count))
     return Groups(groups, omitted_groups=len(counts) - len(groups))
@@ -54,6 +56,7 @@ def _typed(text: str) -> Any:
     if text not in ("true", "false", "null") and as_number(text) is None:
         return text
     try:
-        return value if json.dumps(value := json.loads(text)) == text else text
+        value = json.loads(text)
+        return value if json.dumps(value) == text else text
     except ValueError:  # such as 007
         return text
