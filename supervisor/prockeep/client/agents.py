@@ -87,9 +87,8 @@ class HttpClients:
         for pid in (*self._last, *reversed(psutil.pids())):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                if any(
-                    (each.laddr[1:], each.raddr[1:]) == ((port,), (our_port,)) for each in process.net_connections()
-                ):
+                ports = ((each.laddr[1:], each.raddr[1:]) for each in process.net_connections())
+                if ((port,), (our_port,)) in ports:
                     self._last = [pid, *(each for each in self._last if each != pid)][:_KEPT_CLIENTS]
                     return None if process.name() in _TUNNELS else pid
         return None

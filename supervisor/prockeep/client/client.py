@@ -69,18 +69,19 @@ class Client:
         always has one, and False turns it off. Jobs are abandoned once the process `agent` has ended.
         With `fleet`, queries go to the fleet's OpenSearch, and cover every machine or one `host`.
         """
-        named = os.environ.get(READER_VARIABLE) or None if reader is None else reader
-        identity = _Identity({"reader": None if named is False else named, "agent": agent})
+        if reader is None:
+            reader = os.environ.get(READER_VARIABLE) or None
+        identity = _Identity({"reader": None if reader is False else reader, "agent": agent})
         self._session = Session(
-            Home(kinds.parsed("home", kinds.PATH, home) if home else None),
-            _Place({"workspace": workspace or None}).workspace,
-            None if db is None else os.path.abspath(os.path.expanduser(kinds.parsed("db", kinds.PATH, db))),
-            f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",
-            on_progress or ignore,
-            passive,
-            brief,
-            False if named is False else identity.reader,
-            identity.agent,
+            home=Home(kinds.parsed("home", kinds.PATH, home) if home else None),
+            workspace=_Place({"workspace": workspace or None}).workspace,
+            db=None if db is None else os.path.abspath(os.path.expanduser(kinds.parsed("db", kinds.PATH, db))),
+            who=f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",
+            progress=on_progress or ignore,
+            is_passive=passive,
+            is_brief=brief,
+            reader=False if reader is False else identity.reader,
+            agent=identity.agent,
         ).asking(requests.FleetScope({"fleet": fleet or None, "host": host}))
 
     @property
@@ -167,7 +168,8 @@ class Client:
             raise bad_argument("job and jobs do not go together", "put all of them in jobs")
         if job is None or isinstance(job, list | tuple):
             return self._ask(requests.WaitForMany, replies.Replies, options, jobs=options.get("jobs") or job)
-        requests.WaitForMany({"jobs": [job], "return_when": options.pop("return_when", None)})  # any rule fits one job
+        # Every `return_when` means the same for one job, so it is only checked.
+        requests.WaitForMany({"jobs": [job], "return_when": options.pop("return_when", None)})
         options.pop("jobs", None)
         return self._ask(requests.Wait, Reply, options, job=job)
 
@@ -450,7 +452,8 @@ class Client:
         from prockeep.client.streams.following import warn_of_gap
         from prockeep.client.streams.merging import merged_lines
 
-        jobs, (session, arguments) = requests.Selecting({"job": job}).job, self._split(options)
+        jobs = requests.Selecting({"job": job}).job
+        session, arguments = self._split(options)
         return merged_lines(session, jobs, arguments, follow, raw, styles, on_gap or warn_of_gap)
 
     def iter_events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> Iterator[Event]:
@@ -510,7 +513,9 @@ class Client:
             supervisor.daemon_run(self._session, resume)
         if action == "start":
             return supervisor.daemon_start(self._session, resume)
-        return (supervisor.daemon_stop if action == "stop" else supervisor.daemon_status)(self._session)
+        if action == "stop":
+            return supervisor.daemon_stop(self._session)
+        return supervisor.daemon_status(self._session)
 
     def fleet_status(self) -> replies.FleetStatus:
         """Say how far shipping lags, what it has lost, and its last error."""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_CLI = "prockeep "  # how its name as a caller begins
+_CLI = "prockeep "  # the CLI's name as a caller begins with this
 
 
 class Session:
@@ -71,7 +71,8 @@ class Session:
         if not scope.given():
             return self
         scoped = self._copy()
-        scoped.is_fleet, scoped._host = scope.given().get("fleet", self.is_fleet), scope.host or self._host
+        scoped.is_fleet = scope.given().get("fleet", self.is_fleet)
+        scoped._host = scope.host or self._host
         if scope.host and not scoped.is_fleet:
             raise bad_argument("host chooses among the jobs of the fleet", "pass `fleet` too")
         if scoped.is_fleet and self.db:
@@ -178,7 +179,10 @@ class Session:
     def _envelope(self, request: requests.Request, is_read: bool) -> Envelope:
         caller, arguments = self._caller(request), with_native_bytes(request.given())
         is_read = is_read and caller.reader is not None
-        return Envelope(__version__, request.op, os.urandom(12).hex(), arguments, caller, 0, is_read, sys.executable)
+        call_id = os.urandom(12).hex()
+        return Envelope(
+            __version__, request.op, call_id, arguments, caller, elapsed=0, is_read=is_read, python=sys.executable
+        )
 
     def _caller(self, request: requests.Request) -> Caller:
         reader = (self._reader or self._default_reader()) if self.has_reader else None

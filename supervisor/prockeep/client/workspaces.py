@@ -22,7 +22,7 @@ def find_workspace(chosen: str | None) -> str:
         return os.path.realpath(os.path.expanduser(chosen))
     folder = start = current_directory()
     while not os.path.exists(os.path.join(folder, ".git")):
-        folder, child = os.path.dirname(folder), folder
-        if folder == child:
+        if (parent := os.path.dirname(folder)) == folder:
             return start
+        folder = parent
     return folder

@@ -32,7 +32,9 @@ def without_credentials(address: str) -> str:
 
 
 def _otlp_address(value: object) -> str | None:
-    return (FROM_VARIABLES if value else None) if isinstance(value, bool) else parse_address(value)
+    if isinstance(value, bool):
+        return FROM_VARIABLES if value else None
+    return parse_address(value)
 
 
 def _addresses(value: object) -> list[str]:

@@ -84,19 +84,28 @@ def _check_places(tables: dict[str, Any], path: str) -> None:
                 raise bad_config(path, f"{name}.{key}", f"this is not a setting of [{name}]", hint)
 
 
-def load_settings(path: str) -> Settings:
-    tables = read_toml(path) if os.path.lexists(path) else {}
-    _check_places(tables, path)
+def _read_queues(table: dict[str, object], path: str) -> dict[str, int]:
     queues = {}
-    for name, slots in tables.get("queues", {}).items():
+    for name, slots in table.items():
         try:
             queues[name] = _SLOTS.parse(slots)
         except ValueError as error:
             raise bad_config(path, f"queues.{name}", "this is no number of jobs", str(error)) from None
+    return queues
+
+
+def _read_environment(table: object, path: str) -> dict[str, str]:
     try:
-        environment = kinds.ENVIRONMENT.parse(tables.get("env", {}))
+        return kinds.ENVIRONMENT.parse(table)
     except (ValueError, BadOption) as error:
         raise bad_config(path, "env", "this is no table of variables", str(error)) from None
+
+
+def load_settings(path: str) -> Settings:
+    tables = read_toml(path) if os.path.lexists(path) else {}
+    _check_places(tables, path)
+    queues = _read_queues(tables.get("queues", {}), path)
+    environment = _read_environment(tables.get("env", {}), path)
     return Settings(
         retention=read_table(Retention, tables.get("retention", {}), path, "retention"),
         queues=queues,

@@ -40,7 +40,8 @@ class Envelope(Value):
     @classmethod
     def parse(cls, line: bytes | bytearray) -> "Envelope":
         try:
-            envelope = from_json(cls, fields := json.loads(line))
+            fields = json.loads(line)
+            envelope = from_json(cls, fields)
             if envelope._is_well_formed():
                 if "packed_stdin" in fields:
                     envelope.arguments["stdin"] = from_json(bytes, fields["packed_stdin"])
@@ -81,8 +82,11 @@ def _plain(value: object) -> str:
 
 
 def is_newer(version: str, than: str) -> bool:
-    ours, theirs = ([int(part) for part in re.findall(r"\d{1,9}", each)] for each in (than, version))
-    return theirs > ours
+    return _numbers_in(version) > _numbers_in(than)
+
+
+def _numbers_in(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d{1,9}", version)]
 
 
 def daemon_stopped(why: str = "it was asked to stop") -> ProckeepError:

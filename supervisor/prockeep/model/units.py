@@ -39,7 +39,9 @@ def parse_size(value: object) -> int:
     size = 0
     if found := re.fullmatch(rf"{_NUMBER} *(?:([kmgt])(i)?)?b?", str(value)[:40].strip().lower()):
         number, prefix, binary = found.groups()
-        size = int(float(number) * (1024 if binary else 1000) ** (" kmgt".index(prefix or " ")))
+        base = 1024 if binary else 1000
+        power = "kmgt".index(prefix) + 1 if prefix else 0
+        size = int(float(number) * base**power)
     if not 0 < size < 1 << 62:
         raise ValueError("give a number of bytes above 0, or a size such as 10MB or 2GiB")
     return size

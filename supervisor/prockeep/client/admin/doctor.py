@@ -90,9 +90,8 @@ def _sandbox(session: Session) -> str:
 def _context(session: Session) -> str:
     context = session.inherited().context
     own = f", including its own {', '.join(context.confinements)}" if context and context.confinements else ""
-    return (
-        f"jobs get this caller's limits and niceness ({os.getpriority(os.PRIO_PROCESS, 0)}), and run where it is{own}"
-    )
+    niceness = os.getpriority(os.PRIO_PROCESS, 0)
+    return f"jobs get this caller's limits and niceness ({niceness}), and run where it is{own}"
 
 
 def _cgroup(session: Session) -> str | _Caveat:
@@ -105,12 +104,12 @@ def _cgroup(session: Session) -> str | _Caveat:
         f"jobs of all workspaces share {cgroup} with the supervisor's first caller, and die if that cgroup is killed"
     )
     if cgroups.outlasts_a_scope(cgroup):
-        return _Caveat(detail, "run `loginctl enable-linger`, and a scope of `systemd-run --user` will outlast logout")
-    if cgroups.in_own_scope(["true"], dict(os.environ)):
-        return _Caveat(detail, "after `prockeep daemon stop`, new jobs get a scope of their own from `systemd-run`")
-    return _Caveat(
-        detail, "`systemd-run --user` does not work here: run `prockeep daemon start` from a place that lasts"
-    )
+        hint = "run `loginctl enable-linger`, and a scope of `systemd-run --user` will outlast logout"
+    elif cgroups.in_own_scope(["true"], dict(os.environ)):
+        hint = "after `prockeep daemon stop`, new jobs get a scope of their own from `systemd-run`"
+    else:
+        hint = "`systemd-run --user` does not work here: run `prockeep daemon start` from a place that lasts"
+    return _Caveat(detail, hint)
 
 
 def _supervisor(session: Session) -> str:

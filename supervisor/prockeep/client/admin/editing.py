@@ -33,7 +33,7 @@ def _save(path: Path, text: str) -> str | None:
     draft, backup = path.with_name(f"{path.name}.{os.getpid()}.new"), None
     try:
         if path.exists():
-            names = (f"{path}.bak{f'.{number}' if number else ''}" for number in count())
+            names = (f"{path}.bak.{number}" if number else f"{path}.bak" for number in count())
             backup = shutil.copy2(path, next(name for name in names if not os.path.lexists(name)))
             shutil.copy2(path, draft)  # for its mode
         draft.write_bytes(text.encode())

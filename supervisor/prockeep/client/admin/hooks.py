@@ -33,7 +33,8 @@ def _with_hook(text: str, hook: dict[str, Any] | None) -> str:
     """Make `hook` the only one of ours. The user's own stay, also where they share a group with it."""
     document = text if text.strip() else "{}\n"
     groups = _stop_groups(jsonc.parse(document))
-    if [each for group in groups for each in group["hooks"] if _is_ours(each)] == ([hook] if hook else []):
+    ours = [each for group in groups for each in group["hooks"] if _is_ours(each)]
+    if ours == ([hook] if hook else []):
         return text
     kept = [
         group | {"hooks": others}

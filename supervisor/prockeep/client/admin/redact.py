@@ -63,7 +63,7 @@ class _HomeRedaction:
         """The long search and the copies need no lock, so the supervisor is away only for the changes."""
         for path in self._named(_COPY):
             self._redact_copy(path)
-        suspects, last_event = self._search(self._redactor if self._is_dry else Redactor(self._redactor.finder))
+        suspects, last_event = self._search(self._redactor if self._is_dry else self._uncounted_redactor())
         with nullcontext() if self._is_dry else held_off(self._session):
             if not self._is_dry:
                 self._change(suspects, last_event)
@@ -94,7 +94,7 @@ class _HomeRedaction:
                 self._session.progress("erasing old pages", 0, 0)
                 erase_old_bytes(db)
         for folder in filter(Path.is_dir, Path(self._home.live).iterdir()):  # what is both stored and still spooled
-            redact_parts(spool_parts(str(folder)), Redactor(self._redactor.finder), is_dry=False)
+            redact_parts(spool_parts(str(folder)), self._uncounted_redactor(), is_dry=False)
         for path in self._named(_UNFINISHED_COPY):
             path.unlink(missing_ok=True)
 
@@ -107,16 +107,19 @@ class _HomeRedaction:
     def _redact_copy(self, path: Path) -> None:
         try:
             with _opened(str(path), writable=not self._is_dry) as db:
-                found = Redaction(db, Redactor(self._redactor.finder), self._session.progress, self._is_dry).run()
+                found = Redaction(db, self._uncounted_redactor(), self._session.progress, self._is_dry).run()
                 if not self._is_dry:
                     erase_old_bytes(db)
-            self._files += [str(path)] if found.jobs else []
+            if found.jobs:
+                self._files.append(str(path))
         except ProckeepError as error:
             self._warnings.append(f"{error.message}; it may hold the secret, so delete it")
 
     def _redact_plain(self, path: Path) -> None:
         with suppress(FileNotFoundError), open(path, "r+b") as file:
-            if (new := Redactor(self._redactor.finder).raw(old := file.read())) != old:
+            old = file.read()
+            new = self._uncounted_redactor().raw(old)
+            if new != old:
                 self._files.append(str(path))
                 if not self._is_dry:
                     file.seek(0)
@@ -132,12 +135,16 @@ class _HomeRedaction:
             names = ", ".join(map(job_id, jobs))
             self._warnings.append(f"{names} may run again, and so must keep it; `stop` that, and redact once more")
         for path in holding:
+            is_database = str(path).removesuffix("-wal") == self._home.database
+            is_explained = of_jobs.get(path) or (is_database and self._found.needed_by)  # by the warning above
             if path.name.startswith("schedule-"):
                 self._warnings.append("a schedule keeps it for its next run; take that `down`, and redact once more")
-            elif not (
-                of_jobs.get(path) or (self._found.needed_by and str(path).removesuffix("-wal") == self._home.database)
-            ):
+            elif not is_explained:
                 self._warnings.append(f"{path} still holds it")
+
+    def _uncounted_redactor(self) -> Redactor:
+        """Make a redactor whose finds stay out of the result's `count`."""
+        return Redactor(self._redactor.finder)
 
     def _named(self, pattern: re.Pattern[str]) -> list[Path]:
         return sorted(path for path in Path(self._home.path).iterdir() if pattern.fullmatch(path.name))

@@ -64,5 +64,6 @@ def _server_args(old: Mapping[str, Any]) -> list[Any]:
         return ["mcp", "--brief"]
     if program != "prockeep":
         end = args.index("mcp")
-        args = args[max((at + 1 for at in range(end) if args[at] == "prockeep"), default=end) :]
-    return [*args, *["--brief"] * ("--brief" not in args)]
+        start = max((at + 1 for at in range(end) if args[at] == "prockeep"), default=end)
+        args = args[start:]  # what comes before belongs to the launcher
+    return list(args) if "--brief" in args else [*args, "--brief"]

@@ -35,7 +35,7 @@ def complete() -> None:
 
 def _merged(given: str, saved: str) -> str:
     """Put the saved folders after those that the client's PATH prefers, and before the system's."""
-    folders = [each for each in given.split(os.pathsep) if not _is_launchers(each)]
+    folders = [each for each in given.split(os.pathsep) if not _is_launchers_folder(each)]
     preferred = list(takewhile(lambda each: each not in _SYSTEM, folders))
     while preferred and preferred[-1] in _ALSO_IN_A_BARE_PATH:
         preferred.pop()
@@ -43,6 +43,6 @@ def _merged(given: str, saved: str) -> str:
     return os.pathsep.join(dict.fromkeys([*preferred, *added, *folders]))
 
 
-def _is_launchers(folder: str) -> bool:
+def _is_launchers_folder(folder: str) -> bool:
     """Recognise the folder that `uv tool run` puts first, by which a job's `python` would be prockeep's own."""
     return os.path.exists(Path(folder, "prockeep")) and lasting.is_cached(folder)

@@ -29,7 +29,7 @@ def spool_parts(folder: str, position: int = 0, width: int = 0) -> Iterator[Outp
         for start in spool.segment_starts(folder):
             path, found = spool.segment_path(folder, start), list[SpoolRecord]()
             with suppress(FileNotFoundError, TornSpool):  # its keeper has just deleted it, or is writing its end
-                found += (each for each in spool.records(path, start, max(start, position), _NO_END))
+                found.extend(spool.records(path, start, max(start, position), _NO_END))
             output = [each for each in found if each.kind in OUTPUT_KINDS]
             pieces = [Piece(0, 0, Stream(each.kind), Form.OPEN, each.time, width, each.payload) for each in output]
             yield OutputPart(pieces, partial(_save, path, start, output))

@@ -49,7 +49,9 @@ def daemon_run(session: Session, resume: bool) -> NoReturn:
 
     session.check_has_home("daemon run")
     if sys.getfilesystemencoding() != "utf-8":  # which a running Python cannot change
-        words = [sys.executable, "-X", "utf8", "-P", "-m", "prockeep", "daemon", "run", *["--resume"] * resume]
+        words = [sys.executable, "-X", "utf8", "-P", "-m", "prockeep", "daemon", "run"]
+        if resume:
+            words.append("--resume")
         os.execve(sys.executable, words, os.environ | {"PROCKEEP_HOME": session.home.path})
     on_ready = threading.Thread(target=bring_back, daemon=True).start if resume else lambda: None
     autostart.become_supervisor(session.home, session.progress, on_ready)

@@ -10,8 +10,5 @@ from prockeep.text.validation import validate
 def main() -> None:
     signal.alarm(int(float(sys.argv[1])) + 5)  # in case the server is killed
     verdict = validate(*json.load(sys.stdin.buffer))
-    print(
-        json.dumps(
-            {"problem": verdict.problem} if verdict.problem else {"chosen": verdict.chosen, "errors": verdict.errors}
-        )
-    )
+    answer = {"problem": verdict.problem} if verdict.problem else {"chosen": verdict.chosen, "errors": verdict.errors}
+    print(json.dumps(answer))

@@ -69,7 +69,8 @@ def _forward_keys(session: Session, job: Job, detach_key: bytes, wakeups: int) -
             _match_size(session, job)
             continue
         try:
-            typed, detach, _ = (data := os.read(0, 4096)).partition(detach_key)
+            data = os.read(0, 4096)
+            typed, detach, _ = data.partition(detach_key)
             if typed:
                 session.call(requests.Feed({"job": job.id, "data": typed}), OneJob, is_continuing=True)
         except OSError:  # the terminal has hung up

@@ -30,7 +30,8 @@ class Follower:
         self._token: str | None = None
         self._ahead = dict.fromkeys(Stream, 0)  # raw bytes of unfinished lines that were given out
         if request.tail is not None and (request.from_line or request.cursor):
-            request.max_lines, self.is_over = request.tail, not request.tail
+            request.max_lines = request.tail  # from a starting point, `tail` counts lines forward
+            self.is_over = request.tail == 0
 
     def batches(self, follow: bool = False) -> Iterator[OutputBatch]:
         """Yield the output. Without `follow`, stop at the present: a flood would never let a reader catch up."""

@@ -47,10 +47,7 @@ def run_attended(
 ) -> Reply:
     began = time.monotonic()
     waiting = {name: value for name, value in request.given().items() if name in requests.FinishRun.options}
-    unconditional = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
-    linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
-    at_once = {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
-    first = session.call(requests.Run(unconditional | at_once | {"stdin_streamed": stdin is not None}), Reply)
+    first = session.call(_without_waiting(request, streams_stdin=stdin is not None), Reply)
     job, is_reused = first.job, first.reason == "reused"
     if on_start:
         on_start(job)
@@ -65,13 +62,7 @@ def run_attended(
     may_print = job.live or job.leftovers or job.lines or first.dropped_bytes
     printer = relaying.OutputRelay(helpers, job, on_output, on_gap) if on_output and may_print else None
     try:
-        if (
-            first.reason != "ended"
-            or request.has_condition
-            or request.digest
-            or request.wants_json
-            or session.has_reader
-        ):
+        if first.reason != "ended" or _needs_full_reply(session, request):
             cursor = None if is_reused and not on_output else requests.START
             wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting})
             reply = session.ask(wait, Reply, is_continuing=True)
@@ -84,3 +75,16 @@ def run_attended(
     if is_reused and not joins and reply.reason not in UNMET:
         reply = replace(reply, reason="reused")
     return reply.noting(first.note or (JOINED if session.is_brief else None)) if is_reused else reply
+
+
+def _without_waiting(request: requests.Run, streams_stdin: bool) -> requests.Run:
+    """Make the first half of a run: the request that starts its job, and returns almost at once."""
+    unconditional = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
+    linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
+    at_once = {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
+    return requests.Run(unconditional | at_once | {"stdin_streamed": streams_stdin})
+
+
+def _needs_full_reply(session: Session, request: requests.Run) -> bool:
+    """Tell whether the caller wants something that the reply to the first half lacks, even if the job has ended."""
+    return request.has_condition or request.digest or request.wants_json or session.has_reader

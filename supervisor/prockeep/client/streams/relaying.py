@@ -24,7 +24,8 @@ def _in_thread(work: Callable[[], None]) -> Callable[[], None]:
     """Start a thread, and return the function that waits for it."""
     from threading import Thread  # a command that is over at once does without
 
-    (thread := Thread(target=work, daemon=True)).start()
+    thread = Thread(target=work, daemon=True)
+    thread.start()
     return thread.join
 
 

@@ -60,5 +60,6 @@ def _modes_allow(path: str) -> bool:
             found = os.stat(path)
             needed = stat.S_IWUSR | (stat.S_IXUSR if stat.S_ISDIR(found.st_mode) else 0)
             return found.st_uid == os.getuid() and found.st_mode & needed == needed
-        if path == (path := os.path.dirname(path)):
+        if (parent := os.path.dirname(path)) == path:
             return False
+        path = parent

@@ -30,6 +30,7 @@ _START_PATIENCE_S = 30.0  # while another process holds the lock and has no sock
 _REBIND_S = 3.0  # a supervisor whose socket is deleted makes another within this time
 _STAND_BACK_S = 0.3  # for the caller that is to start the next supervisor
 _MAX_FRUITLESS_TRIES = 30
+_NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)  # not every system has the flag
 
 
 class Unavailable(Exception):
@@ -63,16 +64,12 @@ class Remote:
                 takes_over = may_take_over and envelope.caller.inherited is not None and _sees(connection)
                 line = replace(envelope, choices=choices, may_take_over=takes_over).encode()
                 limits.check_size("the request in bytes", len(line), limits.MAX_REQUEST_BYTES, "send less at once")
-                tried_at, message = time.monotonic(), self._exchange(connection, line, choices)
+                tried_at = time.monotonic()
+                message = self._exchange(connection, line, choices)
                 if "confirm" in message:
                     self._confirm(connection, envelope.id, bool(message.get("notices")))
-            notices = message.get("notices", [])
-            if "result" in message:
-                return message["result"] | {"notices": notices} if notices else message["result"]
-            if "error" in message:
-                error = ProckeepError(**message["error"])
-                error.notices = from_json(list[Notice], notices)
-                raise error
+            if "result" in message or "error" in message:
+                return _result_of(message)
             if "needs_fork_server" in message:
                 autostart.start_fork_server(self._home, message["needs_fork_server"])
             elif "stand_back" in message:
@@ -124,15 +121,20 @@ class Remote:
                 if (lock := autostart.take_lock(home)) is None:
                     time.sleep(0.01)
                 else:
-                    deaths += not autostart.start_supervisor(home, lock, self._progress)
+                    if not autostart.start_supervisor(home, lock, self._progress):
+                        deaths += 1
                     give_up_at = time.monotonic() + _START_PATIENCE_S
             except ProckeepError as error:
                 raise Unavailable(error) from None
-        if deaths or not (pid := self._lock_holder()):
-            raise Unavailable(autostart.cannot_start(home, f"another process holds {home.lock}, or it dies at once"))
+        raise Unavailable(self._why_none_answers(has_died=deaths > 0))
+
+    def _why_none_answers(self, has_died: bool) -> ProckeepError:
+        home = self._home
+        if has_died or not (pid := self._lock_holder()):
+            return autostart.cannot_start(home, f"another process holds {home.lock}, or it dies at once")
         message = f"{home.lock} is held, last by the supervisor with PID {pid}, and {home.socket} does not answer"
         hint = f"jobs run on; unless `repair` or `redact` is under way, replace the supervisor with `kill {pid}`"
-        raise Unavailable(ProckeepError("cannot_start", message, hint))
+        return ProckeepError("cannot_start", message, hint)
 
     def _exchange(self, connection: _socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:
         """Send a line, and read the answer. That is empty if the supervisor went away, having made `choices`."""
@@ -140,7 +142,7 @@ class Remote:
         try:
             self.check_open()
             with suppress(BrokenPipeError):  # a refusal may be waiting
-                connection.sendall(line, getattr(_socket, "MSG_NOSIGNAL", 0))
+                connection.sendall(line, _NO_SIGPIPE)
             for answer in _lines(connection):
                 message: dict[str, Any] = json.loads(answer) if answer.endswith(b"}") else {}
                 if "progress" in message:
@@ -164,7 +166,7 @@ class Remote:
             self.check_open()
             self._confirmed = call
             with suppress(OSError):
-                connection.sendall(protocol.CONFIRMATION, getattr(_socket, "MSG_NOSIGNAL", 0))
+                connection.sendall(protocol.CONFIRMATION, _NO_SIGPIPE)
                 if has_notices:
                     connection.recv(1)  # it hangs up then; a heartbeat says that it is slow, and we go on
 
@@ -178,6 +180,16 @@ class Remote:
         message = f"the supervisor (PID {pid}) has not answered for {protocol.SILENCE_LIMIT_S:.0f} s"
         hint = f"jobs run on; wake it with `kill -CONT {pid}`, or replace it with `kill -KILL {pid}`"
         return ProckeepError("daemon_unresponsive", message, hint)
+
+
+def _result_of(answer: dict[str, Any]) -> Any:
+    """Return an answer's result, or raise its error. Either carries the answer's notices."""
+    notices = answer.get("notices", [])
+    if "result" in answer:
+        return answer["result"] | {"notices": notices} if notices else answer["result"]
+    error = ProckeepError(**answer["error"])
+    error.notices = from_json(list[Notice], notices)
+    raise error
 
 
 def _lines(connection: _socket.socket) -> Iterator[bytes]:

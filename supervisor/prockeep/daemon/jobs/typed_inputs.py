@@ -24,16 +24,16 @@ class Sent(NamedTuple):
     offset: int = 0  # of the next byte of output
     prompts: int = 0  # how many the terminal had counted
     prompt: str = ""  # the one that it was typed at
-    has_lines_in_flight: bool = False  # a relay takes all lines at once, so a prompt may come that more are due at
+    has_lines_in_flight: bool = False  # a relay takes all lines at once, so the next prompt may not be the last one
 
 
 class TypedInputs:
     def __init__(self) -> None:
         self.last_sent: Sent | None = None
         self.open_line: str | None = None  # the end of a line that has had no Enter
-        self.prompts: tuple[str, ...] = ()  # the last few at which a line editor was typed at
+        self.prompts: tuple[str, ...] = ()  # the last few prompts of a line editor at which input was typed
         self.typed_at = 0.0
-        self.is_answered = True  # the job has been seen to wait for input since
+        self.is_answered = True  # the job has been seen to wait for input since the last one
         self._inputs: tuple[Typed, ...] = ()  # replaced whole, since waits read it from other threads
         self._chars = 0
         self._count = 0
@@ -43,14 +43,19 @@ class TypedInputs:
         return self._inputs[-1] if self._inputs else None
 
     def add(self, typed: Typed, sent: Sent, open_line: str | None) -> Typed:
-        typed, dropped = typed._replace(number=self._count), max(0, len(self._inputs) + 1 - _MOST_INPUTS)
+        typed = typed._replace(number=self._count)
+        dropped = max(0, len(self._inputs) + 1 - _MOST_INPUTS)
         self._chars -= sum(len(each.text) for each in self._inputs[:dropped])
         while self._chars > _MOST_CHARS:
             self._chars -= len(self._inputs[dropped].text)
             dropped += 1
         self._inputs = (*self._inputs[dropped:], typed)
-        self._chars, self._count = self._chars + len(typed.text), self._count + 1
-        self.last_sent, self.open_line, self.typed_at, self.is_answered = sent, open_line, time.monotonic(), False
+        self._chars += len(typed.text)
+        self._count += 1
+        self.last_sent = sent
+        self.open_line = open_line
+        self.typed_at = time.monotonic()
+        self.is_answered = False
         self.prompts = typed.prompts or ()
         return typed
 

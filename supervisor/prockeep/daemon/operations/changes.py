@@ -19,6 +19,9 @@ class ChangesOperation:
         with waiters.follow(job), waiters.watch(job) as bell:
             while True:
                 changed = waiters.since(request.after)
-                if changed is None or (job in changed if job else changed) or deadline.has_passed:
-                    return Changed(waiters.token, None if changed is None else list(map(job_id, changed)))
+                if changed is None:  # any job may have changed
+                    return Changed(waiters.token, None)
+                has_news = job in changed if job else bool(changed)
+                if has_news or deadline.has_passed:
+                    return Changed(waiters.token, list(map(job_id, changed)))
                 await bell.wait(deadline.left)

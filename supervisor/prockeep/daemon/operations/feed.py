@@ -32,7 +32,8 @@ class FeedOperation:
         await jobs.until(job, lambda each: each.record.attempt, call.deadline.allowance())
         runner = await jobs.settled(job, call.deadline)
         if journal.receipt(self.store.db, call.id) is None:
-            if not (runner and (attempt := runner.attempt)) or request.attempt not in (None, runner.record.attempt):
+            attempt = runner.attempt if runner else None
+            if not (runner and attempt) or request.attempt not in (None, runner.record.attempt):
                 raise not_running(jobs.record(job))
             try:
                 put = partial(attempt.keeper.put_input, call.id, call.deadline, data, request.eof)

@@ -39,7 +39,8 @@ class QueryOperation:
         workspace = call.caller.workspace
         is_following = isinstance(request, requests.Output) and request.offset is not None
         if isinstance(request, requests.AboutJob) and not is_following:
-            attempt = await self._fresh_attempt(job := self._jobs.resolve(request.job, workspace))
+            job = self._jobs.resolve(request.job, workspace)
+            attempt = await self._fresh_attempt(job)
             if attempt and isinstance(request, requests.StatusQuery):
                 status = await self._status.of(self._jobs.runners[job], attempt, request)
                 return await off_loop(partial(with_abandoned, status, self._jobs.active_in(None), workspace))
@@ -52,12 +53,18 @@ class QueryOperation:
             behind = [job for job, each in self._jobs.runners.items() if each.attempt and each.attempt.output.backlog]
             await asyncio.gather(*map(self._fresh_attempt, behind))
         await self._jobs.store_resting(self._jobs_read_by(request, workspace))
+        return await self._answer_from_store(request, workspace)
+
+    async def _answer_from_store(self, request: requests.Query, workspace: str | None) -> Any:
+        """Run a query in a worker process if it has much to parse, and otherwise in a thread."""
         size = 0
         if queries.may_be_heavy(request):
             size = await self._store.read(partial(queries.bytes_to_parse, request=request, workspace=workspace))
         if size >= WORTH_A_WORKER_BYTES:
             return await self._bulk.read(partial(queries.answer, request=request, workspace=workspace), size)
-        return await self._ask_store(request, workspace, is_long=size > 0 or isinstance(request, requests.Search))
+        return await self._answer_in_thread(
+            request, workspace, is_long=size > 0 or isinstance(request, requests.Search)
+        )
 
     def _jobs_read_by(self, request: requests.Query, workspace: str | None) -> list[int]:
         if isinstance(request, requests.DiffQuery):
@@ -68,7 +75,7 @@ class QueryOperation:
             return []
         return [each.id for each in self._jobs.active_in(workspace)]
 
-    async def _ask_store(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
+    async def _answer_in_thread(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
         is_unwanted = threading.Event()
 
         def checkpoint() -> None:

@@ -35,7 +35,7 @@ class RestartOperation:
     store: Store
     replies: ReplyBuilder
     settings: SettingsFile
-    check: Callable[[Record], None]  # it may refuse
+    check: Callable[[Record], None]  # raises if the job must not be restarted
 
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
@@ -48,8 +48,10 @@ class RestartOperation:
             reason = "deadline"
         elif request.has_condition:
             reason = await wait.reason()
+        elif record.live or record.attempt >= attempt:
+            reason = await wait.first_moments()
         else:
-            reason = await wait.first_moments() if record.live or record.attempt >= attempt else "ended"
+            reason = "ended"
         reply = replace(await self.replies.build(wait, reason), environment=environment)
         return reply if has_begun else replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
 
@@ -60,7 +62,8 @@ class RestartOperation:
             return journal.job_of_receipt(db, call.id), receipt[0], receipt[1]
         job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
-        self.check(found := jobs.record(job))
+        found = jobs.record(job)
+        self.check(found)
         if found.spec.is_redacted:
             message = f"`redact` took a secret out of the command or the env of {found.label}"
             raise ProckeepError("redacted", message, "start it anew, as another job")
