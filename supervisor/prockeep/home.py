@@ -1,4 +1,4 @@
-"""Where each file of a home lies."""
+"""Where each file of a home lies, and how the sockets among them are reached at a path of any length."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 
 
 class Home:
-    """Paths derive from HOME alone: MCP clients drop XDG variables and TMPDIR."""
+    """The paths of one home. The default derives from HOME alone: MCP clients drop XDG variables and TMPDIR."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         default = os.path.expanduser("~/.local/state/prockeep")
@@ -56,13 +56,13 @@ class Home:
 
 
 def open_private(path: str, flags: int) -> int:
-    """An `opener` for files that only their owner may read."""
+    """Open a file that only its owner may read. This fits the `opener` of `open`."""
     return os.open(path, flags, 0o600)
 
 
 @contextmanager
 def socket_address(path: str) -> Iterator[str]:
-    """Another name for `path` that is short enough to bind or connect to."""
+    """Yield a name for `path` that is short enough to bind or connect to."""
     folder, name = os.path.split(path)
     if len(os.fsencode(path)) <= MAX_SOCKET_PATH:
         yield path

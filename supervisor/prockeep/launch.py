@@ -37,5 +37,8 @@ def fork_server_command(home: Home, key: str) -> tuple[list[str], dict[str, str]
 
 
 def _environment() -> dict[str, str]:
-    """Names and arguments are UTF-8 in all of our processes, whatever the locale of the caller that starts them."""
+    """Return our environment without the marker of any job, and with UTF-8 on.
+
+    Names and arguments are then UTF-8 in all of our processes, whatever the locale of the caller that starts them.
+    """
     return {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE} | {"PYTHONUTF8": "1"}

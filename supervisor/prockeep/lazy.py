@@ -20,5 +20,6 @@ def module(name: str) -> Any:
 
 
 def regex(pattern: AnyStr) -> "re.Pattern[AnyStr]":
+    """Stand in for a regex, which is compiled when it is first used."""
     deferred: Any = _Deferred(lambda: re.compile(pattern))
     return deferred  # type: ignore[no-any-return]

@@ -27,6 +27,7 @@ def session_reader() -> str | None:
 
 
 def reader_for_session(session: str) -> str:
+    """Turn a session id into a reader's name. An id that is no valid name is hashed."""
     with suppress(ValueError):
         return kinds.READER.parse(session)
     import zlib
@@ -55,6 +56,7 @@ def _ancestors() -> Iterator["ProcessInfo"]:
 
 
 def _is_wrapper(process: "ProcessInfo") -> bool:
+    """Tell whether a process only starts another command, as `uv run` and `sh -c` do."""
     from prockeep.system import backend
 
     flags = (word for word in backend.command_line(process.pid)[1:4] if word[:1] == "-" and word[:2] != "--")

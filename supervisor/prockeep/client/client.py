@@ -44,7 +44,10 @@ class _Identity(kinds.Arguments):
 
 
 class Client:
-    """Safe to share between threads. Most modules behind it load on first use, to keep the CLI quick."""
+    """Runs jobs and asks about them. It is safe to share between threads.
+
+    Most modules behind it load on first use, to keep the CLI quick.
+    """
 
     def __init__(
         self,

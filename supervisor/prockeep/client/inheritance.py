@@ -12,7 +12,10 @@ from prockeep.system.process import PIDS
 
 
 def inherited(is_one_command: bool) -> Inherited:
-    """Read it afresh, for the calling thread. `is_one_command` says that this process ends with the call."""
+    """Read the environment, limits and context of the calling thread as they are now.
+
+    `is_one_command` says that this process ends with the call.
+    """
     denials.check_process_table()
     context = contexts.current()
     if is_one_command and not context.sandbox and PIDS in context.confinements and agents.is_all_that_runs():

@@ -31,6 +31,8 @@ _CLI = "prockeep "  # the CLI's name as a caller begins with this
 
 
 class Session:
+    """Sends each request to whatever can answer it: the fleet, a database file, or the supervisor."""
+
     def __init__(
         self,
         home: Home,
@@ -43,7 +45,7 @@ class Session:
         reader: str | Literal[False] | None = False,
         agent: int | None = None,
     ) -> None:
-        """A `reader` of None gives the brief form its default one, and others none."""
+        """Make a session. With a `reader` of None, a brief session uses the default reader, and any other has none."""
         self._reader = reader
         self._agent = agent
         self.is_brief = is_brief
@@ -98,6 +100,7 @@ class Session:
         return cwd
 
     def scope(self, request: requests.Request) -> str | None:
+        """Return the workspace that a request covers, or None if it covers all."""
         is_wide = isinstance(request, requests.Scoped) and request.everywhere
         return None if is_wide or (self.db and not self._workspace) else self.workspace
 
@@ -126,6 +129,7 @@ class Session:
             self.branch().call(requests.Retract({"call": call}), NoneType, may_start=False)
 
     def call(self, request: requests.Request, result: type[T], is_read: bool = False, **how: bool) -> T:
+        """Send a request, and return its result. If no supervisor can start, a query reads the database itself."""
         if self.is_brief and isinstance(request, requests.Budgeted):
             request.brief = True
         if self.is_fleet and not isinstance(request, requests.FleetStatusRequest | requests.FleetFlush):

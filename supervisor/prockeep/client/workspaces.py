@@ -18,6 +18,7 @@ def has_current_directory() -> bool:
 
 
 def find_workspace(chosen: str | None) -> str:
+    """Return the chosen workspace, or else the nearest git root, or else the current directory."""
     if chosen := chosen or os.environ.get("PROCKEEP_WORKSPACE"):
         return os.path.realpath(os.path.expanduser(chosen))
     folder = start = current_directory()

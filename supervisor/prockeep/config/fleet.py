@@ -16,7 +16,7 @@ _DAY_S = 86400.0
 
 
 def parse_address(value: object) -> str:
-    """No error here may quote the value, which can hold a password."""
+    """Check an HTTP address. No error here may quote the value, which can hold a password."""
     try:
         parts = urlsplit(value if isinstance(value, str) and value.isprintable() else "")
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.path:
@@ -48,6 +48,8 @@ def _age(value: object) -> float:
 
 
 def _matching(pattern: str, hint: str) -> Kind[str]:
+    """Make a kind of option that takes only the names which match a pattern."""
+
     def parse(value: object) -> str:
         if not (isinstance(value, str) and re.fullmatch(pattern, value)):
             raise ValueError(hint)
@@ -83,7 +85,7 @@ class FleetSettings(Arguments):
 
 
 def read_fleet_settings(table: object, path: str) -> FleetSettings:
-    """Relative paths start at the folder of the settings."""
+    """Read the table `[fleet]`. Its relative paths start at the folder of the settings."""
     settings = read_table(FleetSettings, table, path, "fleet")
     for name in ("ca_file", "credentials_file"):
         if given := getattr(settings, name):

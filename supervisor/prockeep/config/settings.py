@@ -21,16 +21,20 @@ class Retention(Arguments):
 
     @property
     def job_cap(self) -> int:
+        """The most output that one job may have stored."""
         return min(self.max_job_size, self.max_total_size)
 
     @property
     def chunk_size(self) -> int:
-        """Output goes a chunk at a time, so a small cap needs small chunks."""
+        """The size of a full chunk. Retention deletes a chunk at a time, so a small cap needs small chunks."""
         return max(4 << 10, min(self.job_cap // 8, 256 << 10))
 
     @property
     def spool_bound(self) -> int:
-        """Enough to take a burst at full speed, and never most of a small cap."""
+        """The most that an attempt's spool may hold.
+
+        That is enough to take a burst at full speed, but never most of a small cap.
+        """
         return min(256 << 20, max(self.job_cap // 8, self.job_cap - (256 << 20), 4096))
 
 
@@ -63,6 +67,7 @@ _KEYS: dict[str, type[Arguments]] = {
 
 
 def _where_it_belongs(key: str) -> str | None:
+    """Return a hint that names the tables which have this key, or None if none has."""
     tables = [f"[{name}]" for name, kind in _KEYS.items() if key in kind.options]
     return f"put it under {' or '.join(tables)}" if tables else None
 
@@ -117,7 +122,10 @@ def load_settings(path: str) -> Settings:
 
 
 class SettingsFile:
-    """Follows edits. While the file has a mistake, `problem` names it and the last good settings hold."""
+    """Follows the edits of config.toml.
+
+    While the file has a mistake, `problem` names it and the last good settings hold.
+    """
 
     def __init__(self, path: str) -> None:
         self.current = Settings()
@@ -126,7 +134,7 @@ class SettingsFile:
         self._seen: object = None
 
     def refresh(self) -> bool:
-        """Whether the file has changed."""
+        """Read the file again if it has changed, and return whether it had."""
         try:
             found = os.stat(self._path)
             seen: object = (found.st_ino, found.st_ctime_ns, found.st_size)

@@ -9,7 +9,7 @@ HOOK_VARIABLE = "PROCKEEP_HOOK"  # holds a hook's name in its job; the names of 
 
 
 class ProcessId(NamedTuple):
-    """The start time tells a process from a later one with the same PID."""
+    """Identifies a process. The start time tells it from a later one with the same PID."""
 
     pid: int
     started: int

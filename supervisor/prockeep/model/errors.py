@@ -41,7 +41,7 @@ def not_for_fleet(what: str) -> ProckeepError:
 
 
 def quoted(value: object) -> str:
-    """A user's value, short enough for a message."""
+    """Quote a user's value, short enough for a message."""
     try:
         text = repr(value)
     except (ValueError, RecursionError):  # Python refuses to write out a huge number, or deep nesting
@@ -50,7 +50,7 @@ def quoted(value: object) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A hint that names the nearest right spelling, or else all of them."""
+    """Return a hint that names the nearest right spelling, or else all of them."""
     from difflib import get_close_matches  # only mistakes pay for the import
 
     known = list(choices)

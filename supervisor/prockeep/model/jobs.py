@@ -44,7 +44,7 @@ class Job(Value):
 
     @property
     def exit_status(self) -> int | None:
-        """What a shell would give for this ending. None while the job is live."""
+        """The status that a shell would give for this ending. None while the job is live."""
         if self.live:
             return None
         if self.state == "timed_out":
@@ -83,10 +83,10 @@ def job_id(number: int) -> str:
 
 
 def job_number(reference: str) -> int | None:
-    """The number in an id; None for anything else."""
+    """Return the number in an id such as j7, or None for any other reference."""
     return int(reference[1:]) if re.fullmatch(r"j[0-9]{1,18}", reference) else None
 
 
 def number_of(job: Job) -> int:
-    """A job of the fleet has its host before that, and perhaps a mark after it."""
+    """Return the number in a job's id. In the fleet, the id has the form HOST/j7 or HOST/j7.3fa2c1."""
     return int(job.id.rpartition("/")[2].partition(".")[0][1:])

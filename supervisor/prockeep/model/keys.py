@@ -26,7 +26,10 @@ NAMES = [*_PLAIN, *_CURSOR, *_FUNCTION, *_NUMBERED, "ctrl-c", "ctrl-d", "ctrl-z"
 
 
 def key_bytes(name: str, application_cursor: bool = False) -> bytes:
-    """`application_cursor` is the mode in which full-screen programs expect the arrows."""
+    """Return the bytes for a named key.
+
+    `application_cursor` is the mode in which full-screen programs expect other sequences for the arrows.
+    """
     sequence = _sequence(name, application_cursor)
     if sequence is None:
         raise bad_argument(f"{quoted(name)} is not a key", suggest(name, NAMES))

@@ -20,7 +20,10 @@ class Trigger(StrEnum):
 
 
 class Wanted(StrEnum):
-    """Stored apart from the state, so that a new supervisor finishes what an old one was asked."""
+    """What a job has been asked to do.
+
+    It is stored apart from the state, so that a new supervisor finishes what an old one was asked.
+    """
 
     RUN = "run"
     STOP = "stop"

@@ -9,7 +9,7 @@ READER_VARIABLE = "PROCKEEP_READER"
 
 
 class NoticeKind(StrEnum):
-    """The most urgent comes first."""
+    """What a notice is about. The most urgent kind comes first."""
 
     FAILED = "failed"
     CRASH_LOOP = "crash_loop"

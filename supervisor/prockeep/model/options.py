@@ -263,6 +263,8 @@ def _decoded(value: object) -> object:
 
 
 def several(metavar: str, each: Callable[[Any], str], python_type: str = "Sequence[str]") -> Kind[list[str]]:
+    """Make the kind of a list. It also takes a single value, or a list as JSON text."""
+
     def parse(value: object) -> list[str]:
         decoded = _decoded(value)
         return [each(one) for one in decoded] if isinstance(decoded, list | tuple) else [each(value)]

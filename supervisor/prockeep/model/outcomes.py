@@ -10,7 +10,7 @@ STABLE_AFTER_S = 60.0  # an attempt that ran this long resets the backoff
 
 @dataclass(frozen=True)
 class Outcome:
-    """An unknown outcome is `Trigger.LOST`, with neither a code nor a signal."""
+    """How an attempt ended. An unknown outcome is `Trigger.LOST`, with neither a code nor a signal."""
 
     trigger: Trigger
     time: float
@@ -42,6 +42,7 @@ class Retry:
 
 
 def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
+    """Decide whether another attempt follows an outcome, and after how long. None if none does."""
     spec = record.spec
     earlier = 0 if (outcome.duration_s or 0) >= STABLE_AFTER_S else record.failures
     if record.wanted is Wanted.RESTART and record.stop and record.stop.is_failure:

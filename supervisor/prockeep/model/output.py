@@ -29,13 +29,18 @@ class Form(IntEnum):
 
 
 def count_newlines(data: bytes) -> int:
-    """`count` looks at each byte. `replace` leaps from line to line, five times as fast unless lines are tiny."""
+    """Count the newlines in some bytes, in the faster of two ways.
+
+    `count` looks at each byte. `replace` leaps from line to line, which is five times as fast unless lines are tiny.
+    """
     if len(data) < _SAMPLE_BYTES * 4 or data.count(b"\n", 0, _SAMPLE_BYTES) > _SAMPLE_BYTES // 24:
         return data.count(b"\n")
     return len(data) - len(data.replace(b"\n", b""))
 
 
 class Piece(NamedTuple):
+    """A stretch of one stream's output, with its place in the job's sequence."""
+
     offset: int
     line: int  # the number of the line that it begins in
     stream: Stream
@@ -53,7 +58,7 @@ class Piece(NamedTuple):
         return count_newlines(self.data) if self.form is Form.LINES else int(self.form in (Form.CLOSED, Form.BROKEN))
 
     def split(self) -> Iterator["Piece"]:
-        """One piece for each line."""
+        """Yield one piece for each line."""
         if self.form is not Form.LINES:
             yield self
             return
@@ -73,14 +78,14 @@ class Piece(NamedTuple):
             end = at
 
     def clip(self, start: int, end: int) -> "Piece":
-        """The part between two offsets."""
+        """Return the part between two offsets."""
         skipped = max(0, start - self.offset)
         line = self.line + self.data.count(b"\n", 0, skipped)
         return self._replace(offset=self.offset + skipped, line=line, data=self.data[skipped : end - self.offset])
 
 
 def runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Neighbours that can be treated as one text: whole lines of one stream and width."""
+    """Group the neighbours that can be treated as one text: whole lines of one stream and width."""
     run: list[Piece] = []
     for piece in pieces:
         if run:

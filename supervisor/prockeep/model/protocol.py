@@ -19,6 +19,8 @@ _LONGEST_PLAIN_STDIN = 1 << 20  # more goes as Base64: JSON takes up to six byte
 
 
 class Envelope(Value):
+    """One call as it travels: the operation, its arguments, and who calls."""
+
     version: str
     op: str
     id: str
@@ -72,6 +74,7 @@ class Envelope(Value):
 
 
 def _plain(value: object) -> str:
+    """Turn a path or a time into the text that JSON can carry."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     from datetime import datetime  # few calls have a time

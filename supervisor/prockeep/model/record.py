@@ -39,7 +39,7 @@ class Spec(StoredOptions):
         return self.masked_command or self.command
 
     def as_shown(self) -> "Spec":
-        """Leave out what no reply shows, and so has not been masked."""
+        """Return a copy without the fields that no reply shows, since their secrets have not been masked."""
         command, service = self.shown_command, self.service and self.service.as_shown()
         return replace(self, command=command, masked_command=None, env={}, stop_command=None, service=service)
 
@@ -57,6 +57,8 @@ class Spec(StoredOptions):
 
 
 class PendingStop(Value):
+    """A stop that has been asked for and is not yet complete, with its signal and grace settled."""
+
     by: str
     signal: int = SIGTERM.value
     grace: float = DEFAULT_GRACE_S
@@ -124,12 +126,12 @@ class Record(Value):
 
     @property
     def active(self) -> bool:
-        """Live, or with leftovers."""
+        """Whether the job is live, or has left processes behind."""
         return self.live or self.leftovers > 0
 
     @property
     def awaits_attempt(self) -> bool:
-        """It is queued or in backoff, and nothing of an earlier attempt is left."""
+        """Whether the job is queued or in backoff, with nothing left of an earlier attempt."""
         return self.state in WAITING and not self.leftovers
 
     @property
@@ -138,7 +140,7 @@ class Record(Value):
 
     @property
     def is_up(self) -> bool:
-        """It has processes that could serve."""
+        """Whether the job has processes that could serve."""
         return self.state is State.RUNNING or (self.has_daemonised and self.wanted is Wanted.RUN)
 
     @property
@@ -147,7 +149,10 @@ class Record(Value):
 
     @property
     def name(self) -> str | None:
-        """None while it stops to make way for a namesake, so that a name never has two live jobs."""
+        """The name that the job holds now.
+
+        That is None while it stops to make way for a namesake, so that a name never has two live jobs.
+        """
         return None if self.live and self.stop and self.stop.yields_name else self.spec.name
 
     @property
@@ -167,6 +172,7 @@ class Record(Value):
         return self.live and self.failures >= CRASH_LOOP_FAILURES
 
     def shown(self, lines: int) -> Job:
+        """Describe the job as users see it, given how many lines it has printed."""
         duration = self.duration_s
         if self.live and duration is None and self.started_at is not None:  # in an export, it has one
             duration = max(0.0, time.time() - self.started_at)

@@ -22,13 +22,16 @@ def has_warning(note: str | None) -> bool:
 
 
 class Result(Value, kw_only=True):
-    """Only a reader gets notices."""
+    """The base of the results that can carry notices. Only a reader gets any."""
 
     notices: list[Notice] = field(default_factory=list, metadata=only_with("notices"))
 
 
 class Answer(Result, kw_only=True):
-    """`stale` says that no supervisor could start: a job shown as live may have ended."""
+    """The base of the results of queries.
+
+    `stale` says that no supervisor could start, so a job shown as live may have ended.
+    """
 
     stale: bool = field(default=False, metadata=only_with("stale"))
     stale_cause: str | None = field(default=None, metadata=only_with("stale_cause"))
@@ -73,7 +76,10 @@ class Reply(Result, kw_only=True):
 
 
 class Replies(Result):
-    """The reply of a job that had not met the wait has the reason `pending`, and no output."""
+    """The result of a wait for several jobs.
+
+    The reply of a job that had not met the wait has the reason `pending`, and no output.
+    """
 
     reason: str
     replies: list[Reply]
@@ -185,7 +191,10 @@ class Why(Answer):
 
 
 class Diff(Answer, kw_only=True):
-    """With no run to compare with, `other` is None and `output` is the digest."""
+    """What one run printed that another did not.
+
+    With no run to compare with, `other` is None and `output` is the digest.
+    """
 
     job: Job
     other: Baseline | None

@@ -32,7 +32,7 @@ class AboutJob(Request):
 
 
 class Scoped(Request):
-    """With `everywhere`, the client sends no workspace."""
+    """A request about one workspace. With `everywhere` it covers all, and the client sends no workspace."""
 
     everywhere = option(kinds.FLAG, "Cover every workspace", False)
 

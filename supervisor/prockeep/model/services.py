@@ -22,11 +22,12 @@ class Check(Value):
 
     @property
     def shown_url(self) -> str | None:
-        """`http` without any password."""
+        """The address in `http`, without any password."""
         return self.http and re.sub(r"(?<=://)[^/?#]*@", "", self.http, count=1)
 
     @property
     def origin(self) -> str | None:
+        """The scheme, host and port of that address."""
         found = re.match(r".*?://[^/?#]*", self.shown_url or "")
         return found[0] if found else None
 
@@ -39,7 +40,7 @@ class WatchRule(Value):
 
 
 class Schedule(Value):
-    """Either `cron` or `every` is set."""
+    """When a service runs by itself. Either `cron` or `every` is set."""
 
     cron: str | None = None
     every: float | None = None
@@ -67,7 +68,7 @@ class Service(Value):
 
     @property
     def url(self) -> str | None:
-        """Its address, by its checks or else by its port."""
+        """The service's address, taken from its checks or else from its port."""
         for check in filter(None, (self.ready, self.health)):
             if check.origin:
                 return check.origin
@@ -76,6 +77,7 @@ class Service(Value):
         return local_url(self.port) if self.port and self.serves_port else None
 
     def as_shown(self) -> "Service":
+        """Return a copy without hooks, and with only the address of each check. The rest may hold secrets."""
         ready, health = (each and Check(port=each.port, http=each.origin) for each in (self.ready, self.health))
         return replace(self, ready=ready, health=health, hooks=[], fingerprint="")
 

@@ -22,7 +22,7 @@ LIVE = WAITING | {State.RUNNING, State.STOPPING}
 
 
 def has_failed(state: str, exit_code: int | None) -> bool:
-    """A job in backoff counts: its last attempt did."""
+    """Tell whether a state is a failure. Backoff counts, since it follows an attempt that failed."""
     if state == State.EXITED:
         return exit_code != 0
     return state == State.BACKOFF or (state not in LIVE and state != State.STOPPED)

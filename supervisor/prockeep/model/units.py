@@ -48,7 +48,7 @@ def parse_size(value: object) -> int:
 
 
 def parse_time(value: object) -> dates.datetime:
-    """A time without a zone is local."""
+    """Parse an ISO 8601 time, or an age such as 10m. A time without a zone is local."""
     try:
         if isinstance(value, dates.datetime):
             return value.astimezone(dates.UTC)

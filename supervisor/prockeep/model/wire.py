@@ -14,7 +14,7 @@ _SCALARS = frozenset({str, int, float, bool, NoneType})
 
 
 def only_with(name: str) -> dict[str, str]:
-    """Field metadata: JSON leaves the field out while the field `name` is at its default."""
+    """Make the metadata of a field that JSON leaves out while the field `name` is at its default."""
     return {"only_with": name}
 
 
@@ -53,7 +53,7 @@ def from_json(kind: type[T], value: Any) -> T:
 
 @cache
 def _reader(kind: Any) -> Callable[[Any], Any] | None:
-    """None where the JSON value needs no change."""
+    """Make the function that turns a JSON value into a `kind`. None where the value needs no change."""
     origin = get_origin(kind)
     if origin in (UnionType, list):
         if not (inner := _reader(get_args(kind)[0])):

@@ -21,6 +21,7 @@ _EVERY_LINE = 4  # how much more it costs to parse each line than to make a dige
 
 
 def answer(db: Database, request: requests.Query, workspace: str | None, checkpoint: Checkpoint = ignore) -> Answer:
+    """Answer a query from a database. A `workspace` of None covers all of them."""
     if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
         return search(db, request, workspace, checkpoint)
     if isinstance(request, requests.WhyQuery):

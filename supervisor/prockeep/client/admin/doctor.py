@@ -75,7 +75,7 @@ def _settings(session: Session) -> str:
 
 
 def _sandbox(session: Session) -> str:
-    """Try a job, since only that shows all that a sandbox denies."""
+    """Check for a sandbox by trying a job, since only that shows all that one denies."""
     try:
         _trial(session, command="exit")
     except ProckeepError as error:
@@ -133,6 +133,7 @@ def _database(session: Session) -> str:
 
 
 def _trial(session: Session, **options: object) -> Reply:
+    """Run a trial job, remove it, and return its reply."""
     reply = session.call(requests.Start({"cwd": "/", "max_wait": _TRIAL_S, **options}), Reply)
     session.call(requests.Remove({"job": reply.job.id, "force": True}), Removed)
     return reply

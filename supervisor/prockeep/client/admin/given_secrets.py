@@ -12,7 +12,10 @@ _ASSIGNMENT = re.compile(r"""(?:(?:export )?(?P<name>\w+) ?= ?)?(?P<quote>["']?)
 
 
 def finder_of_given(value: str | None, finds_tokens: bool) -> SecretFinder:
-    """Make a finder for each line of a value, also without its quotes or its `NAME=`. No error here may quote it."""
+    """Make a finder for each line of a value, also without the line's quotes or its `NAME=`.
+
+    No error here may quote the value.
+    """
     if value and "\0" in value:
         raise bad_argument("the value is not UTF-8 text", "save it as UTF-8, or type it at the prompt")
     lines = [line.strip() for line in (value or "").removeprefix("\ufeff").splitlines()]

@@ -49,6 +49,7 @@ def with_value(text: str, path: list[str], value: Any) -> str:
 
 
 def _members(plain: str, start: int) -> tuple[dict[str, _Member], int]:
+    """Locate the members of the object that begins at `start`. Return them by key, and where its closing brace is."""
     decoder, members, at = json.JSONDecoder(), {}, start + 1
     while plain[at := _after_separator(plain, at)] != "}":
         key, key_end = decoder.raw_decode(plain, at)
@@ -63,6 +64,7 @@ def _after_separator(plain: str, at: int) -> int:
 
 
 def _inserted(text: str, start: int, last: _Member | None, end: int, label: str, value: Any) -> str:
+    """Add a member after the last one of an object, in the file's own indentation."""
     outer, newline = _indent_at(text, start), _newline(text)
     indent = _indent_at(text, last.start) if last and "\n" in text[start : last.start] else outer + _step(text)
     kept = text[last.end if last else start + 1 : end].rstrip()
@@ -80,6 +82,7 @@ def _newline(text: str) -> str:
 
 
 def _step(text: str) -> str:
+    """Return one level of the file's indentation."""
     return found[1] if (found := re.search(r'^([ \t]+)"', text, re.MULTILINE)) else "  "
 
 

@@ -21,7 +21,11 @@ class OwnCommand:
 
 
 def own_command() -> OwnCommand:
-    """Name the installed program. Under `uvx` or `pipx run` that lies in a cache, so name what makes it again."""
+    """Find the command that starts this prockeep.
+
+    That is the installed program. Under `uvx` or `pipx run` the program lies in a cache, so the command is then the one
+    that installs it again.
+    """
     if not lasting.is_cached(sys.prefix):
         script = Path(sys.executable).with_name("prockeep")
         return OwnCommand([str(script)] if script.exists() else [sys.executable, "-m", "prockeep"])
@@ -61,7 +65,10 @@ def _origin() -> str:
 
 
 def _launcher(name: str, running: str | None = None) -> str | None:
-    """Prefer the name on PATH: the running program's own path may hold a version, as Homebrew's do."""
+    """Find a program such as uv.
+
+    The one on PATH is preferred: the path of the `running` one may hold a version, as Homebrew's do.
+    """
     found = shutil.which(name, path=os.pathsep.join(lasting.tool_folders()))
     return found or (running if running and os.path.exists(running) and not lasting.is_cached(running) else None)
 

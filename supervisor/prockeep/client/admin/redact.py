@@ -60,7 +60,10 @@ class _HomeRedaction:
         self._warnings: list[str] = []
 
     def run(self) -> None:
-        """The long search and the copies need no lock, so the supervisor is away only for the changes."""
+        """Redact the copies, the database, the spools and the plain files, and warn of what remains.
+
+        The long search and the copies need no lock, so the supervisor is away only for the changes.
+        """
         for path in self._named(_COPY):
             self._redact_copy(path)
         suspects, last_event = self._search(self._redactor if self._is_dry else self._uncounted_redactor())
@@ -152,6 +155,7 @@ class _HomeRedaction:
 
 @contextmanager
 def _opened(path: str, writable: bool, wal: bool = False) -> Iterator[Database]:
+    """Open a database file, and turn any failure of the work on it into an error that users can act on."""
     try:
         with closing(open_writer(path, wal) if writable else open_reader(path, leave_no_trace=True)) as db:
             if not revision_of(db, path):
@@ -162,7 +166,7 @@ def _opened(path: str, writable: bool, wal: bool = False) -> Iterator[Database]:
 
 
 def _files_under(folder: str) -> Iterator[Path]:
-    """Unlike `rglob`, this passes over a folder that is deleted meanwhile."""
+    """Yield all files below a folder. Unlike `rglob`, this passes over a folder that is deleted meanwhile."""
     return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 

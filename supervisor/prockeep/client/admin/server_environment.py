@@ -18,13 +18,13 @@ _ALSO_IN_A_BARE_PATH = ("/usr/local/bin", "/usr/local/sbin", "/usr/sbin", "/sbin
 
 
 def saved_path(folders: list[str]) -> str:
-    """Write the home as `~`, so that a file that is shared does not name this user."""
+    """Join folders into a PATH. The home is written as `~`, so that a shared file does not name this user."""
     home = os.path.expanduser("~")
     return os.pathsep.join(f"~{each.removeprefix(home)}" if each.startswith(f"{home}/") else each for each in folders)
 
 
 def complete() -> None:
-    """Change this process's environment and directory, which its jobs inherit."""
+    """Apply what `setup` has saved to this process's environment and directory, which its jobs inherit."""
     if os.path.isdir(folder := os.environ.pop(CWD_VARIABLE, "")):
         os.chdir(folder)
     if os.environ.get("SSH_AUTH_SOCK") in ("", "${env:SSH_AUTH_SOCK}"):  # the client had none to forward
@@ -44,5 +44,5 @@ def _merged(given: str, saved: str) -> str:
 
 
 def _is_launchers_folder(folder: str) -> bool:
-    """Recognise the folder that `uv tool run` puts first, by which a job's `python` would be prockeep's own."""
+    """Recognise the folder that `uv tool run` puts first on PATH. With it, a job's `python` would be prockeep's own."""
     return os.path.exists(Path(folder, "prockeep")) and lasting.is_cached(folder)

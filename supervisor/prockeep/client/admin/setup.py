@@ -105,5 +105,6 @@ def _with_toml(text: str, key: str, entry: ServerEntry) -> str:
 
 
 def _others(text: str, key: str) -> dict[str, Any]:
+    """Parse a TOML file, and leave prockeep's entry out."""
     document = tomllib.loads(text)
     return document | {key: {name: each for name, each in document.get(key, {}).items() if name != _NAME}}

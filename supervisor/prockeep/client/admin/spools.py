@@ -17,6 +17,7 @@ _NO_END = 1 << 62
 
 
 def unstored_parts(home: Home, attempts: dict[int, list[int]], db: Database, job: int) -> Iterator[OutputPart]:
+    """Yield the output of a job that is in its spools and not yet in the database."""
     for attempt in sorted(attempts.get(job, ())):
         tip, (stored_attempt, position, *_) = read_tip(db, job)
         if attempt >= stored_attempt:
@@ -25,6 +26,7 @@ def unstored_parts(home: Home, attempts: dict[int, list[int]], db: Database, job
 
 
 def spool_parts(folder: str, position: int = 0, width: int = 0) -> Iterator[OutputPart]:
+    """Yield the output in an attempt's spool from a position on, as one part for each segment."""
     with suppress(FileNotFoundError):
         for start in spool.segment_starts(folder):
             path, found = spool.segment_path(folder, start), list[SpoolRecord]()

@@ -65,7 +65,11 @@ def daemon_stop(session: Session) -> Daemon:
 
 
 def stop_and_lock(session: Session) -> int:
-    """Stop the supervisor and take its lock. One may be just starting, and keepers would revive one that has died."""
+    """Stop the supervisor, take the home's lock, and return its descriptor.
+
+    It asks until it has the lock, since a supervisor may be just starting. It then leaves the marker of a stop, without
+    which keepers would revive one.
+    """
     give_up_at = time.monotonic() + _LEAVING_S
     while time.monotonic() < give_up_at:
         daemon_status(session, requests.DaemonStop({}))
@@ -78,7 +82,10 @@ def stop_and_lock(session: Session) -> int:
 
 @contextmanager
 def held_off(session: Session) -> Iterator[None]:
-    """Hold the home's lock, with no supervisor. Calls that are waiting go on with the next, as after a crash."""
+    """Keep any supervisor away by holding the home's lock.
+
+    Calls that are waiting go on with the next supervisor, as they do after a crash.
+    """
     give_up_at, has_left = time.monotonic() + _LEAVING_S, False
     with open(session.home.lock, "ab", opener=open_private) as lock:
         # Other clients poll for the lock, so one that is already waiting for it comes first.

@@ -62,6 +62,7 @@ def _match_size(session: Session, job: Job) -> None:
 
 
 def _forward_keys(session: Session, job: Job, detach_key: bytes, wakeups: int) -> None:
+    """Pass the person's keys to the job, until the detach key, a signal, or the end of the job's output."""
     while True:
         if wakeups in select.select([0, wakeups], [], [])[0]:
             if set(os.read(wakeups, 1024)) != {signal.SIGWINCH}:
@@ -84,6 +85,7 @@ def _forward_keys(session: Session, job: Job, detach_key: bytes, wakeups: int) -
 
 @contextmanager
 def _wakeups() -> Iterator[tuple[int, int]]:
+    """Make a pipe that is written to when a signal comes, and yield its two ends."""
     with ExitStack() as undo:
         wakeups, wake = os.pipe()
         undo.callback(os.close, wakeups)
@@ -107,6 +109,8 @@ def _raw_terminal() -> Iterator[None]:
 
 
 class _Display:
+    """Copies a job's output to the person's terminal, from a thread."""
+
     def __init__(self, session: Session, drawing: Drawing, clear: bool, wake: int) -> None:
         self._session = session
         self._is_alternate = False

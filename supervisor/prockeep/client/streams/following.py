@@ -20,6 +20,8 @@ def warn_of_gap(job: str, size: int) -> None:
 
 
 class Follower:
+    """Reads one job's output in batches, each from where the last one ended."""
+
     def __init__(self, session: Session, arguments: dict[str, Any], on_gap: OnGap = warn_of_gap) -> None:
         self.session = session
         self.job: Job | None = None

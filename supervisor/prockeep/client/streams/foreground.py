@@ -45,6 +45,7 @@ def run_attended(
     on_output: OnOutput | None,
     on_gap: OnGap | None,
 ) -> Reply:
+    """Run a command in two calls, one that starts it and one that waits, and relay its streams between them."""
     began = time.monotonic()
     waiting = {name: value for name, value in request.given().items() if name in requests.FinishRun.options}
     first = session.call(_without_waiting(request, streams_stdin=stdin is not None), Reply)

@@ -52,6 +52,8 @@ def _read_some(source: IO[Any]) -> bytes:
 
 
 class OutputRelay:
+    """Passes a job's output to a callback, from a thread while the job is live."""
+
     def __init__(self, session: Session, job: Job, on_output: OnOutput, on_gap: OnGap | None) -> None:
         self._follower = Follower(session, {"job": job.id}, on_gap or warn_of_gap)
         self._on_output = on_output

@@ -19,7 +19,7 @@ _SILENT_START_S = 60.0
 
 
 def take_lock(home: Home) -> int | None:
-    """Make the home if need be. None if a supervisor holds its lock."""
+    """Take the home's lock, after making the home if need be. None if a supervisor holds the lock."""
     from prockeep.launch import try_lock
 
     try:
@@ -85,7 +85,7 @@ def start_fork_server(home: Home, key: str) -> None:
 
 
 def _check_sandbox(home: Home) -> None:
-    """Find out now what a supervisor would take a second to."""
+    """Refuse at once a sandbox in which a supervisor would fail, which would take it a second to find out."""
     denials.check_process_table()
     path = f"{home.socket}.trial"
     with suppress(OSError):
@@ -110,6 +110,7 @@ def _detach(command: list[str], environment: dict[str, str], stdin: int, stdout:
 
 
 def _await_report(home: Home, reports: int, progress: Progress) -> bool:
+    """Read what a starting supervisor reports, and return whether it has come up."""
     poller, unparsed, last_words = select.poll(), b"", ""
     poller.register(reports, select.POLLIN)
     while poller.poll(_SILENT_START_S * 1000) and (data := os.read(reports, 65536)):

@@ -32,6 +32,7 @@ def of_socket(path: str, verb: str, error: OSError) -> ProckeepError | None:
 
 
 def of_home(home: Home, error: OSError) -> ProckeepError:
+    """Explain why the home cannot be written: a sandbox forbids it, or the folder itself is at fault."""
     is_denied = error.errno in (errno.EPERM, errno.EACCES) and _modes_allow(error.filename or home.path)
     if is_denied or (error.errno == errno.EROFS and _is_confined()):
         return sandboxed(f"this sandbox keeps {home.path} read-only, so prockeep cannot run a job in it")
@@ -54,7 +55,7 @@ def _is_confined() -> bool:
 
 
 def _modes_allow(path: str) -> bool:
-    """Tell whether the file, or the nearest folder above it that shows, is ours to write by its owner and mode."""
+    """Tell whether a file's owner and mode let us write it. For one that cannot be seen, the folder above counts."""
     while True:
         with suppress(OSError):
             found = os.stat(path)

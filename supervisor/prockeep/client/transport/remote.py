@@ -98,6 +98,7 @@ class Remote:
             raise ProckeepError("cancelled", "the client was closed", "jobs run on; use a new client")
 
     def _connect(self, may_start: bool, is_continuing: bool) -> _socket.socket:
+        """Connect to the supervisor. If none runs, start one where that is allowed."""
         home, began, deaths = self._home, time.monotonic(), 0
         give_up_at = began + _START_PATIENCE_S
         denials.check_owner(home)
@@ -137,7 +138,10 @@ class Remote:
         return ProckeepError("cannot_start", message, hint)
 
     def _exchange(self, connection: _socket.socket, line: bytes, choices: dict[str, str]) -> dict[str, Any]:
-        """Send a line, and read the answer. That is empty if the supervisor went away, having made `choices`."""
+        """Send a request, and return the answer. That is empty if the supervisor went away.
+
+        `choices` gains the id that each name stood for, which a repeated call brings along.
+        """
         self._open.add(connection)
         try:
             self.check_open()

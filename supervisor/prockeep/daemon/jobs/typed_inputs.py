@@ -28,6 +28,8 @@ class Sent(NamedTuple):
 
 
 class TypedInputs:
+    """The recent inputs of one attempt, numbered in the order in which they were typed."""
+
     def __init__(self) -> None:
         self.last_sent: Sent | None = None
         self.open_line: str | None = None  # the end of a line that has had no Enter
@@ -43,6 +45,7 @@ class TypedInputs:
         return self._inputs[-1] if self._inputs else None
 
     def add(self, typed: Typed, sent: Sent, open_line: str | None) -> Typed:
+        """Remember an input, and return it with its number. The oldest are forgotten to stay within the limits."""
         typed = typed._replace(number=self._count)
         dropped = max(0, len(self._inputs) + 1 - _MOST_INPUTS)
         self._chars -= sum(len(each.text) for each in self._inputs[:dropped])

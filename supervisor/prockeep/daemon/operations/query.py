@@ -67,6 +67,7 @@ class QueryOperation:
         )
 
     def _jobs_read_by(self, request: requests.Query, workspace: str | None) -> list[int]:
+        """List the jobs whose output must be stored before a query is answered."""
         if isinstance(request, requests.DiffQuery):
             return list(self._jobs.runners)
         if isinstance(request, requests.AboutJob):
@@ -76,6 +77,7 @@ class QueryOperation:
         return [each.id for each in self._jobs.active_in(workspace)]
 
     async def _answer_in_thread(self, request: requests.Query, workspace: str | None, is_long: bool) -> Any:
+        """Run a query in a thread. If the call is cancelled, the query stops at its next checkpoint."""
         is_unwanted = threading.Event()
 
         def checkpoint() -> None:

@@ -89,5 +89,8 @@ class RestartOperation:
 
 
 def _is_ready_for_restart(runner: Runner) -> bool:
-    """The stop of a job that has no process takes only a moment. It must not be undone before it can answer."""
+    """Tell whether a restart may go ahead, or must wait for the stop of a job that has no process.
+
+    Such a stop takes only a moment, and it must not be undone before its call can answer.
+    """
     return not (runner.record.awaits_attempt and runner.record.wanted is Wanted.STOP)

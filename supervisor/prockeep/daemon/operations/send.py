@@ -75,6 +75,7 @@ class SendOperation:
             return await self._send(call, request, job, call.deadline)
 
     async def _send(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Reply:
+        """Type the input, wait as the request asks, and build the reply."""
         given = await given_cursor(self.jobs, self.store.db, call, request.cursor, job) if request.cursor else None
         attempt = self.jobs.attempt(job)
         last_reply = attempt.last_reply if attempt else None
@@ -198,6 +199,7 @@ def _counting_skipped(reply: Reply, cursor: Cursor, lines: int, memo: Message) -
 
 
 async def _until_secret_is_safe(attempt: LiveAttempt, probe: Message, deadline: Deadline) -> Message:
+    """Wait until the terminal would not show a secret, and return the probe that found it so."""
     while attempt.output.terminal and would_show_secret(probe, attempt.output.terminal.view()):
         if deadline.has_passed:
             hint = "wait for the password prompt, or send it without secret"
@@ -209,6 +211,7 @@ async def _until_secret_is_safe(attempt: LiveAttempt, probe: Message, deadline: 
 
 
 async def _unread(attempt: LiveAttempt | None, deadline: Deadline) -> int:
+    """Count the bytes of input that the job has not read yet. That is 0 if its keeper cannot say."""
     with suppress(KeeperGone, KeeperUnreachable):
         if attempt and (answer := await deadline.or_none(attempt.keeper.ask("sync"))):
             return int(answer["unread"])

@@ -33,6 +33,8 @@ class _CpuSample(NamedTuple):
 
 
 class LiveStatus:
+    """Adds to a running job's stored status its processes, ports, memory, CPU use and any wait for input."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._samples: WeakKeyDictionary[LiveAttempt, _CpuSample] = WeakKeyDictionary()
@@ -60,7 +62,11 @@ class LiveStatus:
         return replace(status, cpu_percent=await self._cpu_percent(attempt, members), waiting_for_input=waiting)
 
     async def _cpu_percent(self, attempt: LiveAttempt, members: list[ProcessInfo]) -> float:
-        """Measure since the last look, if that was recent or the tree has slept since; else over a short sample."""
+        """Measure the CPU use of a job's tree.
+
+        The measure covers the time since the last look, if that was recent or the tree has slept since. Otherwise it
+        takes a short sample.
+        """
         then, before, percent = self._samples.get(attempt, _CpuSample())
         now, used = time.monotonic(), sum(each.cpu_s for each in members)
         if then and now - then < 2 * _CPU_SAMPLE_S:

@@ -14,6 +14,8 @@ _ASKS_FOR_SECRET = re.compile(r"pass|secret|token|key|pin|code", re.IGNORECASE)
 
 
 class TypingPlan(NamedTuple):
+    """The bytes to type for a text, and who will echo them."""
+
     data: bytes
     paced_lines: int = 0  # so many lines are typed one by one, each once something reads
     by_kernel: bool = False  # the kernel will echo it
@@ -22,7 +24,11 @@ class TypingPlan(NamedTuple):
 
 
 def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Message:
-    """Where system calls do not show, an editor that has turned the kernel's editing on is away until it asks."""
+    """Guess a probe's `wait` where the system does not show it.
+
+    A job that has asked for input, or that reads raw keys, counts as blocked on its input. A line editor that has
+    turned the kernel's editing back on is running a command, and so does not wait.
+    """
     if probe["wait"] != InputWait.UNKNOWN:
         return probe
     if has_asked or not (has_editor or probe["canonical"] or probe.get("relays")):
@@ -33,7 +39,10 @@ def with_guessed_wait(probe: Message, has_editor: bool, has_asked: bool) -> Mess
 
 
 def with_lasting_wait(probe: Message, earlier: str) -> Message:
-    """An event loop wakes for timers and garbage. If it has printed nothing since it asked, its prompt still stands."""
+    """Keep the `earlier` wait of an event loop that has printed nothing since it asked for input.
+
+    Such a loop wakes for timers and for garbage collection, so a probe can find it busy while its prompt still stands.
+    """
     is_loop = earlier in (InputWait.BUSY_LOOP, InputWait.IDLE_LOOP)
     if is_loop and probe["wait"] == InputWait.NONE and not probe["unread"]:
         return probe | {"wait": earlier}

@@ -26,7 +26,8 @@ _LONGEST_PROMPT_BYTES = 64 << 10
 class InputCondition:
     """Tells whether a job waits for input.
 
-    The kernel says who sleeps on the job's input. An event loop does so busy or idle, so it needs more signs.
+    The kernel shows which processes sleep on the job's input. An event loop sleeps there whether it is busy or idle, so
+    for one of those the output must also look like a prompt.
     """
 
     def __init__(self, db: Database, job: int, sent: Sent | None = None) -> None:

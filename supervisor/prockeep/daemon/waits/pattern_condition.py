@@ -39,7 +39,11 @@ class PatternCondition:
         return max(0.0, self._unsure[1] - time.monotonic()) if self._unsure else math.inf
 
     async def is_met(self, at_once: bool = False) -> bool:
-        """Scan the new output. Unless `at_once`, a match at a prompt that typed lines are due at has to last."""
+        """Scan the new output, and tell whether it has matched.
+
+        A match at a prompt that still has typed lines to draw may turn out to be echo. Unless `at_once`, it counts only
+        once it has lasted for a moment.
+        """
         is_found = await self._store.read(self._scan)
         if not (is_found and self._watch and self._watch.is_unsure and not at_once):
             self._unsure = None
@@ -55,6 +59,7 @@ class PatternCondition:
         return self._watch.finds_in(self._one_time_slice(log.pieces(self._watch.offset)))
 
     def _one_time_slice(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """Yield pieces until the time for one scan is up, and then set `has_more`."""
         stop_at = time.monotonic() + _SCAN_S
         for piece in pieces:
             yield piece

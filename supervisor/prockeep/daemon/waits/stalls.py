@@ -36,7 +36,10 @@ def editor_advice(name: str) -> str:
 
 
 class EditorWatch:
-    """Notices an editor that has slept through two looks, which one that runs a script does not."""
+    """Notices an editor that waits for a person.
+
+    It must be asleep at two looks and use no CPU between them, which rules out an editor that runs a script.
+    """
 
     def __init__(self) -> None:
         self.name: str | None = None
@@ -60,6 +63,7 @@ def _program(process: ProcessInfo) -> str:
 
 
 async def sleeping_editors(attempt: LiveAttempt) -> list[ProcessInfo]:
+    """List the job's interactive editors that are asleep and run no command."""
     tree = attempt.tree
 
     def look() -> list[ProcessInfo]:

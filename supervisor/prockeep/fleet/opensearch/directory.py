@@ -18,7 +18,11 @@ _HINTED_HOSTS = 20
 
 
 class JobDirectory:
-    """Homes that follow each other on one host reuse its ids. `HOST/j7` is the newest, and `HOST/j7.3fa2c1` another."""
+    """Finds the fleet's jobs by reference, and gives each a name that is its own.
+
+    Homes that follow each other on one host use the same ids again. So `HOST/j7` is the newest job with that id, and an
+    older one adds the start of its uid, as in `HOST/j7.3fa2c1`.
+    """
 
     def __init__(self, cluster: Cluster, host: str | None) -> None:
         self.scope = [equal("host", storable(host))] if host else []

@@ -28,6 +28,8 @@ _ENDLESS = Tip(size=1 << 60, lines=1 << 60)  # the documents say where a log end
 
 
 class FleetSearch:
+    """One search of the output that the fleet has stored."""
+
     def __init__(
         self, cluster: Cluster, directory: JobDirectory, request: requests.Search, checkpoint: Checkpoint
     ) -> None:
@@ -59,7 +61,10 @@ class FleetSearch:
         return max(0, expected - stored)
 
     def _hits(self, scope: list[Json]) -> Iterator[tuple[Log, Hit]]:
-        """Each log has its job's rank as its number, which is what a cursor then holds."""
+        """Yield the matching lines, newest job first.
+
+        A job's rank serves as the number of its log, so that is also what a cursor holds.
+        """
         filters = [*scope, *passing(self._wanted), *_containing(self._pattern.required), *self._after_cursor()]
         order, fields = [*NEWEST_FIRST, {"start": "asc"}], ["rank", "uid", "reference", *CHUNK_FIELDS]
         found = self._cluster.documents(self._cluster.indexes.output, filters, order, fields)
@@ -98,7 +103,10 @@ def _shortest(runs: list[str]) -> int:
 
 
 def _plain_run(literal: str) -> str:
-    """Take the longest part that holds none of a wildcard's own characters, and that both sides lower alike."""
+    """Return the longest part of a literal that is safe in a wildcard query, in lower case.
+
+    It has none of the wildcard's own characters, and Python and OpenSearch lower its case alike.
+    """
 
     def is_plain(character: str) -> bool:
         is_simple = character.lower() == character.casefold() and character not in "*?\\İı"

@@ -54,6 +54,7 @@ def last_good_run(db: Database, record: Record, reach: int = -1) -> AttemptId | 
 
 
 def compared(db: Database, other: AttemptId, record: Record) -> Baseline:
+    """Describe another run, with how the repository differed between it and a job's last attempt."""
     stored = [facts.load(db, run, "git") for run in (other, AttemptId(record.id, record.attempt))]
     if not all(stored):
         return Baseline(job_id(other.job), other.attempt)

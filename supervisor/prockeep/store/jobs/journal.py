@@ -25,6 +25,7 @@ _OUTCOME = ["state", "exit_code", "signal", "ended_at", "duration_s", "cpu_s", "
 
 
 def _nth_id(table: Table, skip: int, newest_first: bool) -> Any:
+    """Build a subquery for the id of a job's row that comes after `skip` others."""
     rows = table.alias()
     order = rows.c.id.desc() if newest_first else rows.c.id
     return select(rows.c.id).where(rows.c.job.is_(given("of"))).order_by(order).limit(1).offset(skip).scalar_subquery()

@@ -55,6 +55,7 @@ def ps(db: Database, request: requests.Ps, workspace: str | None) -> Jobs:
 
 
 def _elsewhere(db: Database, workspace: str | None) -> int:
+    """Count the active jobs of other workspaces."""
     return int(_ELSEWHERE.value(db, workspace=storable(workspace)))
 
 
@@ -83,7 +84,10 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
 
 
 def _oldest_live_since(db: Database, since: float) -> int:
-    """Bound the walk back through the jobs. Where many have ended since, it fills its page soon anyway."""
+    """Return an id below which no job was live since a time, so that `history` can stop its walk there.
+
+    Where many jobs have ended since, this returns 0: the walk then fills its page soon anyway.
+    """
     ended = [row[0] for row in _ENDED_SINCE.rows(db, since=since, few=_FEW_JOBS)]
     if len(ended) == _FEW_JOBS:
         return 0

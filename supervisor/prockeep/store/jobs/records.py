@@ -91,7 +91,7 @@ def save(db: Database, record: Record) -> None:
 
 
 def note_last_output(db: Database, job: int) -> None:
-    """Store when a job that has just ended last printed, by which a merged `logs` passes over older ones."""
+    """Store when a job that has just ended last printed. With that, a merged `logs` can skip older jobs."""
     _NOTE_LAST_OUTPUT.run(db, job=job)
 
 
@@ -112,7 +112,10 @@ _parse_cached = lru_cache(_CACHED_PARTS)(_parse)
 
 
 def _part(kind: Any, text: str) -> Any:
-    """Parsing is most of the cost of a list, and each call reads the same live jobs again."""
+    """Parse one JSON column of a row.
+
+    Short ones are cached: parsing is most of the cost of a list, and each call reads the same live jobs again.
+    """
     return (_parse_cached if len(text) <= _LONGEST_CACHED_PART else _parse)(kind, text)
 
 
@@ -193,7 +196,10 @@ def newest_named(db: Database, name: str, workspace: str) -> int | None:
 
 
 def _yielding(db: Database, name: str, workspace: str) -> int | None:
-    """Find a job that has given its name up. It answers to it while no successor does, as between their commits."""
+    """Find a job that is stopping to give its name up.
+
+    It still answers to the name while no successor does, as happens between the commits of the two.
+    """
     nameless = (from_row(row) for row in _STOPPING.rows(db) if row["name"] is None)
     return next((each.id for each in nameless if (each.spec.name, each.spec.workspace) == (name, workspace)), None)
 
@@ -216,6 +222,7 @@ def _hint_for_name(db: Database, name: str, workspace: str | None) -> str:
 
 
 def made_by(db: Database, request: str) -> int | None:
+    """Find the job that the call with this request id has made."""
     job: int | None = _BY_REQUEST.value(db, request=request)
     return job
 
@@ -233,6 +240,7 @@ def failed_since(db: Database, workspace: str, moment: float) -> list[Record]:
 
 
 def to_resume(db: Database) -> list[Record]:
+    """List the services that were up before a reboot, and have not been resumed."""
     return [from_row(row) for row in _TO_RESUME.rows(db)]
 
 

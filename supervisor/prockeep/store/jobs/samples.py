@@ -38,7 +38,7 @@ class StoredSample(NamedTuple):
     rss_bytes: int
 
     def joined_with(self, later: "StoredSample") -> "StoredSample":
-        """The higher memory stays, since a peak is what explains a kill."""
+        """Merge this sample with the next. The higher memory stays, since a peak is what explains a kill."""
         seconds, cpu_s = self.seconds + later.seconds, self.cpu_s + later.cpu_s
         return StoredSample(self.job, later.time, seconds, cpu_s, max(self.rss_bytes, later.rss_bytes))
 
@@ -52,7 +52,10 @@ def add(db: Database, new: list[StoredSample]) -> None:
 
 
 def _thin(db: Database, job: int) -> None:
-    """Merge the neighbours that are finest for their age. The first sample and the newest stay as they are."""
+    """Merge the pairs of neighbouring samples that cover the least time for their age.
+
+    The first sample and the most recent ones stay as they are.
+    """
     stored = _since(db, job, 0)
     older, now = stored[1:-_UNTOUCHED_SAMPLES], stored[-1].time
     pairs = list(zip(older[::2], older[1::2], strict=False))
@@ -76,6 +79,7 @@ def of_job(db: Database, job: int) -> list[Sample]:
 
 
 def trend(db: Database, job: int, attempt: int) -> Trend | None:
+    """Sum up an attempt's samples. None if it has fewer than two."""
     stored = _since(db, job, _ATTEMPT_START.value(db, of=job, at=attempt) or 0)
     if len(stored) < 2:
         return None

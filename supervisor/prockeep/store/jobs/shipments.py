@@ -140,7 +140,10 @@ class Backlog(NamedTuple):
 
 
 class HighWater(NamedTuple):
-    """All that had happened at some moment. Jobs that go on printing cannot keep a flush waiting."""
+    """A mark for all that had happened at some moment.
+
+    A flush waits only for what lies below its mark, so jobs that go on printing cannot keep it waiting.
+    """
 
     event: int
     last_job: int
@@ -175,6 +178,7 @@ def _of_removed(row: sqlite3.Row, output: str, last_event: int) -> Shipment:
 
 
 def is_under_way(db: Database, job: int) -> bool:
+    """Tell whether a job has an open shipment to any sink."""
     return _UNDER_WAY.row(db, of=job) is not None
 
 
@@ -185,7 +189,10 @@ def note_removed(db: Database, job: int, last_record: ShippedJob | None) -> None
 
 
 def note_events_sent(db: Database, sink: str, sent: list[int], upto: int) -> None:
-    """Move past an event id. Ids have no holes, so each one that was not sent has been deleted."""
+    """Record that a sink has had the events up to an id, and open the shipments of their jobs.
+
+    Ids have no holes, so each one that is missing from `sent` was deleted before its turn, and counts as lost.
+    """
     after = subscribers.position(db, sink)
     first = max(after + 1, _LOSSES.rows(db, to=sink)[0]["first_event"])
     expected, delivered = max(0, upto + 1 - first), sum(each >= first for each in sent)

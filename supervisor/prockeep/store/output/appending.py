@@ -62,6 +62,7 @@ def append(db: Database, job: int, new: list[Packed], chunk_size: int, is_last: 
 
 
 def _merge(db: Database, job: int, chunk_size: int, seal: bool) -> None:
+    """Cut a job's small chunks anew into full ones. Unless `seal`, the last of them may go on growing."""
     rows = _GROWING_CHUNKS.rows(db, of=job)
     cutter = Cutter(0, 0, chunk_size)
     for row in rows:
@@ -110,6 +111,7 @@ def drop_chunk(db: Database, row: sqlite3.Row) -> bool:
 
 
 def account(db: Database, job: int, change: int) -> None:
+    """Add to the count of the bytes that a job's output takes in the database."""
     _ACCOUNT.run(db, of=job, change=change)
 
 

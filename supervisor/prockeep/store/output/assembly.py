@@ -26,6 +26,7 @@ class Tip(NamedTuple):
     stderr_at: float = 0
 
     def unfinished(self) -> list[Piece]:
+        """Return the lines that have not ended, in the order in which they are shown."""
         held = [(Stream.STDOUT, self.stdout_at, self.stdout), (Stream.STDERR, self.stderr_at, self.stderr)]
         held = sorted((each for each in held if each[2]), key=lambda each: each[0] != self.open_stream)
         return [
@@ -35,6 +36,8 @@ class Tip(NamedTuple):
 
 
 class Assembler:
+    """Holds each stream's unfinished line back, and passes whole lines on to a `Cutter`."""
+
     def __init__(self, tip: Tip, chunk_size: int) -> None:
         self.cutter = Cutter(tip.size, tip.lines, chunk_size)
         self.width = tip.width
@@ -70,7 +73,10 @@ class Assembler:
         self._open = 0
 
     def skip(self, size: int, newlines: int) -> None:
-        """Leave a gap. A line that it cuts short was ended by one of its newlines, so the numbers after it hold."""
+        """Leave a gap of so many bytes and newlines.
+
+        A line that the gap cuts short was ended by one of those newlines, so it is not counted twice.
+        """
         if size > 0:
             lines_before = self.cutter.lines
             self.close_lines()
@@ -79,6 +85,7 @@ class Assembler:
             self.newlines += newlines
 
     def _shorten(self, stream: Stream) -> None:
+        """Store the start of a very long unfinished line, so that what is held back stays bounded."""
         held = self._held[stream]
         recent = len(held) - _KEPT_REDRAWS
         starts = (each for each in _LINE_STARTS if held.count(each, recent) >= 4 and held.count(each) >= 32)
@@ -90,6 +97,7 @@ class Assembler:
             self._open = stream
 
     def _break_line_of_other(self, stream: Stream) -> None:
+        """End the other stream's line if part of it is stored, since no line may lie within another."""
         if self._open not in (0, stream):
             other = Stream(self._open)
             self._emit_held(other, Form.BROKEN, len(self._held[other]))

@@ -20,6 +20,7 @@ from prockeep.text.digest.survey import survey
 def runs_to_compare(
     db: Database, request: requests.DiffQuery, workspace: str | None
 ) -> tuple[Record, AttemptId | None]:
+    """Find the job of a `diff`, and the run to compare it with. That is None if it has no good run."""
     record = records.get(db, records.resolve(db, request.job, workspace))
     if request.other is None:
         return record, baselines.last_good_run(db, record)

@@ -23,7 +23,10 @@ _STATE = Statement(select(logs, jobs.c.active).join(jobs).where(logs.c.job == gi
 
 
 class Log:
-    """The output as it stood when this was made. Chunks are found by offset, which no merge changes."""
+    """One job's output, as it stood when this object was made.
+
+    It finds chunks by offset, which no merge changes, so it stays valid while the job goes on.
+    """
 
     def __init__(self, job: int, tip: Tip, is_complete: bool, gaps: list[list[int]], chunks: ChunkSource) -> None:
         self.job = job
@@ -77,6 +80,7 @@ class Log:
         return offset if line <= self.tip.lines else self.tip.size
 
     def dropped(self, start: int = 0, end: int | None = None) -> int:
+        """Count the bytes between two offsets that are no longer stored."""
         stop = self.tip.size if end is None else end
         return sum(max(0, min(stop, after) - max(start, before)) for before, after in self.gaps)
 
@@ -90,6 +94,7 @@ class Log:
         return start, end
 
     def final_offset(self, wanted: Filter = ALL) -> int | None:
+        """Return where the wanted output ends, or None while more can come."""
         if not self.is_complete:
             return None
         if wanted.is_one_stream:
@@ -101,6 +106,7 @@ class Log:
         return Reader(cursor, self.final_offset(wanted), wanted.is_one_stream)
 
     def end_cursor(self) -> Cursor:
+        """Return the cursor of a reader that has seen everything, including the unfinished lines."""
         reader = Reader(Cursor(self.job, self.tip.size))
         for piece in self.tip.unfinished():
             reader.advance(reader.row(piece))

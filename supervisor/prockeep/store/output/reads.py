@@ -39,6 +39,7 @@ class _Selection(NamedTuple):
 
 
 def _select(db: Database, log: Log, part: requests.Part, tail: int | None, budget: Budget | None) -> _Selection:
+    """Turn the options that choose a part of the output into a start, an end and a filter."""
     job, wanted = log.job, Filter.of(part.stream, part.since, part.until_time)
     start, end = journal.attempt_bounds(db, job, part.attempt) if part.attempt else (0, None)
     cursor = Cursor(job, start)
@@ -101,6 +102,7 @@ def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
 
 
 def read_page(db: Database, log: Log, request: requests.Read) -> Page:
+    """Read as much clean text as fits the budget: by default, the last lines."""
     goes_forward = bool(request.cursor or request.from_line)
     tail = request.tail if request.tail is not None or goes_forward else requests.DEFAULT_TAIL
     tail_chars = _CHARS_PER_TAIL_LINE * min(tail or 0, _MOST_BUDGETED_LINES)
@@ -126,6 +128,7 @@ def read_page(db: Database, log: Log, request: requests.Read) -> Page:
 
 
 def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
+    """Read the next exact pieces, up to a gap or the size of a batch."""
     is_placed = request.offset is not None or request.cursor or request.from_line
     cursor, end, wanted, _ = _select(db, log, request, None if is_placed else request.tail, None)
     asked = cursor.offset if request.offset is None else request.offset
@@ -153,6 +156,7 @@ def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
 
 
 def make_reply(db: Database, log: Log, cursor: Cursor, reason: str, budget: Budget, echo: Echo) -> Reply:
+    """Build a wait's reply, with an excerpt of the output after a cursor."""
     start = cursor.offset
     text = excerpt(log.reader(cursor), shown.forwards(log, start), shown.backwards(log, start), budget, echo)
     return Reply(

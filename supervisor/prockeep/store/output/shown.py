@@ -12,6 +12,7 @@ _LONGEST_SESSION_BYTES = 16 << 20  # of a full-screen program, as far as we look
 
 
 def forwards(log: Log, start: int, end: int | None = None, wanted: Filter = ALL) -> Iterator[Piece]:
+    """Yield the pieces between two offsets, without what the terminal has drawn over."""
     return still_shown(log.pieces(start, end, wanted), partial(_is_in_full_screen, log, start))
 
 

@@ -50,6 +50,8 @@ _BEFORE_LINE = Statement(
 
 
 class Filter(NamedTuple):
+    """Which output is wanted: that of some streams, between two times."""
+
     streams: int = Stream.STDOUT | Stream.STDERR
     since: float = -math.inf
     until: float = math.inf
@@ -74,7 +76,7 @@ ALL = Filter()
 
 
 def at_stage(stage: Stage) -> tuple[ColumnElement[bool], ...]:
-    """The first term is the partial index's own."""
+    """Build the conditions for the chunks at a stage. The first lets SQLite use the partial index."""
     return chunks.c.stage < constant(Stage.FINAL), chunks.c.stage == int(stage)
 
 

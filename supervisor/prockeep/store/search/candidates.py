@@ -104,7 +104,10 @@ class Candidates:
             newest, page_size = page[-1]["id"] - 1, min(4 * page_size, _LARGEST_PAGE)
 
     def _look_at_jobs(self, newest: int, page_size: int) -> list[sqlite3.Row]:
-        """Find the candidates of some jobs in one snapshot, in which no signature is on its way into a block."""
+        """Find the candidates of the next page of jobs, and return that page.
+
+        It reads one snapshot, so it misses no signature that is being moved into a block.
+        """
         db, named, workspace = self._db, self._scope.named, self._scope.workspace
         listing = _NAMED_JOBS if named else _ANY_JOBS if workspace is None else _JOBS_HERE
         with transaction(db):
@@ -123,6 +126,7 @@ class Candidates:
         return page
 
     def _test_blocks(self, oldest: int, newest: int) -> None:
+        """Find the candidates in the blocks that cover a range of jobs. Each block is tested once for a search."""
         slots: list[int] = []
         for block in map(SignatureBlock._make, _BLOCKS_OF_JOBS.rows(self._db, oldest=oldest, newest=newest)):
             if block.id not in self._tested_blocks:

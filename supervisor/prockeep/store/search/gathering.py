@@ -47,7 +47,10 @@ class Gathering(NamedTuple):
 
 
 def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
-    """With `only_full`, signatures wait until they fill a block, since more are about to come."""
+    """Choose the next block to write: one that has holes, or else one for loose signatures.
+
+    With `only_full`, loose signatures wait until they fill a block, since more are about to come.
+    """
     if row := _WITH_HOLES.row(db):
         return Gathering(row["size"], SignatureBlock._make(row))
     for size, count in _LOOSE_SIZES.rows(db):
@@ -60,6 +63,7 @@ def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
 
 
 def gather(db: Database, gathering: Gathering) -> None:
+    """Write one block, from what is left of the block that it replaces and as many loose signatures as fit."""
     members: list[tuple[int, int, bytes]] = []
     if old := gathering.replaces:
         if rows := _MEMBERS.rows(db, first=old.first_slot, last=old.first_slot + SLOTS - 1):
@@ -76,5 +80,5 @@ def gather(db: Database, gathering: Gathering) -> None:
 
 
 def hole_bytes(db: Database) -> int:
-    """The room that is about to be freed."""
+    """Count the bytes that deleted chunks still take in blocks, and that gathering is about to free."""
     return int(_HOLE_BYTES.value(db))

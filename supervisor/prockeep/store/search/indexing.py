@@ -25,6 +25,7 @@ _LEAVE_BLOCK = Statement(update(chunks).where(chunks.c.id == given("chunk")).val
 
 
 def waiting(db: Database) -> dict[int, Packed]:
+    """Fetch some of the chunks that have not been indexed yet, by id."""
     return {row["id"]: packed_from(row) for row in _WAITING.rows(db)}
 
 
@@ -33,6 +34,7 @@ def is_worth_indexing(packed: Packed) -> bool:
 
 
 def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:
+    """Mark chunks as indexed, and store the signature of each that has one."""
     for chunk, bits in built.items():
         job = _MARK.value(db, chunk=chunk, added=len(bits or b""))
         if job is not None and bits:  # retention may have taken the chunk meanwhile
@@ -45,7 +47,11 @@ def add_signature(db: Database, chunk: int, bits: bytes) -> None:
 
 
 def remove_signature(db: Database, chunk: int, may_be_in_block: bool = True) -> None:
-    """Delete a chunk's signature, loose or in a block. A backup from before there were blocks has no slots to clear."""
+    """Delete a chunk's signature.
+
+    Without `may_be_in_block`, only a loose one is deleted. A backup from before there were blocks needs that, since it
+    has no slots to clear.
+    """
     _DELETE.run(db, chunk=chunk)
     if may_be_in_block:
         _LEAVE_BLOCK.run(db, chunk=chunk)

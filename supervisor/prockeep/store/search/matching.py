@@ -26,6 +26,7 @@ class LineMatcher:
         self._checkpoint = checkpoint
 
     def hits(self, log: Log, stretches: Iterable[Stretch], after_line: int) -> Iterator[Hit]:
+        """Yield each matching line after `after_line` once, even if it reaches into the next stretch."""
         reached = 0
         for stretch in stretches:
             start, end = stretch.start, stretch.end
@@ -41,6 +42,7 @@ class LineMatcher:
                 reached = block.pieces[-1].end
 
     def _lines_that_begin_in(self, log: Log, start: int, end: int | None) -> Iterator[Piece]:
+        """Yield the pieces of a range, and beyond its end the rest of a line that is still open there."""
         streams, is_open = Filter(self._wanted.streams), False
         for piece in log.pieces(start, end, streams):
             is_open = piece.form is Form.OPEN or (is_open and piece.form is Form.OVERDRAWN)

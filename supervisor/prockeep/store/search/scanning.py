@@ -60,7 +60,10 @@ class Scanner:
             share = min(2 * share, _SHARE)
 
     def _with_possible_match(self, work: list[tuple[Stretch, bytes | None]]) -> list[Stretch]:
-        """Keep the stretches in which the pattern occurs, and those with no body: not plain, or merged meanwhile."""
+        """Keep the stretches in which the pattern occurs.
+
+        One that comes with no body is kept untested: its chunk is not plain text, or has been merged meanwhile.
+        """
         found = []
         for stretch, body in work:
             self._checkpoint()

@@ -61,12 +61,14 @@ def search(
 def result_of(
     hits: Iterator[tuple[Log, Hit]], request: requests.Search, pattern: Pattern, dropped_bytes: int
 ) -> SearchResult | Count | Groups:
+    """Build the answer that a request asks for from its hits: a page, a count or groups."""
     if request.is_tally:
         return replace(tally((hit.text for _, hit in hits), request), dropped_bytes=dropped_bytes)
     return replace(_page(hits, request, pattern), dropped_bytes=dropped_bytes)
 
 
 def pattern_for(request: requests.Search) -> Pattern:
+    """Compile what a line must satisfy: the request's pattern, and its conditions on fields."""
     if not (request.where or request.is_tally):
         return compile_pattern(request.pattern or "", request.mode, request.ignore_case)
     inner = compile_pattern(request.pattern, request.mode, request.ignore_case) if request.pattern else None
@@ -118,6 +120,7 @@ def _match(log: Log, hit: Hit, pattern: Pattern, context: int) -> Match:
 
 
 def _lines(log: Log, first: int, last: int) -> dict[int, str]:
+    """Read a range of lines as clean, shortened text, by line number."""
     found: dict[int, str] = {}
     for piece in lines_of(log.pieces(log.offset_of_line(max(1, first)))):
         if piece.line > last:

@@ -19,6 +19,7 @@ def fold(text: bytes) -> bytes:
 
 
 def _hashes(literal: str) -> list[int]:
+    """Hash the 4-grams of a literal. Of a long one, an even sample is enough."""
     data = fold(literal.encode(errors="replace"))
     starts = range(len(data) - GRAM + 1)
     step = len(starts) // _MAX_GRAMS + 1
@@ -27,7 +28,7 @@ def _hashes(literal: str) -> list[int]:
 
 
 class SignatureFilter:
-    """Says which signatures leave room for a pattern."""
+    """Tells from a chunk's signature whether the chunk may match a pattern."""
 
     def __init__(self, required: Required) -> None:
         clauses = ([_hashes(literal) for literal in clause] for clause in required)
@@ -48,7 +49,8 @@ class SignatureFilter:
     def admitted(self, column: Callable[[int], bytes], size: int, count: int) -> bytes:
         """Test `count` signatures of one `size`. The result has a byte for each, which is 1 if its chunk may match.
 
-        `column` gives the same byte of them all, and a big integer holds the verdicts.
+        `column(N)` gives byte N of every signature. Read as one big integer, a column lets a single `&` test the same
+        bit in all of them.
         """
         shift, verdicts = _shift(size), int.from_bytes(b"\1" * count)
         for clause in self._clauses:
