@@ -142,7 +142,11 @@ class Session:
             return from_json(result, self._ask_locally(request))
         if request.inherits:
             self._check_place(request)
-        if self._is_passive and isinstance(request, requests.Query) and os.path.exists(self.home.lock):
+        if (
+            self._is_passive
+            and isinstance(request, requests.Query | requests.Resize)
+            and os.path.exists(self.home.lock)
+        ):
             how["is_continuing"] = True
         try:
             return from_json(result, self.remote.call(partial(self._envelope, request, is_read), **how))

@@ -54,9 +54,8 @@ class PageKeyboard:
     def hand_back(self) -> None:
         attempt, self._attempt = self._attempt, None
         if attempt and (size := self._takeovers.end((self._job, attempt))):
-            with suppress(ProckeepError):  # the job has ended
-                now = self._client.screen(self._job)
-                if now.job.attempt == attempt and not now.stale:  # a resize would undo a `daemon stop`
+            with suppress(ProckeepError):  # the job has ended, or the supervisor was stopped
+                if self._client.job(self._job).attempt == attempt:
                     self._client.resize(self._job, *size)
 
     def _take_over(self, rows: int, cols: int) -> None:
