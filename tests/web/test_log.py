@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from prockeep import Client
 from tests.support.commands import PYTHON
 
 pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
@@ -169,11 +170,13 @@ def test_a_million_lines_from_a_file(client, dashboard, tmp_path):
     assert page.locator(".row").count() <= 1500
 
 
-def test_scrolling_back_crosses_a_gap_and_names_it(configure, client, dashboard):
+def test_scrolling_back_crosses_a_gap_and_names_it(configure, client, dashboard, tmp_path):
     configure('[retention]\nmax_job_size = "100kB"\n')
     job = client.run([PYTHON, "-c", "import os\nfor n in range(1, 4001): print(n, os.urandom(150).hex())"]).job
     client.prune()
-    stored = [each.line for each in client.iter_lines(job.id, on_gap=lambda *_: None)]
+    client.export(file := tmp_path / "gap.db")  # in the home, the gap widens once the index counts against the cap
+    dashboard.serve("--db", file)
+    stored = [each.line for each in Client(db=file).iter_lines(job.id, on_gap=lambda *_: None)]
     before, after = next((a, b) for a, b in pairwise(stored) if b > a + 1)
     page = dashboard.open(f"#/job/{job.id}/log?line={after}")
     expect(page.locator(".divider")).to_have_text(f"Lines {before + 1:,} to {after - 1:,} are no longer stored")
