@@ -1,23 +1,33 @@
 """Make a small home with one of everything that a release stores, for later releases to open in their tests.
 
-Usage: python scripts/make_fixture_home.py FOLDER
+Usage: python scripts/make_fixture_home.py ARCHIVE.tar.xz
 
-It uses the public API alone, so the Python of any release can run it.
+Run it on the commit of the release. Extend it whenever a release stores a new kind of thing.
 """
 
 import dataclasses
 import hashlib
 import json
 import os
+import shutil
 import signal
 import sys
+import tarfile
+import tempfile
 import time
 from pathlib import Path
 
 from prockeep import Client
 
-WORKSPACE = "/fixture"
-_NOT_KEPT = ("reserve", "supervisor.lock", "supervisor.log", "stopped")
+WORKSPACE, READER = "/fixture", "agent"
+_SERVICES = """
+[services.api]
+command = "echo up on $PORT; cat"
+port = "auto"
+ready = { pattern = "up on" }
+on_ready = "touch hooked"
+"""
+_NOT_KEPT = ("reserve", "supervisor.lock", "supervisor.log", "stopped", "fork-servers", "prockeep.db-shm")
 
 
 def fill(client: Client) -> None:
@@ -30,7 +40,27 @@ def fill(client: Client) -> None:
     client.run("seq -f 'request %g done' 40000", name="large")
     client.stop(client.start("sleep 60", name="stopped").job.id)
     client.run("echo queued", name="queued", queue="builds", after="large", owner="someone", max_memory="1GB")
+    fill_for_agent(Client(client.home, WORKSPACE, brief=True, reader=READER))
+    add_a_service(client, Path(client.home, "project"))
     time.sleep(3)  # nothing public says that the search index has been built
+
+
+def fill_for_agent(agent: Client) -> None:
+    """Store a masked secret, a pipeline's statuses, samples, a reader's place and a notice that is still due."""
+    agent.run("echo $API_TOKEN; false | cat; sleep 1.5", name="masked", env={"API_TOKEN": "a-made-up-secret"})
+    job = agent.start("echo shown; read line; echo unseen; exit 5", name="unseen", until="shown").job
+    Client(agent.home, WORKSPACE).send(job.id, "", until="never")
+
+
+def add_a_service(client: Client, project: Path) -> None:
+    """Store a kept port and a hook's position."""
+    project.mkdir()
+    (project / "prockeep.toml").write_text(_SERVICES)
+    client.up(workspace=project)
+    while not (project / "hooked").exists():
+        time.sleep(0.02)
+    client.down(workspace=project)
+    shutil.rmtree(project)
 
 
 def answers(client: Client, jobs: list[str]) -> dict:
@@ -38,6 +68,7 @@ def answers(client: Client, jobs: list[str]) -> dict:
 
     def about(job: str) -> dict:
         results = {"status": client.status(job), "why": client.why(job), "events": client.events(job)}
+        results |= {"attempts": client.attempts(job), "usage": client.usage(job)}
         results["page"] = client.logs(job, tail=3)
         if client.job(job).pty:
             results["screen"] = client.screen(job)
@@ -52,7 +83,7 @@ def leave_a_spool(client: Client) -> None:
     """Let a job end with no supervisor, so that its outcome and its last output stay in its keeper's files."""
     script = "trap 'echo with no supervisor; exit 4' USR1; echo before; while :; do sleep .02; done"
     job = client.start(script, name="spooled", until="before").job
-    client.export(Path(client.home, "export.db"))
+    client.export(Path(client.home, "export.db"), everywhere=True)
     client.daemon("stop")
     assert job.pid
     os.kill(job.pid, signal.SIGUSR1)
@@ -60,16 +91,25 @@ def leave_a_spool(client: Client) -> None:
         time.sleep(0.02)
 
 
-if __name__ == "__main__":
-    home = Path(sys.argv[1]).absolute()
-    os.chdir("/")
+def make(home: Path, archive: Path) -> None:
     client = Client(home, WORKSPACE)
     client.daemon("start")
     os.environ.clear()  # a live job's file holds its environment
     os.environ["PATH"] = os.defpath
     fill(client)
-    ended = [job.id for job in reversed(client.history().jobs)]
+    ended = [job.id for job in reversed(client.history(everywhere=True).jobs)]
     (home / "answers.json").write_text(json.dumps(answers(client, ended), indent=1) + "\n")
     leave_a_spool(client)
-    for name in _NOT_KEPT:
-        (home / name).unlink()
+    with tarfile.open(archive, "w:xz") as packed:
+        for path in sorted(home.iterdir()):
+            if path.name not in _NOT_KEPT:
+                packed.add(path, path.name)
+    client.wait("spooled")  # so that its keeper leaves
+    client.daemon("stop")
+
+
+if __name__ == "__main__":
+    archive = Path(sys.argv[1]).absolute()
+    os.chdir("/")
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(folder), archive)

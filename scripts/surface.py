@@ -24,7 +24,7 @@ import prockeep
 from prockeep.cli.app import app
 from prockeep.compat import pty
 from prockeep.config.services import ServiceOptions
-from prockeep.config.settings import Retention
+from prockeep.config.settings import KEYS_OF_TABLES
 from prockeep.model import replies, requests
 from prockeep.model.states import State
 
@@ -114,7 +114,8 @@ def python() -> Iterator[str]:
 
 def options() -> Iterator[str]:
     """The keywords of `Client`'s methods, which are also what older clients send, and the keys of users' files."""
-    others = {"export": requests.Export, "setup": requests.Setup, "service": ServiceOptions, "retention": Retention}
+    others = {"export": requests.Export, "redact": requests.Redact, "setup": requests.Setup, "service": ServiceOptions}
+    others |= {"scope": requests.FleetScope, **KEYS_OF_TABLES}
     for operation, kind in (requests.BY_OP | others).items():
         for name, option in kind.options.items():
             yield f"option {operation} {name}"

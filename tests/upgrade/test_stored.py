@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from prockeep import Client
-from scripts.make_fixture_home import WORKSPACE, answers
+from scripts.make_fixture_home import READER, WORKSPACE, answers
 from tests.support.commands import refused
 from tests.support.stores import overwrite_page
 
@@ -56,6 +56,14 @@ def test_a_home_opens_whole(recorded, home):
     assert client.repair().damaged_file is None
 
 
+@pytest.mark.parametrize("recorded", ARCHIVES[1:], indirect=True, ids=lambda archive: archive.parent.name)
+def test_a_reader_keeps_its_place_and_its_notices(recorded, home):
+    agent = Client(home, WORKSPACE, reader=READER)
+    (notice,) = (each for each in agent.notices().notices if "spooled" not in each.text)
+    assert "unseen: exited 5" in notice.text
+    assert agent.wait("unseen").output == "unseen\n"
+
+
 def test_an_export_opens_whole_and_is_not_changed(recorded, home):
     before = (home / "export.db").read_bytes()
     assert_same_answers(Client(db=home / "export.db"), recorded)
@@ -90,6 +98,6 @@ def test_a_home_that_is_too_damaged_to_migrate_is_repaired(recorded, home):
     client = Client(home, WORKSPACE)
     overwrite_page(home, of_table="attempts")
     with refused("corrupt_database", "prockeep repair"):
-        client.run("true", cwd="/")
+        client.attempts("exited")
     assert len(client.repair().saved) == len(recorded)
     assert client.logs("large", tail=1).output == "request 40000 done\n"

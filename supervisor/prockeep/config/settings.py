@@ -58,7 +58,7 @@ class Settings:
 
 _TABLES = ("retention", "queues", "env", "supervisor", "secrets", "fleet")
 # The keys of the other two tables are the user's own names.
-_KEYS: dict[str, type[Arguments]] = {
+KEYS_OF_TABLES: dict[str, type[Arguments]] = {
     "retention": Retention,
     "supervisor": _Supervisor,
     "secrets": _Secrets,
@@ -68,13 +68,13 @@ _KEYS: dict[str, type[Arguments]] = {
 
 def _where_it_belongs(key: str) -> str | None:
     """Return a hint that names the tables which have this key, or None if none has."""
-    tables = [f"[{name}]" for name, kind in _KEYS.items() if key in kind.options]
+    tables = [f"[{name}]" for name, kind in KEYS_OF_TABLES.items() if key in kind.options]
     return f"put it under {' or '.join(tables)}" if tables else None
 
 
 def _is_misplaced(key: str, value: object, table: str) -> bool:
-    if table in _KEYS:
-        return key not in _KEYS[table].options
+    if table in KEYS_OF_TABLES:
+        return key not in KEYS_OF_TABLES[table].options
     # A queue or a variable may have any name, but `mask = true` must not pass for one and leave secrets unmasked.
     return key in _Secrets.options and isinstance(value, bool)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prockeep.daemon.runtime.deadline import Deadline
-from prockeep.model.callbacks import Progress
+from prockeep.model.callbacks import Progress, ignore
 from prockeep.model.caller import HOOK_VARIABLE, Caller, Inherited
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import StopOrder
@@ -19,7 +19,7 @@ class Choices:
     """
 
     ids: dict[str, str] = field(default_factory=dict)
-    tell: Callable[[str, str], None] = lambda *_: None
+    tell: Callable[[str, str], None] = ignore
 
     def recall(self, reference: str) -> str:
         return self.ids.get(reference, reference)

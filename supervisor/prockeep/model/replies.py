@@ -71,8 +71,10 @@ class Reply(Result, kw_only=True):
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))  # its stages' exit statuses
     output: str
 
-    def noting(self, note: str | None) -> "Reply":
-        return replace(self, note="; ".join(filter(None, (note, self.note)))) if note else self
+
+def with_note(reply: Reply, note: str | None) -> Reply:
+    """Put a note before any that the reply has."""
+    return replace(reply, note="; ".join(filter(None, (note, reply.note)))) if note else reply
 
 
 class Replies(Result):

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from prockeep.client.client import Client
+from prockeep.model.callbacks import ignore
 from prockeep.model.replies import Line
 from prockeep.text.styles import StyledText
 from prockeep.web.marks import Marker, slice_of
@@ -41,7 +42,7 @@ def whole_line(client: Client, job: str, number: int, marker: Marker) -> dict[st
 
 def _read(client: Client, job: str, first: int, count: int) -> Iterator[Line]:
     """The page sees a gap by its missing line numbers, so it needs no word of one."""
-    return client.iter_lines(job, from_line=first, tail=count, styles=True, on_gap=lambda *_: None)
+    return client.iter_lines(job, from_line=first, tail=count, styles=True, on_gap=ignore)
 
 
 def _shown(line: Line, marker: Marker, limit: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from prockeep.client.session import Session
 from prockeep.model import requests
 from prockeep.model.callbacks import OnGap, OnOutput
 from prockeep.model.jobs import Job
-from prockeep.model.replies import JOINED, UNMET, Reply
+from prockeep.model.replies import JOINED, UNMET, Reply, with_note
 from prockeep.model.values import replace
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def run_attended(
         printer.finish(session)
     if is_reused and not joins and reply.reason not in UNMET:
         reply = replace(reply, reason="reused")
-    return reply.noting(first.note or (JOINED if session.is_brief else None)) if is_reused else reply
+    return with_note(reply, first.note or (JOINED if session.is_brief else None)) if is_reused else reply
 
 
 def _without_waiting(request: requests.Run, streams_stdin: bool) -> requests.Run:

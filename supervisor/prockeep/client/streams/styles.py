@@ -5,6 +5,7 @@ from bisect import bisect_right
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
 from prockeep.model import requests
+from prockeep.model.callbacks import ignore
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece, Stream
 from prockeep.model.replies import Attempts
@@ -40,7 +41,7 @@ class StyleTracker:
     def _look_back(self, job: Job, first: Piece, start: int) -> Style:
         from_line, style = max(start, first.line - _REACH), Style()
         part = {"job": job.id, "from_line": from_line, "tail": first.line - from_line}
-        for batch in Follower(self._session, part, lambda *_: None).batches():
+        for batch in Follower(self._session, part, ignore).batches():
             # From inside a gap, the reading runs on past the line.
             earlier = (each for each in batch.pieces if each.stream == first.stream and each.offset < first.offset)
             style = style_after(b"".join(each.data[: first.offset - each.offset] for each in earlier), style)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prockeep.client.session import Session
 from prockeep.client.streams.following import Follower
 from prockeep.model import requests
+from prockeep.model.callbacks import ignore
 from prockeep.model.protocol import daemon_stopped
 from prockeep.model.replies import TerminalUpdate
 from prockeep.model.transfers import Drawing, OutputBatch
@@ -18,7 +19,7 @@ def terminal_updates(session: Session, request: requests.Redraw) -> Iterator[Ter
             raise daemon_stopped()
         request.job, (rows, cols) = drawing.job.id, drawing.terminal_size
         yield TerminalUpdate(rows, cols, True, drawing.data)
-        follower = Follower(session, {"job": request.job, "offset": drawing.offset}, lambda *_: None)
+        follower = Follower(session, {"job": request.job, "offset": drawing.offset}, ignore)
         for batch in follower.batches(follow=True):
             if _needs_new_drawing(drawing, batch):
                 break

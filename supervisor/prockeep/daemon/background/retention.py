@@ -18,7 +18,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.settings import SettingsChanged
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import requests
-from prockeep.model.callbacks import Progress
+from prockeep.model.callbacks import Progress, ignore
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Pruned
@@ -70,7 +70,7 @@ class RetentionTask:
             await self._sweep_automatically()
             try:
                 if self._has_freed:
-                    await self._shrink(lambda *_: None)
+                    await self._shrink(ignore)
             except ProckeepError as error:
                 log.warning("cannot return space: %s", error.message)
             if (first_end := await self._store.read(retention.first_end)) is not None:
@@ -110,7 +110,7 @@ class RetentionTask:
     async def _sweep_automatically(self) -> None:
         try:
             if not self._settings.problem:  # nothing is deleted by limits that the user may not mean
-                await self._sweep(lambda *_: None)
+                await self._sweep(ignore)
         except ProckeepError as error:
             log.warning("cannot apply retention: %s", error.message)
 

@@ -32,7 +32,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.keys import CTRL_C, CTRL_D, ESCAPE, key_bytes
 from prockeep.model.options import input_bytes
-from prockeep.model.replies import Reply
+from prockeep.model.replies import Reply, with_note
 from prockeep.model.values import replace
 from prockeep.store.jobs import journal, readers
 from prockeep.store.output.log import Log
@@ -195,7 +195,7 @@ def _counting_skipped(reply: Reply, cursor: Cursor, lines: int, memo: Message) -
         return reply
     skipped = max(1, memo["lines"] - lines)
     counted = replace(reply, omitted_lines=reply.omitted_lines + skipped, skipped_lines=skipped)
-    return counted.noting(f"output from before the input is left out: `read` with `from_line={lines + 1}` has it")
+    return with_note(counted, f"output from before the input is left out: `read` with `from_line={lines + 1}` has it")
 
 
 async def _until_secret_is_safe(attempt: LiveAttempt, probe: Message, deadline: Deadline) -> Message:

@@ -22,7 +22,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Spec
-from prockeep.model.replies import JOINED, UNMET, Reply
+from prockeep.model.replies import JOINED, UNMET, Reply, with_note
 from prockeep.model.states import State
 from prockeep.model.values import replace
 from prockeep.store.jobs import records
@@ -53,7 +53,7 @@ class StartOperation:
         wait = JobWait(self.jobs, self.store, request, start, deadline, implied_input_rule(request, record))
         joins = is_reused and isinstance(request, requests.Run) and request.brief and request.max_wait != 0
         if is_reused and isinstance(request, requests.Run) and request.stdin_streamed:
-            return (await self.replies.build(wait, "reused")).noting(note)  # or the caller would type into the job
+            return with_note(await self.replies.build(wait, "reused"), note)  # or the caller would type into the job
         if not (has_begun or is_reused):
             reason = "deadline"
         elif request.has_condition or joins or (isinstance(request, requests.Run) and not is_reused):
@@ -64,7 +64,7 @@ class StartOperation:
             reason = "reused" if is_reused else await wait.first_moments()
         is_told_of_reuse = is_reused and not joins and reason not in UNMET
         reply = await self.replies.build(wait, "reused" if is_told_of_reuse else reason)
-        return reply.noting(note or (JOINED if joins else None))
+        return with_note(reply, note or (JOINED if joins else None))
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
         """Return the job, whether it was running already, and a note on what it lacks of the request."""

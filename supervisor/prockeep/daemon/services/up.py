@@ -18,6 +18,7 @@ from prockeep.daemon.services.plans import Planner, ServicePlan, active_services
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import ServiceStarter
 from prockeep.model import requests
+from prockeep.model.callbacks import ignore
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import number_of
 from prockeep.model.replies import Jobs
@@ -71,7 +72,7 @@ class UpOperation:
     def finish_interrupted(self) -> None:
         """Go on with each `up` of an earlier supervisor, unless the definitions have changed since it was asked."""
         for path, pending in self.pending.left_behind().items():
-            call = Call(pending.call, pending.caller, 0, lambda *_: None, Deadline(None))
+            call = Call(pending.call, pending.caller, 0, ignore, Deadline(None))
             with suppress(ProckeepError):
                 plans = self.planner.plans(call, call.workspace, pending.names)
                 if [plan.fingerprint for plan in plans] == pending.fingerprints:

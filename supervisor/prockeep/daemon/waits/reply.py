@@ -17,7 +17,7 @@ from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Reply
+from prockeep.model.replies import Reply, with_note
 from prockeep.model.values import replace
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
@@ -49,9 +49,9 @@ class ReplyBuilder:
         reply = await self._with_json(wait, reason, budget)
         has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
         if has_started:
-            reply = reply.noting(self.jobs.sandbox_note(wait.job, "the job"))
+            reply = with_note(reply, self.jobs.sandbox_note(wait.job, "the job"))
         if reply.job.failed or (reason == "deadline" and wait.request.until_port):
-            reply = reply.noting(await wait.deadline.or_none(self._about_ports(wait, reply)))
+            reply = with_note(reply, await wait.deadline.or_none(self._about_ports(wait, reply)))
         return reply
 
     async def _about_ports(self, wait: JobWait, reply: Reply) -> str:
