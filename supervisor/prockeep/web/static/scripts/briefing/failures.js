@@ -35,12 +35,12 @@ function inTrouble(overview) {
 
 /** @param {Overview} overview */
 function theRest({ omitted_failures, counts = {} }) {
-  const words = { passed: "passed", fixed: "failed and were fixed", stopped: "were stopped", older: "are older" };
+  const words = { passed: "passed", fixed: "failed and since fixed", stopped: "stopped", older: "older" };
   const parts = Object.entries(words).flatMap(([name, text]) =>
     counts[name] ? `${number(counts[name])} ${text}` : [],
   );
-  const omitted = omitted_failures > 0 && `${counted(omitted_failures, "more failure")} are left out here. `;
-  return html`<p class="soft">${omitted}${parts.length > 0 && `Of the other runs, ${parts.join(", ")}.`}</p>`;
+  const omitted = omitted_failures > 0 && `This list leaves out ${counted(omitted_failures, "more failure")}. `;
+  return html`<p class="soft">${omitted}${parts.length > 0 && `Other runs: ${parts.join(", ")}.`}</p>`;
 }
 
 /** @param {Overview} overview @param {LabelOf} labelOf */
