@@ -53,6 +53,14 @@ def test_o9_prune_returns_space_with_a_follower_attached(client, cli, configure,
     assert before > 50_000_000 > 4_000_000 > size_on_disk(home)
 
 
+def test_a_little_output_does_not_apply_the_limits_that_a_dry_run_has_tried(client, configure):
+    job = client.run(noise(5)).job.id
+    configure('[retention]\nmax_total_size = "2MB"\n')
+    assert client.prune(dry_run=True).trimmed == [job]
+    client.run("echo more")
+    assert client.prune(dry_run=True).trimmed == [job]
+
+
 def test_the_job_cap_leaves_other_jobs_alone(client, configure):
     configure('[retention]\nmax_job_size = "1MB"\n')
     small, large = client.run("seq 20000"), client.run(f"{noise(10)}; echo END")

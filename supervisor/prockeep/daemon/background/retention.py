@@ -53,7 +53,7 @@ class RetentionTask:
         feed.subscribe(SamplesStored, self._on_growth)
         feed.subscribe(JobRemoved, self._on_removed)
         feed.subscribe(JobFinished, lambda _: self._plan(settings.current.retention.max_age))
-        feed.subscribe(SettingsChanged, lambda _: self._plan(_SOON_S))
+        feed.subscribe(SettingsChanged, self._on_new_limits)
         feed.subscribe(IndexChanged, lambda event: self._on_maintenance(event.has_freed))
         feed.subscribe(ChunksRepacked, lambda _: self._on_maintenance(has_freed=True))
 
@@ -91,6 +91,10 @@ class RetentionTask:
             return None
         self._plan(_SOON_S, postpone=True)
         return self._sweep_automatically()
+
+    def _on_new_limits(self, event: SettingsChanged) -> None:
+        self._bytes_since_sweep = 0  # or a lower cap would make the next line sweep, in spite of a dry run
+        self._plan(_SOON_S)
 
     def _on_removed(self, event: JobRemoved) -> None:
         self._has_freed = True
