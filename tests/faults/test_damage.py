@@ -141,8 +141,11 @@ def test_repair_keeps_the_damaged_database_and_the_live_jobs(client, home, place
     with closing(sqlite3.connect(home / "prockeep.db")) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     with open(home / "prockeep.db", "r+b") as file:
-        file.seek(os.fstat(file.fileno()).st_size // 2 if place == "output" else 0)
-        file.write(b"\xff" * (4096 if place == "header" else 9000))
+        data = file.read()
+        of_schema = [at for at in range(0, len(data), 4096) if b"CREATE TABLE" in data[at : at + 4096]]
+        for at in {"header": [0], "schema": [0, *of_schema], "output": [len(data) // 2]}[place]:
+            file.seek(at)
+            file.write(b"\xff" * (9000 if place == "output" else 4096))
     with refused("corrupt_database", "prockeep repair"):
         list(client.iter_output(old.id))
     repaired = client.repair()
