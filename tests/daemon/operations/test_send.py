@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from prockeep.daemon.operations.typing_plans import is_command_line
 from prockeep.text.prompts import looks_like_prompt
 from tests.support.commands import PYTHON, REAL_HOME, missing, need, refused
 from tests.support.processes import eventually, files_holding, gate, kill, kill_supervisor
@@ -172,11 +173,24 @@ def test_indented_lines_stay_lines_and_output_is_never_taken_for_echo(client, co
     assert step(client, at_prompt(client, [need(command[0]), *command[1:]]), text) == output
 
 
-def test_a_secret_is_not_typed_at_an_editors_prompt(client):
+@pytest.mark.parametrize(
+    ("line", "is_command"),
+    [(line, True) for line in ("me@box:~/code$ ", "# ls", "% export KEY=", ">>> p", "In [2]: ", "(gdb) p", "db> use")]
+    + [(line, False) for line in ("", "Password: ", "PIN> ", "? Token > **", "==> Clave: ", "me@box's password:")],
+)
+def test_a_command_line_is_told_from_a_question(line, is_command):
+    assert is_command_line(line) is is_command
+
+
+@pytest.mark.parametrize("begun", ["", "print"])
+def test_a_secret_is_not_typed_at_an_editors_prompt(client, begun):
     job = at_prompt(client, [PYTHON, "-q"])
+    if begun:
+        client.feed(job, begun)
+        eventually(lambda: begun in client.screen(job).screen)
     with refused("echo_on"):
         client.send(job, "tr0ub4dor", secret=True, max_wait=0.2)
-    assert client.logs(job).output == ">>> "
+    assert client.logs(job).output == f">>> {begun}"
 
 
 @on_both

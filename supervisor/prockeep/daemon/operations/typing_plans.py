@@ -9,7 +9,8 @@ from prockeep.terminal.emulator import View
 
 _MOST_PACED_LINES = 10_000  # more is data, for which a line at a time is too slow
 _NEEDS_PASTING = re.compile(rb"\n |\t")  # typed, it would be indented again, or its tabs would complete
-_COMMAND_PROMPT = re.compile(r"(?:[$#%>]|\.\.\.|\((?:gdb|lldb|Pdb)\)|In \[\d+\]:) ?$")
+_COMMAND_PROMPT = re.compile(r"(?:[$#%>]|\.\.\.|\((?:gdb|lldb|Pdb)\)|In \[\d+\]:)(?: |$)")
+_QUESTION = re.compile(r"[:?] ?$")
 _ASKS_FOR_SECRET = re.compile(r"pass|secret|token|key|pin|code", re.IGNORECASE)
 
 
@@ -60,9 +61,16 @@ def is_editing(probe: Message, view: View) -> bool:
 
 def would_show_secret(probe: Message, view: View) -> bool:
     """Tell whether typed text would be shown. A line editor turns the kernel's echo off, but draws each key itself."""
-    prompt = view.before_cursor
-    is_at_command = not probe["canonical"] and _COMMAND_PROMPT.search(prompt) and not _ASKS_FOR_SECRET.search(prompt)
-    return bool(probe["echo"] or is_at_command)
+    return bool(probe["echo"] or (not probe["canonical"] and is_command_line(view.before_cursor)))
+
+
+def is_command_line(line: str) -> bool:
+    """Tell the prompt of a shell or a REPL, with whatever has been typed at it, from a program's question."""
+    prompt = _COMMAND_PROMPT.search(line)
+    if not prompt or _QUESTION.search(line, prompt.end()):
+        return False
+    is_shell = prompt[0][0] in "$#%"  # its folder may have any name, such as `code`
+    return is_shell or not _ASKS_FOR_SECRET.search(line, 0, prompt.end())
 
 
 def plan_typing(text: bytes, newline: bool, probe: Message, view: View | None, has_editor: bool) -> TypingPlan:
