@@ -108,8 +108,10 @@ def why(result: Why) -> BriefAnswer:
     job = result.job
     took = "" if job.live or job.duration_s is None else f", after {phrases.duration(job.duration_s)}"
     has_peak = result.peak_rss_bytes and job.signal == "SIGKILL" and job.state == "killed"
+    earlier_error = None if job.failed else result.main_error  # the digest is of the attempt after it
     header = [
         f"{label(job)}: {phrases.error(result.cause)}{took}",
+        f"it said at line {earlier_error.line}: {one_line(earlier_error.text)}" if earlier_error else None,
         phrases.hidden_failure(result.pipeline),
         f"{format_size(result.peak_rss_bytes or 0)} at its peak" if has_peak else None,
         phrases.trend(result.trend) if job.state != "exited" else None,

@@ -185,7 +185,7 @@ class Why(Answer):
     errors: list[ErrorLine]
     tail: str
     omitted_errors: int = 0  # distinct lines of the same rank that did not fit
-    main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # what best explains the end
+    main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # of the last crash
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))

@@ -38,9 +38,13 @@ def test_only_the_last_attempt_counts_and_repeats_are_folded(client):
     assert why.peak_rss_bytes > 0
 
 
-def test_why_names_the_crash_that_a_job_healed_from(client):
-    job = client.start("test -e again || { touch again; exit 3; }; echo up; sleep 60", restart="always", until="up").job
-    assert client.why(job.id).cause.endswith("; attempt 1 exited with code 3")
+def test_why_names_the_crash_that_a_job_healed_from(client, cli):
+    script = "test -e again || { touch again; echo 'error: no db'; exit 3; }; echo 'error: harmless'; echo up; sleep 60"
+    job = client.start(script, restart="always", until="up").job
+    why = client.why(job.id)
+    assert why.cause.endswith("; attempt 1 exited with code 3")
+    assert (why.main_error.line, why.main_error.text) == (1, "error: no db")
+    assert "it said at line 1: error: no db" in cli("--brief", "why", job.id).out
 
 
 @pytest.mark.parametrize("handled", ["KeyError: 'user'", "ValueError: no", "KeyError: 'user' is missing from row {n}"])

@@ -42,6 +42,8 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     lines, shown = rank(found.candidates), record.shown(log.tip.lines)
     errors, omitted = _errors(lines)
     main = _main_line(lines) if record.failed else None
+    if crash := _earlier_crash(record, attempts):
+        main = _main_line_of_attempt(db, log, crash.number)
     wants_digest, budget = request.digest or request.brief, budget_for(request, record, is_asked_for=True)
     return Why(
         job=shown,
@@ -69,10 +71,14 @@ def ending(db: Database, job: int) -> tuple[str, str]:
 
 def error_line(db: Database, record: Record) -> str | None:
     """Pick the one line near the end that best explains a failure; with no sign of one, the last."""
-    log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
-    lines = rank(survey(line_blocks(log, max(start, log.tip.size - _ERROR_LINE_BYTES))).candidates)
-    main = _main_line(lines)
+    main = _main_line_of_attempt(db, Log.of(db, record.id), record.attempt)
     return cut(main.body.strip(), _LONGEST_ERROR_LINE) if main else None
+
+
+def _main_line_of_attempt(db: Database, log: Log, number: int) -> RankedLine | None:
+    """Pick the best line near the end of one attempt."""
+    start, end = (journal.start_of_attempt(db, log.job, each) for each in (number, number + 1))
+    return _main_line(rank(survey(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end)).candidates))
 
 
 def _main_line(lines: list[RankedLine]) -> RankedLine | None:
@@ -90,15 +96,15 @@ def _as_error_line(line: RankedLine) -> tuple[float, int]:
 
 
 def _whole_cause(record: Record, attempts: list[Attempt]) -> str:
-    return cause(record, attempts[-1] if attempts else None) + _earlier_failure(record, attempts)
+    crash = _earlier_crash(record, attempts)
+    earlier = f"; attempt {crash.number} {_exit_phrase(crash.exit_code, crash.signal)}" if crash else ""
+    return cause(record, attempts[-1] if attempts else None) + earlier
 
 
-def _earlier_failure(record: Record, attempts: list[Attempt]) -> str:
-    """Name the last crash of a job that healed or was stopped in a crash loop, whose state does not show it."""
+def _earlier_crash(record: Record, attempts: list[Attempt]) -> Attempt | None:
+    """Find the last crash of a job that healed or was stopped in a crash loop, whose state does not show it."""
     failed = [each for each in attempts if has_failed(each.state, each.exit_code) and each.state != State.LOST]
-    if record.failed or record.error or not failed:
-        return ""
-    return f"; attempt {failed[-1].number} {_exit_phrase(failed[-1].exit_code, failed[-1].signal)}"
+    return failed[-1] if failed and not (record.failed or record.error) else None
 
 
 def _errors(lines: list[RankedLine]) -> tuple[list[ErrorLine], int]:
