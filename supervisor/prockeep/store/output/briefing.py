@@ -60,7 +60,7 @@ def briefing(
 ) -> Briefing:
     """Sum up a workspace. Without its `declared` services, those are the ones that have run."""
     listed, found = listings.ps(db, request, workspace), _survey(db, workspace)
-    newest = {name: records.newest_named(db, name, workspace or "") for name in declared or ()}
+    newest = {name: _job_of_service(db, workspace or "", name, found) for name in declared or ()}
     services = [
         _service(db, name, job) if job else service_without_job(workspace or "", name) for name, job in newest.items()
     ]
@@ -128,6 +128,12 @@ def _as_typed(stored: str) -> tuple[str, str]:
     """Give a command's directory and text, which is the same for `make test` as a shell string and as words."""
     command, cwd = json.loads(stored)
     return cwd, command_text(command)
+
+
+def _job_of_service(db: Database, workspace: str, name: str, found: _Survey) -> int | None:
+    """Find a service's newest job. One that was started by hand under the same name is not the service."""
+    job = records.newest_named(db, name, workspace)
+    return job if job and records.get(db, job).spec.service else found.services.get((workspace, name))
 
 
 def service_without_job(workspace: str, name: str) -> ServiceState:
