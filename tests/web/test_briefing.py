@@ -105,6 +105,29 @@ def test_d4_services_go_up_and_down_and_a_port_opens_its_server(client, dashboar
 
 
 @pytest.mark.exhaustive
+def test_the_keyboard_confirms_the_up_of_one_card(client, dashboard):
+    declare(api={"command": "cat"})
+    page = dashboard.open()
+    page.get_by_role("button", name="Up api").press("Enter")
+    expect(page.get_by_role("button", name="Cancel")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card .badge.good")).to_have_text("running")
+
+
+@pytest.mark.exhaustive
+def test_a_job_with_a_services_name_does_not_pass_for_the_service(client, dashboard):
+    declare(api={"command": "cat", "port": "auto"})
+    (service,) = client.up().jobs
+    client.down()
+    by_hand = client.start("sleep 60", name="api").job
+    assert [each.job.id for each in client.status().services] == [service.id]
+    card = dashboard.open().locator(".card", has_text=by_hand.id)
+    expect(card).to_contain_text("running")
+    expect(card.locator("a.port, button")).to_have_count(0)
+
+
+@pytest.mark.exhaustive
 def test_a_service_that_fails_to_come_up_is_a_failure_with_its_reason(client, dashboard):
     declare(api={"command": "echo 'error: no database'; exit 1", "ready": {"pattern": "listening"}})
     page = dashboard.open()
@@ -187,16 +210,20 @@ def test_d13_any_of_70_jobs_is_a_few_keys_away_and_the_focus_stays(client, dashb
 def test_d7_back_and_a_reload_keep_the_timelines_range_and_the_scroll(client, dashboard):
     for number in range(30):
         client.run(f"exit {number + 1}")
-    page = dashboard.open()
+    for _ in range(4):  # their cards grow when the plots arrive
+        client.start("cat")
+    page = dashboard.open(height=300)
+    expect(page.locator(".card canvas")).to_have_count(8)
     page.get_by_label("Time range").select_option("Last hour")
-    (bar := page.locator(".bar").last).scroll_into_view_if_needed()
+    (bar := page.locator(".bar").nth(8)).evaluate("bar => bar.scrollIntoView({block: 'center'})")
     scrolled = eventually(lambda: page.locator(".page").evaluate("page => page.scrollTop"))
     bar.click()
-    expect(page.locator(".cause")).to_have_text("exited with code 1")
+    expect(page.locator(".cause")).to_contain_text("exited with code")
     for come_back in (page.go_back, page.reload):
         come_back()
         expect(page.get_by_label("Time range")).to_have_value("Last hour")
         expect(bar).to_be_focused()
+        expect(page.locator(".card canvas")).to_have_count(8)
         assert page.locator(".page").evaluate("page => page.scrollTop") == scrolled
 
 

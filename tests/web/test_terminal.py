@@ -92,12 +92,13 @@ def test_secrets_are_stored_nowhere(client, dashboard, home):
     page.get_by_role("button", name="Take over").click()
     page.keyboard.type("typed-hunter2\n")
     expect(screen(page)).to_contain_text("Second:")
-    page.get_by_label("Secret").fill("sent-hunter2")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Control+.")
+    page.keyboard.type("sent-hunter2\n")
+    expect(page.locator(".secret-outcome")).to_have_text("The secret was sent.")
     expect(screen(page)).to_contain_text("it was ********")
     page.get_by_label("Secret").fill("echoed-hunter2")
     page.keyboard.press("Enter")
-    expect(page.locator(".announcement")).to_contain_text("would show the secret, so it was not sent")
+    expect(page.locator(".secret-outcome")).to_contain_text("would show the secret, so it was not sent")
     page.reload()
     assert "hunter2" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, history.state])") + str(
         addresses

@@ -214,7 +214,8 @@ interface Route {
 
 interface Place {
   scrollTop?: number;
-  focus?: string | null;
+  focus?: string;
+  focusIndex?: number;
   range?: string;
   showsAllLanes?: boolean;
   hits?: number;

@@ -12,10 +12,10 @@ import { workspaces } from "./workspaces.js";
 
 /** @param {{route: Route, overview: Overview}} props */
 export function Briefing({ route, overview }) {
-  const { vitalsOf, error } = useVitals(overview.jobs);
+  const { vitalsOf, isLoading, error } = useVitals(overview.jobs);
   const labelOf = labelsFor(overview);
   return html`
-    <${Page} route=${route}>
+    <${Page} route=${route} willGrow=${isLoading}>
       ${problem(error)}
       ${failures(overview, labelOf)}
       ${abandonedJobs(overview, labelOf)}

@@ -3,8 +3,10 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { html } from "../html.js";
 
+const ITEMS = ":is(a[href], button:enabled):not(dialog *)"; // a button's dialog keeps its own order
+
 /** @param {Element} list */
-const itemsOf = (list) => /** @type {HTMLElement[]} */ ([...list.querySelectorAll("a[href], button:enabled")]);
+const itemsOf = (list) => /** @type {HTMLElement[]} */ ([...list.querySelectorAll(ITEMS)]);
 
 /** @param {Element} list */
 const indexOfFocus = (list) => itemsOf(list).indexOf(/** @type {HTMLElement} */ (document.activeElement));
@@ -56,7 +58,8 @@ export function ArrowList({ children, label, ...attributes }) {
   /** @param {KeyboardEvent} event */
   function onKey(event) {
     const isPlain = !(event.altKey || event.ctrlKey || event.metaKey);
-    if (isPlain && list.current && moveFocus(list.current, event.key)) event.preventDefault();
+    if (isPlain && list.current && indexOfFocus(list.current) >= 0 && moveFocus(list.current, event.key))
+      event.preventDefault();
   }
 
   return html`

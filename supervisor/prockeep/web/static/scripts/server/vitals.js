@@ -8,7 +8,7 @@ const EVERY_MS = 3000;
 /**
  * Return a function that gives a job's vitals, only while they describe its present processes.
  * @param {Job[]} jobs @param {string} [only] The one job to ask about.
- * @returns {{vitalsOf: (job: Job) => Vitals | undefined, error?: Error}}
+ * @returns {{vitalsOf: (job: Job) => Vitals | undefined, isLoading: boolean, error?: Error}}
  */
 export function useVitals(jobs, only) {
   const version = jobs.flatMap((job) => (hasProcesses(job) ? `${job.id} ${job.attempt} ${job.ready}` : [])).join();
@@ -21,7 +21,7 @@ export function useVitals(jobs, only) {
   );
   /** @param {Job} job */
   const isCurrent = (job) => !error && hasProcesses(job) && value?.[job.id]?.attempt === job.attempt;
-  return { vitalsOf: (job) => (isCurrent(job) ? value?.[job.id] : undefined), error };
+  return { vitalsOf: (job) => (isCurrent(job) ? value?.[job.id] : undefined), isLoading: !(value || error), error };
 }
 
 /** @param {Job} job */

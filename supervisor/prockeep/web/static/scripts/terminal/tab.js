@@ -3,12 +3,12 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { announce } from "../parts/action.js";
-import { submitted } from "../parts/forms.js";
 import { problem } from "../parts/problems.js";
 import { useRedraw } from "../parts/redraw.js";
-import { isHome, jobPath, post } from "../server/api.js";
+import { isHome } from "../server/api.js";
 import { Connection } from "./connection.js";
 import { Screen } from "./screen.js";
+import { SecretField } from "./secret.js";
 
 /** @param {Job} job @param {{current: HTMLElement | null}} pane */
 function useConnection(job, pane) {
@@ -33,18 +33,6 @@ function useConnection(job, pane) {
     return () => void opening.then((close) => close());
   }, [job.attempt]);
   return connection;
-}
-
-/** A secret goes through `send`, which refuses while it would be echoed, and masks it in later output. @param {Job} job */
-function secretForm(job) {
-  const onSubmit = submitted(({ secret }, form) => {
-    form.reset();
-    post(jobPath(job.id, "secret"), { text: secret }).catch((error) => announce(error.message));
-  });
-  return html`
-    <form onsubmit=${onSubmit}>
-      <input name="secret" type="password" autocomplete="one-time-code" placeholder="Send a secret" aria-label="Secret" required />
-    </form>`;
 }
 
 /** @param {Job} job @param {import("./connection.js").ConnectionState | undefined} state */
@@ -72,7 +60,7 @@ export function TerminalTab({ job }) {
     <div class="terminal-pane ${isTyping ? "typing" : ""} ${isConnected ? "" : "old"}" ref=${pane} />
     <footer>
       <span class="position" role="status">${status(job, connection?.state)}</span>
-      ${isTyping && secretForm(job)}
+      ${isTyping && html`<${SecretField} job=${job} />`}
       ${canType && html`<button type="button" class="primary" onclick=${toggle}>${isTyping ? "Hand back" : "Take over"}</button>`}
     </footer>`;
 }
