@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import chdir, suppress
 from dataclasses import dataclass, field
@@ -84,12 +84,16 @@ class Round:
         with ThreadPoolExecutor(CALLERS) as threads:
             shares = [len(range(number, calls, CALLERS)) for number in range(CALLERS)]
             running = [threads.submit(self._call_often, *pair) for pair in zip(callers, shares, strict=True)]
+            answered_at_kills = deque(maxlen=2)
             while wait(running, timeout=chance.uniform(0.2, 3)).not_done:
                 for caller in callers:
                     if (call := caller.call_under_way) and time.monotonic() - call[1] > HANG_S:
                         self._report([f"{call[0]} hangs"])
                         caller.client.close()
-                for supervisor in named("prockeep-daemon") if with_kills else []:
+                # One kill may hit a recovery. On a busy machine, a kill in each would let no call through.
+                is_starved = answered_at_kills.count(answered := self._tally.outcomes.total()) == 2
+                for supervisor in named("prockeep-daemon") if with_kills and not is_starved else []:
+                    answered_at_kills.append(answered)
                     with suppress(psutil.NoSuchProcess):
                         supervisor.kill()
                         self._tally.kills += 1

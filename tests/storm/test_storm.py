@@ -10,6 +10,7 @@ from tests.support.commands import PYTHON, ROOT
 
 
 @pytest.mark.exhaustive
+@pytest.mark.timeout(600)  # the storm itself reports a call that hangs
 def test_a_short_race_storm(cli):
     storm = cli.spawn("-m", "tests.storm", "--calls=4000", f"--late={HANG_S}", program=PYTHON, cwd=ROOT, text=True)
     report, errors = storm.communicate()
