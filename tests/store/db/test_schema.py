@@ -113,8 +113,10 @@ def test_an_older_file_is_read_through_a_migrated_copy(database, tmp_path, monke
 
 
 @pytest.mark.exhaustive
-def test_the_fixture_script_makes_a_home_that_opens(client, home):
-    subprocess.run([PYTHON, ROOT / "scripts" / "make_fixture_home.py", home], check=True)
+def test_the_fixture_script_makes_a_home_that_opens(client, home, tmp_path):
+    subprocess.run([PYTHON, ROOT / "scripts" / "make_fixture_home.py", archive := tmp_path / "home.tar.xz"], check=True)
+    home.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", home], check=True)
     jobs = {job.name: job for job in client.history(everywhere=True).jobs}
     assert {job.state for job in jobs.values()} >= {"exited", "killed", "stopped", "timed_out", "failed_to_start"}
     assert (jobs["spooled"].live, client.wait(jobs["spooled"].id).output) == (False, "before\nwith no supervisor\n")

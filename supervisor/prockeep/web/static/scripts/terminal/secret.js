@@ -28,7 +28,7 @@ export function SecretField({ job }) {
   });
 
   return html`
-    <span class="secret-outcome ${outcome.isRefusal ? "problem" : "soft"}" role="status">${outcome.text}</span>
+    <span class="secret-outcome ${outcome.isRefusal ? "problem" : "soft"}" aria-live="polite">${outcome.text}</span>
     <form onsubmit=${onSubmit}>
       <input name="secret" type="password" autocomplete="one-time-code" placeholder="Send a secret  ( Ctrl-. )"
         aria-label="Secret" required ref=${field} />
