@@ -53,6 +53,7 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # some jobs run pytest
     monkeypatch.setenv("LANG", "C.UTF-8")
     for name in AMBIENT.split():
         monkeypatch.delenv(name, raising=False)

@@ -13,7 +13,7 @@ from tests.support.installs import RELEASE_1_0, Installation, build_release
 from tests.support.processes import eventually, free_port, gate, is_alive, kill
 from tests.support.secrets import SECRET, copies_under
 
-pytestmark = pytest.mark.own_home
+pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
 
 SERVICES = """
 [services.web]

@@ -11,7 +11,7 @@ from tests.support.installs import Installation
 from tests.support.processes import is_alive
 from tests.support.services import fetch
 
-pytestmark = pytest.mark.own_home
+pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
 
 
 @pytest.fixture
