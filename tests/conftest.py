@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from prockeep import Client, ProckeepError
 from tests.support.commands import BIN, ROOT, Cli, need
@@ -19,6 +20,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules earlier tests have imported, which defeats the seed.
+# It has no setting for that.
+providers.is_local_module_file = lambda path: False
 
 # Variables of whoever runs the tests, which would change what prockeep or a tested program does.
 AMBIENT = """

@@ -14,6 +14,7 @@ from prockeep.home import connect_to
 from prockeep.keeper.spool import OPENINGS, Mark, framing
 from prockeep.model.caller import Caller
 from prockeep.model.protocol import Envelope
+from prockeep.model.requests import BY_OP
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, marked
 
@@ -74,7 +75,7 @@ def test_the_socket_refuses_what_is_no_request(home):
     valid = json.loads(Envelope("1", "ps", "id", {}, Caller("/")).encode())
     values = st.none() | st.integers() | st.text(max_size=5) | st.lists(st.integers(), max_size=2) | st.just({"a": 1})
     fields = st.sampled_from(["op", "id", "arguments", "caller", "elapsed", "choices"])
-    altered = st.dictionaries(fields, values, min_size=1)
+    altered = st.dictionaries(fields, values, min_size=1).filter(lambda each: str(each.get("op")) not in BY_OP)
 
     @settings(max_examples=200)
     @given(
