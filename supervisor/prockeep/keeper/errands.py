@@ -34,7 +34,7 @@ def _check(program: Program, link: Link, wakeups: int) -> Message:
     tree = Tree(os.getpid(), program["marker"], (child.pid, backend.start_time(child.pid)))
     status, last_words = _follow(child, link, wakeups)
     if status is None:
-        tree.signal(signal.SIGKILL)
+        tree.kill()
         return {}
     with suppress(OSError):
         os.killpg(child.pid, signal.SIGKILL)  # a daemon that it has started stays

@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from prockeep.system import backend
 from prockeep.system.process import MARKER_VARIABLE, ProcessInfo
 
 _SESSION_MEMORY_S = 30.0  # longer than the time between a keeper's looks, and too short for PIDs to come round
+_MOST_PAUSES = 10  # another user's process cannot be paused, and may start new groups without end
 
 
 def snapshot(pids: Iterable[int] | None = None) -> list[ProcessInfo]:
@@ -56,6 +58,20 @@ class Tree:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(group, number)
         return members
+
+    def kill(self) -> None:
+        """Kill every member, for a caller that will not look again.
+
+        A process can leave its group between the look and the signal. So the members are paused until a look finds no
+        new group, which also keeps the parents through which their children are found.
+        """
+        paused: set[int] = set()
+        for _ in range(_MOST_PAUSES):
+            groups = {member.group for member in self.signal(signal.SIGSTOP)}
+            if groups <= paused:
+                break
+            paused |= groups
+        self.signal(signal.SIGKILL)
 
     def _members_past_outsiders(self) -> list[ProcessInfo]:
         """List the members without reading those that have twice been none, since that is slow without /proc."""

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.commands import PYTHON, refused
-from tests.support.processes import eventually, free_port, is_alive, kill_supervisor
+from tests.support.processes import eventually, free_port, is_alive, kill_supervisor, named
 
 
 def test_a_health_check_restarts_and_after_waits_for_a_one_shot(client, workspace):
@@ -103,3 +103,12 @@ def test_a_check_that_times_out_leaves_no_child_of_another_session(client, daemo
     pids = workspace / "pids"
     pid = int(eventually(lambda: pids.exists() and pids.read_text().split())[0])
     eventually(lambda: not is_alive(pid))
+
+
+def test_a_check_that_is_ended_while_it_starts_daemons_leaves_none(client, daemons, workspace):
+    health = 'command = "for n in $(seq 500); do setsid sleep 600 & echo $! >> pids; done; wait"'
+    (workspace / "prockeep.toml").write_text(service("api", health))
+    client.up()
+    eventually(lambda: (workspace / "pids").exists())
+    client.stop("api")
+    eventually(lambda: not named("sleep"))
