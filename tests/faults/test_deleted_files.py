@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.commands import refused
 from tests.support.installs import Installation
-from tests.support.processes import eventually, gate, is_alive, kill_supervisor
+from tests.support.processes import eventually, gate, is_alive, kill_supervisor, marked
 
 pytestmark = pytest.mark.own_home
 
@@ -211,3 +211,13 @@ if "prockeep.keeper" in sys.orig_argv:
     keeper = int((workspace / "keeper").read_text())
     eventually(lambda: not is_alive(keeper))
     eventually(lambda: os.listdir(home / "live") == [])
+
+
+def test_nothing_is_made_in_the_home_after_daemon_stop_so_it_can_be_deleted_at_once(client, home, workspace):
+    client.start(gate())  # with a live job, a new supervisor starts its fork server at once
+    for action in ("stop", "start", "stop"):
+        client.daemon(action)
+    changed_at = home.stat().st_mtime_ns
+    (workspace / "go").touch()
+    eventually(lambda: not marked())
+    assert home.stat().st_mtime_ns == changed_at

@@ -13,6 +13,8 @@ from prockeep.keeper.protocol import DISMISSAL, RECEIPT
 from prockeep.launch import fork_server_command
 from prockeep.system import backend
 
+_HANG_UP_S = 2.0
+
 
 class ForkServer:
     """Starts the fork server when it is needed, and hands it a socket for each keeper to fork."""
@@ -38,9 +40,13 @@ class ForkServer:
             self.keep_spare()
 
     def close(self, may_revive: bool) -> None:
-        """Dismiss the spare keeper, unless it is to revive a supervisor."""
-        if self._spare and self._spare.done() and not self._spare.exception() and not may_revive:
+        """Dismiss the spare keeper and hang up on the server, unless the keeper is to revive a supervisor."""
+        if may_revive:
+            return
+        if self._spare and self._spare.done() and not self._spare.exception():
             self._spare.result().send(DISMISSAL)
+        if self._control:
+            _hang_up(self._control)
 
     async def _fork(self) -> KeeperConnection:
         ours, theirs = socket.socketpair()
@@ -92,3 +98,12 @@ class ForkServer:
                 start_new_session=True,
             )
         return self._control
+
+
+def _hang_up(control: socket.socket) -> None:
+    """Wait until the server has hung up too. While it starts, it writes in the home, which may be deleted next."""
+    with suppress(OSError):
+        control.settimeout(_HANG_UP_S)
+        control.shutdown(socket.SHUT_WR)
+        while control.recv(4096):
+            pass
