@@ -4,6 +4,7 @@ import os
 import shutil
 import uuid
 from contextlib import suppress
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,7 +12,7 @@ from hypothesis.internal.conjecture import providers
 
 from prockeep import Client, ProckeepError
 from tests.support.commands import BIN, ROOT, Cli, need
-from tests.support.installs import build_wheel
+from tests.support.installs import RELEASES, build_release, build_wheel
 from tests.support.mcp_client import McpSession
 from tests.support.processes import MARK, assert_none_left
 from tests.support.systems import IS_PORTABLE
@@ -47,6 +48,12 @@ def shared_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
     return build_wheel(ROOT, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
+def released_wheel(tmp_path_factory):
+    """Gives the wheel of an earlier release, by its version."""
+    return cache(lambda version: build_release(RELEASES[version], tmp_path_factory.mktemp("release")))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ The names in `__all__` are the public Python API. They load on first use, becaus
 CLI call imports this package.
 """
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "Attempt",

@@ -23,7 +23,7 @@ SKIPPED = {
     "scripts/test",  # it would run this test again
     # These download every dependency. client/admin/test_own_command.py runs prockeep from a wheel and from git.
     "pipx install .",
-    "pipx install prockeep-1.1.0-py3-none-any.whl",
+    "pipx install prockeep-1.2.0-py3-none-any.whl",
     "pipx install git+https://HOST/PATH/prockeep.git",
 }
 PAGES_ON_THE_EXAMPLE = ["brief.md", "jobs.md", "notices.md", "post-mortems.md", "services.md"]

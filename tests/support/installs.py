@@ -8,7 +8,10 @@ from pathlib import Path
 
 from tests.support.commands import PYTHON, ROOT, missing
 
-RELEASE_1_0 = "d864e194cb75579088ee961905e07e6a3994882c"
+RELEASES = {
+    "1.0.0": "d864e194cb75579088ee961905e07e6a3994882c",
+    "1.1.0": "ae785623de876af67b1226158bfe37e5ee49452f",
+}
 
 
 def build_wheel(source, folder):

@@ -1,4 +1,4 @@
-"""Release 1.0 is installed from git history and started, and then this checkout takes over."""
+"""Each earlier release is installed from git history and started, and then this checkout takes over."""
 
 import json
 import shutil
@@ -9,11 +9,13 @@ import pytest
 
 from prockeep import Client, __version__
 from tests.support.commands import PYTHON, refused
-from tests.support.installs import RELEASE_1_0, Installation, build_release
+from tests.support.installs import RELEASES, Installation
 from tests.support.processes import eventually, free_port, gate, is_alive, kill
 from tests.support.secrets import SECRET, copies_under
 
 pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
+
+only_1_0 = pytest.mark.parametrize("release", ["1.0.0"])  # later keepers make their files again
 
 SERVICES = """
 [services.web]
@@ -36,17 +38,17 @@ def unsimulated(monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
 
-@pytest.fixture(scope="session")
-def old_wheel(tmp_path_factory):
-    return build_release(RELEASE_1_0, tmp_path_factory.mktemp("release"))
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def installed(home, tmp_path, old_wheel):
-    return Installation(tmp_path / "venv", old_wheel)
+def installed(home, tmp_path, release, released_wheel):
+    return Installation(tmp_path / "venv", released_wheel(release))
 
 
-def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, wheel, workspace):
+def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, release, wheel, workspace):
     port = free_port()
     (workspace / "prockeep.toml").write_text(SERVICES.format(python=PYTHON, port=port))
     (workspace / ".env").write_text("GREETING=hello\n")
@@ -59,7 +61,7 @@ def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, wh
     repl = installed.json("send", "repl", "x = 6 * 7")
     piped = installed.json("start", "--until", "first", "-c", "echo first; read x; echo got $x; exit 7")
     old = installed.json("daemon", "status")
-    assert old["version"] == "1.0.0"
+    assert old["version"] == release
 
     installed.install(wheel)
 
@@ -141,6 +143,7 @@ def test_running_drop_in_servers_keep_working(installed, wheel, mcp):
     assert json.loads(procman.raw("stdio_get_lines", pid=pid).content[0].text) == ["line\n"]
 
 
+@only_1_0
 def test_an_old_keeper_that_has_lost_its_socket_is_followed_and_stopped(installed, client, home, workspace):
     job = installed.json("start", "-c", f"{gate()}; echo later; sleep 600")["job"]["id"]
     (home / "live" / f"{job}.1" / "keeper.sock").unlink()
@@ -153,6 +156,7 @@ def test_an_old_keeper_that_has_lost_its_socket_is_followed_and_stopped(installe
     assert (stopped.state, stopped.signal, is_alive(stopped.pid)) == ("stopped", "SIGTERM", False)
 
 
+@only_1_0
 def test_an_old_keeper_that_has_lost_its_folder_is_blamed_on_that(installed, client, home):
     job = installed.json("start", "--", "sleep", "600")["job"]
     installed.json("daemon", "stop")

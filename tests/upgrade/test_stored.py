@@ -10,7 +10,8 @@ import pytest
 
 from prockeep import Client
 from scripts.make_fixture_home import READER, WORKSPACE, answers
-from tests.support.commands import refused
+from tests.support.commands import ROOT, refused
+from tests.support.installs import Installation
 from tests.support.stores import overwrite_page
 
 pytestmark = pytest.mark.own_home
@@ -22,7 +23,11 @@ ARCHIVES = sorted(Path(__file__).parent.glob("release_*/home.tar.xz"))
 def recorded(request, home, configure):
     """Unpack a release's home, and return what that release said about its jobs."""
     configure('[retention]\nmax_age = "never"\n')
-    subprocess.run(["tar", "-x", "--no-same-owner", "-f", request.param, "-C", home], check=True)
+    return unpack(request.param, home)
+
+
+def unpack(archive, home):
+    subprocess.run(["tar", "-x", "--no-same-owner", "-f", archive, "-C", home], check=True)
     return json.loads((home / "answers.json").read_text())
 
 
@@ -54,6 +59,20 @@ def test_a_home_opens_whole(recorded, home):
     assert client.restart("exited", until="never").job.attempt == 2
     assert client.run("true", cwd="/").job.id == f"j{int(spooled.job.id[1:]) + 1}"
     assert client.repair().damaged_file is None
+
+
+@pytest.mark.exhaustive
+def test_a_home_and_an_export_that_the_installed_release_1_1_writes_open_whole(home, tmp_path, released_wheel):
+    """The frozen archive may be older than the release's last commit."""
+    old, archive = Installation(tmp_path / "venv", released_wheel("1.1.0")), tmp_path / "home.tar.xz"
+    assert "1.1.0" in subprocess.check_output([old.bin / "prockeep", "--version"], text=True)
+    subprocess.run([old.bin / "python", ROOT / "scripts" / "make_fixture_home.py", archive], check=True)
+    home.mkdir()
+    recorded = unpack(archive, home)
+    assert_same_answers(Client(db=home / "export.db"), recorded)
+    assert_same_answers(client := Client(home, WORKSPACE), recorded)
+    spooled = client.wait("spooled")
+    assert (spooled.job.exit_code, spooled.output) == (4, "before\nwith no supervisor\n")
 
 
 @pytest.mark.parametrize("recorded", ARCHIVES[1:], indirect=True, ids=lambda archive: archive.parent.name)
