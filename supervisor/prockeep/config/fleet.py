@@ -42,8 +42,8 @@ def _addresses(value: object) -> list[str]:
 
 
 def _age(value: object) -> float:
-    if (seconds := kinds.AGE.parse(value)) < _DAY_S:  # 30 for "30d" would delete the history of every host
-        raise ValueError('give a day or more, with its unit, such as "30d"; or "never"')
+    if (seconds := kinds.AGE.parse(value)) < _DAY_S:  # "6m" for six months would delete the history of every host
+        raise ValueError('give a day or more, such as "30d"; or "never"')
     return seconds
 
 

@@ -15,8 +15,8 @@ _SLOTS = kinds.integer(1, 10_000)
 
 
 class Retention(Arguments):
-    max_total_size = option(kinds.SIZE, "Stored output of all jobs", 2 << 30)
-    max_job_size = option(kinds.SIZE, "Stored output of one job", 512 << 20)
+    max_total_size = option(kinds.CAP, "Stored output of all jobs", 2 << 30)
+    max_job_size = option(kinds.CAP, "Stored output of one job", 512 << 20)
     max_age = option(kinds.AGE, "How long an ended job is kept", 30 * 86400.0)
 
     @property

@@ -297,11 +297,25 @@ def _stop_signal(value: object) -> str:
 
 
 def _age(value: object) -> float:
+    """Parse the age at which history is deleted. It needs a unit, since whoever writes 3 does not mean seconds."""
     if value == "never":
         return units.LONGEST_S
-    if not (seconds := units.parse_duration(value)):
-        raise ValueError('0 would delete every job as it ends; for no limit, write "never"')
-    return seconds
+    try:
+        if units.has_unit(value) and (seconds := units.parse_age(value)):
+            return seconds
+    except units.AmbiguousUnit:
+        raise
+    except ValueError:
+        pass
+    raise ValueError('give an age above 0 with its unit, such as "90m", "12h", "30d" or "8w"; or "never"')
+
+
+def _cap(value: object) -> int:
+    """Parse the size past which history is deleted. It needs a unit, since whoever writes 500 does not mean bytes."""
+    with suppress(ValueError):
+        if units.has_unit(value):
+            return units.parse_size(value)
+    raise ValueError('give a size above 0 with its unit, such as "500MB" or "2GiB"')
 
 
 def _command(value: object) -> str | list[str]:
@@ -324,6 +338,7 @@ FLAG = Kind("", "boolean", _flag, "bool")
 FACTOR = Kind("NUMBER", "number", _factor, "float")
 DURATION = Kind("DURATION", "number", units.parse_duration, "float | str | timedelta")
 AGE = Kind("DURATION", "string", _age)
+CAP = Kind("SIZE", "string", _cap)
 SIZE = Kind("SIZE", "string", units.parse_size, "int | str")
 TIME = Kind("TIME", "string", units.parse_time, "str | datetime | float | timedelta")
 SIGNAL = Kind("SIGNAL", "string", units.parse_signal, "str | int")

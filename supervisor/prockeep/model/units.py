@@ -15,18 +15,23 @@ else:
     dates = lazy.module("datetime")
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_NUMBER = r"(\d+\.?\d*|\.\d+)"
+_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"  # it matches in only one way, or a failed match would try them all
+_LONGEST_TEXT = 40
 LONGEST_S = 100 * 365 * 86400
+
+
+class AmbiguousUnit(ValueError):
+    pass
 
 
 def parse_duration(value: object) -> float:
     seconds = -1.0
     if isinstance(value, int | float) and not isinstance(value, bool):
         seconds = value
-    elif isinstance(value, str) and len(value) < 40:
-        text = value.replace(" ", "").lower()
-        if re.fullmatch(rf"{_NUMBER}|({_NUMBER}(ms|[smhdw]))+", text):
-            parts = re.findall(rf"{_NUMBER}([a-z]*)", text)
+    elif isinstance(value, str) and len(value) < _LONGEST_TEXT:
+        text = value.strip(" ").lower()
+        if re.fullmatch(rf"{_NUMBER}|({_NUMBER} *(ms|[smhdw]) *)+", text):
+            parts = re.findall(rf"{_NUMBER} *([a-z]*)", text)
             seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
     elif isinstance(value, dates.timedelta):
         seconds = value.total_seconds()
@@ -35,9 +40,21 @@ def parse_duration(value: object) -> float:
     return float(seconds)
 
 
+def parse_age(value: object) -> float:
+    """Parse a duration that reaches into the past, where a capital M may well mean months."""
+    seconds = parse_duration(value)
+    if isinstance(value, str) and "M" in value:
+        raise AmbiguousUnit("M could mean minutes or months; write minutes as in 90m, and months in days, as in 180d")
+    return seconds
+
+
+def has_unit(value: object) -> bool:
+    return isinstance(value, str) and value.rstrip()[-1:].isalpha()
+
+
 def parse_size(value: object) -> int:
-    size = 0
-    if found := re.fullmatch(rf"{_NUMBER} *(?:([kmgt])(i)?)?b?", str(value)[:40].strip().lower()):
+    size, text = 0, str(value).strip().lower()
+    if len(text) < _LONGEST_TEXT and (found := re.fullmatch(rf"{_NUMBER} *(?:([kmgt])(i)?)?b?", text)):
         number, prefix, binary = found.groups()
         base = 1024 if binary else 1000
         power = "kmgt".index(prefix) + 1 if prefix else 0
@@ -54,8 +71,10 @@ def parse_time(value: object) -> dates.datetime:
             return value.astimezone(dates.UTC)
         if isinstance(value, str) and re.match(r"\d{4}-|\d{8}T", value):
             return dates.datetime.fromisoformat(value.strip().upper()).astimezone(dates.UTC)
-        ago = parse_duration(value.removesuffix("ago") if isinstance(value, str) else value)
+        ago = parse_age(value.removesuffix("ago") if isinstance(value, str) else value)
         return dates.datetime.fromtimestamp(time.time() - ago, dates.UTC)
+    except AmbiguousUnit:
+        raise
     except (ValueError, OverflowError):
         raise ValueError("give an ISO 8601 time such as 2026-01-31T09:00, or an age such as 10m") from None
 

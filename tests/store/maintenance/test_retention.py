@@ -1,5 +1,7 @@
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +10,8 @@ from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
 from prockeep.model.states import State
 from prockeep.store.jobs import journal
-from tests.support.processes import eventually, size_on_disk
+from tests.support.commands import refused
+from tests.support.processes import eventually, gate, size_on_disk
 from tests.support.stores import Store
 
 pytestmark = pytest.mark.own_home
@@ -84,6 +87,23 @@ def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):
     eventually(lambda: [job.id for job in client.history().jobs] == [leftovers.id, live.id])
     client.daemon("stop")
     assert int(client.run("true").job.id[1:]) == int(ended.id[1:]) + 1
+
+
+@pytest.mark.parametrize("setting", ["max_age = 3", 'max_age = "6M"', "max_total_size = 3"])
+def test_a_supervisor_that_starts_on_refused_limits_deletes_nothing(client, configure, home, workspace, setting):
+    old, flood = client.run("echo old").job.id, client.start(f"{gate()}; {noise(40)}").job.id
+    client.daemon("stop")
+    with closing(sqlite3.connect(home / "prockeep.db")) as db, db:  # the default age would delete it too
+        db.execute("UPDATE jobs SET ended_at = ended_at - 40 * 86400")
+    configure(f"[retention]\n{setting}\n")
+    (workspace / "go").touch()
+    assert client.wait(flood, max_chars=100).job.exit_code == 0  # so much output has to wait for a sweep
+    with refused("bad_config", setting.split()[0]):
+        client.prune()
+    assert (client.logs(old).output, client.status(flood).dropped_bytes) == ("old\n", 0)
+    configure("")
+    client.prune()
+    assert [job.id for job in client.history().jobs] == [flood]
 
 
 def test_removing_a_job_returns_its_space(client, home):
