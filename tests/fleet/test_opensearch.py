@@ -4,12 +4,14 @@ import json
 import random
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from prockeep import Client
 from prockeep.model.wire import to_json
+from scripts.opensearch import cluster
 from tests.support.commands import PYTHON, refused
 from tests.support.fleet import Answer, MockServer, forwarding_to, http_json, new_index, opensearch_address, set_fleet
 from tests.support.processes import eventually, gate, kill_supervisor
@@ -241,9 +243,49 @@ def test_a_shard_that_is_down_is_an_error(client, fleet, server, index):
             ask()
 
 
-def test_old_history_expires(client, fleet, home, server, index):
-    client.run("echo new")
+def assert_held_back_until(make_room, client, reason):
+    job = client.run("echo held back").job.id
+    eventually(lambda: reason in (client.fleet_status().sinks[0].last_error or ""))
+    with refused("not_delivered", "still lacks"):
+        client.fleet_flush(max_wait=0.2)
+    make_room()
+    assert client.fleet_flush().sinks[0].rejected == 0
+    assert Client(fleet=True).logs(f"a/{job}").output == "held back\n"
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.usefixtures("server")
+def test_what_a_full_or_read_only_cluster_refuses_is_sent_once_there_is_room(client, home):
+    with cluster() as (node,):  # these settings would hit every other test on the shared one
+
+        def set_cluster(name, value=None):
+            http_json(node.address, "/_cluster/settings", {"persistent": {name: value}}, "PUT")
+
+        set_fleet(home, opensearch=node.address, host="a", output="all")
+        for name, value, reason in (
+            ("cluster.max_shards_per_node", 2, "maximum shards open"),
+            ("cluster.blocks.read_only", True, "cluster read-only"),
+        ):
+            set_cluster(name, value)
+            assert_held_back_until(partial(set_cluster, name), client, reason)
+
+
+def test_what_a_blocked_or_closed_index_refuses_is_sent_later(client, server, index):
+    client.run("echo first")
     client.fleet_flush()
+    ask = partial(http_json, server)
+    ask(f"/{index}-*/_settings", {"index.blocks.write": True}, "PUT")
+    assert_held_back_until(lambda: ask(f"/{index}-*/_settings", {"index.blocks.write": None}, "PUT"), client, "blocked")
+    ask(f"/{index}-jobs/_close", method="POST")
+    assert_held_back_until(lambda: ask(f"/{index}-jobs/_open", method="POST"), client, "index_closed_exception")
+
+
+def test_old_history_expires_only_with_a_max_age(client, fleet, home, server, index):
+    http_json(server, f"/{index}-output-2019.01.01/_doc/older?refresh=true", {}, "PUT")
+    for _ in range(2):  # deleting would follow the first round
+        client.run("echo new")
+        client.fleet_flush()
+    assert http_json(server, f"/{index}-output-2019.01.01/_count")["count"] == 1
     old = {"@timestamp": "2020-01-01T00:00:00Z"}
     for name in ("output-2020.01.01", "jobs", "events"):
         http_json(server, f"/{index}-{name}/_doc/old?refresh=true", old, "PUT")

@@ -1,13 +1,14 @@
 """What a client makes of a server that fails. None of these needs OpenSearch."""
 
 import json
+from itertools import cycle
 
 import pytest
 
 from prockeep import Client, ProckeepError
 from tests.support.commands import refused
 from tests.support.fleet import Answer, MockServer, own_certificate, set_fleet
-from tests.support.processes import free_port
+from tests.support.processes import eventually, free_port
 from tests.support.secrets import SECRET
 
 pytestmark = pytest.mark.own_home
@@ -45,6 +46,83 @@ def test_a_failure_is_never_an_empty_answer(home, monkeypatch, answer, code):
                 ask()
             assert (caught.value.code, SECRET in str(caught.value)) == (code, False)
         assert server.requests[0].headers["authorization"].startswith("Basic ")
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 413, 429, 503])
+def test_an_error_quotes_the_servers_reason(home, monkeypatch, status):
+    monkeypatch.setenv("PROCKEEP_OPENSEARCH_USER", "me")
+    monkeypatch.setenv("PROCKEEP_OPENSEARCH_PASSWORD", password := f'"{SECRET}')
+    cause = {"type": "inner", "reason": (reason := f"no room for {password}")}
+    for answer in (
+        json_answer(status, error=cause),
+        json_answer(status, error={"type": "outer", "reason": "all shards failed", "root_cause": [cause]}),
+        json_answer(status, error={"type": "outer", "caused_by": {"type": "middle", "caused_by": cause}}),
+        json_answer(status, error=reason),
+        json_answer(status, message=reason),
+        Answer(status, reason.encode(), (("content-type", "text/plain"),)),
+    ):
+        with MockServer(answer) as server, pytest.raises(ProckeepError, match=r"no room for \[masked\]"):
+            set_fleet(home, opensearch=server.address)
+            Client(fleet=True).history()
+
+
+def bulk_server(errors):
+    """Answers the documents of each bulk request with `errors` in turn, or stores them if there is none."""
+
+    def answer(request):
+        if not request.path.endswith("/_bulk"):
+            return json_answer()
+        outcomes = cycle([{"status": 400, "error": each} for each in errors] or [{"status": 201}])
+        return json_answer(items=[{"index": next(outcomes)} for _ in request.body.splitlines()[::2]])
+
+    return answer
+
+
+MALFORMED = {"type": "mapper_parsing_exception", "reason": "failed to parse field [size]"}
+IMMENSE = {"type": "illegal_argument_exception", "reason": "Document contains at least one immense term"}
+
+
+@pytest.mark.parametrize("kind", ["illegal_argument_exception", "validation_exception", "unheard_of_exception"])
+def test_a_document_that_is_not_at_fault_is_sent_again(client, home, kind):
+    client.run("echo kept")
+    with MockServer(bulk_server([MALFORMED, {"type": kind, "reason": "maximum shards open"}])) as server:
+        set_fleet(home, opensearch=server.address, output="all")
+        eventually(lambda: f"{kind}: maximum shards open" in (client.fleet_status().sinks[0].last_error or ""))
+        server.usual = bulk_server([])
+        assert client.fleet_flush().sinks[0].rejected == 0
+
+
+@pytest.mark.parametrize("error", [MALFORMED, IMMENSE])
+def test_a_document_that_the_server_can_never_take_is_rejected_with_the_reason(client, home, error):
+    with MockServer(bulk_server([error])) as server:
+        set_fleet(home, opensearch=server.address)
+        client.run("true")
+        with refused("not_delivered", "for good", error["reason"]):
+            client.fleet_flush()
+        assert client.fleet_flush().sinks[0].state == "delivered"
+
+
+def test_only_a_max_age_in_valid_settings_deletes(client, home):
+    def deletions():
+        return [each for each in server.requests if each.method == "DELETE" or "_delete_by_query" in each.path]
+
+    def ship_twice():
+        """Deleting follows a round of shipping, so it would come before the second."""
+        for _ in range(2):
+            client.stop(jobs.pop())
+            eventually(lambda: client.fleet_status().sinks[0].state == "delivered")
+
+    jobs = [client.start("cat").job.id for _ in range(7)]
+    with MockServer(bulk_server([])) as server:
+        set_fleet(home, opensearch=server.address)
+        ship_twice()
+        assert not deletions()
+        set_fleet(home, opensearch=server.address, max_age="30d")
+        ship_twice()
+        assert len(deletions()) == 1
+        set_fleet(home, opensearch=server.address, max_age="6M")
+        ship_twice()
+        assert len(deletions()) == 1
 
 
 def test_a_dead_node_is_passed_over_and_a_dead_cluster_is_an_error(home, cli):

@@ -138,6 +138,31 @@ def test_what_is_rejected_is_counted_and_never_sent_again(client, collector, cli
     assert sum(b"bad line" in each.body for each in collector.requests) == 1
 
 
+@pytest.mark.parametrize("status", [400, 401, 503])
+def test_an_error_quotes_the_collectors_reason(client, collector, home, status):
+    set_fleet(home, otlp=collector.address.replace("//", f"//me:{SECRET}@"))
+    forms = {
+        "protobuf": lambda text: b"\x08\x03\x12%c%s\x1a\x03\x0a\x01x" % (len(text), text.encode()),
+        "JSON": lambda text: json.dumps({"code": 3, "message": text}).encode(),
+        "text": lambda text: f"{text}\n".encode(),
+    }
+    for form, encode in forms.items():
+        collector.usual = Answer(status, encode(f"no room for {SECRET} in {form}"))
+        client.run("true")
+        with refused("not_delivered"):
+            client.fleet_flush(max_wait=0.2 if status == 503 else None)
+        said = f"answered {status}: no room for [masked] in {form}"
+        eventually(lambda said=said: (sink(client).last_error or "").partition(" (")[0].endswith(said))
+
+
+def test_a_partial_success_in_json_is_counted(client, collector):
+    partial = {"partialSuccess": {"rejectedLogRecords": "2", "errorMessage": "too old"}}
+    collector.usual = Answer(200, json.dumps(partial).encode())
+    client.run("true")
+    with refused("not_delivered", "rejected 2 records: too old"):
+        client.fleet_flush()
+
+
 def test_a_request_that_is_too_large_is_split(client, collector):
     collector.usual = lambda request: Answer(413 if len(request.body) > 20_000 else 200)
     client.run("seq 2000")

@@ -6,6 +6,8 @@ from pathlib import Path
 from tests.support.commands import PYTHON, ROOT
 
 SNAPSHOTS = sorted(Path(__file__).parent.glob("release_*/surface.txt"))
+# CHANGELOG.md has an entry for each of these.
+CHANGED_DEFAULTS = {"option fleet max_age defaults to 2592000.0"}
 
 
 def test_no_part_of_a_released_surface_has_gone(workspace):
@@ -13,4 +15,4 @@ def test_no_part_of_a_released_surface_has_gone(workspace):
     assert done.returncode == 0, done.stderr
     promised = {fact for snapshot in SNAPSHOTS for fact in snapshot.read_text().splitlines()}
     assert promised
-    assert sorted(promised - set(done.stdout.splitlines())) == []
+    assert sorted(promised - set(done.stdout.splitlines())) == sorted(CHANGED_DEFAULTS)

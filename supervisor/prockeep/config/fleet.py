@@ -68,7 +68,7 @@ class FleetSettings(Arguments):
     opensearch = option(Kind("URL", "array", _addresses, is_private=True), "One node, or several", list[str]())
     output = option(choice("all", "failed", "none"), "Whose output is sent", "failed")
     index = option(_INDEX, "How the names of the OpenSearch indexes begin", "prockeep")
-    max_age = option(Kind("DURATION", "string", _age), "How long OpenSearch keeps history", 30 * _DAY_S)
+    max_age = option(Kind("DURATION", "string", _age), "The age at which any host's history is deleted", None)
     ca_file = option(kinds.PATH, "The authorities to trust, in place of the system's", None)
     credentials_file = option(kinds.PATH, "A dotenv file with the credentials", None)
 

@@ -1,5 +1,6 @@
 """The credentials and certificates with which the fleet's servers are reached."""
 
+import json
 import ssl
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ from prockeep.model.options import input_bytes
 from prockeep.text.printable import one_line, shortened
 
 _VARIABLE_GROUPS = ("OTEL_EXPORTER_OTLP_", "OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES", "PROCKEEP_OPENSEARCH_")
-_LONGEST_QUOTE = 200
+_LONGEST_QUOTE = 400
 
 
 class Access:
@@ -40,7 +41,8 @@ class Access:
 
     def header_from_address(self, address: str) -> dict[str, str]:
         parts = urlsplit(address)
-        self._credentials |= {each.partition("=")[2] for each in parts.query.split("&")}
+        values = [each.partition("=")[2] for each in parts.query.split("&")]
+        self._credentials |= {*values, *map(unquote, values)}
         return self.basic_header(unquote(parts.username), unquote(parts.password or "")) if parts.username else {}
 
     def tls(self, ca_file: str | None = None, certificate: str | None = None, key: str | None = None) -> ssl.SSLContext:
@@ -53,8 +55,8 @@ class Access:
 
     def quote(self, said: object) -> str:
         """Give what a server or a library said, less any credential that it repeats."""
-        text = str(said)
-        for credential in sorted(filter(None, self._credentials), key=len, reverse=True):
+        text, escaped = str(said).strip(), {json.dumps(each)[1:-1] for each in self._credentials}
+        for credential in sorted(filter(None, self._credentials | escaped), key=len, reverse=True):
             text = text.replace(credential, "[masked]")
         return shortened(one_line(text), _LONGEST_QUOTE)
 

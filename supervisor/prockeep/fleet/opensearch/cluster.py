@@ -58,7 +58,10 @@ class Cluster:
         if not (isinstance(found, dict) and "_shards" in found):
             raise self.not_opensearch()
         if found["timed_out"] or found["_shards"]["successful"] < found["_shards"]["total"]:
-            raise self._incomplete("some of its shards did not answer")
+            reasons = (
+                f": {self.quote(reason_of(each.get('reason')))}" for each in found["_shards"].get("failures", ())
+            )
+            raise self._incomplete(f"some of its shards did not answer{next(reasons, '')}")
         return found
 
     def documents(
@@ -81,25 +84,40 @@ class Cluster:
         return ProckeepError(REFUSED, f"{self.where} does not answer as OpenSearch does", "check fleet.opensearch")
 
     def _refusal(self, error: exceptions.TransportError) -> ProckeepError:
-        status, kind = error.status_code, self.quote(error.error)
+        status, kind = error.status_code, error.error
+        body = error.info.get("error") if isinstance(error.info, dict) else None
+        said = f"{status} {self.quote(reason_of(body or kind))}".rstrip()
         if kind == "index_not_found_exception":
             message = f"{self.where} has no history under the name {self.indexes.prefix}"
             return ProckeepError(
                 "not_found", message, "run `prockeep fleet flush` where jobs ran, or check fleet.index"
             )
+        if kind == "cluster_block_exception":  # it can come as a 403, which says nothing of the credentials then
+            return ProckeepError(UNAVAILABLE, f"{self.where} answered {said}", "lift that block, and try again")
         if status in (401, 403):
             hint = "set PROCKEEP_OPENSEARCH_USER and PROCKEEP_OPENSEARCH_PASSWORD, or fleet.credentials_file"
-            return ProckeepError(REFUSED, f"{self.where} refused the credentials ({status})", hint)
+            return ProckeepError(REFUSED, f"{self.where} refused the credentials: {said}", hint)
         if status == 413:
-            return ProckeepError("too_large", f"{self.where} refused a request as too large", "raise its limit")
+            return ProckeepError("too_large", f"{self.where} refused a request as too large: {said}", "raise its limit")
         if status == 429 or (isinstance(status, int) and status >= 500):
-            return self._incomplete(f"{status} {kind}")
-        return ProckeepError(REFUSED, f"{self.where} answered {status} {kind}", "check fleet.opensearch, and its log")
+            return self._incomplete(said)
+        return ProckeepError(REFUSED, f"{self.where} answered {said}", "check fleet.opensearch, and its log")
 
     def _incomplete(self, why: str) -> ProckeepError:
         return ProckeepError(
             UNAVAILABLE, f"{self.where} cannot answer in full: {why}", "check its health, and try again"
         )
+
+
+def reason_of(error: object) -> str:
+    """Word an error of the server's, with its deepest cause, since the outer one may only say "all shards failed"."""
+    if not isinstance(error, dict):
+        return str(error or "")
+    cause = error
+    while isinstance(deeper := cause.get("caused_by") or next(iter(cause.get("root_cause") or ()), None), dict):
+        cause = deeper
+    parts = (each.get(key) for each in (error, cause) for key in ("type", "reason"))
+    return ": ".join(dict.fromkeys(str(part) for part in parts if part))
 
 
 def _credentials(access: Access) -> dict[str, str]:

@@ -6,14 +6,14 @@ import time
 from prockeep.fleet.access import Access
 from prockeep.fleet.failures import UNAVAILABLE, Rejection
 from prockeep.fleet.opensearch import documents
-from prockeep.fleet.opensearch.cluster import Cluster, within
+from prockeep.fleet.opensearch.cluster import Cluster, Json, reason_of, within
 from prockeep.fleet.opensearch.documents import Document
 from prockeep.fleet.opensearch.indexes import TEMPLATE_VERSION
 from prockeep.fleet.parcels import EventParcel, JobParcel, RequestRoom
 from prockeep.model.errors import ProckeepError
 
 _STORED = (200, 201, 409)  # with the last, a newer version is there already
-_MALFORMED = ("mapper_parsing_exception", "illegal_argument_exception")
+_MALFORMED = ("mapper_parsing_exception", "document_parsing_exception")
 
 
 class OpenSearchSender:
@@ -37,7 +37,7 @@ class OpenSearchSender:
             client.indices.refresh(index=self._indexes.all)
 
     def expire(self) -> None:
-        if (oldest := time.time() - self._max_age) < 0:
+        if not self._max_age or (oldest := time.time() - self._max_age) < 0:
             return
         with self._cluster.asked() as client:
             for index in client.indices.get_alias(index=self._indexes.output):
@@ -74,13 +74,23 @@ class OpenSearchSender:
         if not (isinstance(answer, dict) and len(answer.get("items", ())) == len(batch)):
             raise self._cluster.not_opensearch()
         # The request as a whole succeeds even when its items fail.
-        kinds = [each["index"]["error"]["type"] for each in answer["items"] if each["index"]["status"] not in _STORED]
-        if not kinds:
+        errors = [each["index"]["error"] for each in answer["items"] if each["index"]["status"] not in _STORED]
+        if not errors:
             return Rejection()
-        said = f"{self._cluster.where} did not store {len(kinds):,} documents: {self._cluster.quote(kinds[0])}"
-        if any(kind not in _MALFORMED for kind in kinds):
-            raise ProckeepError(UNAVAILABLE, said, "check its health; they are sent again")
-        return Rejection(len(kinds), said)
+        passing = [each for each in errors if not _blames_the_document(each)]
+        reason = self._cluster.quote(reason_of((passing or errors)[0]))
+        said = f"{self._cluster.where} did not store {len(errors):,} documents: {reason}"
+        if passing:
+            raise ProckeepError(UNAVAILABLE, said, "mend that on the server; they are sent again")
+        return Rejection(len(errors), said)
+
+
+def _blames_the_document(error: Json) -> bool:
+    """Tell whether the server can never take a document. In doubt it is sent again, since that loses nothing.
+
+    Neither a 400 nor `illegal_argument_exception` tells: a cluster at its limit of shards answers so too.
+    """
+    return error.get("type") in _MALFORMED or "immense term" in reason_of(error)
 
 
 def _action(document: Document) -> str:

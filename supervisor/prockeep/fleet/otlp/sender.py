@@ -1,13 +1,19 @@
 """Posting log records, and reading the answer as OTLP's specification says."""
 
 import gzip
+import json
 from contextlib import suppress
 from itertools import groupby
 from urllib.parse import urlsplit
 
 import urllib3
+from google.protobuf import json_format
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsPartialSuccess,
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
 
 from prockeep import __version__
 from prockeep.config.fleet import without_credentials
@@ -23,6 +29,7 @@ _TOO_LARGE = 413
 # No data could get past these, so dropping it would only lose all history to one wrong setting.
 _MISCONFIGURED = (*range(300, 400), 401, 403, 404, 405, 407, 415)
 _LONGEST_ANSWER = 64 << 10
+_STATUS_TAGS = (b"\x08", b"\x12")  # a google.rpc.Status in protobuf begins with its code or its message
 
 
 class OtlpSender:
@@ -65,9 +72,10 @@ class OtlpSender:
 
     def _send(self, entries: list[Entry]) -> Rejection:
         response, answer = self._post(_request(entries))
-        said = f"{self._where} answered {response.status}"
         if 200 <= response.status < 300:
             return self._partial_success(response, answer)
+        reason = self._access.quote(_reason(answer))
+        said = f"{self._where} answered {response.status}" + (f": {reason}" if reason else "")
         if response.status == _TOO_LARGE and (half := len(entries) // 2):
             return self._send(entries[:half]).plus(self._send(entries[half:]))
         if response.status in _RETRYABLE:
@@ -90,14 +98,27 @@ class OtlpSender:
     def _partial_success(self, response: urllib3.BaseHTTPResponse, answer: bytes) -> Rejection:
         if response.headers.get("content-type", "").startswith("text/html"):
             raise ProckeepError(REFUSED, f"{self._where} answered with a web page", "give a collector's address")
-        try:
-            partial = ExportLogsServiceResponse.FromString(answer).partial_success
-        except DecodeError:  # some servers answer in JSON
-            return Rejection()
+        decoded = ExportLogsServiceResponse()
+        with suppress(DecodeError, json_format.ParseError, ValueError):
+            if answer.startswith(b"{"):  # some servers answer in JSON
+                json_format.Parse(answer, decoded, ignore_unknown_fields=True)
+            else:
+                decoded.ParseFromString(answer)
+        partial = decoded.partial_success
         count = max(0, partial.rejected_log_records)
         reason = self._access.quote(partial.error_message)
         said = f"rejected {count:,} records" if count else "warned"
         return Rejection(count, f"{self._where} {said}: {reason or 'it gave no reason'}" if count or reason else None)
+
+
+def _reason(answer: bytes) -> str:
+    """Take the message of a google.rpc.Status, in protobuf or JSON. Any other answer counts as text."""
+    if answer.startswith(_STATUS_TAGS):
+        with suppress(DecodeError, ValueError):  # this type has the same two fields, which saves a dependency
+            return str(ExportLogsPartialSuccess.FromString(answer).error_message)
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return str(json.loads(answer)["message"])
+    return answer.decode(errors="replace")
 
 
 def _request(entries: list[Entry]) -> bytes:

@@ -119,7 +119,8 @@ class Shipper:
         finally:
             self.is_busy = False
         self.failure = None
-        if self.is_on and self.progress_at > self._expire_at:
+        may_delete = self._settings.current.fleet.max_age and not self._settings.problem
+        if self.is_on and may_delete and self.progress_at > self._expire_at:
             await self._expire()
 
     async def _has_work(self) -> bool:
