@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _socket
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -12,18 +12,35 @@ if TYPE_CHECKING:
     import socket
 
 MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
+DEFAULT_HOME = "~/.local/state/prockeep"
+
+
+def expand_user(path: str, environment: Mapping[str, str] = os.environ) -> str | None:
+    """Put a user's folder in place of a leading `~` or `~name`. None if that folder is unknown.
+
+    `os.path.expanduser` would leave the `~` as a folder's name, and take an empty or relative HOME as it is.
+    """
+    if not path.startswith("~"):
+        return path
+    name, slash, rest = path[1:].partition("/")
+    folder = "" if name else environment.get("HOME", "")
+    if not os.path.isabs(folder):
+        import pwd
+
+        with suppress(KeyError, ValueError):
+            folder = (pwd.getpwnam(name) if name else pwd.getpwuid(os.getuid())).pw_dir
+    return (folder.rstrip("/") + slash + rest or "/") if os.path.isabs(folder) else None
 
 
 class Home:
     """The paths of one home. The default derives from HOME alone: MCP clients drop XDG variables and TMPDIR."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        default = os.path.expanduser("~/.local/state/prockeep")
-        self.path = os.path.abspath(os.path.expanduser(path or os.environ.get("PROCKEEP_HOME") or default))
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(path)
         self.settings = self.file("config.toml")
-        self.is_default = self.path == default
+        self.is_default = self.path == expand_user(DEFAULT_HOME)
         if self.is_default and not os.path.exists(self.settings):
-            self.settings = os.path.expanduser("~/.config/prockeep/config.toml")
+            self.settings = expand_user("~/.config/prockeep/config.toml") or self.settings
         self.database = self.file("prockeep.db")
         self.socket = self.file("supervisor.sock")
         self.lock = self.file("supervisor.lock")

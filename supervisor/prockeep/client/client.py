@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, get_a
 
 from prockeep import lazy
 from prockeep.client.session import Session
-from prockeep.home import Home
+from prockeep.client.workspaces import expanded, find_home
 from prockeep.model import options as kinds
 from prockeep.model import replies, requests
 from prockeep.model.callbacks import OnGap, Progress, ignore
@@ -77,9 +77,9 @@ class Client:
             reader = os.environ.get(READER_VARIABLE) or None
         identity = _Identity({"reader": None if reader is False else reader, "agent": agent})
         self._session = Session(
-            home=Home(kinds.parsed("home", kinds.PATH, home) if home else None),
+            home=find_home(kinds.parsed("home", kinds.PATH, home) if home else None, is_needed=db is None),
             workspace=_Place({"workspace": workspace or None}).workspace,
-            db=None if db is None else os.path.abspath(os.path.expanduser(kinds.parsed("db", kinds.PATH, db))),
+            db=None if db is None else os.path.abspath(expanded(kinds.parsed("db", kinds.PATH, db))),
             who=f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",
             progress=on_progress or ignore,
             is_passive=passive,

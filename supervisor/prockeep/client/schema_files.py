@@ -6,6 +6,7 @@ import select
 import time
 from typing import Any
 
+from prockeep.client.workspaces import expanded
 from prockeep.model import limits
 from prockeep.model.errors import SCHEMA_HINT, ProckeepError, bad_argument, quoted
 from prockeep.text.extraction import is_too_deep
@@ -19,7 +20,7 @@ def read_schema(given: Any, cwd: str) -> str:
         if not isinstance(given, str):
             given = json.dumps(given)
         elif not (given.lstrip().startswith(("{", "[")) or given.strip() in ("true", "false")):
-            given = _read(os.path.join(cwd, os.path.expanduser(given)))
+            given = _read(os.path.join(cwd, expanded(given)))
         size = len(given.encode(errors="replace") if isinstance(given, str) else given)
         limits.check_size("the schema in bytes", size, limits.MAX_SCHEMA_BYTES, "use a smaller schema")
         if not is_too_deep(schema := json.loads(given)):

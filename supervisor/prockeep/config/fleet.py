@@ -5,8 +5,10 @@ import re
 import socket
 from urllib.parse import urlsplit
 
-from prockeep.config.files import read_table
+from prockeep.config.files import bad_config, read_table
+from prockeep.home import expand_user
 from prockeep.model import options as kinds
+from prockeep.model.errors import unknown_tilde
 from prockeep.model.options import Arguments, Kind, choice, option
 
 OTLP, OPENSEARCH = "otlp", "opensearch"
@@ -89,5 +91,8 @@ def read_fleet_settings(table: object, path: str) -> FleetSettings:
     settings = read_table(FleetSettings, table, path, "fleet")
     for name in ("ca_file", "credentials_file"):
         if given := getattr(settings, name):
-            setattr(settings, name, os.path.join(os.path.dirname(path), os.path.expanduser(given)))
+            if not (file := expand_user(given)):
+                error = unknown_tilde(given)
+                raise bad_config(path, f"fleet.{name}", error.message, error.hint)
+            setattr(settings, name, os.path.join(os.path.dirname(path), file))
     return settings

@@ -35,6 +35,13 @@ def bad_argument(message: str, hint: str) -> ProckeepError:
     return ProckeepError("bad_argument", message, hint)
 
 
+def unknown_tilde(path: str) -> ProckeepError:
+    is_own = path.partition("/")[0] == "~"
+    why = "HOME is no absolute path, and passwd has no folder for you" if is_own else "passwd has no such user"
+    fix = "set HOME to your folder" if is_own else "put ./ before a name that begins with ~"
+    return bad_argument(f"cannot expand the ~ of {quoted(path)}: {why}", f"give an absolute path, or {fix}")
+
+
 def not_for_fleet(what: str) -> ProckeepError:
     hint = "leave out `fleet`, which goes with ps, history, events, search, logs, why, web, and the status of a job"
     return ProckeepError("read_only", f"{what} does not work on the fleet", hint)

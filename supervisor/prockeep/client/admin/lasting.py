@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from prockeep.home import expand_user
+
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/run/user")
 
 
@@ -19,7 +21,7 @@ def is_cached(environment: str | Path) -> bool:
 
 def lasts(path: str) -> bool:
     """Tell whether this exists outside all caches and temporary folders."""
-    real, home = Path(os.path.realpath(path)), Path(os.path.realpath(os.path.expanduser("~")))
+    real, home = Path(os.path.realpath(path)), Path(os.path.realpath(expand_user("~") or os.devnull))
     named = (*_TEMPORARY, os.environ.get("TMPDIR", ""), os.environ.get("XDG_RUNTIME_DIR", ""))
     temporary = (os.path.realpath(folder) for folder in named if os.path.isabs(folder))
     # A folder that holds the home, as /tmp does in some containers, lasts as long as the client's files do.
@@ -47,7 +49,7 @@ def _is_shell_link(folder: str) -> bool:
 
 def agent_socket() -> str | None:
     """Return SSH_AUTH_SOCK if it will be the same after the next login, as with 1Password, GnuPG or a keyring."""
-    socket, home = Path(os.environ.get("SSH_AUTH_SOCK", "")), os.path.expanduser("~")
+    socket, home = Path(os.environ.get("SSH_AUTH_SOCK", "")), expand_user("~") or os.devnull
     is_users = socket.is_relative_to(home) or socket.is_relative_to(f"/run/user/{os.getuid()}")
     # OpenSSH draws a name in ~/.ssh/agent for each agent. Editors and terminals put a number in theirs.
     is_drawn = socket.is_relative_to(f"{home}/.ssh/agent") or any(map(str.isdigit, socket.name))

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from prockeep.client.admin import lasting
+from prockeep.home import expand_user
 
 PATH_VARIABLE = "PROCKEEP_PATH"
 CWD_VARIABLE = "PROCKEEP_CWD"
@@ -19,7 +20,8 @@ _ALSO_IN_A_BARE_PATH = ("/usr/local/bin", "/usr/local/sbin", "/usr/sbin", "/sbin
 
 def saved_path(folders: list[str]) -> str:
     """Join folders into a PATH. The home is written as `~`, so that a shared file does not name this user."""
-    home = os.path.expanduser("~")
+    if not (home := expand_user("~")):
+        return os.pathsep.join(folders)
     return os.pathsep.join(f"~{each.removeprefix(home)}" if each.startswith(f"{home}/") else each for each in folders)
 
 
@@ -39,7 +41,7 @@ def _merged(given: str, saved: str) -> str:
     preferred = list(takewhile(lambda each: each not in _SYSTEM, folders))
     while preferred and preferred[-1] in _ALSO_IN_A_BARE_PATH:
         preferred.pop()
-    added = filter(os.path.isdir, map(os.path.expanduser, saved.split(os.pathsep)))
+    added = filter(os.path.isdir, filter(None, map(expand_user, saved.split(os.pathsep))))
     return os.pathsep.join(dict.fromkeys([*preferred, *added, *folders]))
 
 

@@ -17,6 +17,7 @@ from prockeep.client.admin.editing import edit_file
 from prockeep.client.admin.mcp_clients import McpClient, mcp_client
 from prockeep.client.admin.own_command import OwnCommand, own_command
 from prockeep.client.admin.server_entry import ServerEntry
+from prockeep.client.workspaces import expanded
 from prockeep.model import requests
 from prockeep.model.replies import Registered
 
@@ -29,7 +30,7 @@ def set_up(request: requests.Setup, workspace: str, home: str | None) -> Registe
         unhooked = hooks.remove(workspace, request.dry_run)
         return Registered(request.client, **vars(unhooked), hook=unhooked)
     client, command = mcp_client(request.client), own_command()
-    path, entry = Path(workspace, os.path.expanduser(client.file)), ServerEntry(client, command, home)
+    path, entry = Path(workspace, expanded(client.file)), ServerEntry(client, command, home)
     if request.hook:  # a file that cannot be parsed is refused before any other changes
         hooks.add(workspace, command, home, dry_run=True)
     edit = partial(_with_toml if path.suffix == ".toml" else _with_json, key=client.key, entry=entry)

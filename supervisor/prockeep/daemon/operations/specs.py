@@ -8,8 +8,9 @@ from prockeep.config.env_files import read_env_file
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
+from prockeep.home import expand_user
 from prockeep.model.caller import HOOK_VARIABLE, Inherited
-from prockeep.model.errors import ProckeepError, quoted
+from prockeep.model.errors import ProckeepError, quoted, unknown_tilde
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.notices import READER_VARIABLE
@@ -42,9 +43,9 @@ def masked_by_default(spec: Spec, settings: Settings, is_brief: bool) -> Spec:
 
 
 def _path(call: Call, base: str, path: str) -> str:
-    if path.partition("/")[0] == "~" and (home := call.inherited.environment.get("HOME")):
-        path = home + path[1:]
-    return os.path.join(base, os.path.expanduser(path))
+    if (expanded := expand_user(path, call.inherited.environment)) is None:
+        raise unknown_tilde(path)
+    return os.path.join(base, expanded)
 
 
 def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
