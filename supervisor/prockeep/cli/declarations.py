@@ -137,7 +137,7 @@ SHARED = (
     switch("--json", help="Answer in JSON"),
     switch("--brief", help="Answer in short plain text, for a model"),
     option("--reader", metavar="NAME", help="Remember this reader's place, and give it notices"),
-    option("--workspace", metavar="DIR", help="Default: the git root, or this directory"),
+    option("--workspace", metavar="DIR", help="Default: the nearest folder with .git or prockeep.toml"),
 )
 FLEET = (
     switch("--fleet", help=FleetScope.options["fleet"].help),

@@ -25,6 +25,10 @@ def bad_config(path: str, where: str, problem: str, hint: str) -> ProckeepError:
     return ProckeepError("bad_config", f"{path}{', ' if where else ''}{where}: {problem}", hint)
 
 
+def unreadable(path: str, error: OSError) -> ProckeepError:
+    return bad_config(path, "", error.strerror or "it cannot be read", "check the path and its mode")
+
+
 def read_text(path: str, errors: str = "strict") -> str:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:  # a pipe could block for ever
@@ -32,7 +36,7 @@ def read_text(path: str, errors: str = "strict") -> str:
         with open(path, "rb") as file:
             data = file.read(_MAX_BYTES + 1)
     except OSError as error:
-        raise bad_config(path, "", error.strerror or "it cannot be read", "check the path and its mode") from None
+        raise unreadable(path, error) from None
     if len(data) > _MAX_BYTES:
         raise ProckeepError("too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path")
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")

@@ -11,7 +11,7 @@ from typing import Any
 from prockeep.config import service_options as keys
 from prockeep.config.commands import shell_command
 from prockeep.config.env_files import read_env_file
-from prockeep.config.files import as_table, bad_config, read_table, read_text, read_toml
+from prockeep.config.files import as_table, bad_config, read_table, read_text, read_toml, unreadable
 from prockeep.config.port_references import PortReferences
 from prockeep.config.procfile import parse_procfile
 from prockeep.config.service_options import ServiceOptions
@@ -124,10 +124,25 @@ def load_services(path: str, environment: Mapping[str, str]) -> dict[str, Servic
 def read_services_file(path: str, environment: Mapping[str, str]) -> ServicesFile:
     dotenv = os.path.join(os.path.dirname(path), ".env")
     shared = [dotenv] if os.path.isfile(dotenv) else []  # a folder of that name is often a virtual environment
+    for each in (path, *shared):
+        _check_owner(each)
     tables = _toml_tables(path) if path.endswith(".toml") else _procfile_tables(path, shared, environment)
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
     return ServicesFile(path, tables, shared)
+
+
+def _check_owner(path: str) -> None:
+    """Refuse a file that another user may have left in a shared folder, since it decides what runs as the caller."""
+    try:
+        trusted = {os.geteuid(), os.stat(os.path.dirname(path) or ".").st_uid}
+        owners = {"it": os.lstat(path).st_uid, "the file that it links to": os.stat(path).st_uid}
+    except OSError as error:
+        raise unreadable(path, error) from None
+    for what, owner in owners.items():
+        if owner not in trusted:
+            problem = f"{what} belongs to uid {owner}, who is neither you nor the owner of {os.path.dirname(path)}"
+            raise bad_config(path, "", problem, "if you trust it, chown it or replace it with a copy of your own")
 
 
 def _toml_tables(path: str) -> Mapping[str, Any]:
