@@ -1,12 +1,17 @@
 import configparser
 import plistlib
+import time
+import tomllib
+import tracemalloc
 
 import pytest
+import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
 from prockeep import ProckeepError
 from prockeep.config.env_files import read_env_file
+from prockeep.config.files import read_toml
 from prockeep.config.procfile import parse_procfile
 from prockeep.config.services import load_services
 from prockeep.config.settings import Settings, load_settings
@@ -114,6 +119,78 @@ def test_any_procfile_parses_or_names_its_line(text):
         assert all(name and command for name, command in parse_procfile(text, "Procfile").items())
     except ProckeepError as error:
         assert error.message.startswith("Procfile, line ")
+
+
+LONG_KEYS = {
+    "bare": "a." * 20_000 + "a",
+    "quoted": '"a.#".' * 10_000 + "'b\\'." * 10_000 + "a",
+    "spaced": "a \t. " * 20_000 + "a",
+    "empty": '"".' * 20_000 + "a",
+}
+# Each would hide the next line from a guard that mistook its end.
+STRINGS = ['"\\\\"', "'\\'", '"""a""""', "'''a''''", '"""\\""""', '1 # """', "\"'''\""]
+
+
+@pytest.mark.parametrize("key", LONG_KEYS)
+@pytest.mark.parametrize("place", ["{} = 1", "[{}]", "[[{}]]", "y = {{ {} = 1 }}", "y = [{{ b = 1.5, {} = 1 }}]", "{}"])
+def test_a_long_dotted_key_is_refused_before_it_is_parsed(tmp_path, monkeypatch, key, place):
+    for string in STRINGS:
+        assert tomllib.loads(before := f"x = {string}\n")
+        (path := tmp_path / "prockeep.toml").write_text(before + place.format(LONG_KEYS[key]))
+        with monkeypatch.context() as patch:
+            patch.delattr(tomllib, "loads")
+            for load in (load_settings, lambda path: load_services(path, {})):
+                with refused("bad_config", "line 2", "16 levels"):
+                    load(str(path))
+
+
+@given(st.lists(st.sampled_from(["." * 20, "[" * 20, '"', '"""', "'", "\\", "#", "\n", "a"])).map("".join))
+def test_what_strings_and_comments_hold_is_no_nesting(tmp_path_factory, text):
+    document = tomlkit.document().add(tomlkit.comment(text.replace("\n", " ")))
+    document.update({text or "key": text, "lines": tomlkit.string(text, multiline=True), "numbers": [1.5] * 20})
+    if "'''" not in text:
+        document["literal"] = tomlkit.string(text, literal=True, multiline=True)
+    (path := tmp_path_factory.getbasetemp() / "strings.toml").write_text(document.as_string())
+    assert read_toml(str(path)) == tomllib.loads(document.as_string())
+
+
+SERVICE = '[services.a]\ncommand = "x"\n'
+DOUBLED = "A=xx\n" + "A=${A}${A}\n" * 18
+BRACES = "{a,b}" * 9
+BLOW_UPS = {
+    "many tables": ("prockeep.toml", "".join(f"[a{n}.b.c.d.e.f.g]\n" for n in range(20_000)), "too many keys"),
+    "deep tables": ("prockeep.toml", f"{SERVICE}env = " + "{a.a.a.a.a.a = " * 200 + "1" + "}" * 200, "16 levels"),
+    "open strings": ("prockeep.toml", 'a = "' + '\\"' * 200_000, "not valid TOML"),
+    "doubling": (".env", DOUBLED + "A=${A}${A}\n" * 20, "over 1 MiB"),
+    "one wide value": (".env", DOUBLED + "B=" + "${A}" * 500, "over 1 MiB"),
+    "many copies": (".env", DOUBLED + "".join(f"B{n}=x${{A}}\n" for n in range(500)), "over 16 MiB"),
+    "open references": (".env", "A=" + "${" * 200_000 + " " * 200_000 + "x #\n=", "not KEY=VALUE"),
+    "a long glob": ("prockeep.toml", f"{SERVICE}watch = {['{a,b}' * 8000]}", "1,000 characters"),
+    "idle braces": ("prockeep.toml", f"{SERVICE}watch = {[BRACES + '{a}' * 300]}", "too many globs"),
+    "many globs": ("prockeep.toml", f"{SERVICE}watch = {[BRACES] * 500}", "2,000 globs"),
+    "many watchers": (
+        "prockeep.toml",
+        "".join(f'[services.a{n}]\ncommand = "x"\nwatch = "{BRACES}"\n' for n in range(500)),
+        "2,000 globs",
+    ),
+    "an open reference": ("prockeep.toml", SERVICE + 'cwd = "${services.' + "a." * 200_000 + '"', "4,095 bytes"),
+    "many processes": ("Procfile", "".join(f"a{n}: x\n" for n in range(20_000)), "2,000 services"),
+}
+
+
+@pytest.mark.parametrize("case", BLOW_UPS)
+def test_a_file_that_would_blow_up_is_refused_cheaply(tmp_path, case):
+    name, text, words = BLOW_UPS[case]
+    (path := tmp_path / name).write_text(text)
+    began = time.process_time()
+    tracemalloc.start()
+    try:
+        with refused("bad_config", words):
+            (read_env_file if name == ".env" else load_services)(str(path), {})
+        assert tracemalloc.get_traced_memory()[1] < 50 << 20
+    finally:
+        tracemalloc.stop()
+    assert time.process_time() - began < 15  # tracing makes it several times slower
 
 
 def test_the_public_files():

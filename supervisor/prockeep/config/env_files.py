@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
 _LONGEST_VALUE = 1 << 20  # each line could double the value of the line before
+_LONGEST_TOTAL = 16 << 20  # and any number of lines could then copy it
 _BARE_VARIABLE = re.compile(r"(?<![\\$])\$([A-Za-z_]\w+)")
 
 
@@ -30,7 +31,7 @@ def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
-    scope = dict(known)
+    scope, total = dict(known), 0
     for binding in _bindings(path):
         source = binding.original.string
         if binding.error or "=" in (binding.key or ""):
@@ -39,12 +40,14 @@ def read_env_file(path: str, known: Mapping[str, str]) -> dict[str, str]:
             raise bad_config(path, f"line {line}", "this is not KEY=VALUE", "check its = and its quotes")
         if binding.key is None or binding.value is None:
             continue
-        value = binding.value
+        parts = [binding.value]
         if not _SINGLE_QUOTED.match(source):
-            value = "".join(part.resolve(scope) for part in parse_variables(value))
-        if len(value) > _LONGEST_VALUE:
+            parts = [part.resolve(scope) for part in parse_variables(binding.value)]
+        if (length := sum(map(len, parts))) > _LONGEST_VALUE:  # before they are joined, which takes the memory
             raise bad_config(path, binding.key, "its value is over 1 MiB", "keep it in a file of its own")
-        values[binding.key] = scope[binding.key] = value
+        if (total := total + length) > _LONGEST_TOTAL:
+            raise bad_config(path, binding.key, "the values up to here are over 16 MiB", "keep long ones in files")
+        values[binding.key] = scope[binding.key] = "".join(parts)
     return values
 
 

@@ -13,6 +13,18 @@ from prockeep.model.options import Arguments, BadOption
 
 A = TypeVar("A", bound=Arguments)
 _MAX_BYTES = 4 << 20
+_MOST_TOML_LEVELS = 16  # tomllib's time and memory grow with the square of a key's parts
+_MOST_TOML_SIGNS = 50_000  # each can make a table, which takes tomllib a kilobyte
+# A string matches even if it is not closed, so no text is scanned twice.
+_TOML_TOKEN = re.compile(
+    r'"""(?:[^"\\]+|\\.|"(?!""))*+"{0,5}'
+    r"|'''(?:[^']+|'(?!''))*+'{0,5}"
+    r'|"(?:[^"\\\n]+|\\.)*+"?'
+    r"|'[^'\n]*'?"
+    r"|#[^\n]*"
+    r"|(?P<sign>[.=,\[\]{}])",
+    re.DOTALL,
+)
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -50,10 +62,25 @@ def read_text(path: str, errors: str = "strict") -> str:
     raise bad_config(path, f"line {line}", "this is not UTF-8 text", "save the file as UTF-8")
 
 
+def check_toml_size(text: str, path: str) -> None:
+    """Refuse, in linear time, TOML that would cost a parser far more than its length suggests."""
+    dots = depth = 0
+    for count, token in enumerate(each for each in _TOML_TOKEN.finditer(text) if each["sign"]):
+        dots = dots + 1 if token[0] == "." else 0
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if max(dots, depth) > _MOST_TOML_LEVELS:
+            line = text.count("\n", 0, token.start()) + 1
+            problem = f"a key or a value is nested more than {_MOST_TOML_LEVELS} levels deep"
+            raise bad_config(path, f"line {line}", problem, "put quotes around text with dots, and close each bracket")
+        if count >= _MOST_TOML_SIGNS:
+            raise bad_config(path, "", "it has too many keys and values", "keep long lists in files of their own")
+
+
 def read_toml(path: str) -> dict[str, Any]:
+    check_toml_size(text := read_text(path), path)
     try:
-        return tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
+        return tomllib.loads(text)
+    except ValueError as error:
         raise bad_config(path, "", f"not valid TOML: {error}", "mend the syntax there; strings need quotes") from None
 
 

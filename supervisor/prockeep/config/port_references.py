@@ -10,6 +10,7 @@ from prockeep.model.errors import suggest
 
 _REFERENCE = re.compile(r"\$\{(services?)\.([\w.-]+)\.(\w+)\}")
 _OWN, _OWN_OR_BARE = re.compile(r"\$\{PORT\}"), re.compile(r"\$\{PORT\}|\$PORT\b")
+_LONGEST_KEY = 200  # of a table in a message; it is copied for each of the table's values
 _SHELL_KEYS = ("command", "stop_command", "on_ready", "on_failure", "on_exit")
 
 
@@ -23,6 +24,7 @@ class PortReferences:
     def filled(self, value: Any, key: str, meets_shell: bool = False) -> Any:
         """Fill in every string of a table. A bare `$PORT` is left to the shell, where there is one."""
         if isinstance(value, Mapping):
+            key = key[:_LONGEST_KEY]
             return {name: self.filled(each, f"{key}.{name}", name in _SHELL_KEYS) for name, each in value.items()}
         if isinstance(value, list):
             return [self.filled(each, key) for each in value]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from prockeep.config.globs import check_glob
+from prockeep.config.globs import check_globs
 from prockeep.config.timetable import check_cron, check_zone
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
@@ -63,7 +63,7 @@ def _interval(value: object) -> float:
 def _glob(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError('give a list of globs, such as ["src/**/*.py"]')
-    return check_glob(kinds.TEXT.parse(value))
+    return kinds.TEXT.parse(value)
 
 
 def _poll(value: object) -> float | None:
@@ -71,7 +71,7 @@ def _poll(value: object) -> float | None:
 
 
 PORT_WISH = _port_or(AUTO)
-_GLOBS = kinds.several("GLOB", _glob)
+_GLOBS = Kind("GLOB", "array", lambda value: check_globs(kinds.several("GLOB", _glob).parse(value)))
 
 
 class ProbeOptions(Arguments):

@@ -8,6 +8,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from prockeep.config import globs
 from prockeep.config import service_options as keys
 from prockeep.config.commands import shell_command
 from prockeep.config.env_files import read_env_file
@@ -22,6 +23,7 @@ from prockeep.model.services import Check, Hook, Schedule, Service, WatchRule
 _BASE_PORT = 5000  # foreman gives the Nth process this port plus 100 N
 _PORT_STEP = 100
 _STAND_IN_PORT = 1  # for `auto`, until a port is chosen
+_MOST_SERVICES = 2000  # no more jobs can be live
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,13 @@ class ServicesFile:
     def definitions(self, ports: Mapping[str, int] | None = None) -> dict[str, ServiceDefinition]:
         """Check the services, and give them in an order in which they can start."""
         ports = {name: wish or _STAND_IN_PORT for name, wish in self.port_wishes.items()} | dict(ports or {})
-        services = {name: self._definition(name, ports) for name in self.tables}
+        services, glob_count = dict[str, ServiceDefinition](), 0
+        for name in self.tables:
+            services[name] = each = self._definition(name, ports)
+            glob_count += sum(len(globs.alternatives(text)) for text in each.options.watch + each.options.watch_ignore)
+            if glob_count > globs.MOST_GLOBS:
+                problem = f"the services up to here have more than {globs.MOST_GLOBS:,} globs"
+                raise bad_config(self.path, f"services.{name}.watch", problem, "use wildcards in place of braces")
         for each in services.values():
             self._check_needs(each, services)
         try:
@@ -129,6 +137,8 @@ def read_services_file(path: str, environment: Mapping[str, str]) -> ServicesFil
     tables = _toml_tables(path) if path.endswith(".toml") else _procfile_tables(path, shared, environment)
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
+    if len(tables) > _MOST_SERVICES:
+        raise bad_config(path, "", f"it defines more than {_MOST_SERVICES:,} services", "take some out")
     return ServicesFile(path, tables, shared)
 
 

@@ -18,6 +18,7 @@ from prockeep.client.admin.mcp_clients import McpClient, mcp_client
 from prockeep.client.admin.own_command import OwnCommand, own_command
 from prockeep.client.admin.server_entry import ServerEntry
 from prockeep.client.workspaces import expanded
+from prockeep.config.files import check_toml_size
 from prockeep.model import requests
 from prockeep.model.replies import Registered
 
@@ -33,8 +34,8 @@ def set_up(request: requests.Setup, workspace: str, home: str | None) -> Registe
     path, entry = Path(workspace, expanded(client.file)), ServerEntry(client, command, home)
     if request.hook:  # a file that cannot be parsed is refused before any other changes
         hooks.add(workspace, command, home, dry_run=True)
-    edit = partial(_with_toml if path.suffix == ".toml" else _with_json, key=client.key, entry=entry)
-    edited = edit_file(path, edit, request.dry_run)
+    edit = partial(_with_toml, path=path) if path.suffix == ".toml" else _with_json
+    edited = edit_file(path, partial(edit, key=client.key, entry=entry), request.dry_run)
     hook = hooks.add(workspace, command, home, request.dry_run) if request.hook else None
     return Registered(request.client, **vars(edited), hook=hook, warnings=list(_warnings(client, command, entry, path)))
 
@@ -90,7 +91,8 @@ def _with_json(text: str, key: str, entry: ServerEntry) -> str:
     return text
 
 
-def _with_toml(text: str, key: str, entry: ServerEntry) -> str:
+def _with_toml(text: str, key: str, entry: ServerEntry, path: Path) -> str:
+    check_toml_size(text, str(path))
     document = tomlkit.parse(text)
     servers = document.setdefault(key, tomlkit.table(is_super_table=True))
     if not isinstance(servers, Mapping):
