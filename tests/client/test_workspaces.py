@@ -25,7 +25,8 @@ def workspace_in(workspace, monkeypatch):
 
 @each_marker
 def test_the_nearest_marker_wins(workspace, workspace_in, marker):
-    assert workspace_in(app := workspace / "apps" / "web") == workspace
+    app = workspace / "apps" / "web"
+    assert workspace_in(app) == workspace
     (app / marker).touch()
     assert workspace_in(app) == workspace_in(app / "src" / "deep") == app
 

@@ -135,7 +135,7 @@ STRINGS = ['"\\\\"', "'\\'", '"""a""""', "'''a''''", '"""\\""""', '1 # """', "\"
 @pytest.mark.parametrize("place", ["{} = 1", "[{}]", "[[{}]]", "y = {{ {} = 1 }}", "y = [{{ b = 1.5, {} = 1 }}]", "{}"])
 def test_a_long_dotted_key_is_refused_before_it_is_parsed(tmp_path, monkeypatch, key, place):
     for string in STRINGS:
-        assert tomllib.loads(before := f"x = {string}\n")
+        tomllib.loads(before := f"x = {string}\n")
         (path := tmp_path / "prockeep.toml").write_text(before + place.format(LONG_KEYS[key]))
         with monkeypatch.context() as patch:
             patch.delattr(tomllib, "loads")
