@@ -105,7 +105,7 @@ def test_a_running_mcp_server_keeps_working(installed, wheel, mcp, supervisor):
     assert server("run", command="echo more", pty=True)["output"] == "more\n"
 
 
-def test_a_running_mcp_server_starts_the_new_supervisor_or_reads_without_one(installed, wheel, mcp, home):
+def test_a_running_mcp_server_starts_the_new_supervisor_or_does_without_one(installed, release, wheel, mcp, home):
     installed.json("run", "-c", "echo kept")
     server = mcp(str(installed.bin / "prockeep"), "mcp")
     installed.json("daemon", "stop")
@@ -118,9 +118,12 @@ def test_a_running_mcp_server_starts_the_new_supervisor_or_reads_without_one(ins
     (home / "supervisor.lock").unlink()
     (home / "supervisor.lock").mkdir()  # no supervisor can start now
     try:
-        page = server("read", job="j1")
-        assert (page["output"], page["stale"]) == ("kept\n", True)
-        assert server("read", is_error=True, job="j9")["error"]["code"] == "not_found"
+        if release == "1.0.0":
+            page = server("read", job="j1")
+            assert (page["output"], page["stale"]) == ("kept\n", True)
+            assert server("read", is_error=True, job="j9")["error"]["code"] == "not_found"
+        else:  # it loads no code of another release, so it says why no supervisor starts
+            assert server("read", is_error=True, job="j1")["error"]["code"] == "bad_home"
     finally:
         (home / "supervisor.lock").rmdir()
 

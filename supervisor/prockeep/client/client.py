@@ -77,7 +77,7 @@ class Client:
             reader = os.environ.get(READER_VARIABLE) or None
         identity = _Identity({"reader": None if reader is False else reader, "agent": agent})
         self._session = Session(
-            home=find_home(kinds.parsed("home", kinds.PATH, home) if home else None, is_needed=db is None),
+            home=find_home(kinds.parsed("home", kinds.PATH, home) if home else None),
             workspace=_Place({"workspace": workspace or None}).workspace,
             db=None if db is None else os.path.abspath(expanded(kinds.parsed("db", kinds.PATH, db))),
             who=f"{kinds.parsed('caller', kinds.INPUT, caller)} (PID {os.getpid()})",

@@ -9,23 +9,18 @@ _MARKERS = (".git", "prockeep.toml")
 
 
 class _UnknownHome(Home):
-    """Stands in where a caller may do without a home. Asking it for any path raises the error."""
+    """A home whose `~` cannot be expanded. Like any bad home it fails only on use, so queries on a file still work."""
 
-    def __init__(self, error: ProckeepError) -> None:
-        self._error = error
+    def __init__(self, given: str) -> None:
+        self._given = given
 
     def __getattr__(self, name: str) -> str:
-        raise self._error
+        raise ProckeepError("bad_home", unknown_tilde(self._given).message, "set PROCKEEP_HOME to an absolute path")
 
 
-def find_home(chosen: str | None, is_needed: bool) -> Home:
+def find_home(chosen: str | None) -> Home:
     given = chosen or os.environ.get("PROCKEEP_HOME") or DEFAULT_HOME
-    if path := expand_user(given):
-        return Home(path)
-    error = ProckeepError("bad_home", unknown_tilde(given).message, "set PROCKEEP_HOME to an absolute path")
-    if is_needed:
-        raise error
-    return _UnknownHome(error)
+    return Home(path) if (path := expand_user(given)) else _UnknownHome(given)
 
 
 def expanded(path: str) -> str:
