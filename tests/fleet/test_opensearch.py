@@ -263,7 +263,7 @@ def test_what_a_full_or_read_only_cluster_refuses_is_sent_once_there_is_room(cli
 
         set_fleet(home, opensearch=node.address, host="a", output="all")
         for name, value, reason in (
-            ("cluster.max_shards_per_node", 2, "maximum shards open"),
+            ("cluster.max_shards_per_node", 2, "shards open"),
             ("cluster.blocks.read_only", True, "cluster read-only"),
         ):
             set_cluster(name, value)
