@@ -51,6 +51,7 @@ class Home:
         self.reserve = self.file("reserve")
         self.live = self.file("live")
         self.fork_servers = self.file("fork-servers")
+        self.callers = self.file("callers")
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -67,6 +68,9 @@ class Home:
 
     def fork_server_socket(self, key: str) -> str:
         return f"{self.fork_servers}/{key}.sock"
+
+    def caller_socket(self, key: str) -> str:
+        return f"{self.callers}/{key}.sock"
 
     def attempt_folder(self, job: int, attempt: int) -> str:
         return f"{self.live}/j{job}.{attempt}"

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from tests.support.commands import need
-from tests.support.processes import eventually, marked
+from tests.support.processes import eventually, gate, marked
+from tests.support.systems import linux_only
 
 
 class Tmux:
@@ -72,3 +73,22 @@ def test_an_export_shows_progress(client, home):
     client.run("seq 100000")
     reply = client.run("prockeep export out.db", pty=True)
     assert b"exporting" in b"".join(client.iter_output(reply.job.id, raw=True))
+
+
+@linux_only("a way to see that a job waits for input")
+def test_run_leaves_what_is_typed_ahead_to_the_shell(tmux, workspace):
+    tmux.type(f"prockeep run -c 'read x; echo got-$x; {gate()}'")
+    tmux.type("one")
+    tmux.shows("got-one")
+    tmux.type("echo next-$((6 * 7))")
+    tmux.shows("next-$((")
+    (workspace / "go").touch()
+    tmux.shows("next-42")
+
+
+def test_ctrl_c_ends_a_loop_of_runs(tmux, client):
+    tmux.type("for each in 1 2; do prockeep run -c 'echo up-$((6 * 7)); exec sleep 60'; done")
+    tmux.shows("up-42")
+    tmux("send-keys", "C-c")
+    tmux.shows("^C\nouter$")
+    assert [job.signal for job in client.history().jobs] == ["SIGINT"]

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,13 @@ def test_a_caller_in_latin_1_gets_its_own_bytes(cli, tmp_path):
     latin = ["env", f"LOCPATH={tmp_path}", "LC_ALL=latin", os.fsdecode(b"A=\xe9")]
     assert subprocess.check_output([*latin, sys.executable, "-c", "import os; print(ord(os.environ['A']))"]) == b"233\n"
     assert cli("run", "-c", os.fsdecode(b"echo caf\xe9 $A"), under=latin).stdout == b"caf\xe9 \xe9\n"
+    cli("start", "--name", "a", "-c", "head -c 4 | od -An -tx1")
+    feeding = "from prockeep import Client; c = Client(); c.feed('a', b'\\xe9\\xff')"
+    feeding += "; c.run(['sh', '-c', 'cat >given'], stdin=b'\\xe9')"
+    subprocess.run([*latin, sys.executable, "-c", feeding], check=True)
+    cli("send", "a", os.fsdecode(b"\xe8"), under=latin)
+    assert cli("wait", "a").out.split() == ["e9", "ff", "e8", "0a"]
+    assert Path("given").read_bytes() == b"\xe9"
 
 
 @pytest.mark.parametrize("pwd", ["unset", "stale", "made again"])

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from datetime import datetime
 
@@ -155,3 +156,22 @@ def test_ending_exec_json_ends_its_retries(cli, client):
     eventually(lambda: client.job(job.id).pid)
     command.terminate()
     assert (command.wait(), client.job(job.id).state) == (130, "stopped")
+
+
+@pytest.mark.own_home
+def test_whole_output_does_not_depend_on_retention(mcp, configure, workspace):
+    configure('[retention]\nmax_job_size = "100kB"\n')
+    (workspace / "report").write_text(text := json.dumps([os.urandom(8).hex() for _ in range(30_000)], indent=1))
+    report = exec_json("--cmd", "cat report")
+    assert (report["stdout_raw"] == text, report["parsed_json"] == json.loads(text)) == (True, True)
+    assert mcp("exec-mcp").raw("run_command", command="cat", args=["report"]).structured_content["stdout"] == text
+
+
+def test_exec_json_gives_each_attempt_the_same_input_and_reports_the_last(home):
+    def report_on(data):
+        words = ["exec-json", "--shell", "--retries", "1", "--cmd", "wc -c; exit 3"]
+        report = json.loads(subprocess.run(words, input=data, capture_output=True, check=True).stdout)
+        return report["exit_code"], report["attempts"], int(report["stdout_raw"]), "refused" in report["suggestion"]
+
+    assert report_on(b"input") == (3, 2, 5, False)
+    assert report_on(bytes(34_000_000)) == (3, 1, 34_000_000, True)

@@ -176,7 +176,7 @@ def test_on_a_full_disk_jobs_run_on_outcomes_are_kept_and_capture_resumes(client
     client.run("echo history")
     ending = client.start(f"{gate()}; seq 300000; exit 9").job
     lasting = client.start(f"{gate()}; seq 300000; touch printed; read x; echo resumed; read x").job
-    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True)
+    fill(small_disk)
     (workspace / "go").touch()
     reply = client.wait(ending.id, max_wait=60)
     assert (reply.job.exit_code, reply.dropped_bytes > 0, reply.job.lines) == (9, True, 300_000)
@@ -196,3 +196,29 @@ def test_a_flood_that_fills_the_disk_still_ends_with_its_exit_code(client, small
     client.rm(reply.job.id)
     eventually(lambda: shutil.disk_usage(small_disk).free > 8_000_000)
     assert client.run("echo again").output == "again\n"
+
+
+def fill(disk):
+    subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
+
+
+def test_a_foreground_run_gets_every_byte_while_the_disk_is_full(cli, client, small_disk, workspace):
+    running = cli.spawn("run", "-c", f"echo up; {gate()}; seq 1000000")
+    running.stdout.readline()
+    fill(small_disk)
+    (workspace / "go").touch()
+    assert (running.stdout.read().split() == [b"%d" % each for each in range(1, 1_000_001)], running.wait()) == (
+        True,
+        0,
+    )
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_stop_command_runs_on_a_full_disk(client, small_disk, workspace, works):
+    job = client.start(gate(), stop_command="touch go" if works else "exit 4").job
+    fill(small_disk)
+    stopped = client.stop(job.id)
+    assert stopped.jobs[0].signal == (None if works else "SIGTERM")
+    assert stopped.note == (
+        None if works else f"{job.id}: SIGTERM was sent in place of its stop_command: its command exited with code 4"
+    )

@@ -91,7 +91,7 @@ def test_a_run_that_reuses_a_job_leaves_its_input_alone(client, cli):
     reply = cli.json(
         "run", "--name", "srv", "--until", "never", "--max-wait", 0.3, "-c", "cat", input=b"hi\n", status=124
     )
-    assert (reply["job"]["id"], reply["reason"]) == (job.id, "deadline")
+    assert (reply["job"]["id"], reply["reason"], "stdin unread" in reply["note"]) == (job.id, "deadline", True)
     client.send(job.id, "mine", until="mine")
     assert client.logs(job.id).output == "mine\n"
 

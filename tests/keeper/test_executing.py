@@ -29,7 +29,7 @@ def test_a_child_gets_its_directory_environment_session_umask_and_streams(start,
     (tmp_path / "in").write_text("typed\n")
     with open(tmp_path / "in") as stdin, open(tmp_path / "out", "w") as stdout, open(tmp_path / "err", "w") as stderr:
         command = [PYTHON, "-c", f"{REPORT}; exit('on stderr')"]
-        pid = start(command, {"A": "b"}, str(tmp_path), (stdin.fileno(), stdout.fileno(), stderr.fileno()))
+        pid = start(command, {"A": "b"}, str(tmp_path), {0: stdin.fileno(), 1: stdout.fileno(), 2: stderr.fileno()})
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 1
     assert json.loads((tmp_path / "out").read_text()) == [str(tmp_path), "b", pid, 0o027, "typed"]
     assert (tmp_path / "err").read_text() == "on stderr\n"

@@ -90,7 +90,8 @@ def test_the_brief_form_masks_unless_told_not_to(cli, brief_mcp, monkeypatch, wo
     assert "[masked GITHUB_TOKEN]" in cli("--brief", "run", "cat", "token").out
     assert TOKEN in cli("--brief", "run", "--no-mask", "cat", "token").out
     assert cli("run", "cat", "token").out == TOKEN
-    assert cli("run", "--mask", "cat", "token").out == "[masked GITHUB_TOKEN]"
+    assert cli("run", "--name", "a", "--mask", "cat", "token").out == TOKEN
+    assert cli("logs", "a").out.strip() == "[masked GITHUB_TOKEN]"
     assert "[masked GITHUB_TOKEN]" in brief_mcp.text("run", command="cat token")
     assert TOKEN in brief_mcp.text("run", command="cat token", mask=False)
 

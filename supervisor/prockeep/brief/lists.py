@@ -26,7 +26,9 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
     if verb in ("stop", "down") and len(result.jobs) == 1 and not result.schedules:
         (job,) = result.jobs
         is_forced = (job.state, job.signal) == ("stopped", "SIGKILL") and not arguments.get("signal")
-        return BriefAnswer([f"{label(job)}: {phrases.outcome(job)}", "it needed KILL" if is_forced else None])
+        return BriefAnswer(
+            [f"{label(job)}: {phrases.outcome(job)}", "it needed KILL" if is_forced else None, result.note]
+        )
     listed = result.jobs if verb == "history" else sorted(result.jobs, key=lambda job: not (job.live or job.leftovers))
     with_place = arguments.get("everywhere") or len({job.workspace for job in listed}) > 1
     rows = [
@@ -60,7 +62,8 @@ def jobs(result: Jobs, verb: str, arguments: Mapping[str, Any]) -> BriefAnswer:
 
 def removed(result: Removed) -> BriefAnswer:
     ids = result.removed
-    return BriefAnswer([f"removed {', '.join(ids) if 0 < len(ids) <= _NAMED_IN_HEADER else counted(len(ids), 'job')}"])
+    named = ", ".join(ids) if 0 < len(ids) <= _NAMED_IN_HEADER else counted(len(ids), "job")
+    return BriefAnswer([f"removed {named}", result.note])
 
 
 def events(result: Events, arguments: Mapping[str, Any]) -> BriefAnswer:

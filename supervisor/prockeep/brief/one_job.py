@@ -36,6 +36,7 @@ def reply(result: Reply) -> BriefAnswer:
     is_digest = result.shown_lines is not None and result.omitted_lines and not (has_json and not job.failed)
     header = [
         f"{label(job)}: {what_happened(result)}",
+        "it has this call's environment, not the one that it had" if result.environment == "caller" else None,
         phrases.hidden_failure(result.pipeline),
         f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines" if is_digest else None,
         phrases.last_passed(result.last_good, job),
@@ -82,7 +83,7 @@ def _json_verdict(result: Reply) -> str | None:
 
 
 def one_job(result: OneJob) -> BriefAnswer:
-    return BriefAnswer([f"{label(result.job)}: {outcome(result.job)}"])
+    return BriefAnswer([f"{label(result.job)}: {outcome(result.job)}", result.note])
 
 
 def page(result: Page) -> BriefAnswer:

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,6 @@ _progress: list["Progress"] = []
 class OutputClosed(Exception):
     def __init__(self, error: OSError) -> None:
         self.is_broken_pipe = error.errno == errno.EPIPE
-        self.status = 128 + signal.SIGPIPE if self.is_broken_pipe else 2
         if not self.is_broken_pipe:
             note(f"prockeep: cannot write the output: {error.strerror}")
 

@@ -1,69 +1,90 @@
-"""`run` behaving like the bare command: its stdin, its two streams, Ctrl-C, and a closed pipe."""
-
-from __future__ import annotations
+"""`run` behaving like the bare command: its descriptors, and Ctrl-C."""
 
 import os
 import signal
+import sys
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 from prockeep.cli import console, views
 from prockeep.cli.invocation import Invocation
 from prockeep.client.client import Client
-from prockeep.model.callbacks import OutputUnwanted
+from prockeep.client.streams.inputs import own_stdin
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
 from prockeep.model.replies import Reply
 
-_DESCRIPTORS = {"stdout": 1, "stderr": 2}
 
+class _Interrupts:
+    """Passes Ctrl-C and Ctrl-\\ on to the job."""
 
-class _Relay:
     def __init__(self, client: Client, would_retry: bool) -> None:
+        self.has_interrupted = False
         self._client = client
         self._would_retry = would_retry
         self._job: Job | None = None
         self._early: list[int] = []
-        self.closed: console.OutputClosed | None = None
+        for number in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, self._on_signal)
 
     def on_start(self, job: Job) -> None:
         self._job = job
         for number in self._early:
-            self.pass_on(number)
+            self._pass_on(job.id, number)
 
-    def on_output(self, stream: str, data: bytes) -> None:
-        try:
-            console.write_bytes(data, _DESCRIPTORS[stream])
-        except console.OutputClosed as closed:
-            self.closed = closed
-            self.pass_on(signal.SIGPIPE)
-            raise OutputUnwanted from None
-
-    def pass_on(self, number: int, _frame: object = None) -> None:
+    def _on_signal(self, number: int, _frame: object) -> None:
+        self.has_interrupted |= number == signal.SIGINT
         if self._job is None:
             self._early.append(number)
-            return
+        elif not self._pass_on(self._job.id, number):
+            raise KeyboardInterrupt  # only a reader of its last output keeps us
+
+    def _pass_on(self, job: str, number: int) -> bool:
+        """Signal the job, and return whether it was still live."""
         with suppress(ProckeepError):  # it has just ended
-            if self._would_retry or self._client.job(self._job.id).state == "queued":
-                self._client.stop(self._job.id, signal=number)
+            if not (now := self._client.job(job)).live:
+                return False
+            if self._would_retry or now.state == "queued":
+                self._client.stop(job, signal=number)
             else:
-                self._client.signal(self._job.id, number)
+                self._client.signal(job, number)
+        return True
 
 
 def run_in_foreground(
-    invocation: Invocation, command: str | list[str], stdin: IO[bytes] | None, streams: bool, options: dict[str, Any]
+    invocation: Invocation, command: str | list[str], streams: bool, options: dict[str, Any]
 ) -> Reply:
+    """Run a command with this process's descriptors. Unless it `streams`, stdout and stderr are kept for the reply."""
     would_retry = options["retries"] not in (None, "0") or options["restart"] not in (None, "no")
-    relay = _Relay(invocation.new_client(reader=False), would_retry)
-    for number in (signal.SIGINT, signal.SIGQUIT):
-        signal.signal(number, relay.pass_on)
-    on_output = relay.on_output if streams else None
+    interrupts = _Interrupts(invocation.new_client(reader=False), would_retry)
+    lent = (sys.stdin, sys.stdout, sys.stderr) if streams else (sys.stdin,)
     reply = invocation.client.run(
-        command, stdin=stdin, on_start=relay.on_start, on_output=on_output, on_gap=console.note_gap, **options
+        command,
+        stdin=own_stdin(),
+        stdout=1 if streams else None,
+        stderr=2 if streams else None,
+        pass_fds=_inherited_descriptors(),
+        closed_fds=[number for number, stream in enumerate(lent) if stream is None],
+        on_start=interrupts.on_start,
+        **options,
     )
-    if relay.closed and not relay.closed.is_broken_pipe and reply.job.exit_code == 0:
-        raise relay.closed
+    # A shell leaves a loop or a script only if its command has died of the Ctrl-C.
+    invocation.is_interrupted = interrupts.has_interrupted and reply.job.signal == "SIGINT" and _has_terminal()
     return reply
+
+
+def _inherited_descriptors() -> list[int]:
+    """List those above 2, such as the shell's for `<(command)`. All that Python opens are not inheritable."""
+    found = []
+    with suppress(OSError):
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):  # the listing had one of its own
+                found += [descriptor] if descriptor > 2 and os.get_inheritable(descriptor) else []
+    return found
+
+
+def _has_terminal() -> bool:
+    return any(map(os.isatty, (0, 1, 2)))
 
 
 def run_on_terminal(invocation: Invocation, command: str | list[str], options: dict[str, Any]) -> int:
@@ -72,6 +93,8 @@ def run_on_terminal(invocation: Invocation, command: str | list[str], options: d
     given.update(rows=options["rows"] or rows or None, cols=options["cols"] or cols or None, foreground=True)
     reply = invocation.client.start(command, **given)
     invocation.note_notices(reply)
+    if reply.reason == "reused":
+        console.note(f"prockeep: {reply.job.id} was running already, so this call joins it")
     job = invocation.client.attach(reply.job.id, from_start=reply.reason != "reused").job
     if job.live:
         console.note(f"\nprockeep: detached; `prockeep attach {job.id}` goes back")

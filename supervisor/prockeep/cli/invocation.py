@@ -12,6 +12,7 @@ from prockeep.model.replies import Answer, has_warning
 from prockeep.model.values import replace
 
 COMPLETION_VARIABLE = "_PROCKEEP_COMPLETE"
+_NOTES_ARE_WARNINGS = ("up", "down", "stop", "rm", "restart", "signal")
 
 
 class Invocation:
@@ -27,6 +28,7 @@ class Invocation:
         self.db: str | None = None
         self.fleet = False
         self.host: str | None = None
+        self.is_interrupted = False  # the command ends by SIGINT, as its job has
 
     def remember(self, name: str, value: object) -> None:
         """Take a shared flag's value. Leaving it out after the command does not undo it."""
@@ -78,7 +80,7 @@ class Invocation:
 
     def note_warnings(self, result: object) -> None:
         """The other notes of a reply are about its own shape, which a person sees."""
-        if (note := getattr(result, "note", None)) and (self.command == "up" or has_warning(note)):
+        if (note := getattr(result, "note", None)) and (self.command in _NOTES_ARE_WARNINGS or has_warning(note)):
             console.note(f"prockeep: {console.in_cli_words(note)}")
 
     def show_as_brief(self, result: Answer) -> None:

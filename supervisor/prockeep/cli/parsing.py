@@ -33,6 +33,29 @@ def parse(words: Sequence[str], invocation: Invocation) -> Command:
     return command
 
 
+def own_flags(words: Sequence[str]) -> set[str]:
+    """List the flags that were typed for prockeep itself, even on a line with mistakes.
+
+    A flag's value is none, and neither is any argument of a job's command.
+    """
+    found, remaining = set[str](), iter(words)
+    parameters: Sequence[Parameter] = (DB, *SHARED, *FLEET)
+    command = None
+    for word in remaining:
+        if word == "--":
+            break
+        if word.startswith("-") and word != "-":
+            found.add(spelling := word.partition("=")[0] if word.startswith("--") else word[:2])
+            if word == spelling and any(word in each.spellings and not each.is_switch for each in parameters):
+                next(remaining, None)
+        elif not command and word in MODULES:
+            command = load_command(word)
+            parameters = (*parameters, *command.parameters)
+        elif command and command.flags_come_first:
+            break
+    return found
+
+
 def _take_flags(
     parameters: Sequence[Parameter], words: Sequence[str], flags_come_first: bool
 ) -> tuple[dict[str, Any], list[str]]:

@@ -15,7 +15,7 @@ from prockeep.client.workspaces import expanded, find_home
 from prockeep.model import options as kinds
 from prockeep.model import replies, requests
 from prockeep.model.callbacks import OnGap, Progress, ignore
-from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.errors import ProckeepError, bad_argument, quoted
 from prockeep.model.jobs import Event, Job
 from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.replies import Jobs, OneJob, Reply
@@ -41,6 +41,12 @@ class _Place(kinds.Arguments):
 class _Identity(kinds.Arguments):
     reader = kinds.option(kinds.READER, "Whose place to remember", None)
     agent = kinds.option(kinds.PID, "The agent's process", None)
+
+
+def _check_descriptors(name: str, given: object) -> None:
+    numbers = given if name.endswith("_fds") else [] if given is None else [given]
+    if not (isinstance(numbers, list | tuple) and all(type(each) is int and each >= 0 for each in numbers)):
+        raise kinds.BadOption(name, f"{name} cannot be {quoted(given)}", "give descriptors, such as file.fileno()")
 
 
 class Client:
@@ -127,12 +133,17 @@ class Client:
         command: Command,
         *,
         stdin: str | bytes | IO[Any] | None = None,
+        stdout: int | None = None,
+        stderr: int | None = None,
+        pass_fds: Sequence[int] = (),
+        closed_fds: Sequence[int] = (),
         on_start: Callable[[Job], object] | None = None,
+        on_attempt: Callable[[int], object] | None = None,
         on_output: Callable[[str, bytes], object] | None = None,
         on_gap: OnGap | None = None,
         **options: Unpack[keywords.RunKeywords],
     ) -> Reply:
-        """Run a command to its end. A file as `stdin` is streamed; `on_output` gets exact bytes as they come."""
+        """Run a command to its end. The descriptors `stdout` and `stderr`, and `on_output`, get its exact bytes."""
         text, file = (None, stdin) if hasattr(stdin, "read") else (stdin, None)
         session, arguments = self._split(options, command=command, stdin=text)
         request = requests.Run(arguments)
@@ -140,10 +151,15 @@ class Client:
             from prockeep.client.schema_files import read_schema
 
             request.schema = read_schema(request.schema, session.cwd)
-        if file or on_start or on_output:
-            from prockeep.client.streams.foreground import run_attended
+        for name, given in (("stdout", stdout), ("stderr", stderr), ("pass_fds", pass_fds), ("closed_fds", closed_fds)):
+            _check_descriptors(name, given)
+        request.brief |= session.is_brief
+        attendance = (file, stdout, stderr, pass_fds, closed_fds, on_start, on_attempt, on_output, on_gap)
+        if request.wants_exact_json or any(each not in (None, (), []) for each in attendance):
+            from prockeep.client.streams.foreground import Attendance, ForegroundRun
 
-            reply = run_attended(session, request, file, on_start, on_output, on_gap)  # type: ignore[arg-type]
+            session.check_has_home("run")
+            reply = ForegroundRun(session, request, Attendance._make(attendance)).reply()
         else:
             reply = session.ask(request, Reply)
         return reply if reply.parsed_json is None else replace(reply, parsed_json=json.loads(reply.parsed_json))

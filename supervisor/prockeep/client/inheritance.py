@@ -1,6 +1,7 @@
 """What the jobs of a call take from this process."""
 
 import os
+import sys
 
 from prockeep.client import agents
 from prockeep.client.locales import as_utf_8
@@ -21,4 +22,14 @@ def inherited(is_one_command: bool) -> Inherited:
     if is_one_command and not context.sandbox and PIDS in context.confinements and agents.is_all_that_runs():
         context = replace(context, sandbox=f"a {PIDS}")
     open_files = context.resources["RLIMIT_NOFILE"][0]
-    return Inherited(as_utf_8(dict(os.environ)), backend.umask(), open_files, context=context)
+    return Inherited(as_utf_8(_environment(is_one_command)), backend.umask(), open_files, context=context)
+
+
+def _environment(is_one_command: bool) -> dict[str, str]:
+    """Where the locale is C, Python sets LC_CTYPE as it starts. A command that runs without us would not get that."""
+    variables = dict(os.environ)
+    if is_one_command and sys.flags.utf8_mode and "LC_CTYPE" in variables:
+        del variables["LC_CTYPE"]
+        if (first := backend.first_environment().get("LC_CTYPE")) is not None:
+            variables["LC_CTYPE"] = first
+    return variables

@@ -139,7 +139,7 @@ class SendKeywords(WaitKeywords, total=False):
     """The text is a password: keep it out of the log"""
 
 
-class RestartKeywords(WaitKeywords, total=False):
+class RestartKeywords(ScopeKeywords, WaitKeywords, total=False):
     fresh_env: bool | None
     """Give a live job the caller's environment"""
 
@@ -164,7 +164,7 @@ class StopKeywords(ScopeKeywords, total=False):
     """Time before KILL, in place of the job's stop_grace"""
 
 
-class SignalKeywords(WorkspaceKeywords, total=False):
+class SignalKeywords(ScopeKeywords, total=False):
     main: bool | None
     """Only the main process, not its whole tree"""
 

@@ -11,7 +11,6 @@ import prockeep.client.streams.attaching
 import prockeep.client.streams.following
 import prockeep.client.streams.foreground
 import prockeep.client.streams.merging
-import prockeep.client.streams.relaying
 import prockeep.client.streams.terminal
 import prockeep.client.transport.autostart
 import prockeep.installation

@@ -196,7 +196,7 @@ class Session:
         reader = (self._reader or self._default_reader()) if self.has_reader else None
         workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
         if not request.inherits:
-            return Caller(workspace, cwd, self._who, reader=reader)
+            return Caller(workspace, cwd, self._who, reader=reader, brief=self.is_brief)
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None

@@ -12,12 +12,12 @@ import time
 from typing import Any, get_args
 
 from prockeep.client.client import Client, StreamName
-from prockeep.client.streams.foreground import readable_stdin
-from prockeep.compat.output import whole_stream
+from prockeep.client.streams.inputs import own_stdin
+from prockeep.compat.output import WholeOutput
 from prockeep.compat.signals import EXIT_SIGNALS, interrupt_on_exit_signals
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Job
+from prockeep.model.jobs import Attempt, Job
 from prockeep.model.options import Arguments, Kind, option, required
 from prockeep.model.replies import NO_JSON
 from prockeep.model.units import parse_signal
@@ -92,29 +92,32 @@ def _run(client: Client, request: ExecJsonOptions, how: dict[str, Any]) -> dict[
         "backoff": request.backoff,
         "max_backoff": _NO_CAP_S,
     }
-    reply = client.run(command, timeout=request.timeout, backoff_after_timeout=False, **retrying, **extraction, **how)
-    job = reply.job
-    if job.state == "failed_to_start":
-        return not_found | {"exit_code": 127, "attempts": job.attempt + 1}
-    code = _exit_code(job)
+    output = WholeOutput()
+    how = how | retrying | extraction | output.callbacks
+    reply = client.run(command, timeout=request.timeout, backoff_after_timeout=False, **how)
+    job, has_run = reply.job, reply.job.state != "failed_to_start"
+    if not (has_run or job.attempt):
+        return not_found | {"exit_code": 127, "attempts": 1}
+    last = job if has_run else client.attempts(job.id).attempts[-1]
+    code = _exit_code(last)
     report = not_found | {"success": code == 0, "exit_code": code, "attempts": job.attempt}
     for stream in get_args(StreamName):
-        report[f"{stream}_raw"] = re.sub(r"\r\n?", "\n", whole_stream(client, job, stream))
+        report[f"{stream}_raw"] = re.sub(r"\r\n?", "\n", output.text(stream))
     errors = [NO_JSON] if request.no_extract and schema is not None else reply.schema_errors or []
     report |= {"parsed_json": reply.parsed_json, "schema_valid": reply.schema_valid, "schema_errors": errors}
     if code == 0:
         del report["error"], report["suggestion"]
-    elif job.state == "timed_out":
+    elif last.state == "timed_out":
         report |= {
             "error": f"Command timed out after {request.timeout}s",
             "suggestion": "Increase --timeout or simplify the command",
         }
     elif code != 127:
         report |= {"error": f"Command exited with code {code}", "suggestion": "Review the command output for errors"}
-    return report
+    return report if has_run else report | {"suggestion": job.error}
 
 
-def _exit_code(job: Job) -> int:
+def _exit_code(job: Job | Attempt) -> int:
     if job.state != "timed_out" and job.signal:
         return -parse_signal(job.signal)
     return -1 if job.state == "timed_out" or job.exit_code is None else job.exit_code
@@ -163,7 +166,7 @@ def main() -> None:
     interrupt_on_exit_signals()
     signal.pthread_sigmask(signal.SIG_BLOCK, EXIT_SIGNALS)  # until there is a job to stop
     try:
-        print(json.dumps(execute(client, request, stdin=readable_stdin(), on_start=on_start), indent=2))
+        print(json.dumps(execute(client, request, stdin=own_stdin(), on_start=on_start), indent=2))
     except KeyboardInterrupt:
         for job in jobs:
             client.stop(job.id)

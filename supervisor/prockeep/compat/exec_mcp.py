@@ -12,7 +12,7 @@ from typing import Any
 import mcp_types as types
 
 from prockeep.client.client import Client
-from prockeep.compat.output import whole_stream
+from prockeep.compat.output import WholeOutput
 from prockeep.mcp import serving
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
@@ -67,10 +67,13 @@ def _run_command(client: Client, given: dict[str, Any]) -> types.CallToolResult:
     except ProckeepError as error:
         return _failure(f"Failed to run command: {error}")
     try:
-        job = client.run(request.command, timeout=request.timeout, max_chars=1, **request.job_options).job
+        output = WholeOutput()
+        job = client.run(
+            request.command, timeout=request.timeout, max_chars=1, **request.job_options, **output.callbacks
+        ).job
         code = job.exit_code if job.state == "exited" else -1
-        stdout = whole_stream(client, job, "stdout")
-        stderr = whole_stream(client, job, "stderr") or job.error or ""
+        stdout = output.text("stdout")
+        stderr = output.text("stderr") or job.error or ""
         ended_at, duration = job.ended_at, job.duration_s or 0.0
     except ProckeepError as error:
         code = -1

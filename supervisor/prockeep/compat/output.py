@@ -1,17 +1,22 @@
-"""A stream's whole output as one string, which two of the tools return."""
+"""The whole output of a run as two strings, which two of the tools return."""
 
-from prockeep.client.client import Client, StreamName
-from prockeep.model.jobs import Job
+from typing import Any
 
 
-def whole_stream(client: Client, job: Job, stream: StreamName) -> str:
-    """Read one stream of a job's last attempt. These tools have no field for a gap, so it is marked in the text."""
-    parts: list[bytes] = []
+class WholeOutput:
+    """Collects the exact bytes of a run's last attempt."""
 
-    def mark_gap(_job: str, size: int) -> None:
-        parts.append(f"\n[... {size:,} bytes are no longer stored ...]\n".encode())
+    def __init__(self) -> None:
+        self._streams = {"stdout": bytearray(), "stderr": bytearray()}
 
-    if job.attempt:
-        for part in client.iter_output(job.id, stream, job.attempt, raw=True, on_gap=mark_gap):
-            parts.append(part)
-    return b"".join(parts).decode(errors="replace")
+    @property
+    def callbacks(self) -> dict[str, Any]:
+        """The arguments for `Client.run`."""
+        return {"on_attempt": self._clear, "on_output": lambda stream, data: self._streams[stream].extend(data)}
+
+    def text(self, stream: str) -> str:
+        return self._streams[stream].decode(errors="replace")
+
+    def _clear(self, _attempt: int) -> None:
+        for data in self._streams.values():
+            data.clear()

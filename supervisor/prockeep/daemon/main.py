@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from prockeep import __version__
@@ -23,6 +24,7 @@ from prockeep.daemon.background.scheduling import SchedulingTask
 from prockeep.daemon.background.shipping.operations import Shipping
 from prockeep.daemon.background.stop_commands import StopCommands
 from prockeep.daemon.background.ties import TiesTask
+from prockeep.daemon.background.watching.files import find_edits
 from prockeep.daemon.background.watching.task import WatchingTask
 from prockeep.daemon.call import Operation
 from prockeep.daemon.dispatch import Dispatcher
@@ -121,7 +123,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     briefing = BriefingOperation(jobs, store, ports, schedules)
     scheduled = WithSchedules(query, StopOperation(jobs, store, feed), briefing, schedules)
     operations: dict[type[requests.Request], Operation] = {
-        requests.Launch: StartOperation(jobs, store, replies, json, settings),
+        requests.Launch: StartOperation(jobs, store, replies, json, settings, partial(find_edits, pool, home)),
         requests.Wait: WaitOperation(jobs, store, replies),
         requests.WaitForMany: WaitForManyOperation(jobs, store, replies, tasks),
         requests.Restart: RestartOperation(jobs, store, replies, settings, ports.check_restart),
@@ -142,6 +144,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Owner: OwnerOperation(jobs),
         requests.Changes: ChangesOperation(jobs),
         requests.CheckSchema: lambda call, request: json.check_schema(request.schema, call.deadline),
+        requests.FindJson: lambda call, request: json.find_in_text(request.text, request.schema, call.deadline),
         requests.Prune: retention.prune,
         requests.FleetStatusRequest: shipping.status,
         requests.FleetFlush: shipping.flush,

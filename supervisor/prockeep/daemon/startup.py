@@ -12,7 +12,7 @@ from logging.handlers import RotatingFileHandler
 from types import ModuleType
 from typing import NoReturn
 
-from prockeep.daemon.keepers.sources import check_fork_servers
+from prockeep.daemon.keepers.sources import check_fork_servers, remove_dead_callers
 from prockeep.daemon.main import serve
 from prockeep.daemon.runtime.lifetime import ExitReason
 from prockeep.home import Home
@@ -80,6 +80,7 @@ def _open_home(home: Home, progress: Progress) -> Database:
         message = f"{home.path} is on a network file system ({kind}), where SQLite's WAL does not work"
         raise ProckeepError("bad_home", message, "set PROCKEEP_HOME to a folder on a local disk")
     check_fork_servers(home)
+    remove_dead_callers(home)
     os.makedirs(home.live, exist_ok=True)
     logging.raiseExceptions = False
     log.addHandler(RotatingFileHandler(home.log, maxBytes=10_000_000, backupCount=4, errors="backslashreplace"))

@@ -69,6 +69,13 @@ class Claim:
         os.chdir("/")
         os.close(self._folder)
 
+    def withdraw(self) -> None:
+        """Leave the attempt to another keeper, as if it had never been claimed."""
+        for name in (SOCKET_NAME, REPORT_NAME):
+            with suppress(OSError):
+                os.unlink(name)
+        self.release()
+
     def _new_report(self) -> int:
         file = open_private(REPORT_NAME, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         try:

@@ -6,10 +6,11 @@ So this uses two private modules, each for the reason given below. tests/keeper/
 import _posixsubprocess
 import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, whose pages each keeper would copy
 import errno
+import fcntl
 import os
 import sys
 import warnings  # noqa: F401  # `execvpe` imports it, and nothing is imported after the fork
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from prockeep.keeper.protocol import RESOURCES
 
@@ -19,9 +20,12 @@ _KNOWS_FORK_EXEC = sys.version_info < (3, 14)  # its arguments are private, and 
 
 
 def execute(
-    command: list[str], environment: dict[str, str], cwd: str, streams: tuple[int, ...], prepare: Callable[[], object]
+    command: list[str], environment: dict[str, str], cwd: str, streams: Mapping[int, int], prepare: Callable[[], object]
 ) -> int:
-    """Start a program in a new session, and return its PID. An OSError names the step that failed."""
+    """Start a program in a new session, and return its PID. An OSError names the step that failed.
+
+    `streams` has all of the program's descriptors, by the numbers that they get.
+    """
     failures, report = os.pipe()
     try:
         if (pid := os.fork()) == 0:
@@ -38,7 +42,7 @@ def execute(
 
 
 def execute_quickly(
-    command: list[str], environment: dict[str, str], cwd: str, streams: tuple[int, int, int], umask: int
+    command: list[str], environment: dict[str, str], cwd: str, streams: Mapping[int, int], umask: int
 ) -> int | None:
     """Start a program by vfork, in half the time. None if it did not start this way: `execute` then says why.
 
@@ -69,7 +73,7 @@ def _exec_in_child(
     command: list[str],
     environment: dict[str, str],
     cwd: str,
-    streams: tuple[int, ...],
+    streams: Mapping[int, int],
     prepare: Callable[[], object],
     report: int,
 ) -> None:
@@ -77,7 +81,11 @@ def _exec_in_child(
     step = 0
     try:
         os.setsid()
-        for target, source in enumerate(streams):
+        unused = max([2, *streams]) + 1  # all are moved up there first, or one might overwrite another
+        report = fcntl.fcntl(report, fcntl.F_DUPFD_CLOEXEC, unused)
+        moved = {target: fcntl.fcntl(source, fcntl.F_DUPFD_CLOEXEC, unused) for target, source in streams.items()}
+        os.closerange(0, 3)
+        for target, source in moved.items():
             os.dup2(source, target)
         for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these two
             set_handler(number, _signal.SIG_DFL)

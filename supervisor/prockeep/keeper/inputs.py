@@ -1,12 +1,10 @@
 """A child's input: a bounded queue in front of its pipe."""
 
-import fcntl
 import os
-import struct
-import termios
 from collections import deque
 
 from prockeep.system import backend
+from prockeep.system.pipes import buffered
 from prockeep.system.process import InputWait, ProcessInfo
 
 _WRITE_SIZE = 64 << 10
@@ -100,8 +98,3 @@ class PipeInput:
     def _end_file(self) -> None:
         self._closed = True
         os.close(self.descriptor)
-
-
-def buffered(descriptor: int) -> int:
-    """Return how many bytes wait to be read in a pipe or a terminal."""
-    return int(struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, b"\0\0\0\0"))[0])

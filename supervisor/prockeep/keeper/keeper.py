@@ -1,4 +1,4 @@
-"""The keeper's order of work: claim, spawn, pump, reap, drain, record."""
+"""The keeper's order of work: claim, borrow, spawn, pump, reap, drain, record."""
 
 import errno
 import os
@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from prockeep.home import Home
 from prockeep.keeper import revival
-from prockeep.keeper.child import Child, spawn
+from prockeep.keeper.caller import AttemptRefused, Borrowed, CallerAsleep, CallerLink, borrow
+from prockeep.keeper.child import Child, Plumbing, spawn
 from prockeep.keeper.claim import Claim
 from prockeep.keeper.errands import run_errand
 from prockeep.keeper.executing import set_handler
@@ -68,20 +69,35 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         return
     try:
         claim.listen()
+        borrowed = borrow(order)
         claim.report["started_at"], began = time.time(), time.monotonic()
-        child = spawn(order)
-    except (OSError, ValueError) as error:
+        child = spawn(order, _plumbing(order, borrowed))
+    except CallerAsleep:
+        claim.withdraw()
+        link.send({"unclaimed": errno.ETIMEDOUT})
+        return
+    except (OSError, ValueError, AttemptRefused) as error:
         culprit = os.fsdecode(getattr(error, "filename", None) or "")[:200]
         failure = Ending(errno=getattr(error, "errno", 0) or errno.EINVAL, culprit=culprit, time=time.time())
+        if isinstance(error, AttemptRefused):
+            failure["refusal"] = str(error)
         claim.report.update({"ending": failure, "done": True})
         claim.save()
         link.send({"news": claim.report})
         return
     try:
-        Keeper(home, order, claim, child, link, began).run(wakeups, early_requests)
+        Keeper(home, order, claim, child, link, began, borrowed).run(wakeups, early_requests)
     except Exception as error:
         claim.report["fault"] = log_fault(home, "its keeper", error)
         claim.save()
+
+
+def _plumbing(order: Order, borrowed: Borrowed | None) -> Plumbing:
+    """A child with no input gets /dev/null. Some programs, such as ripgrep, take an empty pipe for their input."""
+    plumbing = borrowed.plumbing if borrowed else Plumbing()
+    if order["stdin"] or order["stdin_open"] or order["size"] or 0 in plumbing.given:
+        return plumbing
+    return plumbing._replace(given={0: os.open(os.devnull, os.O_RDONLY), **plumbing.given})
 
 
 def _handle_signals() -> int:
@@ -106,7 +122,9 @@ def _finder_of(order: Order) -> SecretFinder | None:
 class Keeper:
     """The event loop of a keeper whose child has been spawned."""
 
-    def __init__(self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float) -> None:
+    def __init__(
+        self, home: Home, order: Order, claim: Claim, child: Child, link: Link, began: float, borrowed: Borrowed | None
+    ) -> None:
         self._home = home
         self._claim = claim
         self._link = link
@@ -115,11 +133,13 @@ class Keeper:
         self._reaper = Reaper(order, child.pid, began)
         self._output = OutputPump(child.outputs, self._spool, max(4096, self._bound // 4), _finder_of(order))
         self._stdin = (
-            Keyboard(child.input, child.terminal, self._reaper.tree, self._output.last_line)
-            if child.terminal
+            Keyboard(child.input, child.reader, self._reaper.tree, self._output.last_line)
+            if child.is_on_terminal and child.reader
             else PipeInput(child.input)
         )
-        self._stdin.add(order["stdin"].encode("latin-1"), eof=not order["stdin_open"])
+        has_other_stdin = borrowed is not None and 0 in (*borrowed.loan["given"], *borrowed.loan["closed"])
+        self._stdin.add(order["stdin"].encode("latin-1"), eof=has_other_stdin or not order["stdin_open"])
+        self._caller = borrowed and CallerLink(borrowed, child, self._stdin, self._output, self._reaper.tree)
         self._requests = Requests(self._reaper, self._stdin, self._output, self._spool)
         self._may_announce = True  # output is announced once, until the supervisor has stored some
         self._may_announce_pressing = True  # and once more if it cannot wait
@@ -139,8 +159,12 @@ class Keeper:
         if not self._link.is_open:
             self._mend()
         self._claim.listener.close()
-        if not self._link.is_open and self._claim.is_in_place():
+        must_revive = not self._link.is_open and self._claim.is_in_place()
+        if must_revive or self._caller:
             self._claim.release()
+        if self._caller:
+            self._caller.finish()
+        if must_revive:
             revival.revive(self._home)  # a retry or a queued job may be next
 
     def _step(self, wakeups: int) -> None:
@@ -149,6 +173,8 @@ class Keeper:
             self._output.pump(descriptor)
         if self._stdin.has_work:
             self._stdin.flush()
+        if self._caller:
+            self._caller.step(ready)
         if self._link.is_open and self._link.descriptor in ready:
             if self._link.unsent:
                 self._link.flush()
@@ -183,7 +209,7 @@ class Keeper:
             if not (is_routine and left > 0 and len(ready) == 1 and ready[0][0] in output.open):
                 return dict(ready)
             is_routine = output.pump(ready[0][0]) > 0 and spool.end < routine_end
-            if not is_routine or output.release_at or output.query_end > query_end:
+            if not (is_routine and output.may_read(ready[0][0])) or output.release_at or output.query_end > query_end:
                 return {}
 
     def _interests(self) -> dict[int, int]:
@@ -192,7 +218,9 @@ class Keeper:
         if self._link.is_open:
             wanted[self._link.descriptor] = select.POLLIN | (select.POLLOUT if self._link.unsent else 0)
         if not self._holds_child_back():
-            wanted.update(dict.fromkeys(self._output.open, select.POLLIN))
+            wanted.update(dict.fromkeys(filter(self._output.may_read, self._output.open), select.POLLIN))
+        if self._caller:
+            wanted.update(self._caller.interests())
         if self._stdin.has_work and self._stdin.retry_at is None:
             wanted[self._stdin.descriptor] = wanted.get(self._stdin.descriptor, 0) | select.POLLOUT
         return wanted
@@ -263,8 +291,10 @@ class Keeper:
         report, reaper = self._claim.report, self._reaper
         ending = reaper.ending
         if ending and ("ending" not in report or reaper.done or reaper.leftovers != report["leftovers"]):
-            self._output.drain()
+            self._output.drain(in_full="ending" not in report or reaper.done)
             self._output.release_held()
+            if self._caller and "ending" not in report:
+                self._caller.note_ending()
             report.setdefault("ending_position", self._spool.end)
             report.update({"ending": ending, "leftovers": reaper.leftovers, "done": reaper.done})
             self._publish()
@@ -284,10 +314,16 @@ class Keeper:
 
     def _save(self) -> None:
         self._claim.report["floor"] = self._spool.floor
+        self._note_input()
         self._claim.save()
+
+    def _note_input(self) -> None:
+        if self._caller and (name := self._caller.input_name()):
+            self._claim.report["input"] = name
 
     def _news(self) -> Message:
         self._spool.mend()
+        self._note_input()
         self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})
         quiet_s = time.monotonic() - self._output.read_at
         return {**self._claim.report, "query_end": self._output.query_end, "quiet_s": quiet_s}

@@ -11,9 +11,10 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from prockeep.keeper.inputs import PipeInput, buffered
+from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.last_line import LastLine
 from prockeep.system import backend
+from prockeep.system.pipes import buffered
 from prockeep.system.process import InputWait, ProcessInfo
 from prockeep.system.tree import Tree
 

@@ -9,6 +9,7 @@ SOCKET_NAME = "keeper.sock"
 REPORT_NAME = "report"
 REPORT_SIZE = 4096  # written whole at the start, so that the outcome needs no room on a full disk
 MAX_QUEUED_INPUT = 8 << 20
+MAX_LENT = 250  # descriptors; Linux passes 253 in one message
 RECEIPT = b"r"  # with a socket, it asks the fork server to say when that has arrived
 RESOURCES = "\0resources"  # no file has this name
 
@@ -45,6 +46,23 @@ class Order(Program):
     spool_limit: int  # the oldest bytes go here while none does
     spool_version: NotRequired[int]  # a supervisor of release 1.0 gives none, and reads only version 1
     secrets: NotRequired[dict[str, str]]  # each value to mask, with its name; with this, tokens are masked too
+    attempt: NotRequired[int]
+    lender: NotRequired[str]  # the socket of a foreground run's caller
+    needs_input: NotRequired[str]  # names the input without which the attempt must not run
+
+
+class Loan(TypedDict):
+    """What the caller of a foreground run lends to one attempt.
+
+    Descriptors come with it: first one for each number in `given`, then a pipe for each in `copied`.
+    """
+
+    given: list[int]  # the child gets these as they are
+    copied: list[int]  # 1 and 2: the keeper captures these, and writes their exact bytes to the pipe as well
+    closed: list[int]
+    is_merged: bool  # stderr goes into stdout, since one pipe alone keeps their order
+    is_relayed: bool  # the caller sends the input over the connection
+    input: str  # what to call the caller's stdin
 
 
 class Ending(TypedDict, total=False):
@@ -54,6 +72,7 @@ class Ending(TypedDict, total=False):
     signal: int
     errno: int
     culprit: str  # the file that `errno` is about, or RESOURCES
+    refusal: str  # with `errno`: why the attempt was not spawned
     cause: Cause | None
     time: float
     duration_s: float
@@ -80,6 +99,7 @@ class Report(TypedDict, total=False):
     batch_bytes: int
     query_end: int  # no query lies after this position
     quiet_s: float  # since the last output
+    input: str  # names the input that the job has had from its caller
     fault: str  # why there is no ending
 
 

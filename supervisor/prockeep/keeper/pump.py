@@ -1,9 +1,10 @@
-"""Moving a child's output into the spool."""
+"""Moving a child's output into the spool, and to the caller of a foreground run."""
 
 import fcntl
 import os
 import re
 import time
+from collections import deque
 from contextlib import suppress
 
 from prockeep.keeper.last_line import LastLine
@@ -22,13 +23,57 @@ _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
 _MAY_BE_QUERY = re.compile(rb"\x1b(?!\[[0-9;:]*[A-HJKm])|\x05|\xc2(?![\xa0-\xbf])")
 
 
+class Outlet:
+    """A pipe that takes one stream's exact bytes to the caller. It never blocks, and drops all once the caller goes."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self.descriptor = descriptor
+        self.is_open = True  # to further bytes
+        self._unsent = deque[memoryview]()
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._unsent)
+
+    def send(self, data: bytes) -> None:
+        if self.is_open:
+            self._unsent.append(memoryview(data))
+            self.flush()
+
+    def end(self) -> None:
+        """Close the pipe once all that it has been given is sent."""
+        if self.is_open:
+            self.is_open = False
+            self.flush()
+
+    def flush(self) -> None:
+        try:
+            while self._unsent:
+                written = os.write(self.descriptor, self._unsent[0])
+                if rest := self._unsent.popleft()[written:]:
+                    return self._unsent.appendleft(rest)
+        except BlockingIOError:
+            return None
+        except OSError:
+            self._unsent.clear()
+            self.is_open = False
+        if not self.is_open:
+            os.close(self.descriptor)
+        return None
+
+
 class OutputPump:
-    """Reads a child's streams, masks their secrets, and appends them to the spool."""
+    """Reads a child's streams, masks their secrets, and appends them to the spool.
+
+    A stream is not read while its outlet is full, so a slow reader slows the child.
+    """
 
     def __init__(
         self, outputs: dict[int, RecordKind], spool: SpoolWriter, read_limit: int, finder: SecretFinder | None
     ) -> None:
         self.open = dict(outputs)
+        self.outlets: dict[RecordKind, Outlet] = {}
         self.last_line = LastLine()  # followed only on a terminal
         self.read_at = time.monotonic()
         self.query_end = 0  # the spool holds no query to the terminal after this position
@@ -46,6 +91,16 @@ class OutputPump:
     @property
     def release_at(self) -> float | None:
         return min(self._held_until.values()) if self._held_until else None
+
+    def may_read(self, descriptor: int) -> bool:
+        return descriptor in self.open and not ((outlet := self.outlets.get(self.open[descriptor])) and outlet.is_full)
+
+    def close(self, kind: RecordKind) -> None:
+        """Take what a stream's pipe holds, and close it. The child's next write to it then fails."""
+        for descriptor in [each for each in self.open if self.open[each] is kind]:
+            self._drain(descriptor, in_full=True)
+            self.open.pop(descriptor, None)
+            os.close(descriptor)
 
     def mask(self, secret: bytes) -> None:
         """Add a secret that is about to be typed, and whose echo may come a byte at a time."""
@@ -67,11 +122,16 @@ class OutputPump:
             return 0
         except OSError:  # EIO is a terminal's end of file
             data = b""
+        outlet = self.outlets.get(self.open[descriptor])
         if not data:
             del self.open[descriptor]
+            if outlet:
+                outlet.end()
             return 0
         if len(data) == self._capacity[descriptor] == _USUAL_PIPE:
-            self._widen(descriptor)
+            self._widen(descriptor, outlet)
+        if outlet:
+            outlet.send(data)
         kind, now = self.open[descriptor], time.monotonic()
         masker = self._maskers[kind]
         self._spool.append(kind, masker.feed(data))
@@ -104,12 +164,16 @@ class OutputPump:
         if begins or self._is_in_query:
             self.query_end, self._is_in_query = self._spool.end, begins or b"\n" not in data
 
-    def drain(self) -> None:
-        """Take all that is written by now. A descendant that writes on cannot keep us here."""
+    def drain(self, in_full: bool = False) -> None:
+        """Take all that is written by now. Unless `in_full`, a stream whose outlet is full is left waiting."""
         for descriptor in list(self.open):
-            remaining = _TERMINAL_BUFFERS if os.isatty(descriptor) else _pipe_size(descriptor)
-            while remaining > 0 and (size := self.pump(descriptor)):
-                remaining -= size
+            self._drain(descriptor, in_full)
+
+    def _drain(self, descriptor: int, in_full: bool) -> None:
+        """Take one pipeful at most, so that a descendant that writes on cannot keep us here."""
+        remaining = _TERMINAL_BUFFERS if os.isatty(descriptor) else _pipe_size(descriptor)
+        while remaining > 0 and (in_full or self.may_read(descriptor)) and (size := self.pump(descriptor)):
+            remaining -= size
 
     def release_held(self, due_by: float = float("inf")) -> None:
         """Spool the output that was held back in case it begins a secret."""
@@ -120,7 +184,7 @@ class OutputPump:
                 self.read_at = time.monotonic()
                 self.query_end = self._spool.end if self._is_in_query else self.query_end
 
-    def _widen(self, descriptor: int) -> None:
+    def _widen(self, descriptor: int, outlet: Outlet | None) -> None:
         """Enlarge a pipe. Only a flooding job gets a large one, since they count against a limit for the whole user."""
         self._capacity[descriptor] = MAX_PAYLOAD
         # Once it has freed a block this large, glibc reuses smaller ones. Else each copy of a read faults in anew.
@@ -128,6 +192,8 @@ class OutputPump:
         if hasattr(fcntl, "F_SETPIPE_SZ"):
             with suppress(OSError):
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)
+                if outlet and outlet.is_open:
+                    fcntl.fcntl(outlet.descriptor, fcntl.F_SETPIPE_SZ, MAX_PAYLOAD)
 
 
 def _pipe_size(descriptor: int) -> int:

@@ -26,7 +26,7 @@ def try_revival(home: Home) -> bool:
         return False
     try:
         if _claim_turn(home):
-            os.waitpid(execute(*supervisor_command(home), "/", (lock,), lambda: None), 0)
+            os.waitpid(execute(*supervisor_command(home), "/", {0: lock, 1: 1, 2: 2}, lambda: None), 0)
     except OSError:
         pass
     finally:

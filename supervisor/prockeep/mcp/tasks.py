@@ -156,7 +156,7 @@ class TaskMethods:
 
         def stop(client: Client) -> None:
             if task.is_run:
-                client.stop(task.jobs)
+                client.stop(task.jobs, everywhere=True)
             else:
                 client.job(task.jobs[0])  # only to refuse a task whose job is unknown
             client.retract()  # the stop is the reader's own, but no model sees this answer

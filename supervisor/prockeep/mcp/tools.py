@@ -165,9 +165,9 @@ TOOLS = [
         _ANY_JOB,
         _take(requests.Signal, "signal", optional=True),
         _take(requests.Resize, "rows cols"),
-        _take(requests.Remove, "force"),
+        _take(requests.Remove, "force everywhere"),
         _take(requests.Up, "names"),
         _take(requests.Restart, "fresh_env until until_port until_ready max_wait"),
-        undescribed="job signal until until_port until_ready max_wait",
+        undescribed="job signal everywhere until until_port until_ready max_wait",
     ),
 ]

@@ -10,7 +10,3 @@ Checkpoint = Callable[[], None]  # a long query calls it now and then; it raises
 
 def ignore(*_: object) -> None:
     """Do nothing. This is the callback of a caller that has no use for progress or gaps."""
-
-
-class OutputUnwanted(Exception):
-    """An `OnOutput` raises this to be spared the rest of the output. The run goes on."""

@@ -25,6 +25,8 @@ class Inherited(Value):
     context: Context | None = None  # release 1.0 gives none
     fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
     shadowed: dict[str, str | None] = field(default_factory=dict)  # the caller's values of the job's own variables
+    lender: str = ""  # the key of the socket on which the caller of a foreground run lends its streams
+    stdin_key: str = ""  # tells that caller's stdin from another
 
 
 class Caller(Value):

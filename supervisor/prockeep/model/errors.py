@@ -42,6 +42,11 @@ def unknown_tilde(path: str) -> ProckeepError:
     return bad_argument(f"cannot expand the ~ of {quoted(path)}: {why}", f"give an absolute path, or {fix}")
 
 
+def output_lost(job: str, why: str) -> ProckeepError:
+    hint = f"the job has run; `prockeep logs {job}` shows what was stored"
+    return ProckeepError("output_lost", f"the output of {job} is not complete: {why}", hint)
+
+
 def not_for_fleet(what: str) -> ProckeepError:
     hint = "leave out `fleet`, which goes with ps, history, events, search, logs, why, web, and the status of a job"
     return ProckeepError("read_only", f"{what} does not work on the fleet", hint)

@@ -164,8 +164,10 @@ def check_names(arguments: Mapping[str, Any], known: Collection[str]) -> None:
 
 def _input(value: object) -> str:
     """Accept text or bytes. Bytes that are not UTF-8 travel as surrogates, as in file names."""
-    if isinstance(value, bytes | os.PathLike):
-        return os.fsdecode(value)
+    if isinstance(value, os.PathLike):
+        value = os.fsencode(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("give a string")
     text = str(value)
@@ -181,7 +183,8 @@ def input_bytes(text: str) -> bytes:
 
 
 def _word(value: object) -> str:
-    text = _input(value)
+    """Accept a name or an argument. Unlike input, it stays in the locale's encoding until it is sent."""
+    text = _input(os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else value)
     if "\0" in text:
         raise ValueError("take out the NUL character")
     return text

@@ -60,7 +60,8 @@ class Envelope(Value):
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
             variables = inherited.environment
-            words += [inherited.stdin, *variables, *variables.values()] if isinstance(variables, dict) else [""]
+            words += [inherited.stdin, inherited.lender, inherited.stdin_key]
+            words += [*variables, *variables.values()] if isinstance(variables, dict) else [""]
             numbers += [inherited.umask, inherited.open_files]
         return (
             isinstance(self.arguments, dict)

@@ -10,7 +10,7 @@ from prockeep.model.lifecycle import Wanted
 from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.services import Check, Service
 from prockeep.model.states import LIVE, WAITING, State, has_failed
-from prockeep.model.units import format_time, parse_signal
+from prockeep.model.units import format_time, parse_signal, signal_name
 from prockeep.model.values import Value, field, replace
 
 CRASH_LOOP_FAILURES = 3
@@ -26,13 +26,14 @@ class Spec(StoredOptions):
     env: dict[str, str] = field(default_factory=dict)
     env_files: list[str] = field(default_factory=list)
     stdin_open: bool = True
-    first_stdin_open: bool = False  # a client streams its own stdin to the first attempt
+    first_stdin_open: bool = False  # release 1.1 or 1.0 streamed a caller's stdin to the first attempt
     after: list[int] = field(default_factory=list)
     service: Service | None = None
     brief: bool = False  # it was started in the brief form
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
     masked_command: list[str] | None = None  # set if `command` holds a secret
     is_redacted: bool = False  # `redact` has changed what the job would need to run again
+    input: str | None = None  # names what its caller gave it to read, without which it must not run again
 
     @property
     def shown_command(self) -> list[str]:
@@ -66,6 +67,11 @@ class PendingStop(Value):
     reader: str | None = None  # who asked for it, and so needs no notice of it
     yields_name: bool = False  # a new job has taken the name, and starts once this one has gone
     by_command: bool = False  # the job's `stop_command` takes the place of the signal, unless it fails
+    command_failure: str | None = None  # how it did
+
+    @property
+    def fallback_note(self) -> str:
+        return f"{signal_name(self.signal)} was sent in place of its stop_command: {self.command_failure}"
 
 
 class StopOrder(Value):

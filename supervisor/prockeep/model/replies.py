@@ -18,7 +18,7 @@ _WITH_JSON = only_with("json_candidates")
 
 
 def has_warning(note: str | None) -> bool:
-    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, KEPT_LITERAL, HELD_BY))
+    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, KEPT_LITERAL, HELD_BY))
 
 
 class Result(Value, kw_only=True):
@@ -72,9 +72,13 @@ class Reply(Result, kw_only=True):
     output: str
 
 
+def joined_notes(*notes: str | None) -> str | None:
+    return "; ".join(filter(None, notes)) or None
+
+
 def with_note(reply: Reply, note: str | None) -> Reply:
     """Put a note before any that the reply has."""
-    return replace(reply, note="; ".join(filter(None, (note, reply.note)))) if note else reply
+    return replace(reply, note=joined_notes(note, reply.note)) if note else reply
 
 
 class Replies(Result):
@@ -93,6 +97,7 @@ class Notices(Result):
 
 class OneJob(Answer):
     job: Job
+    note: str | None = field(default=None, metadata=only_with("note"))
 
 
 class ScheduleState(Value):
@@ -161,6 +166,7 @@ class Trend(Value):
 
 class Removed(Result):
     removed: list[str]
+    note: str | None = field(default=None, metadata=only_with("note"))
 
 
 class Events(Answer):

@@ -68,6 +68,10 @@ class Waiting(Digestible):
 class Launch(JobOptions, Waiting):
     inherits = True
 
+    @property
+    def is_foreground(self) -> bool:
+        return not isinstance(self, Start) or self.foreground
+
 
 class Start(Launch):
     op = "start"
@@ -90,8 +94,16 @@ class WithJson(Request):
 class Run(WithJson, Launch):
     op = "run"
     stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
-    stdin_streamed = option(kinds.FLAG, "The first attempt's stdin stays open for the caller", False, Offered.NOWHERE)
+    lender = option(kinds.READER, "The key of the socket on which the caller lends its streams", None, Offered.NOWHERE)
+    stdin_streamed = option(kinds.FLAG, "The caller has a stdin from which input may come", False, Offered.NOWHERE)
+    stdin_key = option(kinds.INPUT, "Tells that stdin from another", "", Offered.NOWHERE)
+    stdin_name = option(kinds.TEXT, "What to call that stdin, if it holds input already", None, Offered.NOWHERE)
     linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
+
+    @property
+    def wants_exact_json(self) -> bool:
+        """Whether the value is for a program, and so must not depend on what the history has kept."""
+        return self.wants_json and not (self.brief or self.json_in_budget)
 
     def check(self) -> None:
         super().check()
@@ -122,12 +134,20 @@ class FinishRun(Wait, WithJson):
     op = "finish_run"
 
 
+class FindJson(Request):
+    """Finds the JSON value in text that the caller brings, where the stored output lacks some of it."""
+
+    op = "find_json"
+    text = option(kinds.INPUT, "A job's clean stdout", "")
+    schema = option(kinds.TEXT, "A JSON Schema, as JSON text", None)
+
+
 class CheckSchema(Request):
     op = "check_schema"
     schema = required(kinds.TEXT, "A JSON Schema, as JSON text")
 
 
-class Restart(AboutJob, Waiting):
+class Restart(AboutJob, Waiting, Scoped):
     op = "restart"
     inherits = True
     fresh_env = option(kinds.FLAG, "Give a live job the caller's environment", False)
@@ -185,7 +205,7 @@ class Remove(Selecting):
             raise bad_argument("say which jobs to remove", "give a job; or, to `rm`, `ended` in its place")
 
 
-class Signal(AboutJob):
+class Signal(AboutJob, Scoped):
     op = "signal"
     signal = required(kinds.SIGNAL, "A signal, such as HUP")
     main = option(kinds.FLAG, "Only the main process, not its whole tree", False)

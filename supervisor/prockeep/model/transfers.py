@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
-from prockeep.model.replies import Answer
-from prockeep.model.values import Value
+from prockeep.model.replies import Answer, Reply
+from prockeep.model.values import Value, replace
 
 
 class OutputBatch(Answer):
@@ -40,3 +40,23 @@ class PrinterList(Answer):
 class Changed(Value):
     token: str
     jobs: list[str] | None  # None if any may have changed
+
+
+class FoundJson(NamedTuple):
+    candidates: int = 0
+    text: str | None = None  # the value stays text until it reaches the client, since it may be very large
+    lines: list[int] | None = None
+    is_valid: bool | None = None
+    errors: tuple[str, ...] = ()
+    note: str | None = None
+
+    def put_in(self, reply: Reply) -> Reply:
+        return replace(
+            reply,
+            parsed_json=self.text,
+            json_candidates=self.candidates,
+            json_lines=self.lines,
+            schema_valid=self.is_valid,
+            schema_errors=list(self.errors),
+            note=self.note or reply.note,
+        )

@@ -209,3 +209,20 @@ def file_system_type(path: str) -> str:
     mounts = [line.split()[1:3] for line in os.fsdecode(read_proc("self/mounts")).splitlines()]
     above = [mount for mount in mounts if path.startswith(mount[0].replace("\\040", " ").rstrip("/") + "/")]
     return max(reversed(above), key=lambda mount: len(mount[0]))[1] if above else ""
+
+
+def peek_pipe(descriptor: int, size: int) -> bytes | None:
+    """Copy the start of what a readable pipe holds, and leave it there. None if the kernel will not."""
+    reading, writing = os.pipe()
+    try:
+        copied = call_libc("tee", descriptor, writing, size, os.SPLICE_F_NONBLOCK)
+        return None if copied < 0 else os.read(reading, copied) if copied else b""
+    finally:
+        os.close(reading)
+        os.close(writing)
+
+
+def first_environment() -> dict[str, str]:
+    """Return the variables with which this process was started."""
+    entries = (os.fsdecode(each).partition("=") for each in read_proc("self/environ").split(b"\0"))
+    return {name: value for name, _, value in entries}

@@ -184,3 +184,15 @@ def file_system_type(path: str) -> str:
     path = os.path.realpath(path) + "/"
     above = [each for each in psutil.disk_partitions(True) if path.startswith(each.mountpoint.rstrip("/") + "/")]
     return max(above, key=lambda each: len(each.mountpoint)).fstype if above else ""
+
+
+def peek_pipe(descriptor: int, size: int) -> bytes | None:
+    """Return None, since only Linux can look into a pipe without emptying it."""
+    return None
+
+
+def first_environment() -> dict[str, str]:
+    """Return the variables with which this process was started."""
+    with suppress(*_UNREADABLE):
+        return psutil.Process().environ()
+    return dict(os.environ)

@@ -9,7 +9,7 @@ from prockeep.cli.replies import WAIT_FLAGS, exit_status
 from prockeep.model import requests
 
 
-@command(job_argument(), *flags(requests.Restart, "fresh_env", *WAIT_FLAGS))
+@command(job_argument(), *flags(requests.Restart, "fresh_env", *WAIT_FLAGS, "everywhere"))
 def restart(invocation: Invocation, job: str, **options: Any) -> int:
     """Start a job again, under the same id.
 

@@ -3,12 +3,11 @@
 import os
 from typing import Any
 
-from prockeep.cli import console
+from prockeep.cli import console, views
 from prockeep.cli.declarations import argument, command, flags, option
 from prockeep.cli.foreground import run_in_foreground, run_on_terminal
 from prockeep.cli.invocation import Invocation
 from prockeep.cli.replies import WAIT_FLAGS, exit_status, explain, has_condition, past_prompts, print_reply
-from prockeep.client.streams.foreground import readable_stdin
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
@@ -45,7 +44,7 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     streams = invocation.is_for_people and not (wants_json or options["digest"])
     if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not has_condition(options):
         return run_on_terminal(invocation, argv, options)
-    reply = run_in_foreground(invocation, argv, readable_stdin(), streams, past_prompts(invocation, options))
+    reply = run_in_foreground(invocation, argv, streams, past_prompts(invocation, options))
     status = exit_status(reply, options, ends_like_job=True)
     if not (streams or (wants_json and invocation.is_for_people)):
         return print_reply(invocation, reply, status)
@@ -57,6 +56,8 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
             console.note(f"prockeep: {problem}")
     if wants_json or reply.job.state not in ("exited", "killed") or has_condition(options):
         explain(reply, status)
+    elif reply.job.leftovers and os.isatty(2):
+        console.note(f"prockeep: {views.summary(reply.job)}; `prockeep logs {reply.job.id}` has any later output")
     return status
 
 

@@ -26,7 +26,8 @@ def send(invocation: Invocation, job: str, text: str | None, **options: Any) -> 
       prockeep send gdb 'bt'
       prockeep send web --key ctrl-c
     """
-    reply = invocation.client.send(job, _typed(options) if text == "-" else text, **options)
+    typed = _typed(options) if text == "-" else text and os.fsencode(text)  # the bytes of the argument, in any locale
+    reply = invocation.client.send(job, typed, **options)
     return print_reply(invocation, reply, exit_status(reply, options, ends_like_job=False))
 
 

@@ -24,7 +24,7 @@ def stop(invocation: Invocation, job: tuple[str, ...], **options: Any) -> None:
     )
 
 
-@command(job_argument(), argument("name"), *flags(requests.Signal, "main"))
+@command(job_argument(), argument("name"), *flags(requests.Signal, "main", "everywhere"))
 def signal(invocation: Invocation, job: str, name: str, **options: Any) -> None:
     """Send a signal to a job's process tree.
 

@@ -35,10 +35,11 @@ class Follower:
             request.max_lines = request.tail  # from a starting point, `tail` counts lines forward
             self.is_over = request.tail == 0
 
-    def batches(self, follow: bool = False) -> Iterator[OutputBatch]:
+    def batches(self, follow: bool = False, for_s: float | None = None) -> Iterator[OutputBatch]:
         """Yield the output. Without `follow`, stop at the present: a flood would never let a reader catch up."""
-        last_line = None
+        last_line, stop_at = None, time.time() + for_s if for_s else None
         while not self.is_over:
+            follow = follow and (stop_at is None or time.time() < stop_at)
             batch = self._next_batch()
             yield batch
             last_line = batch.job.lines if last_line is None else last_line
@@ -46,10 +47,10 @@ class Follower:
                 continue
             if not follow or self.is_over:
                 return
-            self._await_change()
+            self._await_change(stop_at)
 
-    def raw(self, follow: bool = False) -> Iterator[tuple[Stream, bytes]]:
-        for batch in self.batches(follow):
+    def raw(self, follow: bool = False, for_s: float | None = None) -> Iterator[tuple[Stream, bytes]]:
+        for batch in self.batches(follow, for_s):
             yield from self.new_bytes(batch)
 
     def new_bytes(self, batch: OutputBatch) -> Iterator[tuple[Stream, bytes]]:
@@ -97,8 +98,8 @@ class Follower:
             self._on_gap(batch.job.id, batch.dropped_bytes)
         return batch
 
-    def _await_change(self) -> None:
-        until = self._request.until_time
-        max_wait = max(0.0, until.timestamp() - time.time()) if until else None
+    def _await_change(self, stop_at: float | None) -> None:
+        until = self._request.until_time.timestamp() if self._request.until_time else stop_at
+        max_wait = max(0.0, until - time.time()) if until else None
         changes = requests.Changes({"job": self._request.job, "after": self._token, "max_wait": max_wait})
         self._token = self.session.call(changes, Changed, is_continuing=True).token

@@ -1,91 +1,204 @@
-"""A run with the caller in the loop: its stdin streams in, and its output streams out."""
+"""A run with the caller in the loop: the job reads the caller's stdin, and the caller gets the job's exact output."""
 
-from __future__ import annotations
-
-import os
-import stat
+import io
+import threading
 import time
-from collections.abc import Callable
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import IO, Any, NamedTuple
 
-from prockeep import lazy
 from prockeep.client.session import Session
-from prockeep.model import requests
+from prockeep.client.streams import inputs
+from prockeep.client.streams.lending import Descriptors, Lender
+from prockeep.client.streams.outputs import Destination
+from prockeep.keeper.protocol import MAX_LENT
+from prockeep.model import limits, requests
 from prockeep.model.callbacks import OnGap, OnOutput
+from prockeep.model.errors import ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
-from prockeep.model.replies import JOINED, UNMET, Reply, with_note
+from prockeep.model.replies import JOINED, Reply, has_warning, with_note
 from prockeep.model.values import replace
 
-if TYPE_CHECKING:
-    from prockeep.client.streams import relaying
-else:
-    relaying = lazy.module("prockeep.client.streams.relaying")
-
-_LINGER_S = 0.02  # a command that is over by then needs no threads
+_LINGER_S = 0.02  # a command that is over by then needs no second call
 
 
-def readable_stdin() -> IO[bytes] | None:
-    """Open this process's stdin. None where there is nothing to read, or where a read would suspend the process."""
-    try:
-        if os.isatty(0):
-            is_readable = os.tcgetpgrp(0) == os.getpgrp()
-        else:
-            source = os.fstat(0)
-            is_readable = not (stat.S_ISCHR(source.st_mode) and source.st_rdev == os.stat(os.devnull).st_rdev)
-    except OSError:
-        return None
-    return open(0, "rb", buffering=0, closefd=False) if is_readable else None
+class Attendance(NamedTuple):
+    """What the caller of `Client.run` has given, apart from the job's options."""
+
+    stdin: IO[Any] | None
+    stdout: int | None
+    stderr: int | None
+    pass_fds: Sequence[int]
+    closed_fds: Sequence[int]
+    on_start: Callable[[Job], object] | None
+    on_attempt: Callable[[int], object] | None
+    on_output: OnOutput | None
+    on_gap: OnGap | None
 
 
-def run_attended(
-    session: Session,
-    request: requests.Run,
-    stdin: IO[Any] | None,
-    on_start: Callable[[Job], object] | None,
-    on_output: OnOutput | None,
-    on_gap: OnGap | None,
-) -> Reply:
-    """Run a command in two calls, one that starts it and one that waits, and relay its streams between them."""
-    began = time.monotonic()
-    waiting = {name: value for name, value in request.given().items() if name in requests.FinishRun.options}
-    first = session.call(_without_waiting(request, streams_stdin=stdin is not None), Reply)
-    job, is_reused = first.job, first.reason == "reused"
-    if on_start:
-        on_start(job)
-    joins = bool(on_output or session.is_brief)
-    if is_reused and not (joins or request.has_condition):
-        return first
-    if request.max_wait:
-        waiting["max_wait"] = max(0, request.max_wait - (time.monotonic() - began))
-    helpers = session.branch()
-    if stdin and job.live and not is_reused:
-        relaying.start_streaming_in(helpers, job, stdin)
-    may_print = job.live or job.leftovers or job.lines or first.dropped_bytes
-    printer = relaying.OutputRelay(helpers, job, on_output, on_gap) if on_output and may_print else None
-    try:
-        if first.reason != "ended" or _needs_full_reply(session, request):
-            cursor = None if is_reused and not on_output else requests.START
-            wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting})
-            reply = session.ask(wait, Reply, is_continuing=True)
-        else:
-            reply = first
-    finally:
-        helpers.remote.close()
-    if printer:
-        printer.finish(session)
-    if is_reused and not joins and reply.reason not in UNMET:
-        reply = replace(reply, reason="reused")
-    return with_note(reply, first.note or (JOINED if session.is_brief else None)) if is_reused else reply
+class ForegroundRun:
+    """Runs a command in two calls, one that starts it and one that waits, and lends it the caller's streams."""
 
+    def __init__(self, session: Session, request: requests.Run, caller: Attendance) -> None:
+        self._session = session
+        self._request = request
+        self._caller = caller
+        self._began = time.monotonic()
+        self._job: Job | None = None
+        self._has_job = threading.Event()
+        self._input_error: Exception | None = None
+        self._stdout = bytearray() if request.wants_exact_json else None  # of the last attempt
+        self._destinations = [each for each in map(self._destination, (1, 2)) if each]
 
-def _without_waiting(request: requests.Run, streams_stdin: bool) -> requests.Run:
-    """Make the first half of a run: the request that starts its job, and returns almost at once."""
-    unconditional = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
-    linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
-    at_once = {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
-    return requests.Run(unconditional | at_once | {"stdin_streamed": streams_stdin})
+    def reply(self) -> Reply:
+        with ExitStack() as stack:
+            stack.callback(self._has_job.set)
+            descriptors = self._descriptors(stack)
+            lender = None
+            if descriptors.has_any or self._caller.on_attempt:
+                lender = stack.enter_context(closing(Lender(self._session.home, descriptors, self._on_attempt)))
+            first = self._session.call(self._without_waiting(lender, descriptors.stdin), Reply)
+            self._job = first.job
+            self._has_job.set()
+            if self._caller.on_start:
+                self._caller.on_start(first.job)
+            if first.reason == "reused":
+                return self._join(first, descriptors.stdin)
+            if lender:
+                lender.begin_delivery()
+            reply = first if first.reason == "ended" and not self._needs_full_reply else self._wait(first.job)
+            if lender:
+                lender.finish(has_ended=not reply.job.live)
+                self._check_delivery(reply.job, lender)
+        if has_warning(first.note) and not has_warning(reply.note):
+            reply = with_note(reply, first.note)
+        return self._with_exact_json(reply)
 
+    def _destination(self, number: int) -> Destination | None:
+        caller = self._caller
+        if number in caller.closed_fds and not self._request.stored.pty:
+            return None
+        descriptor = caller.stdout if number == 1 else caller.stderr
+        callbacks = [caller.on_output] if caller.on_output else []
+        callbacks += [self._collect] if number == 1 and self._stdout is not None else []
+        return Destination(number, descriptor, callbacks) if callbacks or descriptor is not None else None
 
-def _needs_full_reply(session: Session, request: requests.Run) -> bool:
-    """Tell whether the caller wants something that the reply to the first half lacks, even if the job has ended."""
-    return request.has_condition or request.digest or request.wants_json or session.has_reader
+    def _descriptors(self, stack: ExitStack) -> Descriptors:
+        caller, options = self._caller, self._request.stored
+        limits.check_size("the number of descriptors to pass", len(caller.pass_fds), MAX_LENT - 3, "close some")
+        if not (set(caller.closed_fds) <= {0, 1, 2} and all(each > 2 for each in caller.pass_fds)):
+            raise bad_argument("pass_fds are above 2, and closed_fds are not", "use stdin, stdout or stderr for those")
+        try:
+            others = [inputs.CallerInput(each) for each in caller.pass_fds]
+            stdin = None if caller.stdin is None else self._source_of(caller.stdin, stack)
+        except (OSError, ValueError) as error:
+            raise bad_argument(f"stdin or pass_fds cannot be used: {error}", "give files that are open") from None
+        if options.pty and stdin and stdin.is_empty:
+            stdin = None
+        may_retry = options.retries > 0 or options.restart != "no"
+        relay = None
+        if stdin and not stdin.is_empty:
+            must_be_seen = may_retry or self._request.until_input  # the keeper has to know what the job reads
+            if options.pty or not stdin.can_be_lent or (stdin.state and must_be_seen):
+                relay = inputs.InputRelay(stdin, may_retry, options.pty, self._on_input_error)
+        return Descriptors(stdin, relay, self._destinations, others, caller.closed_fds, options.pty)
+
+    def _source_of(self, file: IO[Any], stack: ExitStack) -> inputs.CallerInput:
+        if (descriptor := inputs.descriptor_of(file)) is None:
+            connection = stack.enter_context(inputs.through_socket(file, self._on_input_error))
+            return inputs.CallerInput.of_file_object(connection.fileno())
+        if isinstance(buffer := getattr(file, "buffer", file), io.BufferedIOBase) and buffer.seekable():
+            stack.callback(buffer.tell)  # or it would go on from where it thinks that its descriptor stands
+        return inputs.CallerInput(descriptor)
+
+    def _without_waiting(self, lender: Lender | None, stdin: inputs.CallerInput | None) -> requests.Run:
+        """Make the first half of the run: the request that starts its job, and returns almost at once."""
+        request = self._request
+        arguments = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
+        linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
+        arguments |= {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
+        if stdin and not stdin.is_empty:
+            name = stdin.name if stdin.has_data else None
+            arguments |= {"stdin_streamed": True, "stdin_key": stdin.key, "stdin_name": name}
+        return requests.Run(arguments | {"lender": lender and lender.key})
+
+    @property
+    def _needs_full_reply(self) -> bool:
+        """Whether the caller wants something that the reply to the first half lacks, even if the job has ended."""
+        request = self._request
+        return request.has_condition or request.digest or request.wants_json or self._session.has_reader
+
+    @property
+    def _time_left(self) -> float | None:
+        max_wait = self._request.max_wait
+        return max_wait and max(0.0, max_wait - (time.monotonic() - self._began))
+
+    def _wait(self, job: Job, cursor: str | None = requests.START) -> Reply:
+        waiting = {name: value for name, value in self._request.given().items() if name in requests.FinishRun.options}
+        wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting, "max_wait": self._time_left})
+        return self._session.ask(wait, Reply, is_continuing=True)
+
+    def _join(self, first: Reply, stdin: inputs.CallerInput | None) -> Reply:
+        """Follow a job that another call has started. Its output can only come from the history."""
+        from prockeep.client.streams.following import Follower
+
+        def refuse_gap(job: str, size: int) -> None:
+            raise output_lost(job, f"this call joined it, and {size:,} bytes are no longer stored")
+
+        destinations = {each.number: each for each in self._destinations}
+        follower = Follower(self._session, {"job": first.job.id}, self._caller.on_gap or refuse_gap)
+
+        def pass_on(for_s: float | None) -> None:
+            for stream, data in follower.raw(follow=for_s != 0, for_s=for_s) if destinations else ():
+                destination = destinations.get(2 if stream.label == "stderr" else 1)
+                if destination and not destination.take(data):
+                    raise destination.callback_error or destination.refusal(first.job.id) or AssertionError
+
+        pass_on(0 if self._request.has_condition else self._time_left)
+        reply = self._wait(first.job, requests.START if destinations else None)
+        pass_on(0)
+        return with_note(reply, f"{JOINED}, and left its stdin unread" if stdin and stdin.has_data else JOINED)
+
+    def _on_attempt(self, number: int) -> None:
+        if self._stdout:
+            self._stdout.clear()
+        if self._caller.on_attempt:
+            self._caller.on_attempt(number)
+
+    def _on_input_error(self, error: Exception) -> None:
+        """Stop the job, which must not take a part of its input for all of it."""
+        self._input_error = error
+        self._has_job.wait()
+        if self._job:
+            with suppress(ProckeepError):
+                self._session.call(requests.Stop({"job": self._job.id}), object)
+
+    def _check_delivery(self, job: Job, lender: Lender) -> None:
+        """Raise if input or output did not get through. A job that has failed on a broken pipe reports that itself."""
+        if error := self._input_error or lender.failure:
+            raise error
+        for destination in self._destinations:
+            if destination.callback_error:
+                raise destination.callback_error
+            refusal = destination.refusal(job.id)
+            if refusal and not (refusal.code == "broken_pipe" and job.failed and job.state in ("exited", "killed")):
+                raise refusal
+        missing = set(range(1, job.attempt + 1)) - lender.delivered
+        if missing and self._destinations and not job.live and job.state != "lost":
+            raise output_lost(job.id, f"the keeper of attempt {min(missing)} did not pass it on")
+
+    def _collect(self, _stream: str, data: bytes) -> None:
+        if self._stdout is not None and len(self._stdout) <= limits.MAX_REQUEST_BYTES:
+            self._stdout += data
+
+    def _with_exact_json(self, reply: Reply) -> Reply:
+        """Have the JSON value taken from the bytes that came here, if the history lacks some."""
+        if self._stdout is None or reply.job.live or not reply.dropped_bytes:
+            return reply
+        from prockeep.model.transfers import FoundJson
+        from prockeep.text.clean import clean
+
+        hint = f"the job has run, as {reply.job.id}; have it write its JSON to a file"
+        limits.check_size("the stdout to extract JSON from", len(self._stdout), limits.MAX_REQUEST_BYTES, hint)
+        request = requests.FindJson({"text": clean(bytes(self._stdout)), "schema": self._request.schema})
+        return self._session.call(request, FoundJson, is_continuing=True).put_in(replace(reply, note=None))

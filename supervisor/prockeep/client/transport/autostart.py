@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import select
+import socket
 import stat
 import time
 from collections.abc import Callable
@@ -23,16 +24,30 @@ def take_lock(home: Home) -> int | None:
     from prockeep.launch import try_lock
 
     try:
-        os.makedirs(home.path, 0o700, exist_ok=True)
-        denials.check_owner(home)
-        mode = os.stat(home.path).st_mode
-        if mode & stat.S_ISVTX:
-            raise ProckeepError("bad_home", f"{home.path} is shared by all users", denials.OTHER_HOME)
-        if mode & 0o077:
-            os.chmod(home.path, 0o700)
+        _make_private(home)
         return try_lock(home)
     except OSError as error:
         raise denials.of_home(home, error) from None
+
+
+def listen_in_home(home: Home, path: str) -> socket.socket:
+    """Make a socket of our own in the home, after making the home if need be."""
+    try:
+        _make_private(home)
+        return listen_in_place_of(path)
+    except OSError as error:
+        by_socket = None if error.filename else denials.of_socket(path, "listen on", error)
+        raise by_socket or denials.of_home(home, error) from None
+
+
+def _make_private(home: Home) -> None:
+    os.makedirs(home.path, 0o700, exist_ok=True)
+    denials.check_owner(home)
+    mode = os.stat(home.path).st_mode
+    if mode & stat.S_ISVTX:
+        raise ProckeepError("bad_home", f"{home.path} is shared by all users", denials.OTHER_HOME)
+    if mode & 0o077:
+        os.chmod(home.path, 0o700)
 
 
 def is_locked(home: Home) -> bool:
@@ -76,12 +91,11 @@ def start_fork_server(home: Home, key: str) -> None:
 
     from prockeep.launch import fork_server_command
 
-    try:
-        with listen_in_place_of(path := home.fork_server_socket(key)) as listener:
+    with listen_in_home(home, home.fork_server_socket(key)) as listener:
+        try:
             _detach(*fork_server_command(home, key), stdin=DEVNULL, stdout=listener.fileno(), stderr=DEVNULL)
-    except OSError as error:
-        by_socket = None if error.filename else denials.of_socket(path, "listen on", error)
-        raise by_socket or denials.of_home(home, error) from None
+        except OSError as error:
+            raise denials.of_home(home, error) from None
 
 
 def _check_sandbox(home: Home) -> None:

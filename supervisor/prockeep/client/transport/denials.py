@@ -36,6 +36,9 @@ def of_home(home: Home, error: OSError) -> ProckeepError:
     is_denied = error.errno in (errno.EPERM, errno.EACCES) and _modes_allow(error.filename or home.path)
     if is_denied or (error.errno == errno.EROFS and _is_confined()):
         return sandboxed(f"this sandbox keeps {home.path} read-only, so prockeep cannot run a job in it")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        hint = "free some disk space; jobs that are running go on"
+        return ProckeepError("storage_full", f"the disk of {home.path} is full", hint)
     return ProckeepError("bad_home", f"cannot use {home.path} as the home: {error.strerror}", OTHER_HOME)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.model.caller import HOOK_VARIABLE
+from prockeep.model.caller import HOOK_VARIABLE, Inherited
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.record import Origin, Record, Spec
@@ -40,13 +40,22 @@ def _variable(fact: str) -> str:
     return f"{HOOK_VARIABLE}_{fact.upper()}"
 
 
-async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
-    """Start a side job with the directory, the environment and the context of its job. The caller has the turn."""
-    spec, name = record.spec, side_name(record, side.key)
+def _variables(record: Record, side: SideJob) -> dict[str, str]:
+    facts = {"job": job_id(record.id), "name": record.spec.name, "attempt": record.attempt, "pid": record.pid}
+    return {_variable(fact): "" if each is None else str(each) for fact, each in {**facts, **side.facts}.items()}
+
+
+def inherited_by(jobs: JobTable, record: Record, side: SideJob) -> Inherited:
+    """Give a side job the environment and the context of its job."""
     if not (inherited := jobs.inherited_of(record.id)):
         raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")
-    facts = {"job": job_id(record.id), "name": spec.name, "attempt": record.attempt, "pid": record.pid, **side.facts}
-    variables = {_variable(fact): "" if each is None else str(each) for fact, each in facts.items()}
+    environment = inherited.environment | _variables(record, side) | {HOOK_VARIABLE: side_name(record, side.key)}
+    return replace(inherited, environment=environment, stdin=side.stdin, lender="", stdin_key="")
+
+
+async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
+    """Start a side job in the directory of its job. The caller has the turn."""
+    spec, name, variables = record.spec, side_name(record, side.key), _variables(record, side)
     # A spec is stored, and a job's output must not get into another's record.
     stored_variables = {key: value for key, value in variables.items() if key != _variable("line")}
     taken = {each.name for each in jobs.active_in(spec.workspace) if each.live}
@@ -62,6 +71,6 @@ async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
         timeout=side.timeout,
         brief=spec.brief,
         mask=spec.mask,
+        input=f"the output of {job_id(record.id)}" if side.stdin else None,
     )
-    environment = inherited.environment | variables | {HOOK_VARIABLE: name}
-    return await jobs.create(own, replace(inherited, environment=environment, stdin=side.stdin), Origin(), side.request)
+    return await jobs.create(own, inherited_by(jobs, record, side), Origin(), side.request)

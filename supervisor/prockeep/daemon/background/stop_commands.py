@@ -1,19 +1,24 @@
 """Running the `stop_command` of a job that is to stop. Its keeper counts the grace meanwhile, so KILL is never late."""
 
+import asyncio
 from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
 from prockeep.config.commands import shell_command
-from prockeep.daemon.background.side_jobs import SideJob, start_side_job
+from prockeep.daemon.background.side_jobs import SideJob, inherited_by, start_side_job
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.events import AttemptAttached
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.keepers.secrets import finder_of
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.waits.checks import command_failure
+from prockeep.model.errors import ProckeepError
 from prockeep.model.events import JobEvent, Queued, StopRequested
 from prockeep.model.record import Record
+from prockeep.model.states import State, describe_ending
 from prockeep.store.jobs import records
 
 
@@ -35,18 +40,50 @@ class StopCommands:
         return self._run(runner, runner.record) if runner and is_due else None
 
     async def _run(self, runner: Runner, record: Record) -> None:
-        has_passed = False
-        try:
-            job = await self._jobs.in_turn(partial(self._start_once, record))
-            await self._jobs.until(job, lambda each: not each.record.live)
-            has_passed = self._jobs.record(job).exit_code == 0
-        finally:
-            if not has_passed:
-                await self._jobs.request(runner, partial(transitions.stop_command_failed, attempt=record.attempt))
-
-    async def _start_once(self, record: Record) -> int:
         assert record.stop and record.spec.stop_command
-        request = f"stop.{record.token}.{record.attempt}"
         command = shell_command(record.spec.stop_command)
-        side = SideJob("stop_command", command, record.stop.grace, request)
-        return records.made_by(self._store.db, request) or await start_side_job(self._jobs, record, side)
+        side = SideJob("stop_command", command, record.stop.grace, f"stop.{record.token}.{record.attempt}")
+        failure: str | None = "how it ended is not known"
+        own: Record | None = None
+        try:
+            if own := await self._run_as_job(record, side):
+                ending = describe_ending(own.state, own.exit_code, own.signal)
+                failure = None if own.exit_code == 0 else f"{own.label} {ending}"
+            else:
+                failure = await self._run_without_job(record, side)
+        except ProckeepError as error:
+            failure = error.message
+        finally:
+            if failure:
+                decide = partial(
+                    transitions.stop_command_failed,
+                    attempt=record.attempt,
+                    failure=failure,
+                    has_own_job=own is not None,
+                )
+                await self._jobs.request(runner, decide)
+
+    async def _run_as_job(self, record: Record, side: SideJob) -> Record | None:
+        """Return the command's job once it has ended. None if it never ran, as on a full disk."""
+
+        async def start_once() -> int:
+            return records.made_by(self._store.db, side.request) or await start_side_job(self._jobs, record, side)
+
+        try:
+            job = await self._jobs.in_turn(start_once)
+        except (ProckeepError, OSError):
+            return None
+        await self._jobs.until(job, lambda each: not each.record.live)
+        return own if (own := self._jobs.record(job)).state is not State.FAILED_TO_START else None
+
+    async def _run_without_job(self, record: Record, side: SideJob) -> str | None:
+        """Run the command as a check is run, which needs no room on the disk, and say how it fails."""
+        inherited = inherited_by(self._jobs, record, side)
+        try:
+            async with asyncio.timeout(side.timeout):
+                failure = await command_failure(side.command, record.spec.cwd, inherited, self._jobs.keepers)
+        except TimeoutError:
+            return "its command timed out"
+        except OSError as error:
+            return f"its command cannot run: {error.strerror}"
+        return failure and finder_of(record.spec, inherited).masked(failure)

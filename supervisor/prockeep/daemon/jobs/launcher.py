@@ -49,7 +49,7 @@ class Launcher:
     async def spawn(self, record: Record, inherited: Inherited, keeper: KeeperHandle) -> None:
         """Have a new keeper start the job's next attempt."""
         self.files.make_folder(record.id, record.attempt + 1)
-        order = next_order(record, inherited, keeper.folder, self.settings.current.retention)
+        order = next_order(record, inherited, keeper.folder, self.settings.current.retention, self.files.home)
         order["resources"] = self.keepers.resources_to_set(inherited.context)
         await keeper.spawn(partial(self.keepers.take, inherited), order)
 

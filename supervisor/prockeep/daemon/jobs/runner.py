@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from prockeep.daemon.jobs import transitions
@@ -14,7 +15,7 @@ from prockeep.daemon.jobs.events import AttemptAttached, Held, MainProcessGone, 
 from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.transitions import Change
-from prockeep.daemon.keepers.handle import KeeperHandle
+from prockeep.daemon.keepers.handle import CallerSuspended, KeeperHandle
 from prockeep.daemon.keepers.messages import outcome_of
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
@@ -141,13 +142,21 @@ class Runner:
 
     async def _spawn(self, keeper: KeeperHandle) -> Outcome | None:
         """Wait for admission, and spawn the next attempt. If there can be none, return how the job ends."""
-        if self._rebooted:
-            return Outcome(Trigger.LOST, time.time(), error="the machine or its container restarted while it waited")
         try:
-            if refusal := await self._admission.wait(lambda: self.record, self._predecessors, self._note_hold):
-                return refusal
+            while True:
+                with suppress(CallerSuspended):
+                    return await self._try_to_spawn(keeper)
+                self._note_hold(Hold.TURN)
         finally:
             self.hold = None
+
+    async def _try_to_spawn(self, keeper: KeeperHandle) -> Outcome | None:
+        if self._rebooted:
+            return Outcome(Trigger.LOST, time.time(), error="the machine or its container restarted while it waited")
+        held_by_caller = self.hold
+        if refusal := await self._admission.wait(lambda: self.record, self._predecessors, self._note_hold):
+            return refusal
+        self.hold = held_by_caller
         if self.inherited is None:
             cause = "the file with its environment was deleted; `restart` runs it with yours"
             return Outcome(Trigger.NOT_SPAWNED, time.time(), error=cause)
@@ -214,6 +223,7 @@ class Runner:
             if leftovers and transitions.has_next_attempt(record, outcome, self._rebooted):
                 return None
             change = transitions.attempt_ended(record, outcome, leftovers, self._rebooted)
+            change = transitions.with_input(change, attempt.keeper.report.get("input"))
             return change if leftovers else _with_closed_streams(change, attempt)
 
         if await self.committer.change(end):

@@ -16,6 +16,8 @@ from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record, StopOrder
+from prockeep.model.replies import joined_notes
+from prockeep.model.values import replace
 
 _SURVIVOR_S = 3.0  # after KILL
 _RECORDING_S = 1.0  # for the last output to be stored, so that the next call usually sees the ending too
@@ -39,6 +41,12 @@ async def stop_jobs(table: JobTable, choose: Callable[[], list[int]], order: Sto
         if isinstance(each, BaseException):
             raise each
     return [each for each in endings if isinstance(each, Record)]
+
+
+def note_on_commands(stopped: list[Record]) -> str | None:
+    """Name the jobs whose stop command has not done its work."""
+    notes = (f"{each.label}: {each.stop.fallback_note}" for each in stopped if each.stop and each.stop.command_failure)
+    return joined_notes(*notes)
 
 
 async def make_way(table: JobTable, jobs: list[int], order: StopOrder) -> None:
@@ -73,7 +81,7 @@ async def _ending(table: JobTable, runner: Runner | Record, order: StopOrder) ->
 
     await table.waiters.until(record.id, is_through, _RECORDING_S)
     if processes and (runner.record.active or runner.record.attempt > record.attempt):
-        return transitions.as_stopped(record, processes.outcome(record))
+        return transitions.as_stopped(replace(record, stop=runner.record.stop), processes.outcome(record))
     return runner.record
 
 

@@ -134,6 +134,14 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
     )
 
 
+def with_input(change: Change, name: str | None) -> Change:
+    """Also record that the job has had input from its caller, if that is news."""
+    if not name or change.record.spec.input:
+        return change
+    record = replace(change.record, spec=replace(change.record.spec, input=name))
+    return change._replace(record=record).and_also(lambda db: records.save_spec(db, record))
+
+
 def stop_requested(record: Record, order: StopOrder) -> Change | None:
     return _stopping(record, order.applied_to(record.spec), Wanted.STOP)
 
@@ -148,11 +156,13 @@ def _stopping(record: Record, stop: PendingStop, wanted: Wanted, hook: str | Non
     return Change(_moved(record, Trigger.STOP_REQUESTED, wanted=wanted, stop=stop), [event], signals=True)
 
 
-def stop_command_failed(record: Record, attempt: int) -> Change | None:
-    """Fall back on the signal, since the job's stop command has failed."""
+def stop_command_failed(record: Record, attempt: int, failure: str, has_own_job: bool) -> Change | None:
+    """Fall back on the signal. A command that had a job of its own has left its failure in the history already."""
     if not (record.active and record.attempt == attempt and record.stop and record.stop.by_command):
         return None
-    return Change(replace(record, stop=replace(record.stop, by_command=False)), signals=True)
+    stop = replace(record.stop, by_command=False, command_failure=failure)
+    events = [] if has_own_job else [Warned(record.id, stop.fallback_note, attempt)]
+    return Change(replace(record, stop=stop), events, signals=True)
 
 
 def replaced(record: Record, order: StopOrder) -> Change | None:

@@ -33,6 +33,10 @@ class KeeperUnreachable(ProckeepError):
     """The keeper lives, and does not answer."""
 
 
+class CallerSuspended(Exception):
+    """The caller of a foreground run does not answer, so the attempt has to wait for its descriptors."""
+
+
 class KeeperHandle:
     """Talks to one attempt's keeper, and reads its files when it cannot be reached."""
 
@@ -73,6 +77,8 @@ class KeeperHandle:
             connection.send({"order": order})
             if await Deadline(_CALL_LIMIT_S).or_none(self._hear_from(connection)) or await self.find():
                 return
+            if connection.unclaimed == errno.ETIMEDOUT:
+                raise CallerSuspended
             if connection.unclaimed not in (None, errno.EAGAIN):
                 raise OSError(connection.unclaimed, os.strerror(connection.unclaimed or 0))
             await asyncio.sleep(0.02 * tries)

@@ -6,6 +6,7 @@ import time
 
 from prockeep.config.settings import Retention
 from prockeep.daemon.keepers import commands, pipelines, secrets
+from prockeep.home import Home
 from prockeep.keeper import spool
 from prockeep.keeper.protocol import RESOURCES, Ending, Order, Report
 from prockeep.model.caller import Inherited
@@ -29,7 +30,7 @@ def marker_of(record: Record, attempt: int) -> str:
     return f"j{record.id}.{attempt}.{record.token}"
 
 
-def next_order(record: Record, inherited: Inherited, folder: str, caps: Retention) -> Order:
+def next_order(record: Record, inherited: Inherited, folder: str, caps: Retention, home: Home) -> Order:
     """Make the order for the keeper of a job's next attempt."""
     spec, attempt = record.spec, record.attempt + 1
     marker = marker_of(record, attempt)
@@ -58,6 +59,10 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         spool_limit=caps.job_cap,
         spool_version=spool.VERSION,
     )
+    if inherited.lender:
+        order.update({"lender": home.caller_socket(inherited.lender), "attempt": attempt})
+        if spec.input and not inherited.stdin:
+            order["needs_input"] = spec.input
     if spec.mask:
         names = secrets.finder_of(spec, inherited).names
         order["secrets"] = {value.decode("latin-1"): name for value, name in names.items()}
@@ -88,6 +93,9 @@ def outcome_of(report: Report, record: Record, rebooted: bool, was_stopped: bool
 
 def _spawn_error(ending: Ending, record: Record) -> str:
     program, cwd, number = record.spec.shown_command[0][:200], record.spec.cwd, ending["errno"]
+    if "refusal" in ending:
+        earlier = f"{record.error}, and " if record.error else ""
+        return f"{earlier}attempt {record.attempt + 1} was refused: {ending['refusal']}"
     if ending["culprit"] == RESOURCES:
         return f"cannot give it its caller's limits and scheduling: {os.strerror(number)}"
     if ending["culprit"] == cwd[:200] != program:

@@ -5,6 +5,7 @@ import os
 import socket
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from prockeep.daemon.keepers.connection import KeeperConnection
 from prockeep.daemon.keepers.fork_server import ForkServer
@@ -92,5 +93,16 @@ def check_fork_servers(home: Home) -> None:
                     raise sandboxed(f"{home.path} has jobs outside this sandbox, which a supervisor in it cannot see")
         except ConnectionRefusedError:
             os.unlink(path)
+        except OSError:
+            continue
+
+
+def remove_dead_callers(home: Home) -> None:
+    """Delete the sockets of foreground runs whose callers were killed."""
+    for path in Path(home.callers).glob("*.sock"):
+        try:
+            connect_to(str(path), 0).close()
+        except ConnectionRefusedError:
+            path.unlink(missing_ok=True)
         except OSError:
             continue

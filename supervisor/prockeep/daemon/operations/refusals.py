@@ -1,8 +1,10 @@
 """The errors that several operations give."""
 
+from prockeep.daemon.call import Call
 from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record, Spec
+from prockeep.model.replies import joined_notes
 from prockeep.model.states import WAITING
 from prockeep.text.printable import command_text, shortened
 
@@ -24,6 +26,19 @@ def name_in_use(holder: Record, hint: str = _NAME_HINT) -> ProckeepError:
 def check_same_command(holder: Record, spec: Spec, hint: str = _NAME_HINT) -> None:
     if (holder.spec.command, holder.spec.cwd) != (spec.command, spec.cwd):
         raise name_in_use(holder, hint)
+
+
+def check_workspaces(call: Call, named: list[Record]) -> str | None:
+    """Return a note on the jobs that a call names outside its workspace, where a mistaken id would go unseen.
+
+    A model may end such a job only if it has started it, or has asked for every workspace.
+    """
+    foreign = [each for each in named if each.spec.workspace != call.caller.workspace]
+    notes = [f"{each.label} belongs to the workspace {each.spec.workspace}" for each in foreign]
+    for record, note in zip(foreign, notes, strict=True):
+        if call.caller.brief and call.caller.workspace and call.caller.reader not in record.origin.readers:
+            raise ProckeepError("other_workspace", note, "nothing was done; if you mean that job, pass `everywhere`")
+    return joined_notes(*notes)
 
 
 def check_taken(result: Message, record: Record) -> None:

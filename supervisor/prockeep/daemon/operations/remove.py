@@ -8,6 +8,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import JobRemoved
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.operations.refusals import check_workspaces
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
@@ -33,12 +34,13 @@ class RemoveOperation:
         if (earlier := journal.receipt(self.store.db, call.id)) is not None:
             return Removed(earlier)
         chosen = self.jobs.choose_all(call, request.job)
+        note = check_workspaces(call, list(map(self.jobs.record, chosen)))
         if request.force:
             await stop_jobs(self.jobs, lambda: chosen, call.stop_order("to remove it"))
         await asyncio.gather(*map(self._until_recorded, chosen))
         if request.ended:
             return Removed(await self.tasks.shielded(self._delete_ended(call)))
-        return Removed(await self.jobs.in_turn(partial(self._delete_named, call, chosen, request.force)))
+        return Removed(await self.jobs.in_turn(partial(self._delete_named, call, chosen, request.force)), note)
 
     async def _until_recorded(self, job: int) -> None:
         """Wait until the end of a job whose processes have gone is committed, with its last output."""

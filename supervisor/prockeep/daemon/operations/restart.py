@@ -1,29 +1,33 @@
 """`restart`: start a job again, as its next attempt."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins, transitions
+from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.restarting import restart_job
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
+from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.operations import specs
-from prockeep.daemon.operations.refusals import name_in_use
+from prockeep.daemon.operations.refusals import check_workspaces, name_in_use
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.waits.reply import ReplyBuilder
 from prockeep.daemon.waits.starts import WaitStart
 from prockeep.daemon.waits.wait import JobWait, check_conditions
 from prockeep.model import requests
+from prockeep.model.caller import Inherited
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
-from prockeep.model.replies import Reply
+from prockeep.model.replies import Reply, with_note
 from prockeep.store.jobs import journal
 
 _STOP_OF_QUEUED_S = 3.0
@@ -40,6 +44,7 @@ class RestartOperation:
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
         check_conditions(request)
+        await self._hear_of_input(call, request)
         job, attempt, environment = await jobs.in_turn(partial(self._restart_once, call, request))
         has_begun = await jobs.has_begun(job, attempt, call.deadline)
         start = WaitStart.at(Cursor(job, journal.start_of_attempt(db, job, attempt)))
@@ -53,7 +58,16 @@ class RestartOperation:
         else:
             reason = "ended"
         reply = replace(await self.replies.build(wait, reason), environment=environment)
-        return reply if has_begun else replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
+        if not has_begun:
+            reply = replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
+        return with_note(reply, check_workspaces(call, [record]))
+
+    async def _hear_of_input(self, call: Call, request: requests.Restart) -> None:
+        """Get fresh news from the keeper of a live foreground run, since only that knows whether input has come."""
+        with suppress(ProckeepError, KeeperGone):
+            runner = self.jobs.runners.get(self.jobs.choose(call, request.job))
+            if runner and runner.attempt and runner.inherited and runner.inherited.lender:
+                await runner.attempt.keeper.ask("sync", call.deadline)
 
     async def _restart_once(self, call: Call, request: requests.Restart) -> tuple[int, int, str]:
         """Queue the next attempt. Return the job, that attempt's number, and whose environment it gets."""
@@ -63,17 +77,20 @@ class RestartOperation:
         job = jobs.choose(call, request.job)
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
         found = jobs.record(job)
+        check_workspaces(call, [found])
         self.check(found)
         if found.spec.is_redacted:
             message = f"`redact` took a secret out of the command or the env of {found.label}"
             raise ProckeepError("redacted", message, "start it anew, as another job")
         runner, spec, stop = jobs.runners.get(job), found.spec, call.stop_order("to restart it")
         own = runner.inherited if runner and runner.record.live else None
+        _check_input(found, own, jobs.attempt(job))
         if own and not request.fresh_env:
             inherited, environment = own, "own"
         else:
-            fresh = specs.inherit(spec, call, self.settings.current)
-            inherited, environment = replace(fresh, stdin=own.stdin if own else ""), "caller"
+            inherited, environment = specs.inherit(spec, call, self.settings.current), "caller"
+            if own:
+                inherited = replace(inherited, stdin=own.stdin, stdin_key=own.stdin_key, lender=own.lender)
         if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
         attempt = 0
@@ -86,6 +103,16 @@ class RestartOperation:
 
         await restart_job(jobs, job, inherited, decide)
         return job, attempt, environment
+
+
+def _check_input(record: Record, own: Inherited | None, attempt: LiveAttempt | None) -> None:
+    """Refuse to run a job without the input that it had. Text is still at hand while the job is live."""
+    name = record.spec.input or (attempt and attempt.keeper.report.get("input"))
+    if record.spec.first_stdin_open:
+        name = "its caller's stdin"
+    if name and not (own and own.stdin):
+        message = f"{record.label} cannot run again without its input, which was {name}"
+        raise ProckeepError("input_missing", message, "`run` the command anew, with that input")
 
 
 def _is_ready_for_restart(runner: Runner) -> bool:

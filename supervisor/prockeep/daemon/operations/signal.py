@@ -6,7 +6,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
-from prockeep.daemon.operations.refusals import not_running
+from prockeep.daemon.operations.refusals import check_workspaces, not_running
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.model import requests
@@ -21,6 +21,7 @@ class SignalOperation:
 
     async def __call__(self, call: Call, request: requests.Signal) -> OneJob:
         job = self.jobs.choose(call, request.job)
+        note = check_workspaces(call, [self.jobs.record(job)])
         runner = await self.jobs.settled(job, call.deadline)
         if journal.receipt(self.store.db, call.id) is None:
             if not (runner and (attempt := runner.attempt)):
@@ -35,4 +36,4 @@ class SignalOperation:
                 if not attempt.processes.leftovers:
                     raise not_running(self.jobs.record(job)) from None
                 await off_loop(lambda: attempt.tree.signal(request.signal))
-        return OneJob(self.jobs.show(job))
+        return OneJob(self.jobs.show(job), note)

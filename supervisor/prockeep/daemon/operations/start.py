@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from prockeep.config.env_files import literal_references
 from prockeep.config.settings import SettingsFile
@@ -35,6 +36,7 @@ class StartOperation:
     replies: ReplyBuilder
     json: JsonResults
     settings: SettingsFile
+    find_edits: reuse.FindEdits
 
     async def __call__(self, call: Call, request: requests.Launch) -> Reply:
         check_conditions(request)
@@ -43,7 +45,9 @@ class StartOperation:
             await self.json.check_schema(request.schema, deadline)
         job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
         has_begun = await self.jobs.has_begun(job, 1, deadline)
-        if has_begun and not is_reused and isinstance(request, requests.Run) and request.linger:
+        if is_reused:
+            await self._reuse(call, request, job)
+        elif has_begun and isinstance(request, requests.Run) and request.linger:
             await self.jobs.until(job, lambda each: not each.record.live, request.linger)
         record, start = self.jobs.record(job), WaitStart.at(Cursor(job))
         if is_reused:
@@ -51,43 +55,49 @@ class StartOperation:
         if earlier := [] if has_begun else self.jobs.predecessors(record):
             note = f"it starts once j{earlier[0].id}, which had its name, has stopped"
         wait = JobWait(self.jobs, self.store, request, start, deadline, implied_input_rule(request, record))
-        joins = is_reused and isinstance(request, requests.Run) and request.brief and request.max_wait != 0
-        if is_reused and isinstance(request, requests.Run) and request.stdin_streamed:
-            return with_note(await self.replies.build(wait, "reused"), note)  # or the caller would type into the job
-        if not (has_begun or is_reused):
+        is_run = isinstance(request, requests.Run)
+        if is_reused and is_run and request.max_wait == 0 and not request.has_condition:
+            reason = "reused"
+        elif not (has_begun or is_reused):
             reason = "deadline"
-        elif request.has_condition or joins or (isinstance(request, requests.Run) and not is_reused):
+        elif request.has_condition or is_run:
             reason = await wait.reason()
         elif record.state is State.FAILED_TO_START or not (record.live or record.attempt):
             reason = "ended"
         else:
             reason = "reused" if is_reused else await wait.first_moments()
-        is_told_of_reuse = is_reused and not joins and reason not in UNMET
-        reply = await self.replies.build(wait, "reused" if is_told_of_reuse else reason)
-        return with_note(reply, note or (JOINED if joins else None))
+        reply = await self.replies.build(wait, "reused" if is_reused and not (is_run or reason in UNMET) else reason)
+        return with_note(reply, JOINED if is_reused and is_run and reason != "reused" else note)
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
         """Return the job, whether it was running already, and a note on what it lacks of the request."""
         if job := self._made_by(call):
             return job, False, None
         spec, inherited = self._prepare(call, request)
-        is_foreground = not isinstance(request, requests.Start) or request.foreground
-        origin = origins.origin_of(call.caller, request.tied_to, is_foreground)
+        origin = origins.origin_of(call.caller, request.tied_to, request.is_foreground)
         if spec.name and (holder := self.jobs.name_holder(spec)):
             if request.replace:
                 specs.check_program(spec, inherited, call.caller.root)
             elif holder.wanted is not Wanted.STOP:
                 check_same_command(holder, spec)
-                runner = self.jobs.runners[holder.id]
-                wanted = reuse.JobSetting(spec, inherited, origin)
-                running = reuse.JobSetting(holder.spec, runner.inherited or inherited, holder.origin)
-                await origins.share(runner, origin)
-                return holder.id, True, reuse.note_on_differences(request, wanted, running, call.caller.root)
+                running = reuse.JobSetting(holder.spec, self.jobs.inherited_of(holder.id) or inherited, holder.origin)
+                found = reuse.differences(request, reuse.JobSetting(spec, inherited, origin), running)
+                if found and request.is_foreground:
+                    raise reuse.refusal_to_join(holder, f"differs in {', '.join(found)}")
+                return holder.id, True, reuse.note_on(found)
             await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
         job = await self.jobs.create(spec, inherited, origin, call.id)
         call.choices.keep(call.id, job_id(job))
         paths = (call.caller.root + path for path in spec.env_files)
         return job, False, "; ".join(each for path in paths for each in literal_references(path, inherited.environment))
+
+    async def _reuse(self, call: Call, request: requests.Launch, job: int) -> None:
+        """Make the caller one of a live job's own. A run joins only a job that has begun on the same files."""
+        record, attempt = self.jobs.record(job), self.jobs.attempt(job)
+        if request.is_foreground and attempt:
+            await reuse.check_files(record, attempt.keeper.report.get("started_at", record.created_at), self.find_edits)
+        if runner := self.jobs.runners.get(job):
+            await origins.share(runner, origins.origin_of(call.caller, request.tied_to))
 
     def _made_by(self, call: Call) -> int | None:
         """Find the job that an earlier try of this call made. If that was removed, fail rather than make another."""
@@ -98,14 +108,15 @@ class StartOperation:
         return job
 
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
-        spec, stdin = specs.make_spec(request, call, call.workspace, call.caller.cwd), ""
+        spec, streams = specs.make_spec(request, call, call.workspace, call.caller.cwd), dict[str, Any]()
         if isinstance(request, requests.Run):
-            spec = replace(spec, stdin_open=spec.pty, first_stdin_open=request.stdin_streamed)
-            stdin = request.stdin
+            name = "the text that its call gave" if request.stdin else request.stdin_name
+            spec = replace(spec, stdin_open=spec.pty or request.stdin_streamed, input=name)
+            streams = {"stdin": request.stdin, "stdin_key": request.stdin_key, "lender": request.lender or ""}
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
         spec = specs.masked_by_default(
             replace(spec, after=after, brief=request.brief), self.settings.current, request.brief
         )
-        return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin)
+        return spec, replace(specs.inherit(spec, call, self.settings.current), **streams)

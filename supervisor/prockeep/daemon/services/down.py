@@ -6,7 +6,7 @@ from functools import partial
 from prockeep.config.services import find_services_file
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import ServicesDismissed
-from prockeep.daemon.jobs.stopping import stop_jobs
+from prockeep.daemon.jobs.stopping import note_on_commands, stop_jobs
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
@@ -46,7 +46,8 @@ class DownOperation:
                 raise ProckeepError(error.code, error.message, hint) from None
         stopped = await self.tasks.shielded(self._take_down(call, request.names, defined))
         ended = [ScheduleState(name, None) for name in scheduled if not request.names or name in request.names]
-        return Jobs([records.show_record(self.store.db, each) for each in stopped], schedules=ended)
+        shown = [records.show_record(self.store.db, each) for each in stopped]
+        return Jobs(shown, schedules=ended, note=note_on_commands(stopped))
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
         """Stop the services in waves, each of those that no remaining one needs."""

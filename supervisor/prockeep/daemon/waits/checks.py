@@ -36,7 +36,7 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
                 return await port_failure(check.port, open_socket)
             if check.http:
                 return f"{check.shown_url}{how}" if (how := await http_failure(check.http, open_socket)) else None
-            failure = await _command_failure(check, runner.record.spec.cwd, inherited, keepers)
+            failure = await command_failure(check.command or [], runner.record.spec.cwd, inherited, keepers)
             return failure and finder_of(runner.record.spec, inherited).masked(failure)
     except TimeoutError:
         return "its command timed out" if check.command else f"{check.shown_url or f'port {check.port}'}: timed out"
@@ -44,15 +44,15 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
         return f"its command cannot run: {error.strerror}"
 
 
-async def _command_failure(check: Check, cwd: str, inherited: Inherited, keepers: KeeperSources) -> str | None:
-    """Run a check's command, and say how it fails.
+async def command_failure(command: list[str], cwd: str, inherited: Inherited, keepers: KeeperSources) -> str | None:
+    """Run a command without a job, and say how it fails.
 
     A keeper runs it, and ends its whole tree when we hang up, even if that is because we were killed.
     """
     marker = f"check.{os.urandom(8).hex()}"
     program = Program(
         marker=marker,
-        command=check.command or [],
+        command=command,
         cwd=cwd,
         environment=inherited.environment | {MARKER_VARIABLE: marker},
         umask=inherited.umask,

@@ -18,13 +18,13 @@ from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Reply, with_note
+from prockeep.model.transfers import FoundJson
 from prockeep.model.values import replace
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import baselines, facts, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output import digests, reads
-from prockeep.store.output.json_values import FoundJson
 from prockeep.store.output.log import Log
 from prockeep.terminal.asking import shows_picker
 from prockeep.text.budgets import Budget
@@ -78,15 +78,7 @@ class ReplyBuilder:
         reply = await self._with_output(wait, reason, budget)
         if record.live and not reply.job.live:  # it has ended meanwhile
             return await self._with_json(wait, reason)
-        return replace(
-            reply,
-            parsed_json=found.text,
-            json_candidates=found.candidates,
-            json_lines=found.lines,
-            schema_valid=found.is_valid,
-            schema_errors=list(found.errors),
-            note=found.note or reply.note,
-        )
+        return found.put_in(reply)
 
     async def _with_output(self, wait: JobWait, reason: str, budget: Budget) -> Reply:
         request, attempt = wait.request, self.jobs.attempt(wait.job)

@@ -2,12 +2,13 @@
 
 import json
 from bisect import bisect_right
-from typing import NamedTuple
+from collections.abc import Callable
 
 from prockeep.model import limits
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream, joined, runs
 from prockeep.model.replies import NO_JSON
+from prockeep.model.transfers import FoundJson
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
 from prockeep.store.output.log import Log
@@ -15,16 +16,7 @@ from prockeep.store.output.sources import Filter
 from prockeep.text.extraction import Extraction
 from prockeep.text.reading import Reader
 
-_GAP = "\0\n"  # no JSON holds this, so no value is read across a gap
-
-
-class FoundJson(NamedTuple):
-    candidates: int = 0
-    text: str | None = None  # the value stays text until it reaches the client, since it may be very large
-    lines: list[int] | None = None
-    is_valid: bool | None = None
-    errors: tuple[str, ...] = ()
-    note: str | None = None
+_GAP = "some of its output is no longer stored, so no JSON was taken"
 
 
 class _Stdout:
@@ -35,13 +27,13 @@ class _Stdout:
         self._lines: list[int] = []
         log, reader = Log.of(db, job), Reader(Cursor(job), one_stream=True)
         parts, size = [], 0
-        reached, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
-        for piece in map(joined, runs(log.pieces(reached, end, Filter(Stream.STDOUT)))):
-            follows_gap = log.dropped(reached, piece.offset) > 0
-            parts.append(_GAP * follows_gap + reader.row(piece).text)
+        start, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
+        self.has_gap = log.dropped(start, end) > 0
+        for piece in () if self.has_gap else map(joined, runs(log.pieces(start, end, Filter(Stream.STDOUT)))):
+            parts.append(reader.row(piece).text)
             self._starts.append(size)
-            self._lines.append(piece.line - follows_gap)
-            reached, size = piece.end, size + len(parts[-1])
+            self._lines.append(piece.line)
+            size += len(parts[-1])
             hint = f"the job has run, as j{job}; have it write its JSON to a file"
             limits.check_size("the stdout to extract JSON from", size, limits.MAX_JSON_OUTPUT_CHARS, hint)
         self.text = "".join(parts)
@@ -52,8 +44,15 @@ class _Stdout:
 
 
 def find_json(db: Database, job: int, attempt: int, schema: str | None) -> FoundJson:
+    """Find the value in stored output. With a gap there is none, since a piece of it could pass for the whole."""
     stdout = _Stdout(db, job, attempt)
-    found, note = Extraction(stdout.text), None
+    if stdout.has_gap:
+        return FoundJson(errors=() if schema is None else (NO_JSON,), note=_GAP)
+    return find_in_text(stdout.text, schema, stdout.line_at)
+
+
+def find_in_text(text: str, schema: str | None, line_at: Callable[[int], int] | None = None) -> FoundJson:
+    found, note = Extraction(text), None
     if found.met_too_deep:
         note = f"JSON nested deeper than the limit of {limits.MAX_JSON_DEPTH} was passed over"
     if not found.candidates:
@@ -68,7 +67,7 @@ def find_json(db: Database, job: int, attempt: int, schema: str | None) -> Found
             errors = (f"root: {verdict.problem}",)
         else:
             is_valid, errors = not verdict.errors, verdict.errors
-    lines = [stdout.line_at(chosen.start), stdout.line_at(chosen.end - 1)]
+    lines = [line_at(chosen.start), line_at(chosen.end - 1)] if line_at else None
     return FoundJson(len(found.candidates), json.dumps(json.loads(found.source(chosen))), lines, is_valid, errors, note)
 
 

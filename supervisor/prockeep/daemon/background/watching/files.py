@@ -6,17 +6,20 @@ import re
 import stat
 from collections import defaultdict
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from prockeep.config import globs
 from prockeep.config.files import read_text
+from prockeep.daemon.runtime.pool import WorkerPool
+from prockeep.home import Home
 from prockeep.model.errors import ProckeepError
 from prockeep.model.services import WatchRule
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+_EDITS_LIMIT_S = 4.0
 _IGNORE_FILE = ".gitignore"
 # No restart is meant for these, even where git does not ignore them. The later ones are editors' own files.
 _NOISE = [".git", ".hg", "node_modules/", "__pycache__/", "*.pyc", ".DS_Store"]
@@ -142,6 +145,27 @@ class WatchedFiles:
         return [rule for rule in rules if not rule.verdict(f"{base}/")]
 
 
+async def find_edits(pool: WorkerPool, home: Home, folder: str, since: float) -> list[str]:
+    """List what has changed below a folder since a time, apart from what git ignores. It may raise TimeoutError."""
+    return await pool.run(partial(_edits, home.path, folder, since), _EDITS_LIMIT_S)
+
+
+def _edits(home: str, folder: str, since: float) -> list[str]:
+    scan = WatchedFiles(folder, WatchRule(["**"], ignored=[], debounce=0, poll=None), home).scan()
+    changed = [path for path, stamp in scan.files.items() if stamp.changed_at > since]
+    return sorted(changed or (each for each in scan.folders if has_lost_entry(each, since)))
+
+
+def has_lost_entry(folder: str, since: float) -> bool:
+    """Tell whether a folder has changed since a time, and later than any of its entries, as only a deletion does."""
+    with suppress(OSError):
+        changed_at = os.stat(folder).st_mtime
+        return changed_at > since and all(
+            each.stat(follow_symlinks=False).st_ctime < changed_at for each in list(os.scandir(folder))
+        )
+    return False
+
+
 def _by_base(workspace: str, texts: list[str]) -> dict[str, list[str]]:
     """Group globs by the path before their first wildcard."""
     found = defaultdict[str, list[str]](list)
@@ -164,11 +188,13 @@ def _rule(folder: str, lines: list[str]) -> _Rule:
     """Compile the lines of a .gitignore. As in git, a line that makes no sense matches nothing."""
     from pathspec import GitIgnoreSpec
 
-    spec = GitIgnoreSpec([])
-    for line in lines:
+    def makes_sense(line: str) -> bool:
         with suppress(ValueError, re.error):
-            spec += GitIgnoreSpec.from_lines([line])
-    return _Rule(folder, spec)
+            GitIgnoreSpec.from_lines([line])
+            return True
+        return False
+
+    return _Rule(folder, GitIgnoreSpec.from_lines(filter(makes_sense, lines)))
 
 
 def _read(folder: str, name: str) -> list[_Rule]:
