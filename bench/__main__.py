@@ -14,6 +14,7 @@ PARTS = {
         *(
             capture.capture,
             capture.flood,
+            capture.pipeline,
             capture.masking,
             chatty.chatty,
             calls.calls,

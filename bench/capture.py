@@ -1,5 +1,6 @@
 """What capture costs the job that prints, and everyone else."""
 
+import os
 import random
 import statistics
 import string
@@ -10,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.logs import write_log
-from bench.measuring import compare, medians, ms, peak_memory, row, scratch_client, timed
+from bench.measuring import BIN, compare, medians, ms, peak_memory, row, scratch_client, timed
 from bench.peers import PEERS, found, quietly
 
 _REPEATS = 3
@@ -62,6 +63,40 @@ def capture(folder: Path) -> None:
             compare(f"Peer {name}, 200 MB log: the child's own run time", run_time(), "through `cat`", baseline)
             listing, bare = medians(10, lambda: quietly(peer.listing), lambda: quietly([found("python"), "-c", "pass"]))
             compare(f"Peer {name}: its own list of jobs", listing, "`python -c pass`", bare)
+
+
+def pipeline(folder: Path) -> None:
+    log = write_log(folder / "plain.log", 1_000_000_000)
+    pipelines = {
+        "1 GB of random bytes, to `cat`": ("head -c 1000000000 /dev/urandom", "cat"),
+        "1 GB log, to `sha256sum`": (f"cat {log}", "sha256sum"),
+        "1 GB log, to `cat`": (f"cat {log}", "cat"),
+    }
+    peaks = []
+    for what, (writer, reader) in pipelines.items():
+        rounds = []
+        for _ in range(_REPEATS):
+            with scratch_client() as client:
+
+                def shell(script: str, home: str = client.home) -> None:
+                    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+                    subprocess.run(script, shell=True, check=True, env=os.environ | {"PROCKEEP_HOME": home}, **quiet)
+
+                alone = timed(partial(shell, f"{writer} | {reader}"))
+                # The job notes the peak memory of its keeper and of the `prockeep` command, whose PID is the shell's.
+                job = f"{writer}; grep -h VmHWM /proc/$PPID/status /proc/$CALLER/status >{folder}/peaks"
+                caller = f"""sh -c 'CALLER=$$ exec "$@"' sh {BIN}/prockeep run -c '{job}'"""
+                ours = timed(partial(shell, f"{caller} | {reader}"))
+                rounds.append((alone, ours, ours + timed(client.ps)))
+                own = [int(kb) * 1024 / 1e6 for kb in (folder / "peaks").read_text().split()[1::3]]
+                peaks.append((*own, peak_memory(client)))
+        alone, ours, stored = map(statistics.median, zip(*rounds, strict=True))
+        compare(f"{what}: through `run`", ours, "alone", alone)
+        compare(f"{what}: until it is also stored", stored, "the same", alone)
+    row(
+        "Peak memory of the keeper, `run` and the supervisor",
+        ", ".join(f"{max(each):.0f} MB" for each in zip(*peaks, strict=True)),
+    )
 
 
 def masking(folder: Path) -> None:

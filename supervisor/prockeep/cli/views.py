@@ -1,9 +1,9 @@
 """How jobs are shown to people, in more than one command."""
 
-import os
 import re
 
 from prockeep.cli.console import Cell, paint, table
+from prockeep.home import expand_user
 from prockeep.model.jobs import Attempt, Job
 from prockeep.model.replies import Jobs
 from prockeep.model.states import has_failed
@@ -69,12 +69,17 @@ def duration(seconds: float | None) -> str:
     return "-" if seconds is None else format_duration(seconds)
 
 
+def _with_tilde(path: str) -> str:
+    own = expand_user("~/")
+    return f"~/{path.removeprefix(own)}" if own and own != "/" and path.startswith(own) else path
+
+
 def job_table(result: Jobs, *, with_workspace: bool, with_start: bool = True, none: str = "No jobs.") -> str:
     with_url = any(job.url for job in result.jobs)
 
     def row(job: Job) -> list[Cell]:
         when: list[Cell] = [local_time(job.started_at)] if with_start else []
-        where: list[Cell] = [job.workspace.replace(os.path.expanduser("~/"), "~/", 1)] if with_workspace else []
+        where: list[Cell] = [_with_tilde(job.workspace)] if with_workspace else []
         named: list[Cell] = [job.id, job.name or "-", state(job), str(job.pid or "-")]
         url: list[Cell] = [job.url or "-"] if with_url else []
         return [*named, *when, duration(job.duration_s), *url, *where, command_text(job.command)]

@@ -37,6 +37,11 @@ class Retention(Arguments):
         """
         return min(256 << 20, max(self.job_cap // 8, self.job_cap - (256 << 20), 4096))
 
+    @property
+    def pipeline_bound(self) -> int:
+        """The same for a run that writes to its caller's pipeline, which the store should not slow."""
+        return max(self.spool_bound, min(2 * self.job_cap, self.max_total_size // 2))
+
 
 class _Supervisor(Arguments):
     idle_exit = option(kinds.DURATION, "It leaves after this long with no live job and no call", 600.0)

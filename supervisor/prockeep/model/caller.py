@@ -26,6 +26,7 @@ class Inherited(Value):
     fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
     shadowed: dict[str, str | None] = field(default_factory=dict)  # the caller's values of the job's own variables
     lender: str = ""  # the key of the socket on which the caller of a foreground run lends its streams
+    has_output: bool = False  # that caller takes the output itself, and should not wait for the store
     stdin_key: str = ""  # tells that caller's stdin from another
 
 

@@ -95,6 +95,7 @@ class Run(WithJson, Launch):
     op = "run"
     stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
     lender = option(kinds.READER, "The key of the socket on which the caller lends its streams", None, Offered.NOWHERE)
+    has_output = option(kinds.FLAG, "The caller takes the output itself, as it comes", False, Offered.NOWHERE)
     stdin_streamed = option(kinds.FLAG, "The caller has a stdin from which input may come", False, Offered.NOWHERE)
     stdin_key = option(kinds.INPUT, "Tells that stdin from another", "", Offered.NOWHERE)
     stdin_name = option(kinds.TEXT, "What to call that stdin, if it holds input already", None, Offered.NOWHERE)
@@ -132,6 +133,7 @@ class FinishRun(Wait, WithJson):
     """The second half of a `run` whose caller streams its input or output."""
 
     op = "finish_run"
+    has_output = option(kinds.FLAG, "The caller needs only the outcome", False, Offered.NOWHERE)
 
 
 class FindJson(Request):

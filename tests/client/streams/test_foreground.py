@@ -1,8 +1,10 @@
 import gzip
 import io
 import os
+import signal
 import subprocess
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -113,3 +115,41 @@ def test_a_bad_descriptor_runs_nothing(client, options):
     with refused("bad_argument"):
         client.run("true", **options)
     assert client.history().jobs == []
+
+
+@pytest.mark.own_home
+@pytest.mark.parametrize(
+    "is_over",
+    [
+        lambda client, command: client.job("a").state == "exited",
+        lambda client, command: client.ps().jobs == [],
+        lambda client, command: client.run(command, name="a").job.exit_code == 7,
+    ],
+    ids=["job", "ps", "run"],
+)
+def test_a_pipeline_does_not_wait_for_the_store_and_no_later_call_finds_its_job_running(client, is_over):
+    supervisor = client.daemon("start").pid
+    command = f"[ -e again ] && exit 7; touch again; {gate()}; yes | head -c 150000000; exit 3"
+
+    def hold_the_store_back(job):
+        def resume():
+            try:
+                eventually(lambda: not psutil.pid_exists(job.pid))
+            finally:
+                os.kill(supervisor, signal.SIGCONT)
+
+        os.kill(supervisor, signal.SIGSTOP)
+        threading.Thread(target=resume).start()
+        Path("go").touch()
+
+    with open(os.devnull, "wb") as sink:
+        reply = client.run(command, name="a", stdout=sink.fileno(), on_start=hold_the_store_back)
+    assert (reply.job.state, reply.job.exit_code, "still being stored" in reply.note) == ("exited", 3, True)
+    assert is_over(client, command)
+    stored = client.wait(reply.job.id)
+    assert (stored.job.state, stored.job.exit_code, stored.job.lines, stored.dropped_bytes) == (
+        "exited",
+        3,
+        75_000_000,
+        0,
+    )

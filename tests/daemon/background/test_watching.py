@@ -229,3 +229,12 @@ def test_when_the_watches_run_out_it_says_so_and_polls(client, cli, limit):
     assert "watch_poll" in details(client, "app", "warning")[0]["text"]
     write("src/app.py")
     await_attempt(client, 2)
+
+
+def test_a_workspace_inside_a_repository_follows_the_outer_gitignore(workspace, home):
+    write(".git/HEAD")
+    write(".gitignore", "dist/\n")
+    write("apps/web/dist/bundle.js")
+    write("apps/web/main.js")
+    scan = WatchedFiles(str(workspace / "apps/web"), WatchRule(["**/*.js"], [], 0, None), str(home)).scan()
+    assert list(scan.files) == [str(workspace / "apps/web/main.js")]

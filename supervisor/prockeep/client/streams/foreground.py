@@ -66,7 +66,9 @@ class ForegroundRun:
                 return self._join(first, descriptors.stdin)
             if lender:
                 lender.begin_delivery()
-            reply = first if first.reason == "ended" and not self._needs_full_reply else self._wait(first.job)
+            reply = first
+            if first.reason != "ended" or self._needs_full_reply:
+                reply = self._wait(first.job, cursor=requests.START, has_output=self._needs_only_outcome)
             if lender:
                 lender.finish(has_ended=not reply.job.live)
                 self._check_delivery(reply.job, lender)
@@ -120,7 +122,7 @@ class ForegroundRun:
         if stdin and not stdin.is_empty:
             name = stdin.name if stdin.has_data else None
             arguments |= {"stdin_streamed": True, "stdin_key": stdin.key, "stdin_name": name}
-        return requests.Run(arguments | {"lender": lender and lender.key})
+        return requests.Run(arguments | {"lender": lender and lender.key, "has_output": self._needs_only_outcome})
 
     @property
     def _needs_full_reply(self) -> bool:
@@ -129,13 +131,18 @@ class ForegroundRun:
         return request.has_condition or request.digest or request.wants_json or self._session.has_reader
 
     @property
+    def _needs_only_outcome(self) -> bool:
+        request = self._request
+        return self._caller.stdout is not None and not (request.has_condition or request.digest or request.wants_json)
+
+    @property
     def _time_left(self) -> float | None:
         max_wait = self._request.max_wait
         return max_wait and max(0.0, max_wait - (time.monotonic() - self._began))
 
-    def _wait(self, job: Job, cursor: str | None = requests.START) -> Reply:
+    def _wait(self, job: Job, **how: object) -> Reply:
         waiting = {name: value for name, value in self._request.given().items() if name in requests.FinishRun.options}
-        wait = requests.FinishRun({"job": job.id, "cursor": cursor, **waiting, "max_wait": self._time_left})
+        wait = requests.FinishRun({"job": job.id, **waiting, "max_wait": self._time_left, **how})
         return self._session.ask(wait, Reply, is_continuing=True)
 
     def _join(self, first: Reply, stdin: inputs.CallerInput | None) -> Reply:
@@ -155,7 +162,7 @@ class ForegroundRun:
                     raise destination.callback_error or destination.refusal(first.job.id) or AssertionError
 
         pass_on(0 if self._request.has_condition else self._time_left)
-        reply = self._wait(first.job, requests.START if destinations else None)
+        reply = self._wait(first.job, cursor=requests.START if destinations else None)
         pass_on(0)
         return with_note(reply, f"{JOINED}, and left its stdin unread" if stdin and stdin.has_data else JOINED)
 

@@ -23,6 +23,7 @@ class LiveAttempt:
         self.inputs = TypedInputs()
         self.last_asking: tuple[str, int] | None = None  # how it was last seen to wait, and its output's size then
         self.is_end_announced = False
+        self.is_end_reported = False  # its caller has the outcome, while the rest of its output is being stored
 
     @property
     def has_prompted(self) -> bool:

@@ -181,8 +181,15 @@ class JobTable:
 
         await self.until(job, is_current)
 
+    async def until_recorded(self, jobs: Iterable[int]) -> None:
+        """Wait for those jobs whose end a caller has been told of early, so that no later call finds them running."""
+        for job in [job for job in jobs if (attempt := self.attempt(job)) and attempt.is_end_reported]:
+            with suppress(ProckeepError):
+                await self.until(job, lambda each: not (each.attempt and each.attempt.is_end_reported))
+
     async def store_resting(self, jobs: Iterable[int]) -> None:
         """Store what these jobs have printed while nobody followed them."""
+        await self.until_recorded(jobs := list(jobs))
 
         async def store(attempt: LiveAttempt) -> None:
             with suppress(ProckeepError):

@@ -37,7 +37,9 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
     environment = inherited.environment | {MARKER_VARIABLE: marker}
     if spec.cwd_link and "PWD" not in spec.env:
         environment["PWD"] = spec.cwd
-    bound = min(caps.spool_bound, _TERMINAL_BOUND) if spec.pty else caps.spool_bound
+    bound = caps.pipeline_bound if inherited.has_output else caps.spool_bound
+    if spec.pty:
+        bound = min(bound, _TERMINAL_BOUND)
     order = Order(
         folder=folder,
         marker=marker,
@@ -56,7 +58,7 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         parents_first=spec.stops_parents_first,
         # A spool that filled a small disk would leave no room to store it.
         spool_bound=max(4096, min(bound, room_on_disk(folder) // 8)),
-        spool_limit=caps.job_cap,
+        spool_limit=max(caps.job_cap, bound),
         spool_version=spool.VERSION,
     )
     if inherited.lender:

@@ -52,6 +52,8 @@ class QueryOperation:
         elif isinstance(request, requests.Search):
             behind = [job for job, each in self._jobs.runners.items() if each.attempt and each.attempt.output.backlog]
             await asyncio.gather(*map(self._fresh_attempt, behind))
+        elif not is_following:
+            await self._jobs.until_recorded(each.id for each in self._jobs.active_in(workspace))
         await self._jobs.store_resting(self._jobs_read_by(request, workspace))
         return await self._answer_from_store(request, workspace)
 
@@ -97,6 +99,7 @@ class QueryOperation:
 
     async def _fresh_attempt(self, job: int) -> LiveAttempt | None:
         """Store what a job has printed by now, and return its attempt if it has one."""
+        await self._jobs.until_recorded([job])
         runner = self._jobs.runners.get(job)
         with suppress(TimeoutError, ProckeepError):
             async with asyncio.timeout(CATCH_UP_S):

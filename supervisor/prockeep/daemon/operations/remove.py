@@ -34,6 +34,7 @@ class RemoveOperation:
         if (earlier := journal.receipt(self.store.db, call.id)) is not None:
             return Removed(earlier)
         chosen = self.jobs.choose_all(call, request.job)
+        await self.jobs.until_recorded(chosen or [each.id for each in self.jobs.active_in(call.caller.workspace)])
         note = check_workspaces(call, list(map(self.jobs.record, chosen)))
         if request.force:
             await stop_jobs(self.jobs, lambda: chosen, call.stop_order("to remove it"))

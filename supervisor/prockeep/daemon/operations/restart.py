@@ -44,7 +44,7 @@ class RestartOperation:
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
         check_conditions(request)
-        await self._hear_of_input(call, request)
+        await self._catch_up(call, request)
         job, attempt, environment = await jobs.in_turn(partial(self._restart_once, call, request))
         has_begun = await jobs.has_begun(job, attempt, call.deadline)
         start = WaitStart.at(Cursor(job, journal.start_of_attempt(db, job, attempt)))
@@ -62,10 +62,11 @@ class RestartOperation:
             reply = replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
         return with_note(reply, check_workspaces(call, [record]))
 
-    async def _hear_of_input(self, call: Call, request: requests.Restart) -> None:
-        """Get fresh news from the keeper of a live foreground run, since only that knows whether input has come."""
+    async def _catch_up(self, call: Call, request: requests.Restart) -> None:
+        """Get fresh news of a foreground run: whether it has ended, and whether any input has come for it."""
         with suppress(ProckeepError, KeeperGone):
-            runner = self.jobs.runners.get(self.jobs.choose(call, request.job))
+            await call.deadline.or_none(self.jobs.until_recorded([job := self.jobs.choose(call, request.job)]))
+            runner = self.jobs.runners.get(job)
             if runner and runner.attempt and runner.inherited and runner.inherited.lender:
                 await runner.attempt.keeper.ask("sync", call.deadline)
 

@@ -76,8 +76,11 @@ class StartOperation:
         spec, inherited = self._prepare(call, request)
         origin = origins.origin_of(call.caller, request.tied_to, request.is_foreground)
         if spec.name and (holder := self.jobs.name_holder(spec)):
+            order = call.stop_order("to replace it")
             if request.replace:
                 specs.check_program(spec, inherited, call.caller.root)
+            elif (attempt := self.jobs.attempt(holder.id)) and attempt.is_end_reported:
+                order = replace(order, grace=0)  # it has ended, and only its output is left to be stored
             elif holder.wanted is not Wanted.STOP:
                 check_same_command(holder, spec)
                 running = reuse.JobSetting(holder.spec, self.jobs.inherited_of(holder.id) or inherited, holder.origin)
@@ -85,7 +88,7 @@ class StartOperation:
                 if found and request.is_foreground:
                     raise reuse.refusal_to_join(holder, f"differs in {', '.join(found)}")
                 return holder.id, True, reuse.note_on(found)
-            await make_way(self.jobs, [holder.id], call.stop_order("to replace it"))
+            await make_way(self.jobs, [holder.id], order)
         job = await self.jobs.create(spec, inherited, origin, call.id)
         call.choices.keep(call.id, job_id(job))
         paths = (call.caller.root + path for path in spec.env_files)
@@ -113,6 +116,7 @@ class StartOperation:
             name = "the text that its call gave" if request.stdin else request.stdin_name
             spec = replace(spec, stdin_open=spec.pty or request.stdin_streamed, input=name)
             streams = {"stdin": request.stdin, "stdin_key": request.stdin_key, "lender": request.lender or ""}
+            streams["has_output"] = request.has_output
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
@@ -28,6 +29,7 @@ _POLL_AFTER_OUTPUT_S = 0.01
 _SLOWEST_POLL_S = 0.1
 _LINGER_S = 0.3
 _LEAST_RECHECK_S = 1.0
+_FLOOD_BYTES = 32 << 20  # less is stored within a moment
 
 
 class InputRule(Enum):
@@ -59,6 +61,7 @@ class JobWait:
             self.inputs = attempt.inputs
         self.match = ""
         self.why_not_ready: str | None = None
+        self.early_ending: Record | None = None  # the job as it will be recorded, once its output is stored
         self.editor = EditorWatch()
         self._began = time.monotonic()
         self._input = InputCondition(self.store.db, self.job, self.sent)
@@ -130,7 +133,7 @@ class JobWait:
         if self._awaits_daemon(record) and record.ready:
             return "ready"
         if attempt is None or attempt.has_ended:
-            return None
+            return "ended" if attempt and self._may_end_early(record, attempt) else None
         if request.until_ready and record.state is State.RUNNING and (record.ready or not record.readiness):
             return "ready"
         if request.until_port and request.until_port in await attempt.listening_ports():
@@ -143,6 +146,16 @@ class JobWait:
             await attempt.output.catch_up()
             return "quiet" if self._until_quiet(attempt) <= 0 and not attempt.has_ended else None
         return None
+
+    def _may_end_early(self, record: Record, attempt: LiveAttempt) -> bool:
+        """Let a caller that has taken a flood itself go on, without waiting for the store to catch up."""
+        is_wanted = isinstance(self.request, requests.FinishRun) and self.request.has_output
+        if not (is_wanted and attempt.output.backlog > _FLOOD_BYTES and attempt.processes.are_gone):
+            return False
+        ending = transitions.attempt_ended(record, attempt.processes.outcome(record), 0, rebooted=False).record
+        if not ending.live:
+            self.early_ending, attempt.is_end_reported = ending, True
+        return not ending.live
 
     def _awaits_daemon(self, record: Record) -> bool:
         return bool(self.request.until_ready and record.readiness and record.is_up and not record.live)

@@ -50,6 +50,7 @@ class Shipping:
     async def flush(self, call: Call, request: requests.FleetFlush) -> FleetStatus:
         """Wait until every sink has all that had happened when the call came."""
         shippers = self._in_use()
+        await call.deadline.or_none(self._jobs.until_recorded(self._jobs.runners))
         await self._store_live_output(min(_STORING_S, call.deadline.allowance()))
         mark = await self._store.read(shipments.high_water)
         problems = await asyncio.gather(*(self._deliver(each, mark, call, request) for each in shippers))

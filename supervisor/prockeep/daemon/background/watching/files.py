@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from prockeep.config import globs
 from prockeep.config.files import read_text
 from prockeep.daemon.runtime.pool import WorkerPool
-from prockeep.home import Home
+from prockeep.home import Home, expand_user
 from prockeep.model.errors import ProckeepError
 from prockeep.model.services import WatchRule
+from prockeep.system import git
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -135,8 +136,9 @@ class WatchedFiles:
         return next((found for rule in folder.gitignores if (found := rule.verdict(path)) is not None), False)
 
     def _gitignores_above(self, base: str) -> list[_Rule]:
-        """List the rules of the workspace's folders that hold `base`, unless they ignore that itself."""
-        folder = self._workspace
+        """List the rules of the repository's folders that hold `base`, unless they ignore that itself."""
+        root = git.find_root(self._workspace)
+        folder = root if root and root not in ("/", expand_user("~")) else self._workspace  # not one of dotfiles
         rules = _read(folder, f"{_main_git_folder(folder) or '.git'}/info/exclude")
         if base.startswith(f"{folder}/"):
             for part in base.removeprefix(folder).split("/")[1:]:
