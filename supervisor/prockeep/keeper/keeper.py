@@ -31,6 +31,8 @@ from prockeep.system.process import ProcessRole
 _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
 _LONGEST_POLL_S = 86400.0
 _BATCH_BYTES = 256 << 10
+# Storing a flood takes both cores of a small machine. One that goes into the caller's pipeline gets a head start.
+_FLOOD_BYTES, _HEAD_START_S = 4 << 20, 2.0
 _BYTES_PER_STEP = 4096
 _HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
@@ -147,6 +149,8 @@ class Keeper:
         self._is_drained = True
         self._give_up_at: float | None = None
         self._revive_at: float | None = None
+        self._may_get_head_start = True
+        self._head_start_ends_at: float | None = None
 
     def run(self, wakeups: int, early_requests: list[Message]) -> None:
         self._claim.report["main"] = self._reaper.main
@@ -226,7 +230,13 @@ class Keeper:
         return wanted
 
     def _deadlines(self) -> list[float | None]:
-        own = [self._output.release_at, self._stdin.retry_at, self._give_up_at, self._revive_at]
+        own = [
+            self._output.release_at,
+            self._stdin.retry_at,
+            self._give_up_at,
+            self._revive_at,
+            self._head_start_ends_at,
+        ]
         return [*self._reaper.deadlines(), *own]
 
     def _holds_child_back(self) -> bool:
@@ -236,6 +246,10 @@ class Keeper:
         """Do what is due by the clock: the limits, held output, the spool's bound, and reviving a supervisor."""
         self._reaper.tick(now)
         self._output.release_held(due_by=now)
+        if self._may_get_head_start and self._output.outlets and self._spool.backlog > _FLOOD_BYTES:
+            self._may_get_head_start, self._head_start_ends_at = False, now + _HEAD_START_S
+        if self._head_start_ends_at and (now >= self._head_start_ends_at or self._holds_child_back()):
+            self._head_start_ends_at = None
         if not self._holds_child_back():
             self._give_up_at = None
         elif self._give_up_at is None:
@@ -298,8 +312,10 @@ class Keeper:
             report.setdefault("ending_position", self._spool.end)
             report.update({"ending": ending, "leftovers": reaper.leftovers, "done": reaper.done})
             self._publish()
-        elif self._spool.end > report["end"] and (
-            self._may_announce or (self._may_announce_pressing and self._is_pressing())
+        elif (
+            self._spool.end > report["end"]
+            and not self._head_start_ends_at
+            and (self._may_announce or (self._may_announce_pressing and self._is_pressing()))
         ):
             self._send_news()
 

@@ -211,15 +211,10 @@ def file_system_type(path: str) -> str:
     return max(reversed(above), key=lambda mount: len(mount[0]))[1] if above else ""
 
 
-def peek_pipe(descriptor: int, size: int) -> bytes | None:
-    """Copy the start of what a readable pipe holds, and leave it there. None if the kernel will not."""
-    reading, writing = os.pipe()
-    try:
-        copied = call_libc("tee", descriptor, writing, size, os.SPLICE_F_NONBLOCK)
-        return None if copied < 0 else os.read(reading, copied) if copied else b""
-    finally:
-        os.close(reading)
-        os.close(writing)
+def copy_pipe(source: int, target: int, size: int) -> int | None:
+    """Copy the start of one pipe into another, and leave it in the first. None if that cannot be done now."""
+    copied = call_libc("tee", source, target, size, os.SPLICE_F_NONBLOCK)
+    return copied if copied >= 0 else None
 
 
 def first_environment() -> dict[str, str]:

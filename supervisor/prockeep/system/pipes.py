@@ -8,6 +8,8 @@ import struct
 import termios
 from typing import NamedTuple
 
+from prockeep.system import backend
+
 _HANG_UP = select.POLLHUP | getattr(select, "POLLRDHUP", 0)
 
 
@@ -30,6 +32,17 @@ def pipe_state(descriptor: int) -> PipeState | None:
         return PipeState(buffered(descriptor), has_writer)
     except OSError:  # a socket that only listens
         return None
+
+
+def peek_pipe(descriptor: int, size: int) -> bytes | None:
+    """Return the start of what a readable pipe holds, and leave it there. None where the system cannot."""
+    reading, writing = os.pipe()
+    try:
+        copied = backend.copy_pipe(descriptor, writing, size)
+        return None if copied is None else os.read(reading, copied) if copied else b""
+    finally:
+        os.close(reading)
+        os.close(writing)
 
 
 def has_lost_reader(descriptor: int) -> bool:

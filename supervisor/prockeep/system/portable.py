@@ -186,8 +186,8 @@ def file_system_type(path: str) -> str:
     return max(above, key=lambda each: len(each.mountpoint)).fstype if above else ""
 
 
-def peek_pipe(descriptor: int, size: int) -> bytes | None:
-    """Return None, since only Linux can look into a pipe without emptying it."""
+def copy_pipe(source: int, target: int, size: int) -> int | None:
+    """Return None, since only Linux can copy from a pipe without emptying it."""
     return None
 
 

@@ -17,8 +17,7 @@ from typing import IO, Any
 from prockeep.client.streams.keeper_line import NO_SIGPIPE, AttemptOver, KeeperLine
 from prockeep.model import limits
 from prockeep.model.options import input_bytes
-from prockeep.system import backend
-from prockeep.system.pipes import PipeState, pipe_state
+from prockeep.system.pipes import PipeState, peek_pipe, pipe_state
 
 OnFailure = Callable[[Exception], object]
 
@@ -216,7 +215,7 @@ class InputRelay:
         if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
             with socket.socket(fileno=os.dup(descriptor)) as connection:
                 return connection.recv(_PIECE_BYTES, socket.MSG_PEEK)
-        return backend.peek_pipe(descriptor, _PIECE_BYTES) if self._source.state else None
+        return peek_pipe(descriptor, _PIECE_BYTES) if self._source.state else None
 
     def _take(self, size: int) -> bytes:
         data = os.read(self._source.descriptor, size)

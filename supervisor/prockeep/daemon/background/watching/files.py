@@ -155,10 +155,10 @@ async def find_edits(pool: WorkerPool, home: Home, folder: str, since: float) ->
 def _edits(home: str, folder: str, since: float) -> list[str]:
     scan = WatchedFiles(folder, WatchRule(["**"], ignored=[], debounce=0, poll=None), home).scan()
     changed = [path for path, stamp in scan.files.items() if stamp.changed_at > since]
-    return sorted(changed or (each for each in scan.folders if has_lost_entry(each, since)))
+    return sorted(changed or (each for each in scan.folders if _has_lost_entry(each, since)))
 
 
-def has_lost_entry(folder: str, since: float) -> bool:
+def _has_lost_entry(folder: str, since: float) -> bool:
     """Tell whether a folder has changed since a time, and later than any of its entries, as only a deletion does."""
     with suppress(OSError):
         changed_at = os.stat(folder).st_mtime
