@@ -155,3 +155,28 @@ def test_a_job_has_the_groups_that_its_caller_has_gained_and_the_privileges_that
     show = "id -G; grep -E 'NoNewPrivs|CapBnd' /proc/self/status"
     for under in ([], ["setpriv", "--groups", "4242"], ["setpriv", "--no-new-privs", "--bounding-set", "-kill"], []):
         assert cli("run", "-c", show, under=under).out == directly(show, under)
+
+
+# It forbids itself to make named pipes, and then becomes the command in its arguments.
+LANDLOCKED = """
+import ctypes, os, struct, sys
+call = ctypes.CDLL(None).syscall
+rules = call(444, struct.pack("Q", 1 << 10), 8, 0)
+os.execvp(sys.argv[1], sys.argv[1:]) if rules >= 0 and call(446, rules, 0) == 0 else sys.exit(99)
+"""
+
+
+@linux_only("Landlock")
+def test_a_job_keeps_its_callers_landlock_rules_where_all_callers_have_no_new_privs(client, home, workspace):
+    """The supervisor's caller has no rules, and nothing in /proc tells the two callers apart."""
+    script = """prockeep daemon start && "$@" prockeep start --until never mkfifo confined; prockeep run mkfifo free"""
+    confining = [PYTHON, "-c", LANDLOCKED]
+    if subprocess.run([need("setpriv"), "--no-new-privs", *confining, "true"]).returncode == 99:
+        pytest.skip("this kernel has no Landlock")
+    # A process 1 that has no_new_privs too, as in a container with that option.
+    container = [*unshare("--pid", "--fork", "--mount-proc"), "setpriv", "--no-new-privs", "bash", "-c"]
+    done = subprocess.run(
+        [*container, f"{script}; prockeep logs j1", "bash", *confining], capture_output=True, text=True
+    )
+    assert "Permission denied" in done.stdout, done.stdout + done.stderr
+    assert ((workspace / "confined").exists(), (workspace / "free").exists()) == (False, True)

@@ -154,14 +154,26 @@ def _filters(status: bytes) -> str:
 
 
 def _first_restricted(status: bytes, filters: str) -> str:
-    """Name the oldest ancestor that has as many filters, since filters themselves cannot be compared."""
-    pid = status_field(status, b"Tgid")
-    if _filters(read_proc("1/status") if os.access("/proc/1/status", os.R_OK) else b"") == filters:
-        return "PID 1"  # a container's, whose other processes need not descend from that one
+    """Name the oldest ancestor that has the same restrictions, since filters themselves cannot be compared."""
+    pid, may_have_landlock = status_field(status, b"Tgid"), status_field(status, b"NoNewPrivs") == "1"
     with suppress(OSError):
         while _filters(above := read_proc(f"{status_field(status, b'PPid')}/status")) == filters:
+            if may_have_landlock and _is_hidden(status_field(above, b"Tgid")):
+                return f"PID {pid}"
             status, pid = above, status_field(above, b"Tgid")
+    is_like_first = _filters(read_proc("1/status") if os.access("/proc/1/status", os.R_OK) else b"") == filters
+    if is_like_first and not (may_have_landlock and _is_hidden("1")):
+        return "PID 1"  # a container's, whose other processes need not descend from that one
     return f"PID {pid}"
+
+
+def _is_hidden(pid: str) -> bool:
+    """Tell whether we may not look into a process. Landlock forbids that for every process outside its rules."""
+    try:
+        os.readlink(f"/proc/{pid}/cwd")
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _mount_ids(pid: str) -> list[bytes]:
