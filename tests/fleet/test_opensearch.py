@@ -77,6 +77,7 @@ def test_ps_attempts_and_hosts(past, client, fleet):
     client.start("cat")
     client.fleet_flush()
     assert [job.id for job in fleet.ps().jobs] == ["a/j6"]
+    assert "may have died" in fleet.ps().caveat and "may have died" in fleet.status("a/j6").caveat
     assert [(each.name, each.jobs, each.live, each.failed) for each in client.fleet_hosts().hosts] == [("a", 6, 1, 2)]
 
 

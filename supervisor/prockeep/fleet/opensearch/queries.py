@@ -12,7 +12,7 @@ from prockeep.fleet.opensearch.search import FleetSearch
 from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.jobs import job_id
-from prockeep.model.replies import Answer, Attempts, Hosts, OneJob, Status, Why
+from prockeep.model.replies import Answer, Attempts, Hosts, Jobs, OneJob, Status, Why, joined_notes
 from prockeep.model.values import replace
 from prockeep.store import queries
 from prockeep.store.db.connections import open_scratch
@@ -24,9 +24,18 @@ from prockeep.store.output import appending, postmortem, reads
 from prockeep.store.output.log import Log
 
 _NOTHING_SENT = "its output has expired or was not sent: fleet.output chooses whose is"
+_LAST_REPORTED = "a live job is shown as its host last reported it, and that host may have died since"
 
 
 def answer(access: Access, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Answer | Hosts:
+    result = _answer(access, request, host, checkpoint)
+    jobs = result.jobs if isinstance(result, Jobs) else [result.job] if isinstance(result, OneJob | Status) else []
+    if isinstance(result, Answer) and any(job.live for job in jobs):
+        return replace(result, caveat=joined_notes(result.caveat, _LAST_REPORTED))
+    return result
+
+
+def _answer(access: Access, request: requests.Request, host: str | None, checkpoint: Checkpoint) -> Answer | Hosts:
     with closing(Cluster(access)) as cluster:
         directory = JobDirectory(cluster, host)
         match request:
