@@ -143,3 +143,10 @@ def test_a_failure_speaks_of_dependents_only_if_there_are_any(client, has_depend
         client.up()
     assert "prockeep why" in caught.value.hint
     assert ("were not started" in caught.value.hint) == has_dependent
+
+
+def test_a_service_that_has_ended_is_not_ready_while_its_keeper_is_late(client):
+    late = "sleep .05; (sleep 1; kill -CONT $PPID) & kill -STOP $PPID; exit 3"
+    declare(db={"command": late, "restart": "no"})
+    with pytest.raises(ProckeepError, match="did not become ready"):
+        client.up()

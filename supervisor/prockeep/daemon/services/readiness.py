@@ -5,12 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
+from prockeep.daemon.jobs.origins import is_running
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, local_port, other_listener
 from prockeep.daemon.waits.recheck import recheck
+from prockeep.model.caller import ProcessId
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
 from prockeep.model.services import SETTLE_S, Check
@@ -19,6 +21,7 @@ from prockeep.model.units import format_duration
 from prockeep.store.output import postmortem
 
 _LOOK_EVERY_S = 1.0
+_UNSEEN_SETTLE_S = 5.0  # for a process that the supervisor may not look at
 _IDLE_ELSEWHERE_S = 5.0
 _CONFLICT_LOOKS = 3  # an earlier server may be on its way out
 _EXTERNAL = "if that one serves for it, as a container's daemon does, set external = true in its ready check"
@@ -88,9 +91,11 @@ class Readiness:
                 attempt = self.jobs.attempt(job)
                 if attempt and record.state is State.RUNNING and not attempt.has_ended:
                     age = abs(time.time() - attempt.keeper.report.get("started_at", 0))
-                    if age >= SETTLE_S:
+                    # On a busy machine, its keeper may be late with the news of an ending.
+                    is_seen = (main := attempt.keeper.report.get("main")) and is_running(ProcessId(*main))
+                    if (left := (SETTLE_S if is_seen else _UNSEEN_SETTLE_S) - age) <= 0:
                         return True
-                    await bell.wait(SETTLE_S - age)
+                    await bell.wait(left)
                 else:
                     await bell.wait()
         return False
