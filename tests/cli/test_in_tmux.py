@@ -92,3 +92,16 @@ def test_ctrl_c_ends_a_loop_of_runs(tmux, client):
     tmux("send-keys", "C-c")
     tmux.shows("^C\nouter$")
     assert [job.signal for job in client.history().jobs] == ["SIGINT"]
+
+
+def test_a_run_in_the_background_gets_its_input_after_fg(tmux):
+    tmux.type("prockeep run -c 'echo up-$((6 * 7)); read x; echo got-$x' &")
+    tmux.shows("up-42")
+    tmux.type("fg")
+    tmux.type("one")
+    tmux.shows("got-one")
+
+
+def test_run_with_pty_passes_other_descriptors_on(tmux):
+    tmux.type("prockeep run --pty cat <(echo sub-$((6 * 7)))")
+    tmux.shows("sub-42")

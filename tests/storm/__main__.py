@@ -13,7 +13,7 @@ from pathlib import Path
 
 from prockeep import Client, ProckeepError, __version__
 from tests.storm.rounds import HANG_S, Round, Tally
-from tests.support.installs import RELEASE_1_0, Installation, build_release
+from tests.support.installs import RELEASES, Installation, build_release
 from tests.support.processes import MARK, assert_none_left
 
 CALLS_IN_A_ROUND = 1000
@@ -27,13 +27,13 @@ def parse_arguments():
     parser.add_argument("--kills", choices=["never", "even", "always"], default="even", help=kills)
     late = "how long a call may take in a round without kills (default: 3); none waits for over 0.1 s by design"
     parser.add_argument("--late", type=float, default=3, metavar="SECONDS", help=late)
-    parser.add_argument("--release", metavar="COMMIT", help="test this commit instead of the checkout; 1.0 names one")
+    parser.add_argument("--release", metavar="COMMIT", help="test this commit instead of the checkout; 1.0 or 1.1 too")
     return parser.parse_args()
 
 
 def storm_a_release(arguments, folder):
     (folder / "source").mkdir()
-    commit = RELEASE_1_0 if arguments.release == "1.0" else arguments.release
+    commit = RELEASES.get(f"{arguments.release}.0", arguments.release)
     installation = Installation(folder / "venv", build_release(commit, folder / "source"))
     options = [f"--{name}={getattr(arguments, name)}" for name in ("calls", "seed", "kills", "late")]
     return subprocess.run([installation.bin / "python", "-m", "tests.storm", *options]).returncode

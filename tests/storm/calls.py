@@ -1,5 +1,6 @@
 """The calls of the race storm. A new operation adds one here. `since` is the first release that has it."""
 
+import io
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,15 @@ def deadline(caller):
 @call(5)
 def run(client, caller):
     return client.run(**launch_options(caller), **deadline(caller))
+
+
+@call(4, since=(1, 2))
+def run_attended(client, caller):
+    """Its keepers come to the caller for their descriptors. The output that the caller gets is checked."""
+    pieces, stdin = [], caller.chance.choice([None, io.BytesIO(b"unread\n")])
+    options = launch_options(caller) | {"max_wait": caller.chance.choice([0, 0.1, 0.3])}
+    client.run(**options, stdin=stdin, on_output=lambda _, data: pieces.append(data))
+    return b"".join(pieces)
 
 
 @call(6)

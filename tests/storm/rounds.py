@@ -21,6 +21,7 @@ RELEASE = tuple(int(part) for part in __version__.split(".")[:2])
 HANG_S = 30  # enough for a grace, and for several supervisors to start and be killed
 # What a call may be told when another came first, or when it picked a job that does not suit it.
 REFUSALS = {"not_found", "name_in_use", "not_running", "still_running", "stdin_closed", "not_ready", "still_starting"}
+REFUSALS |= {"input_missing"}
 
 
 @dataclass

@@ -12,7 +12,7 @@ from prockeep.client.client import Client
 from prockeep.client.streams.inputs import own_stdin
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
-from prockeep.model.replies import Reply
+from prockeep.model.replies import JOINED, Reply
 
 
 class _Interrupts:
@@ -25,7 +25,8 @@ class _Interrupts:
         self._job: Job | None = None
         self._early: list[int] = []
         for number in (signal.SIGINT, signal.SIGQUIT):
-            signal.signal(number, self._on_signal)
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as for a command that a script starts with &
+                signal.signal(number, self._on_signal)
 
     def on_start(self, job: Job) -> None:
         self._job = job
@@ -69,7 +70,8 @@ def run_in_foreground(
         **options,
     )
     # A shell leaves a loop or a script only if its command has died of the Ctrl-C.
-    invocation.is_interrupted = interrupts.has_interrupted and reply.job.signal == "SIGINT" and _has_terminal()
+    has_died_of_it = reply.job.signal == "SIGINT" or (reply.job.state == "stopped" and reply.job.exit_code is None)
+    invocation.is_interrupted = interrupts.has_interrupted and has_died_of_it and _has_terminal()
     return reply
 
 
@@ -90,12 +92,12 @@ def _has_terminal() -> bool:
 def run_on_terminal(invocation: Invocation, command: str | list[str], options: dict[str, Any]) -> int:
     cols, rows = os.get_terminal_size(1)
     given = {name: value for name, value in options.items() if name not in ("extract_json", "schema", "digest")}
-    given.update(rows=options["rows"] or rows or None, cols=options["cols"] or cols or None, foreground=True)
-    reply = invocation.client.start(command, **given)
+    given.update(rows=options["rows"] or rows or None, cols=options["cols"] or cols or None, max_wait=0)
+    reply = invocation.client.run(command, pass_fds=_inherited_descriptors(), **given)
     invocation.note_notices(reply)
-    if reply.reason == "reused":
+    if is_joined := reply.reason == "reused" or JOINED in (reply.note or ""):
         console.note(f"prockeep: {reply.job.id} was running already, so this call joins it")
-    job = invocation.client.attach(reply.job.id, from_start=reply.reason != "reused").job
+    job = invocation.client.attach(reply.job.id, from_start=not is_joined).job
     if job.live:
         console.note(f"\nprockeep: detached; `prockeep attach {job.id}` goes back")
     elif job.state not in ("exited", "killed"):

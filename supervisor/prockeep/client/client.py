@@ -45,7 +45,7 @@ class _Identity(kinds.Arguments):
 
 def _check_descriptors(name: str, given: object) -> None:
     numbers = given if name.endswith("_fds") else [] if given is None else [given]
-    if not (isinstance(numbers, list | tuple) and all(type(each) is int and each >= 0 for each in numbers)):
+    if not (isinstance(numbers, list | tuple) and all(type(each) is int and 0 <= each < 1 << 31 for each in numbers)):
         raise kinds.BadOption(name, f"{name} cannot be {quoted(given)}", "give descriptors, such as file.fileno()")
 
 

@@ -9,11 +9,13 @@ from contextlib import suppress
 
 from prockeep.home import connect_to
 from prockeep.keeper.child import Child, Plumbing
+from prockeep.keeper.executing import set_handler
 from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.link import Link
 from prockeep.keeper.protocol import MAX_LENT, Loan, Message, Order, encode
 from prockeep.keeper.pump import Outlet, OutputPump
 from prockeep.keeper.spool import RecordKind
+from prockeep.system import backend
 from prockeep.system.pipes import buffered, pipe_state
 from prockeep.system.process import InputWait
 from prockeep.system.tree import Tree
@@ -35,11 +37,32 @@ class Borrowed:
     def __init__(self, link: Link, loan: Loan, descriptors: list[int]) -> None:
         self.link = link
         self.loan = loan
+        *descriptors, self.seal = descriptors
         given = dict(zip(loan["given"], descriptors, strict=False))
         self.plumbing = Plumbing(given, loan["closed"], loan["is_merged"], keeps_reader=loan["is_relayed"])
         self.outlets = dict(zip(map(RecordKind, loan["copied"]), map(Outlet, descriptors[len(given) :]), strict=True))
         self.stdin = given.get(0)
         self.stdin_state = None if self.stdin is None else pipe_state(self.stdin)
+        self.has_input = loan["has_input"]
+        self._watch: int | None = None
+        if self.stdin is not None and not self.has_input:  # the child may read each write before we could see it
+            set_handler(signal.SIGIO, self._on_write)
+            self._watch = backend.signal_writes(self.stdin)
+
+    def let_go_of_stdin(self) -> None:
+        self._stop_watching()
+        if self.stdin is not None:
+            os.close(self.stdin)
+        self.stdin = None
+
+    def _on_write(self, *_: object) -> None:
+        self.has_input = True
+        self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        watch, self._watch = self._watch, None
+        if watch is not None:
+            os.close(watch)
 
 
 def borrow(order: Order) -> Borrowed | None:
@@ -78,7 +101,7 @@ class CallerLink:
         self._output = output
         self._tree = tree
         self._offered = 0
-        self._has_input = False
+        self._is_sealed = False
         self._has_ended = False
         output.outlets = borrowed.outlets
         for descriptor in borrowed.plumbing.given.values():
@@ -107,11 +130,14 @@ class CallerLink:
                 outlet.end()
 
     def input_name(self) -> str | None:
-        """Name the caller's input, once there is any sign that the job has had some."""
+        """Name the caller's input. That is empty until there is a sign of some, and None if it has no input to lend."""
         borrowed = self._borrowed
-        if not (self._has_input or self._has_ended) and borrowed.stdin is not None and borrowed.stdin_state:
-            self._has_input = not borrowed.stdin_state.has_stayed_empty(borrowed.stdin)
-        return self._borrowed.loan["input"] if self._has_input else None
+        if not (name := borrowed.loan["input"]):
+            return None
+        stdin, before = borrowed.stdin, borrowed.stdin_state
+        if not borrowed.has_input and stdin is not None and before and not before.has_stayed_empty(stdin):
+            borrowed.has_input = True
+        return name if borrowed.has_input else ""
 
     def note_ending(self) -> None:
         """Tell the caller how much input was read, and let go of its stdin."""
@@ -119,8 +145,14 @@ class CallerLink:
         self._has_ended = True
         if self._borrowed.loan["is_relayed"]:
             self._link.send({"taken": self._taken(), "has_ended": True})
-        if self._borrowed.stdin is not None:
-            os.close(self._borrowed.stdin)
+        self._borrowed.let_go_of_stdin()
+
+    def seal(self) -> None:
+        """Tell the caller once the outlets have had everything. Their end alone could also be our death."""
+        if not (self._is_sealed or any(each.is_open or each.is_full for each in self._output.outlets.values())):
+            self._is_sealed = True
+            with suppress(OSError):
+                os.write(self._borrowed.seal, b".")
 
     def finish(self) -> None:
         """Deliver the last output, for as long as the caller's reader takes."""
@@ -131,6 +163,7 @@ class CallerLink:
             for descriptor, events in self.interests().items():
                 poller.register(descriptor, events)
             self.step(dict(poller.poll()))
+        self.seal()
         self._link.close()
 
     def _serve(self, request: Message) -> None:
@@ -141,12 +174,16 @@ class CallerLink:
         elif request["op"] == "input":
             data = request["data"].encode("latin-1")
             self._offered += len(data)
-            self._has_input |= bool(data)
+            self._borrowed.has_input |= bool(data)
             if self._stdin.accepting:
                 self._stdin.add(data, request["eof"])
             self._link.send({"taken": self._taken()})
         elif request["op"] == "probe":
-            self._link.send({"is_wanted": self._stdin.wait(self._tree.members()) is not InputWait.NONE})
+            # A program that has put its terminal in raw mode wants keys, even if it only polls for them.
+            is_wanted = (
+                not self._stdin.modes()["canonical"] or self._stdin.wait(self._tree.members()) is not InputWait.NONE
+            )
+            self._link.send({"is_wanted": is_wanted})
 
     def _taken(self) -> int:
         assert self._child.reader is not None

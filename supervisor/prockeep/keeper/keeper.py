@@ -191,6 +191,8 @@ class Keeper:
             self._reaper.reap()
         self._tick(time.monotonic())
         self._announce()
+        if self._caller:
+            self._caller.seal()
 
     def _wait(self, wakeups: int) -> dict[int, int]:
         """Wait for work, and return the descriptors that are ready.
@@ -334,7 +336,7 @@ class Keeper:
         self._claim.save()
 
     def _note_input(self) -> None:
-        if self._caller and (name := self._caller.input_name()):
+        if self._caller and (name := self._caller.input_name()) is not None:
             self._claim.report["input"] = name
 
     def _news(self) -> Message:

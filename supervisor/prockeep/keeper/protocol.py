@@ -54,7 +54,8 @@ class Order(Program):
 class Loan(TypedDict):
     """What the caller of a foreground run lends to one attempt.
 
-    Descriptors come with it: first one for each number in `given`, then a pipe for each in `copied`.
+    Descriptors come with it: first one for each number in `given`, then a pipe for each in `copied`, and last a
+    pipe for the seal. That is one byte, which the keeper writes once it has sent all that those pipes are to get.
     """
 
     given: list[int]  # the child gets these as they are
@@ -62,7 +63,8 @@ class Loan(TypedDict):
     closed: list[int]
     is_merged: bool  # stderr goes into stdout, since one pipe alone keeps their order
     is_relayed: bool  # the caller sends the input over the connection
-    input: str  # what to call the caller's stdin
+    input: str  # what to call the caller's input, if it may have any
+    has_input: bool  # it is known to
 
 
 class Ending(TypedDict, total=False):
@@ -99,7 +101,7 @@ class Report(TypedDict, total=False):
     batch_bytes: int
     query_end: int  # no query lies after this position
     quiet_s: float  # since the last output
-    input: str  # names the input that the job has had from its caller
+    input: str  # names the input that the job has had from its caller; empty while none has come
     fault: str  # why there is no ending
 
 

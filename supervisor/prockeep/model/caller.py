@@ -15,6 +15,17 @@ class ProcessId(NamedTuple):
     started: int
 
 
+class Lending(Value):
+    """How the caller of a foreground run lends its descriptors."""
+
+    socket: str  # the key of the one on which it listens
+    input_name: str | None = None  # set if it has input for the job, or may have
+    input_key: str = ""  # tells that input from another
+    has_stdin: bool = False
+    has_output: bool = False  # it takes the output itself, and should not wait for the store
+    is_merged: bool = False  # its stderr goes into its stdout
+
+
 class Inherited(Value):
     """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
 
@@ -25,9 +36,7 @@ class Inherited(Value):
     context: Context | None = None  # release 1.0 gives none
     fork_server: str = ""  # the key of one that can give that context; it stays while a job's file names it
     shadowed: dict[str, str | None] = field(default_factory=dict)  # the caller's values of the job's own variables
-    lender: str = ""  # the key of the socket on which the caller of a foreground run lends its streams
-    has_output: bool = False  # that caller takes the output itself, and should not wait for the store
-    stdin_key: str = ""  # tells that caller's stdin from another
+    lending: Lending | None = None
 
 
 class Caller(Value):

@@ -60,8 +60,7 @@ class Envelope(Value):
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
             variables = inherited.environment
-            words += [inherited.stdin, inherited.lender, inherited.stdin_key]
-            words += [*variables, *variables.values()] if isinstance(variables, dict) else [""]
+            words += [inherited.stdin, *variables, *variables.values()] if isinstance(variables, dict) else [""]
             numbers += [inherited.umask, inherited.open_files]
         return (
             isinstance(self.arguments, dict)
@@ -74,8 +73,10 @@ class Envelope(Value):
         )
 
 
-def _plain(value: object) -> str:
-    """Turn a path or a time into the text that JSON can carry."""
+def _plain(value: object) -> object:
+    """Turn a value, a path or a time into what JSON can carry."""
+    if isinstance(value, Value):
+        return to_json(value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     from datetime import datetime  # few calls have a time

@@ -12,13 +12,14 @@ NO_JSON = "No parsed JSON to validate"  # in `schema_errors`
 PENDING = "pending"  # as a `reason`
 UNMET = ("ended", "deadline", "not_ready")  # the reasons for which a wait ends without its condition
 JOINED = "it was running already, so this call waited for it"  # in `note`
+STILL_OPEN = "a process that it left running still has its stdout or stderr"  # in `note`
 KEPT_LITERAL, HELD_BY = "to have it filled in", "is held by"  # in `note`
 
 _WITH_JSON = only_with("json_candidates")
 
 
 def has_warning(note: str | None) -> bool:
-    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, KEPT_LITERAL, HELD_BY))
+    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, STILL_OPEN, KEPT_LITERAL, HELD_BY))
 
 
 class Result(Value, kw_only=True):

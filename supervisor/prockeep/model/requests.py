@@ -4,11 +4,13 @@ from typing import ClassVar
 
 from prockeep.model import limits
 from prockeep.model import options as kinds
+from prockeep.model.caller import Lending
 from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.keys import key_bytes
 from prockeep.model.limits import DEFAULT_GRACE_S
 from prockeep.model.options import Arguments, Offered, choice, input_bytes, integer, option, required
+from prockeep.model.wire import from_json
 
 DEFAULT_MAX_CHARS = 8000
 DEFAULT_TAIL = 100
@@ -18,6 +20,7 @@ _COUNT = integer(0, 1 << 53)
 _POSITION = integer(1, 1 << 53)
 _CHARS = integer(1, limits.MAX_REPLY_CHARS)
 _LIMIT = integer(1, limits.MAX_LISTED)
+_LENDING = kinds.Kind("", "object", lambda value: value if isinstance(value, Lending) else from_json(Lending, value))
 _JOB_HELP = "An id such as j7, a name, or pid:N"
 _NONE: list[str] = []
 
@@ -68,15 +71,10 @@ class Waiting(Digestible):
 class Launch(JobOptions, Waiting):
     inherits = True
 
-    @property
-    def is_foreground(self) -> bool:
-        return not isinstance(self, Start) or self.foreground
-
 
 class Start(Launch):
     op = "start"
     stdin_open = option(kinds.FLAG, "Keep stdin open for send", True)
-    foreground = option(kinds.FLAG, "The caller attaches to it, so it counts as a run", False, Offered.NOWHERE)
 
 
 class WithJson(Request):
@@ -94,11 +92,7 @@ class WithJson(Request):
 class Run(WithJson, Launch):
     op = "run"
     stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
-    lender = option(kinds.READER, "The key of the socket on which the caller lends its streams", None, Offered.NOWHERE)
-    has_output = option(kinds.FLAG, "The caller takes the output itself, as it comes", False, Offered.NOWHERE)
-    stdin_streamed = option(kinds.FLAG, "The caller has a stdin from which input may come", False, Offered.NOWHERE)
-    stdin_key = option(kinds.INPUT, "Tells that stdin from another", "", Offered.NOWHERE)
-    stdin_name = option(kinds.TEXT, "What to call that stdin, if it holds input already", None, Offered.NOWHERE)
+    lending = option(_LENDING, "How the caller lends its descriptors", None, Offered.NOWHERE)
     linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
 
     @property

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import _socket
+import fcntl
 import os
 import signal
+import stat
 import struct
 import sys
 from collections.abc import Iterable
@@ -221,3 +223,17 @@ def first_environment() -> dict[str, str]:
     """Return the variables with which this process was started."""
     entries = (os.fsdecode(each).partition("=") for each in read_proc("self/environ").split(b"\0"))
     return {name: value for name, _, value in entries}
+
+
+def signal_writes(pipe: int) -> int | None:
+    """Have each write to a pipe raise SIGIO here, until the returned descriptor is closed. None for anything else."""
+    if not stat.S_ISFIFO(os.fstat(pipe).st_mode):
+        return None
+    try:  # opened anew, since flags are shared with everyone who has the same opening
+        own = os.open(f"/proc/self/fd/{pipe}", os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return None
+    with suppress(OSError):
+        fcntl.fcntl(own, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(own, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
+    return own

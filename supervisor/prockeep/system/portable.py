@@ -196,3 +196,8 @@ def first_environment() -> dict[str, str]:
     with suppress(*_UNREADABLE):
         return psutil.Process().environ()
     return dict(os.environ)
+
+
+def signal_writes(pipe: int) -> int | None:
+    """Return None, since only Linux can open a pipe a second time."""
+    return None

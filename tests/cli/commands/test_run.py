@@ -164,7 +164,9 @@ def test_a_stdin_that_stays_silent_is_no_input(cli, client):
 
 def test_the_output_of_a_child_that_outlives_the_main_process_arrives(home):
     assert shell("prockeep run -c 'exec > >(sleep .1; tac); seq 3'").stdout == "3\n2\n1\n"
-    assert shell("prockeep run -c 'sleep 600 & echo left'").stdout == "left\n"
+    done = shell("prockeep run -c 'sleep 600 & echo left'")
+    assert (done.stdout, "still has its stdout" in done.stderr) == ("left\n", True)
+    assert shell("prockeep run -c 'sleep 600 >/dev/null 2>&1 &'").stderr == ""
 
 
 def test_the_caller_gets_the_real_bytes_of_a_masked_job(cli, client):
@@ -194,3 +196,71 @@ def test_a_command_gets_no_locale_that_its_caller_lacks(home):
 def test_a_childs_arguments_are_no_flags_of_ours(cli, words, status, is_json):
     done = cli("run", *words.split(), status=status)
     assert (done.out.startswith('{"error"'), done.err.startswith("prockeep: bad_argument")) == (is_json, not is_json)
+
+
+def test_a_keeper_that_dies_with_output_in_hand_fails_the_call(cli, client):
+    running = cli.spawn("run", "--name", "a", "-c", "echo $PPID; head -c 300000000 /dev/zero")
+    keeper = int(running.stdout.readline())
+    client.wait("a", quiet=0.2)
+    client.stop("a")
+    kill(keeper)
+    assert (b"output_lost" in running.communicate()[1], running.returncode) == (True, 125)
+
+
+def test_a_job_whose_reader_had_gone_from_the_start_is_not_retried(cli, client):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as unread:
+        assert cli.spawn("run", "--name", "a", "--retries", "2", "yes", stdout=unread).wait() == 141
+    assert client.job("a").attempt == 1
+
+
+@pytest.mark.parametrize("redirection", ["7<rows", "7< <(cat rows)"])
+def test_input_on_another_descriptor_is_missed_too(client, workspace, redirection):
+    (workspace / "rows").write_text("row\n")
+    shell(f"prockeep run --name imp -c 'cat <&7 >out' {redirection}")
+    with refused("input_missing", "on descriptor"):
+        client.restart("imp")
+
+
+@linux_only("a signal for each write to a pipe")
+def test_input_that_was_read_as_it_came_is_missed_too(cli, client):
+    running = cli.spawn("run", "--name", "a", "-c", "echo up; head -1", stdin=subprocess.PIPE)
+    running.stdout.readline()
+    running.stdin.write(b"row\n")
+    running.stdin.flush()
+    assert running.wait() == 0
+    with refused("input_missing"):
+        client.restart("a")
+
+
+def test_a_queued_job_whose_caller_has_left_with_its_pipe_does_not_run(cli, client, workspace):
+    first = client.start(gate()).job
+    running = cli.spawn(
+        "run", "--name", "a", "--after", first.id, "--max-wait", "0", "-c", "cat >out", stdin=subprocess.PIPE
+    )
+    assert running.wait() == 124
+    (workspace / "go").touch()
+    assert ("its input was a pipe" in client.wait("a").job.error, (workspace / "out").exists()) == (True, False)
+
+
+@linux_only("a way to see that a job waits for input")
+def test_a_terminal_does_not_echo_input_that_its_job_never_wants(home):
+    assert shell("seq 3 | prockeep run --pty -c 'sleep .2; echo only'").stdout == "only\n"
+
+
+def test_an_ignored_ctrl_c_stays_ignored(cli, workspace):
+    running = cli.spawn("-c", f"trap '' INT; exec prockeep run -c 'echo up; {gate()}'", program="bash")
+    running.stdout.readline()
+    running.send_signal(signal.SIGINT)
+    cli("wait", "--quiet", "0.2", cli.json("ps")["jobs"][0]["id"])
+    (workspace / "go").touch()
+    assert running.wait() == 0
+
+
+@pytest.mark.own_home
+def test_daemon_stop_fails_a_run_and_names_its_job(cli, client):
+    running = cli.spawn("run", "-c", "echo up; sleep 60")
+    running.stdout.readline()
+    client.daemon("stop")
+    assert (b"`prockeep wait j1`" in running.communicate()[1], running.returncode) == (True, 125)

@@ -1,14 +1,18 @@
 import gzip
 import io
+import multiprocessing
 import os
 import signal
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from prockeep import Client
 from tests.support.commands import refused
 from tests.support.processes import eventually, gate
 
@@ -153,3 +157,41 @@ def test_a_pipeline_does_not_wait_for_the_store_and_no_later_call_finds_its_job_
         75_000_000,
         0,
     )
+
+
+def test_closing_the_client_ends_a_run_whose_reader_is_stalled(client):
+    reading, writing = os.pipe()
+    with Client() as own, ThreadPoolExecutor(1) as thread, open(writing), open(reading):
+        run = thread.submit(own.run, "head -c 100000 /dev/zero", name="a", stdout=writing)
+        eventually(lambda: [job for job in client.history().jobs if not job.live])
+        own.close()
+        with refused("cancelled"):
+            run.result()
+
+
+def test_a_fork_during_a_run_does_not_hold_it(client):
+    reading, writing = os.pipe()
+    child = multiprocessing.get_context("fork").Process(target=lambda: (os.close(writing), signal.pause()))
+
+    def fork_and_end_input(job):
+        child.start()
+        os.close(writing)
+
+    try:
+        with open(reading, "rb") as pipe:
+            reply = client.run("cat", stdin=SimpleNamespace(read=pipe.read), on_start=fork_and_end_input, max_wait=30)
+    finally:
+        child.kill()
+        child.join()
+    assert reply.job.exit_code == 0
+
+
+def test_a_run_reports_its_own_end_if_another_caller_restarts_its_job(client):
+    def restart_once_it_has_ended(job):
+        Path("go").touch()
+        client.wait(job.id)
+        client.restart(job.id, until="never")
+
+    pieces, command = [], f"{gate()}; echo up; [ -e again ] || {{ touch again; exit 3; }}"
+    job = client.run(command, on_start=restart_once_it_has_ended, on_output=lambda _, data: pieces.append(data)).job
+    assert (job.attempt, job.exit_code, pieces) == (1, 3, [b"up\n"])

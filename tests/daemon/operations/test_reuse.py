@@ -1,6 +1,7 @@
 """A `run` joins a live job of its name only if that job's result would be its own."""
 
 import os
+import socket
 
 import pytest
 
@@ -41,7 +42,9 @@ def test_another_option_is_refused(client, live, options, named):
 
 
 def test_another_inherited_variable_or_input_is_refused_and_no_value_is_shown(cli, client, live, monkeypatch):
-    assert "differs in stdin" in cli("run", "--name", "tests", "-c", COMMAND, input=b"rows", status=125).err
+    assert (
+        "differs in stdin or other input" in cli("run", "--name", "tests", "-c", COMMAND, input=b"rows", status=125).err
+    )
     monkeypatch.setenv("TARGET", "production")
     done = cli("run", "--name", "tests", "-c", COMMAND, status=125)
     assert (done.out, "env (TARGET)" in done.err, "production" in done.err) == ("", True, False)
@@ -64,3 +67,22 @@ def test_a_run_that_joins_fails_on_output_that_is_no_longer_stored(cli, client, 
     command = "head -c 1000000 /dev/urandom | base64; echo END; sleep 60"
     client.run(command, name="a", until="^END")
     assert "output_lost" in cli("run", "--name", "a", "-c", command, status=125).err
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "named"), [("7< <(echo a)", "7< <(echo b)", "other input"), ("2>&1", "", "2>&1")]
+)
+def test_other_redirections_are_refused(cli, client, first, second, named):
+    def start(redirection):
+        return cli.spawn("-c", f"exec prockeep run --name a -c 'echo up; sleep 60' {redirection}", program="bash")
+
+    start(first).stdout.readline()
+    assert (named in (other := start(second)).stderr.read().decode(), other.wait()) == (True, 125)
+
+
+def test_runs_whose_stdins_are_silent_sockets_are_the_same(cli):
+    """That is what Node gives to each of its children."""
+    for _ in range(2):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            assert cli.spawn("run", "--name", "a", "-c", "echo up; sleep 60", stdin=theirs).stdout.readline() == b"up\n"

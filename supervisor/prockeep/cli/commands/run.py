@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from prockeep.cli import console, views
+from prockeep.cli import console
 from prockeep.cli.declarations import argument, command, flags, option
 from prockeep.cli.foreground import run_in_foreground, run_on_terminal
 from prockeep.cli.invocation import Invocation
@@ -42,7 +42,8 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     argv = _command(words, script)
     wants_json = options["extract_json"] or options["schema"] is not None
     streams = invocation.is_for_people and not (wants_json or options["digest"])
-    if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not has_condition(options):
+    may_return_early = has_condition(options) or options["max_wait"] is not None
+    if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not may_return_early:
         return run_on_terminal(invocation, argv, options)
     reply = run_in_foreground(invocation, argv, streams, past_prompts(invocation, options))
     status = exit_status(reply, options, ends_like_job=True)
@@ -56,8 +57,6 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
             console.note(f"prockeep: {problem}")
     if wants_json or reply.job.state not in ("exited", "killed") or has_condition(options):
         explain(reply, status)
-    elif reply.job.leftovers and os.isatty(2):
-        console.note(f"prockeep: {views.summary(reply.job)}; `prockeep logs {reply.job.id}` has any later output")
     return status
 
 

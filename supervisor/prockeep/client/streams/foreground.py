@@ -14,9 +14,10 @@ from prockeep.client.streams.outputs import Destination
 from prockeep.keeper.protocol import MAX_LENT
 from prockeep.model import limits, requests
 from prockeep.model.callbacks import OnGap, OnOutput
+from prockeep.model.caller import Lending
 from prockeep.model.errors import ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
-from prockeep.model.replies import JOINED, Reply, has_warning, with_note
+from prockeep.model.replies import JOINED, STILL_OPEN, Events, Reply, has_warning, with_note
 from prockeep.model.values import replace
 
 _LINGER_S = 0.02  # a command that is over by then needs no second call
@@ -57,7 +58,7 @@ class ForegroundRun:
             lender = None
             if descriptors.has_any or self._caller.on_attempt:
                 lender = stack.enter_context(closing(Lender(self._session.home, descriptors, self._on_attempt)))
-            first = self._session.call(self._without_waiting(lender, descriptors.stdin), Reply)
+            first = self._session.call(self._without_waiting(lender, descriptors), Reply)
             self._job = first.job
             self._has_job.set()
             if self._caller.on_start:
@@ -70,8 +71,14 @@ class ForegroundRun:
             if first.reason != "ended" or self._needs_full_reply:
                 reply = self._wait(first.job, cursor=requests.START, has_output=self._needs_only_outcome)
             if lender:
-                lender.finish(has_ended=not reply.job.live)
+                lender.finish(not reply.job.live, self._session.remote.check_open)
+                if self._destinations and not reply.job.live and reply.job.attempt not in {0, *lender.delivered}:
+                    reply = replace(reply, job=self._as_it_first_ended(reply.job))
                 self._check_delivery(reply.job, lender)
+                if lender.has_left_early and reply.job.leftovers:
+                    reply = with_note(
+                        reply, f"{STILL_OPEN}: `prockeep logs {reply.job.id}` has anything that it prints later"
+                    )
         if has_warning(first.note) and not has_warning(reply.note):
             reply = with_note(reply, first.note)
         return self._with_exact_json(reply)
@@ -87,7 +94,7 @@ class ForegroundRun:
 
     def _descriptors(self, stack: ExitStack) -> Descriptors:
         caller, options = self._caller, self._request.stored
-        limits.check_size("the number of descriptors to pass", len(caller.pass_fds), MAX_LENT - 3, "close some")
+        limits.check_size("the number of descriptors to pass", len(caller.pass_fds), MAX_LENT - 4, "close some")
         if not (set(caller.closed_fds) <= {0, 1, 2} and all(each > 2 for each in caller.pass_fds)):
             raise bad_argument("pass_fds are above 2, and closed_fds are not", "use stdin, stdout or stderr for those")
         try:
@@ -113,16 +120,22 @@ class ForegroundRun:
             stack.callback(buffer.tell)  # or it would go on from where it thinks that its descriptor stands
         return inputs.CallerInput(descriptor)
 
-    def _without_waiting(self, lender: Lender | None, stdin: inputs.CallerInput | None) -> requests.Run:
+    def _without_waiting(self, lender: Lender | None, descriptors: Descriptors) -> requests.Run:
         """Make the first half of the run: the request that starts its job, and returns almost at once."""
         request = self._request
         arguments = {name: value for name, value in request.given().items() if name not in requests.Waiting.options}
         linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
         arguments |= {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
-        if stdin and not stdin.is_empty:
-            name = stdin.name if stdin.has_data else None
-            arguments |= {"stdin_streamed": True, "stdin_key": stdin.key, "stdin_name": name}
-        return requests.Run(arguments | {"lender": lender and lender.key, "has_output": self._needs_only_outcome})
+        if lender:
+            arguments["lending"] = Lending(
+                lender.key,
+                input_name=descriptors.input_name if descriptors.inputs else None,
+                input_key=" ".join(each.key for each in descriptors.inputs),
+                has_stdin=bool(descriptors.stdin and not descriptors.stdin.is_empty),
+                has_output=self._needs_only_outcome,
+                is_merged=descriptors.is_merged,
+            )
+        return requests.Run(arguments)
 
     @property
     def _needs_full_reply(self) -> bool:
@@ -143,7 +156,12 @@ class ForegroundRun:
     def _wait(self, job: Job, **how: object) -> Reply:
         waiting = {name: value for name, value in self._request.given().items() if name in requests.FinishRun.options}
         wait = requests.FinishRun({"job": job.id, **waiting, "max_wait": self._time_left, **how})
-        return self._session.ask(wait, Reply, is_continuing=True)
+        try:
+            return self._session.ask(wait, Reply, is_continuing=True)
+        except ProckeepError as error:
+            if error.code == "daemon_stopped":  # to repeat this call would run the job twice
+                error.hint = f"the job runs on, and `prockeep wait {job.id}` gives its output and its status"
+            raise
 
     def _join(self, first: Reply, stdin: inputs.CallerInput | None) -> Reply:
         """Follow a job that another call has started. Its output can only come from the history."""
@@ -179,6 +197,17 @@ class ForegroundRun:
         if self._job:
             with suppress(ProckeepError):
                 self._session.call(requests.Stop({"job": self._job.id}), object)
+
+    def _as_it_first_ended(self, job: Job) -> Job:
+        """Leave out any attempts that another caller's `restart` has added since this run's own end."""
+        listing = requests.EventsQuery({"job": job.id, "after": 0})
+        attempt = 0
+        for event in self._session.call(listing, Events, is_continuing=True).events:
+            attempt = event.detail["attempt"] if event.kind == "started" else attempt
+            if event.kind == "ended" and attempt < job.attempt:
+                outcome: dict[str, Any] = {name: event.detail.get(name) for name in ("exit_code", "signal", "error")}
+                return replace(job, state=event.detail["state"], attempt=attempt, ended_at=event.time, **outcome)
+        return job
 
     def _check_delivery(self, job: Job, lender: Lender) -> None:
         """Raise if input or output did not get through. A job that has failed on a broken pipe reports that itself."""

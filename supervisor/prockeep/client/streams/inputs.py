@@ -10,7 +10,7 @@ import os
 import socket
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -26,12 +26,11 @@ _SOONEST_LOOK_S, _LATEST_LOOK_S = 0.0001, 0.05  # nothing announces that a job h
 
 
 def own_stdin() -> IO[bytes] | None:
-    """Open this process's stdin. None where there is nothing to read, or where a read would suspend the process."""
-    try:
-        is_readable = os.tcgetpgrp(0) == os.getpgrp() if os.isatty(0) else not _is_null(os.fstat(0))
-    except OSError:
-        return None
-    return open(0, "rb", buffering=0, closefd=False) if is_readable else None
+    """Open this process's stdin. None if it is closed, or is /dev/null."""
+    with suppress(OSError):
+        if not _is_null(os.fstat(0)):
+            return open(0, "rb", buffering=0, closefd=False)
+    return None
 
 
 def _is_null(file: os.stat_result) -> bool:
@@ -48,12 +47,12 @@ class CallerInput:
         self.can_be_lent = not self.is_terminal
         self.state = pipe_state(descriptor)
         self.offset: int | None = None
-        is_for_writing = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
-        if not (self.is_terminal or self.state or is_for_writing):
+        self.is_for_writing = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+        if not (self.is_terminal or self.state or self.is_for_writing):
             with suppress(OSError):
                 self.offset = os.lseek(descriptor, 0, os.SEEK_CUR)
-        # Two runs have the same input if they have the same key. What a person may type does not count.
-        self.key = "" if self.is_terminal else f"{found.st_dev}:{found.st_ino}"
+        # Two runs have the same input if they have the same key.
+        self.key = f"{found.st_dev}:{found.st_ino}"
         self.name = "a terminal" if self.is_terminal else "a pipe"
         self.has_data = bool(self.state and self.state.size)
         if self.offset is not None:
@@ -61,12 +60,15 @@ class CallerInput:
             self.name = f"the file {os.path.realpath(f'/dev/fd/{descriptor}')}"
             self.has_data = self.offset < found.st_size or not (stat.S_ISREG(found.st_mode) or _is_null(found))
         self.is_empty = not self.has_data and (self.offset is not None or self.state == PipeState(0, has_writer=False))
+        # A pipe's writer may only be slow to begin. A silent terminal or socket is what most callers have for stdin.
+        self.is_input = self.has_data or (stat.S_ISFIFO(found.st_mode) and bool(self.state) and not self.is_empty)
 
     @classmethod
     def of_file_object(cls, descriptor: int) -> "CallerInput":
         """Describe a socket that a thread fills. It is not lent, since this process's death would pass for its end."""
         source = cls(descriptor)
-        source.name, source.has_data, source.is_empty, source.can_be_lent = "a file object", True, False, False
+        source.name, source.is_empty, source.can_be_lent = "a file object", False, False
+        source.has_data = source.is_input = True
         return source
 
     def rewind(self) -> bool:
@@ -112,6 +114,7 @@ def through_socket(file: IO[Any], on_failure: OnFailure) -> socket.socket:
                 while data := getattr(file, "read1", file.read)(_PIECE_BYTES):
                     if not _send(writing, input_bytes(data) if isinstance(data, str) else data):
                         return
+                writing.shutdown(socket.SHUT_WR)  # a process that has been forked meanwhile keeps it open
             except Exception as error:
                 on_failure(error)
                 with suppress(OSError):
@@ -129,11 +132,17 @@ def _send(connection: socket.socket, data: bytes) -> bool:
     return True
 
 
+def inputs_among(others: Sequence[CallerInput]) -> list[CallerInput]:
+    """Pick the descriptors above 2 that are a job's input. A pipe that it has both ends of, such as make's, is none."""
+    written = {each.key for each in others if each.is_for_writing}
+    return [each for each in others if each.is_input and each.key not in written]
+
+
 class InputRelay:
     """Sends a source to each attempt, and takes no more from the source than the job reads.
 
     It copies what waits in the source, and removes it once the job has read it. A source that cannot be copied from,
-    such as a terminal, is read only while the job waits for input.
+    such as a terminal, is read only while the job waits for input. So is any source for a job on a terminal.
     """
 
     def __init__(self, source: CallerInput, may_retry: bool, is_for_terminal: bool, on_failure: OnFailure) -> None:
@@ -143,6 +152,10 @@ class InputRelay:
         self._taken = 0
         self._record = bytearray()  # of all that was taken, as long as it is small
         self._record_limit = limits.MAX_STDIN_BYTES if may_retry else 0
+
+    @property
+    def has_taken(self) -> bool:
+        return self._taken > 0
 
     def rewind(self) -> bool:
         """Prepare for another attempt. False if that could not get the same input."""
@@ -178,14 +191,20 @@ class InputRelay:
         """Wait for the piece that follows the `sent` bytes. Also tell whether it has yet to be taken."""
         if sent < len(self._record):
             return bytes(self._record[sent : sent + _PIECE_BYTES]), False
-        keeper.await_readable(self._source.descriptor)
-        if (data := self._peek()) is not None:
-            return data, True
         pause = _SOONEST_LOOK_S
-        while not keeper.wants_input():
+        while True:
+            keeper.await_readable(self._source.descriptor)
+            data = self._peek()
+            is_harmless = data == b"" or (data is not None and not self._is_for_terminal)  # a terminal would echo it
+            if is_harmless or (self._may_read() and keeper.wants_input()):
+                return (self._take(_PIECE_BYTES), False) if data is None else (data, True)
             keeper.pause(pause := min(2 * pause, _LATEST_LOOK_S))
-        keeper.await_readable(self._source.descriptor)
-        return self._take(_PIECE_BYTES), False
+
+    def _may_read(self) -> bool:
+        """Tell whether we may read. What is typed at a terminal is another program's while we are in its background."""
+        with suppress(OSError):
+            return os.tcgetpgrp(self._source.descriptor) == os.getpgrp()
+        return True
 
     def _deliver(self, data: bytes, sent: int, is_still_in_source: bool, keeper: KeeperLine) -> bool:
         """Offer a piece, and wait until the job has read it. Return whether the end of file went with it.

@@ -50,7 +50,7 @@ def inherited_by(jobs: JobTable, record: Record, side: SideJob) -> Inherited:
     if not (inherited := jobs.inherited_of(record.id)):
         raise ProckeepError("not_found", f"the file with the environment of {record.label} was deleted", "restart it")
     environment = inherited.environment | _variables(record, side) | {HOOK_VARIABLE: side_name(record, side.key)}
-    return replace(inherited, environment=environment, stdin=side.stdin, lender="", has_output=False, stdin_key="")
+    return replace(inherited, environment=environment, stdin=side.stdin, lending=None)
 
 
 async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:

@@ -135,10 +135,10 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
 
 
 def with_input(change: Change, name: str | None) -> Change:
-    """Also record that the job has had input from its caller, if that is news."""
-    if not name or change.record.spec.input:
+    """Also record what a keeper has seen of the caller's input. An empty name says that none has come."""
+    if name is None or (name or None) == change.record.spec.input:
         return change
-    record = replace(change.record, spec=replace(change.record.spec, input=name))
+    record = replace(change.record, spec=replace(change.record.spec, input=name or None))
     return change._replace(record=record).and_also(lambda db: records.save_spec(db, record))
 
 

@@ -37,7 +37,7 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
     environment = inherited.environment | {MARKER_VARIABLE: marker}
     if spec.cwd_link and "PWD" not in spec.env:
         environment["PWD"] = spec.cwd
-    bound = caps.pipeline_bound if inherited.has_output else caps.spool_bound
+    bound = caps.pipeline_bound if inherited.lending and inherited.lending.has_output else caps.spool_bound
     if spec.pty:
         bound = min(bound, _TERMINAL_BOUND)
     order = Order(
@@ -61,8 +61,8 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         spool_limit=max(caps.job_cap, bound),
         spool_version=spool.VERSION,
     )
-    if inherited.lender:
-        order.update({"lender": home.caller_socket(inherited.lender), "attempt": attempt})
+    if inherited.lending:
+        order.update({"lender": home.caller_socket(inherited.lending.socket), "attempt": attempt})
         if spec.input and not inherited.stdin:
             order["needs_input"] = spec.input
     if spec.mask:

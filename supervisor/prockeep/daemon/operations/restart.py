@@ -67,7 +67,7 @@ class RestartOperation:
         with suppress(ProckeepError, KeeperGone):
             await call.deadline.or_none(self.jobs.until_recorded([job := self.jobs.choose(call, request.job)]))
             runner = self.jobs.runners.get(job)
-            if runner and runner.attempt and runner.inherited and runner.inherited.lender:
+            if runner and runner.attempt and runner.inherited and runner.inherited.lending:
                 await runner.attempt.keeper.ask("sync", call.deadline)
 
     async def _restart_once(self, call: Call, request: requests.Restart) -> tuple[int, int, str]:
@@ -91,7 +91,7 @@ class RestartOperation:
         else:
             inherited, environment = specs.inherit(spec, call, self.settings.current), "caller"
             if own:
-                inherited = replace(inherited, stdin=own.stdin, stdin_key=own.stdin_key, lender=own.lender)
+                inherited = replace(inherited, stdin=own.stdin, lending=own.lending)
         if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
         attempt = 0
@@ -108,7 +108,7 @@ class RestartOperation:
 
 def _check_input(record: Record, own: Inherited | None, attempt: LiveAttempt | None) -> None:
     """Refuse to run a job without the input that it had. Text is still at hand while the job is live."""
-    name = record.spec.input or (attempt and attempt.keeper.report.get("input"))
+    name = attempt.keeper.report.get("input", record.spec.input) if attempt else record.spec.input
     if record.spec.first_stdin_open:
         name = "its caller's stdin"
     if name and not (own and own.stdin):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from prockeep.model import requests
-from prockeep.model.caller import Inherited
+from prockeep.model.caller import Inherited, Lending
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Origin, Record, Spec
 from prockeep.system import contexts
@@ -35,7 +35,7 @@ class JobSetting(NamedTuple):
 
 def differences(request: requests.Launch, wanted: JobSetting, running: JobSetting) -> list[str]:
     """Name what the running job has otherwise. No value is shown. For a `start`, only the given options count."""
-    is_run, ours, its = request.is_foreground, wanted.inherited, running.inherited
+    is_run, ours, its = isinstance(request, requests.Run), wanted.inherited, running.inherited
     names = {*ours.environment, *its.environment} - (_OF_THE_SESSION - {*wanted.spec.env, *running.spec.env})
     variables = sorted(name for name in names if ours.environment.get(name) != its.environment.get(name))
     found = [f"env ({_listed(variables)})"] if variables else []
@@ -47,9 +47,13 @@ def differences(request: requests.Launch, wanted: JobSetting, running: JobSettin
         found.append("tied_to")
     if is_run and not set(wanted.spec.after) <= set(running.spec.after):
         found.append("after")
+    our_streams, its_streams = ours.lending or Lending(""), its.lending or Lending("")
     # A job from `start` gets its input by `send`, whatever stdin the calls that wait for it have.
-    if is_run and (ours.stdin != its.stdin or (running.origin.foreground and ours.stdin_key != its.stdin_key)):
-        found.append("stdin")
+    has_other_input = running.origin.foreground and our_streams.input_key != its_streams.input_key
+    if is_run and (has_other_input or ours.stdin != its.stdin):
+        found.append("stdin or other input")
+    if its_streams.is_merged and our_streams.has_output and not our_streams.is_merged:
+        found.append("2>&1")
     if ours.context and its.context:
         found += [name for name in contexts.other_isolation(its.context, ours.context) if name in (NETWORK, MOUNTS)]
     return found

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from prockeep.config.env_files import literal_references
 from prockeep.config.settings import SettingsFile
@@ -74,7 +73,8 @@ class StartOperation:
         if job := self._made_by(call):
             return job, False, None
         spec, inherited = self._prepare(call, request)
-        origin = origins.origin_of(call.caller, request.tied_to, request.is_foreground)
+        is_run = isinstance(request, requests.Run)
+        origin = origins.origin_of(call.caller, request.tied_to, is_run)
         if spec.name and (holder := self.jobs.name_holder(spec)):
             order = call.stop_order("to replace it")
             if request.replace:
@@ -85,7 +85,7 @@ class StartOperation:
                 check_same_command(holder, spec)
                 running = reuse.JobSetting(holder.spec, self.jobs.inherited_of(holder.id) or inherited, holder.origin)
                 found = reuse.differences(request, reuse.JobSetting(spec, inherited, origin), running)
-                if found and request.is_foreground:
+                if found and is_run:
                     raise reuse.refusal_to_join(holder, f"differs in {', '.join(found)}")
                 return holder.id, True, reuse.note_on(found)
             await make_way(self.jobs, [holder.id], order)
@@ -97,7 +97,7 @@ class StartOperation:
     async def _reuse(self, call: Call, request: requests.Launch, job: int) -> None:
         """Make the caller one of a live job's own. A run joins only a job that has begun on the same files."""
         record, attempt = self.jobs.record(job), self.jobs.attempt(job)
-        if request.is_foreground and attempt:
+        if isinstance(request, requests.Run) and attempt:
             await reuse.check_files(record, attempt.keeper.report.get("started_at", record.created_at), self.find_edits)
         if runner := self.jobs.runners.get(job):
             await origins.share(runner, origins.origin_of(call.caller, request.tied_to))
@@ -111,16 +111,15 @@ class StartOperation:
         return job
 
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
-        spec, streams = specs.make_spec(request, call, call.workspace, call.caller.cwd), dict[str, Any]()
+        spec, stdin, lending = specs.make_spec(request, call, call.workspace, call.caller.cwd), "", None
         if isinstance(request, requests.Run):
-            name = "the text that its call gave" if request.stdin else request.stdin_name
-            spec = replace(spec, stdin_open=spec.pty or request.stdin_streamed, input=name)
-            streams = {"stdin": request.stdin, "stdin_key": request.stdin_key, "lender": request.lender or ""}
-            streams["has_output"] = request.has_output
+            stdin, lending = request.stdin, request.lending
+            name = "the text that its call gave" if stdin else lending.input_name if lending else None
+            spec = replace(spec, stdin_open=spec.pty or bool(lending and lending.has_stdin), input=name)
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
         spec = specs.masked_by_default(
             replace(spec, after=after, brief=request.brief), self.settings.current, request.brief
         )
-        return spec, replace(specs.inherit(spec, call, self.settings.current), **streams)
+        return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin, lending=lending)

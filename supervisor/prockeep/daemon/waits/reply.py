@@ -48,7 +48,7 @@ class ReplyBuilder:
     async def build(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         reply = await self._with_json(wait, reason, budget)
         if wait.early_ending and reply.job.live:
-            note = "its output is still being stored, so `output` and `lines` lack the end of it"
+            note = "its output is still being stored, so this reply lacks the end of it"
             return replace(reply, job=wait.early_ending.shown(reply.job.lines), note=note)
         has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
         if has_started:
