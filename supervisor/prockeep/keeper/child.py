@@ -55,8 +55,7 @@ def _on_pipes(order: Program, plumbing: Plumbing) -> Child:
     """Spawn on three pipes. One that the child does not get is simply at its end from the start."""
     (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
     streams = {0: stdin, 1: stdout, 2: stdout if plumbing.is_merged else stderr, **plumbing.given}
-    for number in plumbing.closed:
-        del streams[number]
+    streams = {number: each for number, each in streams.items() if number not in plumbing.closed}
     own_limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     try:
         quick_pid = None

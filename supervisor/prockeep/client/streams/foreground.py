@@ -71,14 +71,7 @@ class ForegroundRun:
             if first.reason != "ended" or self._needs_full_reply:
                 reply = self._wait(first.job, cursor=requests.START, has_output=self._needs_only_outcome)
             if lender:
-                lender.finish(not reply.job.live, self._session.remote.check_open)
-                if self._destinations and not reply.job.live and reply.job.attempt not in {0, *lender.delivered}:
-                    reply = replace(reply, job=self._as_it_first_ended(reply.job))
-                self._check_delivery(reply.job, lender)
-                if lender.has_left_early and reply.job.leftovers:
-                    reply = with_note(
-                        reply, f"{STILL_OPEN}: `prockeep logs {reply.job.id}` has anything that it prints later"
-                    )
+                reply = self._finish_delivery(reply, lender)
         if has_warning(first.note) and not has_warning(reply.note):
             reply = with_note(reply, first.note)
         return self._with_exact_json(reply)
@@ -99,7 +92,7 @@ class ForegroundRun:
             raise bad_argument("pass_fds are above 2, and closed_fds are not", "use stdin, stdout or stderr for those")
         try:
             others = [inputs.CallerInput(each) for each in caller.pass_fds]
-            stdin = None if caller.stdin is None else self._source_of(caller.stdin, stack)
+            stdin = None if caller.stdin is None else self._input_from(caller.stdin, stack)
         except (OSError, ValueError) as error:
             raise bad_argument(f"stdin or pass_fds cannot be used: {error}", "give files that are open") from None
         if options.pty and stdin and stdin.is_empty:
@@ -112,7 +105,7 @@ class ForegroundRun:
                 relay = inputs.InputRelay(stdin, may_retry, options.pty, self._on_input_error)
         return Descriptors(stdin, relay, self._destinations, others, caller.closed_fds, options.pty)
 
-    def _source_of(self, file: IO[Any], stack: ExitStack) -> inputs.CallerInput:
+    def _input_from(self, file: IO[Any], stack: ExitStack) -> inputs.CallerInput:
         if (descriptor := inputs.descriptor_of(file)) is None:
             connection = stack.enter_context(inputs.through_socket(file, self._on_input_error))
             return inputs.CallerInput.of_file_object(connection.fileno())
@@ -177,7 +170,7 @@ class ForegroundRun:
             for stream, data in follower.raw(follow=for_s != 0, for_s=for_s) if destinations else ():
                 destination = destinations.get(2 if stream.label == "stderr" else 1)
                 if destination and not destination.take(data):
-                    raise destination.callback_error or destination.refusal(first.job.id) or AssertionError
+                    destination.check(first.job.id)
 
         pass_on(0 if self._request.has_condition else self._time_left)
         reply = self._wait(first.job, cursor=requests.START if destinations else None)
@@ -198,6 +191,15 @@ class ForegroundRun:
             with suppress(ProckeepError):
                 self._session.call(requests.Stop({"job": self._job.id}), object)
 
+    def _finish_delivery(self, reply: Reply, lender: Lender) -> Reply:
+        job = reply.job
+        lender.finish(not job.live, self._session.remote.check_open)
+        if self._destinations and not job.live and job.attempt not in {0, *lender.delivered}:
+            job = self._as_it_first_ended(job)
+        self._check_delivery(job, lender)
+        note = f"{STILL_OPEN}: `prockeep logs {job.id}` has anything that it prints later"
+        return with_note(replace(reply, job=job), note if lender.has_left_early and job.leftovers else None)
+
     def _as_it_first_ended(self, job: Job) -> Job:
         """Leave out any attempts that another caller's `restart` has added since this run's own end."""
         listing = requests.EventsQuery({"job": job.id, "after": 0})
@@ -214,11 +216,8 @@ class ForegroundRun:
         if error := self._input_error or lender.failure:
             raise error
         for destination in self._destinations:
-            if destination.callback_error:
-                raise destination.callback_error
-            refusal = destination.refusal(job.id)
-            if refusal and not (refusal.code == "broken_pipe" and job.failed and job.state in ("exited", "killed")):
-                raise refusal
+            if not (destination.has_broken_pipe and job.failed and job.state in ("exited", "killed")):
+                destination.check(job.id)
         missing = set(range(1, job.attempt + 1)) - lender.delivered
         if missing and self._destinations and not job.live and job.state != "lost":
             raise output_lost(job.id, f"the keeper of attempt {min(missing)} did not pass it on")

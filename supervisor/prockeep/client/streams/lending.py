@@ -159,7 +159,7 @@ class Lender:
 
     def _lend(self, keeper: KeeperLine, undo: ExitStack) -> None:
         number, relay = keeper.receive()["attempt"], self._descriptors.relay
-        if refusal := self._prepare(number):
+        if refusal := self._prepare():
             keeper.send({"refusal": refusal})
             return
         loan, descriptors, copied = self._descriptors.loan()
@@ -178,7 +178,7 @@ class Lender:
         self._relaying = _in_thread(lambda: relay.feed(keeper)) if relay else None
         self._attempts.put(_Attempt(number, keeper, dict(zip(ours, copied, strict=False)), seal=ours[-1]))
 
-    def _prepare(self, number: int) -> str | None:
+    def _prepare(self) -> str | None:
         """Put the input back for a later attempt, or else say why there can be none."""
         if not self._latest:
             return None

@@ -1,6 +1,5 @@
 """Where the output of a foreground run goes: to the caller's descriptors, and to its callbacks."""
 
-import errno
 import os
 import select
 import stat
@@ -42,6 +41,10 @@ class Destination:
         return self.write_error is not None and not self.is_terminal
 
     @property
+    def has_broken_pipe(self) -> bool:
+        return isinstance(self.write_error, BrokenPipeError | ConnectionResetError)
+
+    @property
     def has_lost_reader(self) -> bool:
         return self._file is not None and self.descriptor is not None and has_lost_reader(self.descriptor)
 
@@ -74,13 +77,14 @@ class Destination:
             self.callback_error = error
         return not self.has_failed
 
-    def refusal(self, job: str) -> ProckeepError | None:
-        """Make the error for output that could not be written."""
+    def check(self, job: str) -> None:
+        """Raise the error that has kept output from this destination, if there is one."""
+        if self.callback_error:
+            raise self.callback_error
         if not self.write_error:
-            return None
+            return
         error = output_lost(job, f"cannot write {STREAMS[self.number]}: {self.write_error.strerror}")
-        is_broken_pipe = self.write_error.errno in (errno.EPIPE, errno.ECONNRESET)
-        return ProckeepError("broken_pipe", error.message, error.hint) if is_broken_pipe else error
+        raise ProckeepError("broken_pipe", error.message, error.hint) if self.has_broken_pipe else error
 
 
 def _write_all(descriptor: int, data: bytes) -> None:
