@@ -2,33 +2,37 @@
 
 import json
 import os
+import uuid
 from contextlib import ExitStack, suppress
 
 import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
+_SESSION = "PROCKEEP_TEST_MCP_SESSION"
 
-def _is_ours(child):
-    """The SDK gives a server a session of its own, which tells it from what other threads start meanwhile."""
-    with suppress(OSError):
-        return os.getsid(child.pid) == child.pid
+
+def _is_ours(child, mark):
+    """Tell the server from what other threads start meanwhile, such as a supervisor's first process."""
+    with suppress(psutil.Error):
+        return child.environ().get(_SESSION) == mark
     return False
 
 
 class McpSession:
     def __init__(self, target, mode="auto", cwd=None, extensions=None):
         """`target` is a command, or a transport."""
-        before = set(psutil.Process().children())
+        mark = uuid.uuid4().hex
         if isinstance(target, tuple):
-            target = StdioServerParameters(command=target[0], args=list(target[1:]), env=dict(os.environ), cwd=cwd)
+            env = os.environ | {_SESSION: mark}
+            target = StdioServerParameters(command=target[0], args=list(target[1:]), env=env, cwd=cwd)
         with ExitStack() as exits:  # a portal that is left open keeps pytest from ending
             self.portal = exits.enter_context(start_blocking_portal())
             self.sdk = exits.enter_context(
                 self.portal.wrap_async_context_manager(Client(target, mode=mode, extensions=extensions))
             )
             self._exits = exits.pop_all()
-        self.pid = next((child.pid for child in set(psutil.Process().children()) - before if _is_ours(child)), None)
+        self.pid = next((child.pid for child in psutil.Process().children() if _is_ours(child, mark)), None)
 
     def raw(self, tool, progress=None, **arguments):
         return self.portal.call(lambda: self.sdk.call_tool(tool, arguments, progress_callback=progress))

@@ -18,7 +18,7 @@ def eventually(condition, seconds=30):
     """The condition's first true value."""
     give_up_at = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < give_up_at, f"{condition.__code__} never held"
+        assert time.monotonic() < give_up_at, f"{getattr(condition, '__code__', condition)} never held"
         time.sleep(0.01)
     return value
 
