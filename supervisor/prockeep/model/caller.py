@@ -21,7 +21,6 @@ class Lending(Value):
     socket: str  # the key of the one on which it listens
     input_name: str | None = None  # set if it has input for the job, or may have
     input_key: str = ""  # tells that input from another
-    has_stdin: bool = False
     has_output: bool = False  # it takes the output itself, and should not wait for the store
     is_merged: bool = False  # its stderr goes into its stdout
 

@@ -93,6 +93,7 @@ class Run(WithJson, Launch):
     op = "run"
     stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
     lending = option(_LENDING, "How the caller lends its descriptors", None, Offered.NOWHERE)
+    stdin_streamed = option(kinds.FLAG, "The caller has a stdin from which input may come", False, Offered.NOWHERE)
     linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
 
     @property

@@ -120,11 +120,11 @@ class ForegroundRun:
         linger = _LINGER_S if request.max_wait is None else min(_LINGER_S, request.max_wait)
         arguments |= {"max_wait": 0, "linger": linger, "max_chars": request.max_chars, "max_bytes": request.max_bytes}
         if lender:
+            arguments["stdin_streamed"] = bool(descriptors.stdin and not descriptors.stdin.is_empty)
             arguments["lending"] = Lending(
                 lender.key,
                 input_name=descriptors.input_name if descriptors.inputs else None,
                 input_key=" ".join(each.key for each in descriptors.inputs),
-                has_stdin=bool(descriptors.stdin and not descriptors.stdin.is_empty),
                 has_output=self._needs_only_outcome,
                 is_merged=descriptors.is_merged,
             )

@@ -115,7 +115,7 @@ class StartOperation:
         if isinstance(request, requests.Run):
             stdin, lending = request.stdin, request.lending
             name = "the text that its call gave" if stdin else lending.input_name if lending else None
-            spec = replace(spec, stdin_open=spec.pty or bool(lending and lending.has_stdin), input=name)
+            spec = replace(spec, stdin_open=spec.pty or request.stdin_streamed, input=name)
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
