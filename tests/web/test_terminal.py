@@ -120,7 +120,10 @@ def test_output_cannot_write_the_clipboard_open_a_link_or_type(client, dashboard
     page.get_by_role("button", name="Take over").click()
     page.keyboard.type("!")
     expect(screen(page)).to_contain_text("asked")
-    shown = screen(page).get_by_text("a link").bounding_box()
+    shown = screen(page).evaluate(  # in one step, since the row is drawn anew whenever its cursor blinks
+        "rows => [...rows.querySelectorAll('span')].find(each => each.textContent.includes('a link'))"
+        ".getBoundingClientRect().toJSON()"
+    )
     page.mouse.click(shown["x"] + 45, shown["y"] + 5, delay=50)
     page.keyboard.type("~")
     expect(screen(page)).to_contain_text("7e")
