@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, chatty, dashboard, fleet, growth, history, replies
+from bench import calls, capture, chatty, dashboard, fleet, growth, history, masking, replies
 
 PARTS = {
     part.__name__: part
@@ -15,7 +15,8 @@ PARTS = {
             capture.capture,
             capture.flood,
             capture.pipeline,
-            capture.masking,
+            masking.precision,
+            masking.masking,
             chatty.chatty,
             calls.calls,
             calls.cold,

@@ -1,9 +1,7 @@
 """What capture costs the job that prints, and everyone else."""
 
 import os
-import random
 import statistics
-import string
 import subprocess
 import time
 from collections.abc import Callable
@@ -17,7 +15,7 @@ from bench.peers import PEERS, found, quietly
 _REPEATS = 3
 
 
-def _self_timed(folder: Path, command: str) -> tuple[Path, Callable[[], float]]:
+def self_timed(folder: Path, command: str) -> tuple[Path, Callable[[], float]]:
     """A script that notes its own run time, and a function that waits for that."""
     script, times = folder / "job.sh", folder / "times"
     script.write_text(f"a=$(date +%s%N); {command}; echo $a $(date +%s%N) > {times}.new; mv {times}.new {times}\n")
@@ -33,7 +31,7 @@ def _self_timed(folder: Path, command: str) -> tuple[Path, Callable[[], float]]:
 
 
 def _measure(folder: Path, what: str, command: str) -> float:
-    script, run_time = _self_timed(folder, command)
+    script, run_time = self_timed(folder, command)
     rounds = []
     with scratch_client() as client:
         for _ in range(_REPEATS):
@@ -57,7 +55,7 @@ def capture(folder: Path) -> None:
         if not found(name):
             row(f"{name}: skipped, not installed ({package})", "")
             continue
-        script, run_time = _self_timed(folder, f"cat {log}")
+        script, run_time = self_timed(folder, f"cat {log}")
         with open_peer(folder, script) as peer:
             peer.start(script)
             compare(f"Peer {name}, 200 MB log: the child's own run time", run_time(), "through `cat`", baseline)
@@ -97,38 +95,6 @@ def pipeline(folder: Path) -> None:
         "Peak memory of the keeper, `run` and the supervisor",
         ", ".join(f"{max(each):.0f} MB" for each in zip(*peaks, strict=True)),
     )
-
-
-def masking(folder: Path) -> None:
-    rng = random.Random(1)
-    alphabets = (string.hexdigits[:16], string.ascii_letters + string.digits)  # the first looks like the log's ids
-    env = {f"KEY_{n}_SECRET": "".join(rng.choices(alphabets[n % 2], k=rng.randint(16, 48))) for n in range(50)}
-    log = write_log(folder / "plain.log", 200_000_000)
-    with open(log, "a") as file:
-        file.writelines(f"{value}\n" for value in env.values())
-    commands = {
-        "200 MB log": f"cat {log}",
-        "20 MB, one write a line": f"tail -c 20000000 {log} | grep --line-buffered ''",
-    }
-    for what, command in commands.items():
-        script, run_time = _self_timed(folder, command)
-        with scratch_client() as client:
-
-            def run(mask: bool, script: Path = script, run_time: Callable[[], float] = run_time) -> tuple[float, float]:
-                began = time.perf_counter()
-                reply = client.run(["sh", script], env=env, mask=mask)
-                times = time.perf_counter() - began, run_time()
-                assert ("[masked KEY_49_SECRET]" in reply.output) == mask
-                client.rm(reply.job.id)
-                return times
-
-            rounds = [(*run(False), *run(True)) for _ in range(7)]
-        plain, plain_own, masked, masked_own = map(statistics.median, zip(*rounds, strict=True))
-        compare(f"{what}, 50 secrets: until stored and searchable", masked, "without `mask`", plain)
-        compare(f"{what}, 50 secrets: the child's own run time", masked_own, "without `mask`", plain_own)
-    with scratch_client() as client:
-        masked, plain = medians(300, *(partial(client.run, ["true"], mask=each) for each in (True, False)))
-        compare("A short job, with `mask`", masked, "without", plain)
 
 
 def flood(folder: Path) -> None:

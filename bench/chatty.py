@@ -9,6 +9,7 @@ import psutil
 from bench.logs import write_log
 from bench.measuring import bytes_written, cpu_s, own_processes, row, scratch_client
 from bench.peers import PEERS, found, supervisord
+from tests.support.secret_corpus import usual_variables
 
 _JOBS = 10
 _WARM_UP_S = 5
@@ -41,7 +42,7 @@ def chatty(folder: Path) -> None:
     for pty, what in ((False, f"{_JOBS} jobs that each print 100 lines a second"), (True, "The same on terminals")):
         with scratch_client() as client:
             for _ in range(_JOBS):
-                client.start(["sh", script], pty=pty)
+                client.start(["sh", script], pty=pty, env=usual_variables())
             cpu, written = _costs(own_processes(client))
         row(f"{what}: CPU", f"{cpu:.1%}", f"supervisord: {their_cpu:.1%}", f"{cpu / their_cpu:.1f}x")
         rates = (f"{each / 1000:,.0f} KB/s" for each in (written, their_bytes))

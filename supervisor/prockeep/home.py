@@ -51,6 +51,7 @@ class Home:
         self.reserve = self.file("reserve")
         self.live = self.file("live")
         self.fork_servers = self.file("fork-servers")
+        self.backups = self.file("backups")
         self.callers = self.file("callers")
 
     def file(self, name: str) -> str:

@@ -27,7 +27,7 @@ def test_a_setting_in_the_wrong_place_is_told_its_table(tmp_path, text, words):
 def test_a_queue_or_a_variable_may_have_a_settings_name(tmp_path):
     (path := tmp_path / "config.toml").write_text('[queues]\nindex = 2\n[env]\nmask = "022"\nhost = "a"')
     settings = load_settings(str(path))
-    assert (settings.queues, settings.environment["mask"], settings.mask) == ({"index": 2}, "022", False)
+    assert (settings.queues, settings.environment["mask"], settings.mask) == ({"index": 2}, "022", True)
 
 
 @pytest.mark.parametrize(

@@ -91,16 +91,38 @@ def test_whose_output_is_sent(client, collector, home):
     assert (client.fleet_flush().sinks[0].state, collector.lines()) == ("delivered", ["early", "late"])
 
 
-def test_no_secret_leaves_even_from_a_job_that_is_not_masked(client, collector, monkeypatch):
+def test_the_output_of_unmasked_attempts_stays_at_home(client, collector, home):
+    Path("vault").write_text("what no rule can recognise\n")
+    settings = (home / "config.toml").read_text()
+    (home / "config.toml").write_text(f"{settings}\n[secrets]\nmask = false\n")
+    job = client.run("cat vault; exit 1").job
+    (home / "config.toml").write_text(settings)
+    client.run("cat vault", mask=False)
+    Path("vault").write_text("masked now\n")
+    client.wait(client.restart(job.id).job.id)
+    status = client.fleet_flush().sinks[0]
+    assert (collector.lines(), status.state, status.dropped_bytes) == (["masked now"], "delivered", 0)
+
+
+def test_no_secret_leaves_even_from_a_job_that_is_not_masked(client, collector, home, monkeypatch):
+    set_fleet(home, otlp=collector.address, output="all", unmasked_output=True)
+    Path(".env").write_text("FILE_TOKEN=from-the-file1\n")
     monkeypatch.setenv("INHERITED_TOKEN", "inherited-value-1")
     Path("tokens").write_text("filler\n" * 4999 + KEY + TOKEN)
-    command = ["sh", "-c", "echo $INHERITED_TOKEN $A_TOKEN $0; cat tokens", "--password=in-the-command1"]
-    job = client.run(command, env={"A_TOKEN": SECRET}, stop_command=f"echo {TOKEN}").job
+    command = [
+        "sh",
+        "-c",
+        "echo $INHERITED_TOKEN $A_TOKEN $0; cut -d= -f2 .env; cat tokens",
+        "--password=in-the-command1",
+    ]
+    job = client.run(command, env={"A_TOKEN": SECRET}, stop_command=f"echo {TOKEN}", mask=False).job
     client.run([TOKEN])
     client.fleet_flush()
     sent = b"".join(each.body for each in collector.requests)
     assert [
-        each for each in (SECRET, TOKEN, *KEY_LINES, "inherited-value", "in-the-command") if each.encode() in sent
+        each
+        for each in (SECRET, TOKEN, *KEY_LINES, "inherited-value", "in-the-command", "from-the-file")
+        if each.encode() in sent
     ] == []
     assert len(collector.lines()) == job.lines and TOKEN in client.logs(job.id).output
 

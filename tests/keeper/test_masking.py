@@ -7,8 +7,8 @@ import pytest
 from prockeep import Client
 from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.spool import VERSION, RecordKind, SpoolWriter
-from prockeep.masking.discovery import finder_for
 from prockeep.model.wire import to_json
+from prockeep.secrets.discovery import finder_for
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, files_holding, gate
 from tests.support.secrets import SECRET, TOKEN, copies_under
@@ -29,8 +29,11 @@ print({TOKEN[:20]!r} + {TOKEN[20:]!r}[:], end="")
 @pytest.mark.parametrize("pty", [False, True])
 def test_a_secret_that_reads_split_is_masked(client, monkeypatch, pty):
     monkeypatch.setenv("API_KEY", SECRET)
-    reply = client.run([PYTHON, "-c", IN_HALVES], mask=True, pty=pty)
-    assert sorted(reply.output.splitlines()) == ["[masked GITHUB_TOKEN]", *["a [masked API_KEY] b"] * 2]
+    reply = client.run([PYTHON, "-c", IN_HALVES], pty=pty)
+    assert sorted(client.logs(reply.job.id).output.splitlines()) == [
+        "[masked GITHUB_TOKEN]",
+        *["a [masked API_KEY] b"] * 2,
+    ]
 
 
 def test_secrets_come_from_env_and_env_files_and_ordinary_values_stay(client):
@@ -38,8 +41,8 @@ def test_secrets_come_from_env_and_env_files_and_ordinary_values_stay(client):
     options = {"env": {"A_TOKEN": SECRET, "PORT": 3000}, "env_file": ".env"}
     command = "echo $A_TOKEN $DB $SECRET_KEY $AUTH $PORT"
     expected = "[masked A_TOKEN] postgres://app:[masked DB]@db/app development true 3000\n"
-    assert client.run(command, mask=True, **options).output == expected
-    assert SECRET in client.run(command, **options).output
+    assert client.logs(client.run(command, **options).job.id).output == expected
+    assert SECRET in client.logs(client.run(command, mask=False, **options).job.id).output
 
 
 @pytest.mark.own_home
@@ -69,7 +72,7 @@ def test_the_echo_of_a_key_is_never_held(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ours, theirs = os.openpty()
     spool = SpoolWriter(1 << 20, VERSION, lambda: None, lambda: None)
-    pump = OutputPump({ours: RecordKind.STDOUT}, spool, 4096, finder_for({}, []))
+    pump = OutputPump({ours: RecordKind.STDOUT}, spool, 4096, finder_for([]))
     for key in (b"n", b"p", b"m", b"_", b"c"):
         pump.expect_echo(key)
         os.write(theirs, key)
@@ -97,18 +100,27 @@ def test_the_brief_form_masks_unless_told_not_to(cli, brief_mcp, monkeypatch, wo
 
 
 @pytest.mark.own_home
-def test_the_settings_mask_every_job(client, configure):
-    configure("[secrets]\nmask = true\n")
-    assert client.run("echo $A_TOKEN", env={"A_TOKEN": SECRET}).output == "[masked A_TOKEN]\n"
-
-
-def test_a_brief_up_masks_services_with_their_hooks_and_restarts_none(client, monkeypatch):
+def test_the_settings_turn_masking_off_unless_a_job_asks_for_it(client, cli, configure, monkeypatch):
+    configure("[secrets]\nmask = false\n")
     monkeypatch.setenv("A_TOKEN", SECRET)
-    declare(web={"command": "echo $A_TOKEN; sleep 60", "ready": {"pattern": "masked"}, "on_ready": "echo $A_TOKEN"})
-    job = by_name(Client(brief=True, reader=False).up())["web"]
-    assert by_name(client.up())["web"].id == job.id
-    hook = eventually(lambda: client.history(name="web.on_ready").jobs)[0]
-    assert client.wait(hook.id, cursor="start").output == "[masked A_TOKEN]\n"
+    assert SECRET in cli("--brief", "run", "-c", "echo $A_TOKEN").out
+    assert SECRET not in cli("--brief", "run", "--mask", "-c", "echo $A_TOKEN").out
+    assert "secrets are stored" in next(each.detail for each in client.doctor().checks if each.check == "masking")
+
+
+@pytest.mark.own_home
+@pytest.mark.parametrize("where", ["settings", "service"])
+def test_a_restart_is_masked_once_masking_is_turned_on(client, configure, monkeypatch, where):
+    monkeypatch.setenv("A_TOKEN", SECRET)
+    web = {"command": "echo $A_TOKEN up; sleep 60", "ready": {"pattern": "up"}}
+    configure("[secrets]\nmask = false\n" if where == "settings" else "")
+    declare(web=web if where == "settings" else web | {"mask": False})
+    job = by_name(client.up())["web"]
+    configure("[secrets]\nmask = true\n")
+    declare(web=web if where == "settings" else web | {"mask": True})
+    assert client.restart("web", until="up").output == "[masked A_TOKEN] up\n"
+    assert client.logs(job.id).output == f"{SECRET} up\n[masked A_TOKEN] up\n"
+    assert SECRET not in Client(for_model=True).logs(job.id).output
 
 
 def test_what_a_failed_check_says_is_masked(client):

@@ -52,7 +52,7 @@ class Cli:
 def refused(code, *words):
     """The error must have this code, a hint, and each of the words."""
     with pytest.raises(ProckeepError) as caught:
-        yield
+        yield caught
     assert (caught.value.code, bool(caught.value.hint)) == (code, True), caught.value
     for word in words:
         assert word in str(caught.value)
@@ -65,6 +65,16 @@ def missing(reason):
 
 def need(program):
     return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin") or missing(f"{program} is not installed")
+
+
+def python_3_13():
+    """It has a REPL that redraws its line."""
+    found = [
+        shutil.which("python3.13"),
+        *Path(os.environ.get("PYENV_ROOT", f"{REAL_HOME}/.pyenv")).glob("versions/3.13*/bin/python"),
+    ]
+    working = (each for each in found if each and subprocess.run([each, "-V"], capture_output=True).returncode == 0)
+    return str(next(working, None) or missing("Python 3.13 is not installed"))
 
 
 def node_package(name):

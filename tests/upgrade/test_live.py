@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from prockeep import Client, __version__
 from tests.support.commands import PYTHON, refused
 from tests.support.installs import RELEASES, Installation
 from tests.support.processes import eventually, free_port, gate, is_alive, kill
-from tests.support.secrets import SECRET, copies_under
+from tests.support.secrets import SECRET, TOKEN, copies_under
 
 pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
 
@@ -82,6 +83,28 @@ def test_running_jobs_keep_their_pids_input_cursors_and_exit_codes(installed, re
     web, worker = installed.json("up")["jobs"]
     assert (web["pid"], worker["pid"] != pids[1], is_alive(pids[1])) == (pids[0], True, False)
     assert [job["state"] for job in installed.json("down")["jobs"]] == ["stopped", "stopped"]
+
+
+def test_what_the_release_stored_unmasked_reaches_no_model_and_no_export(installed, wheel, tmp_path, monkeypatch):
+    Path("token").write_text(TOKEN)
+    with monkeypatch.context() as only_then:
+        only_then.setenv("API_KEY", SECRET)
+        Path("Procfile").write_text("web: echo key $API_KEY; cat token; echo; echo up; sleep 600\n")
+        (web,) = installed.json("up")["jobs"]
+        installed.json("run", "--", "echo", "--password=argvS3cret99")
+    installed.json("daemon", "stop")
+
+    installed.install(wheel)
+
+    model = Client(for_model=True)
+    assert model.wait("web", until=SECRET[-8:], cursor="start").reason == "matched"
+    (out := tmp_path / "out").mkdir()
+    (out / "shown").write_text(repr([model.search("key"), model.logs("web"), model.history(), model.status("web")]))
+    Client().export(out / "a.db")
+    assert [each for each in (SECRET, TOKEN, "argvS3cret99") if copies_under(out, each)] == []
+    assert Client().logs("web").output == f"key {SECRET}\n{TOKEN}\nup\n"
+    assert installed.json("up")["jobs"][0]["pid"] == web["pid"]
+    assert Client().restart("web", until="up").output == "key [masked API_KEY]\n[masked GITHUB_TOKEN]\nup\n"
 
 
 @pytest.mark.parametrize("supervisor", ["old", "replaced", "killed"])

@@ -7,7 +7,7 @@ from tests.support.commands import PYTHON, ROOT
 
 SNAPSHOTS = sorted(Path(__file__).parent.glob("release_*/surface.txt"))
 # CHANGELOG.md has an entry for each of these.
-CHANGED_DEFAULTS = {"option fleet max_age defaults to 2592000.0"}
+CHANGED_DEFAULTS = {"option fleet max_age defaults to 2592000.0", "option secrets mask defaults to False"}
 # Only prockeep's own command passed this, and no page of the manual named it.
 NEVER_PUBLIC = {"option start foreground", "option start foreground defaults to False"}
 

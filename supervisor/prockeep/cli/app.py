@@ -11,7 +11,7 @@ from prockeep import __version__
 from prockeep.cli import console
 from prockeep.cli.declarations import DB, FLEET, MODULES, SHARED, Command, Complete, Parameter, load_command
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
-from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
+from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest, without_secrets
 
 # The sections of `prockeep --help`, in their order.
 GROUPS = {
@@ -115,14 +115,14 @@ click.version_option(__version__, message="%(prog)s %(version)s")(app)
 app.params += map(_parameter, (DB, *SHARED, *FLEET))
 
 
-def _refusal(error: click.UsageError, name: str | None) -> ProckeepError:
+def _refusal(error: click.UsageError, name: str | None, words: list[str]) -> ProckeepError:
     if isinstance(error, click.NoSuchOption) and error.option_name == "--db":
         return bad_argument(error.format_message(), "--db goes before the command")
     hint = f"see `{error.ctx.command_path if error.ctx else 'prockeep'} --help`"
-    if name and load_command(name).hides_mistakes:
-        message = f"{name} takes only its own flags; the rest is not repeated here, since it may be a secret"
+    if name and (sign := load_command(name).takes_secret_with) and sign in words:
+        message = f"{name} cannot take these arguments; they are not repeated here, since one may be a secret"
         return bad_argument(message, f"give the value on stdin, or at the prompt; {hint}")
-    return bad_argument(error.format_message(), hint)
+    return bad_argument(without_secrets(error.format_message()), hint)
 
 
 def parse(words: list[str], invocation: Invocation) -> Command | int:
@@ -133,7 +133,7 @@ def parse(words: list[str], invocation: Invocation) -> Command | int:
         console.note(error.format_message())
         return 2
     except click.UsageError as error:
-        raise _refusal(error, invocation.command) from None
+        raise _refusal(error, invocation.command, words) from None
     except click.Abort:
         raise KeyboardInterrupt from None
     return chosen

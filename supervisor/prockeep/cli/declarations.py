@@ -70,7 +70,7 @@ class Command(Value):
     parameters: tuple[Parameter, ...] = ()
     flags_come_first: bool = False  # all after its first argument is arguments
     asks_fleet: bool = False
-    hides_mistakes: bool = False  # a stray word on its command line may be a secret, so no error repeats it
+    takes_secret_with: str = ""  # on a command line with this word, a stray one may be a secret, so no error repeats it
 
     @property
     def shared(self) -> tuple[Parameter, ...]:
@@ -100,7 +100,7 @@ def flags(kind: type[Arguments], *names: str) -> list[Parameter]:
     return [_flag(name, kind.options[name]) for name in names]
 
 
-def command(*parameters: Parameter, **facets: bool) -> Callable[[Callable[..., Any]], Command]:
+def command(*parameters: Parameter, **facets: Any) -> Callable[[Callable[..., Any]], Command]:
     return lambda function: Command(function, parameters, **facets)
 
 

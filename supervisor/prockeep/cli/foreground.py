@@ -97,7 +97,7 @@ def run_on_terminal(invocation: Invocation, command: str | list[str], options: d
     invocation.note_notices(reply)
     if is_joined := reply.reason == "reused" or JOINED in (reply.note or ""):
         console.note(f"prockeep: {reply.job.id} was running already, so this call joins it")
-    job = invocation.client.attach(reply.job.id, from_start=not is_joined).job
+    job = invocation.client.attach(reply.job.id, from_start=not is_joined, unmasked=True).job
     if job.live:
         console.note(f"\nprockeep: detached; `prockeep attach {job.id}` goes back")
     elif job.state not in ("exited", "killed"):

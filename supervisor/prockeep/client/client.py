@@ -69,6 +69,7 @@ class Client:
         agent: int | None = None,
         fleet: bool = False,
         host: str | None = None,
+        for_model: bool = False,
     ) -> None:
         """Make a client for a home, or with `db` for that file alone. `caller` is what `why` names after a stop.
 
@@ -78,6 +79,7 @@ class Client:
         A `reader` gets notices, and waits from its own place. It defaults to `$PROCKEEP_READER`, a brief client
         always has one, and False turns it off. Jobs are abandoned once the process `agent` has ended.
         With `fleet`, queries go to the fleet's OpenSearch, and cover every machine or one `host`.
+        A client `for_model`, as a brief one is, gets no secret: not in the reply to `run`, nor from unmasked history.
         """
         if reader is None:
             reader = os.environ.get(READER_VARIABLE) or None
@@ -92,6 +94,7 @@ class Client:
             is_brief=brief,
             reader=False if reader is False else identity.reader,
             agent=identity.agent,
+            for_model=for_model,
         ).asking(requests.FleetScope({"fleet": fleet or None, "host": host}))
 
     @property
@@ -154,6 +157,7 @@ class Client:
         for name, given in (("stdout", stdout), ("stderr", stderr), ("pass_fds", pass_fds), ("closed_fds", closed_fds)):
             _check_descriptors(name, given)
         request.brief |= session.is_brief
+        request.in_flight = not session.is_for_model
         attendance = (file, stdout, stderr, pass_fds, closed_fds, on_start, on_attempt, on_output, on_gap)
         if request.wants_exact_json or any(each not in (None, (), []) for each in attendance):
             from prockeep.client.streams.foreground import Attendance, ForegroundRun
@@ -500,11 +504,14 @@ class Client:
         session, arguments = self._split(options, job=job)
         return terminal_updates(session, requests.Redraw(arguments))
 
-    def attach(self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False) -> OneJob:
-        """Join this process's terminal to the job's, until the detach key or the job's end."""
+    def attach(
+        self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False, unmasked: bool = False
+    ) -> OneJob:
+        """Join this terminal to the job's, until the detach key or the job's end. `unmasked` shows secrets."""
         from prockeep.client.streams.attaching import attach
 
-        return OneJob(attach(self._session, job, kinds.parsed("detach_key", kinds.TEXT, detach_key), from_start))
+        key = kinds.parsed("detach_key", kinds.TEXT, detach_key)
+        return OneJob(attach(self._session, job, key, from_start, unmasked))
 
     def export(self, file: Path, job: Several = None, **options: Unpack[keywords.ExportKeywords]) -> replies.Exported:
         """Write some jobs, or the workspace's, to one file."""
@@ -561,8 +568,7 @@ class Client:
         from prockeep.client.admin.setup import set_up
 
         session, arguments = self._split(options, client=client)
-        own_home = None if session.home.is_default else session.home.path
-        return set_up(requests.Setup(arguments), session.workspace, own_home)
+        return set_up(requests.Setup(arguments), session.workspace, session.home)
 
     def doctor(self) -> replies.Checkup:
         """Check the installation."""

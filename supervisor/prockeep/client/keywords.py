@@ -62,7 +62,7 @@ class JobKeywords(WorkspaceKeywords, total=False):
     stop_scope: Literal["parents-first", "tree"] | None
     """Who is signalled"""
     mask: bool | None
-    """Keep secrets out of the log; on in the brief form"""
+    """Keep secrets out of the history; on by default"""
     queue: str | None
     """Take turns with other jobs in this queue"""
     owner: str | None
@@ -363,14 +363,14 @@ class ExportKeywords(ScopeKeywords, total=False):
     force: bool | None
     """Overwrite the file"""
     redact: bool | None
-    """Take known token shapes out of the copy, and any value on stdin"""
+    """Redact every job of the copy, also of any value on stdin"""
     value: str | bytes | None
     """With redact: a secret to take out as well"""
 
 
 class RedactKeywords(WorkspaceKeywords, total=False):
     detect: bool | None
-    """Take out every token of a known shape"""
+    """Take out all that masking would"""
     dry_run: bool | None
     """Only say what would change"""
 

@@ -15,6 +15,7 @@ import prockeep.client.streams.terminal
 import prockeep.client.transport.autostart
 import prockeep.installation
 import prockeep.launch
+import prockeep.secrets.discovery
 import prockeep.system.cgroups
 
 

@@ -19,6 +19,7 @@ from prockeep.model.callbacks import Progress
 from prockeep.model.caller import Caller, Inherited
 from prockeep.model.errors import ProckeepError, bad_argument, not_for_fleet
 from prockeep.model.protocol import Envelope
+from prockeep.model.values import replace
 from prockeep.model.wire import from_json
 from prockeep.text.printable import shortened
 
@@ -44,11 +45,13 @@ class Session:
         is_brief: bool = False,
         reader: str | Literal[False] | None = False,
         agent: int | None = None,
+        for_model: bool = False,
     ) -> None:
         """Make a session. With a `reader` of None, a brief session uses the default reader, and any other has none."""
         self._reader = reader
         self._agent = agent
         self.is_brief = is_brief
+        self.is_for_model = for_model or is_brief
         self.home = home
         self.db = db
         self.progress = progress
@@ -195,12 +198,13 @@ class Session:
     def _caller(self, request: requests.Request) -> Caller:
         reader = (self._reader or self._default_reader()) if self.has_reader else None
         workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
+        caller = Caller(workspace, cwd, self._who, reader=reader, brief=self.is_brief, for_model=self.is_for_model)
         if not request.inherits:
-            return Caller(workspace, cwd, self._who, reader=reader, brief=self.is_brief)
+            return replace(caller, environment=dict(os.environ)) if self.is_for_model else caller
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None
-        return Caller(workspace, cwd, self._who, self.inherited(), reader, agent, brief=self.is_brief)
+        return replace(caller, inherited=self.inherited(), agent=agent)
 
     def _default_reader(self) -> str:
         return agents.session_reader() or f"workspace:{self.workspace}"
@@ -228,4 +232,7 @@ class Session:
         return os.access(self.home.database, os.R_OK) and not is_upgraded()
 
     def _ask_locally(self, request: requests.Query) -> Any:
-        return self.local.answer(request, self.scope(request), self.remote.check_open)
+        from prockeep.client.transport.local import screening_for
+
+        screening = screening_for(self.home, not self.db) if self.is_for_model else None
+        return self.local.answer(request, self.scope(request), self.remote.check_open, screening)

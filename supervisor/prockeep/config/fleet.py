@@ -69,6 +69,7 @@ class FleetSettings(Arguments):
     otlp = option(Kind("URL", "string", _otlp_address, is_private=True), "A collector's address, or true", None)
     opensearch = option(Kind("URL", "array", _addresses, is_private=True), "One node, or several", list[str]())
     output = option(choice("all", "failed", "none"), "Whose output is sent", "failed")
+    unmasked_output = option(kinds.FLAG, "Also send the output of jobs that were not masked", False)
     index = option(_INDEX, "How the names of the OpenSearch indexes begin", "prockeep")
     max_age = option(Kind("DURATION", "string", _age), "The age at which any host's history is deleted", None)
     ca_file = option(kinds.PATH, "The authorities to trust, in place of the system's", None)

@@ -48,7 +48,7 @@ class _Supervisor(Arguments):
 
 
 class _Secrets(Arguments):
-    mask = option(kinds.FLAG, "Mask every job whose own options leave that open", False)
+    mask = option(kinds.FLAG, "Mask every job whose own options leave that open", True)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Settings:
     queues: dict[str, int] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=DEFAULT_ENVIRONMENT.copy)
     idle_exit: float = _Supervisor({}).idle_exit
-    mask: bool = False
+    mask: bool = True
     fleet: FleetSettings = field(default_factory=lambda: FleetSettings({}))
 
 

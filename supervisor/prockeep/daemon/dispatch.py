@@ -1,17 +1,23 @@
 """Handing each request to its operation, which has until the call's deadline."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call, Operation
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.runtime.database import Store
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
+from prockeep.store.output import screening
+from prockeep.store.output.screening import Screening
 
 _MOST_OVERTIME_S = 8.0  # operations answer sooner by themselves, unless the disk or the machine stalls
 
+_OWN_ENVIRONMENT = dict(os.environ)  # that of whoever started the supervisor
 _NEEDS_NO_SETTINGS = requests.DaemonStatus | requests.DaemonStop | requests.DaemonYield
 
 
@@ -22,6 +28,24 @@ class Dispatcher:
     operations: Mapping[type[requests.Request], Operation]  # each also serves the subclasses of its request
     settings: SettingsFile
     jobs: JobTable
+    store: Store
+
+    def screening_for(self, call: Call) -> Screening | None:
+        """Prepare to search for secrets in the unmasked history that a model may be about to get."""
+        caller = call.caller
+        self.settings.refresh()
+        if not ((caller.for_model or caller.brief) and self.settings.current.mask):
+            return None
+        environment = caller.inherited.environment if caller.inherited else caller.environment
+        live = {job: each.inherited.environment for job, each in self.jobs.runners.items() if each.inherited}
+        return Screening(_OWN_ENVIRONMENT | environment, live)
+
+    async def screened(self, message: dict[str, Any]) -> dict[str, Any]:
+        """Finish the screening of a call, on the whole message that answers it."""
+        screen = screening.current.get()
+        if screen and (unmasked := screen.those_in_need(self.store.db, screening.jobs_named_in(message))):
+            return await self.store.read(partial(screen.answer, value=message, chosen=unmasked))
+        return message
 
     async def __call__(self, call: Call, request: requests.Request) -> Any:
         self._check_settings(request)

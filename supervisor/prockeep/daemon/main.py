@@ -66,7 +66,7 @@ from prockeep.daemon.server import Server
 from prockeep.daemon.services.briefing import BriefingOperation
 from prockeep.daemon.services.down import DownOperation
 from prockeep.daemon.services.pending_up import PendingUps
-from prockeep.daemon.services.plans import Planner
+from prockeep.daemon.services.plans import Planner, mask_in_file
 from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.resume import ResumeOperation
 from prockeep.daemon.services.schedules import Schedules
@@ -101,7 +101,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     StopCommands(jobs, store, feed)
     PipelineFailures(jobs, store, feed)
     git = GitStates(jobs, store, keepers.context, feed, tasks)
-    retention = RetentionTask(jobs, store, settings, feed, tasks)
+    retention = RetentionTask(home, jobs, store, settings, feed, tasks)
     background: list[BackgroundTask] = [retention, IndexingTask(store, pool, feed), RepackingTask(store, pool, feed)]
     background += [SamplingTask(jobs, store, feed), TiesTask(jobs, feed)]
     hooks, watching = HooksTask(jobs, store, feed, tasks), WatchingTask(jobs, store, feed, tasks)
@@ -126,7 +126,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
         requests.Launch: StartOperation(jobs, store, replies, json, settings, partial(find_edits, pool, home)),
         requests.Wait: WaitOperation(jobs, store, replies),
         requests.WaitForMany: WaitForManyOperation(jobs, store, replies, tasks),
-        requests.Restart: RestartOperation(jobs, store, replies, settings, ports.check_restart),
+        requests.Restart: RestartOperation(jobs, store, replies, settings, ports.check_restart, mask_in_file),
         requests.Send: SendOperation(jobs, store, replies),
         requests.Feed: FeedOperation(jobs, store),
         requests.Resize: ResizeOperation(jobs),
@@ -156,7 +156,7 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     for kind in (requests.Query, requests.StatusQuery, requests.Wait, requests.Restart, requests.Stop):
         operations[kind] = scheduled.explaining(operations[kind])
     placement = Placement(keepers, may_make_way=not is_in_foreground)
-    server = Server(home, Dispatcher(operations, settings, jobs), deliveries, placement, lifetime, tasks)
+    server = Server(home, Dispatcher(operations, settings, jobs, store), deliveries, placement, lifetime, tasks)
 
     def has_work() -> object:
         return is_in_foreground or jobs.runners or server.connections or tasks.is_busy

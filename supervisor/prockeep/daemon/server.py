@@ -11,7 +11,8 @@ from contextlib import suppress
 from typing import Any, cast
 
 from prockeep import __version__
-from prockeep.daemon.call import Call, Choices, Operation
+from prockeep.daemon.call import Call, Choices
+from prockeep.daemon.dispatch import Dispatcher
 from prockeep.daemon.placement import NeedsForkServer, Placement
 from prockeep.daemon.readers.delivery import Deliveries
 from prockeep.daemon.runtime.bell import Bell
@@ -24,6 +25,7 @@ from prockeep.model import limits, protocol, requests
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
 from prockeep.model.wire import to_json
 from prockeep.store.db.connections import explain
+from prockeep.store.output import screening
 from prockeep.system import backend
 
 _PROGRESS_EVERY_S = 0.1
@@ -38,7 +40,7 @@ class Server:
     def __init__(
         self,
         home: Home,
-        dispatch: Operation,
+        dispatch: Dispatcher,
         deliveries: Deliveries,
         placement: Placement,
         lifetime: Lifetime,
@@ -186,11 +188,12 @@ class _Connection(asyncio.Protocol):
         call = Call(envelope.id, caller, envelope.elapsed, self._progress, deadline, choices)
         if self._server.confirming:
             await asyncio.wait(self._server.confirming, timeout=protocol.HEARTBEAT_S)
-        if envelope.is_read:
-            return await self._deliver(call, request)
-        if call.caller.reader:  # it may start a job, and die before it reads anything
-            await self._server.deliveries.check_in(call)
-        return self.finish(await self._outcome(call, request))
+        with screening.screened(self._server.dispatch.screening_for(call)):
+            if envelope.is_read:
+                return await self._deliver(call, request)
+            if call.caller.reader:  # it may start a job, and die before it reads anything
+                await self._server.deliveries.check_in(call)
+            return self.finish(await self._server.dispatch.screened(await self._outcome(call, request)))
 
     def _must_make_way(self, envelope: protocol.Envelope, peer: int | None) -> bool:
         """Leave if another supervisor would serve this caller better. The caller then starts that one."""
@@ -223,6 +226,7 @@ class _Connection(asyncio.Protocol):
             except Exception as error:  # the answer matters more, and the notices stay pending
                 log_failure("finding notices", explain(error, self._server.home.database) or error)
                 delivery.moves.clear()
+            message = await self._server.dispatch.screened(message)
             if not delivery.moves:
                 return self.finish(message)
             self._write(json.dumps(message | {"confirm": True}).encode())

@@ -121,7 +121,9 @@ class Courier:
 
     def _packer(self, db: Database) -> Packer:
         """Make a packer that masks the fleet's own credentials too."""
-        return Packer(db, self.settings.host_name, {**os.environ, **self._access.variables})
+        return Packer(
+            db, self.settings.host_name, {**os.environ, **self._access.variables}, self.settings.unmasked_output
+        )
 
     def _sender(self) -> Sender:
         if self.sink == OTLP:

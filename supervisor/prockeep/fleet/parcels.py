@@ -1,24 +1,25 @@
-"""What leaves the machine. All of it is masked here, also that of jobs which were not."""
+"""What leaves the machine. All of it is searched for secrets once more, and unmasked output stays at home."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from prockeep.config.secrets import finder_of
 from prockeep.model.output import Form, Piece, joined
+from prockeep.model.record import Record
 from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import records
+from prockeep.store.jobs import journal, records
 from prockeep.store.jobs.journal import StoredEvent
 from prockeep.store.jobs.shipments import Shipment
-from prockeep.store.jobs.shipped import ShippedJob, describe, finder_for_shipping
+from prockeep.store.jobs.shipped import ShippedJob, describe
 from prockeep.store.output.chunks import Draft
 from prockeep.store.output.log import Log
 from prockeep.text.reading import lines_of
 from prockeep.text.redaction import Redactor
 
 _SECTION_LINES, _SECTION_BYTES = 100, 64 << 10
-_CONTEXT_BYTES = 16 << 10  # in which a private key may have begun
 
 
 class EventParcel(NamedTuple):
@@ -56,7 +57,8 @@ class RequestRoom(NamedTuple):
 class Packer:
     """Reads parcels from one snapshot of the database."""
 
-    def __init__(self, db: Database, host: str, environment: Mapping[str, str]) -> None:
+    def __init__(self, db: Database, host: str, environment: Mapping[str, str], sends_unmasked: bool) -> None:
+        self._sends_unmasked = sends_unmasked
         self._environment = environment
         self._db = db
         self._host = host
@@ -83,28 +85,36 @@ class Packer:
         job, redactor = self._job(shipment.job)
         if not shipment.sends_output:
             return JobParcel(job, shipment, [], [], start, version)
-        log = Log.of(self._db, shipment.job)
-        sections, end = _next_sections(log, start, room, redactor)
+        log = Log.as_stored(self._db, shipment.job).redacted(redactor.finder)
+        start = max(start, self._end_of_withheld(job.record, log))
+        sections, end = _next_sections(log, start, room)
         gaps = [(max(start, before), min(end, after)) for before, after in log.gaps if before < end and after > start]
         return JobParcel(job, shipment, sections, gaps, end, version)
+
+    def _end_of_withheld(self, record: Record, log: Log) -> int:
+        """Find where the output of a job's unmasked attempts ends, unless the settings have that sent too."""
+        if self._sends_unmasked:
+            return 0
+        if first_masked := record.spec.masked_from:
+            return journal.start_of_attempt(self._db, record.id, first_masked) if first_masked > 1 else 0
+        return 0 if record.spec.is_masked else log.tip.size
 
     def _job(self, job: int) -> tuple[ShippedJob, Redactor]:
         if job not in self._known:
             record = records.get(self._db, job)
-            finder = finder_for_shipping(record, self._environment)
+            finder = finder_of(record.spec, self._environment)
             self._known[job] = replace(describe(self._db, record, finder), host=self._host), Redactor(finder)
         return self._known[job]
 
 
-def _next_sections(log: Log, start: int, room: RequestRoom, redactor: Redactor) -> tuple[list[Draft], int]:
+def _next_sections(log: Log, start: int, room: RequestRoom) -> tuple[list[Draft], int]:
     """Return whole sections, and the offset after them.
 
     A section's end depends only on its start, unless the log ends first. So a repeat gives the same sections.
     """
-    before = list(log.pieces(max(0, start - _CONTEXT_BYTES), start))
     pieces, is_all = _next_pieces(log, start, room.bytes + 2 * _SECTION_BYTES)
     sections, lines = list[Draft](), 0
-    for section in _sections(redactor.pieces(before + pieces)[len(before) :]):
+    for section in _sections(pieces):
         is_cut_short = not is_all and section.pieces[-1].end == pieces[-1].end
         if sections and (is_cut_short or lines >= room.lines):
             return sections, sections[-1].pieces[-1].end

@@ -24,11 +24,12 @@ from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.requests import Requests
 from prockeep.keeper.spool import Mark, SpoolWriter
-from prockeep.masking.finder import SecretFinder
+from prockeep.secrets.finder import SecretFinder
 from prockeep.system import backend
 from prockeep.system.process import ProcessRole
 
 _PATIENCE_S = 10.0  # a supervisor that stores nothing for this long no longer holds the child back
+_HANDOVER_S = 5.0
 _LONGEST_POLL_S = 86400.0
 _BATCH_BYTES = 256 << 10
 # Storing a flood takes both cores of a small machine. One that goes into the caller's pipeline gets a head start.
@@ -115,12 +116,6 @@ def _handle_signals() -> int:
     return wakeups
 
 
-def _finder_of(order: Order) -> SecretFinder | None:
-    if "secrets" not in order:
-        return None
-    return SecretFinder({value.encode("latin-1"): name for value, name in order["secrets"].items()}, finds_tokens=True)
-
-
 class Keeper:
     """The event loop of a keeper whose child has been spawned."""
 
@@ -133,7 +128,11 @@ class Keeper:
         self._bound = order["spool_bound"]
         self._spool = SpoolWriter(order["spool_limit"], order.get("spool_version", 1), self._save, claim.mend)
         self._reaper = Reaper(order, child.pid, began)
-        self._output = OutputPump(child.outputs, self._spool, max(4096, self._bound // 4), _finder_of(order))
+        finder = SecretFinder.from_message(order) if "secrets" in order else None
+        self._output = OutputPump(child.outputs, self._spool, max(4096, self._bound // 4), finder)
+        if "labels" in order:
+            self._output.labels.learn(order["labels"])
+        self._claim.report["masks_echo"] = finder is not None
         self._stdin = (
             Keyboard(child.input, child.reader, self._reaper.tree, self._output.last_line)
             if child.is_on_terminal and child.reader
@@ -149,6 +148,7 @@ class Keeper:
         self._is_drained = True
         self._give_up_at: float | None = None
         self._revive_at: float | None = None
+        self._leave_at: float | None = None
         self._may_get_head_start = True
         self._head_start_ends_at: float | None = None
 
@@ -159,6 +159,7 @@ class Keeper:
             self._serve(request)
         while not self._claim.report.get("done"):
             self._step(wakeups)
+        self._hand_over_labels(wakeups)
         # A dead supervisor made the last news fail. One that hangs up after that has finished, and removes our folder.
         if not self._link.is_open:
             self._mend()
@@ -170,6 +171,14 @@ class Keeper:
             self._caller.finish()
         if must_revive:
             revival.revive(self._home)  # a retry or a queued job may be next
+
+    def _hand_over_labels(self, wakeups: int) -> None:
+        """Wait a moment for a supervisor that lacks our labels. They are on no disk, so they would go with us."""
+        self._leave_at = time.monotonic() + _HANDOVER_S
+        while self._output.labels and (self._link.unsent or not self._link.is_open):
+            if time.monotonic() >= self._leave_at or os.path.exists(self._home.stopped_marker):
+                return
+            self._step(wakeups)
 
     def _step(self, wakeups: int) -> None:
         ready = self._wait(wakeups)
@@ -237,6 +246,7 @@ class Keeper:
             self._stdin.retry_at,
             self._give_up_at,
             self._revive_at,
+            self._leave_at,
             self._head_start_ends_at,
         ]
         return [*self._reaper.deadlines(), *own]
@@ -286,6 +296,8 @@ class Keeper:
             self._link.close()
             self._link = Link(connection.detach())
             self._is_drained = True
+            if self._output.labels:
+                self._link.send({"labels": self._output.labels.as_message()})
             self._send_news()
             self._may_announce = self._may_announce_pressing = True
 
@@ -340,6 +352,9 @@ class Keeper:
             self._claim.report["input"] = name
 
     def _news(self) -> Message:
+        """Bring the report up to date for a message. Any new labels go out first, since its output has them."""
+        if (labels := self._output.labels.take_untold()) and self._link.is_open:
+            self._link.send({"labels": labels})
         self._spool.mend()
         self._note_input()
         self._claim.report.update({"floor": self._spool.floor, "end": self._spool.end})

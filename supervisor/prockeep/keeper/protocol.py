@@ -46,6 +46,8 @@ class Order(Program):
     spool_limit: int  # the oldest bytes go here while none does
     spool_version: NotRequired[int]  # a supervisor of release 1.0 gives none, and reads only version 1
     secrets: NotRequired[dict[str, str]]  # each value to mask, with its name; with this, tokens are masked too
+    weak_secrets: NotRequired[dict[str, str]]  # those that are masked only where they stand as secrets
+    labels: NotRequired[dict[str, Any]]  # those of the job's earlier attempts
     attempt: NotRequired[int]
     lender: NotRequired[str]  # the socket of a foreground run's caller
     needs_input: NotRequired[str]  # names the input without which the attempt must not run
@@ -102,6 +104,7 @@ class Report(TypedDict, total=False):
     query_end: int  # no query lies after this position
     quiet_s: float  # since the last output
     input: str  # names the input that the job has had from its caller; empty while none has come
+    masks_echo: bool  # it puts stars over the echo of the secrets that come with an input
     fault: str  # why there is no ending
 
 

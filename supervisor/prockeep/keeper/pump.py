@@ -10,7 +10,9 @@ from contextlib import suppress
 from prockeep.keeper.last_line import LastLine
 from prockeep.keeper.masking import Masker
 from prockeep.keeper.spool import MAX_PAYLOAD, RecordKind, SpoolWriter
-from prockeep.masking.finder import UNNAMED, SecretFinder
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.labels import STARS, UNNAMED, Labels
+from prockeep.secrets.typed import TypedSecrets
 from prockeep.system import backend
 
 _USUAL_PIPE = 64 << 10
@@ -18,6 +20,7 @@ _BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are
 _GATHER_S = 0.0003
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
 _CHANCE_BYTES, _CHANCE_HOLD_S = 3, 0.1  # a prompt often ends like the first few bytes of one
+_ECHO_S = 10.0  # the echo of a line comes within this time, even from the far side of ssh
 _LONGEST_KEYSTROKE = 4
 _TERMINAL_BUFFERS = 256 << 10  # more than any terminal holds
 # All but colours, erasing and moving the cursor may be a query, as may a sequence that a read has cut short.
@@ -84,7 +87,9 @@ class OutputPump:
         self.query_end = 0  # the spool holds no query to the terminal after this position
         self._is_in_query = False
         self._spool = spool
-        self._maskers = {kind: Masker(finder) for kind in outputs.values()}
+        self.labels = Labels()
+        self._maskers = {kind: Masker(finder, self.labels) for kind in outputs.values()}
+        self._echo_until = 0.0
         self._chance_bytes = _CHANCE_BYTES
         self._keystroke = b""
         self._held_until: dict[RecordKind, float] = {}
@@ -107,12 +112,26 @@ class OutputPump:
             self.open.pop(descriptor, None)
             os.close(descriptor)
 
-    def mask(self, secret: bytes) -> None:
-        """Add a secret that is about to be typed, and whose echo may come a byte at a time."""
+    def mask_password(self, password: bytes) -> None:
+        """Add a password that is about to be typed, and whose echo may come a byte at a time."""
         self._chance_bytes = 0
+        self._mask_too(SecretFinder({password: UNNAMED}, finds_tokens=False))
+        for line in password.splitlines():
+            self.labels.add_typed(STARS, line)
+
+    def mask_typed(self, finder: SecretFinder, values: list[bytes]) -> None:
+        """Add the secrets that `finder` has found in a line that is about to be typed."""
+        self._mask_too(finder)
+        if not self._pipes:
+            self._echo_until = time.monotonic() + _ECHO_S
+            for masker in self._maskers.values():
+                masker.typed = TypedSecrets({*values, *(masker.typed.values if masker.typed else ())})
+            for value in values:
+                self.labels.add_typed(b"*" * len(value), value)
+
+    def _mask_too(self, finder: SecretFinder) -> None:
         for masker in self._maskers.values():
-            names, finds_tokens = (masker.finder.names, masker.finder.finds_tokens) if masker.finder else ({}, False)
-            masker.finder = SecretFinder({secret: UNNAMED} | names, finds_tokens)
+            masker.finder = SecretFinder.union(filter(None, [finder, masker.finder]))
 
     def expect_echo(self, typed: bytes) -> None:
         """Note a single key, so that its echo is not held back as the possible start of a secret."""
@@ -140,13 +159,16 @@ class OutputPump:
             outlet.send(data)
         kind, now = self.open[descriptor], time.monotonic()
         masker = self._maskers[kind]
+        if masker.typed and now > self._echo_until:
+            masker.typed = None
         self._spool.append(kind, masker.feed(data))
         if self._keystroke:
             if data.endswith(self._keystroke):  # a person who types must see each key
                 self._spool.append(kind, masker.release())
             self._keystroke = b""
         if masker.holds_any:
-            self._held_until[kind] = now + (_HOLD_S if masker.begun > self._chance_bytes else _CHANCE_HOLD_S)
+            is_likely = masker.begun > self._chance_bytes and not masker.holds_only_prefix
+            self._held_until[kind] = now + (_HOLD_S if is_likely else _CHANCE_HOLD_S)
         else:
             self._held_until.pop(kind, None)
         if descriptor in self._pipes:

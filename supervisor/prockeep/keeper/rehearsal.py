@@ -24,7 +24,7 @@ def rehearse(home: Home) -> None:
     order = Order(
         folder=folder,
         marker="rehearsal",
-        command=["/bin/sh", "-c", "echo"],
+        command=["/bin/sh", "-c", "echo -n a"],
         cwd="/",
         environment={},
         umask=0o077,

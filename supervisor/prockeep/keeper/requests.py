@@ -8,6 +8,7 @@ from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.spool import RecordKind, SpoolWriter
+from prockeep.secrets.finder import SecretFinder
 from prockeep.system.process import BLOCKED, InputWait
 
 _REMEMBERED_REQUESTS = 256  # older ones are in the database, by way of their receipts in the spool
@@ -60,7 +61,10 @@ class Requests:
         if self._stdin.queued + len(data) > MAX_QUEUED_INPUT:
             return {"refused": "full", "queued": self._stdin.queued}
         if request["secret"]:
-            self._output.mask(request["secret"].encode("latin-1"))
+            self._output.mask_password(request["secret"].encode("latin-1"))
+        if typed := request.get("typed"):
+            values = [each.encode("latin-1") for each in typed["values"]]
+            self._output.mask_typed(SecretFinder.from_message(typed), values)
         self._output.expect_echo(data)
         self._stdin.add(data, request["eof"], request["lines"])
         return {"memo": request["memo"]}

@@ -47,3 +47,5 @@ class Caller(Value):
     agent: ProcessId | None = None
     root: str = ""  # set by the supervisor: the prefix under which it sees the files that the caller sees
     brief: bool = False  # it uses the brief form
+    for_model: bool = False  # a model reads its answers, as it does those of the brief form
+    environment: dict[str, str] = field(default_factory=dict)  # for a model: tells secrets in history that is unmasked

@@ -1,5 +1,6 @@
 """The one exception that users meet."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from prockeep.model.wire import to_json
 
 SCHEMA_HINT = "give a JSON Schema, inline or as the path of a file"
 
+_SEARCHED_CHARS = 2000
 _SHORT_FORMS = {"cmd": "command", "dir": "cwd", "id": "job", "job_id": "job", "input": "text", "query": "pattern"}
 _SHORT_FORMS |= {"cron": "schedule", "on_start": "on_ready", "stop_timeout": "stop_grace"}  # as other tools call them
 
@@ -58,7 +60,15 @@ def quoted(value: object) -> str:
         text = repr(value)
     except (ValueError, RecursionError):  # Python refuses to write out a huge number, or deep nesting
         text = f"a very large {type(value).__name__}"
+    text = without_secrets(text[:_SEARCHED_CHARS])
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def without_secrets(text: str) -> str:
+    """Mask a user's text for a message. It has a mistake, so a password may stand in what is no proper URL."""
+    from prockeep.secrets.discovery import finder_of_secrets, in_script  # only mistakes pay for the import
+
+    return re.sub(r"(?<=\w):(?!//)(?!\s).*@", ":[masked PASSWORD]@", finder_of_secrets(in_script(text)).masked(text))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

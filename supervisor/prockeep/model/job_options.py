@@ -36,7 +36,7 @@ class StoredOptions(Value, kw_only=True):
     stop_grace: float | None = option_field(kinds.DURATION, "Time from that to KILL; by default 5 s", None)
     stop_command: str | list[str] | None = option_field(kinds.COMMAND, "Stops it in place of the signal", None)
     stop_scope: str = option_field(choice("parents-first", "tree"), "Who is signalled", "parents-first")
-    mask: bool | None = option_field(kinds.FLAG, "Keep secrets out of the log; on in the brief form", None)
+    mask: bool | None = option_field(kinds.FLAG, "Keep secrets out of the history; on by default", None)
     queue: str | None = option_field(kinds.NAME, "Take turns with other jobs in this queue", None)
     owner: str | None = option_field(kinds.TEXT, "A tag by which history finds the job", None, Offered.PYTHON)
 

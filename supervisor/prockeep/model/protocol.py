@@ -57,6 +57,7 @@ class Envelope(Value):
         words = [self.version, self.op, self.id, caller.cwd, caller.who, caller.workspace or "", caller.reader or ""]
         words.append(self.python)
         words += self.choices.values() if isinstance(self.choices, dict) else []
+        words += [*caller.environment, *caller.environment.values()] if isinstance(caller.environment, dict) else ["\0"]
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
             variables = inherited.environment

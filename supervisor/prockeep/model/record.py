@@ -31,9 +31,20 @@ class Spec(StoredOptions):
     service: Service | None = None
     brief: bool = False  # it was started in the brief form
     cwd_link: str | None = None  # `cwd` as it was given, if that leads through a link; each attempt follows it anew
+    masked_from: int | None = None  # each attempt from this one on is masked; releases before 1.2 only set `mask`
     masked_command: list[str] | None = None  # set if `command` holds a secret
     is_redacted: bool = False  # `redact` has changed what the job would need to run again
     input: str | None = None  # names what its caller gave it to read, without which it must not run again
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether its latest attempt is masked."""
+        return self.masked_from is not None or self.mask is True
+
+    @property
+    def needs_screening(self) -> bool:
+        """Whether its history may hold a secret that today's rules would mask, and its option does not allow that."""
+        return self.masked_from != 1 and self.mask is not False
 
     @property
     def shown_command(self) -> list[str]:

@@ -18,8 +18,13 @@ KEPT_LITERAL, HELD_BY = "to have it filled in", "is held by"  # in `note`
 _WITH_JSON = only_with("json_candidates")
 
 
+STILL_MASKED = "its secrets were lost with a supervisor, so labels stand in their place"
+
+
 def has_warning(note: str | None) -> bool:
-    return any(words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, STILL_OPEN, KEPT_LITERAL, HELD_BY))
+    return any(
+        words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, STILL_OPEN, KEPT_LITERAL, HELD_BY, STILL_MASKED)
+    )
 
 
 class Result(Value, kw_only=True):
@@ -314,6 +319,7 @@ class Pruned(Result):
     removed: list[str]
     trimmed: list[str]
     freed_bytes: int
+    backups: list[str] = field(default_factory=list, metadata=only_with("backups"))  # those that have expired
 
 
 class Redacted(Value):
@@ -321,7 +327,8 @@ class Redacted(Value):
     count: int  # of secrets in the jobs below
     jobs: list[str]
     files: list[str]  # backups and logs that held any
-    warnings: list[str]  # each place where a copy stays
+    warnings: list[str]  # each place where a copy stays, and each part of the value that was not sought everywhere
+    skipped: list[str] = field(default_factory=list)  # the variables in the value that hold no secret
 
 
 class Exported(Value):
@@ -329,6 +336,7 @@ class Exported(Value):
     jobs: list[str]
     bytes: int
     redacted: int | None = field(default=None, metadata=only_with("redacted"))  # the secrets that were taken out
+    warnings: list[str] = field(default_factory=list, metadata=only_with("warnings"))
 
 
 class SinkStatus(Value, kw_only=True):

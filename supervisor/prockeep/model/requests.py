@@ -82,6 +82,7 @@ class WithJson(Request):
 
     extract_json = option(kinds.FLAG, "Find the JSON value in stdout", False)
     schema = option(kinds.SCHEMA, "A JSON Schema for that value, inline or a path", None)
+    in_flight = option(kinds.FLAG, "The reply is for the run's own caller, and so unmasked", False, Offered.NOWHERE)
     json_in_budget = option(kinds.FLAG, "The value counts towards max_bytes", False, Offered.NOWHERE)
 
     @property
@@ -99,7 +100,7 @@ class Run(WithJson, Launch):
     @property
     def wants_exact_json(self) -> bool:
         """Whether the value is for a program, and so must not depend on what the history has kept."""
-        return self.wants_json and not (self.brief or self.json_in_budget)
+        return self.wants_json and self.in_flight and not self.json_in_budget
 
     def check(self) -> None:
         super().check()
@@ -421,6 +422,7 @@ class Output(Part):
     op = "output"
     offset = option(_COUNT, "Go on from this offset", None)
     max_lines = option(_POSITION, "Stop after this many lines", None)
+    in_flight = option(kinds.FLAG, "They are for a run's own caller, which needs their labels", False, Offered.NOWHERE)
 
 
 class Search(Timed, Selecting, Budgeted):
@@ -452,7 +454,7 @@ class Search(Timed, Selecting, Budgeted):
 class Export(Selecting):
     format = option(choice("db", "jsonl", "text"), "Default: db, for --db; or by .jsonl, .txt or .log", "db")
     force = option(kinds.FLAG, "Overwrite the file", False)
-    redact = option(kinds.FLAG, "Take known token shapes out of the copy, and any value on stdin", False)
+    redact = option(kinds.FLAG, "Redact every job of the copy, also of any value on stdin", False)
     value = option(kinds.INPUT, "With redact: a secret to take out as well", None, Offered.PYTHON)
 
     def check(self) -> None:
@@ -461,8 +463,8 @@ class Export(Selecting):
 
 
 class Redact(Request):
-    value = option(kinds.INPUT, "The secret; each of its lines is taken out", None, Offered.PYTHON)
-    detect = option(kinds.FLAG, "Take out every token of a known shape", False)
+    value = option(kinds.INPUT, "The secret, or text such as a .env that holds some", None, Offered.PYTHON)
+    detect = option(kinds.FLAG, "Take out all that masking would", False)
     dry_run = option(kinds.FLAG, "Only say what would change", False)
 
 

@@ -1,6 +1,6 @@
 """What a supervisor hands to a client while it works. None of it is public."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
@@ -18,6 +18,7 @@ class OutputBatch(Answer):
     dropped_bytes: int  # missing just before it
     final_offset: int | None  # where the output ends, once no more can come
     terminal_size: tuple[int, int] | None = None  # its rows and columns now
+    labels: dict[str, Any] | None = None  # for output in flight: the secrets behind its labels
 
 
 class Drawing(Answer):

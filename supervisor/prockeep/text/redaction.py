@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from prockeep.masking.finder import SecretFinder
-from prockeep.masking.shapes import Span
 from prockeep.model.options import input_bytes
 from prockeep.model.output import Form, Piece, Stream
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.labels import Span
 from prockeep.text.clean import ESCAPE, clean_bytes
 
 _LABEL = b"[redacted]"
@@ -32,8 +32,17 @@ class Redactor:
         if isinstance(value, str):
             return self.raw(input_bytes(value)).decode(errors="surrogateescape")
         if isinstance(value, dict):
-            return {key: self.value(each) for key, each in value.items()}
+            return {key: self._named(key, each) for key, each in value.items()}
+        if value and isinstance(value, list) and all(isinstance(each, str) and "\0" not in each for each in value):
+            words = self.value("\0".join(value)).split("\0")  # one word can announce a secret in the next
+            return words if len(words) == len(value) else list(map(self.value, value))
         return list(map(self.value, value)) if isinstance(value, list) else value
+
+    def _named(self, key: str, value: Any) -> Any:
+        """Redact a value whose key may announce it as a secret, as the name of a variable does."""
+        if not (isinstance(value, str) and key.isascii()):
+            return self.value(value)
+        return self.value(f"{key}={value}")[len(key) + 1 :]
 
     def pieces(self, pieces: list[Piece]) -> list[Piece]:
         """Redact some output. A secret may lie in several pieces of one stream."""

@@ -19,6 +19,23 @@ def test_a_secret_given_as_an_argument_is_not_repeated(cli, words):
     assert ("hunter2" in done.out + done.err, "on stdin" in done.out + done.err) == (False, True)
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["export", "--redact", "out.db", SECRET],
+        ["export", "--redact", "out.db", f"--{SECRET}"],
+        ["send", "j1", "--secret", "my", SECRET],
+        ["run", "--timeout", f"http://u:{SECRET}@h", "true"],
+        ["run", "-e", SECRET, "true"],
+        ["ps", f"API_KEY={SECRET}"],
+    ],
+)
+def test_no_other_mistake_repeats_a_secret(cli, client, words):
+    client.run("true")
+    done = cli(*words, status=125 if words[0] == "run" else 2)
+    assert done.err and "hunter2" not in done.out + done.err
+
+
 def test_an_export_says_that_it_waits_for_stdin_and_takes_a_late_value(cli, client, workspace):
     client.run(["echo", SECRET])
     export = cli.spawn(

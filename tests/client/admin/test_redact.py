@@ -118,7 +118,7 @@ def test_a_secret_across_the_pieces_of_a_long_line(client, configure, home):
 
 def test_detect_takes_every_known_shape(client, home, cli):
     Path("tokens").write_text("".join(f"{name} {token}\n" for name, token in SHAPES.items()) + KEY)
-    job = client.run("cat tokens").job
+    job = client.run("cat tokens", mask=False).job
     assert cli.json("redact", "--detect")["count"] == len(SHAPES) + len(KEY_LINES)
     assert [text for text in (*SHAPES.values(), *KEY_LINES) if copies_under(home, text)] == []
     assert client.logs(job.id).output.count("\n") == job.lines
@@ -200,7 +200,7 @@ def test_a_kill_at_any_step_loses_nothing_and_a_second_run_finishes(client, home
 
 @pytest.mark.parametrize("name", ["a.db", "a.jsonl", "a.txt"])
 def test_an_export_is_redacted_and_the_home_is_not(client, cli, tmp_path, name):
-    job = client.run(f"seq 20000; cat leak; echo ' {TOKEN}'", pty=True).job.id
+    job = client.run(f"seq 20000; cat leak; echo ' {TOKEN}'", pty=True, mask=False).job.id
     (out := tmp_path / "out").mkdir()
     assert "3 secrets redacted" in cli("export", "--redact", out / name, input=SECRET.encode()).out
     assert (os.listdir(out), copies_under(out, SECRET), copies_under(out, TOKEN)) == ([name], [], [])
@@ -209,10 +209,35 @@ def test_an_export_is_redacted_and_the_home_is_not(client, cli, tmp_path, name):
     assert copies_under(out, SECRET) and not copies_under(out, TOKEN)
 
 
-def test_the_value_as_files_hold_it(client):
-    client.run("cat leak; echo ' development'")
-    for given in (f'"{SECRET}"', f"API_KEY={SECRET}", f"NODE_ENV=development\r\nexport A_TOKEN='{SECRET}'\r\n"):
-        assert client.redact(given, dry_run=True).count == 1
+@pytest.mark.parametrize("how", ["export", "redact"])
+def test_a_secret_in_a_command_line_is_found_unasked(client, cli, home, tmp_path, how):
+    command = ["sh", "-c", 'echo "$0 $1 $2"', "--password=argvS3cret99", "--token", "swordfish"]
+    client.run(command, mask=False)
+    (out := tmp_path / "out").mkdir()
+    if how == "export":
+        assert "4 secrets redacted" in cli("export", "--redact", out / "a.db").out
+    else:
+        assert cli("redact", "--detect").out == "Redacted 4 copies in j1.\n"
+    place = out if how == "export" else home
+    assert copies_under(place, "argvS3cret99") + copies_under(place, "swordfish") == []
+
+
+def test_a_whole_env_file_loses_only_its_secrets(client, cli):
+    settings = f"# for {{me}}\r\nNODE_ENV=production\r\nexport API_KEY='{SECRET}' # mine\r\nDB_PASSWORD=bookshop\r\n"
+    Path("printed").write_text("NODE_ENV=production\nproduction bookshop\nDB_PASSWORD=bookshop\n")
+    job = client.run("cat printed leak").job.id
+    said = cli("redact", input=settings.encode()).out
+    assert client.logs(job).output == f"NODE_ENV=production\nproduction bookshop\nDB_PASSWORD=********\n{BLANK}"
+    assert "Redacted 2 copies" in said and "holding no secret: NODE_ENV;" in said and "secret of DB_PASSWORD" in said
+    assert client.redact(settings).skipped == ["NODE_ENV"]
+
+
+def test_it_never_says_that_it_found_nothing_of_a_line_that_it_did_not_seek_in_full(client, cli):
+    client.run("cat", stdin="bookshop production")
+    for line in (b"DB_PASSWORD=bookshop", b"NODE_ENV=production"):
+        said = cli("redact", input=line).out
+        assert ("Found nothing" in said, "give the value alone" in said) == (False, True)
+    assert client.redact("bookshop").count == 1
 
 
 def test_a_supervisor_in_the_foreground_stays(client, cli):

@@ -60,6 +60,7 @@ def test_everything_else_in_the_file_stays(client, name, text):
     assert new[key].pop("prockeep")["args"] == ["mcp", "--brief"]
     assert new == {key: {}} | old
     assert Path(backup).read_bytes() == text.encode()
+    assert (Path(backup).parent, list(path.parent.glob("*.bak*"))) == (Path(client.home, "backups"), [])
 
 
 @pytest.mark.parametrize("text", ['{"a": ', "[]", '{"mcpServers": 3}'])

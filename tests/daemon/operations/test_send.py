@@ -1,13 +1,10 @@
-import glob
-import os
-import shutil
 import subprocess
 
 import pytest
 
 from prockeep.daemon.operations.typing_plans import is_command_line
 from prockeep.text.prompts import looks_like_prompt
-from tests.support.commands import PYTHON, REAL_HOME, missing, need, refused
+from tests.support.commands import PYTHON, need, python_3_13, refused
 from tests.support.processes import eventually, files_holding, gate, kill, kill_supervisor
 from tests.support.systems import UNPROMPTED, linux_only
 
@@ -215,14 +212,7 @@ def test_what_a_repl_says_to_ctrl_c_on_a_half_typed_line_is_no_echo(client):
 
 
 def test_the_redrawing_repl_of_python_3_13(client):
-    found = [
-        shutil.which("python3.13"),
-        *glob.glob(f"{os.environ.get('PYENV_ROOT', REAL_HOME + '/.pyenv')}/versions/3.13*/bin/python"),
-    ]
-    python = next(
-        (each for each in found if each and subprocess.run([each, "-V"], capture_output=True).returncode == 0), None
-    )
-    job = at_prompt(client, [python or missing("Python 3.13 is not installed"), "-q"])
+    job = at_prompt(client, [python_3_13(), "-q"])
     assert step(client, job, "6 * 7") == "42\n>>> "
     assert client.logs(job).output == ">>> 6 * 7\n42\n>>> "
     assert step(client, job, f"len('{'x' * 300}')") == "300\n>>> "

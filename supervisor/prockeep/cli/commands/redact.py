@@ -19,18 +19,20 @@ _NAMED_JOBS = 20
 _LONGEST_SECRET = 1 << 20
 _SILENT_WAIT_S = 1.0  # a file or `echo` has delivered by then
 _LONGEST_WAIT_S = 60.0  # time to unlock a password manager; an agent's shell may leave stdin open for ever
-_WITHOUT_VALUE = "--detect takes out only tokens of known shapes, and does not read stdin"
+_WITHOUT_VALUE = "--detect takes out only what masking would, and does not read stdin"
 
 
-@command(*flags(requests.Redact, "detect", "dry_run"), hides_mistakes=True)
+@command(*flags(requests.Redact, "detect", "dry_run"), takes_secret_with="redact")
 def redact(invocation: Invocation, **options: Any) -> None:
     """Overwrite a secret in all stored history.
 
-    The secret is read from stdin or at a prompt, so that it appears in no command line.
+    The secret is read from stdin or at a prompt, so that it appears in no command line. Give it alone, or as a URL, a
+    line of a dotenv or YAML file, or a whole `.env`.
 
     \b
     Example:
       prockeep redact < key.txt
+      prockeep redact < .env
       prockeep redact --detect --dry-run
     """
     result = invocation.client.redact(None if options["detect"] else read_secret(), **options)
@@ -62,10 +64,10 @@ def _read_to_end() -> bytes:
 
 def _as_text(result: Redacted) -> str:
     verb, jobs = "Would redact" if result.dry_run else "Redacted", result.jobs
-    where = ", ".join(jobs) if len(jobs) <= _NAMED_JOBS else counted(len(jobs), "job")
+    where = ", ".join(jobs) if 0 < len(jobs) <= _NAMED_JOBS else counted(len(jobs), "job")
     lines = [
         f"{verb} {counted(result.count, 'copy', 'copies')} in {where}."
-        if jobs
+        if jobs or result.warnings
         else "Found nothing to redact in any job's history."
     ]
     lines += [f"{verb} {path}." for path in result.files]

@@ -15,6 +15,7 @@ from prockeep.model import requests
     argument("text", required=False),
     option("--key", name="keys", repeats=True, metavar="KEY", help=requests.Send.options["keys"].help),
     *flags(requests.Send, "newline", "eof", "secret", *WAIT_FLAGS, "cursor"),
+    takes_secret_with="--secret",
 )
 def send(invocation: Invocation, job: str, text: str | None, **options: Any) -> int:
     """Type text or press keys in a job, and print its answer.

@@ -53,7 +53,7 @@ def mcp(invocation: Invocation, port: int | None) -> None:
         preload.load_store()
 
     given: dict[str, Any] = {"workspace": invocation.workspace, "db": invocation.db, "brief": invocation.brief}
-    new_client = partial(Client, caller="an MCP client", **given)
+    new_client = partial(Client, caller="an MCP client", for_model=True, **given)
     new_client(reader=invocation.reader)  # a bad name is reported here, not with each call
     server = make_server(new_client, Callers(invocation.reader, invocation.brief, port is not None), invocation.brief)
     if port is None:

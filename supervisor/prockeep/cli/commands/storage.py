@@ -21,6 +21,7 @@ def _count(jobs: list[str]) -> str:
     job_argument(repeats=True),
     *flags(requests.Export, "format", "force", "everywhere", "redact"),
     switch("--detect", help="As --redact, without reading stdin"),
+    takes_secret_with="--redact",
 )
 def export(invocation: Invocation, file: str, job: tuple[str, ...], detect: bool, **options: Any) -> None:
     """Write some jobs, or the workspace's, to one file.
@@ -40,7 +41,8 @@ def export(invocation: Invocation, file: str, job: tuple[str, ...], detect: bool
 
 def _exported(result: Exported) -> str:
     less = "" if result.redacted is None else f", with {counted(result.redacted, 'secret')} redacted"
-    return f"Wrote {_count(result.jobs)} to {one_line(result.file)} ({format_size(result.bytes)}){less}.\n"
+    warnings = "".join(f"Warning: {one_line(each)}.\n" for each in result.warnings)
+    return f"Wrote {_count(result.jobs)} to {one_line(result.file)} ({format_size(result.bytes)}){less}.\n{warnings}"
 
 
 @command(*flags(requests.Prune, "dry_run"))
@@ -57,9 +59,11 @@ def prune(invocation: Invocation, **options: Any) -> None:
 
 def _pruned(result: Pruned) -> str:
     removed, trimmed, freed = _count(result.removed), _count(result.trimmed), format_size(result.freed_bytes)
+    verb = "Would delete" if result.dry_run else "Deleted"
+    backups = "".join(f"{verb} the expired backup {one_line(each)}.\n" for each in result.backups)
     if result.dry_run:
-        return f"Would remove {removed}, trim {trimmed}, and free {freed}.\n"
-    return f"Removed {removed}, trimmed {trimmed}, and freed {freed}.\n"
+        return f"Would remove {removed}, trim {trimmed}, and free {freed}.\n{backups}"
+    return f"Removed {removed}, trimmed {trimmed}, and freed {freed}.\n{backups}"
 
 
 @command()

@@ -15,7 +15,8 @@ from prockeep.model import requests
 from prockeep.model.context import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Checkup, Daemon, Finding, FleetStatus, Removed, Reply
-from prockeep.model.units import format_size
+from prockeep.model.units import format_size, format_time
+from prockeep.store.maintenance.backups import Backup, backups_in
 from prockeep.store.maintenance.repair import is_sound
 from prockeep.system import backend, cgroups
 from prockeep.terminal.factory import new_emulator
@@ -43,6 +44,8 @@ def examine(session: Session) -> Checkup:
         "cgroup": _cgroup,
         "disk": _disk,
         "database": _database,
+        "backups": _backups,
+        "masking": _masking,
         "jobs": _job,
         "terminals": _terminal,
         "services": _services,
@@ -130,6 +133,23 @@ def _database(session: Session) -> str:
     if not is_sound(session.home.database, session.progress):
         raise ProckeepError("corrupt_database", f"{session.home.database} is damaged", "run `prockeep repair`")
     return f"sound, {format_size(session.home.database_bytes())}"
+
+
+def _backups(session: Session) -> str | _Caveat:
+    def described(backup: Backup) -> str:
+        end = f"expires on {format_time(backup.expires_at)[:10]}" if backup.expires_at else "never expires"
+        return f"{backup.path} ({format_size(backup.size)}, {end})"
+
+    found = backups_in(session.home, load_settings(session.home.settings).retention.max_age)
+    hint = "these keep what has been removed since, secrets too; delete any that you do not need"
+    return _Caveat(", ".join(map(described, found)), hint) if found else "none"
+
+
+def _masking(session: Session) -> str | _Caveat:
+    if load_settings(session.home.settings).mask:
+        return "secrets are masked in each job's history"
+    hint = f"delete `mask = false` under [secrets] in {session.home.settings}, unless you mean it"
+    return _Caveat("off, so secrets are stored and shown to models", hint)
 
 
 def _trial(session: Session, **options: object) -> Reply:

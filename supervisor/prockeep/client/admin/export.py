@@ -3,13 +3,15 @@
 import os
 from contextlib import suppress
 
-from prockeep.client.admin.given_secrets import finder_of_given
+from prockeep.client.admin.given_secrets import read_given, warnings_about
 from prockeep.client.session import Session
+from prockeep.client.transport.local import screening_for
 from prockeep.client.workspaces import expanded
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.errors import ProckeepError, bad_argument, quoted
+from prockeep.model.jobs import job_number
 from prockeep.model.replies import Exported, Jobs, OneJob
-from prockeep.text.redaction import Redactor
+from prockeep.model.values import replace
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "text", ".log": "text"}
 
@@ -21,10 +23,18 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
     path = os.path.join(session.cwd, expanded(file))
     if "format" not in request.given():
         request.format = _FORMATS.get(os.path.splitext(file)[1], request.format)
-    redactor = Redactor(finder_of_given(request.value, finds_tokens=True)) if request.redact else None
+    given = read_given(request.value, finds_tokens=True) if request.redact else None
     if not session.db:
         listing = requests.Ps({"everywhere": request.everywhere})
         for job in request.job or [each.id for each in session.call(listing, Jobs).jobs]:
             with suppress(ProckeepError):  # asking about a job brings its output up to date
                 session.call(requests.Show({"job": job, "everywhere": request.everywhere}), OneJob)
-    return session.local.export(path, request, session.scope(request), redactor)
+    screening = screening_for(session.home, not session.db, is_asked_for=request.redact)
+    try:
+        exported = session.local.export(path, request, session.scope(request), given and given.finder, screening)
+    except ProckeepError as error:
+        if request.redact and any(quoted(job) in error.message for job in request.job if not job_number(job)):
+            message = "one of the jobs was not found; its name is not repeated here, since it may be a secret"
+            raise ProckeepError("not_found", message, "give the value to redact on stdin, not as an argument") from None
+        raise
+    return replace(exported, warnings=warnings_about(given)) if given else exported

@@ -9,6 +9,7 @@ from typing import Any
 from prockeep.client.admin import jsonc
 from prockeep.client.admin.editing import edit_file
 from prockeep.client.admin.own_command import OwnCommand
+from prockeep.home import Home
 from prockeep.model.replies import EditedFile
 
 _FILE = ".claude/settings.local.json"  # the command holds paths of this machine, so it is not for the shared file
@@ -16,17 +17,17 @@ _LONGEST_WAIT_S = 24 * 3600
 _OURS = re.compile(r"prockeep'? notices --wait --hook\b")
 
 
-def add(workspace: str, own: OwnCommand, home: str | None, dry_run: bool) -> EditedFile:
+def add(workspace: str, own: OwnCommand, home: Home, dry_run: bool) -> EditedFile:
     words = [*own.words, "notices", "--wait", "--hook", "--max-wait", str(_LONGEST_WAIT_S)]
-    command = (f"PROCKEEP_HOME={shlex.quote(home)} " if home else "") + shlex.join(words)
+    command = ("" if home.is_default else f"PROCKEEP_HOME={shlex.quote(home.path)} ") + shlex.join(words)
     if own.origin:  # uv fails with status 2, which would wake the agent after every turn
         command = f"{shlex.join([*own.words, '--version'])} >/dev/null || exit 1; {command}"
     hook = {"type": "command", "command": command, "asyncRewake": True, "timeout": _LONGEST_WAIT_S + 60}
-    return edit_file(Path(workspace, _FILE), partial(_with_hook, hook=hook), dry_run)
+    return edit_file(Path(workspace, _FILE), partial(_with_hook, hook=hook), home, dry_run)
 
 
-def remove(workspace: str, dry_run: bool) -> EditedFile:
-    return edit_file(Path(workspace, _FILE), partial(_with_hook, hook=None), dry_run)
+def remove(workspace: str, home: Home, dry_run: bool) -> EditedFile:
+    return edit_file(Path(workspace, _FILE), partial(_with_hook, hook=None), home, dry_run)
 
 
 def _with_hook(text: str, hook: dict[str, Any] | None) -> str:

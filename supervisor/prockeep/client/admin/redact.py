@@ -7,22 +7,25 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-from prockeep.client.admin.given_secrets import finder_of_given
+from prockeep.client.admin.given_secrets import read_given, warnings_about
 from prockeep.client.admin.spools import spool_parts, unstored_parts
 from prockeep.client.admin.supervisor import held_off
 from prockeep.client.session import Session
+from prockeep.config.secrets import finder_of
 from prockeep.daemon.jobs.files import JobFiles
-from prockeep.masking.finder import SecretFinder
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Redacted
+from prockeep.model.values import replace
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.schema import revision_of
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, shipments
 from prockeep.store.maintenance.redaction.database import (
     FoundIn,
+    OwnSecrets,
     Redaction,
     active_jobs,
     erase_old_bytes,
@@ -42,15 +45,19 @@ def redact(session: Session, request: requests.Redact) -> Redacted:
     if session.db:
         hint = "make a redacted copy with `export --redact`"
         raise ProckeepError("read_only", f"{session.db} is only a file, which prockeep never changes", hint)
-    work = _HomeRedaction(session, finder_of_given(request.value, request.detect), request.dry_run)
+    given = read_given(request.value, request.detect)
+    own_secrets = (lambda _, spec: finder_of(spec, {})) if request.detect else None
+    work = _HomeRedaction(session, given.finder, own_secrets, request.dry_run)
     if os.path.isdir(session.home.path):
         Path(session.home.live).mkdir(0o700, exist_ok=True)  # a cleaner of old files may have taken it
         work.run()
-    return work.result()
+    result = work.result()
+    return replace(result, warnings=warnings_about(given) + result.warnings, skipped=given.skipped)
 
 
 class _HomeRedaction:
-    def __init__(self, session: Session, finder: SecretFinder, is_dry: bool) -> None:
+    def __init__(self, session: Session, finder: SecretFinder, own_secrets: OwnSecrets | None, is_dry: bool) -> None:
+        self._own_secrets = own_secrets
         self._session = session
         self._home = session.home
         self._redactor = Redactor(finder)
@@ -104,13 +111,14 @@ class _HomeRedaction:
     def _pass_over(self, db: Database, redactor: Redactor, jobs: set[int] | None, is_dry: bool) -> FoundIn:
         files = JobFiles(self._home, owns_home=lambda: False)
         unstored = partial(unstored_parts, self._home, files.survey())
-        work = Redaction(db, redactor, self._session.progress, is_dry, active_jobs(db) | files.kept, unstored)
-        return work.run(jobs)
+        in_use = active_jobs(db) | files.kept
+        return Redaction(db, redactor, self._session.progress, is_dry, in_use, unstored, self._own_secrets).run(jobs)
 
     def _redact_copy(self, path: Path) -> None:
         try:
             with _opened(str(path), writable=not self._is_dry) as db:
-                found = Redaction(db, self._uncounted_redactor(), self._session.progress, self._is_dry).run()
+                redactor, progress = self._uncounted_redactor(), self._session.progress
+                found = Redaction(db, redactor, progress, self._is_dry, own_secrets=self._own_secrets).run()
                 if not self._is_dry:
                     erase_old_bytes(db)
             if found.jobs:

@@ -19,6 +19,7 @@ from prockeep.client.admin.own_command import OwnCommand, own_command
 from prockeep.client.admin.server_entry import ServerEntry
 from prockeep.client.workspaces import expanded
 from prockeep.config.files import check_toml_size
+from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.replies import Registered
 
@@ -26,16 +27,19 @@ _NAME = "prockeep"
 _GIT_TIME_LIMIT_S = 5
 
 
-def set_up(request: requests.Setup, workspace: str, home: str | None) -> Registered:
+def set_up(request: requests.Setup, workspace: str, home: Home) -> Registered:
     if request.remove_hook:
-        unhooked = hooks.remove(workspace, request.dry_run)
+        unhooked = hooks.remove(workspace, home, request.dry_run)
         return Registered(request.client, **vars(unhooked), hook=unhooked)
     client, command = mcp_client(request.client), own_command()
-    path, entry = Path(workspace, expanded(client.file)), ServerEntry(client, command, home)
+    path, entry = (
+        Path(workspace, expanded(client.file)),
+        ServerEntry(client, command, None if home.is_default else home.path),
+    )
     if request.hook:  # a file that cannot be parsed is refused before any other changes
         hooks.add(workspace, command, home, dry_run=True)
     edit = partial(_with_toml, path=path) if path.suffix == ".toml" else _with_json
-    edited = edit_file(path, partial(edit, key=client.key, entry=entry), request.dry_run)
+    edited = edit_file(path, partial(edit, key=client.key, entry=entry), home, request.dry_run)
     hook = hooks.add(workspace, command, home, request.dry_run) if request.hook else None
     return Registered(request.client, **vars(edited), hook=hook, warnings=list(_warnings(client, command, entry, path)))
 

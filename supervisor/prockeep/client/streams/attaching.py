@@ -37,7 +37,7 @@ _WAYS_OUT = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _DONE = b"\0"  # on the wake-up pipe, where signals come as their numbers
 
 
-def attach(session: Session, reference: str, detach_key: str, from_start: bool) -> Job:
+def attach(session: Session, reference: str, detach_key: str, from_start: bool, unmasked: bool) -> Job:
     key = key_bytes(detach_key)
     job = session.call(requests.Redraw({"job": reference}), Drawing).job
     if not (os.isatty(0) and os.isatty(1)):
@@ -47,7 +47,7 @@ def attach(session: Session, reference: str, detach_key: str, from_start: bool) 
     _match_size(session, job)
     drawing = Drawing(job, b"", 0) if from_start else session.call(requests.Redraw({"job": job.id}), Drawing)
     with _wakeups() as (wakeups, wake), _raw_terminal():
-        display = _Display(session.branch(), drawing, clear=not from_start, wake=wake)
+        display = _Display(session.branch(), drawing, clear=not from_start, wake=wake, unmasked=unmasked)
         try:
             _forward_keys(session, job, key, wakeups)
         finally:
@@ -111,13 +111,15 @@ def _raw_terminal() -> Iterator[None]:
 class _Display:
     """Copies a job's output to the person's terminal, from a thread."""
 
-    def __init__(self, session: Session, drawing: Drawing, clear: bool, wake: int) -> None:
+    def __init__(self, session: Session, drawing: Drawing, clear: bool, wake: int, unmasked: bool) -> None:
         self._session = session
         self._is_alternate = False
         self._held = b""
         self._failure: ProckeepError | None = None
         self._show(_CLEAR * clear + drawing.data)
-        follower = Follower(session, {"job": drawing.job.id, "offset": drawing.offset}, on_gap=ignore)
+        follower = Follower(
+            session, {"job": drawing.job.id, "offset": drawing.offset, "in_flight": unmasked}, on_gap=ignore
+        )
         self._thread = threading.Thread(target=self._follow, args=(follower, wake), daemon=True)
         self._thread.start()
 

@@ -11,6 +11,7 @@ from prockeep.model.callbacks import OnGap
 from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Stream, joined, runs
 from prockeep.model.transfers import Changed, OutputBatch
+from prockeep.secrets.labels import Labels
 
 _STARTING_POINTS = ("tail", "from_line", "cursor")
 
@@ -57,11 +58,12 @@ class Follower:
         """Yield the bytes of a batch that were not given out before: an unfinished line comes in each batch."""
         if batch.dropped_bytes:
             self._ahead = dict.fromkeys(Stream, 0)
+        labels = Labels.from_message(batch.labels)
         for piece in map(joined, runs(batch.pieces)):
             ahead, size = max(self._ahead[piece.stream], self._start - piece.offset), len(piece.data)
             self._ahead[piece.stream] = max(ahead, size) if piece.form is Form.UNFINISHED else max(0, ahead - size)
             if data := piece.data[ahead:]:
-                yield piece.stream, data
+                yield piece.stream, labels.restored(data)
 
     def clean(self, follow: bool = False) -> Iterator[str]:
         from prockeep.model.cursors import Cursor

@@ -17,7 +17,7 @@ from prockeep.model.callbacks import OnGap, OnOutput
 from prockeep.model.caller import Lending
 from prockeep.model.errors import ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
-from prockeep.model.replies import JOINED, STILL_OPEN, Events, Reply, has_warning, with_note
+from prockeep.model.replies import JOINED, STILL_MASKED, STILL_OPEN, Events, Reply, has_warning, with_note
 from prockeep.model.values import replace
 
 _LINGER_S = 0.02  # a command that is over by then needs no second call
@@ -164,7 +164,7 @@ class ForegroundRun:
             raise output_lost(job, f"this call joined it, and {size:,} bytes are no longer stored")
 
         destinations = {each.number: each for each in self._destinations}
-        follower = Follower(self._session, {"job": first.job.id}, self._caller.on_gap or refuse_gap)
+        follower = Follower(self._session, {"job": first.job.id, "in_flight": True}, self._caller.on_gap or refuse_gap)
 
         def pass_on(for_s: float | None) -> None:
             for stream, data in follower.raw(follow=for_s != 0, for_s=for_s) if destinations else ():
@@ -228,7 +228,7 @@ class ForegroundRun:
 
     def _with_exact_json(self, reply: Reply) -> Reply:
         """Have the JSON value taken from the bytes that came here, if the history lacks some."""
-        if self._stdout is None or reply.job.live or not reply.dropped_bytes:
+        if self._stdout is None or reply.job.live or not (reply.dropped_bytes or STILL_MASKED in (reply.note or "")):
             return reply
         from prockeep.model.transfers import FoundJson
         from prockeep.text.clean import clean

@@ -8,18 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from prockeep.config.settings import SettingsFile
+from prockeep.daemon.jobs.files import live_environments
+from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Exported
 from prockeep.model.wire import to_json
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store import queries
 from prockeep.store.db import schema
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import export_time
 from prockeep.store.maintenance.export import export
-from prockeep.text.redaction import Redactor
+from prockeep.store.output.screening import Screening, jobs_named_in, screened
 
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote in the db format; JSON lines and text cannot be opened"
 
@@ -33,13 +37,27 @@ class Local:
         self._path = path
         self._progress = progress
 
-    def answer(self, request: requests.Query, workspace: str | None, checkpoint: Callable[[], None]) -> Any:
-        with self._opened() as db:
-            return to_json(queries.answer(db, request, workspace, checkpoint))
+    def answer(
+        self,
+        request: requests.Query,
+        workspace: str | None,
+        checkpoint: Callable[[], None],
+        screening: Screening | None = None,
+    ) -> Any:
+        with self._opened() as db, screened(screening):
+            answer = to_json(queries.answer(db, request, workspace, checkpoint))
+            return screening.answer(db, answer, jobs_named_in(answer)) if screening else answer
 
-    def export(self, file: str, request: requests.Export, workspace: str | None, redactor: Redactor | None) -> Exported:
+    def export(
+        self,
+        file: str,
+        request: requests.Export,
+        workspace: str | None,
+        given: SecretFinder | None,
+        screening: Screening | None,
+    ) -> Exported:
         with self._opened() as db:
-            return export(db, file, request, workspace, self._progress, redactor)
+            return export(db, file, request, workspace, self._progress, given, screening)
 
     @contextmanager
     def _opened(self) -> Iterator[Database]:
@@ -83,6 +101,15 @@ class Local:
                 _MIGRATED[version] = folder
             self._scratch = _MIGRATED[version]  # its folder is deleted with the last reference
         self._path = os.path.join(self._scratch.name, name)
+
+
+def screening_for(home: Home, is_own_database: bool, is_asked_for: bool = False) -> Screening | None:
+    """Prepare to screen history in this process, unless the settings turn masking off."""
+    settings = SettingsFile(home.settings)
+    settings.refresh()
+    if not (settings.current.mask or is_asked_for):
+        return None
+    return Screening(os.environ, live_environments(home) if is_own_database else {})
 
 
 def _version_of(path: str) -> object:

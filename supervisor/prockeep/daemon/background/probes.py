@@ -112,7 +112,7 @@ class Probes:
 
     async def _await_pattern(self, record: Record, attempt: LiveAttempt, pattern: str) -> None:
         start = Cursor(record.id, journal.start_of_attempt(self._store.db, record.id, record.attempt))
-        condition = PatternCondition(self._store, pattern, start, attempt.inputs)
+        condition = PatternCondition(self._store, self._jobs.pattern_for(record.id, pattern), start, attempt.inputs)
         with self._jobs.waiters.follow(record.id), self._jobs.waiters.watch(record.id) as bell:
             while not await condition.is_met():
                 await bell.wait(0 if condition.has_more else condition.look_again_in)

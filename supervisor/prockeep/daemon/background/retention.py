@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Coroutine, Iterator
+from functools import partial
 from typing import Any
 
 from prockeep.config.settings import SettingsFile
@@ -17,13 +18,15 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.settings import SettingsChanged
 from prockeep.daemon.runtime.tasks import Tasks
+from prockeep.daemon.runtime.threads import off_loop
+from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.callbacks import Progress, ignore
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Pruned
 from prockeep.store.db.statements import Database
-from prockeep.store.maintenance import retention
+from prockeep.store.maintenance import backups, retention
 from prockeep.store.maintenance.retention import Limits, SweepResult
 
 _SOON_S = 1.0
@@ -37,7 +40,10 @@ log = logging.getLogger("prockeep")
 class RetentionTask:
     """Sweeps when output has grown, a job has reached `max_age` or the limits have changed, and on `prune`."""
 
-    def __init__(self, jobs: JobTable, store: Store, settings: SettingsFile, feed: EventFeed, tasks: Tasks) -> None:
+    def __init__(
+        self, home: Home, jobs: JobTable, store: Store, settings: SettingsFile, feed: EventFeed, tasks: Tasks
+    ) -> None:
+        self._home = home
         self._jobs = jobs
         self._store = store
         self._settings = settings
@@ -68,11 +74,14 @@ class RetentionTask:
                 await self._bell.wait(left)
             self._due_at = math.inf
             await self._sweep_automatically()
+            if not self._settings.problem:
+                await self._expire_backups(is_dry=False)
             try:
                 if self._has_freed:
                     await self._shrink(ignore)
             except ProckeepError as error:
                 log.warning("cannot return space: %s", error.message)
+            self._plan(_LONGEST_REST_S)
             if (first_end := await self._store.read(retention.first_end)) is not None:
                 self._plan(first_end + self._settings.current.retention.max_age - time.time())
 
@@ -82,7 +91,14 @@ class RetentionTask:
             self._dry_run() if request.dry_run else self._sweep_and_shrink(call.progress)
         )
         trimmed = sorted(swept.trimmed.difference(swept.removed))
-        return Pruned(request.dry_run, list(map(job_id, swept.removed)), list(map(job_id, trimmed)), swept.freed_bytes)
+        removed, expired = list(map(job_id, swept.removed)), await self._expire_backups(request.dry_run)
+        return Pruned(request.dry_run, removed, list(map(job_id, trimmed)), swept.freed_bytes, expired)
+
+    async def _expire_backups(self, is_dry: bool) -> list[str]:
+        expired = await off_loop(partial(backups.expired, self._home, self._settings.current.retention.max_age))
+        if expired and not is_dry:
+            await off_loop(partial(backups.delete, expired))
+        return [str(each.path) for each in expired]
 
     def _on_growth(self, event: OutputStored | SamplesStored) -> Coroutine[Any, Any, None] | None:
         """Sweep when enough is new. A flooding job waits for that sweep, and so for the room that it needs."""

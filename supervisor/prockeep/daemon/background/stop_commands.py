@@ -11,7 +11,7 @@ from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.events import AttemptAttached
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.keepers.secrets import finder_of
+from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.waits.checks import command_failure
@@ -86,4 +86,4 @@ class StopCommands:
             return "its command timed out"
         except OSError as error:
             return f"its command cannot run: {error.strerror}"
-        return failure and finder_of(record.spec, inherited).masked(failure)
+        return failure and masking_finder(record.spec, inherited).masked(failure)

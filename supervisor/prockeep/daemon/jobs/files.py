@@ -125,6 +125,12 @@ class JobFiles:
             os.mkdir(self.home.live, 0o700)
 
 
+def live_environments(home: Home) -> dict[int, dict[str, str]]:
+    """Read the environment of each job that still has its file."""
+    files = (read_value(str(path), JobFile) for path in Path(home.live).glob("j*.json"))
+    return {file.record.id: file.inherited.environment for file in files if file}
+
+
 def last_job_id(home: Home) -> int:
     try:
         with open(home.last_job, "rb") as counter:

@@ -1,6 +1,6 @@
 """Setting up what an attempt needs, from its folder and keeper to its capture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from zstandard import ZstdError
@@ -11,8 +11,10 @@ from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.waiters import Waiters
+from prockeep.daemon.keepers import secrets
 from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.keepers.messages import next_order
+from prockeep.daemon.keepers.secrets import JobLabels
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.output.ingest import Ingest
 from prockeep.daemon.output.terminal import LiveTerminal
@@ -21,7 +23,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.runtime.threads import REMOVAL_THREAD, off_loop
 from prockeep.model.caller import Inherited
-from prockeep.model.record import Record
+from prockeep.model.record import Record, Spec
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
 from prockeep.terminal.factory import new_emulator
@@ -38,19 +40,25 @@ class Launcher:
     feed: EventFeed
     tasks: Tasks
     waiters: Waiters
+    labels: JobLabels = field(default_factory=JobLabels)
 
     def keep_spare(self) -> None:
         self.keepers.own.keep_spare()
 
     def keeper_for(self, job: int, attempt: int) -> KeeperHandle:
         """Return a handle that is not connected yet."""
-        return KeeperHandle(self.files.folder(job, attempt), self.files.owns_home)
+        return KeeperHandle(self.files.folder(job, attempt), self.files.owns_home, partial(self.labels.learn, job))
+
+    def with_masking(self, spec: Spec, inherited: Inherited, attempt: int) -> Spec:
+        return secrets.with_masking(spec, inherited, self.settings.current.mask, attempt)
 
     async def spawn(self, record: Record, inherited: Inherited, keeper: KeeperHandle) -> None:
         """Have a new keeper start the job's next attempt."""
         self.files.make_folder(record.id, record.attempt + 1)
         order = next_order(record, inherited, keeper.folder, self.settings.current.retention, self.files.home)
         order["resources"] = self.keepers.resources_to_set(inherited.context)
+        if labels := self.labels.of(record.id):
+            order["labels"] = labels.as_message()
         await keeper.spawn(partial(self.keepers.take, inherited), order)
 
     def processes_of(self, record: Record, number: int, keeper: KeeperHandle) -> AttemptProcesses:

@@ -25,6 +25,7 @@ from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
 from prockeep.model.record import Record
 from prockeep.model.states import WAITING
+from prockeep.model.values import replace
 
 _RETRY_S = 1.0
 _FAILURES_TO_STALL = 5
@@ -160,8 +161,13 @@ class Runner:
         if self.inherited is None:
             cause = "the file with its environment was deleted; `restart` runs it with yours"
             return Outcome(Trigger.NOT_SPAWNED, time.time(), error=cause)
-        if (link := self.record.spec.cwd_link) and (cwd := os.path.realpath(link)) != self.record.spec.cwd:
-            await self.committer.change(partial(transitions.relocated, cwd=cwd))
+        spec = self.record.spec
+        if self.record.attempt or spec.masked_from is None:  # a new job's first attempt was settled as it was made
+            spec = self._launcher.with_masking(spec, self.inherited, self.record.attempt + 1)
+        if spec.cwd_link:
+            spec = replace(spec, cwd=os.path.realpath(spec.cwd_link))
+        if spec != self.record.spec:
+            await self.committer.change(partial(transitions.respecified, spec=spec))
         try:
             await self._launcher.spawn(self.record, self.inherited, keeper)
         except OSError as error:

@@ -7,6 +7,8 @@ import resource
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from contextvars import Context
+from functools import partial
 from typing import TypeVar
 
 from prockeep.daemon.call import Call
@@ -19,7 +21,7 @@ from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.jobs.waiters import Waiters
-from prockeep.daemon.keepers.secrets import with_shown_command
+from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
@@ -35,6 +37,8 @@ from prockeep.model.record import Origin, Record, Spec
 from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
+from prockeep.text.patterns import Pattern, compile_pattern
+from prockeep.text.unmasked import UnmaskedPattern
 
 T = TypeVar("T")
 
@@ -59,6 +63,7 @@ class JobTable:
     ) -> None:
         self.waiters = waiters
         self.keepers = launcher.keepers
+        self.labels = launcher.labels
         self._store = store
         self._files = files
         self._launcher = launcher
@@ -112,6 +117,11 @@ class JobTable:
         """Give what a job took from its caller, while it is active or its file is kept."""
         holder = self._runners.get(job) or self._files.read_kept(job)
         return holder.inherited if holder else None
+
+    def pattern_for(self, job: int, regex: str) -> Pattern:
+        """Compile a regex for a job's output, which it then sees as if nothing were masked."""
+        finder = partial(masking_finder, self.record(job).spec, self.inherited_of(job))
+        return UnmaskedPattern(compile_pattern(regex), partial(self.labels.of, job), finder)
 
     def with_environment(self) -> list[Record]:
         """List the jobs of which `inherited_of` can tell."""
@@ -201,7 +211,7 @@ class JobTable:
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
         self._check_room()
-        spec = with_shown_command(spec, inherited)
+        spec = self._launcher.with_masking(spec, inherited, attempt=1)
         record = Record(self._files.next_id(), spec, os.urandom(8).hex(), BOOT_ID, time.time(), origin=origin)
         after = list(map(job_id, spec.after)) or None
         queued = Queued(record.id, spec.queue, after) if spec.queue or after else None
@@ -291,7 +301,7 @@ class JobTable:
     def _add(self, committer: Committer, inherited: Inherited | None) -> Runner:
         runner = Runner(committer, inherited, self._launcher, self._admission, self._feed, self.predecessors)
         self._runners[runner.record.id] = runner
-        runner.task = self._tasks.spawn(self._run(runner))
+        runner.task = Context().run(self._tasks.spawn, self._run(runner))  # it is no part of the call
         return runner
 
     async def _run(self, runner: Runner) -> None:
@@ -300,4 +310,5 @@ class JobTable:
         job = runner.record.id
         del self._runners[job]
         self._files.retire(runner.record)
+        self.labels.forget_old(self._runners)
         self._feed.publish(JobFinished(job))

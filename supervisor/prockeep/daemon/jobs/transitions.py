@@ -20,7 +20,7 @@ from prockeep.model.events import (
 )
 from prockeep.model.lifecycle import Trigger, Wanted, next_state
 from prockeep.model.outcomes import Outcome, plan_retry
-from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record, StopOrder
+from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record, Spec, StopOrder
 from prockeep.model.states import WAITING, State, has_failed
 from prockeep.model.units import signal_name
 from prockeep.model.values import replace
@@ -68,10 +68,10 @@ def adopted(record: Record, boot_id: str) -> Change:
     return Change(replace(record, boot_id=boot_id), [Adopted(record.id, record.attempt, record.pid)])
 
 
-def relocated(record: Record, cwd: str) -> Change:
-    """Move a job to the directory to which its `cwd_link` now points."""
-    moved = replace(record, spec=replace(record.spec, cwd=cwd))
-    return Change(moved, also=lambda db: records.save_spec(db, moved))
+def respecified(record: Record, spec: Spec) -> Change:
+    """Change what is settled anew before each attempt: the directory that a link leads to, and masking."""
+    changed = replace(record, spec=spec)
+    return Change(changed, also=lambda db: records.save_spec(db, changed))
 
 
 def started(record: Record, report: Report) -> Change:

@@ -21,6 +21,7 @@ class KeeperConnection(asyncio.Protocol):
         self.is_open = True
         self.report: Report | None = None
         self.unclaimed: int | None = None  # an errno
+        self.labels: list[Message] = []  # the messages about them that nobody has taken yet
         self.on_news: Callable[[], None] = lambda: None
         self._unparsed = b""
         self._calls: dict[int, asyncio.Future[Message]] = {}
@@ -56,6 +57,7 @@ class KeeperConnection(asyncio.Protocol):
         *lines, self._unparsed = (self._unparsed + data).split(b"\n")
         for message in map(json.loads, lines):
             self.report = message.get("news", self.report)
+            self.labels += [message["labels"]] if "labels" in message else []
             self.unclaimed = message.get("unclaimed")
             if (waiter := self._calls.get(message.get("call"))) and not waiter.done():
                 waiter.set_result(message["result"])

@@ -40,7 +40,7 @@ class CallerSuspended(Exception):
 class KeeperHandle:
     """Talks to one attempt's keeper, and reads its files when it cannot be reached."""
 
-    def __init__(self, folder: str, owns_home: Callable[[], bool]) -> None:
+    def __init__(self, folder: str, owns_home: Callable[[], bool], on_labels: Callable[[Message], None]) -> None:
         self.report = Report()
         self.heard_at = 0.0  # when the report came
         self.bell = Bell()  # rings at any news
@@ -48,6 +48,7 @@ class KeeperHandle:
         self.is_gone = False  # the report is final
         self.folder = folder
         self._owns_home = owns_home
+        self._on_labels = on_labels
         self._socket = f"{folder}/{SOCKET_NAME}"
         self._connection: KeeperConnection | None = None
         self._is_unreachable = False
@@ -163,9 +164,13 @@ class KeeperHandle:
         secret: bytes = b"",
         lines: int = 0,
         memo: Message | None = None,
+        typed: Message | None = None,
     ) -> Message:
-        """Queue input for the job. The keeper stores `memo` under `request`, and takes no request twice."""
-        as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1")}
+        """Queue input for the job. The keeper stores `memo` under `request`, and takes no request twice.
+
+        `secret` is a password that the input consists of, and `typed` has the secrets that were found in a line.
+        """
+        as_text = {"data": data.decode("latin-1"), "secret": secret.decode("latin-1"), "typed": typed}
         limit = deadline if len(data) <= _QUICK_INPUT_BYTES else None
         try:
             return await self.ask("input", limit, id=request, eof=eof, lines=lines, memo=memo or {}, **as_text)
@@ -204,6 +209,8 @@ class KeeperHandle:
         return ours
 
     def _take_news(self) -> None:
+        while self._connection and self._connection.labels:
+            self._on_labels(self._connection.labels.pop(0))
         if self._connection and self._connection.report and not self.is_gone:
             self.report, self.heard_at = self._with_our_pids(self._connection.report), time.monotonic()
             self.is_gone = bool(self.report.get("done"))

@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+from typing import cast
 
 from prockeep.config.settings import Retention
 from prockeep.daemon.keepers import commands, pipelines, secrets
@@ -65,9 +66,8 @@ def next_order(record: Record, inherited: Inherited, folder: str, caps: Retentio
         order.update({"lender": home.caller_socket(inherited.lending.socket), "attempt": attempt})
         if spec.input and not inherited.stdin:
             order["needs_input"] = spec.input
-    if spec.mask:
-        names = secrets.finder_of(spec, inherited).names
-        order["secrets"] = {value.decode("latin-1"): name for value, name in names.items()}
+    if spec.is_masked:
+        order.update(cast(Order, secrets.masking_finder(spec, inherited).as_message()))
     return order
 
 

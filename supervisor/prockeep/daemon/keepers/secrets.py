@@ -1,20 +1,53 @@
-"""What `mask` covers for a job."""
+"""Whether a job's attempt is masked, and what the supervisor remembers of the secrets that were."""
 
-from prockeep.masking.discovery import finder_for
-from prockeep.masking.finder import SecretFinder
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from prockeep.config.secrets import finder_of
 from prockeep.model.caller import Inherited
 from prockeep.model.record import Spec
 from prockeep.model.values import replace
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.labels import Labels
+
+_REMEMBERED_JOBS = 200
 
 
-def finder_of(spec: Spec, inherited: Inherited | None) -> SecretFinder:
-    """Make the finder of a job's secrets. For a job that is not masked, it finds none."""
-    if not spec.mask:
+def masking_finder(spec: Spec, inherited: Inherited | None) -> SecretFinder:
+    """Make the finder of what masking covers for a job. For one that is not masked, it finds nothing."""
+    if not spec.is_masked:
         return SecretFinder({}, finds_tokens=False)
-    return finder_for(inherited.environment if inherited else spec.env, spec.command)
+    return finder_of(spec, inherited.environment if inherited else os.environ)
 
 
-def with_shown_command(spec: Spec, inherited: Inherited) -> Spec:
-    """Store the masked command, since the environment that tells its secrets is gone once the job has ended."""
-    shown = list(map(finder_of(spec, inherited).masked, spec.command)) if spec.mask else spec.command
-    return spec if shown == spec.command else replace(spec, masked_command=shown)
+def with_masking(spec: Spec, inherited: Inherited, by_default: bool, attempt: int) -> Spec:
+    """Decide whether an attempt is masked.
+
+    The masked command is stored, since the environment that tells its secrets is gone once the job has ended.
+    """
+    is_wanted = by_default if spec.mask is None else spec.mask
+    if not is_wanted:
+        return spec if spec.masked_from is None else replace(spec, masked_from=None)
+    if spec.is_masked and attempt > 1:
+        return spec
+    shown = finder_of(spec, inherited.environment).masked_words(spec.shown_command)
+    return replace(spec, masked_from=attempt, masked_command=None if shown == spec.command else shown)
+
+
+class JobLabels:
+    """The labels of the jobs that last printed a secret, as their keepers have told them. None is ever stored."""
+
+    def __init__(self) -> None:
+        self._by_job: dict[int, Labels] = {}
+
+    def of(self, job: int) -> Labels:
+        return self._by_job.get(job) or Labels()
+
+    def learn(self, job: int, message: Mapping[str, Any]) -> None:
+        labels = self._by_job[job] = self._by_job.pop(job, Labels())
+        labels.learn(message)
+
+    def forget_old(self, active: Mapping[int, object]) -> None:
+        for job in [job for job in self._by_job if job not in active][:-_REMEMBERED_JOBS]:
+            del self._by_job[job]

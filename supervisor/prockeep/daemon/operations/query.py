@@ -55,7 +55,10 @@ class QueryOperation:
         elif not is_following:
             await self._jobs.until_recorded(each.id for each in self._jobs.active_in(workspace))
         await self._jobs.store_resting(self._jobs_read_by(request, workspace))
-        return await self._answer_from_store(request, workspace)
+        answer = await self._answer_from_store(request, workspace)
+        if isinstance(request, requests.Output) and request.in_flight:
+            answer["labels"] = self._jobs.labels.of(self._jobs.resolve(request.job, workspace)).as_message()
+        return answer
 
     async def _answer_from_store(self, request: requests.Query, workspace: str | None) -> Any:
         """Run a query in a worker process if it has much to parse, and otherwise in a thread."""

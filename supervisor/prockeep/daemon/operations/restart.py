@@ -14,6 +14,7 @@ from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.keepers.connection import KeeperGone
+from prockeep.daemon.keepers.secrets import with_masking
 from prockeep.daemon.operations import specs
 from prockeep.daemon.operations.refusals import check_workspaces, name_in_use
 from prockeep.daemon.runtime.database import Store
@@ -26,9 +27,10 @@ from prockeep.model.caller import Inherited
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
-from prockeep.model.record import Record
+from prockeep.model.record import Record, Spec
 from prockeep.model.replies import Reply, with_note
-from prockeep.store.jobs import journal
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal, records
 
 _STOP_OF_QUEUED_S = 3.0
 
@@ -40,6 +42,7 @@ class RestartOperation:
     replies: ReplyBuilder
     settings: SettingsFile
     check: Callable[[Record], None]  # raises if the job must not be restarted
+    mask_in_file: Callable[[Call, Spec], bool | None]  # of a service
 
     async def __call__(self, call: Call, request: requests.Restart) -> Reply:
         jobs, db = self.jobs, self.store.db
@@ -94,13 +97,21 @@ class RestartOperation:
                 inherited = replace(inherited, stdin=own.stdin, lending=own.lending)
         if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
-        attempt = 0
+        attempt, mask = 0, self.mask_in_file(call, spec) if spec.service and not spec.is_masked else False
 
         def decide(record: Record) -> Change | None:
             nonlocal attempt
             attempt, origin = record.attempt + 1, origins.shared(record.origin, origins.origin_of(call.caller))
+            if mask is not False:  # whoever has turned masking on must not have to wait for the next `up`
+                opened = replace(record.spec, mask=None)
+                masked = with_masking(opened, inherited, bool(mask) or self.settings.current.mask, attempt)
+                record = replace(record, spec=replace(masked, mask=mask))
             change = transitions.restart_requested(replace(record, origin=origin), stop, BOOT_ID)
-            return change and change.and_also(lambda db: journal.add_receipt(db, job, call.id, [attempt, environment]))
+            return change and change.and_also(partial(save, record=record))
+
+        def save(db: Database, record: Record) -> None:
+            journal.add_receipt(db, job, call.id, [attempt, environment])
+            records.save_spec(db, record)
 
         await restart_job(jobs, job, inherited, decide)
         return job, attempt, environment

@@ -12,6 +12,7 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
+from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.operations.refusals import check_taken, not_running
 from prockeep.daemon.operations.typing_plans import (
     is_editing,
@@ -34,12 +35,16 @@ from prockeep.model.keys import CTRL_C, CTRL_D, ESCAPE, key_bytes
 from prockeep.model.options import input_bytes
 from prockeep.model.replies import Reply, with_note
 from prockeep.model.values import replace
+from prockeep.secrets.discovery import finder_of_secrets, in_script
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.typed import with_stars
 from prockeep.store.jobs import journal, readers
 from prockeep.store.output.log import Log
 from prockeep.terminal.asking import shows_picker
 from prockeep.text.echo import Typed
 
 _POLL_S = 0.01
+_SEARCHED_CHARS = 64 << 10  # of a text, for secrets
 
 
 class _Keystrokes(NamedTuple):
@@ -123,9 +128,13 @@ class SendOperation:
     ) -> _Input:
         """Hand an input to the keeper, and have the attempt remember what the keeper has really typed."""
         data, eof, interrupts, secret, paced_lines, memo = keystrokes
+        typed = None
+        if request.text and not request.secret and attempt.keeper.report.get("masks_echo"):
+            finder = masking_finder(self.jobs.record(job).spec, self.jobs.inherited_of(job))
+            request, typed = _with_starred_secrets(request, finder)
         noted = self._note(attempt, request, memo, job)  # first, since a wait under way may see the echo at once
         if data or eof or not interrupts:
-            result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, paced_lines, memo)
+            result = await attempt.keeper.put_input(call.id, deadline, data, eof, secret, paced_lines, memo, typed)
             if noted.typed and result.get("memo") != memo:  # it was refused, or typed for an earlier supervisor
                 attempt.inputs.withdraw(noted.typed)
             check_taken(result, self.jobs.record(job))
@@ -176,6 +185,20 @@ def _prepare(request: requests.Send, attempt: LiveAttempt, probe: Message, log: 
     if terminal and view:
         memo |= terminal_memo(plan, probe, view, log, terminal, attempt.inputs)
     return _Keystrokes(data, eof, interrupts, text if request.secret else b"", plan.paced_lines, memo)
+
+
+def _with_starred_secrets(request: requests.Send, known: SecretFinder) -> tuple[requests.Send, Message | None]:
+    """Find the secrets in a text, as in a command line.
+
+    Return the request with the text as its echo will be stored, and what the keeper needs to mask that echo.
+    """
+    text = request.text or ""
+    new = finder_of_secrets(in_script(text[:_SEARCHED_CHARS]))
+    data = input_bytes(text)
+    if not (spans := (SecretFinder.union([new, known]) or known).spans(data[:_SEARCHED_CHARS])):
+        return request, None
+    values = [data[start:end].decode("latin-1") for start, end, _ in spans]
+    return requests.Send(request.given() | {"text": with_stars(data, spans)}), {**new.as_message(), "values": values}
 
 
 def _with_likely_wait(probe: Message, attempt: LiveAttempt) -> Message:

@@ -37,11 +37,6 @@ def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spe
     )
 
 
-def masked_by_default(spec: Spec, settings: Settings, is_brief: bool) -> Spec:
-    """Turn `mask` on where the job's own options leave it open, and the brief form or the settings ask for it."""
-    return replace(spec, mask=True) if spec.mask is None and (is_brief or settings.mask) else spec
-
-
 def _path(call: Call, base: str, path: str) -> str:
     if (expanded := expand_user(path, call.inherited.environment)) is None:
         raise unknown_tilde(path)

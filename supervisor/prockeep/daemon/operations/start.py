@@ -119,7 +119,5 @@ class StartOperation:
         elif isinstance(request, requests.Start):
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
-        spec = specs.masked_by_default(
-            replace(spec, after=after, brief=request.brief), self.settings.current, request.brief
-        )
+        spec = replace(spec, after=after, brief=request.brief)
         return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin, lending=lending)

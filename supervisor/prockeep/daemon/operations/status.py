@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
-from prockeep.daemon.keepers.secrets import finder_of
+from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.threads import off_loop
 from prockeep.daemon.waits.input_condition import waits_for_input
@@ -40,11 +40,11 @@ class LiveStatus:
         self._samples: WeakKeyDictionary[LiveAttempt, _CpuSample] = WeakKeyDictionary()
 
     async def of(self, runner: Runner, attempt: LiveAttempt, request: requests.StatusQuery) -> replies.Status:
-        job, tree, finder = runner.record.id, attempt.tree, finder_of(runner.record.spec, runner.inherited)
+        job, tree, finder = runner.record.id, attempt.tree, masking_finder(runner.record.spec, runner.inherited)
         waiting = await waits_for_input(self._store.db, job, attempt, _PROBE_LIMIT_S)
 
         def command_of(pid: int) -> list[str]:
-            return list(map(finder.masked, backend.command_line(pid)))
+            return finder.masked_words(backend.command_line(pid))
 
         def look(db: Database) -> tuple[replies.Status, list[ProcessInfo]]:
             with transaction(db):

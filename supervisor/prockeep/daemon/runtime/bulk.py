@@ -11,6 +11,7 @@ from prockeep.daemon.runtime.threads import SEARCH_THREADS
 from prockeep.model.errors import ProckeepError
 from prockeep.store.db.connections import read_file
 from prockeep.store.db.statements import Database
+from prockeep.store.output import screening
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ class BulkReader:
         if size < WORTH_A_WORKER_BYTES:
             return await self.store.read(query, SEARCH_THREADS)
         limit = _TIME_LIMIT_S + size // _BYTES_PER_EXTRA_S
+        query = partial(screening.run_screened, screening.current.get(), query)
         try:
             return await self.pool.run(partial(read_file, self.store.path, query), limit)
         except TimeoutError:

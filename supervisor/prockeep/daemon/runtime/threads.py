@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,4 +16,4 @@ REMOVAL_THREAD = ThreadPoolExecutor(1, "removal")  # the supervisor waits for th
 
 
 async def off_loop(work: Callable[[], T], threads: Executor = CALL_THREADS) -> T:
-    return await asyncio.get_running_loop().run_in_executor(threads, work)
+    return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, work)

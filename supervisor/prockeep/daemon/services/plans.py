@@ -81,12 +81,19 @@ class Planner:
             path = find_services_file(workspace) or workspace
             raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
         service = replace(service, fingerprint=fingerprint(spec))
-        spec = specs.masked_by_default(
-            replace(spec, service=service, after=after), self.settings.current, call.caller.brief
-        )
+        spec = replace(spec, service=service, after=after)
         must_finish = [job for job in options.after if job in needs]
         wish = options.port if isinstance(options.port, int) else None
         return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish)
+
+
+def mask_in_file(call: Call, spec: Spec) -> bool | None:
+    """Read a service's option `mask` as its file has it now. Where that cannot be read, the job's own holds."""
+    name = spec.name or ""
+    try:
+        return services_file_in(call, spec.workspace, [name]).definitions()[name].options.stored.mask
+    except ProckeepError:
+        return spec.mask
 
 
 def services_file_in(call: Call, workspace: str, names: list[str]) -> ServicesFile:

@@ -50,6 +50,5 @@ class ResumeOperation:
             self.schedules.remove(workspace, name)
         if not (still_defined := [name for name in names if name in known]):
             return []
-        was_masked = any(spec.mask for spec in specs)  # as after an `up` in the brief form
-        call = replace(call, caller=replace(call.caller, workspace=workspace, brief=was_masked))
+        call = replace(call, caller=replace(call.caller, workspace=workspace))
         return await self.up.begin(call, still_defined, self.up.planner.plans(call, workspace, still_defined), set())

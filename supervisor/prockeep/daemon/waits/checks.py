@@ -8,7 +8,7 @@ from functools import partial
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.connection import KeeperGone
-from prockeep.daemon.keepers.secrets import finder_of
+from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.waits.network_checks import http_failure, open_own_socket, port_failure
 from prockeep.keeper.protocol import Message, Program
@@ -37,7 +37,7 @@ async def failure_of(check: Check, runner: Runner, attempt: LiveAttempt, keepers
             if check.http:
                 return f"{check.shown_url}{how}" if (how := await http_failure(check.http, open_socket)) else None
             failure = await command_failure(check.command or [], runner.record.spec.cwd, inherited, keepers)
-            return failure and finder_of(runner.record.spec, inherited).masked(failure)
+            return failure and masking_finder(runner.record.spec, inherited).masked(failure)
     except TimeoutError:
         return "its command timed out" if check.command else f"{check.shown_url or f'port {check.port}'}: timed out"
     except OSError as error:

@@ -9,6 +9,7 @@ from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S, WorkerDied, WorkerPool
 from prockeep.model.errors import SCHEMA_HINT, ProckeepError, bad_argument
 from prockeep.model.transfers import FoundJson
+from prockeep.secrets.labels import Labels
 from prockeep.store.db.connections import read_file
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
@@ -41,12 +42,12 @@ class JsonResults:
         if problem:
             raise bad_argument(f"the schema is not valid: {problem}", SCHEMA_HINT)
 
-    async def find(self, job: int, attempt: int, schema: str | None, deadline: Deadline) -> FoundJson:
+    async def find(self, job: int, attempt: int, schema: str | None, labels: Labels, deadline: Deadline) -> FoundJson:
         """Find an attempt's JSON value."""
         size = Log.of(self.store.db, job).tip.size - journal.start_of_attempt(self.store.db, job, attempt)
 
         def query(schema: str | None) -> Callable[[Database], FoundJson]:
-            return partial(json_values.find_json, job=job, attempt=attempt, schema=schema)
+            return partial(json_values.find_json, job=job, attempt=attempt, schema=schema, labels=labels)
 
         if schema is None and size <= _SHORT_BYTES:
             return await self.store.read(query(None))

@@ -11,7 +11,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.output import Piece
 from prockeep.store.db.statements import Database
 from prockeep.store.output.log import Log
-from prockeep.text.patterns import compile_pattern
+from prockeep.text.patterns import Pattern
 from prockeep.text.watching import Watch
 
 _SCAN_S = 0.1  # a scan pauses after this long, so that its caller can look at the deadline
@@ -21,10 +21,10 @@ _UNSURE_S = 0.25  # within this time, a line editor draws a line that was typed 
 class PatternCondition:
     """Tells whether a job's output after a cursor matches a regex. Echo does not count."""
 
-    def __init__(self, store: Store, regex: str, cursor: Cursor, inputs: TypedInputs | None) -> None:
+    def __init__(self, store: Store, pattern: Pattern, cursor: Cursor, inputs: TypedInputs | None) -> None:
         self.has_more = False
         self._store = store
-        self._pattern = compile_pattern(regex)
+        self._pattern = pattern
         self._cursor = cursor
         self._inputs = inputs
         self._watch: Watch | None = None  # made by the first scan, since it may have to read earlier output
@@ -53,7 +53,7 @@ class PatternCondition:
         return not self.look_again_in
 
     def _scan(self, db: Database) -> bool:
-        self.has_more, log = False, Log.of(db, self._cursor.job)
+        self.has_more, log = False, Log.as_stored(db, self._cursor.job)
         if not self._watch:
             self._watch = Watch(self._pattern, self._cursor, echo_for_matching(self._inputs, log, self._cursor))
         return self._watch.finds_in(self._one_time_slice(log.pieces(self._watch.offset)))

@@ -17,9 +17,10 @@ from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Reply, with_note
+from prockeep.model.replies import STILL_MASKED, Reply, with_note
 from prockeep.model.transfers import FoundJson
 from prockeep.model.values import replace
+from prockeep.secrets.labels import Labels
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import baselines, facts, records
@@ -47,6 +48,8 @@ class ReplyBuilder:
 
     async def build(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         reply = await self._with_json(wait, reason, budget)
+        if _is_in_flight(wait) and self._may_have_lost_labels(wait, reply):
+            reply = with_note(reply, STILL_MASKED)
         if wait.early_ending and reply.job.live:
             note = "its output is still being stored, so this reply lacks the end of it"
             return replace(reply, job=wait.early_ending.shown(reply.job.lines), note=note)
@@ -56,6 +59,13 @@ class ReplyBuilder:
         if reply.job.failed or (reason == "deadline" and wait.request.until_port):
             reply = with_note(reply, await wait.deadline.or_none(self._about_ports(wait, reply)))
         return reply
+
+    def _labels_to_restore(self, wait: JobWait) -> Labels:
+        return self.jobs.labels.of(wait.job) if _is_in_flight(wait) else Labels()
+
+    def _may_have_lost_labels(self, wait: JobWait, reply: Reply) -> bool:
+        labels, text = self.jobs.labels.of(wait.job), reply.output + (reply.parsed_json or "")
+        return labels.lacks_any_in(text) and self.jobs.record(wait.job).spec.is_masked
 
     async def _about_ports(self, wait: JobWait, reply: Reply) -> str:
         """Name who holds the port that a job failed on or that is awaited, and any that the job has opened instead."""
@@ -75,7 +85,9 @@ class ReplyBuilder:
         record = records.get(self.store.db, wait.job)
         found = _STILL_LIVE
         if not record.live:
-            found = await self.json.find(record.id, record.attempt, request.schema, wait.deadline)
+            found = await self.json.find(
+                record.id, record.attempt, request.schema, self._labels_to_restore(wait), wait.deadline
+            )
         if request.json_in_budget or request.brief:
             found, budget = _share(found, budget)
         reply = await self._with_output(wait, reason, budget)
@@ -89,17 +101,24 @@ class ReplyBuilder:
         if attempt and (is_behind or reason in ("port", "ready", "reused")):
             await wait.deadline.or_none(attempt.output.catch_up())
 
-        reply = await self._read(wait, attempt, reason, budget)
+        labels = self._labels_to_restore(wait)
+        as_restored = Budget(budget.size, lambda text: budget.cost(labels.restored_text(text)))
+        reply = await self._read(wait, attempt, reason, as_restored if labels else budget)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
         view = terminal.view() if terminal else None
         if view and (view.alternate or shows_picker(view, Log.of(self.store.db, wait.job).tip.stdout)):
             note = "the program is full-screen, so output is its screen" if view.alternate else "output is the screen"
-            return replace(reply, output=budget.start_of(view.text, budget.size), omitted_lines=0, note=note)
+            return replace(
+                reply, output=budget.start_of(labels.restored_text(view.text), budget.size), omitted_lines=0, note=note
+            )
         if request.digest or (request.brief and reply.omitted_lines):
             reply = await self._digested(reply, wait, budget)
         if request.brief and (reply.job.failed or not reply.job.live):
             reply = await self._with_facts(reply, wait.job)
-        return replace(reply, note=await self._note(reply, wait, attempt))
+        reply = replace(reply, note=await self._note(reply, wait, attempt))
+        if labels := self._labels_to_restore(wait):  # more may have come while the output was read
+            reply = replace(reply, output=budget.end_of(labels.restored_text(reply.output), budget.size))
+        return reply
 
     async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:
         shown = wait.start.shown
@@ -158,6 +177,11 @@ class ReplyBuilder:
             record, has_typed = self.jobs.record(wait.job), wait.sent is not None
             return await stalls.explain(self.store.db, record, attempt, wait.request, has_typed) or reply.note
         return reply.note
+
+
+def _is_in_flight(wait: JobWait) -> bool:
+    """Tell whether a reply is for the program that has run the job, and so must have what the job really printed."""
+    return isinstance(wait.request, requests.WithJson) and wait.request.in_flight
 
 
 def _share(found: FoundJson, budget: Budget) -> tuple[FoundJson, Budget]:

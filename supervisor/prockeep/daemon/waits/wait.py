@@ -75,7 +75,10 @@ class JobWait:
         request, job = self.request, self.job
         if request.until_ready and (reason := await self._recheck()):
             return reason
-        pattern = PatternCondition(self.store, request.until, self.start.fresh, self.inputs) if request.until else None
+        pattern = None
+        if request.until:
+            until = self.jobs.pattern_for(job, request.until)
+            pattern = PatternCondition(self.store, until, self.start.fresh, self.inputs)
         is_polled = bool(request.until_port) or self.input is not InputRule.IGNORED
         poll_s = _FIRST_POLL_S
         waiters, is_timed = self.jobs.waiters, request.quiet is not None or self.idle

@@ -2,6 +2,7 @@
 
 import os
 
+from prockeep.config.secrets import finder_of
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import records, shipments, shipped
 
@@ -11,7 +12,7 @@ def remove(db: Database, job: int) -> bool:
     last_record = None
     if shipments.is_under_way(db, job):
         record = records.get(db, job)
-        last_record = shipped.describe(db, record, shipped.finder_for_shipping(record, os.environ))
+        last_record = shipped.describe(db, record, finder_of(record.spec, os.environ))
     if has_gone := records.remove(db, job):
         shipments.note_removed(db, job, last_record)
     return has_gone

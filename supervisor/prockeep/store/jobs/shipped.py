@@ -1,17 +1,15 @@
 """A job's record as it may leave the machine."""
 
 import hashlib
-from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import select
 
-from prockeep.masking.discovery import finder_for
-from prockeep.masking.finder import SecretFinder
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.record import Origin, Record
 from prockeep.model.replies import Baseline, Trend
 from prockeep.model.values import Value, replace
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import logs
 from prockeep.store.jobs import baselines, facts, journal, listings, samples
@@ -42,17 +40,12 @@ class ShippedJob(Value, kw_only=True):
         return replace(self.record.shown(self.lines), id=reference or self.reference)
 
 
-def finder_for_shipping(record: Record, own_environment: Mapping[str, str]) -> SecretFinder:
-    """Make the finder of a job's secrets. An ended job's environment is gone, so ours stands in for it."""
-    return finder_for({**own_environment, **record.spec.env}, record.spec.command)
-
-
 def describe(db: Database, record: Record, finder: SecretFinder) -> ShippedJob:
     """Gather what is sent of a job, with its secrets masked and its private fields emptied."""
     spec = record.spec.as_shown()
     public = replace(
         record,
-        spec=replace(spec, command=list(map(finder.masked, spec.command))),
+        spec=replace(spec, command=finder.masked_words(spec.command)),
         error=record.error and finder.masked(record.error),
         token="",
         origin=Origin(),

@@ -97,9 +97,7 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     """Take out of a job's row what must not leave the machine in an export."""
-    spec = json.loads(row["spec"]) | {"env": {}}
-    if spec.get("mask") or spec.get("masked_command"):
-        spec = to_json(from_json(Spec, spec).as_shown())
+    spec = to_json(from_json(Spec, json.loads(row["spec"])).as_shown())
     if spec.get("service"):
         spec["service"]["fingerprint"] = ""
     stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})

@@ -14,9 +14,11 @@ from prockeep.model import requests
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
+from prockeep.model.record import Spec
 from prockeep.model.replies import Exported, Line
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import explain, open_scratch, open_writer, transaction
 from prockeep.store.db.schema import create_tables
 from prockeep.store.db.statements import Database, Statement, given
@@ -27,6 +29,7 @@ from prockeep.store.maintenance.redaction.database import Redaction
 from prockeep.store.output import postmortem
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.log import Log
+from prockeep.store.output.screening import Screening
 from prockeep.text.printable import command_text, one_line
 from prockeep.text.redaction import Redactor
 
@@ -41,9 +44,13 @@ def export(
     request: requests.Export,
     workspace: str | None,
     progress: Progress,
-    redactor: Redactor | None,
+    given: SecretFinder | None,
+    screening: Screening | None,
 ) -> Exported:
-    """Write jobs to a file, which appears whole or not at all."""
+    """Write jobs to a file, which appears whole or not at all.
+
+    With `given`, each job is redacted of those secrets and of its own. Without, only one that needs `screening` is.
+    """
     jobs = sorted({records.resolve(db, job, workspace) for job in request.job})
     jobs = jobs or listings.all_ids(db, workspace)
     _check_target(db, path, request.force)
@@ -54,9 +61,17 @@ def export(
         done += size
         progress("exporting", done, total)
 
+    def own_secrets(job: int, _copied: Spec) -> SecretFinder | None:
+        record = records.find(db, job)  # the copy lacks its variables
+        return screening.finder_of(job, record.spec) if screening and record else None
+
+    unclean = jobs if given else screening.those_in_need(db, jobs) if screening else []
+    redactor = Redactor(given or SecretFinder({}, finds_tokens=False))
     partial = f"{path}.{os.getpid()}.partial"
     try:
-        with _redacted_copy(db, jobs, redactor, progress) if redactor else nullcontext(db) as source:
+        with _scratch_copy(db, jobs) if unclean else nullcontext(db) as source:
+            if unclean:
+                Redaction(source, redactor, progress, own_secrets=own_secrets).run(unclean)
             if request.format == "db":
                 with closing(open_writer(partial, wal=False)) as target:
                     _copy_jobs(source, target, jobs, step)
@@ -68,7 +83,8 @@ def export(
     finally:
         with suppress(OSError):
             os.unlink(partial)
-    return Exported(path, [job_id(job) for job in jobs], os.path.getsize(path), redactor.count if redactor else None)
+    redacted = redactor.count if given or redactor.count else None
+    return Exported(path, [job_id(job) for job in jobs], os.path.getsize(path), redacted)
 
 
 def _check_target(db: Database, path: str, force: bool) -> None:
@@ -84,11 +100,10 @@ def _check_target(db: Database, path: str, force: bool) -> None:
 
 
 @contextmanager
-def _redacted_copy(db: Database, jobs: list[int], redactor: Redactor, progress: Progress) -> Iterator[Database]:
-    """The export is written from this, so that its file never holds a secret, even in a free page."""
+def _scratch_copy(db: Database, jobs: list[int]) -> Iterator[Database]:
+    """Copy jobs for redacting. An export that is written from the copy holds no secret, even in a free page."""
     with closing(open_scratch()) as copy:
         _copy_jobs(db, copy, jobs, step=lambda _: None)
-        Redaction(copy, redactor, progress).run()
         yield copy
 
 

@@ -9,6 +9,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream, joined, runs
 from prockeep.model.replies import NO_JSON
 from prockeep.model.transfers import FoundJson
+from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
 from prockeep.store.output.log import Log
@@ -22,7 +23,7 @@ _GAP = "some of its output is no longer stored, so no JSON was taken"
 class _Stdout:
     """An attempt's clean stdout, and on which line each part of it stands."""
 
-    def __init__(self, db: Database, job: int, attempt: int) -> None:
+    def __init__(self, db: Database, job: int, attempt: int, labels: Labels) -> None:
         self._starts: list[int] = []
         self._lines: list[int] = []
         log, reader = Log.of(db, job), Reader(Cursor(job), one_stream=True)
@@ -30,7 +31,7 @@ class _Stdout:
         start, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
         self.has_gap = log.dropped(start, end) > 0
         for piece in () if self.has_gap else map(joined, runs(log.pieces(start, end, Filter(Stream.STDOUT)))):
-            parts.append(reader.row(piece).text)
+            parts.append(labels.restored_text(reader.row(piece).text))
             self._starts.append(size)
             self._lines.append(piece.line)
             size += len(parts[-1])
@@ -43,9 +44,12 @@ class _Stdout:
         return self._lines[index] + self.text.count("\n", self._starts[index], position)
 
 
-def find_json(db: Database, job: int, attempt: int, schema: str | None) -> FoundJson:
-    """Find the value in stored output. With a gap there is none, since a piece of it could pass for the whole."""
-    stdout = _Stdout(db, job, attempt)
+def find_json(db: Database, job: int, attempt: int, schema: str | None, labels: Labels) -> FoundJson:
+    """Find the value in stored output, with the secrets of `labels` put back.
+
+    With a gap there is none, since a piece of it could pass for the whole.
+    """
+    stdout = _Stdout(db, job, attempt, labels)
     if stdout.has_gap:
         return FoundJson(errors=() if schema is None else (NO_JSON,), note=_GAP)
     return find_in_text(stdout.text, schema, stdout.line_at)

@@ -1,7 +1,7 @@
 """Reading one job's stored output."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import select
 
@@ -9,14 +9,18 @@ from prockeep.model.cursors import Cursor, bad_cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.output import Form, Piece
 from prockeep.model.requests import NOW, START
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs.records import no_such_job
+from prockeep.store.output import screening
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.chunks import Packed, unpack
 from prockeep.store.output.sources import ALL, ChunkSource, Filter, StoredChunks
 from prockeep.text.reading import Reader
+from prockeep.text.redaction import Redactor
 
+_CONTEXT_BYTES = 16 << 10  # within which a private key begins and ends
 _LOOK_BACK_BYTES = 4 << 20  # how far from the end a stream's last piece is looked for
 
 _STATE = Statement(select(logs, jobs.c.active).join(jobs).where(logs.c.job == given("of")))
@@ -34,9 +38,16 @@ class Log:
         self.is_complete = is_complete
         self.gaps = gaps
         self._chunks = chunks
+        self._redactor: Redactor | None = None
 
     @classmethod
     def of(cls, db: Database, job: int) -> "Log":
+        """Open a job's log for the present call, which may be one that gets it screened."""
+        log, screen = cls.as_stored(db, job), screening.current.get()
+        return log.redacted(finder) if screen and (finder := screen.finder(db, job)) else log
+
+    @classmethod
+    def as_stored(cls, db: Database, job: int) -> "Log":
         row = _STATE.row(db, of=job)
         if row is None:
             raise no_such_job(f"j{job}")
@@ -51,11 +62,33 @@ class Log:
         except ProckeepError:
             return None
 
+    def redacted(self, finder: SecretFinder) -> "Log":
+        """Return this log with its secrets overwritten, each by as many bytes."""
+        redactor = Redactor(finder)
+        unfinished = {piece.stream.label: piece.data for piece in redactor.pieces(list(self.tip.unfinished()))}
+        tip = self.tip._replace(stdout=unfinished.get("stdout", b""), stderr=unfinished.get("stderr", b""))
+        log = Log(self.job, tip, self.is_complete, self.gaps, self._chunks)
+        log._redactor = redactor
+        return log
+
+    def _unpack(self, packed: Packed) -> Iterable[Piece]:
+        """Take a chunk's pieces. To redact them takes its neighbours too, since a key or a line can reach across."""
+        if not self._redactor:
+            return unpack(packed)
+        chunk, pieces = packed.chunk, list(unpack(packed))
+        earlier = self._chunks.preceding(chunk.start, ALL)
+        before = list(_within(unpack(earlier), chunk.start - _CONTEXT_BYTES, chunk.start, ALL)) if earlier else []
+        later = (
+            self._chunks.following(chunk.end, self.tip.size, ALL) if self._redactor.may_go_on(before + pieces) else None
+        )
+        after = list(_within(unpack(later), chunk.end, chunk.end + _CONTEXT_BYTES, ALL)) if later else []
+        return self._redactor.pieces(before + pieces + after)[len(before) : len(before) + len(pieces)]
+
     def pieces(self, start: int = 0, end: int | None = None, wanted: Filter = ALL) -> Iterator[Piece]:
         """Yield the pieces between two offsets. With no `end`, the unfinished lines come last."""
         at, stop = start, self.tip.size if end is None else min(end, self.tip.size)
         while at < stop and (packed := self._chunks.following(at, stop, wanted)):
-            yield from _within(packed, at, stop, wanted)
+            yield from _within(self._unpack(packed), at, stop, wanted)
             at = packed.chunk.end
         if end is None:
             yield from filter(wanted.passes, self.tip.unfinished())
@@ -65,7 +98,7 @@ class Log:
             yield from filter(wanted.passes, reversed(self.tip.unfinished()))
         at = self.tip.size if end is None else end
         while at > start and (packed := self._chunks.preceding(at, wanted)):
-            yield from reversed(list(_within(packed, start, at, wanted)))
+            yield from reversed(list(_within(self._unpack(packed), start, at, wanted)))
             at = packed.chunk.start
 
     def offset_of_line(self, line: int) -> int:
@@ -121,8 +154,8 @@ class Log:
         return cursor
 
 
-def _within(packed: Packed, start: int, end: int, wanted: Filter) -> Iterator[Piece]:
-    for piece in unpack(packed):
+def _within(pieces: Iterable[Piece], start: int, end: int, wanted: Filter) -> Iterator[Piece]:
+    for piece in pieces:
         if piece.offset >= end:
             break
         if piece.end > start and (wanted is ALL or wanted.passes(piece)):

@@ -16,7 +16,7 @@ from prockeep.store.jobs import journal
 from prockeep.store.jobs.journal import StoredEvent
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.log import Log
-from prockeep.text.patterns import compile_pattern
+from prockeep.text.patterns import Pattern
 from prockeep.text.printable import shortened
 
 MOST_LINES = 100
@@ -90,10 +90,10 @@ def _has_failed(event: events.LifecycleEvent) -> bool:
 class LineOccasions:
     """The lines that match `on_output`. Of a flood, the first and the last are kept."""
 
-    def __init__(self, store: Store, record: Record, hook: Hook) -> None:
+    def __init__(self, store: Store, job: int, pattern: Pattern) -> None:
         self._store = store
-        self._job = record.id
-        self._pattern = compile_pattern(hook.pattern or "")
+        self._job = job
+        self._pattern = pattern
         self._offset: int | None = None
         self._found: list[Occasion] = []
 
@@ -107,7 +107,7 @@ class LineOccasions:
         return self._found
 
     async def _catch_up(self, position: int) -> None:
-        log = Log.of(self._store.db, self._job)
+        log = Log.as_stored(self._store.db, self._job)
         if self._offset is None:
             self._offset = log.offset_of_line(position + 1)
         while self._offset < log.tip.size:
@@ -115,7 +115,7 @@ class LineOccasions:
 
     def _scan(self, db: Database, offset: int, position: int) -> int:
         """Look at whole lines for a while, and return where to go on."""
-        log, stop_at = Log.of(db, self._job), time.monotonic() + _SCAN_S
+        log, stop_at = Log.as_stored(db, self._job), time.monotonic() + _SCAN_S
         for block in blocks(piece for piece in log.pieces(offset) if piece.form is not Form.UNFINISHED):
             first, last = block.pieces[0], block.pieces[-1]
             indexes = list(self._pattern.matching_lines(block.text))

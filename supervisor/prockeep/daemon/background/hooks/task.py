@@ -71,8 +71,10 @@ class HooksTask:
     async def _follow(self, record: Record, hook: Hook) -> None:
         """Handle a hook's occasions as they come, and store the position after each."""
         job, waiters = record.id, self._jobs.waiters
-        source: OccasionSource = (LineOccasions if hook.pattern else EventOccasions)(self._store, record, hook)
         try:
+            source: OccasionSource = EventOccasions(self._store, record, hook)
+            if hook.pattern:
+                source = LineOccasions(self._store, job, self._jobs.pattern_for(job, hook.pattern))
             position = hook_positions.load(self._store.db, job, hook.key)
             followed = [job] if hook.pattern else []
             with waiters.follow(*followed), waiters.watch(job) as bell:

@@ -9,18 +9,23 @@ from sqlalchemy import func, select
 
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
+from prockeep.model.record import Spec
+from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import pragma, transaction
 from prockeep.store.db.statements import Database, Statement, given, has_table
 from prockeep.store.db.tables import events, jobs, logs, signature_blocks
 from prockeep.store.jobs import listings, records
 from prockeep.store.maintenance.redaction.output import OutputPart, redact_parts, redact_screen, stored_parts
-from prockeep.store.maintenance.redaction.records import redact_record, redact_removed
+from prockeep.store.maintenance.redaction.records import redact_record, redact_removed, stored_spec
 from prockeep.store.search import gathering
 from prockeep.text.redaction import Redactor
 
 _ACTIVE = Statement(select(jobs.c.id).where(jobs.c.active == 1))
 _CHANGED = Statement(select(events.c.job).where(events.c.id > given("after")).distinct())
 _STORED_BYTES = Statement(select(func.total(logs.c.stored_bytes)))
+
+
+OwnSecrets = Callable[[int, Spec], SecretFinder | None]  # finds those of one job, beside what is sought in all
 
 
 class FoundIn(NamedTuple):
@@ -40,6 +45,7 @@ class Redaction:
     is_dry: bool = False
     in_use: Collection[int] = ()  # jobs that may run again unasked
     unstored: Callable[[Database, int], Iterable[OutputPart]] = lambda *_: ()  # output that follows a job's stored one
+    own_secrets: OwnSecrets | None = None
 
     def run(self, chosen: Iterable[int] | None = None) -> FoundIn:
         found, done = FoundIn(set(), set()), 0
@@ -59,13 +65,16 @@ class Redaction:
         return found
 
     def _redact(self, job: int, step: Callable[[int], None], found: FoundIn) -> None:
-        db, redactor, before = self.db, self.redactor, self.redactor.count
+        db, finder = self.db, self.redactor.finder
+        own = self.own_secrets and self.own_secrets(job, stored_spec(db, job))
+        redactor = Redactor((own and SecretFinder.union([own, finder])) or finder)
         redact_parts(chain(stored_parts(db, job, step), self.unstored(db, job)), redactor, self.is_dry)
-        has_printed_any = redactor.count > before
+        has_printed_any = redactor.count > 0
         redact_screen(db, job, Redactor(redactor.finder) if has_printed_any else redactor, has_printed_any, self.is_dry)
         if redact_record(db, job, redactor, job in self.in_use, self.is_dry):
             found.needed_by.add(job)
-        if redactor.count > before:
+        self.redactor.count += redactor.count
+        if redactor.count:
             found.jobs.add(job)
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from prockeep.model.record import Spec
+from prockeep.model.wire import from_json
 from prockeep.store.db.statements import Database, Statement, all_given, given, has_table
 from prockeep.store.db.tables import events, jobs, shipments
 from prockeep.text.redaction import Redactor
@@ -25,6 +27,10 @@ _SAVE_REMOVED = Statement(
     .where(shipments.c.job == given("of"), shipments.c.sink == given("to"))
     .values(all_given(["removed"]))
 )
+
+
+def stored_spec(db: Database, job: int) -> Spec:
+    return from_json(Spec, json.loads(_JOB.rows(db, of=job)[0]["spec"]))
 
 
 def redact_record(db: Database, job: int, redactor: Redactor, may_run_again: bool, is_dry: bool) -> bool:

@@ -1,17 +1,21 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prockeep.keeper.masking import Masker
-from prockeep.masking.discovery import finder_for
-from prockeep.masking.finder import SecretFinder
+from prockeep.secrets.discovery import finder_for
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.labels import Labels
+from tests.support.secret_corpus import ANNOUNCES_SECRET, ENV_FILES, env_file, planted, public_logs
 from tests.support.secrets import KEY, KEY_LINES, SECRET, SHAPES, TOKEN
 
 ENCRYPTED_KEY = KEY.replace("\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,3F17\n\n", 1)
 
 
 def masked(text, command=(), **environment):
-    return finder_for(environment, command).masked(text)
+    return finder_for(environment.items(), command).masked(text)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +82,8 @@ def test_an_ordinary_value_is_never_masked(value):
 
 def test_only_the_password_of_a_url_is_masked_however_it_is_spelt():
     url = "postgres://app:p%40ss-w0rd@db:5432/app"
-    assert masked(f"{url} p@ss-w0rd", DB=url) == "postgres://app:[masked DB]@db:5432/app [masked DB]"
-    assert masked('"a\\"b c/d9" a%22b%20c%2Fd9', PASSWORD='a"b c/d9') == '"[masked PASSWORD]" [masked PASSWORD]'
+    assert masked(f"{url} p@ss-w0rd", DB=url) == "postgres://app:[masked DB]@db:5432/app [masked DB #2]"
+    assert masked('"a\\"b c/d9" a%22b%20c%2Fd9', PASSWORD='a"b c/d9') == '"[masked PASSWORD]" [masked PASSWORD #2]'
     assert masked("p=correct+horse+9", PASSWORD="correct horse 9") == "p=[masked PASSWORD]"
 
 
@@ -91,6 +95,95 @@ def test_a_token_is_known_by_its_shape_where_a_word_begins(name):
     assert masked(f"x{token}") == f"x{token}"
 
 
+@pytest.mark.parametrize(
+    "token",
+    [
+        *(
+            prefix + "Ab8RN6_k-Q2xT7v" * 4
+            for prefix in ("AQ.", "ya29.", "ya29.c.", "1//0", "glcbt-64_", "gldt-", "hvs.")
+        ),
+        *("GOCSPX-" + "Ab8R-6_" * 4, "glrt-t1_" + "Ab8R" * 6 + ".01.1a2b3c4d5", "ghs_" + "12345_" + SHAPES["JWT"]),
+        *(prefix + "1-My0xLTEy" * 9 for prefix in ("xoxe-", "xoxe.xoxp-", "xwfp-")),
+        "hooks.slack.com/" + "workflows/T0001/A0002/4419/" + "Xy12" * 6,
+        "hooks.slack.com/" + "triggers/T0001/4419/" + "a1b2" * 8,
+        *(prefix + "4eC3" * 6 for prefix in ("rk_test_", "rk_live_", "sk_org_", "whsec_")),
+        "ABSK" + "QmVkcm9ja0FQSUtleS+/" * 6 + "==",
+    ],
+)
+def test_the_current_formats_of_vendors(token):
+    assert re.fullmatch(r"got \[masked \w+\]\.", masked(f"got {token}."))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD={}",
+        "POSTGRES_PASSWORD: {} # for now",
+        "postgres://django:{}@db/django",
+        "{{'USER': 'django', 'PASSWORD': '{}'}}",
+        '{{\\"password\\":\\"{}\\"}}',
+        "password: \x1b[32m'{}'\x1b[39m",
+        ':password => "{}"',
+        "host=db password={} user=django",
+        "Authorization: Bearer {}",
+    ],
+)
+def test_a_weak_secret_is_masked_where_it_stands_as_one(line):
+    assert masked(line.format("django"), DB_PASSWORD="django") == line.format("[masked DB_PASSWORD]")
+
+
+def test_a_weak_secret_stays_everywhere_else():
+    text = (
+        "django.db.utils.Error in django/db.py, user=django http://django:8000 http://a:django/"
+        " SECRET_KEY=django-insecure"
+        " password=django.conf.password connect(password=password) token::django the password django"
+    )
+    assert masked(text, DATABASE_URL="postgres://django:django@db/app", A_PASSWORD="password") == text
+
+
+def test_a_value_that_names_the_project_its_user_or_a_path_is_weak():
+    for variables, places in (
+        ({"POSTGRES_USER": "acme2024"}, []),
+        ({"DATABASE_URL": "postgres://me@db/acme2024"}, []),
+        ({}, ["/srv/acme2024-api"]),
+    ):
+        finder = finder_for([*variables.items(), ("PGPASSWORD", "acme2024")], places=places)
+        assert finder.masked("acme2024 PGPASSWORD=acme2024") == "acme2024 PGPASSWORD=[masked PGPASSWORD]"
+    assert masked("acme2024", PGPASSWORD="acme2024") == "[masked PGPASSWORD]"
+    assert masked(SECRET, SMTP_USER=SECRET, SMTP_PASSWORD=SECRET) == "[masked SMTP_PASSWORD]"
+
+
+def test_a_name_that_only_may_hold_a_secret_needs_a_value_like_one():
+    variables = {"JIRA_PROJECT_KEY": "PLATFORM", "SESSION_COOKIE": "sessionid", "S3_KEY": "reports/2024_q3.csv"}
+    text = " ".join(f"{name}={value} {value}" for name, value in variables.items())
+    assert masked(text, **variables) == text
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_secret_of_the_corpus_gets_through(seed):
+    corpus = list(planted(seed))
+    finder = finder_for([(each.name, each.value) for each in corpus])
+    assert len(corpus) > 100
+    assert [each.name for each in corpus if each.secret in finder.masked(f"{each.value} and {each.secret}")] == []
+
+
+@pytest.mark.parametrize("stack", ENV_FILES)
+def test_the_example_settings_of_a_stack_change_no_public_log(stack):
+    finder = finder_for([line.split("=", 1) for line in env_file(stack).split()])
+    logs = (path.read_bytes() for path in public_logs())
+    changed = [log[max(0, start - 100) : start] for log in logs for start, _, _ in finder.spans(log)]
+    assert [before for before in changed if not ANNOUNCES_SECRET.search(before)] == []
+
+
+def test_the_labels_of_a_flood_of_secrets_are_bounded_and_keep_both_ends():
+    finder, labels = finder_for([]), Labels()
+    data = b"".join(b"%s%06d\n" % (TOKEN.encode(), number) for number in range(60_000))
+    stored = labels.put_in(data, finder.spans(data), 0, len(data))
+    restored = labels.restored(stored)
+    assert (restored[:5000], restored[-5000:]) == (data[:5000], data[-5000:])
+    assert len(str(labels.as_message())) < 3 << 20 and len(set(stored.splitlines())) == 60_000
+
+
 def test_look_alikes_of_tokens_stay():
     text = "task-" + "a1" * 20 + " sk-learn-is-a-library-for-python npm_config_cache hf_hub_download ASIA eyJ"
     assert masked(text) == text
@@ -99,10 +192,10 @@ def test_look_alikes_of_tokens_stay():
 def test_a_private_key_keeps_its_frame_and_its_lines():
     begin, *_, end = KEY.splitlines()
     for line_end in ("\n", "\r\n", "\\n"):
-        expected = line_end.join([begin, *["[masked PRIVATE_KEY]"] * 3, end, "done"])
+        expected = line_end.join([begin, *(f"[masked PRIVATE_KEY{each}]" for each in ("", " #2", " #3")), end, "done"])
         assert masked(KEY.replace("\n", line_end) + "done") == expected
     assert masked(f"{begin}\nis how a key begins\n") == f"{begin}\nis how a key begins\n"
-    assert masked(ENCRYPTED_KEY).count("[masked PRIVATE_KEY]") == 3
+    assert masked(ENCRYPTED_KEY).count("[masked PRIVATE_KEY") == 3
     assert masked(KEY_LINES[1], TLS_KEY=KEY) == "[masked TLS_KEY]"
 
 
@@ -119,6 +212,10 @@ def test_a_private_key_keeps_its_frame_and_its_lines():
         ("API_KEY='{}$x&' make", "API_KEY='[masked API_KEY]' make"),
         ("tool --token \\\n  {}?x go", "tool --token \\\n  [masked TOKEN] go"),
         ("SENTRY_DSN=https://{}@h/1 make", "SENTRY_DSN=[masked SENTRY_DSN] make"),
+        ("mysql -uroot -p{} shop", "mysql -uroot -p[masked PASSWORD] shop"),
+        ("mysql -uroot -pshop shop", "mysql -uroot -p[masked PASSWORD] shop"),
+        ("curl -s -u me:{} h", "curl -s -u me:[masked PASSWORD] h"),
+        ("tool --password shop shop", "tool --password [masked PASSWORD] shop"),
         ("git clone https://me:{}@h/r", "git clone https://me:[masked PASSWORD]@h/r"),
     ],
 )
@@ -145,13 +242,15 @@ def test_a_credential_inside_a_value():
     headers = {"OTEL_EXPORTER_OTLP_HEADERS": f"a=b,x-team={SECRET}", "AUTH_HEADER": "Bearer abc123def"}
     assert masked(f"{SECRET} abc123def", **headers) == "[masked OTEL_EXPORTER_OTLP_HEADERS] [masked AUTH_HEADER]"
     value = f'{{"db": "postgres://u:pw1234@h", "signing": "{SECRET}"}}'
-    assert masked(f"{value} pw1234", APP_SECRET=value) == "[masked APP_SECRET] [masked APP_SECRET]"
+    assert masked(f"{SECRET} pw1234", APP_SECRET=value) == "[masked APP_SECRET] [masked APP_SECRET #2]"
+    value = '{"user": "svc", "host": "db-7f3a9c1e2b4d", "password": "Vb72kQp9xLm3Tz"}'
+    assert masked(value, DB_CREDENTIALS=value) == value.replace("Vb72kQp9xLm3Tz", "[masked DB_CREDENTIALS]")
 
 
 def test_copies_that_overlap_without_end_are_not_held_without_end():
-    masker = Masker(finder_for({"A_TOKEN": "abababab"}, []))
-    given_out = b"".join(masker.feed(b"ab" * 4000) for _ in range(20))
-    assert given_out and not given_out.replace(b"[masked A_TOKEN]", b"")
+    masker = Masker(finder_for({"A_TOKEN": "a1a1a1a1"}.items()), Labels())
+    given_out = b"".join(masker.feed(b"a1" * 4000) for _ in range(20))
+    assert given_out and not re.sub(rb"\[masked A_TOKEN( #\d+)?\]", b"", given_out)
 
 
 @pytest.mark.parametrize(
@@ -162,22 +261,29 @@ def test_copies_that_overlap_without_end_are_not_held_without_end():
         "docker login --password-stdin registry1 --no-auth deployment",
         "jest --passWithNoTests src/v2/api.test.ts --no-auth tests/test_s3.py",
         "grep -r password: source-files",
+        "pytest tests/test_token.py::test_sha256_roundtrip tests/secret::test_a1b2c3d4",
+        "docker build -t auth-token:v1.2.3 . && rake secret:rotate2 && mkdir -p out2024",
     ],
 )
 def test_code_and_references_in_a_command_line_stay(line):
     assert masked(line, ["bash", "-c", line]) == line
 
 
-def streamed(parts, finder):
-    masker = Masker(finder)
+def streamed(parts, finder, labels):
+    masker = Masker(finder, labels)
     return b"".join(map(masker.feed, parts)) + masker.release()
 
 
 PIECES = [
     SECRET,
     SECRET[:7],
-    "aabaab",
-    "aab",
+    "a1ba1b",
+    "a1b",
+    "shop",
+    "PASSWORD=",
+    "://a:",
+    "@",
+    "[masked A_TOKEN]",
     TOKEN,
     "ghp_",
     SHAPES["JWT"],
@@ -195,15 +301,20 @@ PIECES = [
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=8), st.lists(st.integers(1, 70), min_size=1, max_size=6))
 def test_the_result_is_the_same_however_reads_split_it(pieces, sizes):
-    finder, data = finder_for({"A_TOKEN": SECRET, "B_TOKEN": "aabaab"}, []), "".join(pieces).encode()
-    parts, at = [], 0
+    variables = {"A_TOKEN": SECRET, "B_TOKEN": "a1ba1b", "DB_PASSWORD": "shop"}
+    finder, data = finder_for(variables.items()), "".join(pieces).encode()
+    parts, at, labels = [], 0, Labels()
     while at < len(data):
         parts.append(data[at : (at := at + sizes[len(parts) % len(sizes)])])
-    assert streamed(parts, finder).decode() == finder.masked(data.decode())
+    if "[masked A_TOKEN]" in pieces:  # a printed label is recognised only in one piece
+        assert labels.restored(streamed([data], finder, labels)) == data
+    else:
+        assert (stored := streamed(parts, finder, labels)).decode() == finder.masked(data.decode())
+        assert labels.restored(stored) == data
 
 
 def test_the_rest_of_a_secret_is_masked_after_its_start_was_given_out():
-    masker = Masker(finder_for({"A_TOKEN": SECRET}, []))
+    masker = Masker(finder_for({"A_TOKEN": SECRET}.items()), Labels())
     assert bytes(masker.feed(b"> Zq")) + masker.release() == b"> Zq"
     assert masker.feed(SECRET[2:].encode() + b"\n") == b"[masked A_TOKEN]\n"
 

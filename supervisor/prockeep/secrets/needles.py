@@ -1,6 +1,8 @@
 """Telling which of many strings occur in some bytes."""
 
+import re
 from collections.abc import Iterable
+from functools import cache
 
 import hyperscan
 
@@ -10,13 +12,15 @@ _COMPILED_BYTES = 48  # of each string
 
 
 class Needles:
-    """A set of strings to look for.
+    """A set of strings to look for: a job's own values, and the prefixes that are the same for every job.
 
     Hyperscan tries all strings in one pass, but compiling takes 7 MB. So only a flood of output gets it.
     """
 
-    def __init__(self, needles: Iterable[bytes]) -> None:
-        self._needles = list(needles)
+    def __init__(self, values: Iterable[bytes], prefixes: tuple[bytes, ...]) -> None:
+        self._values = list(values)
+        self._prefixes = prefixes
+        self._needles = [*self._values, *prefixes]
         self._scanned = 0
         self._compiled: hyperscan.Database | None = None
 
@@ -25,7 +29,8 @@ class Needles:
         if len(data) >= _LARGE_READ:
             self._scanned += len(data)
         if self._scanned < _WORTH_COMPILING_BYTES or not self._needles:
-            return [needle for needle in self._needles if data.find(needle) >= 0]
+            may_have_prefix = self._prefixes and _any_of(self._prefixes).search(data)
+            return [each for each in (self._needles if may_have_prefix else self._values) if each in data]
         self._compiled = self._compiled or self._compile()
         found: list[bytes] = []
         self._compiled.scan(data, match_event_handler=lambda index, *_: found.append(self._needles[index]))
@@ -36,3 +41,17 @@ class Needles:
         compiled = hyperscan.Database()
         compiled.compile(escaped, ids=list(range(len(escaped))), flags=hyperscan.HS_FLAG_SINGLEMATCH)
         return compiled
+
+
+@cache
+def _any_of(strings: tuple[bytes, ...]) -> re.Pattern[bytes]:
+    return re.compile(alternatives(strings))
+
+
+def alternatives(strings: Iterable[bytes]) -> bytes:
+    """Write a regex for some strings, as a tree. `re` tries plain alternatives one after another at each place."""
+    rests: dict[bytes, list[bytes]] = {}
+    for each in sorted(strings, reverse=True):
+        rests.setdefault(each[:1], []).append(each[1:])
+    branches = [re.escape(first) + alternatives(rest) if first else b"" for first, rest in rests.items()]
+    return branches[0] if len(branches) == 1 else b"(?:%s)" % b"|".join(branches)

@@ -1,0 +1,47 @@
+"""Where a job's secrets are learnt: its environment, its command line, and the env files of its project."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from prockeep.config.files import read_text
+from prockeep.model.errors import ProckeepError
+from prockeep.model.record import Spec
+from prockeep.secrets.discovery import Variable, finder_for
+from prockeep.secrets.finder import SecretFinder
+
+# Most frameworks load these themselves, so their values are in no environment that prockeep sees.
+_MODES = ("", ".development", ".test", ".production")
+_ENV_FILES = (*(f".env{mode}{local}" for mode in _MODES for local in ("", ".local")), ".envrc")
+_LARGEST_ENV_FILE = 256 << 10
+
+
+def finder_of(spec: Spec, environment: Mapping[str, str]) -> SecretFinder:
+    """Make the finder of a job's secrets. An ended job's own environment is gone, so another may stand in for it."""
+    in_files = (variable for path in _env_files(spec) for variable in _variables_in(path))
+    variables = [*in_files, *environment.items(), *spec.env.items()]
+    return finder_for(variables, spec.command, [spec.workspace, spec.cwd, spec.name or ""])
+
+
+def _env_files(spec: Spec) -> Iterator[str]:
+    yield from spec.env_files
+    for folder in {spec.workspace, spec.cwd}:
+        yield from (path for name in _ENV_FILES if os.access(path := f"{folder}/{name}", os.R_OK))
+
+
+def _variables_in(path: str) -> tuple[Variable, ...]:
+    with suppress(OSError, ProckeepError):  # a job does not depend on these files
+        found = os.stat(path)
+        if stat.S_ISREG(found.st_mode) and found.st_size <= _LARGEST_ENV_FILE:  # to read a pipe would empty it
+            return _parsed(read_text(path, errors="surrogateescape"))
+    return ()
+
+
+@lru_cache(32)
+def _parsed(text: str) -> tuple[Variable, ...]:
+    from dotenv.parser import parse_stream  # an idle supervisor does without it
+
+    return tuple((each.key, each.value) for each in parse_stream(io.StringIO(text)) if each.key and each.value)

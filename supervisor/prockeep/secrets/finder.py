@@ -1,0 +1,106 @@
+"""Finding known values and token shapes in output."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from prockeep.secrets import shapes, weak
+from prockeep.secrets.labels import OPENING, Labels, Span, printed_labels
+from prockeep.secrets.needles import Needles
+
+_OPENING_BYTES = 3
+_PREFIXES = (*shapes.PREFIXES, OPENING)
+
+
+class SecretFinder:
+    """Finds some known values and, with `finds_tokens`, whatever has the shape of a token.
+
+    A strong value is found wherever it occurs, and a weak one only where it stands as a secret.
+    """
+
+    def __init__(
+        self, strong: Mapping[bytes, str], weak: Mapping[bytes, str] | None = None, finds_tokens: bool = True
+    ) -> None:
+        """Each value comes with its name. Its lines are found one by one, since a terminal changes line ends."""
+        self.strong = {line: name for value, name in strong.items() for line in value.splitlines() if line}
+        self.weak = {value: name for value, name in (weak or {}).items() if value not in self.strong}
+        self.finds_tokens = finds_tokens
+        values = [*self.strong, *self.weak]
+        self._needles = Needles(values, _PREFIXES if finds_tokens else ())
+        self._longest = max(map(len, values), default=0)
+        self._openings = {value[: size + 1] for value in values for size in range(_OPENING_BYTES)}
+
+    @classmethod
+    def union(cls, finders: Iterable["SecretFinder"]) -> "SecretFinder | None":
+        """Make one finder of all that some others find. Where two name a value, the last one's name holds."""
+        if not (finders := list(finders)):
+            return None
+        strong = {value: name for each in finders for value, name in each.strong.items()}
+        weak = {value: name for each in finders for value, name in each.weak.items()}
+        return cls(strong, weak, any(each.finds_tokens for each in finders))
+
+    @classmethod
+    def from_message(cls, message: Mapping[str, Any], finds_tokens: bool = True) -> "SecretFinder":
+        def values(key: str) -> dict[bytes, str]:
+            return {value.encode("latin-1"): name for value, name in message.get(key, {}).items()}
+
+        return cls(values("secrets"), values("weak_secrets"), finds_tokens)
+
+    def as_message(self) -> dict[str, dict[str, str]]:
+        """Give the known values for `from_message` in a keeper."""
+        kinds = {"secrets": self.strong, "weak_secrets": self.weak}
+        return {key: {value.decode("latin-1"): name for value, name in each.items()} for key, each in kinds.items()}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SecretFinder, (self.strong, self.weak, self.finds_tokens)
+
+    def spans(self, data: bytes, with_labels: bool = False) -> list[Span]:
+        """List the secrets in order. Those that overlap become one, and a known value names it before a shape does."""
+        if not (candidates := self._needles.candidates(data)):
+            return []
+        found = [span for each in candidates if each in self.strong for span in self._copies(data, each)]
+        found += [span for each in candidates if each in self.weak for span in weak.copies(data, each, self.weak[each])]
+        found += [span for each in candidates for span in shapes.tokens(data, each)] if self.finds_tokens else []
+        found += printed_labels(data) if with_labels and OPENING in candidates else []
+        merged: list[Span] = []
+        for span in sorted(found, key=lambda each: (each.start, -each.end)):
+            if not merged or span.start >= merged[-1].end:
+                merged.append(span)
+            elif span.end > merged[-1].end:
+                merged[-1] = merged[-1]._replace(end=span.end)
+        return merged
+
+    def start_of_unfinished(self, data: bytes) -> int:
+        """Find where a secret may have begun that the next bytes would continue. With none, return the end."""
+        start = shapes.start_of_unfinished_token(data) if self.finds_tokens else len(data)
+        first = max(0, len(data) - self._longest)
+        for at in range(max(first, data.rfind(b"\n", first) + 1), start):
+            if data[at : at + _OPENING_BYTES] in self._openings and self._may_continue(data, at):
+                return at
+        return start
+
+    def masked(self, text: str) -> str:
+        data = text.encode(errors="surrogateescape")
+        if not (spans := self.spans(data)):
+            return text
+        return Labels().put_in(data, spans, 0, len(data)).decode(errors="surrogateescape")
+
+    def masked_words(self, words: Sequence[str]) -> list[str]:
+        """Mask a command line, in which one word can announce a secret in the next."""
+        return self.masked("\0".join(words)).split("\0") if words else []
+
+    def likely_labels(self) -> Labels:
+        """Guess the secret behind each first label: the known value of that name, in its plainest spelling."""
+        values = sorted((self.strong | self.weak).items(), key=lambda each: -len(each[0]))
+        named = {f"[masked {name}]": value.decode("latin-1") for value, name in values}
+        return Labels.from_message({"named": named, "typed": []})
+
+    def _may_continue(self, data: bytes, at: int) -> bool:
+        begun = data[at:]
+        return any(len(value) > len(begun) and value.startswith(begun) for value in self.strong) or any(
+            value.startswith(begun) and weak.may_stand_at(data, at, value, name) for value, name in self.weak.items()
+        )
+
+    def _copies(self, data: bytes, value: bytes) -> Iterator[Span]:
+        at = -1
+        while (at := data.find(value, at + 1)) >= 0:
+            yield Span(at, at + len(value), self.strong[value])

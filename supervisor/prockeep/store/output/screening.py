@@ -1,0 +1,90 @@
+"""Searching history for secrets as it is read, where no keeper of this release has masked it.
+
+The stored bytes stay as they are. A call whose answer is for a model runs inside `screened`, and every log that it
+opens is then redacted.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from sqlalchemy import func, select
+
+from prockeep.config.secrets import finder_of
+from prockeep.model.record import Spec
+from prockeep.secrets.finder import SecretFinder
+from prockeep.store.db.statements import Database, Statement, given_list
+from prockeep.store.db.tables import jobs
+from prockeep.store.jobs import records
+
+T = TypeVar("T")
+
+_JOB_ID = re.compile(r"j([0-9]{1,15})\b")
+_NOT_ALL_MASKED = Statement(
+    select(jobs.c.id).where(
+        jobs.c.id.in_(given_list("ids")), func.coalesce(func.json_extract(jobs.c.spec, "$.masked_from"), 0) != 1
+    )
+)
+
+
+@dataclass
+class Screening:
+    """Recognises the secrets of jobs that were not masked throughout, unless their own option says not to."""
+
+    environment: Mapping[str, str]  # stands in for that of a job which has ended
+    live: Mapping[int, Mapping[str, str]] = field(default_factory=dict)  # the environments that are still known
+    _finders: dict[int, SecretFinder | None] = field(default_factory=dict)
+
+    def finder(self, db: Database, job: int) -> SecretFinder | None:
+        if job not in self._finders:
+            record = records.find(db, job)
+            self._finders[job] = self.finder_of(job, record.spec) if record and record.spec.needs_screening else None
+        return self._finders[job]
+
+    def finder_of(self, job: int, spec: Spec) -> SecretFinder:
+        return finder_of(spec, {**self.environment, **self.live.get(job, {})})
+
+    def those_in_need(self, db: Database, chosen: Iterable[int]) -> list[int]:
+        suspects = (records.find(db, row[0]) for row in _NOT_ALL_MASKED.rows(db, ids=json.dumps(list(chosen))))
+        return [record.id for record in suspects if record and record.spec.needs_screening]
+
+    def answer(self, db: Database, value: T, chosen: Iterable[int]) -> T:
+        """Mask what an answer in JSON quotes of some jobs beside their logs: commands, errors, events and screens."""
+        finder = SecretFinder.union(filter(None, (self.finder(db, job) for job in chosen)))
+        return cast(T, _masked(value, finder)) if finder else value
+
+
+def jobs_named_in(answer: object) -> set[int]:
+    return set(map(int, _JOB_ID.findall(json.dumps(answer))))
+
+
+def _masked(value: Any, finder: SecretFinder, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {
+            name: each if name in ("pieces", "data") else _masked(each, finder, name) for name, each in value.items()
+        }
+    if isinstance(value, list):
+        return finder.masked_words(value) if key == "command" else [_masked(each, finder) for each in value]
+    return finder.masked(value) if isinstance(value, str) else value
+
+
+current: ContextVar[Screening | None] = ContextVar("screening", default=None)
+
+
+@contextmanager
+def screened(screening: Screening | None) -> Iterator[None]:
+    token = current.set(screening)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def run_screened(screening: Screening | None, query: Callable[[Database], T], db: Database) -> T:
+    """Run a query in another thread or process, as the call that asked for it would."""
+    with screened(screening):
+        return query(db)
