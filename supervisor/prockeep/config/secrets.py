@@ -3,6 +3,7 @@
 import io
 import os
 import stat
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,7 @@ from prockeep.secrets.finder import SecretFinder
 # Most frameworks load these themselves, so their values are in no environment that prockeep sees.
 _MODES = ("", ".development", ".test", ".production")
 _ENV_FILES = (*(f".env{mode}{local}" for mode in _MODES for local in ("", ".local")), ".envrc")
+_CLOCK_TICK_S = 1.0  # of the coarsest file system
 _LARGEST_ENV_FILE = 256 << 10
 
 
@@ -36,12 +38,14 @@ def _variables_in(path: str) -> tuple[Variable, ...]:
     with suppress(OSError, ProckeepError):  # a job does not depend on these files
         found = os.stat(path)
         if stat.S_ISREG(found.st_mode) and found.st_size <= _LARGEST_ENV_FILE:  # to read a pipe would empty it
-            return _parsed(read_text(path, errors="surrogateescape"))
+            is_settled = time.time() - found.st_ctime > _CLOCK_TICK_S  # or another edit could keep its times
+            return _read(path, (found.st_ino, found.st_ctime_ns, found.st_size) if is_settled else object())
     return ()
 
 
 @lru_cache(32)
-def _parsed(text: str) -> tuple[Variable, ...]:
+def _read(path: str, _version: object) -> tuple[Variable, ...]:
     from dotenv.parser import parse_stream  # an idle supervisor does without it
 
-    return tuple((each.key, each.value) for each in parse_stream(io.StringIO(text)) if each.key and each.value)
+    bindings = parse_stream(io.StringIO(read_text(path, errors="surrogateescape")))
+    return tuple((each.key, each.value) for each in bindings if each.key and each.value)

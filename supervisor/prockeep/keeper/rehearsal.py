@@ -24,7 +24,7 @@ def rehearse(home: Home) -> None:
     order = Order(
         folder=folder,
         marker="rehearsal",
-        command=["/bin/sh", "-c", "echo -n a"],
+        command=["/bin/sh", "-c", "printf 'line\\na'"],
         cwd="/",
         environment={},
         umask=0o077,
@@ -37,7 +37,8 @@ def rehearse(home: Home) -> None:
         spool_bound=4096,
         spool_limit=4096,
         spool_version=spool.VERSION,
-        secrets={},
+        secrets={"a-secret": "A"},
+        weak_secrets={"weak": "B"},
     )
     for _ in range(_ROUNDS):
         with suppress(OSError):

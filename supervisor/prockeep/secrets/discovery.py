@@ -54,9 +54,16 @@ class Secret(NamedTuple):
 
 def finder_for(variables: Iterable[Variable], command: Sequence[str] = (), places: Iterable[str] = ()) -> SecretFinder:
     """Make the finder of all that masking covers. `places` are the paths and names by which the project is known."""
-    variables = list(variables)
-    found = [*in_command(command), *(secret for name, value in variables for secret in in_variable(name, value))]
-    return finder_of_secrets(found, variables, places)
+    return SecretFinder(*_known_values(tuple(variables), tuple(in_command(command)), tuple(places)))
+
+
+@lru_cache(32)  # one job after another brings the same environment
+def _known_values(
+    variables: tuple[Variable, ...], others: tuple[Secret, ...], places: tuple[str, ...]
+) -> tuple[dict[bytes, str], dict[bytes, str]]:
+    found = [*others, *(secret for name, value in variables for secret in in_variable(name, value))]
+    finder = finder_of_secrets(found, variables, places)
+    return finder.strong, finder.weak
 
 
 def finder_of_secrets(
@@ -119,7 +126,7 @@ def _in_variable(name: str, value: str) -> tuple[Secret, ...]:
     return tuple(Secret(name, each) for each in dict.fromkeys(values))
 
 
-_in_variable_cached = lru_cache(2048)(_in_variable)  # each job brings much the same environment
+_in_variable_cached = lru_cache(2048)(_in_variable)  # environments differ in few variables
 
 
 def _secret_parts(value: str, secrecy: Secrecy, depth: int = 0) -> Iterator[str]:

@@ -1,14 +1,15 @@
 """Finding known values and token shapes in output."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from prockeep.secrets import shapes, weak
 from prockeep.secrets.labels import OPENING, Labels, Span, printed_labels
-from prockeep.secrets.needles import Needles
+from prockeep.secrets.needles import Needles, Prefixes
 
 _OPENING_BYTES = 3
-_PREFIXES = (*shapes.PREFIXES, OPENING)
+_PREFIXES = Prefixes([*shapes.PREFIXES, OPENING])
 
 
 class SecretFinder:
@@ -25,9 +26,12 @@ class SecretFinder:
         self.weak = {value: name for value, name in (weak or {}).items() if value not in self.strong}
         self.finds_tokens = finds_tokens
         values = [*self.strong, *self.weak]
-        self._needles = Needles(values, _PREFIXES if finds_tokens else ())
+        self._needles = Needles(values, _PREFIXES if finds_tokens else None)
         self._longest = max(map(len, values), default=0)
-        self._openings = {value[: size + 1] for value in values for size in range(_OPENING_BYTES)}
+
+    @cached_property
+    def _openings(self) -> set[bytes]:
+        return {value[: size + 1] for value in (*self.strong, *self.weak) for size in range(_OPENING_BYTES)}
 
     @classmethod
     def union(cls, finders: Iterable["SecretFinder"]) -> "SecretFinder | None":

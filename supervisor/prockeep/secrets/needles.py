@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cached_property
 
 import hyperscan
 
@@ -17,35 +17,44 @@ class Needles:
     Hyperscan tries all strings in one pass, but compiling takes 7 MB. So only a flood of output gets it.
     """
 
-    def __init__(self, values: Iterable[bytes], prefixes: tuple[bytes, ...]) -> None:
-        self._values = list(values)
+    def __init__(self, values: list[bytes], prefixes: "Prefixes | None") -> None:
+        self._values = values
         self._prefixes = prefixes
-        self._needles = [*self._values, *prefixes]
         self._scanned = 0
         self._compiled: hyperscan.Database | None = None
+
+    @cached_property
+    def _all(self) -> list[bytes]:
+        return [*self._values, *(self._prefixes.strings if self._prefixes else ())]
 
     def candidates(self, data: bytes) -> list[bytes]:
         """List every string that occurs, and perhaps some whose beginning does."""
         if len(data) >= _LARGE_READ:
             self._scanned += len(data)
-        if self._scanned < _WORTH_COMPILING_BYTES or not self._needles:
-            may_have_prefix = self._prefixes and _any_of(self._prefixes).search(data)
-            return [each for each in (self._needles if may_have_prefix else self._values) if each in data]
+        if self._scanned < _WORTH_COMPILING_BYTES or not self._all:
+            has_prefix = self._prefixes and self._prefixes.regex.search(data)
+            return [each for each in (self._all if has_prefix else self._values) if data.find(each) >= 0]
         self._compiled = self._compiled or self._compile()
         found: list[bytes] = []
-        self._compiled.scan(data, match_event_handler=lambda index, *_: found.append(self._needles[index]))
+        self._compiled.scan(data, match_event_handler=lambda index, *_: found.append(self._all[index]))
         return found
 
     def _compile(self) -> hyperscan.Database:
-        escaped = [b"".join(b"\\x%02x" % byte for byte in needle[:_COMPILED_BYTES]) for needle in self._needles]
+        escaped = [b"".join(b"\\x%02x" % byte for byte in needle[:_COMPILED_BYTES]) for needle in self._all]
         compiled = hyperscan.Database()
         compiled.compile(escaped, ids=list(range(len(escaped))), flags=hyperscan.HS_FLAG_SINGLEMATCH)
         return compiled
 
 
-@cache
-def _any_of(strings: tuple[bytes, ...]) -> re.Pattern[bytes]:
-    return re.compile(alternatives(strings))
+class Prefixes:
+    """Strings that are so many and so rare that one regex first asks whether any occurs."""
+
+    def __init__(self, strings: Iterable[bytes]) -> None:
+        self.strings = tuple(strings)
+
+    @cached_property
+    def regex(self) -> re.Pattern[bytes]:
+        return re.compile(alternatives(self.strings))
 
 
 def alternatives(strings: Iterable[bytes]) -> bytes:

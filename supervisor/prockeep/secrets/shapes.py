@@ -102,6 +102,6 @@ def start_of_unfinished_token(data: bytes) -> int:
     end = data[-_LONGEST_TOKEN:]
     if (header := end.rfind(_KEY_MARK)) >= 0 and (key := _UNFINISHED_KEY.match(end, header)):
         return len(data) - len(key[1])
-    word = len(end) - len(end.rstrip(_TOKEN_BYTES))
+    word = 0 if data.endswith(b"\n") else len(end) - len(end.rstrip(_TOKEN_BYTES))
     found = _unfinished_token().search(data, len(data) - word) if word else None
     return found.start() if found else len(data)
