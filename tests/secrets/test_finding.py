@@ -169,7 +169,7 @@ def test_no_secret_of_the_corpus_gets_through(seed):
 
 @pytest.mark.parametrize("stack", ENV_FILES)
 def test_the_example_settings_of_a_stack_change_no_public_log(stack):
-    finder = finder_for([line.split("=", 1) for line in env_file(stack).split()])
+    finder = finder_for([tuple(line.split("=", 1)) for line in env_file(stack).split()])
     logs = (path.read_bytes() for path in public_logs())
     changed = [log[max(0, start - 100) : start] for log in logs for start, _, _ in finder.spans(log)]
     assert [before for before in changed if not ANNOUNCES_SECRET.search(before)] == []
