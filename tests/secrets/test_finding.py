@@ -153,6 +153,60 @@ def test_a_value_that_names_the_project_its_user_or_a_path_is_weak():
     assert masked(SECRET, SMTP_USER=SECRET, SMTP_PASSWORD=SECRET) == "[masked SMTP_PASSWORD]"
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("MAIL_URL", "smtp://me@corp.example:{}@smtp.example:587"),
+        ("DATABASE_URL", "app:{}@tcp(db:3306)/app"),
+        ("DB", "jdbc:oracle:thin:scott/{}@db"),
+        ("REDIS", "db:6379,password={},ssl=True"),
+        ("A_TOKEN", "${{A_TOKEN:-{}}}"),
+        ("A_JSON", '{{"note": "\\ud83d", "token": "\\ud83d-x7Y", "password": "{}"}}'),
+        *((name, "{}") for name in ("API_KEY_PAYMENT_SERVICE", "DB_PASSWORD_APP_USER", "DB_PASS_RO", "ADMINPASS")),
+        *((name, "{}") for name in ("DBPWD", "ROOTPW", "GITHUB_OAUTH", "USE_AUTH_TOKEN")),
+    ],
+)
+def test_less_usual_places_of_a_secret_in_a_variable(name, value):
+    assert masked(SECRET, **{name: value.format(SECRET)}) == f"[masked {name}]"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "redis-server --requirepass {}",
+        "aws configure set aws_secret_access_key {}",
+        "keytool -storepass {}",
+        "curl -su me:{} h",
+        "mongosh -u me -p {}",
+        "sqlcmd -P {}",
+        "curl -H 'Cookie: session={}' h",
+        "export A_TOKEN=${{A_TOKEN:-{}}}",
+    ],
+)
+def test_less_usual_places_of_a_secret_in_a_command(line):
+    assert masked(SECRET, ["sh", "-c", line.format(SECRET)]).startswith("[masked ")
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "--two-pass video_1080p.mp4",
+        "--ask-vault-pass inventory/prod01",
+        "--use-auth-token meta-llama/Llama-3.1-8B-Instruct",
+        "--eos-token <|im_end|>",
+        "--secret=db-credentials-v2",
+        "--key reports/2024-01-15T10-00/a1.csv.gz",
+        "AUTH_MODE=OAuth2",
+        "JWT_EXPIRES_IN=1h30m0s",
+        "SEED=1234567890",
+        "PASSWORD_HASHER=django.contrib.auth.hashers.PBKDF2PasswordHasher",
+        "ssh://git@git.example:team2/shop@v1",
+    ],
+)
+def test_settings_that_only_sound_like_secrets_stay(argument):
+    assert masked(argument, ["tool", *argument.split()]) == argument
+
+
 def test_a_name_that_only_may_hold_a_secret_needs_a_value_like_one():
     variables = {"JIRA_PROJECT_KEY": "PLATFORM", "SESSION_COOKIE": "sessionid", "S3_KEY": "reports/2024_q3.csv"}
     text = " ".join(f"{name}={value} {value}" for name, value in variables.items())

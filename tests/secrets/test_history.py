@@ -110,6 +110,15 @@ def test_a_result_with_secrets_keeps_to_its_size(client):
     assert reply.output.startswith(f"{TOKEN}1000\n") and reply.output.endswith(f"{TOKEN}1999\n")
 
 
+def test_a_result_is_exact_where_labels_are_longer_cut_or_drawn_over(client, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "shop")
+    assert client.run("yes password=shop | head -40", max_bytes=600).output == "password=shop\n" * 40
+    reply = client.run('printf "$API_KEY\\rlogin has finished.\\n"', until=r"finished\.$")
+    assert (reply.reason, reply.output) == ("matched", "login has finished.\n")
+    Path("long").write_text(json.dumps(values := [SECRET + "x" * (number % 7) for number in range(200_000)]))
+    assert client.run("cat long", extract_json=True).parsed_json == values
+
+
 def test_an_extracted_value_is_exact_except_for_a_model(client, cli, mcp):
     command, schema = 'echo "{\\"key\\": \\"$API_KEY\\"}"', {"properties": {"key": {"pattern": "^Zq7"}}}
     reply = client.run(command, schema=schema)
@@ -207,6 +216,20 @@ def test_unmasked_history_is_screened_for_models_and_exports_and_stays_whole(
     assert "key [redacted]" in shown[1] and client.logs(job.id).output.startswith(PRINTED)
     wanted = client.run(PRINTS, mask=False).job
     assert PRINTED in cli("--brief", "logs", wanted.id).out
+
+
+@pytest.mark.own_home
+def test_screening_outlasts_a_job_and_its_variables_and_follows_a_wrapped_row(client, configure, monkeypatch):
+    client.daemon("start")
+    configure("[secrets]\nmask = false\n")
+    Path("rotated").write_text("OLD_TOKEN=R0t4tedQz7x9 db://me:R0t4tedQz7x8@h\n")
+    with monkeypatch.context() as only_then:
+        only_then.setenv("END_TOKEN", "End3dS3cretQz7")
+        job = client.run('cat rotated; printf "%72s%s\\n" x $END_TOKEN', pty=True, cols=80).job
+    configure("")
+    model = Client(for_model=True)
+    assert not re.search("R0t4|End3|Qz7", model.logs(job.id).output + model.screen(job.id).screen)
+    assert "End3dS3c\nretQz7" in client.screen(job.id).screen
 
 
 @pytest.mark.parametrize("address", ["http://u:{}@", "htp://u:{}@localhost/up", "u:{}@localhost", "http://u:a/{}@h:x"])

@@ -33,6 +33,12 @@ def found_in(text, pasted):
         "API_KEY={} make production",
         "NODE_ENV=production\r\n\r\n# API_KEY={}\r\nHOST=db.example\r\n",
         "services:\n  db:\n    image: production\n    environment:\n      POSTGRES_PASSWORD: {}\n",
+        "Bearer {}",
+        "ENV API_KEY {}",
+        "https://db.example/hooks/{}",
+        "HOOK=https://db.example/hooks/{}",
+        "machine db.example login shop password {}",
+        "- name: API_KEY\n  value: {}\n- name: MODE\n  value: production\n",
         "signing: |\n  {}\nmode: production\n",
         "[default]\naws_secret_access_key = {}\nregion = production\n",
     ],
@@ -46,6 +52,11 @@ def test_the_secret_is_found_and_nothing_else(pasted):
 )
 def test_a_bare_value_may_look_like_something_else(value):
     assert found_in(f"<{value}>", value) == [value]
+
+
+@pytest.mark.parametrize("pasted", ["API_URL=http://localhost:3000", "# Database\nAPI_KEY=\n", "MODE=production2"])
+def test_settings_without_a_secret_give_none(pasted):
+    assert found_in(pasted, pasted) == []
 
 
 def test_keys_and_tokens_under_any_name():

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import time
 from collections.abc import Iterator, Mapping
@@ -48,4 +49,6 @@ def _read(path: str, _version: object) -> tuple[Variable, ...]:
     from dotenv.parser import parse_stream  # an idle supervisor does without it
 
     bindings = parse_stream(io.StringIO(read_text(path, errors="surrogateescape")))
-    return tuple((each.key, each.value) for each in bindings if each.key and each.value)
+    variables = [(each.key, each.value) for each in bindings if each.key and each.value]
+    as_a_shell_reads = [(name, re.sub(r"\\(.)", r"\1", value)) for name, value in variables if "\\" in value]
+    return (*variables, *as_a_shell_reads)

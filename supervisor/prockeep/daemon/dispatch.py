@@ -37,8 +37,7 @@ class Dispatcher:
         if not ((caller.for_model or caller.brief) and self.settings.current.mask):
             return None
         environment = caller.inherited.environment if caller.inherited else caller.environment
-        live = {job: each.inherited.environment for job, each in self.jobs.runners.items() if each.inherited}
-        return Screening(_OWN_ENVIRONMENT | environment, live)
+        return Screening(_OWN_ENVIRONMENT | environment, self.jobs.unmasked_environments())
 
     async def screened(self, message: dict[str, Any]) -> dict[str, Any]:
         """Finish the screening of a call, on the whole message that answers it."""

@@ -18,7 +18,7 @@ KEPT_LITERAL, HELD_BY = "to have it filled in", "is held by"  # in `note`
 _WITH_JSON = only_with("json_candidates")
 
 
-STILL_MASKED = "its secrets were lost with a supervisor, so labels stand in their place"
+STILL_MASKED = "some of its secrets are no longer known, so labels stand in their place"
 
 
 def has_warning(note: str | None) -> bool:

@@ -27,11 +27,13 @@ _DEEPEST_JSON = 8
 _NOT_SEARCHED = re.compile(r"(?:OLD)?PWD|BASH_FUNC_.*")  # the shell's own
 _OTLP_HEADERS = re.compile(r"OTEL_EXPORTER_OTLP_\w*HEADERS")
 _URL = re.compile(r"[\w+.:-]+://\S*")
-_CREDENTIALS = re.compile(r"://([^\s:/@]*+)(?::([^\s/]{1,1000}|[^\s@]{1,100}(?<![/.])))?@")
+_CREDENTIALS = re.compile(r"://([^\s:/]{,200}+):([^\s/]{1,1000}|[^\s@]{1,100})@|://([^\s:/@]{1,1000}+)@")
 _PORT_AND_PATH = re.compile(r"[0-9]+/.*")  # in http://localhost:4873/@scope
+_IN_DSN = re.compile(r"(?<![\w.-])[\w.-]{1,64}+:(\S{1,200}?)@(?:tcp|unix)\(|:thin:\w+/(\S{1,200}?)@")  # Go's, Oracle's
+_DEFAULT = re.compile(r"""["']?\$\{\w+:?[-=]([^{}$\n]{1,4000}+)\}""")
 _AFTER_SCHEME = re.compile(r"(?i:bearer|basic) (\S+)")
-_MAY_NAME_SECRET = re.compile(r"(?i:pass|pwd|secret|token|key|auth|sig)|://")
-_PARTS = re.compile(r"[^\s,:;@]+")
+_MAY_NAME_SECRET = re.compile(r"(?i:pass|pwd|secret|token|key|auth|sig)|://|@")
+_PARTS = re.compile(r"[^\s,:;=@]+")
 _URL_PARTS = re.compile(r"[/=]([\w-]+)(?![\w.-])")
 
 _WHOLE_ARGUMENT = re.compile(r"--[\w-]+|[A-Z][A-Z0-9_]*")
@@ -42,8 +44,9 @@ _BARE = re.compile(rf"(?:{_SCHEME})?([\w@%+=:,./~!#^*?-]{{1,4000}}+)(?![(\[$])")
 _IN_CONNECTION_STRING = re.compile(r"([^;\n]{1,4000}+)(?:;|$)")
 # Programs that take a password after a flag whose name does not say so.
 _TERSE_FLAG = re.compile(
-    r"""\b(?:(?:mysql|mariadb)\w*\b[^\n|;&]{,500}? -p|curl\b[^\n|;&]{,500}? (?:-u ?|--user[ =])["']?[^\s:]*:"""
-    r"""|(?:sshpass|docker login)\b[^\n|;&]{,500}? -p ?|redis-cli\b[^\n|;&]{,500}? -a )["']?([^\s"'$][^\s"']*)"""
+    r"""\b(?:(?:mysql|mariadb)\w*\b[^\n|;&]{,500}? -p|curl\b[^\n|;&]{,500}? (?:-[a-zA-Z]*u ?|--user[ =])["']?[^\s:]*:"""
+    r"""|(?:sshpass|docker login|mongo\w*)\b[^\n|;&]{,500}? -p ?|sqlcmd\b[^\n|;&]{,500}? -P ?"""
+    r"""|redis-cli\b[^\n|;&]{,500}? -a )["']?([^\s"'$][^\s"']*)"""
 )
 
 
@@ -88,7 +91,7 @@ def _known_names(variables: Iterable[Variable], places: Iterable[str]) -> str:
     names = []
     for name, value in variables:
         if "://" in value:  # its user, host and database
-            names += re.split(r"[/?&@]", _CREDENTIALS.sub(r"/\1/", value).partition("?")[0])
+            names += re.split(r"[/?&@]", _CREDENTIALS.sub(r"/\1\3/", value).partition("?")[0])
         elif is_identity(name) or name == "HOME":
             names.append(value)
     return _folded("\n".join([*places, *filter(_reads_as_name, names)]))
@@ -131,7 +134,7 @@ _in_variable_cached = lru_cache(2048)(_in_variable)  # environments differ in fe
 
 def _secret_parts(value: str, secrecy: Secrecy, depth: int = 0) -> Iterator[str]:
     """Yield what is secret in a value. Of a URL or a JSON object that is only a part, as the rest is worth seeing."""
-    value = value.strip()
+    value = default[1] if (default := _DEFAULT.fullmatch(value)) else value.strip()
     if value[:1] in "{[" and (parts := list(_in_json(_parsed(value), secrecy, depth))):
         yield from parts
     elif len(lines := value.splitlines()) > 1:
@@ -142,11 +145,19 @@ def _secret_parts(value: str, secrecy: Secrecy, depth: int = 0) -> Iterator[str]
         yield from _whole(after_scheme[1], Secrecy.CERTAIN if secrecy else Secrecy.POSSIBLE)
     else:
         yield from (parts := [each.value for each in _in_text(value, may_be_code=False)])
-        is_url = _URL.fullmatch(value)
-        if not (parts and (is_url or secrecy is not Secrecy.CERTAIN)) and (whole := _whole(value, secrecy)):
-            yield from whole
-            parts = (_URL_PARTS if is_url else _PARTS).findall(re.sub(r"^[a-z][a-z0-9]{3,}/", "", value))
-            yield from (each for each in parts if len(each) >= _SHORTEST_PART and looks_generated(each))
+        if not (parts and (_URL.fullmatch(value) or secrecy is not Secrecy.CERTAIN)):
+            yield from _whole_and_parts(value, secrecy)
+
+
+def _whole_and_parts(value: str, secrecy: Secrecy) -> list[str]:
+    whole = _whole(value, secrecy)
+    return [*whole, *generated_parts(value)] if whole else []
+
+
+def generated_parts(text: str) -> list[str]:
+    """List the parts of a URL, a list or a pair of user and password that could be keys by themselves."""
+    parts = (_URL_PARTS if _URL.fullmatch(text) else _PARTS).findall(re.sub(r"^[a-z][a-z0-9]{3,}/", "", text))
+    return [each for each in parts if len(each) >= _SHORTEST_PART and looks_generated(each) and not is_no_secret(each)]
 
 
 def _whole(value: str, secrecy: Secrecy) -> list[str]:
@@ -163,13 +174,13 @@ def _parsed(text: str) -> object:
 
 def _in_json(value: object, secrecy: Secrecy, depth: int) -> Iterator[str]:
     if isinstance(value, str):
-        yield from _secret_parts(value, secrecy, depth + 1)
+        yield from _secret_parts(value.encode(errors="replace").decode(), secrecy, depth + 1)  # as for \ud800
     elif isinstance(value, list) and depth < _DEEPEST_JSON:
         yield from (part for each in value for part in _in_json(each, secrecy, depth + 1))
     elif isinstance(value, Mapping) and depth < _DEEPEST_JSON:
         for key, each in value.items():
             # Inside a secret, any key may hold one, unless it says that it describes something.
-            inherited = secrecy and min(secrecy_of(f"secret_{key}"), Secrecy.POSSIBLE)
+            inherited = secrecy and min(secrecy_of(f"credentials_{key}"), Secrecy.POSSIBLE)
             yield from _in_json(each, max(secrecy_of(key), Secrecy(inherited)), depth + 1)
 
 
@@ -204,24 +215,37 @@ def _in_text(text: str, may_be_code: bool) -> Iterator[Secret]:
     yield from (Secret("PASSWORD", each) for each in _in_urls(text))
     named = (found for found in _NAME.finditer(text) if secrecy_of(found["name"]))
     for found in islice(named, _MOST_IN_TEXT):
-        name, joint = found["name"], found["joint"].strip(" \t\n\\")
-        is_flag = name.startswith("--")
-        given = _QUOTED.match(text, found.end()) or _BARE.match(text, found.end())
-        if joint == "=" and not (may_be_code or (given and given[0][0] in "\"'")) and ";" in text:
-            given = _IN_CONNECTION_STRING.match(text, found.end())
-        if given and (joint or (is_flag and given[0][0] != "-")):
-            value = given[given.lastindex or 0]
-            is_plain = is_flag or found["quote"] or (found["joint"] == "=" and (name.isupper() or not may_be_code))
-            secrecy = secrecy_of(name) if is_plain else Secrecy.POSSIBLE
-            if re.match(f"[\"']?{_SCHEME}", given[0]):
-                secrecy = Secrecy.CERTAIN
-            passwords = list(_in_urls(value)) if _URL.fullmatch(value) and ":" in value.partition("//")[2] else []
-            yield from (Secret(name, each) for each in passwords or _whole(value, secrecy))
+        yield from (Secret(found["name"], each) for each in _after_name(found, may_be_code))
+
+
+def _after_name(found: re.Match[str], may_be_code: bool) -> list[str]:
+    text, at, name, joint = found.string, found.end(), found["name"], found["joint"].strip(" \t\n\\")
+    given = _DEFAULT.match(text, at) or _QUOTED.match(text, at)
+    if not given and joint == "=" and not may_be_code and ";" in text:
+        given = _IN_CONNECTION_STRING.match(text, at)
+    if not (given := given or _BARE.match(text, at)) or (not joint and given[0].startswith("-")):
+        return []
+    value, secrecy, is_flag = given[given.lastindex or 0], secrecy_of(name), name.startswith("-")
+    if not (joint or is_flag):  # as in `aws configure set aws_secret_access_key …`
+        is_setting = secrecy is Secrecy.CERTAIN and ("_" in name or name == "password")
+        return generated_parts(value) if is_setting else []
+    if re.match(f"[\"']?{_SCHEME}", given[0]):
+        secrecy = Secrecy.CERTAIN
+    elif not (is_flag or found["quote"] or (found["joint"] == "=" and (name.isupper() or not may_be_code))):
+        secrecy = Secrecy.POSSIBLE
+    has_password = _URL.fullmatch(value) and re.search("://[^/]*:", value)
+    return (list(_in_urls(value)) if has_password else []) or _whole_and_parts(value, secrecy)
 
 
 def _in_urls(text: str) -> Iterator[str]:
-    for user, password in islice((each.groups("") for each in _CREDENTIALS.finditer(text)), _MOST_IN_TEXT):
+    for found in islice(_CREDENTIALS.finditer(text), _MOST_IN_TEXT):
+        user, password = found[1] or found[3] or "", found[2] or ""
         if len(user) >= _SHORTEST_TOKEN_AS_USER and is_weak(password.removeprefix("x-oauth-")):
             yield from _whole(user, Secrecy.POSSIBLE)
-        if not ((password.startswith("$") and password[1:2] in "{(") or _PORT_AND_PATH.fullmatch(password)):
-            yield from (each for spelt in {password, unquote(password)} for each in _whole(spelt, Secrecy.CERTAIN))
+        password = default[1] if (default := _DEFAULT.fullmatch(password)) else password
+        if not (password.startswith(("${", "$(")) or _PORT_AND_PATH.fullmatch(password)):
+            secrecy = Secrecy.POSSIBLE if "/" in password else Secrecy.CERTAIN  # it may be a path after a host
+            yield from (each for spelt in sorted({password, unquote(password)}) for each in _whole(spelt, secrecy))
+    if "@" in text:
+        passwords = (found[1] or found[2] for found in islice(_IN_DSN.finditer(text), _MOST_IN_TEXT))
+        yield from (each for password in passwords for each in _whole(password, Secrecy.CERTAIN))

@@ -19,12 +19,17 @@ class SecretFinder:
     """
 
     def __init__(
-        self, strong: Mapping[bytes, str], weak: Mapping[bytes, str] | None = None, finds_tokens: bool = True
+        self,
+        strong: Mapping[bytes, str],
+        weak: Mapping[bytes, str] | None = None,
+        finds_tokens: bool = True,
+        finds_assignments: bool = False,
     ) -> None:
         """Each value comes with its name. Its lines are found one by one, since a terminal changes line ends."""
         self.strong = {line: name for value, name in strong.items() for line in value.splitlines() if line}
         self.weak = {value: name for value, name in (weak or {}).items() if value not in self.strong}
         self.finds_tokens = finds_tokens
+        self.finds_assignments = finds_assignments  # for old output, whose variables may be unknown by now
         values = [*self.strong, *self.weak]
         self._needles = Needles(values, _PREFIXES if finds_tokens else None)
         self._longest = max(map(len, values), default=0)
@@ -40,7 +45,8 @@ class SecretFinder:
             return None
         strong = {value: name for each in finders for value, name in each.strong.items()}
         weak = {value: name for each in finders for value, name in each.weak.items()}
-        return cls(strong, weak, any(each.finds_tokens for each in finders))
+        finds_tokens = any(each.finds_tokens for each in finders)
+        return cls(strong, weak, finds_tokens, any(each.finds_assignments for each in finders))
 
     @classmethod
     def from_message(cls, message: Mapping[str, Any], finds_tokens: bool = True) -> "SecretFinder":
@@ -55,16 +61,17 @@ class SecretFinder:
         return {key: {value.decode("latin-1"): name for value, name in each.items()} for key, each in kinds.items()}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return SecretFinder, (self.strong, self.weak, self.finds_tokens)
+        return SecretFinder, (self.strong, self.weak, self.finds_tokens, self.finds_assignments)
 
     def spans(self, data: bytes, with_labels: bool = False) -> list[Span]:
         """List the secrets in order. Those that overlap become one, and a known value names it before a shape does."""
-        if not (candidates := self._needles.candidates(data)):
+        if not (candidates := self._needles.candidates(data)) and not self.finds_assignments:
             return []
         found = [span for each in candidates if each in self.strong for span in self._copies(data, each)]
         found += [span for each in candidates if each in self.weak for span in weak.copies(data, each, self.weak[each])]
         found += [span for each in candidates for span in shapes.tokens(data, each)] if self.finds_tokens else []
         found += printed_labels(data) if with_labels and OPENING in candidates else []
+        found += shapes.assigned_secrets(data) if self.finds_assignments else []
         merged: list[Span] = []
         for span in sorted(found, key=lambda each: (each.start, -each.end)):
             if not merged or span.start >= merged[-1].end:

@@ -11,7 +11,7 @@ UNNAMED = ""  # as the name of a password that was typed, or of a value given to
 STARS = b"********"  # the label of such a value
 OPENING = b"[masked "
 
-_LABEL = re.compile(rb"\[masked (\w*)(?: #([0-9]{1,12}))?\]")
+_LABEL = re.compile(rb"\[masked (\w+)(?: #([0-9]{1,12}))?\]")
 _KEPT_TYPED = 16
 _KEPT_BYTES = 1 << 20  # of the first secrets, and as much of the latest: a reply shows the start and the end
 
@@ -134,4 +134,4 @@ class Labels:
 
 def printed_labels(data: bytes) -> Iterator[Span]:
     """Find the labels that a job prints itself, as it does when it shows a log. None may pass for one of ours."""
-    return (Span(*found.span(), found[1].decode()) for found in _LABEL.finditer(data) if found[1])
+    return (Span(*found.span(), found[1].decode()) for found in _LABEL.finditer(data))

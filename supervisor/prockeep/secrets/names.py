@@ -7,21 +7,28 @@ from functools import lru_cache
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Each of these is matched against the name's words, in capitals and joined by _.
 _VARIANT = re.compile(r"(?:_(?:BASE|DEV|LIVE|LOCAL|NEW|OLD|PROD|PRODUCTION|STAGING|TEST|V))+$")
-_CERTAIN = re.compile(
+_CLEAR_WORDS = (
     r"(?:SECRET|TOKEN|PASSWORD|PASSWD|PASSPHRASE|PASSCODE|MNEMONIC|(?:SSH|PG|DB|STORE|KEY)PASS|SEED_PHRASE"
-    r"|(?:ACCESS|API|ENCRYPTION|MASTER|PRIVATE|SECRET|SIGNING)_?KEY|(?:^|_)(?:PASS|PSW|PW|PWD))$"
+    r"|(?:ACCESS|API|ENCRYPTION|MASTER|PRIVATE|SECRET|SIGNING)_?KEY|(?:^|_)(?:PASS|PSW|PW|PWD))"
 )
+_CERTAIN = re.compile(rf"{_CLEAR_WORDS}$")
 _POSSIBLE = re.compile(
-    r"(?:SECRETS?|TOKENS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|KEYS?)(?:_|$)"
-    r"|(?:^|_)(?:AUTH|AUTHORIZATION|BEARER|COOKIE|CREDS|DSN|HMAC|JWT|LICENSE|PAT|PEPPER|PSK|SALT|SAS|SEED|SIG"
-    r"|SIGNATURE|WEBHOOKS?|SERVICE_ROLE)(?:_|$)|^(?:BW|OP)_SESSION|^BUNDLE_\w+_(?:COM|DEV|IO|NET|ORG)$"
+    r"(?:AUTH|CREDENTIALS?|KEYS?|PASS|PASSPHRASE|PASSWD|PASSWORDS?|PWD?|SECRETS?|TOKENS?)(?:_|$)"
+    r"|(?:^|_)(?:AUTHORIZATION|BEARER|COOKIE|CREDS|DSN|HMAC|JWT|LICENSE|PAT|PEPPER|PSK|SALT|SAS|SEED|SIG|SIGNATURE"
+    r"|WEBHOOKS?|SERVICE_ROLE)(?:_|$)|^(?:BW|OP)_SESSION|^BUNDLE_\w+_(?:COM|DEV|IO|NET|ORG)$"
 )
-# These end like a description, and yet hold the secret itself.
-_HOLDS_SECRET = re.compile(r"(?:HOOK|RPC|ALCHEMY|INFURA|SAS)(?:_\w+)?_UR[IL]$|SECRET_ID$|AUTH\w*_HEADER$")
+# These look like a description or like a secret, and can be either: API_KEY_EMAIL, USE_AUTH_TOKEN.
+_AMBIGUOUS = re.compile(
+    r"(?:HOOK|RPC|ALCHEMY|INFURA|SAS)(?:_[A-Z]+)?_UR[IL]$|SECRET_ID$|AUTH[A-Z]*_HEADER$"
+    rf"|{_CLEAR_WORDS}_(?:[A-Z]+_){{,3}}(?:BACKEND|EMAIL|HOST|SERVICE|TENANT|USER)$"
+    rf"|^(?:ASK|SHOW|SKIP|USE|WITH)_(?:[A-Z]+_){{,3}}?{_CLEAR_WORDS.replace('(?:^|_)', '')}$"
+)
 _NO_SECRET = re.compile(
     r"^NO_|(?:CACHE|GPG|IDEMPOTENCY|PUBLIC|PUBLISHABLE|SITE)_KEYS?$"
-    r"|_(?:ARN|AUDIENCE|BACKEND|CMD|COMMAND|DIR|DOMAIN|EMAIL|ENDPOINT|FILE|FINGERPRINT|HEADER|HELPER|HOST|ID|ISSUER|NAME"
-    r"|PATH|PREFIX|SERVICE|SOCK|STDIN|TENANT|URI|URL|USER|USERNAME|VERSION)$"
+    r"|(?:^|_)(?:(?:FIRST|MULTI|SECOND|SINGLE|TWO)_PASS|(?:BOS|CLS|EOS|MASK|PAD|SEP|STOP|UNK)_TOKEN)$"
+    r"|_(?:ALGORITHM|ARN|AUDIENCE|BACKEND|CLASS|CMD|COMMAND|DIR|DOMAIN|EMAIL|ENDPOINT|FILE|FINGERPRINT|HASHERS?|HEADER"
+    r"|HELPER|HOST|ID|ISSUER|METHOD|MODE|NAME|PATH|PREFIX|PROVIDER|SERVICE|SOCK|STDIN|TENANT|TYPE|URI|URL|USER|USERNAME"
+    r"|VERSION)$"
 )
 _IDENTITY = re.compile(r"(?:APP|BUCKET|DATABASE|DB|DOMAIN|ENV|HOST|LOGIN|NAME|NAMESPACE|PROJECT|SCHEMA|SERVICE|USER)$")
 
@@ -37,7 +44,7 @@ class Secrecy(IntEnum):
 @lru_cache(1024)
 def secrecy_of(name: str) -> Secrecy:
     words = _VARIANT.sub("", _in_words(name))
-    if _HOLDS_SECRET.search(words):
+    if _AMBIGUOUS.search(words) or name == "--secret":  # that flag mostly names one in a vault
         return Secrecy.POSSIBLE
     if _NO_SECRET.search(words):
         return Secrecy.NONE

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from dotenv.parser import parse_stream
 
-from prockeep.secrets.discovery import Secret, Variable, finder_of_secrets, in_script, in_variable
+from prockeep.secrets.discovery import Secret, Variable, finder_of_secrets, generated_parts, in_script, in_variable
 from prockeep.secrets.finder import SecretFinder
 from prockeep.secrets.names import secrecy_of
-from prockeep.secrets.strength import SHORTEST_STRONG, is_no_secret, is_weak, looks_generated, reads_as_name
+from prockeep.secrets.strength import SHORTEST_STRONG, is_no_secret, looks_generated, reads_as_name
 
 _ASSIGNMENT = re.compile(
     r"""(?:[-#]+\s*|(?i:export|set|env)\s+|\$env:)*["']?(?P<name>[A-Za-z_][\w.-]*)["']?\s*(?:=|:(?=\s|$|["']))\s*(?P<rest>.*)"""
@@ -29,14 +29,16 @@ class Pasted(NamedTuple):
 def read_pasted(text: str, finds_tokens: bool) -> Pasted:
     """Find the secrets by the rules of masking. A value that is given by itself is a secret, whatever it looks like."""
     variables, others = _split(text)
-    secrets = [secret for name, value in variables for secret in in_variable(name, value)]
-    secrets += [secret for line in text.splitlines() for secret in in_script(line)]
+    secrets = [secret for line in text.splitlines() for secret in in_script(line)]
+    secrets += [secret for name, value in variables for secret in in_variable(name, value)]
     tokens = SecretFinder({})
     for name, value in variables:
         data = value.encode(errors="surrogateescape")
         secrets += [Secret(name, data[start:end].decode()) for start, end, _ in tokens.spans(data)]
-    if len(variables) == 1 and not secrets:  # the user has picked this line out
-        secrets = [Secret(*each) for each in variables if not (is_weak(each[1]) or is_no_secret(each[1]))]
+    if len({name for name, _ in variables}) == 1 and not secrets:  # the user has picked this line out
+        name, value = variables[0]
+        is_key = looks_generated(value) and not (is_no_secret(value) or re.search(r"\s|://", value))
+        secrets = [Secret(name, each) for each in ([value] if is_key else generated_parts(value))]
     bare = [value for line in others for value in _bare_values(line, is_in_file=bool(variables))]
     finder = finder_of_secrets(secrets, variables, finds_tokens=finds_tokens, strong_values=bare)
     skipped = [name for name, value in variables if value and not any(each.value in value for each in secrets)]
@@ -53,15 +55,19 @@ def _split(text: str) -> tuple[list[Variable], list[str]]:
             variables.append((binding.key, binding.value))
             continue
         for line in filter(None, map(str.strip, source.splitlines())):
-            if not ((found := _ASSIGNMENT.fullmatch(line)) and _is_name(found["name"]) and found["rest"] != "="):
+            if not ((found := _ASSIGNMENT.fullmatch(line)) and _is_name(found["name"]) and found["rest"] != "=") or (
+                line.endswith("=") and not (found["name"].isupper() or found["rest"])
+            ):
                 others.append(line)
-            elif not _OPENS_BLOCK.fullmatch(found["rest"]):
+            elif _OPENS_BLOCK.fullmatch(found["rest"]):
+                variables.append((found["name"], ""))
+            else:
                 quoted = _QUOTED.fullmatch(found["rest"])
                 written = quoted[2] if quoted else _COMMENT.sub("", found["rest"])
                 values = {written, binding.value} if binding.key == found["name"] and binding.value else {written}
-                variables += [(found["name"], value) for value in sorted(values)]
-            elif line.endswith("=") and not found["name"].isupper():  # Base64
-                others.append(line)
+                is_pair = found["name"] == "value" and variables and variables[-1][0] == "name"  # as in Kubernetes
+                name = variables.pop()[1] if is_pair else found["name"]
+                variables += [(name, value) for value in sorted(values)]
     return variables, others
 
 
@@ -75,7 +81,7 @@ def _bare_values(line: str, is_in_file: bool) -> Iterator[str]:
     value = quoted[2] if (quoted := _QUOTED.fullmatch(line)) else line
     if len(value) < SHORTEST_STRONG or value.startswith("-----"):
         return
-    if "://" in value and in_script(value):  # its credentials are taken, and its host may stay
-        return
-    if not is_in_file or (re.fullmatch(r"[\w+/=-]{16,}", value) and looks_generated(value)):
-        yield from {line, value}
+    if is_in_file:
+        yield from generated_parts(value) if re.fullmatch(r"[^#\s]\S*", value) else ()
+    elif not ("://" in value and in_script(value)):  # of a URL with credentials, the host may stay
+        yield from {line, value, *generated_parts(value)}

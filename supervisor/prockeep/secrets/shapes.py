@@ -7,6 +7,7 @@ from functools import cache
 
 from prockeep.secrets.labels import Span
 from prockeep.secrets.needles import alternatives
+from prockeep.secrets.strength import is_no_secret, looks_generated
 
 CONTEXT_BYTES = 160  # how much of the text before a match decides whether it is one
 
@@ -59,6 +60,10 @@ _TOKENS = [
     ("VAULT_TOKEN", "hvb. hvs.", r"(?=[\w-]*[A-Z])[\w-]{24,}"),
 ]
 
+_ASSIGNED = rb"""=["']?([^\s"'\\\x00-\x1f]{8,4000}+)"""
+_ANNOUNCED = dict.fromkeys([b"TOKEN", b"SECRET", b"PASSWORD", b"API_KEY", b"SECRET_KEY", b"ACCESS_KEY"], _ASSIGNED)
+_ANNOUNCED[b"://"] = rb"[^\s:/]{,200}+:([^\s/@]{8,200}+)@"
+
 _KEY_MARK = b"-----BEGIN "
 _KEY_HEADER = _KEY_MARK + rb"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = rb"(?:\s|\\[rn])*+"
@@ -95,6 +100,14 @@ def tokens(data: bytes, prefix: bytes) -> Iterator[Span]:
         if _WORD_START.match(data, found.start()):
             at = found.end()
             yield Span(*found.span(), _BY_PREFIX[prefix][0])
+
+
+def assigned_secrets(data: bytes) -> Iterator[Span]:
+    """Find generated values that stand as secrets: after a variable's clear name, or as the password of a URL."""
+    for announcement, rest in _ANNOUNCED.items():
+        for found in re.finditer(announcement + rest, data):
+            if looks_generated(value := found[1].decode("latin-1")) and not is_no_secret(value):
+                yield Span(*found.span(1), "SECRET")
 
 
 def start_of_unfinished_token(data: bytes) -> int:

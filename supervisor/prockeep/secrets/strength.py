@@ -5,21 +5,23 @@ import re
 SHORTEST_STRONG = 6  # a shorter value occurs by chance
 
 _SHORTEST_SECRET = 3
+_SHORTEST_GENERATED = 8
 _LONGEST_WEAK = 19
 _LONG_WORD, _LONGEST_WORD = 10, 15
 
 _SETTING = re.compile(
-    r"(?i:true|false|yes|off|null|none|nil|undefined|disabled?|enabled?)|(.)\1*|\$\{.*\}|\$[A-Z][A-Z_]*|<[\w -]*>"
+    r"(?i:true|false|yes|off|null|none|nil|undefined|disabled?|enabled?)|(.)\1*|\$\{.*\}|\$[A-Z][A-Z_]*|<[\w |/-]*>"
     r"|\[(?:masked|redacted).*"
 )
 # Base64 has slashes too, but hardly ever begins with a folder in small letters, and has no dots.
 _PATH = re.compile(
     r"(?:~|\.\.?|/[a-z]{3,}|/Users)/[\w.@/ -]*|[\w.@/-]+\.(?:crt|env|ini|json|key|p12|pem|toml|txt|ya?ml)"
+    r"|[\w.-]+/[\w./-]+\.[a-z]{2,4}"
 )
 _NUMBER = re.compile(r"[-+]?[0-9]{1,9}(?:[.:][0-9]{1,5})*[A-Za-z]{,3}")
 _SEPARATORS = re.compile(r"[-_.,:;/@= ]+")
 _PART_OF_NAME = re.compile(
-    r"[a-z]*+(?:[0-9]{1,4}[a-z]*+)?|[a-z]{2,}[0-9]{5}|[A-Z]++(?:[0-9]{1,4}[A-Z]*+)?|[0-9]{1,8}"
+    r"[a-z]*+(?:[0-9]{1,4}[a-z]*+)?|[a-z]{2,}[0-9]{5}|[A-Z]++(?:[0-9]{1,4}[A-Z]*+)?|[0-9]{1,8}|[0-9]{1,3}[A-Z]"
     r"|[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]{2,}+)*+[0-9]{,4}"
 )
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -44,7 +46,8 @@ def reads_as_name(value: str) -> bool:
 
 
 def looks_generated(value: str) -> bool:
-    return not (is_weak(value) or reads_as_name(value))
+    shortest = _SHORTEST_GENERATED * (2 if value.isdigit() else 1)
+    return len(value) >= shortest and not (is_weak(value) or reads_as_name(value))
 
 
 def _is_word(letters: str) -> bool:

@@ -6,6 +6,7 @@ No rule reaches across a newline, so cleaning many lines at once equals cleaning
 import codecs
 
 from prockeep import lazy
+from prockeep.secrets.labels import OPENING
 from prockeep.text.redraws import MOTION, collapse
 
 # The end of a sequence is optional, so half of one is held back like the rest.
@@ -14,6 +15,7 @@ ESCAPE = lazy.regex(rb"\x1b" + _SEQUENCE)
 _COLOUR = lazy.regex(rb"\x1b\[[0-9;]*+m")
 _NOT_MOTION = lazy.regex(rb"\x1b(?!" + MOTION.encode() + rb")" + _SEQUENCE)
 _MOVES = lazy.regex(rb"[\r\x08\x1b]")
+_LONGEST_LABEL = 100
 _SILENT = b"\x07\x0e\x0f"  # the bell, and shifts of character set
 
 
@@ -41,11 +43,12 @@ def clean(data: bytes, width: int = 0, unfinished: bool = False) -> str:
 
 
 def safe_cut(data: bytes) -> int:
-    """Find the last place before the end of `data` that is inside no character and no escape sequence."""
+    """Find the last place before the end of `data` that is inside no character, escape sequence or label."""
     cut = len(data) - 1
     while cut > len(data) - 4 and (data[cut] & 0xC0 == 0x80 or data[cut - 1] == 0x0D):
         cut -= 1
     for sequence in ESCAPE.finditer(data, max(0, cut - 4096)):
         if sequence.start() < cut < sequence.end():
             return sequence.start()
-    return cut
+    label = data.rfind(OPENING, max(1, cut - _LONGEST_LABEL), cut + len(OPENING) - 1)
+    return label if label > 0 and b"]" not in data[label:cut] else cut

@@ -33,6 +33,10 @@ class Pattern:
         """Return where the match begins in a line that has one."""
         raise NotImplementedError
 
+    def as_printed(self, data: bytes) -> bytes:
+        """Give stored output as this pattern should see it, before it is cleaned."""
+        return data
+
     def occurs_in(self, block: bytes) -> bool:
         return next(self.matching_lines(block), None) is not None
 

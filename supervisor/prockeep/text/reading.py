@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from prockeep.model.cursors import Cursor, Shown
 from prockeep.model.output import Form, Piece, Stream
+from prockeep.secrets.labels import Labels
 from prockeep.text.clean import clean
 from prockeep.text.pickers import without_closed_picker
 
@@ -28,6 +29,7 @@ class Reader:
     """
 
     def __init__(self, cursor: Cursor, final_offset: int | None = None, one_stream: bool = False) -> None:
+        self.labels: Labels | None = None  # if it is set, rows have the secrets in place of these
         self.offset = cursor.offset
         self.final_offset = final_offset
         self.shown = {Stream.STDOUT: cursor.stdout, Stream.STDERR: cursor.stderr}
@@ -41,7 +43,8 @@ class Reader:
     def row(self, piece: Piece) -> Row:
         if piece.form is Form.OVERDRAWN:
             return Row(piece, "", 0)
-        data = without_closed_picker(piece.data).replace(UP_AND_DOWN, b"") if piece.width else piece.data
+        data = self.labels.restored(piece.data) if self.labels else piece.data
+        data = without_closed_picker(data).replace(UP_AND_DOWN, b"") if piece.width else data
         text = clean(data, piece.width, unfinished=piece.form is Form.UNFINISHED)
         if (piece.form is Form.CLOSED and piece.end != self.final_offset) or (
             piece.form is Form.BROKEN and not self._one_stream

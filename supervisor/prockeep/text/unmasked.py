@@ -21,10 +21,13 @@ class UnmaskedPattern(Pattern):
         self._labels = labels
         self._guessed = cache(lambda: finder().likely_labels())
 
+    def as_printed(self, data: bytes) -> bytes:
+        return (self._labels() or self._guessed()).restored(data) if OPENING in data else data
+
     def matching_lines(self, block: bytes) -> Iterator[int]:
         labels = self._labels()
         if OPENING in block:
-            block = _as_utf_8((labels or self._guessed()).restored(block))
+            block = _as_utf_8(self.as_printed(block))
         # A job may print stars of its own, so a line counts both as it is and with a typed secret in their place.
         readings = [_as_utf_8(block.replace(stars, secret)) for stars, secret in labels.typed if stars in block]
         if not readings:

@@ -49,7 +49,11 @@ class Watch:
             if is_plain and not self._echo.concerns(piece):
                 reader.offset = piece.end
                 data = piece.data[line.offset - piece.offset :]
-                return self._occurs_in(clean_bytes(without_closed_picker(data) if piece.width else data, piece.width))
+                data = without_closed_picker(data) if piece.width else data
+                # A line that draws over a secret looks different from one that draws over its label.
+                printed = self._pattern.as_printed(data) if b"\r" in data else data
+                real = None if printed is data else clean_bytes(printed, piece.width)
+                return self._occurs_in(clean_bytes(data, piece.width), real)
             if self._finds_in_line(line):
                 self.is_unsure = self._echo.is_unsure
                 return True
@@ -72,8 +76,8 @@ class Watch:
             return True
         return bool(old) and self._occurs_in((old + new).encode()) and not self._pattern.occurs_in(old.encode())
 
-    def _occurs_in(self, block: bytes) -> bool:
-        if (index := next(self._pattern.matching_lines(block), None)) is not None:
+    def _occurs_in(self, block: bytes, as_printed: bytes | None = None) -> bool:
+        if (index := next(self._pattern.matching_lines(as_printed or block), None)) is not None:
             line = block.split(b"\n")[index].decode()
             self.match = shortened(line, _MATCH_CHARS, self._pattern.place(line) if len(line) > _MATCH_CHARS else 0)
         return index is not None

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream
+from prockeep.secrets.labels import Labels
 from prockeep.store import queries
 from prockeep.store.output import reads
 from prockeep.store.output.log import Log
@@ -62,7 +63,7 @@ def test_each_stream_comes_back_byte_for_byte(writes):
 def test_a_reply_fits_and_its_marker_names_exactly_the_missing_lines(lengths, budget):
     store, lines = Store(512), [f"<{number}{'x' * length}>" for number, length in enumerate(lengths, start=1)]
     store.write(Stream.STDOUT, "".join(f"{line}\n" for line in lines).encode())
-    reply = reads.make_reply(store.db, Log.of(store.db, 1), Cursor(1), "ended", Budget(budget), Echo())
+    reply = reads.make_reply(store.db, Log.of(store.db, 1), Cursor(1), "ended", Budget(budget), Echo(), Labels())
     assert len(reply.output) <= budget
     missing = [number for number, line in enumerate(lines, start=1) if line not in reply.output]
     assert reply.omitted_lines >= len(missing)

@@ -5,6 +5,7 @@ import math
 import os
 import resource
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from contextvars import Context
@@ -45,6 +46,7 @@ T = TypeVar("T")
 _SPAWN_OVERTIME_S = 3.0  # a call with no time left still waits for its job's PID
 _OTHER_DESCRIPTORS = 200  # for the database and for clients; each live job takes one more
 CATCH_UP_S = 1.0  # a frozen keeper or a stalled job must not keep a query from being answered
+_REMEMBERED_ENVIRONMENTS = 200
 _RECORD_BYTES = 64 << 10
 
 
@@ -71,6 +73,7 @@ class JobTable:
         self._feed = feed
         self._tasks = tasks
         self._runners: dict[int, Runner] = {}
+        self._unmasked = deque[tuple[int, dict[str, str]]](maxlen=_REMEMBERED_ENVIRONMENTS)
         self._turn = asyncio.Lock()
         feed.subscribe(OutputAwaited, self._hurry)
 
@@ -122,6 +125,11 @@ class JobTable:
         """Compile a regex for a job's output, which it then sees as if nothing were masked."""
         finder = partial(masking_finder, self.record(job).spec, self.inherited_of(job))
         return UnmaskedPattern(compile_pattern(regex), partial(self.labels.of, job), finder)
+
+    def unmasked_environments(self) -> dict[int, dict[str, str]]:
+        """Give the environments of the jobs that need screening and have run under this supervisor."""
+        live = (each for each in self._runners.values() if each.record.spec.needs_screening)
+        return dict(self._unmasked) | {each.record.id: each.inherited.environment for each in live if each.inherited}
 
     def with_environment(self) -> list[Record]:
         """List the jobs of which `inherited_of` can tell."""
@@ -311,4 +319,6 @@ class JobTable:
         del self._runners[job]
         self._files.retire(runner.record)
         self.labels.forget_old(self._runners)
+        if runner.record.spec.needs_screening and runner.inherited:
+            self._unmasked.append((job, runner.inherited.environment))
         self._feed.publish(JobFinished(job))

@@ -101,24 +101,22 @@ class ReplyBuilder:
         if attempt and (is_behind or reason in ("port", "ready", "reused")):
             await wait.deadline.or_none(attempt.output.catch_up())
 
-        labels = self._labels_to_restore(wait)
-        as_restored = Budget(budget.size, lambda text: budget.cost(labels.restored_text(text)))
-        reply = await self._read(wait, attempt, reason, as_restored if labels else budget)
+        reply = await self._read(wait, attempt, reason, budget)
         terminal = attempt.output.terminal if attempt and reply.job.live else None
         view = terminal.view() if terminal else None
         if view and (view.alternate or shows_picker(view, Log.of(self.store.db, wait.job).tip.stdout)):
             note = "the program is full-screen, so output is its screen" if view.alternate else "output is the screen"
             return replace(
-                reply, output=budget.start_of(labels.restored_text(view.text), budget.size), omitted_lines=0, note=note
+                reply,
+                output=budget.start_of(self._labels_to_restore(wait).restored_text(view.text), budget.size),
+                omitted_lines=0,
+                note=note,
             )
         if request.digest or (request.brief and reply.omitted_lines):
             reply = await self._digested(reply, wait, budget)
         if request.brief and (reply.job.failed or not reply.job.live):
             reply = await self._with_facts(reply, wait.job)
-        reply = replace(reply, note=await self._note(reply, wait, attempt))
-        if labels := self._labels_to_restore(wait):  # more may have come while the output was read
-            reply = replace(reply, output=budget.end_of(labels.restored_text(reply.output), budget.size))
-        return reply
+        return replace(reply, note=await self._note(reply, wait, attempt))
 
     async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:
         shown = wait.start.shown
@@ -127,7 +125,7 @@ class ReplyBuilder:
             if attempt:
                 attempt.last_reply = log.end_cursor(), log.tip.lines
             echo = echo_for_reply(wait.inputs, log, shown, wait.typed)
-            return reads.make_reply(db, log, shown, reason, budget, echo)
+            return reads.make_reply(db, log, shown, reason, budget, echo, self._labels_to_restore(wait))
 
         def make_afresh(db: Database) -> Reply:
             with transaction(db):
@@ -151,7 +149,8 @@ class ReplyBuilder:
             return replace(reply, note="no time was left for a digest: `read` with `digest` gives one")
         except ProckeepError as error:  # the job's result matters more
             return replace(reply, note=f"no digest could be made: {error.message}")
-        return replace(reply, output=digest.text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)
+        text = budget.end_of(self._labels_to_restore(wait).restored_text(digest.text), budget.size)
+        return replace(reply, output=text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)
 
     async def _with_facts(self, reply: Reply, job: int) -> Reply:
         record = records.get(self.store.db, job)

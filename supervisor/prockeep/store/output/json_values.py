@@ -27,11 +27,12 @@ class _Stdout:
         self._starts: list[int] = []
         self._lines: list[int] = []
         log, reader = Log.of(db, job), Reader(Cursor(job), one_stream=True)
+        reader.labels = labels
         parts, size = [], 0
         start, end = journal.attempt_bounds(db, job, attempt) if attempt else (0, 0)
         self.has_gap = log.dropped(start, end) > 0
         for piece in () if self.has_gap else map(joined, runs(log.pieces(start, end, Filter(Stream.STDOUT)))):
-            parts.append(labels.restored_text(reader.row(piece).text))
+            parts.append(reader.row(piece).text)
             self._starts.append(size)
             self._lines.append(piece.line)
             size += len(parts[-1])

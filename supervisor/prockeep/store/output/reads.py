@@ -9,6 +9,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.output import Form, Piece
 from prockeep.model.replies import Page, Reply
 from prockeep.model.transfers import OutputBatch
+from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens, shown
@@ -155,10 +156,13 @@ def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
     )
 
 
-def make_reply(db: Database, log: Log, cursor: Cursor, reason: str, budget: Budget, echo: Echo) -> Reply:
-    """Build a wait's reply, with an excerpt of the output after a cursor."""
-    start = cursor.offset
-    text = excerpt(log.reader(cursor), shown.forwards(log, start), shown.backwards(log, start), budget, echo)
+def make_reply(
+    db: Database, log: Log, cursor: Cursor, reason: str, budget: Budget, echo: Echo, labels: Labels
+) -> Reply:
+    """Build a wait's reply, with an excerpt of the output after a cursor. The secrets of `labels` are put back."""
+    start, reader = cursor.offset, log.reader(cursor)
+    reader.labels = labels
+    text = excerpt(reader, shown.forwards(log, start), shown.backwards(log, start), budget, echo)
     return Reply(
         job=records.show(db, cursor.job),
         reason=reason,

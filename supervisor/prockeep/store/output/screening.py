@@ -4,6 +4,7 @@ The stored bytes stay as they are. A call whose answer is for a model runs insid
 opens is then redacted.
 """
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,6 +18,7 @@ from sqlalchemy import func, select
 from prockeep.config.secrets import finder_of
 from prockeep.model.record import Spec
 from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.typed import with_stars
 from prockeep.store.db.statements import Database, Statement, given_list
 from prockeep.store.db.tables import jobs
 from prockeep.store.jobs import records
@@ -46,7 +48,8 @@ class Screening:
         return self._finders[job]
 
     def finder_of(self, job: int, spec: Spec) -> SecretFinder:
-        return finder_of(spec, {**self.environment, **self.live.get(job, {})})
+        known = finder_of(spec, {**self.environment, **self.live.get(job, {})})
+        return SecretFinder(known.strong, known.weak, finds_assignments=True)
 
     def those_in_need(self, db: Database, chosen: Iterable[int]) -> list[int]:
         suspects = (records.find(db, row[0]) for row in _NOT_ALL_MASKED.rows(db, ids=json.dumps(list(chosen))))
@@ -64,12 +67,21 @@ def jobs_named_in(answer: object) -> set[int]:
 
 def _masked(value: Any, finder: SecretFinder, key: str = "") -> Any:
     if isinstance(value, dict):
+        if isinstance(value.get("screen"), str):
+            value = value | {"screen": _starred_screen(value["screen"], value["cols"], finder)}
         return {
             name: each if name in ("pieces", "data") else _masked(each, finder, name) for name, each in value.items()
         }
     if isinstance(value, list):
         return finder.masked_words(value) if key == "command" else [_masked(each, finder) for each in value]
     return finder.masked(value) if isinstance(value, str) else value
+
+
+def _starred_screen(screen: str, cols: int, finder: SecretFinder) -> str:
+    """Put stars over the secrets on a screen, where one may go on in the next row."""
+    rows = [row.encode(errors="replace") + b"\n" * (len(row) < cols) for row in screen.split("\n")]
+    starred = io.BytesIO(with_stars(text := b"".join(rows), finder.spans(text)))
+    return "\n".join(starred.read(len(row)).decode(errors="replace").removesuffix("\n") for row in rows)
 
 
 current: ContextVar[Screening | None] = ContextVar("screening", default=None)
