@@ -77,7 +77,8 @@ def test_an_export_shows_progress(client, home):
 
 @linux_only("a way to see that a job waits for input")
 def test_run_leaves_what_is_typed_ahead_to_the_shell(tmux, workspace):
-    tmux.type(f"prockeep run -c 'read x; echo got-$x; {gate()}'")
+    tmux.type(f"prockeep run -c 'echo up-$((6 * 7)); read x; echo got-$x; {gate()}'")
+    tmux.shows("up-42")  # while the shell still edits its line, Enter gives no newline
     tmux.type("one")
     tmux.shows("got-one")
     tmux.type("echo next-$((6 * 7))")
@@ -98,6 +99,7 @@ def test_a_run_in_the_background_gets_its_input_after_fg(tmux):
     tmux.type("prockeep run -c 'echo up-$((6 * 7)); read x; echo got-$x' &")
     tmux.shows("up-42")
     tmux.type("fg")
+    tmux.shows("fg\nprockeep run")
     tmux.type("one")
     tmux.shows("got-one")
 
