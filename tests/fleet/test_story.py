@@ -36,7 +36,7 @@ def test_history_outlives_its_homes_a_node_and_a_supervisor(home, tmp_path, cli,
     with cluster(2) as (survivor, doomed), ExitStack() as cleanup:
         nodes, clients, digests = [doomed.address, survivor.address], {}, {}
         for host in HOSTS:
-            set_fleet(tmp_path / host, opensearch=nodes, host=host, output="all")
+            set_fleet(tmp_path / host, opensearch=nodes, host=host, output="all", unmasked_output=True)
             clients[host] = client = Client(tmp_path / host, brief=True, reader=False)
             cleanup.callback(client.daemon, "stop")
             cleanup.callback(Path("go").touch)
