@@ -39,21 +39,20 @@ class SecretFinder:
         return {value[: size + 1] for value in (*self.strong, *self.weak) for size in range(_OPENING_BYTES)}
 
     @classmethod
-    def union(cls, finders: Iterable["SecretFinder"]) -> "SecretFinder | None":
+    def union(cls, finders: Iterable["SecretFinder"]) -> "SecretFinder":
         """Make one finder of all that some others find. Where two name a value, the last one's name holds."""
-        if not (finders := list(finders)):
-            return None
+        finders = list(finders)
         strong = {value: name for each in finders for value, name in each.strong.items()}
         weak = {value: name for each in finders for value, name in each.weak.items()}
         finds_tokens = any(each.finds_tokens for each in finders)
         return cls(strong, weak, finds_tokens, any(each.finds_assignments for each in finders))
 
     @classmethod
-    def from_message(cls, message: Mapping[str, Any], finds_tokens: bool = True) -> "SecretFinder":
+    def from_message(cls, message: Mapping[str, Any]) -> "SecretFinder":
         def values(key: str) -> dict[bytes, str]:
             return {value.encode("latin-1"): name for value, name in message.get(key, {}).items()}
 
-        return cls(values("secrets"), values("weak_secrets"), finds_tokens)
+        return cls(values("secrets"), values("weak_secrets"))
 
     def as_message(self) -> dict[str, dict[str, str]]:
         """Give the known values for `from_message` in a keeper."""

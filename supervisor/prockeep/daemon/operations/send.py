@@ -195,7 +195,7 @@ def _with_starred_secrets(request: requests.Send, known: SecretFinder) -> tuple[
     text = request.text or ""
     new = finder_of_secrets(in_script(text[:_SEARCHED_CHARS]))
     data = input_bytes(text)
-    if not (spans := (SecretFinder.union([new, known]) or known).spans(data[:_SEARCHED_CHARS])):
+    if not (spans := SecretFinder.union([new, known]).spans(data[:_SEARCHED_CHARS])):
         return request, None
     values = [data[start:end].decode("latin-1") for start, end, _ in spans]
     return requests.Send(request.given() | {"text": with_stars(data, spans)}), {**new.as_message(), "values": values}

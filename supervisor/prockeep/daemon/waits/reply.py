@@ -149,7 +149,8 @@ class ReplyBuilder:
             return replace(reply, note="no time was left for a digest: `read` with `digest` gives one")
         except ProckeepError as error:  # the job's result matters more
             return replace(reply, note=f"no digest could be made: {error.message}")
-        text = budget.end_of(self._labels_to_restore(wait).restored_text(digest.text), budget.size)
+        labels = self._labels_to_restore(wait)
+        text = budget.end_of(labels.restored_text(digest.text), budget.size) if labels else digest.text
         return replace(reply, output=text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)
 
     async def _with_facts(self, reply: Reply, job: int) -> Reply:

@@ -57,8 +57,8 @@ class Screening:
 
     def answer(self, db: Database, value: T, chosen: Iterable[int]) -> T:
         """Mask what an answer in JSON quotes of some jobs beside their logs: commands, errors, events and screens."""
-        finder = SecretFinder.union(filter(None, (self.finder(db, job) for job in chosen)))
-        return cast(T, _masked(value, finder)) if finder else value
+        finders = [finder for job in chosen if (finder := self.finder(db, job))]
+        return cast(T, _masked(value, SecretFinder.union(finders))) if finders else value
 
 
 def jobs_named_in(answer: object) -> set[int]:

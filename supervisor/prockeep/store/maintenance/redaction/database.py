@@ -67,7 +67,7 @@ class Redaction:
     def _redact(self, job: int, step: Callable[[int], None], found: FoundIn) -> None:
         db, finder = self.db, self.redactor.finder
         own = self.own_secrets and self.own_secrets(job, stored_spec(db, job))
-        redactor = Redactor((own and SecretFinder.union([own, finder])) or finder)
+        redactor = Redactor(SecretFinder.union([own, finder]) if own else finder)
         redact_parts(chain(stored_parts(db, job, step), self.unstored(db, job)), redactor, self.is_dry)
         has_printed_any = redactor.count > 0
         redact_screen(db, job, Redactor(redactor.finder) if has_printed_any else redactor, has_printed_any, self.is_dry)
