@@ -360,11 +360,15 @@ def test_the_result_is_the_same_however_reads_split_it(pieces, sizes):
     parts, at, labels = [], 0, Labels()
     while at < len(data):
         parts.append(data[at : (at := at + sizes[len(parts) % len(sizes)])])
-    if "[masked A_TOKEN]" in pieces:  # a printed label is recognised only in one piece
-        assert labels.restored(streamed([data], finder, labels)) == data
-    else:
-        assert (stored := streamed(parts, finder, labels)).decode() == finder.masked(data.decode())
-        assert labels.restored(stored) == data
+    stored = streamed(parts, finder, labels)
+    assert labels.restored(stored) == data
+    if "[masked A_TOKEN]" not in pieces:  # a printed label is replaced from wherever a read has cut it
+        assert stored.decode() == finder.masked(data.decode())
+
+
+def test_a_printed_label_that_reads_cut_never_turns_into_the_secret():
+    parts, labels = [SECRET.encode(), b" [masked A_T", b"OKEN]\n"], Labels()
+    assert labels.restored(streamed(parts, finder_for([("A_TOKEN", SECRET)]), labels)) == b"".join(parts)
 
 
 def test_the_rest_of_a_secret_is_masked_after_its_start_was_given_out():

@@ -51,8 +51,9 @@ class Labels:
         """Return a part of `data`, with a label in place of each secret that reaches into it."""
         parts = []
         for span in spans:
-            is_begun_label = span.start < start and _LABEL.fullmatch(data, span.start, span.end)
-            if start < min(span.end, end) and span.start < end and not is_begun_label:
+            if start < min(span.end, end) and span.start < end:
+                if self._stays(data[span.start : span.end]):
+                    continue
                 secret = data[max(start, span.start) : min(span.end, end)]
                 parts += [data[start : span.start], self._label(span.name.encode(), secret)]
                 start = span.end
@@ -98,14 +99,19 @@ class Labels:
             "typed": [(len(stars), secret.decode("latin-1")) for stars, secret in self.typed],
         }
 
+    def _stays(self, text: bytes) -> bool:
+        """Let a label that the job has printed stand for itself, unless it already stands for a secret."""
+        if text not in self._secrets and _LABEL.fullmatch(text):
+            self._keep(text, text)
+            self._untold[text] = text
+        return self._secrets.get(text) == text
+
     def _label(self, name: bytes, secret: bytes) -> bytes:
         if not name:
             return STARS
         if label := self._labels.get(secret):
             return label
-        if _LABEL.fullmatch(secret) and secret not in self._secrets:  # the job has printed a label, which stays
-            label = secret
-        while not label or (label != secret and label in self._secrets):
+        while not label or label in self._secrets:
             number = self._counts[name] = self._counts.get(name, 0) + 1
             label = b"[masked %s%s]" % (name, b" #%d" % number if number > 1 else b"")
         self._keep(label, secret)
