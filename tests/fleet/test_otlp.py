@@ -104,6 +104,15 @@ def test_the_output_of_unmasked_attempts_stays_at_home(client, collector, home):
     assert (collector.lines(), status.state, status.dropped_bytes) == (["masked now"], "delivered", 0)
 
 
+def test_unmasked_history_that_is_asked_for_is_screened_as_for_a_model(client, collector, home):
+    set_fleet(home, otlp=collector.address, output="all", unmasked_output=True)
+    with open(home / "config.toml", "a") as settings:
+        settings.write("\n[secrets]\nmask = false\n")
+    client.run("cat", stdin=f"OLD_TOKEN={SECRET}\n")
+    client.fleet_flush()
+    assert collector.lines() == ["OLD_TOKEN=" + "[redacted]".ljust(len(SECRET), "*")]
+
+
 def test_no_secret_leaves_even_from_a_job_that_is_not_masked(client, collector, home, monkeypatch):
     set_fleet(home, otlp=collector.address, output="all", unmasked_output=True)
     Path(".env").write_text("FILE_TOKEN=from-the-file1\n")

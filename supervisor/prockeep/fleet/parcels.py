@@ -16,6 +16,7 @@ from prockeep.store.jobs.shipments import Shipment
 from prockeep.store.jobs.shipped import ShippedJob, describe
 from prockeep.store.output.chunks import Draft
 from prockeep.store.output.log import Log
+from prockeep.store.output.screening import Screening
 from prockeep.text.reading import lines_of
 from prockeep.text.redaction import Redactor
 
@@ -102,7 +103,7 @@ class Packer:
     def _job(self, job: int) -> tuple[ShippedJob, Redactor]:
         if job not in self._known:
             record = records.get(self._db, job)
-            finder = finder_of(record.spec, self._environment)
+            finder = Screening(self._environment).finder(self._db, job) or finder_of(record.spec, self._environment)
             self._known[job] = replace(describe(self._db, record, finder), host=self._host), Redactor(finder)
         return self._known[job]
 
