@@ -79,7 +79,7 @@ class Client:
         A `reader` gets notices, and waits from its own place. It defaults to `$PROCKEEP_READER`, a brief client
         always has one, and False turns it off. Jobs are abandoned once the process `agent` has ended.
         With `fleet`, queries go to the fleet's OpenSearch, and cover every machine or one `host`.
-        A client `for_model`, as a brief one is, gets no secret: not in the reply to `run`, nor from unmasked history.
+        For a client `for_model`, as a brief one is, the reply to `run` is masked, and unmasked history is screened.
         """
         if reader is None:
             reader = os.environ.get(READER_VARIABLE) or None

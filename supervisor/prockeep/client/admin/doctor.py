@@ -147,7 +147,7 @@ def _backups(session: Session) -> str | _Caveat:
 
 def _masking(session: Session) -> str | _Caveat:
     if load_settings(session.home.settings).mask:
-        return "secrets are masked in each job's history"
+        return "on for each new attempt, unless its job turns it off"
     hint = f"delete `mask = false` under [secrets] in {session.home.settings}, unless you mean it"
     return _Caveat("off, so secrets are stored and shown to models", hint)
 
