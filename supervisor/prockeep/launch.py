@@ -9,6 +9,7 @@ import os
 import sys
 
 from prockeep.home import Home, open_private
+from prockeep.own_python import own_environment
 from prockeep.system.process import MARKER_VARIABLE
 
 
@@ -41,4 +42,4 @@ def _environment() -> dict[str, str]:
 
     Names and arguments are then UTF-8 in all of our processes, whatever the locale of the caller that starts them.
     """
-    return {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE} | {"PYTHONUTF8": "1"}
+    return {name: value for name, value in own_environment().items() if name != MARKER_VARIABLE} | {"PYTHONUTF8": "1"}

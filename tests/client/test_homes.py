@@ -68,3 +68,11 @@ def test_the_tilde_of_an_unknown_user_is_refused(client, home, configure):
     configure('[fleet]\nca_file = "~no-such-user/ca.pem"')
     with refused("bad_config", "fleet.ca_file", "no such user"):
         load_settings(str(home / "config.toml"))
+
+
+@pytest.mark.own_home
+def test_a_home_whose_path_is_too_long_for_sqlite_says_so(cli, tmp_path):
+    environment = os.environ | {"PROCKEEP_HOME": str(tmp_path.joinpath(*["x" * 200] * 3))}
+    assert "path is too long" in cli("run", "true", status=125, env=environment).err
+    checks = {each["check"]: each["detail"] for each in cli.json("doctor", status=1, env=environment)["checks"]}
+    assert "path is too long" in checks["supervisor"] and "path is too long" in checks["database"]

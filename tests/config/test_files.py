@@ -10,12 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prockeep import ProckeepError
-from prockeep.config.env_files import read_env_file
+from prockeep.config.env_files import EnvReader
 from prockeep.config.files import read_toml
 from prockeep.config.procfile import parse_procfile
 from prockeep.config.services import load_services
 from prockeep.config.settings import Settings, load_settings
 from tests.support.commands import ROOT, refused, shared_files
+
+
+def read_env_file(path, known):
+    return EnvReader().load([path], known).values
+
 
 SAVED = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
 

@@ -10,7 +10,7 @@ import pytest
 from prockeep import Client
 from prockeep.client import session
 from prockeep.model import protocol
-from tests.support.commands import refused
+from tests.support.commands import python_path_with, refused
 from tests.support.processes import eventually, gate, is_alive, keeper_of, kill, kill_supervisor, named
 
 pytestmark = pytest.mark.own_home
@@ -49,7 +49,7 @@ def test_a_clock_that_jumps_changes_no_wait_and_no_duration(client, cli, home, t
     jumpy = "import itertools, time\nreal, n = time.time, itertools.count()\n"
     jumpy += "time.time = lambda: real() + 3600 * (next(n) % 3 - 1)\n"
     (tmp_path / "sitecustomize.py").write_text(jumpy)
-    cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    cli("daemon", "start", env={**os.environ, "PYTHONPATH": python_path_with(tmp_path)})
     job = client.run("echo a; sleep .3; echo b", timeout=30).job
     assert (job.exit_code, 0.3 <= job.duration_s < 30, client.logs(job.id).output) == (0, True, "a\nb\n")
     retried = client.run("exit 1", retries=2, backoff=1, max_wait=30).job
@@ -98,7 +98,7 @@ def test_a_newer_client_replaces_the_supervisor_and_an_older_one_does_not(client
     job, old = client.start("read x; echo $x; exit 3").job, client.daemon().pid
     (tmp_path / "sitecustomize.py").write_text("import prockeep\nprockeep.__version__ = '99.0.0'\n")
     with monkeypatch.context() as newer:
-        newer.setenv("PYTHONPATH", str(tmp_path))
+        newer.setenv("PYTHONPATH", python_path_with(tmp_path))
         newer.setattr(session, "__version__", "99.0.0")
         assert client.ps().jobs[0].pid == job.pid
     new = client.daemon("start")

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.commands import refused
+from tests.support.commands import python_path_with, refused
 from tests.support.installs import Installation
 from tests.support.processes import eventually, gate, is_alive, kill_supervisor, marked
 
@@ -168,7 +168,7 @@ def faulty(real):
 if "prockeep.keeper" in sys.orig_argv:
     os.pwritev, os.tcgetpgrp = faulty(os.pwritev), faulty(os.tcgetpgrp)
 """)
-    cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    cli("daemon", "start", env={**os.environ, "PYTHONPATH": python_path_with(tmp_path)})
     yield (log := tmp_path / "home" / "supervisor.log")
     log.write_text("")
 
@@ -206,7 +206,7 @@ def here():
 if "prockeep.keeper" in sys.orig_argv:
     os.write = write
 """)
-    cli("daemon", "start", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    cli("daemon", "start", env={**os.environ, "PYTHONPATH": python_path_with(tmp_path)})
     client.run(["sh", "-c", "echo $PPID > keeper"])
     keeper = int((workspace / "keeper").read_text())
     eventually(lambda: not is_alive(keeper))

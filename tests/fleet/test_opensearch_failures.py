@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 
 from prockeep import Client, ProckeepError
-from tests.support.commands import refused
+from tests.support.commands import python_path_with, refused
 from tests.support.fleet import Answer, MockServer, own_certificate, set_fleet
 from tests.support.processes import eventually, free_port
 from tests.support.secrets import SECRET
@@ -164,7 +164,7 @@ def test_only_queries_go_with_fleet(home, cli):
 def test_without_the_extra_jobs_run_and_the_error_says_what_to_install(home, cli, tmp_path, monkeypatch):
     hiding = "import sys; sys.modules.update(opensearchpy=None, urllib3=None)"
     (tmp_path / "sitecustomize.py").write_text(hiding)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", python_path_with(tmp_path))
     address = f"http://127.0.0.1:{free_port()}"
     for sink in ("otlp", "opensearch"):
         set_fleet(home, **{sink: address})

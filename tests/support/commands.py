@@ -19,6 +19,11 @@ REAL_HOME = os.path.expanduser("~")  # tests run under a scratch one
 DATA = ROOT.parent / "shared" / "data"
 
 
+def python_path_with(folder):
+    """A PYTHONPATH that reaches prockeep's own processes, as it does only if prockeep itself is found there."""
+    return os.pathsep.join([str(folder), str(ROOT / "supervisor")])
+
+
 class Cli:
     def __init__(self):
         self._background = []

@@ -5,14 +5,14 @@ import os
 import platform
 import struct
 import subprocess
-import sys
 from functools import cache
 
 import pytest
 
+from prockeep.system import backend
 from tests.support.commands import missing, need
 
-IS_PORTABLE = sys.platform != "linux" or os.environ.get("PROCKEEP_SYSTEM") == "portable"
+IS_PORTABLE = backend.NAME == "portable"
 
 # Where system calls do not show, a program that reads with no prompt is only known to be quiet.
 UNPROMPTED = "quiet" if IS_PORTABLE else "input"

@@ -7,7 +7,7 @@ from prockeep.brief.answer import BriefAnswer
 from prockeep.brief.phrases import counted, label, outcome
 from prockeep.brief.tables import table
 from prockeep.model.jobs import Job
-from prockeep.model.replies import Baseline, Diff, OneJob, Page, Reply, Screen, Status, Why
+from prockeep.model.replies import Baseline, Diff, OneJob, Page, Reply, Screen, Status, Why, lack_of_json
 from prockeep.model.units import format_size
 from prockeep.text.printable import command_text, one_line, shortened
 
@@ -76,7 +76,7 @@ def _json_verdict(result: Reply) -> str | None:
     if result.json_candidates is None or result.job.live:
         return None
     if not result.json_lines:
-        return "stdout holds no JSON"
+        return lack_of_json(result.note)
     if result.schema_valid is None:
         return "found JSON, which could not be checked" if result.schema_errors else "found JSON"
     return f"its JSON {'fits' if result.schema_valid else 'does not fit'} the schema"

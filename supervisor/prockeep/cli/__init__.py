@@ -5,8 +5,11 @@ import gc
 import os
 import sys
 
+from prockeep.own_python import ignore_job_settings
+
 
 def main() -> None:
+    ignore_job_settings()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if stream is None:  # it is closed, and a socket must not take its number
             os.open(os.devnull, os.O_RDONLY)

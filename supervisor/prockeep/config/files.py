@@ -12,7 +12,7 @@ from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.options import Arguments, BadOption
 
 A = TypeVar("A", bound=Arguments)
-_MAX_BYTES = 4 << 20
+MAX_FILE_BYTES = 4 << 20
 _MOST_TOML_LEVELS = 16  # tomllib's time and memory grow with the square of a key's parts
 _MOST_TOML_SIGNS = 50_000  # each can make a table, which takes tomllib a kilobyte
 # A string matches even if it is not closed, so no text is scanned twice.
@@ -41,16 +41,32 @@ def unreadable(path: str, error: OSError) -> ProckeepError:
     return bad_config(path, "", error.strerror or "it cannot be read", "check the path and its mode")
 
 
+def check_owner(path: str) -> None:
+    """Refuse a file that another user may have left in a shared folder, since it decides what runs as the caller."""
+    try:
+        trusted = {os.geteuid(), os.stat(os.path.dirname(path) or ".").st_uid}
+        owners = {"it": os.lstat(path).st_uid, "the file that it links to": os.stat(path).st_uid}
+    except OSError as error:
+        raise unreadable(path, error) from None
+    for what, owner in owners.items():
+        if owner not in trusted:
+            problem = f"{what} belongs to uid {owner}, who is neither you nor the owner of {os.path.dirname(path)}"
+            raise bad_config(path, "", problem, "if you trust it, chown it or replace it with a copy of your own")
+
+
 def read_text(path: str, errors: str = "strict") -> str:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode) and path != os.devnull:  # a pipe could block for ever
             raise bad_config(path, "", "it is not a regular file", "give the path of a text file")
         with open(path, "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
+            return decoded(file.read(MAX_FILE_BYTES + 1), path, errors)
     except OSError as error:
         raise unreadable(path, error) from None
-    if len(data) > _MAX_BYTES:
-        raise ProckeepError("too_large", f"{path} is over the limit of {_MAX_BYTES:,} bytes", "check the path")
+
+
+def decoded(data: bytes, path: str, errors: str = "strict") -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise ProckeepError("too_large", f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes", "check the path")
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
     try:
         text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors))

@@ -11,17 +11,15 @@ from typing import Any
 from prockeep.config import globs
 from prockeep.config import service_options as keys
 from prockeep.config.commands import shell_command
-from prockeep.config.env_files import read_env_file
-from prockeep.config.files import as_table, bad_config, read_table, read_text, read_toml, unreadable
+from prockeep.config.env_files import EnvReader
+from prockeep.config.files import as_table, bad_config, check_owner, read_table, read_toml
 from prockeep.config.port_references import PortReferences
-from prockeep.config.procfile import parse_procfile
+from prockeep.config.procfile import PROCFILES, RELEASE_STEPS, procfile_tables
 from prockeep.config.service_options import ServiceOptions
 from prockeep.model import options as kinds
 from prockeep.model.errors import suggest
 from prockeep.model.services import Check, Hook, Schedule, Service, WatchRule
 
-_BASE_PORT = 5000  # foreman gives the Nth process this port plus 100 N
-_PORT_STEP = 100
 _STAND_IN_PORT = 1  # for `auto`, until a port is chosen
 _MOST_SERVICES = 2000  # no more jobs can be live
 
@@ -39,11 +37,15 @@ class ServicesFile:
 
     path: str
     tables: Mapping[str, Any]
-    env_files: list[str]
 
     @property
     def is_procfile(self) -> bool:
         return not self.path.endswith(".toml")
+
+    @property
+    def release_steps(self) -> list[str]:
+        """The processes that run only when `up` names them, and then once."""
+        return [name for name in RELEASE_STEPS if self.is_procfile and name in self.tables]
 
     @cached_property
     def port_wishes(self) -> dict[str, int | None]:
@@ -87,7 +89,6 @@ class ServicesFile:
             wish = {"port": table.pop("port")} if port else {}
             table = PortReferences(path, self.tables, ports, port).filled(table, key) | wish
         options = read_table(ServiceOptions, table, path, key)
-        options.env_file = self.env_files + options.env_file
         if port and "PORT" in (self.tables[name].get("env") or ()) and (options.env or {})["PORT"] != str(port):
             raise bad_config(path, f"{key}.env.PORT", "port sets this variable", "take it out of env")
         if port:
@@ -101,6 +102,8 @@ class ServicesFile:
             hooks=_hooks(options, path, key),
             port=port,
             serves_port=not self.is_procfile or name.startswith("web") or "PORT" in options.command,
+            gets_project_env=options.given().get("env_file") != [],
+            is_release_step=name in self.release_steps,
         )
         return ServiceDefinition(name, options, service)
 
@@ -120,39 +123,24 @@ class ServicesFile:
 
 
 def find_services_file(workspace: str) -> str | None:
-    paths = (os.path.join(workspace, name) for name in ("prockeep.toml", "Procfile"))
+    paths = (os.path.join(workspace, name) for name in ("prockeep.toml", *PROCFILES))
     return next((path for path in paths if os.path.lexists(path)), None)
 
 
 def load_services(path: str, environment: Mapping[str, str]) -> dict[str, ServiceDefinition]:
     """Load the definitions, each with the port that it asks for."""
-    return read_services_file(path, environment).definitions()
+    return read_services_file(path, environment, EnvReader(skips_pipes=True)).definitions()
 
 
-def read_services_file(path: str, environment: Mapping[str, str]) -> ServicesFile:
-    dotenv = os.path.join(os.path.dirname(path), ".env")
-    shared = [dotenv] if os.path.isfile(dotenv) else []  # a folder of that name is often a virtual environment
-    for each in (path, *shared):
-        _check_owner(each)
-    tables = _toml_tables(path) if path.endswith(".toml") else _procfile_tables(path, shared, environment)
+def read_services_file(path: str, environment: Mapping[str, str], reader: EnvReader | None) -> ServicesFile:
+    """Read a file. The environment and the reader matter only for the ports of a Procfile."""
+    check_owner(path)
+    tables = _toml_tables(path) if path.endswith(".toml") else procfile_tables(path, environment, reader)
     if not tables:
         raise bad_config(path, "", "it defines no service", "add one; docs/services.md has examples")
     if len(tables) > _MOST_SERVICES:
         raise bad_config(path, "", f"it defines more than {_MOST_SERVICES:,} services", "take some out")
-    return ServicesFile(path, tables, shared)
-
-
-def _check_owner(path: str) -> None:
-    """Refuse a file that another user may have left in a shared folder, since it decides what runs as the caller."""
-    try:
-        trusted = {os.geteuid(), os.stat(os.path.dirname(path) or ".").st_uid}
-        owners = {"it": os.lstat(path).st_uid, "the file that it links to": os.stat(path).st_uid}
-    except OSError as error:
-        raise unreadable(path, error) from None
-    for what, owner in owners.items():
-        if owner not in trusted:
-            problem = f"{what} belongs to uid {owner}, who is neither you nor the owner of {os.path.dirname(path)}"
-            raise bad_config(path, "", problem, "if you trust it, chown it or replace it with a copy of your own")
+    return ServicesFile(path, tables)
 
 
 def _toml_tables(path: str) -> Mapping[str, Any]:
@@ -160,19 +148,6 @@ def _toml_tables(path: str) -> Mapping[str, Any]:
     for key in document.keys() - {"services"}:
         raise bad_config(path, key, "this is not a known table", suggest(key, ["services"]))
     return as_table(document.get("services", {}), path, "services")
-
-
-def _procfile_tables(path: str, env_files: list[str], environment: Mapping[str, str]) -> Mapping[str, Any]:
-    port = {**environment, **(read_env_file(env_files[0], environment) if env_files else {})}.get("PORT")
-    try:
-        base = kinds.PORT.parse(port or _BASE_PORT)
-    except ValueError as error:
-        raise bad_config(env_files[0] if env_files else path, "PORT", "this is no port", str(error)) from None
-    ports = iter(range(base, 1 << 16, _PORT_STEP))
-    return {
-        name: {"command": command, "restart": "on-failure", "port": next(ports, keys.AUTO), "env": {"PS": f"{name}.1"}}
-        for name, command in parse_procfile(read_text(path), path).items()
-    }
 
 
 def _check(kind: type[keys.ProbeOptions], table: object, own_port: int | None, path: str, key: str) -> Check | None:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from prockeep.config.env_files import EnvReader
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.callbacks import Progress, ignore
 from prockeep.model.caller import HOOK_VARIABLE, Caller, Inherited
@@ -40,6 +41,7 @@ class Call:
     progress: Progress
     deadline: Deadline
     choices: Choices = field(default_factory=Choices)
+    env_files: EnvReader = field(default_factory=EnvReader)
 
     @property
     def workspace(self) -> str:

@@ -71,6 +71,7 @@ from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.resume import ResumeOperation
 from prockeep.daemon.services.schedules import Schedules
 from prockeep.daemon.services.starter import ServiceStarter
+from prockeep.daemon.services.stop import StopServicesOperation
 from prockeep.daemon.services.up import UpOperation
 from prockeep.daemon.services.with_schedules import WithSchedules
 from prockeep.daemon.waits.json_results import JsonResults
@@ -121,7 +122,8 @@ async def serve(home: Home, lock: int, db: Database, on_ready: Callable[[], obje
     query = QueryOperation(jobs, store, bulk, git)
     daemon = DaemonOperation(home, jobs, lifetime, is_in_foreground)
     briefing = BriefingOperation(jobs, store, ports, schedules)
-    scheduled = WithSchedules(query, StopOperation(jobs, store, feed), briefing, schedules)
+    stop = StopServicesOperation(jobs, store, pending, StopOperation(jobs, store, feed))
+    scheduled = WithSchedules(query, stop, briefing, schedules)
     operations: dict[type[requests.Request], Operation] = {
         requests.Launch: StartOperation(jobs, store, replies, json, settings, partial(find_edits, pool, home)),
         requests.Wait: WaitOperation(jobs, store, replies),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
-from prockeep.config.env_files import read_env_file
+from prockeep.config.env_files import EnvReader
 from prockeep.config.fleet import FleetSettings
 from prockeep.model.errors import ProckeepError
 from prockeep.model.options import input_bytes
@@ -23,7 +23,7 @@ class Access:
     def __init__(self, settings: FleetSettings, environment: Mapping[str, str]) -> None:
         """Read the credentials file. That is done for each request, so that a credential can be rotated there."""
         self.settings = settings
-        from_file = read_env_file(settings.credentials_file, {}) if settings.credentials_file else {}
+        from_file = EnvReader().load([settings.credentials_file], {}).values if settings.credentials_file else {}
         self.variables = {name: value for name, value in {**environment, **from_file}.items() if value}
         self._credentials: set[str] = set()
 

@@ -74,6 +74,8 @@ def _carry_out(home: Home, order: Order, link: Link, wakeups: int, early_request
         claim.listen()
         borrowed = borrow(order)
         claim.report["started_at"], began = time.time(), time.monotonic()
+        with suppress(OSError):  # the spawn names a directory that is missing
+            claim.report["folder"] = os.stat(order["cwd"]).st_ino
         child = spawn(order, _plumbing(order, borrowed))
     except CallerAsleep:
         claim.withdraw()

@@ -92,6 +92,7 @@ class Report(TypedDict, total=False):
     pid_namespace: str  # in which its PIDs count
     main: tuple[int, int]  # PID and start time
     started_at: float
+    folder: int  # the inode of the directory in which it started
     ending: Ending
     ending_position: int  # the spool holds all that the main process wrote before this position
     leftovers: int

@@ -37,6 +37,11 @@ class Inherited(Value):
     shadowed: dict[str, str | None] = field(default_factory=dict)  # the caller's values of the job's own variables
     lending: Lending | None = None
 
+    @property
+    def from_caller(self) -> dict[str, str]:
+        """The environment without the job's env files and own variables."""
+        return {name: value for name, value in (self.environment | self.shadowed).items() if value is not None}
+
 
 class Caller(Value):
     workspace: str | None  # None sees every workspace

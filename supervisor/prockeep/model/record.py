@@ -35,6 +35,7 @@ class Spec(StoredOptions):
     masked_command: list[str] | None = None  # set if `command` holds a secret
     is_redacted: bool = False  # `redact` has changed what the job would need to run again
     input: str | None = None  # names what its caller gave it to read, without which it must not run again
+    stops_leftovers: bool = False  # whatever its main process leaves running is stopped
 
     @property
     def is_masked(self) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 from prockeep.model.context import ENDS_WITH_SANDBOX
 from prockeep.model.jobs import Attempt, Event, Job
+from prockeep.model.limits import MAX_JSON_DEPTH
 from prockeep.model.notices import Notice
 from prockeep.model.values import Value, field, replace
 from prockeep.model.wire import only_with
@@ -14,17 +15,22 @@ UNMET = ("ended", "deadline", "not_ready")  # the reasons for which a wait ends 
 JOINED = "it was running already, so this call waited for it"  # in `note`
 STILL_OPEN = "a process that it left running still has its stdout or stderr"  # in `note`
 KEPT_LITERAL, HELD_BY = "to have it filled in", "is held by"  # in `note`
+STILL_MASKED = "some of its secrets are no longer known, so labels stand in their place"
+JSON_TOO_DEEP = f"JSON nested deeper than the limit of {MAX_JSON_DEPTH} levels was passed over"
+JSON_HAS_GAP = "some of its output is no longer stored, so no JSON was taken"
 
+_JSON_PASSED_OVER = (JSON_TOO_DEEP, JSON_HAS_GAP)
+_WARNINGS = (ENDS_WITH_SANDBOX, JOINED, STILL_OPEN, KEPT_LITERAL, HELD_BY, STILL_MASKED, *_JSON_PASSED_OVER)
 _WITH_JSON = only_with("json_candidates")
 
 
-STILL_MASKED = "some of its secrets are no longer known, so labels stand in their place"
-
-
 def has_warning(note: str | None) -> bool:
-    return any(
-        words in (note or "") for words in (ENDS_WITH_SANDBOX, JOINED, STILL_OPEN, KEPT_LITERAL, HELD_BY, STILL_MASKED)
-    )
+    return any(words in (note or "") for words in _WARNINGS)
+
+
+def lack_of_json(note: str | None) -> str | None:
+    """Say why a reply has no JSON value, unless its note does."""
+    return None if any(words in (note or "") for words in _JSON_PASSED_OVER) else "stdout holds no JSON"
 
 
 class Result(Value, kw_only=True):

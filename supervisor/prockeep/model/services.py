@@ -65,6 +65,8 @@ class Service(Value):
     hooks: list[Hook] = field(default_factory=list)
     port: int | None = None  # the one that prockeep has given it
     serves_port: bool = True  # each process of a Procfile has a port, though few listen on it
+    gets_project_env: bool = False  # before release 1.2, `.env` was put among the job's own env files
+    is_release_step: bool = False
 
     @property
     def url(self) -> str | None:

@@ -4,7 +4,11 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-if sys.platform == "linux" and (TYPE_CHECKING or os.environ.get("PROCKEEP_SYSTEM") != "portable"):
+from prockeep.system.procfs import is_imitation
+
+if sys.platform == "linux" and (
+    TYPE_CHECKING or not (os.environ.get("PROCKEEP_SYSTEM") == "portable" or is_imitation())
+):
     from prockeep.system import linux as backend
 else:
     from prockeep.system import portable as backend

@@ -29,6 +29,8 @@ from prockeep.system.linux_input import input_wait as input_wait
 from prockeep.system.process import Dispositions, ProcessInfo, ProcessRole
 from prockeep.system.procfs import read_proc, status_field
 
+NAME = "Linux"
+LACKS: tuple[str, ...] = ()
 ADOPTS_ORPHANS = True
 CANONICAL_LINE_LIMIT = 4095
 HOLDS_PASSED_SOCKETS = True

@@ -21,7 +21,15 @@ from prockeep.system.portable_context import set_scheduling as set_scheduling
 from prockeep.system.portable_context import umask as umask
 from prockeep.system.portable_context import use_every_cpu as use_every_cpu
 from prockeep.system.process import Dispositions, InputWait, ProcessInfo, ProcessRole
+from prockeep.system.procfs import is_imitation
 
+NAME = "portable"
+LACKS = (
+    "waits for input are guessed from the prompt",
+    "a process that leaves its session and hides its environment is lost",
+    "idleness is judged by CPU time alone",
+    "a job does not get its caller's namespaces, CPU set or I/O priority",
+)
 ADOPTS_ORPHANS = False
 CANONICAL_LINE_LIMIT = 1023
 HOLDS_PASSED_SOCKETS = False
@@ -38,6 +46,8 @@ def boot_id() -> str:
     """Return an id that changes with a reboot. The boot time is the last resort, as it moves when the clock is set."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as linux:
         return linux.read().strip()
+    if is_imitation():  # an older gVisor has no id, but its boot time is fixed
+        return str(psutil.boot_time())
     return darwin.sysctl_text("kern.bootsessionuuid") or boot_id_in_release_1_0()
 
 
@@ -134,7 +144,7 @@ def dispositions(pid: int) -> Dispositions | None:
 
 
 def context_switches(pid: int) -> int:
-    with suppress(*_UNREADABLE):
+    with suppress(*_UNREADABLE, NotImplementedError):  # gVisor does not count them
         return sum(psutil.Process(pid).num_ctx_switches())
     return 0
 

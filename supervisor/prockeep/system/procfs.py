@@ -17,3 +17,11 @@ def read_proc(name: str) -> bytes:
 def status_field(status: bytes, name: bytes) -> str:
     start = status.find(b"\n" + name + b":\t")
     return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
+
+
+def is_imitation() -> bool:
+    """Tell whether /proc is that of gVisor or the like, which lacks much of Linux's. Its lack of a umask shows that."""
+    try:
+        return not status_field(read_proc("self/status"), b"Umask")
+    except OSError:
+        return False

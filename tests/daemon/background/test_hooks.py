@@ -65,6 +65,31 @@ def test_output_reaches_a_hook_as_text(client, workspace):
     assert ("hacked" in str([job.command for job in client.history().jobs]), Path("hacked").exists()) == (False, False)
 
 
+def test_what_a_hook_leaves_running_ends_with_it(client):
+    hook = "(trap '' HUP; exec sleep 600) & echo $! >> children"
+    declare(api={"command": "sleep 600", "on_ready": hook, "stop_command": f"{hook}; kill $PROCKEEP_HOOK_PID"})
+    client.up()
+    eventually(lambda: lines_of("children"))
+    ended = client.wait("api.on_ready").job
+    assert (ended.state, ended.exit_code, ended.leftovers) == ("exited", 0, 0)
+    client.down()
+    client.wait("api.stop_command")
+    assert [is_alive(int(pid)) for pid in lines_of("children")] == [False, False]
+
+
+@pytest.mark.parametrize(("count", "omitted"), [(250, 0), (1000, 0), (1001, 1), (30_000, 29_000)])
+@pytest.mark.own_home
+def test_a_hook_learns_how_many_lines_matched(client, count, omitted):
+    hook = {"pattern": "^[0-9]", "command": "echo $PROCKEEP_HOOK_COUNT $PROCKEEP_HOOK_OMITTED $(wc -l) >> fired"}
+    declare(api={"command": f"{gate()}; seq {count}; touch done; sleep 600", "on_output": hook})
+    client.up()
+    client.daemon("stop")  # so that all lines are there at once
+    Path("go").touch()
+    eventually(Path("done").exists)
+    client.daemon("start")
+    assert await_fired(1) == [f"{count} {omitted} {count - omitted}"]
+
+
 def test_a_hook_that_hangs_is_ended_and_told_of(client, reader):
     declare(api={"command": "sleep 600", "on_ready": "sleep 600", "hook_timeout": 0.2})
     client.up()

@@ -164,6 +164,32 @@ def test_edits_at_an_uneven_pace_are_never_put_off():
     assert restarts_for(edits) == edits
 
 
+@pytest.mark.parametrize("watch", [".env", ".env*"])
+def test_an_edit_behind_a_link_restarts_it_once(client, watch):
+    write("../main/real", "A=old\n")
+    Path("../main/.env").symlink_to("real")
+    Path(".env").symlink_to("../main/.env")
+    declare(app=APP | {"command": "echo $A; exec sleep 600", "watch": [watch, "src"]})
+    client.up()
+    write("../main/real", "A=edited\n")
+    await_attempt(client, 2)
+    write("../main/draft", "A=replaced\n")
+    os.replace("../main/draft", "../main/.env")
+    await_attempt(client, 3)
+    write("src/app.py")
+    await_attempt(client, 4)
+    assert causes(client) == [".env", ".env", "src/app.py"]
+    eventually(lambda: client.logs("app").output == "old\nedited\nreplaced\nreplaced\n")
+
+
+def test_a_new_file_that_overrides_the_env_file_is_loaded(client):
+    write(".env", "A=shared\n")
+    declare(app=APP | {"command": "echo $A; exec sleep 600", "watch": [".env", ".env.local"]})
+    client.up()
+    write(".env.local", "A=mine\n")
+    eventually(lambda: client.logs("app").output == "shared\nmine\n")
+
+
 def test_a_watched_env_file_is_loaded_again(client, monkeypatch):
     monkeypatch.setenv("A", "caller")
     write(".env", "A=${A}+old\nB=gone\n")

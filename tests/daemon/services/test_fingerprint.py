@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from prockeep.daemon.services.fingerprint import fingerprint
+from prockeep.config.env_files import EnvReader
+from prockeep.daemon.services import fingerprint as hashing
 from prockeep.model.record import Spec
 from prockeep.model.services import Check, Service
 
@@ -14,6 +15,10 @@ WEB = Spec(
     restart="always",
     service=Service(["db"], Check(port=80), HEALTH),
 )
+
+
+def fingerprint(spec):
+    return hashing.fingerprint(spec, [], EnvReader())
 
 
 def test_a_fingerprint_equals_the_one_that_release_1_0_gave():

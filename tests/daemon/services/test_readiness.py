@@ -117,22 +117,17 @@ def test_another_workspaces_server_does_not_make_a_service_ready(client, tmp_pat
         client.up()
 
 
-def test_a_bare_variable_stays_as_it_is_with_a_warning(client, cli, workspace):
-    (workspace / ".env").write_text("PATH=./bin:$PATH\nSECRET=pa$word\nQUOTED='$HOME'\n")
-    declare(web={"command": "sleep 600", "restart": "on-failure", "backoff": 0})
-    with refused("not_ready", "crash loop", ".env: PATH keeps $PATH as it is; write ${PATH}"):
+def test_a_variable_that_stays_as_it_is_gets_a_warning(client, cli, workspace):
+    (workspace / ".env").write_text("PATH=./bin:$PATH\nSECRET=pa$word\nQUOTED='$HOME'\nURL=$NOT_SET/x\n")
+    declare(web={"command": "exit 1", "restart": "on-failure", "backoff": 0})
+    with refused("not_ready", "crash loop", ".env, line 4: URL keeps a $NAME"):
         client.up()
-    declare(web={"command": "echo $PATH; /bin/sleep 600", "env": {"LIB": "$HOME/lib"}})
+    declare(web={"command": "echo $PATH; sleep 600", "env": {"LIB": "$HOME/lib"}})
     warning = cli("up").err
-    assert ["${PATH}" in warning, "env.LIB" in warning, "word" in warning, "QUOTED" in warning] == [
-        True,
-        True,
-        False,
-        False,
-    ]
-    assert client.wait("web", until=".").output == "./bin:$PATH\n"
+    assert [word for word in ("URL", "env.LIB", "PATH", "word", "QUOTED") if word in warning] == ["URL", "env.LIB"]
+    assert client.wait("web", until=".").output == f"./bin:{os.environ['PATH']}\n"
     for verb in ("run", "start"):
-        assert cli(verb, "--env-file", ".env", "--", "/bin/true").err.count("${PATH}") == 1
+        assert cli(verb, "--env-file", ".env", "--", "true").err.count("URL keeps") == 1
 
 
 @pytest.mark.parametrize("has_dependent", [False, True])

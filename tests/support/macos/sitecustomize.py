@@ -54,17 +54,28 @@ def as_on_macos(psutil):
     return simulated
 
 
+def simulate(portable):
+    portable.psutil = as_on_macos(portable.psutil)
+
+
+def pass_this_file_on(own_python):
+    own_python._OF_THE_INSTALLATION |= {"PYTHONPATH"}
+
+
+CHANGES = {"prockeep.system.portable": simulate, "prockeep.own_python": pass_this_file_on}
+
+
 class Finder:
     def find_spec(self, name, path, target=None):
-        if name != "prockeep.system.portable" or not (spec := PathFinder.find_spec(name, path)):
+        if name not in CHANGES or not (spec := PathFinder.find_spec(name, path)):
             return None
         execute = spec.loader.exec_module
 
-        def execute_and_simulate(module):
+        def execute_and_change(module):
             execute(module)
-            module.psutil = as_on_macos(module.psutil)
+            CHANGES[name](module)
 
-        spec.loader.exec_module = execute_and_simulate
+        spec.loader.exec_module = execute_and_change
         return spec
 
 

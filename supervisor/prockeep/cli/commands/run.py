@@ -12,6 +12,7 @@ from prockeep.model import requests
 from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.options import Offered
+from prockeep.model.replies import lack_of_json
 
 _JOB_FLAGS = JobOptions.offered(Offered.CLI)
 
@@ -53,7 +54,8 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     invocation.note_warnings(reply)
     if wants_json:
         console.print_json(reply.parsed_json)
-        for problem in reply.schema_errors or ([] if reply.json_candidates else ["stdout holds no JSON"]):
+        lack = None if reply.json_candidates else lack_of_json(reply.note)
+        for problem in reply.schema_errors or ([lack] if lack else []):
             console.note(f"prockeep: {problem}")
     if wants_json or reply.job.state not in ("exited", "killed") or has_condition(options):
         explain(reply, status)

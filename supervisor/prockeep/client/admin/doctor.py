@@ -1,4 +1,7 @@
-"""Checking an installation, by trying each thing that it needs."""
+"""Checking an installation, by trying each thing that it needs.
+
+A check imports what it needs of the dependencies itself, so that a broken one is a finding.
+"""
 
 import os
 import shutil
@@ -9,17 +12,14 @@ from typing import NamedTuple
 
 from prockeep import __version__
 from prockeep.client.session import Session
-from prockeep.config.services import find_services_file, load_services
 from prockeep.config.settings import load_settings
 from prockeep.model import requests
 from prockeep.model.context import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
 from prockeep.model.replies import Checkup, Daemon, Finding, FleetStatus, Removed, Reply
 from prockeep.model.units import format_size, format_time
-from prockeep.store.maintenance.backups import Backup, backups_in
-from prockeep.store.maintenance.repair import is_sound
 from prockeep.system import backend, cgroups
-from prockeep.terminal.factory import new_emulator
+from prockeep.system.procfs import is_imitation
 
 _OLDEST_SQLITE = (3, 35)  # RETURNING
 _LOW_DISK_BYTES = 100 << 20
@@ -37,6 +37,7 @@ def examine(session: Session) -> Checkup:
     session.check_is_here("doctor")
     checks: dict[str, Callable[[Session], str | _Caveat]] = {
         "versions": _versions,
+        "system": _system,
         "settings": _settings,
         "sandbox": _sandbox,
         "supervisor": _supervisor,
@@ -62,6 +63,9 @@ def examine(session: Session) -> Checkup:
                 break  # every later check would only fail the same way
         except OSError as error:
             findings.append(Finding(name, False, str(error), "mend the findings above first"))
+        except Exception as error:  # a check-up is for installations that are broken in ways that nobody foresaw
+            hint = "install prockeep again; if that does not help, this is a bug to report"
+            findings.append(Finding(name, False, f"{type(error).__name__}: {error}", hint))
     return Checkup(all(finding.ok for finding in findings), findings)
 
 
@@ -69,6 +73,12 @@ def _versions(session: Session) -> str:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise ProckeepError("too_old", f"SQLite {sqlite3.sqlite_version} is too old", "use a Python with 3.35 or later")
     return f"prockeep {__version__}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}"
+
+
+def _system(session: Session) -> str | _Caveat:
+    why = ", since /proc here is that of gVisor or the like" if is_imitation() else ""
+    detail = f"the {backend.NAME} back end{why}"
+    return _Caveat(detail, "; ".join(backend.LACKS)) if backend.LACKS else f"{detail}, which lacks nothing"
 
 
 def _settings(session: Session) -> str:
@@ -128,6 +138,8 @@ def _disk(session: Session) -> str:
 
 
 def _database(session: Session) -> str:
+    from prockeep.store.maintenance.repair import is_sound
+
     if not os.path.exists(session.home.database):
         return "none yet"
     if not is_sound(session.home.database, session.progress):
@@ -136,6 +148,8 @@ def _database(session: Session) -> str:
 
 
 def _backups(session: Session) -> str | _Caveat:
+    from prockeep.store.maintenance.backups import Backup, backups_in
+
     def described(backup: Backup) -> str:
         end = f"expires on {format_time(backup.expires_at)[:10]}" if backup.expires_at else "never expires"
         return f"{backup.path} ({format_size(backup.size)}, {end})"
@@ -167,6 +181,8 @@ def _job(session: Session) -> str:
 
 
 def _terminal(session: Session) -> str:
+    from prockeep.terminal.factory import new_emulator
+
     reply = _trial(session, command="read -r line", pty=True, until_input=True)
     if reply.reason not in ("input", "quiet"):
         raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts")
@@ -184,5 +200,7 @@ def _fleet(session: Session) -> str:
 
 
 def _services(session: Session) -> str:
+    from prockeep.config.services import find_services_file, load_services
+
     path = find_services_file(session.workspace)
     return f"{path}: {', '.join(load_services(path, os.environ))}" if path else f"none in {session.workspace}"

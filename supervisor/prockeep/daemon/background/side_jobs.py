@@ -71,6 +71,7 @@ async def start_side_job(jobs: JobTable, record: Record, side: SideJob) -> int:
         timeout=side.timeout,
         brief=spec.brief,
         mask=spec.mask,
+        stops_leftovers=True,  # or each run could add one, and no `down` would know them
         input=f"the output of {job_id(record.id)}" if side.stdin else None,
     )
     return await jobs.create(own, inherited_by(jobs, record, side), Origin(), side.request)

@@ -1,6 +1,8 @@
 """One attempt under way: its processes, and the capture of their output."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.processes import AttemptProcesses
@@ -52,3 +54,14 @@ class LiveAttempt:
                 await self.keeper.bell.wait(pause)
             else:
                 await self.output.store_due()
+
+
+def has_lost_folder(attempt: LiveAttempt | None, cwd: str) -> bool:
+    """Tell whether another directory has taken the place of an attempt's, as when a worktree is added again.
+
+    The old one's inode cannot be given out while a process is in it.
+    """
+    if attempt and "folder" in attempt.keeper.report:
+        with suppress(OSError):
+            return os.stat(cwd).st_ino != attempt.keeper.report["folder"]
+    return False

@@ -212,7 +212,7 @@ class Runner:
         outcome = processes.outcome(self.record, self._rebooted)
 
         def must_clear_leftovers() -> bool:
-            return bool(processes.leftovers) and transitions.has_next_attempt(self.record, outcome, self._rebooted)
+            return bool(processes.leftovers) and transitions.must_end_whole(self.record, outcome, self._rebooted)
 
         if must_clear_leftovers():
             if not self.record.stop:
@@ -226,7 +226,7 @@ class Runner:
         await attempt.output.store_the_end()
 
         def end(record: Record) -> Change | None:
-            if leftovers and transitions.has_next_attempt(record, outcome, self._rebooted):
+            if leftovers and transitions.must_end_whole(record, outcome, self._rebooted):
                 return None
             change = transitions.attempt_ended(record, outcome, leftovers, self._rebooted)
             change = transitions.with_input(change, attempt.keeper.report.get("input"))

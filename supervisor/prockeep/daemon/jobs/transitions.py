@@ -105,6 +105,11 @@ def has_next_attempt(record: Record, outcome: Outcome, rebooted: bool) -> bool:
     return not rebooted and (record.wanted is Wanted.RESTART or plan_retry(record, outcome) is not None)
 
 
+def must_end_whole(record: Record, outcome: Outcome, rebooted: bool) -> bool:
+    """Tell whether an attempt's leftovers must be gone before its end is recorded."""
+    return record.spec.stops_leftovers or has_next_attempt(record, outcome, rebooted)
+
+
 def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> Change:
     """Record an attempt's end, and what follows it: the job's end, a retry after a backoff, or a restart."""
     state = next_state(record.state, outcome.trigger)

@@ -16,6 +16,7 @@ from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.secrets import with_masking
 from prockeep.daemon.operations import specs
+from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.operations.refusals import check_workspaces, name_in_use
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
@@ -48,7 +49,8 @@ class RestartOperation:
         jobs, db = self.jobs, self.store.db
         check_conditions(request)
         await self._catch_up(call, request)
-        job, attempt, environment = await jobs.in_turn(partial(self._restart_once, call, request))
+        restart = partial(jobs.in_turn, partial(self._restart_once, call, request))
+        job, attempt, environment = await with_pipes(call.env_files, call.deadline, restart)
         has_begun = await jobs.has_begun(job, attempt, call.deadline)
         start = WaitStart.at(Cursor(job, journal.start_of_attempt(db, job, attempt)))
         wait, record = JobWait(jobs, self.store, request, start, call.deadline), jobs.record(job)

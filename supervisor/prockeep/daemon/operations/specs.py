@@ -1,10 +1,13 @@
 """From a caller's options to what a job is started with."""
 
 import os
+import re
 import shutil
+from collections.abc import Mapping
 
 from prockeep.config.commands import shell_command
-from prockeep.config.env_files import read_env_file
+from prockeep.config.env_files import EnvReader, Variables
+from prockeep.config.project_env import env_files_of
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
 from prockeep.daemon.keepers import commands
@@ -19,6 +22,7 @@ from prockeep.model.values import replace
 from prockeep.text.printable import shortened
 
 _TERM = "xterm-256color"
+_OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
 def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spec:
@@ -57,23 +61,28 @@ def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
     if spec.pty:  # the caller's own terminal is another one
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)
-    inherited = with_env_files(spec, replace(caller, environment=environment), root)
+    inherited = with_env_files(spec, replace(caller, environment=environment), call.env_files, root)
     commands.check_size(spec.command, inherited.environment)
     return inherited
 
 
-def with_env_files(spec: Spec, inherited: Inherited, root: str = "") -> Inherited:
+def with_env_files(spec: Spec, inherited: Inherited, reader: EnvReader, root: str = "") -> Inherited:
     """Add a job's env files and its own variables to an environment, in place of any that were added before."""
-    base = {name: value for name, value in (inherited.environment | inherited.shadowed).items() if value is not None}
-    added: dict[str, str] = {}
-    for path in spec.env_files:
-        if not os.path.exists(root + path):
-            raise ProckeepError(
-                "not_found", f"there is no env file {shortened(path, 300)}", "create it, or leave it out"
-            )
-        added |= read_env_file(root + path, base | added)
-    added |= spec.env
+    base = inherited.from_caller
+    added = variables_from_files(spec, base, reader, root).values | spec.env
     return replace(inherited, environment=base | added, shadowed={name: base.get(name) for name in added})
+
+
+def variables_from_files(spec: Spec, environment: Mapping[str, str], reader: EnvReader, root: str) -> Variables:
+    paths = env_files_of(spec, environment, reader).exported
+    for path in paths:
+        if _OWN_DESCRIPTOR.fullmatch(path):
+            message = f"the env file {path} is a descriptor of the caller, which the supervisor cannot read"
+            raise ProckeepError("not_found", message, "give a file, or a named pipe from `mkfifo`")
+        if not os.path.exists(root + path):
+            message = f"there is no env file {shortened(path, 300)}"
+            raise ProckeepError("not_found", message, "create it, or leave it out")
+    return reader.load([root + path for path in paths], environment, spec.env)
 
 
 def check_program(spec: Spec, inherited: Inherited, root: str) -> None:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 
-from prockeep.config.env_files import literal_references
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import origins
+from prockeep.daemon.jobs.attempt import has_lost_folder
 from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import reuse, specs
+from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.operations.refusals import check_same_command
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.waits.json_results import JsonResults
@@ -42,7 +43,8 @@ class StartOperation:
         deadline = call.deadline
         if isinstance(request, requests.Run) and request.schema is not None and not self._made_by(call):
             await self.json.check_schema(request.schema, deadline)
-        job, is_reused, note = await self.jobs.in_turn(partial(self._find_or_create, call, request))
+        find_or_create = partial(self.jobs.in_turn, partial(self._find_or_create, call, request))
+        job, is_reused, note = await with_pipes(call.env_files, deadline, find_or_create)
         has_begun = await self.jobs.has_begun(job, 1, deadline)
         if is_reused:
             await self._reuse(call, request, job)
@@ -85,14 +87,16 @@ class StartOperation:
                 check_same_command(holder, spec)
                 running = reuse.JobSetting(holder.spec, self.jobs.inherited_of(holder.id) or inherited, holder.origin)
                 found = reuse.differences(request, reuse.JobSetting(spec, inherited, origin), running)
+                if has_lost_folder(self.jobs.attempt(holder.id), call.caller.root + holder.spec.cwd):
+                    found.append("its directory, which was deleted and made anew")
                 if found and is_run:
                     raise reuse.refusal_to_join(holder, f"differs in {', '.join(found)}")
                 return holder.id, True, reuse.note_on(found)
             await make_way(self.jobs, [holder.id], order)
+        warnings = specs.variables_from_files(spec, inherited.from_caller, call.env_files, call.caller.root).warnings
         job = await self.jobs.create(spec, inherited, origin, call.id)
         call.choices.keep(call.id, job_id(job))
-        paths = (call.caller.root + path for path in spec.env_files)
-        return job, False, "; ".join(each for path in paths for each in literal_references(path, inherited.environment))
+        return job, False, "; ".join(warnings)
 
     async def _reuse(self, call: Call, request: requests.Launch, job: int) -> None:
         """Make the caller one of a live job's own. A run joins only a job that has begun on the same files."""

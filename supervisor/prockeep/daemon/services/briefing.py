@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from prockeep.config.env_files import EnvReader
 from prockeep.config.services import find_services_file, read_services_file
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
@@ -80,9 +81,10 @@ def _declared(workspace: str | None, ports: dict[str, int]) -> tuple[dict[str, s
     if not (workspace and (path := find_services_file(workspace))):
         return None, None
     try:
-        file = read_services_file(path, {})
+        file = read_services_file(path, {}, EnvReader(skips_pipes=True))
         unknown = {name for name, wish in file.port_wishes.items() if not (wish or name in ports)}
         definitions = file.definitions({name: port for name, port in ports.items() if name in file.port_wishes})
     except ProckeepError as error:
         return None, error.message
-    return {name: None if name in unknown else each.service.url for name, each in definitions.items()}, None
+    lasting = (each for each in definitions.values() if not each.service.is_release_step)
+    return {each.name: None if each.name in unknown else each.service.url for each in lasting}, None

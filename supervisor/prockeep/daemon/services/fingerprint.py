@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from collections import ChainMap
 from typing import Any
 
-from prockeep.config.env_files import read_env_file
+from prockeep.config.env_files import EnvReader
 from prockeep.model.record import Spec
 from prockeep.model.services import Check, Service
 from prockeep.model.values import fields, replace
@@ -19,10 +20,14 @@ _ALWAYS_HASHED: dict[type, str] = {
 }
 
 
-def fingerprint(spec: Spec) -> str:
+def fingerprint(spec: Spec, env_files: list[str], reader: EnvReader) -> str:
     """Hash a spec with its env files. These are read without the caller's variables, so that all callers agree."""
-    service = spec.service and replace(spec.service, port=None, serves_port=True)  # the port is in `env`, as in 1.0
-    definition = [replace(spec, cwd_link=None, service=service), [read_env_file(path, {}) for path in spec.env_files]]
+    # As in release 1.0, the port counts by `env`, and the project's env files count as the job's own.
+    service = spec.service and replace(spec.service, port=None, serves_port=True, gets_project_env=False)
+    values = [reader.load([path], None).values for path in env_files]
+    if (together := reader.load(env_files, None, spec.env).values) != ChainMap(*reversed(values)):
+        values.append(together)  # one file refers to another
+    definition = [replace(spec, cwd_link=None, service=service, env_files=env_files), values]
     return hashlib.sha256(json.dumps(definition, default=_hashed_fields, sort_keys=True).encode()).hexdigest()
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,12 +59,11 @@ class PendingUps:
     def workspaces(self) -> list[str]:
         return [call.workspace for call, _ in self._under_way.values()]
 
-    def requests_for(self, workspace: str, names: list[str]) -> list[str]:
-        """List the ids under which those under way start some services, or all of a workspace's."""
-        near = (
-            (call, plan) for call, plans in self._under_way.values() if call.workspace == workspace for plan in plans
-        )
-        return [plan.request_of(call) for call, plan in near if not names or plan.name in names]
+    def requests_for(self, workspace: str | None, names: Collection[str]) -> dict[str, str]:
+        """Give the ids under which those under way start some services, or all, each with its service's name."""
+        near = (each for each in self._under_way.values() if workspace in (None, each[0].workspace))
+        planned = ((plan.request_of(call), plan.name) for call, plans in near for plan in plans)
+        return {request: name for request, name in planned if not names or name in names}
 
     def left_behind(self) -> dict[str, PendingUp]:
         """Read those of earlier supervisors, by path. A reboot drops them: only `--resume` starts services then."""

@@ -3,7 +3,10 @@
 import os
 from dataclasses import dataclass, replace
 
+from prockeep.config.env_files import EnvReader
 from prockeep.config.files import bad_config
+from prockeep.config.procfile import PROCFILES
+from prockeep.config.project_env import ServiceEnvFiles, env_files_of
 from prockeep.config.services import ServiceDefinition, ServicesFile, find_services_file, read_services_file
 from prockeep.config.settings import SettingsFile
 from prockeep.config.timetable import in_callers_zone
@@ -31,6 +34,7 @@ class ServicePlan:
     origin: Origin
     must_finish: list[str]  # those of the services that it needs which it names in `after`
     wish: int | None  # the port that it asks for
+    env_files: ServiceEnvFiles
 
     @property
     def fingerprint(self) -> str:
@@ -51,9 +55,9 @@ class Planner:
 
     def plans(self, call: Call, workspace: str, names: list[str]) -> list[ServicePlan]:
         """Plan some services, or all, with those that they need. Any refusal comes here, before anything changes."""
-        file = services_file_in(call, workspace, names)
+        file = services_file_in(call, workspace, names, call.env_files)
         definitions = file.definitions(self.ports.assign(workspace, file))
-        wanted = set(names or definitions)
+        wanted = set(names or definitions.keys() - file.release_steps)
         for name in reversed(definitions):
             wanted.update(definitions[name].service.depends_on if name in wanted else ())
         plans = [self._plan(call, workspace, each) for name, each in definitions.items() if name in wanted]
@@ -80,11 +84,12 @@ class Planner:
                 raise
             path = find_services_file(workspace) or workspace
             raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
-        service = replace(service, fingerprint=fingerprint(spec))
+        env_files = env_files_of(spec, inherited.from_caller, call.env_files)
+        service = replace(service, fingerprint=fingerprint(spec, env_files.exported, call.env_files))
         spec = replace(spec, service=service, after=after)
         must_finish = [job for job in options.after if job in needs]
         wish = options.port if isinstance(options.port, int) else None
-        return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish)
+        return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish, env_files)
 
 
 def mask_in_file(call: Call, spec: Spec) -> bool | None:
@@ -96,7 +101,7 @@ def mask_in_file(call: Call, spec: Spec) -> bool | None:
         return spec.mask
 
 
-def services_file_in(call: Call, workspace: str, names: list[str]) -> ServicesFile:
+def services_file_in(call: Call, workspace: str, names: list[str], reader: EnvReader | None = None) -> ServicesFile:
     """Read and check a workspace's file, and check that it defines `names`."""
     path, root = find_services_file(workspace), call.caller.root
     if root and (theirs := find_services_file(root + workspace)) and not (path and os.path.samefile(path, theirs)):
@@ -104,14 +109,26 @@ def services_file_in(call: Call, workspace: str, names: list[str]) -> ServicesFi
         raise ProckeepError("sandboxed", message, "set PROCKEEP_HOME here, to have a supervisor with your mounts")
     if path is None:
         message = f"there is no prockeep.toml or Procfile in {workspace}"
-        raise ProckeepError("not_found", message, "write one, or name another workspace")
+        nearer = nearer_procfile(call)
+        hint = f"to use {nearer}, give its folder as `workspace`" if nearer else "write one, or name another workspace"
+        raise ProckeepError("not_found", message, hint)
     inherited = call.caller.inherited
-    file = read_services_file(path, inherited.environment if inherited else {})
+    file = read_services_file(path, inherited.environment if inherited else {}, reader)
     definitions = file.definitions()
     for name in names:
         if name not in definitions:
             raise ProckeepError("not_found", f"{path} has no service {quoted(name)}", suggest(name, definitions))
     return file
+
+
+def nearer_procfile(call: Call) -> str | None:
+    """Find a Procfile between the caller's directory and the workspace. foreman would have taken that one."""
+    folder = call.caller.cwd
+    while folder.startswith(f"{call.workspace}/"):
+        if path := next(filter(os.path.exists, (f"{folder}/{name}" for name in PROCFILES)), None):
+            return path
+        folder = os.path.dirname(folder)
+    return None
 
 
 def active_services(jobs: JobTable, workspace: str) -> list[Record]:

@@ -43,7 +43,8 @@ class ResumeOperation:
 
     async def _bring_back(self, call: Call, workspace: str, specs: list[Spec]) -> list[int]:
         names = [spec.name or "" for spec in specs]
-        known = services_file_in(call, workspace, []).tables if os.path.isdir(workspace) else {}
+        file = services_file_in(call, workspace, []) if os.path.isdir(workspace) else None
+        known = file.tables.keys() - file.release_steps if file else set()
         gone = [name for name in names if name not in known]
         await self.store.writer.commit(partial(records.forget_resume, workspace=workspace, names=gone))
         for name in gone:
@@ -51,4 +52,4 @@ class ResumeOperation:
         if not (still_defined := [name for name in names if name in known]):
             return []
         call = replace(call, caller=replace(call.caller, workspace=workspace))
-        return await self.up.begin(call, still_defined, self.up.planner.plans(call, workspace, still_defined), set())
+        return await self.up.begin(call, still_defined, await self.up.plan(call, still_defined), set())

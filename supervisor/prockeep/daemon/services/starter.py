@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from prockeep.daemon.call import Call
+from prockeep.daemon.jobs.attempt import has_lost_folder
 from prockeep.daemon.jobs.events import ServiceUp
 from prockeep.daemon.jobs.stopping import make_way
 from prockeep.daemon.jobs.table import JobTable
@@ -49,7 +50,7 @@ class ServiceStarter:
                 if job and name in plan.must_finish:
                     await readiness.await_success(job)
             if job := await self.jobs.in_turn(partial(self._ensure, call, plan)):
-                await readiness.await_ready(job)
+                await (readiness.await_success if plan.service.is_release_step else readiness.await_ready)(job)
                 await self.feed.publish_and_wait(ServiceUp(job))
             ready.add(plan.name)
             return job
@@ -78,11 +79,14 @@ class ServiceStarter:
             self.schedules.set(spec, plan.service.schedule, plan.inherited)
             return None
         self.schedules.remove(spec.workspace, plan.name)
-        if job := next((holder.id for holder in holders if _is_current(holder, plan)), None):
+        folder = call.caller.root + spec.cwd
+        in_place = [each for each in holders if not has_lost_folder(self.jobs.attempt(each.id), folder)]
+        if job := next((holder.id for holder in in_place if _is_current(holder, plan)), None):
             await self.store.writer.commit(partial(journal.add_receipt, job=job, request=request, result=job))
             return int(job)
         outdated = [holder.id for holder in holders if holder.live or holder.spec.service]
-        await make_way(self.jobs, outdated, call.stop_order("as its definition changed"))
+        why = "as its definition changed" if len(in_place) == len(holders) else "as its directory was replaced"
+        await make_way(self.jobs, outdated, call.stop_order(why))
         return await self.jobs.create(spec, plan.inherited, plan.origin, request)
 
 

@@ -8,6 +8,7 @@ from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.events import ServicesDismissed
 from prockeep.daemon.jobs.stopping import stop_jobs
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
@@ -39,7 +40,8 @@ class UpOperation:
 
     async def __call__(self, call: Call, request: requests.Up) -> Jobs:
         workspace, ready = call.workspace, set[str]()
-        plans = self.planner.plans(call, workspace, request.names)
+        plans = await self.plan(call, request.names)
+        notes = warnings.on_files(call, request.names, plans)
         task = self.begin(call, request.names, plans, ready)
         deadline = call.deadline
         while not (await asyncio.wait([task], timeout=min(deadline.left, _PROGRESS_EVERY_S)))[0]:
@@ -48,7 +50,6 @@ class UpOperation:
                 hint = "they go on starting; call up again to wait for them"
                 raise ProckeepError("still_starting", f"still starting: {awaited}", hint)
             call.progress(f"waiting for {awaited}", len(ready), len(plans))
-        notes = [each for plan in plans for each in warnings.on_definition(plan.spec, plan.inherited.environment)]
         try:
             jobs = task.result()
         except ProckeepError as error:
@@ -63,6 +64,12 @@ class UpOperation:
         notes += filter(None, (self.jobs.sandbox_note(job, "the services") for job in jobs))
         due = filter(None, (self.schedules.find(workspace, plan.name) for plan in plans))
         return Jobs(shown, note="; ".join(dict.fromkeys(notes)) or None, schedules=[each.state for each in due])
+
+    async def plan(self, call: Call, names: list[str]) -> list[ServicePlan]:
+        async def try_planning() -> list[ServicePlan]:
+            return self.planner.plans(call, call.workspace, names)
+
+        return await with_pipes(call.env_files, call.deadline, try_planning)
 
     def begin(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> asyncio.Task[list[int]]:
         """Set an `up` going. Nothing may be awaited since its planning, or another could take its ports."""
@@ -84,7 +91,8 @@ class UpOperation:
         def undefined() -> list[int]:
             defined = {plan.name for plan in plans}
             self.feed.publish(ServicesDismissed(call.workspace, spared=defined))
-            return [each.id for each in active_services(self.jobs, call.workspace) if each.spec.name not in defined]
+            others = (each for each in active_services(self.jobs, call.workspace) if each.spec.name not in defined)
+            return [each.id for each in others if not (each.spec.service and each.spec.service.is_release_step)]
 
         if not names:  # a renamed service would otherwise meet its old self on its port
             await stop_jobs(self.jobs, undefined, call.stop_order("as it is no longer defined"))

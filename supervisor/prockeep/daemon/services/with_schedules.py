@@ -5,9 +5,9 @@ from typing import Any
 
 from prockeep.daemon.call import Call, Operation
 from prockeep.daemon.operations.query import QueryOperation
-from prockeep.daemon.operations.stop import StopOperation
 from prockeep.daemon.services.briefing import BriefingOperation
 from prockeep.daemon.services.schedules import Schedules
+from prockeep.daemon.services.stop import StopServicesOperation
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, quoted
 from prockeep.model.replies import Briefing, Jobs, ScheduleState
@@ -22,7 +22,7 @@ class WithSchedules:
     """Wraps `stop` and `status`, so that their answers also tell of schedules."""
 
     query: QueryOperation
-    stop_jobs: StopOperation
+    stop_jobs: StopServicesOperation
     brief: BriefingOperation
     schedules: Schedules
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _WAL_KEPT_BYTES = 4 << 20
 _UNKNOWN_ROOM = 1 << 62  # a disk that does not tell its size counts as having room
+_LONGEST_PATH = 504  # SQLite takes 512 bytes, with the "-journal" that it may add
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -100,6 +101,9 @@ def explain(error: BaseException, path: str) -> ProckeepError | None:
     if code in _DAMAGE or isinstance(error, zstandard.ZstdError):
         hint = "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
         return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
+    if code == sqlite3.SQLITE_CANTOPEN and (length := len(os.fsencode(os.path.realpath(path)))) > _LONGEST_PATH:
+        message = f"the database's path is too long: it has {length} bytes, and SQLite takes {_LONGEST_PATH}"
+        return ProckeepError("storage_error", message, "choose a shorter one; for the home, set PROCKEEP_HOME")
     has_failed_to_write = code == sqlite3.SQLITE_IOERR or getattr(error, "errno", 0) == errno.EFBIG
     if has_failed_to_write and 0 <= (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) < room_on_disk(path):
         message = f"{path} cannot grow, since the supervisor runs under a `ulimit -f` of {limit:,} bytes"

@@ -15,7 +15,7 @@ from prockeep.home import open_private
 from prockeep.model.callbacks import Progress
 from prockeep.model.jobs import job_id
 from prockeep.model.replies import Repaired
-from prockeep.store.db.connections import open_reader, open_writer, transaction
+from prockeep.store.db.connections import explain, open_reader, open_writer, transaction
 from prockeep.store.db.schema import create_tables, revision_of, revisions
 from prockeep.store.db.statements import Statement, given
 from prockeep.store.db.tables import bodies
@@ -38,7 +38,9 @@ def is_sound(path: str, progress: Progress) -> bool:
                 for blob in (row[name] for row in rows for name in ("spans", "body")):
                     decompress(blob)
             return [tuple(row) for row in db.execute("PRAGMA integrity_check(1)").fetchall()] == [("ok",)]
-    except (sqlite3.DatabaseError, ZstdError, UnicodeDecodeError):
+    except (sqlite3.DatabaseError, ZstdError, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CANTOPEN:  # that says nothing of its content
+            raise explain(error, path) or error from None
         return False
 
 

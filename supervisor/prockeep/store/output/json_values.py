@@ -7,7 +7,7 @@ from collections.abc import Callable
 from prockeep.model import limits
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream, joined, runs
-from prockeep.model.replies import NO_JSON
+from prockeep.model.replies import JSON_HAS_GAP, JSON_TOO_DEEP, NO_JSON
 from prockeep.model.transfers import FoundJson
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
@@ -16,8 +16,6 @@ from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
 from prockeep.text.extraction import Extraction
 from prockeep.text.reading import Reader
-
-_GAP = "some of its output is no longer stored, so no JSON was taken"
 
 
 class _Stdout:
@@ -52,14 +50,13 @@ def find_json(db: Database, job: int, attempt: int, schema: str | None, labels: 
     """
     stdout = _Stdout(db, job, attempt, labels)
     if stdout.has_gap:
-        return FoundJson(errors=() if schema is None else (NO_JSON,), note=_GAP)
+        return FoundJson(errors=() if schema is None else (NO_JSON,), note=JSON_HAS_GAP)
     return find_in_text(stdout.text, schema, stdout.line_at)
 
 
 def find_in_text(text: str, schema: str | None, line_at: Callable[[int], int] | None = None) -> FoundJson:
-    found, note = Extraction(text), None
-    if found.met_too_deep:
-        note = f"JSON nested deeper than the limit of {limits.MAX_JSON_DEPTH} was passed over"
+    found = Extraction(text)
+    note = JSON_TOO_DEEP if found.met_too_deep else None
     if not found.candidates:
         return FoundJson(errors=() if schema is None else (NO_JSON,), note=note)
     chosen, is_valid, errors = found.candidates[0], None, tuple[str, ...]()

@@ -19,8 +19,7 @@ from prockeep.store.output.log import Log
 from prockeep.text.patterns import Pattern
 from prockeep.text.printable import shortened
 
-MOST_LINES = 100
-
+_MOST_LINES = 1000
 _LONGEST_LINE = 2000
 _GATHER_S = 0.2  # the lines of one error come to one run
 _SCAN_S = 0.1  # then other calls get the thread
@@ -32,6 +31,7 @@ class Occasion(NamedTuple):
     position: int
     time: float
     facts: Mapping[str, object]
+    omitted: int = 0  # the matching lines just before it that were not kept
 
 
 class OccasionSource(Protocol):
@@ -88,7 +88,7 @@ def _has_failed(event: events.LifecycleEvent) -> bool:
 
 
 class LineOccasions:
-    """The lines that match `on_output`. Of a flood, the first and the last are kept."""
+    """The lines that match `on_output`. Of a flood, the first and the last are kept, and the rest are counted."""
 
     def __init__(self, store: Store, job: int, pattern: Pattern) -> None:
         self._store = store
@@ -118,13 +118,18 @@ class LineOccasions:
         log, stop_at = Log.as_stored(db, self._job), time.monotonic() + _SCAN_S
         for block in blocks(piece for piece in log.pieces(offset) if piece.form is not Form.UNFINISHED):
             first, last = block.pieces[0], block.pieces[-1]
-            indexes = list(self._pattern.matching_lines(block.text))
+            known = self._found[-1].position if self._found else position
+            indexes = [index for index in self._pattern.matching_lines(block.text) if first.line + index > known]
             lines = block.text.split(b"\n") if indexes else []
-            for index in indexes[:1] + indexes[1:][-MOST_LINES:]:
-                if first.line + index > (self._found[-1].position if self._found else position):
-                    text = shortened(lines[index].decode(errors="replace").replace("\0", ""), _LONGEST_LINE)
-                    self._found.append(Occasion(first.line + index, last.time, {"line": text}))
-            del self._found[1 : 1 - MOST_LINES]  # keep the first, and the latest
+            omitted = len(indexes[1:-_MOST_LINES])
+            del indexes[1:-_MOST_LINES]
+            for index in indexes:
+                text = shortened(lines[index].decode(errors="replace").replace("\0", ""), _LONGEST_LINE)
+                self._found.append(Occasion(first.line + index, last.time, {"line": text}))
+            if dropped := self._found[1 : 1 - _MOST_LINES]:
+                omitted += sum(1 + each.omitted for each in dropped)
+                del self._found[1 : 1 - _MOST_LINES]
+                self._found[1] = self._found[1]._replace(omitted=self._found[1].omitted + omitted)
             if time.monotonic() > stop_at:
                 return last.end
         return log.tip.size

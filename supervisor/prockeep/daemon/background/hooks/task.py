@@ -7,7 +7,6 @@ from functools import partial
 from prockeep.daemon.background.events import EnvironmentReleased
 from prockeep.daemon.background.hooks.loops import HookLoopGuard, follows_own_restart
 from prockeep.daemon.background.hooks.occasions import (
-    MOST_LINES,
     EventOccasions,
     LineOccasions,
     Occasion,
@@ -29,6 +28,8 @@ from prockeep.store.db.statements import Database
 from prockeep.store.jobs import hook_positions, journal, records
 from prockeep.store.output.log import Log
 from prockeep.store.output.reads import tail_text
+
+_LAST_LINES = 100
 
 
 class HooksTask:
@@ -117,7 +118,8 @@ class HooksTask:
 
     async def _start(self, job: int, hook: Hook, request: str, due: list[Occasion]) -> int | None:
         """Start the hook's job and return its id. If that fails, put a warning on the service instead."""
-        facts = {**due[-1].facts, "count": len(due), "position": due[-1].position}
+        omitted = sum(each.omitted for each in due)
+        facts = {**due[-1].facts, "count": len(due) + omitted, "omitted": omitted, "position": due[-1].position}
         try:
             if hook.pattern:
                 stdin = "".join(f"{each.facts['line']}\n" for each in due)
@@ -138,4 +140,4 @@ def _last_lines(db: Database, job: int, attempt: object) -> str:
     """Give the end of the output since an attempt began. One that could not start has none."""
     if not isinstance(attempt, int):
         return ""
-    return tail_text(Log.of(db, job), journal.start_of_attempt(db, job, attempt), MOST_LINES)
+    return tail_text(Log.of(db, job), journal.start_of_attempt(db, job, attempt), _LAST_LINES)

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _EDITS_LIMIT_S = 4.0
+_MOST_LINKS = 40  # in a row, as in Linux
 _IGNORE_FILE = ".gitignore"
 # No restart is meant for these, even where git does not ignore them. The later ones are editors' own files.
 _NOISE = [".git", ".hg", "node_modules/", "__pycache__/", "*.pyc", ".DS_Store"]
@@ -78,21 +80,26 @@ class WatchedFiles:
         self._ignored = [_rule(workspace, lines)]
         self._ignored += [_within(base, patterns) for base, patterns in _by_base(workspace, lines).items()]
         self._before = self._folders = defaultdict[str, list[_Folder]](list)  # as the last two scans have met them
+        self._link_targets: set[str] = set()
 
     def scan(self) -> FileScan:
         files: dict[str, Stamp] = {}
         self._before, self._folders = self._folders, defaultdict(list)
+        self._link_targets = set()
         for base, (wanted, depth) in self._bases.items():
             if os.path.isdir(base):
                 self._walk(base, _Folder(wanted, self._gitignores_above(base), {}), depth, files)
             elif base in self._named:
-                _add(files, base)
-        above = (_nearest_folder(base) for base in self._bases if base != self._workspace)  # where a base may appear
+                self._add(files, base)
+        above = map(_nearest_folder, (self._bases.keys() - {self._workspace}) | self._link_targets)  # they may appear
         return FileScan(files, frozenset({*self._folders, *above}))
 
     def concerns(self, path: str) -> bool:
         """Tell whether an event about a path is worth a scan."""
-        if any(f"{base}/".startswith(f"{path}/") for base in self._bases) or path in self._folders:
+        if (
+            any(f"{base}/".startswith(f"{path}/") for base in (*self._bases, *self._link_targets))
+            or path in self._folders
+        ):
             return True
         parent, name = os.path.split(path)
         places = self._folders.get(parent, [])
@@ -119,9 +126,18 @@ class WatchedFiles:
                         is_taken = known[entry.path] if entry.path in known else self._takes(entry.path, folder)
                         folder.taken[entry.path] = is_taken
                         if is_taken:
-                            _add(files, entry.path)
+                            self._add(files, entry.path)
                     elif depth and self._enters(entry.path, folder):
                         pending.append((entry.path, folder, depth - 1))
+
+    def _add(self, files: dict[str, Stamp], path: str) -> None:
+        """Note how a file stands. An edit behind a link raises its event where the link leads, so that is noted too."""
+        with suppress(OSError):
+            if stat.S_ISLNK((found := os.lstat(path)).st_mode):
+                self._link_targets.update(_targets_of(path))
+                found = os.stat(path)
+            if stat.S_ISREG(found.st_mode):
+                files[path] = Stamp(found.st_mtime_ns, found.st_size, found.st_ino, found.st_ctime)
 
     def _takes(self, path: str, folder: _Folder) -> bool:
         return bool(folder.wanted.verdict(path)) and not self._is_ignored(path, folder)
@@ -219,10 +235,13 @@ def _main_git_folder(folder: str) -> str | None:
     return None
 
 
-def _add(files: dict[str, Stamp], path: str) -> None:
-    with suppress(OSError):
-        if stat.S_ISREG((found := os.stat(path)).st_mode):
-            files[path] = Stamp(found.st_mtime_ns, found.st_size, found.st_ino, found.st_ctime)
+def _targets_of(link: str) -> Iterator[str]:
+    """Yield each path on the way from a link to its file."""
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(os.path.join(os.path.dirname(link), os.readlink(link)))
+        yield (link := os.path.join(os.path.realpath(folder), name))
+        if not os.path.islink(link):
+            return
 
 
 def _nearest_folder(path: str) -> str:

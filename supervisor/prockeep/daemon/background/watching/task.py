@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from prockeep.config.env_files import EnvReader
 from prockeep.daemon.background.events import EnvironmentReleased
 from prockeep.daemon.background.watching.events import FolderEvents
 from prockeep.daemon.background.watching.files import WatchedFiles
@@ -20,6 +21,7 @@ from prockeep.daemon.jobs.events import JobDismissed, JobRemoved, RecordChanged,
 from prockeep.daemon.jobs.restarting import restart_job
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import specs
+from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
@@ -107,6 +109,8 @@ class WatchingTask:
             self._drop(job)
 
     async def _await_first_scan(self, event: ServiceUp) -> None:
+        if event.job in self._jobs.runners:
+            self._update_watcher(self._jobs.record(event.job))  # its workspace may have been away for a while
         if watched := self._watched.get(event.job):
             await Deadline(_FIRST_SCAN_S).or_none(watched.has_begun.wait())
 
@@ -144,15 +148,26 @@ class WatchingTask:
 
     async def _on_files(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
         await self._jobs.settled(job, Deadline(None))
-        await self._jobs.in_turn(partial(self._restart_for, job, watched, changes))
+        if paths := await self._jobs.in_turn(partial(self._edits_among, job, watched, changes)):
+            try:
+                restart = partial(self._restart, job, watched, paths, reader := EnvReader())
+                await with_pipes(reader, Deadline(None), partial(self._jobs.in_turn, restart))
+            except ProckeepError as error:
+                attempt = self._jobs.record(job).attempt
+                await self._jobs.note(Warned(job, f"a change has not restarted it: {error}", attempt))
 
-    async def _restart_for(self, job: int, watched: _Watched, changes: list[FileChange]) -> None:
+    def _may_restart(self, job: int, watched: _Watched) -> bool:
         if self._watched.get(job) is not watched or not self._is_wanted(record := self._jobs.record(job)):
-            return
-        workspace, started_at = record.spec.workspace, self._start_of(record)
+            return False
         is_about_to_start = record.state is State.QUEUED or (record.live and record.wanted is Wanted.RESTART)
-        if self._drop_if_workspace_is_gone(job, workspace) or is_about_to_start:
-            return
+        return not (self._drop_if_workspace_is_gone(job, record.spec.workspace) or is_about_to_start)
+
+    async def _edits_among(self, job: int, watched: _Watched, changes: list[FileChange]) -> list[str]:
+        """Give the changed files that call for a restart now."""
+        if not self._may_restart(job, watched):
+            return []
+        record = self._jobs.record(job)
+        workspace, started_at = record.spec.workspace, self._start_of(record)
         news = [each for each in changes if each.time > started_at]
         edits, own, restless = watched.guard.sift(news, started_at, time.time())
         if own:
@@ -161,27 +176,25 @@ class WatchingTask:
         if restless:
             text = f"{_describe_paths(restless, workspace)} keeps changing, so the restart waits until it is still"
             await self._jobs.note(Warned(job, f"{text}; if the service writes it, use watch_ignore", record.attempt))
-        if edits:
-            await self._restart(record, [each.path for each in edits])
-        elif due_at := watched.guard.look_again_at(started_at):
+        if not edits and (due_at := watched.guard.look_again_at(started_at)):
             self._tasks.spawn(self._look_again(job, watched, due_at))
+        return [each.path for each in edits]
 
     async def _look_again(self, job: int, watched: _Watched, due_at: float) -> None:
         await asyncio.sleep(due_at - time.time())
         if job in self._watched and watched.guard.look_again_at(self._start_of(self._jobs.record(job))) == due_at:
             await self._on_files(job, watched, [])
 
-    async def _restart(self, record: Record, paths: list[str]) -> None:
-        if not (inherited := self._jobs.inherited_of(record.id)):
+    async def _restart(self, job: int, watched: _Watched, paths: list[str], reader: EnvReader) -> None:
+        if not (self._may_restart(job, watched) and (inherited := self._jobs.inherited_of(job))):
             return
-        try:
-            if {*map(os.path.normpath, record.spec.env_files)}.intersection(paths):
-                inherited = specs.with_env_files(record.spec, inherited)
-            order = StopOrder(f"a change to {_describe_paths(paths, record.spec.workspace)}")
-            decide = partial(transitions.restart_requested, order=order, boot_id=BOOT_ID)
-            await restart_job(self._jobs, record.id, inherited, decide)
-        except ProckeepError as error:
-            await self._jobs.note(Warned(record.id, f"a change has not restarted it: {error}", record.attempt))
+        spec = self._jobs.record(job).spec
+        named = {*map(os.path.normpath, spec.env_files)}
+        if any(path in named or os.path.basename(path).startswith(".env") for path in paths):
+            inherited = specs.with_env_files(spec, inherited, reader)
+        order = StopOrder(f"a change to {_describe_paths(paths, spec.workspace)}")
+        decide = partial(transitions.restart_requested, order=order, boot_id=BOOT_ID)
+        await restart_job(self._jobs, job, inherited, decide)
 
     def _start_of(self, record: Record) -> float:
         """Give the time up to which the job's last attempt can know its files."""
