@@ -45,6 +45,9 @@ def test_files_as_people_save_them(tmp_path, encoding, newline):
     ("text", "words"),
     [
         ("[services.a]\ncommand = oops\n", ["line 2"]),
+        ('[services.a]\ncommand =\u00a0"x"\n', ["line 2", "no-break"]),
+        ('[services.a]\ncommand = "serve --port\u00a080"\n', ["services.a", "no-break"]),
+        ("[services]\na = 3\n", ["services.a", "not a table"]),
         ('[service.a]\ncommand = "x"\n', ["did you mean services?"]),
         ('[services.a]\ncomand = "x"\n', ["services.a.comand", "did you mean command?"]),
         ('[services.a]\ncommand = "x"\nrestart = "allways"\n', ["services.a.restart", "did you mean always?"]),
@@ -110,6 +113,13 @@ def test_a_mistake_in_a_port_stop_watch_schedule_or_hook_is_named_with_its_fix(t
     (path := tmp_path / "prockeep.toml").write_text(f'{others}[services.a]\ncommand = "x"\n{keys}\n')
     with refused("bad_config", f"{path}, services.a.{words[0]}:", *words[1:]):
         load_services(str(path), {})
+
+
+def test_env_file_at_the_top_is_the_default_of_every_service(tmp_path):
+    services = '[services]\na = { command = "x" }\nb = { command = "echo \'\u00a0\'", env_file = "own" }\n'
+    (path := tmp_path / "prockeep.toml").write_text(f"env_file = []\n{services}")
+    loaded = load_services(str(path), {}).values()
+    assert [(each.service.gets_project_env, each.options.env_file) for each in loaded] == [(False, []), (True, ["own"])]
 
 
 def test_a_service_with_no_port_keeps_its_text_as_in_release_1_0(tmp_path):

@@ -21,15 +21,15 @@ PRODUCTION = ".env .env.production .env.local .env.production.local"
 def files(workspace):
     for name in (".env", ".env.local", *(f".env.{mode}{local}" for mode in MODES for local in ("", ".local"))):
         Path(name).write_text("DB=x\n")
-    scripts = {"dev": "next dev", "e2e": "NODE_ENV=test node app", "both": "next dev & node worker", "seed": "vite"}
-    Path("package.json").write_text(json.dumps({"scripts": scripts | {"preseed": "node seed"}}))
+    scripts = {"dev": "next dev", "e2e": "NODE_ENV=test node app", "both": "prisma generate && next dev"}
+    Path("package.json").write_text(json.dumps({"scripts": scripts}))
 
 
 def chosen(command="serve", caller=None, cwd=".", named=(), hooks=(), **env):
     service = Service(gets_project_env=True, hooks=list(hooks))
     paths = [os.path.abspath(each) for each in named]
     spec = Spec(shell_command(command), os.path.abspath(cwd), os.getcwd(), env=env, env_files=paths, service=service)
-    return tuple(" ".join(map(os.path.relpath, each)) for each in env_files_of(spec, caller or {}, EnvReader()))
+    return tuple(" ".join(map(os.path.relpath, each)) for each in env_files_of(spec, caller or {}, EnvReader())[:2])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,15 @@ def test_the_mode_may_come_from_the_files():
 
 
 @pytest.mark.parametrize(
-    "command", ["npm run dev", "yarn dev", ["npx", "vite"], "exec vite --port $PORT", "dotenvx run -- node app"]
+    "command",
+    [
+        "npm ci && npm run dev",
+        "yarn dev 2>&1",
+        "npm run both",
+        ["npx", "vite"],
+        "exec vite --port $PORT",
+        "dotenvx run -- node app",
+    ],
 )
 def test_a_program_that_loads_the_files_is_left_to(command):
     Path(".env").write_text("PORT=1\nSYNTAX=`of its own`\n")
@@ -69,8 +77,8 @@ def test_a_program_that_loads_the_files_is_left_to(command):
 @pytest.mark.parametrize(
     "service",
     [
-        {"command": "npm run both"},
-        {"command": "npm run seed"},
+        {"command": "./migrate && npm run dev"},
+        {"command": "python next"},
         {"command": "vitest"},
         {"command": "vite --host $DB"},
         {"command": "vite", "named": [".env"]},

@@ -13,6 +13,7 @@ from prockeep.model.options import Arguments, BadOption
 
 A = TypeVar("A", bound=Arguments)
 MAX_FILE_BYTES = 4 << 20
+ODD_SPACE = re.compile("[\u00a0\u2007\u200b\u202f]")  # text that is copied from a web page has these
 _MOST_TOML_LEVELS = 16  # tomllib's time and memory grow with the square of a key's parts
 _MOST_TOML_SIGNS = 50_000  # each can make a table, which takes tomllib a kilobyte
 # A string matches even if it is not closed, so no text is scanned twice.
@@ -97,7 +98,8 @@ def read_toml(path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise bad_config(path, "", f"not valid TOML: {error}", "mend the syntax there; strings need quotes") from None
+        hint = "the file has no-break or invisible spaces" if ODD_SPACE.search(text) else "strings need quotes"
+        raise bad_config(path, "", f"not valid TOML: {error}", f"mend the syntax there; {hint}") from None
 
 
 def as_table(value: object, path: str, key: str) -> Mapping[str, Any]:

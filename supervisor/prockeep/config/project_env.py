@@ -25,10 +25,12 @@ _SET_IN_COMMAND = re.compile(r"""(?<!\S)(\w++)=["']?([\w-]++)""")
 _MODE_FLAG = re.compile(r"\b(?:vite|rails)\s[^;&|]{0,200}?(?<!\S)(?:--mode|--environment|-e)[ =]([\w-]+)")
 _PRODUCTION = re.compile(r"\b(?:next (?:build|start)|vite (?:build|preview))\b")
 _PACKAGE_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)")
-# Next.js and Vite also reload the files after an edit, which an exported value would outlast.
-_LOADS_ITS_OWN = re.compile(
-    r"\s*(?:(?:exec|env|npx|pnpm|yarn|bunx|\w+=\S*)\s+)*(?:\S*node_modules/\.bin/)?"
-    r"(?:next|vite|dotenv|dotenvx)(?: [^;&|\n]*)?\s*"
+_INSTALL = re.compile(r"\A\s*(?:npm|pnpm|yarn|bun) (?:install|ci|i)\b[^;&|\n]*(?:&&|;)")
+_OPERATOR = re.compile(r"[;|\n]|(?<!>)&")
+# These load the files themselves. Next.js and Vite also reload them after an edit, which an export would outlast.
+_LOADER = re.compile(
+    r"""(?:\A|[;&|"'])\s*+(?:(?:exec|env|cross-env|npx|pnpm|yarn|bunx|\w+=\S*)\s+){0,9}"""
+    r"""(?:[\w./]{0,200}node_modules/\.bin/)?(?:next|vite|dotenv|dotenvx)(?![^\s;&|"'])"""
 )
 _USED_VARIABLE = re.compile(r"(?:\$\{?|process\.env\.)(\w+)")
 
@@ -36,23 +38,26 @@ _USED_VARIABLE = re.compile(r"(?:\$\{?|process\.env\.)(\w+)")
 class ServiceEnvFiles(NamedTuple):
     exported: list[str]  # each overrides those before it
     left_to_it: list[str]
+    has_loader: bool = False  # it runs a program that loads env files
 
 
 def env_files_of(spec: Spec, environment: Mapping[str, str], reader: EnvReader) -> ServiceEnvFiles:
     """Choose a job's env files, as they are now. Those that its options name come last."""
     if not (spec.service and spec.service.gets_project_env):
         return ServiceEnvFiles(spec.env_files, [])
-    command, is_below = _command_of(spec), spec.cwd.startswith(f"{spec.workspace}/")
+    written, is_below = _command_line(spec), spec.cwd.startswith(f"{spec.workspace}/")
+    command = _with_script(written, spec.cwd)
+    has_loader = bool(_LOADER.search(command))
     folder = spec.cwd if is_below else spec.workspace
-    is_its_own = is_below or (spec.cwd == folder and _loads_its_own(spec, command))
+    is_its_own = is_below or (spec.cwd == folder and has_loader and _runs_nothing_else(spec, written))
     plain_files = [] if is_its_own and not is_below else existing_files(spec.workspace, None)
     mode = _mode_in(command) or _mode_among(spec.env) or mode_of(plain_files, environment, reader)
     shared, near = existing_files(spec.workspace, mode) if is_below else [], existing_files(folder, mode)
     if near and is_its_own:
         needed = reader.names_in([*shared, *filter(os.path.exists, spec.env_files)]) | _used_by(command, folder)
         if not ((needed := needed - spec.env.keys()) and needed & reader.names_in(near)):
-            return ServiceEnvFiles(_with_named(shared, spec), near)
-    return ServiceEnvFiles(_with_named([*shared, *near], spec), [])
+            return ServiceEnvFiles(_with_named(shared, spec), near, has_loader)
+    return ServiceEnvFiles(_with_named([*shared, *near], spec), [], has_loader)
 
 
 def existing_files(folder: str, mode: str | None) -> list[str]:
@@ -90,22 +95,26 @@ def _mode_in(command: str) -> str | None:
     )
 
 
-def _command_of(spec: Spec) -> str:
-    """Give a service's command line, with the script of its package.json in place of `npm run dev` or the like."""
-    text = spec.command[2] if spec.command[1:2] == ["-c"] and len(spec.command) == 3 else shlex.join(spec.command)
-    if called := _PACKAGE_SCRIPT.search(text):
+def _command_line(spec: Spec) -> str:
+    """Give a service's command as it is written, less a first step that only installs packages."""
+    is_for_shell = len(spec.command) == 3 and spec.command[1] == "-c"
+    return _INSTALL.sub("", spec.command[2]).strip() if is_for_shell else shlex.join(spec.command)
+
+
+def _with_script(command: str, folder: str) -> str:
+    """Put the script of a package.json in place of `npm run dev` or the like."""
+    if called := _PACKAGE_SCRIPT.search(command):
         with suppress(ProckeepError, ValueError, LookupError, TypeError, RecursionError):  # npm will name the mistake
-            scripts = json.loads(read_text(f"{spec.cwd}/package.json"))["scripts"]
-            steps = [scripts[f"pre{called[1]}"]] if f"pre{called[1]}" in scripts else []
-            return text[: called.start()] + " && ".join([*steps, scripts[called[1]]]) + text[called.end() :]
-    return text
+            script: str = json.loads(read_text(f"{folder}/package.json"))["scripts"][called[1]]
+            return command[: called.start()] + script + command[called.end() :]
+    return command
 
 
-def _loads_its_own(spec: Spec, command: str) -> bool:
-    """Tell whether all that a service runs is a program which loads the env files itself."""
+def _runs_nothing_else(spec: Spec, command: str) -> bool:
+    """Tell whether a service has just one command. A package's script is one, since it works with no file exported."""
     assert spec.service
-    check_commands = (check.command for check in (spec.service.ready, spec.service.health) if check)
-    return bool(_LOADS_ITS_OWN.fullmatch(command)) and not any([spec.stop_command, spec.service.hooks, *check_commands])
+    checks = (check.command for check in (spec.service.ready, spec.service.health) if check)
+    return not any([_OPERATOR.search(command), spec.stop_command, spec.service.hooks, *checks])
 
 
 def _used_by(command: str, folder: str) -> set[str]:

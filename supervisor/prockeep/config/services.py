@@ -1,6 +1,7 @@
 """A workspace's services, from its prockeep.toml or Procfile."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from prockeep.config import globs
 from prockeep.config import service_options as keys
 from prockeep.config.commands import shell_command
 from prockeep.config.env_files import EnvReader
-from prockeep.config.files import as_table, bad_config, check_owner, read_table, read_toml
+from prockeep.config.files import ODD_SPACE, as_table, bad_config, check_owner, read_table, read_toml
 from prockeep.config.port_references import PortReferences
 from prockeep.config.procfile import PROCFILES, RELEASE_STEPS, procfile_tables
 from prockeep.config.service_options import ServiceOptions
@@ -20,6 +21,7 @@ from prockeep.model import options as kinds
 from prockeep.model.errors import suggest
 from prockeep.model.services import Check, Hook, Schedule, Service, WatchRule
 
+_QUOTED = re.compile(r"""'[^']*'?|"[^"]*"?""")
 _STAND_IN_PORT = 1  # for `auto`, until a port is chosen
 _MOST_SERVICES = 2000  # no more jobs can be live
 
@@ -52,7 +54,7 @@ class ServicesFile:
         """The port that each service asks for. None stands for any."""
         wishes = {}
         for name, table in self.tables.items():
-            if isinstance(table, Mapping) and "port" in table:
+            if "port" in table:
                 wish = None
                 with suppress(ValueError):  # its definition names a mistake
                     wish = kinds.PORT.parse(table["port"])
@@ -81,7 +83,7 @@ class ServicesFile:
 
     def _definition(self, name: str, ports: Mapping[str, int]) -> ServiceDefinition:
         path, key = self.path, name if self.is_procfile else f"services.{name}"
-        table = {"name": name, **as_table(self.tables[name], path, key)}
+        table = {"name": name, **self.tables[name]}
         if table["name"] != name:
             raise bad_config(path, f"{key}.name", "a service is named by its table", "take this key out")
         port = ports[name] if "port" in table else None
@@ -89,6 +91,9 @@ class ServicesFile:
             wish = {"port": table.pop("port")} if port else {}
             table = PortReferences(path, self.tables, ports, port).filled(table, key) | wish
         options = read_table(ServiceOptions, table, path, key)
+        if isinstance(options.command, str) and ODD_SPACE.search(_QUOTED.sub("", options.command)):
+            problem = "its command has a no-break or invisible space, which a shell takes for part of a word"
+            raise bad_config(path, key, problem, "type a plain space there, or put the word in quotes")
         if port and "PORT" in (self.tables[name].get("env") or ()) and (options.env or {})["PORT"] != str(port):
             raise bad_config(path, f"{key}.env.PORT", "port sets this variable", "take it out of env")
         if port:
@@ -145,9 +150,10 @@ def read_services_file(path: str, environment: Mapping[str, str], reader: EnvRea
 
 def _toml_tables(path: str) -> Mapping[str, Any]:
     document = read_toml(path)
-    for key in document.keys() - {"services"}:
-        raise bad_config(path, key, "this is not a known table", suggest(key, ["services"]))
-    return as_table(document.get("services", {}), path, "services")
+    for key in document.keys() - {"services", "env_file"}:
+        raise bad_config(path, key, "this is not a known table", suggest(key, ["services", "env_file"]))
+    tables = as_table(document.pop("services", {}), path, "services")
+    return {name: {**document, **as_table(table, path, f"services.{name}")} for name, table in tables.items()}
 
 
 def _check(kind: type[keys.ProbeOptions], table: object, own_port: int | None, path: str, key: str) -> Check | None:

@@ -54,6 +54,16 @@ def test_up_says_where_a_service_may_differ_from_the_usual_command(client, monke
     ]
 
 
+def test_up_names_the_files_that_a_service_loads_itself(client):
+    Path("node_modules/.bin").mkdir(parents=True)
+    Path(program := "node_modules/.bin/next").symlink_to(shutil.which("sleep"))
+    Path(".env").write_text("PRICE='5$USD'\n")
+    declare(alone={"command": f"{program} 600"})
+    assert client.up().note == "left .env to alone"
+    declare(second={"command": f"true; {program} 600"})
+    assert "second loads env files itself too, and may fill in the $ of PRICE" in client.up().note
+
+
 @pytest.mark.parametrize("file", ["Procfile", "prockeep.toml"])
 def test_a_named_pipe_is_read_once(client, cli, file):
     os.mkfifo(".env")

@@ -10,6 +10,16 @@ def extract(client, stdout, **options):
     return client.run(["cat"], stdin=stdout, extract_json=True, **options)
 
 
+def test_json_that_is_too_deep_is_not_called_missing(cli):
+    for form in ([], ["--brief"]):
+        done = cli(*form, "run", "--extract-json", "echo", "[" * 201 + "]" * 201)
+        assert ("deeper than the limit of 200" in done.out + done.err, "no JSON" in done.out + done.err) == (
+            True,
+            False,
+        )
+    assert "holds no JSON" in cli("run", "--extract-json", "echo", "text").err
+
+
 def test_j1_a_value_among_noise(client):
     reply = extract(client, '[WARN] retry [1] {soon}\n{\n"id": 5,\n"s": "a}b"\n}\nbye\n')
     assert (reply.parsed_json, reply.json_lines, reply.schema_valid) == ({"id": 5, "s": "a}b"}, [2, 5], None)

@@ -52,7 +52,10 @@ def _replaced(plan: ServicePlan) -> Iterator[str]:
 def _on_definition(call: Call, plan: ServicePlan) -> Iterator[str]:
     """Warn of variables that are not filled in, and of watched paths that do not exist."""
     spec, known = plan.spec, plan.inherited.environment
-    yield from variables_from_files(spec, plan.inherited.from_caller, call.env_files, call.caller.root).warnings
+    values, warnings = variables_from_files(spec, plan.inherited.from_caller, call.env_files, call.caller.root)
+    yield from warnings
+    if plan.env_files.has_loader and (name := next((name for name in values if "$" in values[name]), None)):
+        yield f"{spec.name} loads env files itself too, and may fill in the $ of {name}; `env_file = []` avoids that"
     for key, value in spec.env.items():
         # Only a name that is set counts, since a password may have a $ in it.
         if name := next((name for name in _BARE_VARIABLE.findall(value) if name in known), None):
