@@ -30,6 +30,11 @@ def test_a_change_of_the_clocks_neither_skips_nor_doubles_a_run(cron, after, exp
     assert runs(cron, after, len(expected)) == list(map(at, expected))
 
 
+def test_a_sixth_field_gives_the_seconds():
+    expected = [at("2027-01-01T00:00:20Z"), at("2027-01-01T00:00:40Z")]
+    assert runs(timetable.check_cron("*/20 * * * * *"), "2027-01-01T00:00:01Z", 2) == expected
+
+
 def test_an_interval_keeps_in_step_and_a_late_run_counts_for_a_minute():
     hourly = Schedule(every=3600)
     assert [timetable.next_run(hourly, now, 0) for now in (0, 5, 9000)] == [3600, 3600, 10800]

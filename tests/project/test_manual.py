@@ -131,6 +131,16 @@ def test_a_page_shows_what_the_example_prints(shell, page):
         shell.follow(step)
 
 
+@pytest.mark.exhaustive
+@pytest.mark.own_home
+def test_the_page_on_procfiles_shows_what_an_empty_folder_prints(shell):
+    put_prockeep_on_the_path(shell)
+    steps = steps_in((ROOT / "docs" / "projects.md").read_text())
+    assert steps
+    for step in (Step("mkdir ~/app && cd ~/app", None), *steps):
+        shell.follow(step)
+
+
 @pytest.mark.parametrize(
     "page",
     [

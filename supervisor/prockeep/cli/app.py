@@ -54,6 +54,8 @@ def _parameter(declared: Parameter) -> click.Parameter:
     if declared.is_switch or declared.default not in (None, ()):
         facets["default"] = declared.default
     if not declared.spellings:
+        if declared.choices and not declared.required:  # some releases of Click would double the brackets
+            facets["metavar"] = f"[{'|'.join(declared.choices)}]"
         return click.Argument([declared.name], declared.required, nargs=-1 if declared.repeats else 1, **facets)
     if declared in (DB, *SHARED, *FLEET):
         facets.update(expose_value=False, callback=_remember, is_eager=True)

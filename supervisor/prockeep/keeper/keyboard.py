@@ -4,6 +4,7 @@ Text goes in pieces, since in canonical mode the kernel silently cuts a long lin
 time: between two lines it changes the terminal's mode, and may run a program that would swallow the rest.
 """
 
+import errno
 import os
 import select
 import termios
@@ -88,8 +89,8 @@ class Keyboard(PipeInput):
     def listeners(self, tree: list[ProcessInfo]) -> list[ProcessInfo]:
         try:
             foreground = os.tcgetpgrp(self.descriptor)
-        except OSError:
-            return []
+        except OSError as error:
+            return tree if error.errno == errno.ENOTTY else []  # gVisor tells only the terminal's own session
         return [member for member in tree if member.group == foreground]
 
     def modes(self) -> dict[str, bool]:

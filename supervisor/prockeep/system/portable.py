@@ -24,7 +24,7 @@ from prockeep.system.process import Dispositions, InputWait, ProcessInfo, Proces
 from prockeep.system.procfs import is_imitation
 
 NAME = "portable"
-LACKS = (
+LACKS: tuple[str, ...] = (
     "waits for input are guessed from the prompt",
     "a process that leaves its session and hides its environment is lost",
     "idleness is judged by CPU time alone",

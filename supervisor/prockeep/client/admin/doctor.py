@@ -76,9 +76,11 @@ def _versions(session: Session) -> str:
 
 
 def _system(session: Session) -> str | _Caveat:
-    why = ", since /proc here is that of gVisor or the like" if is_imitation() else ""
-    detail = f"the {backend.NAME} back end{why}"
-    return _Caveat(detail, "; ".join(backend.LACKS)) if backend.LACKS else f"{detail}, which lacks nothing"
+    detail, lacks = f"the {backend.NAME} back end", backend.LACKS
+    if is_imitation():
+        detail += ", since /proc here is that of gVisor or the like"
+        lacks += ("Ctrl-C on a terminal may send no signal, so use `prockeep signal`",)
+    return _Caveat(detail, "; ".join(lacks)) if lacks else f"{detail}, which lacks nothing"
 
 
 def _settings(session: Session) -> str:
@@ -185,7 +187,8 @@ def _terminal(session: Session) -> str:
 
     reply = _trial(session, command="read -r line", pty=True, until_input=True)
     if reply.reason not in ("input", "quiet"):
-        raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {reply.job.error}", "check /dev/pts")
+        problem = reply.job.error or "it was not seen to wait for input"
+        raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {problem}", "check /dev/pts")
     detection = "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
     return f"emulator {type(new_emulator(1, 1)).__name__}; {detection}"
 

@@ -78,7 +78,7 @@ def variables_from_files(spec: Spec, environment: Mapping[str, str], reader: Env
     for path in paths:
         if _OWN_DESCRIPTOR.fullmatch(path):
             message = f"the env file {path} is a descriptor of the caller, which the supervisor cannot read"
-            raise ProckeepError("not_found", message, "give a file, or a named pipe from `mkfifo`")
+            raise ProckeepError("not_found", message, "give a file, or a named pipe")
         if not os.path.exists(root + path):
             message = f"there is no env file {shortened(path, 300)}"
             raise ProckeepError("not_found", message, "create it, or leave it out")
