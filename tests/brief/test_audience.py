@@ -4,7 +4,7 @@ import re
 import pytest
 
 from prockeep.brief.audience import Audience
-from prockeep.cli.declarations import FLEET, MODULES, load_command
+from prockeep.cli.declarations import FLEET, MODULES, SHARED, load_command
 from tests.support.commands import ROOT
 
 WRITERS = ("brief", "client", "config", "daemon", "fleet", "model", "store")
@@ -22,7 +22,7 @@ def words_in_backticks():
 
 
 def test_on_the_cli_every_hint_names_a_real_command_or_flag():
-    parameters = [*FLEET, *(each for name in MODULES for each in load_command(name).parameters)]
+    parameters = [*FLEET, *SHARED, *(each for name in MODULES for each in load_command(name).parameters)]
     real = {*MODULES, *(f"prockeep {name}" for name in MODULES), *(flag for p in parameters for flag in p.spellings)}
     words = set(words_in_backticks()) - {"job"}  # which only the wording for MCP has
     assert {"fleet", "from_line", "restart"} <= words

@@ -115,6 +115,24 @@ def test_a_mistake_in_a_port_stop_watch_schedule_or_hook_is_named_with_its_fix(t
         load_services(str(path), {})
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export PORT='3400'",
+        "export PORT=${PORT-3400}",
+        ': "${PORT:=3400}"',
+        'ENV["PORT"] ||= "3400"',
+        "overmind start -f Procfile.dev -p 3400",
+    ],
+)
+def test_bin_dev_gives_the_port_and_the_env_files(tmp_path, line):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/dev").write_text(f"DB_PORT=1 # PORT=2\n{line}\nforeman start -f Procfile.dev -e .env.a,.env.b\n")
+    (path := tmp_path / "Procfile.dev").write_text("web: x\n")
+    options = load_services(str(path), {})["web"].options
+    assert (options.port, options.env_file) == (3400, [".env.a", ".env.b"])
+
+
 def test_env_file_at_the_top_is_the_default_of_every_service(tmp_path):
     services = '[services]\na = { command = "x" }\nb = { command = "echo \'\u00a0\'", env_file = "own" }\n'
     (path := tmp_path / "prockeep.toml").write_text(f"env_file = []\n{services}")

@@ -22,6 +22,7 @@ def files(workspace):
     for name in (".env", ".env.local", *(f".env.{mode}{local}" for mode in MODES for local in ("", ".local"))):
         Path(name).write_text("DB=x\n")
     scripts = {"dev": "next dev", "e2e": "NODE_ENV=test node app", "both": "prisma generate && next dev"}
+    scripts |= {"steps": "./prepare && node app", "nested": "yarn e2e", "loop": "npm run loop && npm run loop"}
     Path("package.json").write_text(json.dumps({"scripts": scripts}))
 
 
@@ -43,6 +44,20 @@ def chosen(command="serve", caller=None, cwd=".", named=(), hooks=(), **env):
         ({"command": "env RAILS_ENV=test bin/rails s"}, TEST),
         ({"command": "bin/rails server -e staging"}, STAGING),
         ({"command": "npm run e2e"}, TEST),
+        ({"command": "npm run --silent nested"}, TEST),
+        ({"command": "NODE_ENV=production npm run build && node server"}, DEVELOPMENT),
+        ({"command": "vite build && node server"}, DEVELOPMENT),
+        ({"command": "vite build --watch & node server"}, DEVELOPMENT),
+        ({"command": "export RAILS_ENV=test; ./prepare && ruby app.rb"}, TEST),
+        ({"command": "true; NODE_ENV=staging npm run steps"}, STAGING),
+        ({"command": "npm run loop"}, DEVELOPMENT),
+        ({"command": 'true;sh -c "RAILS_ENV=test ruby app.rb"'}, TEST),
+        ({"command": "NODE_ENV=development RAILS_ENV=test ruby app.rb"}, TEST),
+        ({"command": "NODE_ENV=production RAILS_ENV=development ruby app.rb"}, DEVELOPMENT),
+        ({"command": "RAILS_ENV=${RAILS_ENV:-test} ruby app.rb"}, TEST),
+        ({"command": "RAILS_ENV=${RAILS_ENV:-test} ruby app.rb", "caller": {"RAILS_ENV": "staging"}}, STAGING),
+        ({"command": "true && vite -m staging"}, STAGING),
+        ({"command": "true && NODE_ENV=production vite"}, DEVELOPMENT),
         ({"command": "next build && next start"}, PRODUCTION),
         ({"named": [".env"]}, DEVELOPMENT),
         ({"named": [".env.test"]}, f"{DEVELOPMENT} .env.test"),
@@ -80,6 +95,8 @@ def test_a_program_that_loads_the_files_is_left_to(command):
         {"command": "./migrate && npm run dev"},
         {"command": "python next"},
         {"command": "vitest"},
+        {"command": 'npx concurrently "vite" "node server.js"'},
+        {"command": 'npx concurrently "npm run dev" "node server.js"'},
         {"command": "vite --host $DB"},
         {"command": "vite", "named": [".env"]},
         {"command": "vite", "hooks": [Hook("on_ready", ["./seed"], 1)]},

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     | \$(?P<bare>[A-Za-z_]\w*)
     | \$\{(?P<braced>[\w.]++)(?P<operator>\}|:?[-+?])
     | (?P<unknown>\$\{)
-    | (?P<command>\$\([a-z][\w./-]{1,99}(?:\ [^()]{0,200})?\))
+    | (?P<command>\$\(\ ?[a-z./~][\w./-]{1,99}[\ )])
     | (?P<close>\})""",
     re.VERBOSE | re.ASCII,
 )
@@ -107,7 +107,7 @@ def _parse(text: str, path: str) -> Iterator[_Assignment]:
         line += source[: len(source) - len(source.lstrip())].count("\n")
         is_name = not name or (name.isidentifier() if value is None else re.fullmatch(r"[\w.:/@-]+", name))
         if is_broken or not is_name:
-            raise bad_config(path, f"line {line}", "this is not KEY=VALUE", "check its = and its quotes")
+            raise bad_config(path, f"line {line}", "this is not KEY=VALUE", "write it so, and close its quotes")
         if name and value is not None:
             # The parser's own reading of quotes drops backslashes that a shell and Node both keep.
             quote, value = quoted.groups() if (quoted := _QUOTED.match(source)) else ("", value)
@@ -193,8 +193,10 @@ class _Expansion:
         for token in _TOKEN.finditer(text):
             inner, is_closed = stack[-1], token.start() < last_brace
             inner.parts.append(text[at : token.start()])
+            if len(stack) > 1 and not assignment.quote and re.search("['\"]", inner.parts[-1]):
+                raise assignment.refusal("has quotes inside ${…}", "put them around the whole value")
             at = token.end()
-            if token["operator"] and token["operator"] != "}" and is_closed:
+            if token["operator"] and token["operator"] != "}" and (is_closed or ":" in token["operator"]):
                 stack.append(self._opened(token["braced"], token["operator"], place, inner.is_used))
             elif token["close"] and len(stack) > 1:
                 stack.pop()
@@ -204,7 +206,7 @@ class _Expansion:
             elif inner.is_used:
                 inner.parts.append(self._text_of(token, assignment, place))
         if len(stack) > 1:
-            raise assignment.refusal("has a ${ that is not closed", "add the }")
+            raise assignment.refusal("has a ${ that is not closed", "add the }, or put a value with # in quotes")
         return self._joined([*stack[0].parts, text[at:]], assignment)
 
     def _text_of(self, token: re.Match[str], assignment: _Assignment, place: int) -> str:
@@ -239,7 +241,8 @@ class _Expansion:
         if not reference.is_used:
             return reference.value
         if reference.operator.endswith("?"):
-            raise assignment.refusal(f"requires {reference.name}, which is not set", "set it, and try again")
+            name = reference.name if _LIKE_A_VARIABLE.fullmatch(reference.name) else "a variable"
+            raise assignment.refusal(f"requires {name}, which is not set", "set it, and try again")
         return self._joined(reference.parts, assignment)
 
     def _joined(self, parts: list[str], assignment: _Assignment) -> str:

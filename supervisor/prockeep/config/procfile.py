@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from prockeep.config import project_env
 from prockeep.config.env_files import EnvReader
 from prockeep.config.files import bad_config, read_text
+from prockeep.config.project_env import shared_env_files
 from prockeep.config.service_options import AUTO
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
@@ -19,7 +19,10 @@ RELEASE_STEPS = ("release", "postdeploy")  # a platform runs these once for each
 _ENTRY = re.compile(r"([A-Za-z0-9_.-]+)[ \t]*:(.*)")
 _BASE_PORT = 5000  # foreman gives the Nth process this port plus 100 N
 _PORT_STEP = 100
-_PORT_IN_SCRIPT = re.compile(r"""^[^#\n]*?(?:\bPORT="?(?:\$\{PORT:-)?|foreman start .*(?:-p|--port)[ =])(\d+)""", re.M)
+_COMMENT = re.compile(r"(?m)(?<!\S)#.*")
+_RUNNER = r"(?:foreman|overmind|hivemind|honcho)\b.{0,200}?(?<!\S)"
+_PORT_IN_SCRIPT = re.compile(rf"""(?:\bPORT["'\] |]*(?::?[-=]) ?["']?|{_RUNNER}(?:-p|--port)[ =])(\d+)""")
+_ENV_IN_SCRIPT = re.compile(rf"{_RUNNER}(?:-e|--env)[ =]([\w./,-]+)")
 
 
 def parse_procfile(text: str, path: str) -> dict[str, str]:
@@ -42,23 +45,27 @@ def parse_procfile(text: str, path: str) -> dict[str, str]:
 
 def procfile_tables(path: str, environment: Mapping[str, str], reader: EnvReader | None) -> Mapping[str, Any]:
     """Turn a Procfile into the tables of a prockeep.toml. With no reader, its ports do not follow the env files."""
-    ports = iter(range(_first_port(path, environment, reader), 1 << 16, _PORT_STEP))
+    script = launch_script(path)
+    named = found[1].split(",") if (found := _ENV_IN_SCRIPT.search(script)) else []
+    env_files = {"env_file": files} if (files := [each for each in named if each != os.devnull]) else {}
+    ports = iter(range(_first_port(path, script, environment, reader), 1 << 16, _PORT_STEP))
     return {
         name: {
             "command": command,
             "restart": "no" if name in RELEASE_STEPS else "on-failure",
             "port": next(ports, AUTO),
             "env": {"PS": f"{name}.1"},
+            **env_files,
         }
         for name, command in parse_procfile(read_text(path), path).items()
     }
 
 
-def _first_port(path: str, environment: Mapping[str, str], reader: EnvReader | None) -> int:
-    folder, port, source = os.path.dirname(path), environment.get("PORT") or _port_in_script(path), path
+def _first_port(path: str, script: str, environment: Mapping[str, str], reader: EnvReader | None) -> int:
+    folder, source = os.path.dirname(path), path
+    port = environment.get("PORT") or ((found := _PORT_IN_SCRIPT.search(script)) and found[1])
     if reader:
-        mode = project_env.mode_of(project_env.existing_files(folder, None), environment, reader)
-        files = project_env.trusted(project_env.existing_files(folder, mode))
+        files = shared_env_files(folder, environment, reader)
         if setting := [each for each in files if "PORT" in reader.names_in([each])]:
             port, source = reader.load(files, environment).values.get("PORT") or port, setting[-1]
     try:
@@ -67,10 +74,10 @@ def _first_port(path: str, environment: Mapping[str, str], reader: EnvReader | N
         raise bad_config(source, "PORT", "this is no port", str(error)) from None
 
 
-def _port_in_script(path: str) -> str | None:
-    """Find the port that `bin/dev` gives to foreman. Rails writes that script beside its Procfile.dev."""
+def launch_script(path: str) -> str:
+    """Give the code of the `bin/dev` that starts a Procfile, if there is one. Rails writes such a script."""
     with suppress(ProckeepError):
-        script = read_text(f"{os.path.dirname(path)}/bin/dev")
-        if os.path.basename(path) in script and (found := _PORT_IN_SCRIPT.search(script)):
-            return found[1]
-    return None
+        script = _COMMENT.sub("", read_text(f"{os.path.dirname(path)}/bin/dev"))
+        if os.path.basename(path) in script:
+            return script
+    return ""

@@ -44,10 +44,12 @@ def test_up_says_where_a_service_may_differ_from_the_usual_command(client, monke
     monkeypatch.setenv("SAME", "1")
     Path(".env").write_text("DB=shared\nSAME=1\nPATH=./bin:$PATH\n")
     Path(".env.local").symlink_to("gone")
+    Path(".env.test").touch()
     Path(".foreman").write_text("formation: web=2\n")
     Path("Procfile").write_text("web: sleep 600\n")
     assert client.up().note.split("; ") == [
         "read Procfile, .env",
+        "no mode is set, so did not read .env.test",
         "did not read .foreman",
         ".env.local links to nothing",
         "env files override the caller's DB",
@@ -57,11 +59,11 @@ def test_up_says_where_a_service_may_differ_from_the_usual_command(client, monke
 def test_up_names_the_files_that_a_service_loads_itself(client):
     Path("node_modules/.bin").mkdir(parents=True)
     Path(program := "node_modules/.bin/next").symlink_to(shutil.which("sleep"))
-    Path(".env").write_text("PRICE='5$USD'\n")
+    Path(".env").write_text("A=1\n")
     declare(alone={"command": f"{program} 600"})
     assert client.up().note == "left .env to alone"
     declare(second={"command": f"true; {program} 600"})
-    assert "second loads env files itself too, and may fill in the $ of PRICE" in client.up().note
+    assert "second loads env files itself, but what is exported wins" in client.up().note
 
 
 @pytest.mark.parametrize("file", ["Procfile", "prockeep.toml"])
@@ -104,7 +106,8 @@ def test_the_procfile_for_development_is_used_with_the_port_of_bin_dev(client, h
     script = f'# PORT=1\nexport PORT="${{PORT:-{(port := free_port())}}}"\nexec foreman start -f Procfile.dev "$@"\n'
     Path("bin/dev").write_text(script)
     result = client.up()
-    assert ([(job.name, job.port) for job in result.jobs], result.note) == ([("web", port)], "read Procfile.dev")
+    assert [(job.name, job.port) for job in result.jobs] == [("web", port)]
+    assert result.note == "read Procfile.dev; took only the port and the env files from bin/dev"
 
 
 def test_a_procfile_in_a_subfolder_is_named(client, monkeypatch):
@@ -137,6 +140,13 @@ def test_a_release_step_runs_only_when_it_is_named_and_then_once(client):
     assert ([job.exit_code for job in client.up("release").jobs], lines_of("runs")) == ([0], ["run"] * 3)
 
 
+def test_a_release_step_comes_before_the_services_that_are_named_with_it(client):
+    Path("Procfile").write_text("web: sleep 600\nrelease: exit 3\n")
+    with refused("not_ready", "release"):
+        client.up(["web", "release"])
+    assert [job.name for job in client.history().jobs] == ["release"]
+
+
 def test_a_workspace_that_is_made_anew_gets_new_processes(home, tmp_path):
     def make():
         (folder := tmp_path / "worktree").mkdir()
@@ -155,7 +165,7 @@ def test_a_workspace_that_is_made_anew_gets_new_processes(home, tmp_path):
     assert "its directory, which was deleted" in client.start("sleep 600", name="job", cwd=folder).note
 
 
-@pytest.mark.parametrize("how", [{"job": "b"}, {"all": True}])
+@pytest.mark.parametrize("how", ["stop b --grace 0", "stop --all --grace 0", "down b"])
 @pytest.mark.parametrize("has_run_before", [False, True])
 def test_a_service_that_is_stopped_while_it_waits_for_another_does_not_start(client, cli, how, has_run_before):
     if has_run_before:
@@ -165,6 +175,6 @@ def test_a_service_that_is_stopped_while_it_waits_for_another_does_not_start(cli
     declare(a=first, b={"command": "touch started; sleep 600", "depends_on": ["a"]})
     up = cli.spawn("up")
     eventually(Path("begun").exists)
-    assert client.stop(**how, grace=0).note == "b had yet to start, and will not"
+    assert cli.json(*how.split())["note"] == "b had yet to start, and will not"
     Path("go").touch()
     assert (up.wait(60), Path("started").exists()) == (1, False)

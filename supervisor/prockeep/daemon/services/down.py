@@ -11,16 +11,15 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.services.pending_up import PendingUps
+from prockeep.daemon.services.pending_up import PendingUps, call_off, note_on_called_off
 from prockeep.daemon.services.plans import active_services, services_file_in
 from prockeep.daemon.services.schedules import Schedules
-from prockeep.daemon.services.starter import TAKEN_DOWN
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
-from prockeep.model.replies import Jobs, ScheduleState
+from prockeep.model.replies import Jobs, ScheduleState, joined_notes
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import journal, records
+from prockeep.store.jobs import records
 
 
 @dataclass
@@ -44,10 +43,12 @@ class DownOperation:
             except ProckeepError as error:
                 hint = f"{error.hint}; `stop` needs no file" if running else error.hint
                 raise ProckeepError(error.code, error.message, hint) from None
+        awaited = set(self.pending.awaited(self.store.db, workspace).values()) - running
         stopped = await self.tasks.shielded(self._take_down(call, request.names, defined))
         ended = [ScheduleState(name, None) for name in scheduled if not request.names or name in request.names]
         shown = [records.show_record(self.store.db, each) for each in stopped]
-        return Jobs(shown, schedules=ended, note=note_on_commands(stopped))
+        called_off = note_on_called_off(awaited.intersection(request.names or awaited))
+        return Jobs(shown, schedules=ended, note=joined_notes(called_off, note_on_commands(stopped)))
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> list[Record]:
         """Stop the services in waves, each of those that no remaining one needs."""
@@ -62,14 +63,14 @@ class DownOperation:
 
     async def _choose(self, workspace: str, names: list[str], defined: list[str]) -> list[Record]:
         """List the services to stop. No `up` that is under way starts those names after this, and no resume does."""
-        pending = self.pending.requests_for(workspace, names)
+        awaited = self.pending.awaited(self.store.db, workspace)
+        starts = [start for start, name in awaited.items() if not names or name in names]
 
-        def call_off(db: Database) -> None:
+        def forget(db: Database) -> None:
             records.forget_resume(db, workspace, names or defined)
-            for request in pending:
-                journal.add_receipt(db, None, request, TAKEN_DOWN)
+            call_off(db, starts)
 
-        await self.store.writer.commit(call_off)
+        await self.store.writer.commit(forget)
         self.feed.publish(ServicesDismissed(workspace, names))
         return [each for each in active_services(self.jobs, workspace) if not names or each.spec.name in names]
 

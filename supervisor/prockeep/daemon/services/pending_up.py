@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,19 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.daemon.services.plans import ServicePlan
 from prockeep.home import Home
 from prockeep.model.caller import Caller
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal, records
+
+TAKEN_DOWN = "down"  # the receipt by which a `down` or a `stop` keeps an earlier `up` from starting a service
+
+
+def call_off(db: Database, starts: Iterable[str]) -> None:
+    for start in starts:
+        journal.add_receipt(db, None, start, TAKEN_DOWN)
+
+
+def note_on_called_off(names: Collection[str]) -> str | None:
+    return f"{', '.join(sorted(names))} had yet to start, and will not" if names else None
 
 
 @dataclass(frozen=True)
@@ -59,11 +72,15 @@ class PendingUps:
     def workspaces(self) -> list[str]:
         return [call.workspace for call, _ in self._under_way.values()]
 
-    def requests_for(self, workspace: str | None, names: Collection[str]) -> dict[str, str]:
-        """Give the ids under which those under way start some services, or all, each with its service's name."""
+    def awaited(self, db: Database, workspace: str | None) -> dict[str, str]:
+        """Give the services that are yet to start, each by the id of that start. None stands for every workspace."""
         near = (each for each in self._under_way.values() if workspace in (None, each[0].workspace))
-        planned = ((plan.request_of(call), plan.name) for call, plans in near for plan in plans)
-        return {request: name for request, name in planned if not names or name in names}
+        starts = ((plan.request_of(call), plan.name) for call, plans in near for plan in plans)
+        return {
+            start: name
+            for start, name in starts
+            if not records.made_by(db, start) and journal.receipt(db, start) in (None, TAKEN_DOWN)
+        }
 
     def left_behind(self) -> dict[str, PendingUp]:
         """Read those of earlier supervisors, by path. A reboot drops them: only `--resume` starts services then."""

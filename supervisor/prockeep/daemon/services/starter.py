@@ -13,6 +13,7 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
+from prockeep.daemon.services.pending_up import TAKEN_DOWN
 from prockeep.daemon.services.plans import ServicePlan
 from prockeep.daemon.services.ports import Ports
 from prockeep.daemon.services.readiness import Readiness
@@ -21,8 +22,6 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
 from prockeep.store.jobs import journal, records
-
-TAKEN_DOWN = "down"  # the receipt by which a `down` keeps an earlier `up` from starting a service
 
 
 @dataclass
@@ -43,8 +42,11 @@ class ServiceStarter:
         """
         needed = {name for plan in plans if not self.jobs.name_holder(plan.spec) for name in plan.service.depends_on}
         readiness = Readiness(self.jobs, self.store, needed)
+        steps = [plan.name for plan in plans if plan.service.is_release_step]  # these come first, one at a time
 
         async def bring_up_one(plan: ServicePlan) -> int | None:
+            for name in steps if plan.name not in steps else steps[: steps.index(plan.name)]:
+                await starting[name]
             for name in plan.service.depends_on:
                 job = await starting[name]
                 if job and name in plan.must_finish:

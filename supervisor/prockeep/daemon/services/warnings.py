@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from prockeep.config import globs
+from prockeep.config.procfile import launch_script
 from prockeep.daemon.call import Call
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations.specs import variables_from_files
@@ -29,6 +30,10 @@ def on_files(call: Call, names: list[str], plans: list[ServicePlan]) -> list[str
     notes = [f"read {listed([file.path, *exported])}"] if exported or file.is_procfile else []
     notes += [f"left {listed(left)} to {plan.name}" for plan in plans if (left := plan.env_files.left_to_it)]
     notes += [f"skipped {name}; `up {name}` runs it once" for name in file.release_steps if not names]
+    if of_other_modes := [path for plan in plans for path in plan.env_files.of_other_modes]:
+        notes.append(f"no mode is set, so did not read {listed(of_other_modes)}")
+    if file.is_procfile and launch_script(file.path):
+        notes.append("took only the port and the env files from bin/dev")
     others = [f"{workspace}/{name}" for name in _OTHER_RUNNERS if file.is_procfile]
     if unread := [*filter(os.path.exists, others), *filter(None, [nearer_procfile(call)])]:
         notes.append(f"did not read {listed(unread)}")
@@ -52,10 +57,9 @@ def _replaced(plan: ServicePlan) -> Iterator[str]:
 def _on_definition(call: Call, plan: ServicePlan) -> Iterator[str]:
     """Warn of variables that are not filled in, and of watched paths that do not exist."""
     spec, known = plan.spec, plan.inherited.environment
-    values, warnings = variables_from_files(spec, plan.inherited.from_caller, call.env_files, call.caller.root)
-    yield from warnings
-    if plan.env_files.has_loader and (name := next((name for name in values if "$" in values[name]), None)):
-        yield f"{spec.name} loads env files itself too, and may fill in the $ of {name}; `env_file = []` avoids that"
+    yield from variables_from_files(spec, plan.inherited.from_caller, call.env_files, call.caller.root).warnings
+    if plan.env_files.overrules_loader:
+        yield f"{spec.name} loads env files itself, but what is exported wins; `env_file = []` leaves them to it"
     for key, value in spec.env.items():
         # Only a name that is set counts, since a password may have a $ in it.
         if name := next((name for name in _BARE_VARIABLE.findall(value) if name in known), None):
