@@ -55,6 +55,24 @@ def test_a_job_outlives_its_supervisor(sandbox):
     """) == ["got hello", "4"]
 
 
+def test_a_job_stays_in_its_callers_namespaces(sandbox):
+    assert sandbox("""
+        prockeep run hostname >/dev/null
+        unshare --uts sh -c 'hostname inner; prockeep run hostname'
+        unshare --pid --fork prockeep run true 2>&1 | grep -o 'sandboxed'
+    """) == ["inner", "sandboxed"]
+
+
+def test_git_is_not_run_outside_its_callers_namespaces(sandbox):
+    """A repository can make git run commands."""
+    assert sandbox("""
+        git init -q; git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m first
+        prockeep daemon start >/dev/null
+        unshare --net sh -c 'prockeep run --name a true; prockeep run --name a false' || true
+        prockeep diff a --json | grep -c "$(git rev-parse --short HEAD)" || true
+    """) == ["0"]
+
+
 def test_a_repl_takes_turns(sandbox):
     lines = sandbox("""
         prockeep start --name repl --pty --until-input --max-wait 60 -- python3 -q >/dev/null

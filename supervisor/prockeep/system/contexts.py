@@ -6,7 +6,7 @@ from functools import lru_cache
 from prockeep import __version__
 from prockeep.model.context import Context
 from prockeep.system import backend, resources
-from prockeep.system.process import MOUNTS, NETWORK
+from prockeep.system.process import MOUNTS, NETWORK, UNNAMED_NAMESPACES
 
 
 def current() -> Context:
@@ -28,6 +28,10 @@ def is_held_in() -> bool:
 def other_isolation(own: Context, wanted: Context) -> list[str]:
     """Name the parts of isolation that differ. One that only one side tells, as another release may, is alike."""
     return [name for name, value in own.isolation.items() if wanted.isolation.get(name, value) != value]
+
+
+def may_be_more_confined(other: Context, own: Context) -> bool:
+    return not set(other.confinements) <= set(own.confinements) or UNNAMED_NAMESPACES in other_isolation(own, other)
 
 
 def out_of_reach(own: Context, wanted: Context) -> list[str]:

@@ -17,7 +17,6 @@ assert sys.platform == "linux"  # for another platform, mypy reads no further
 from prockeep.system.linux_context import call_libc
 from prockeep.system.linux_context import cgroup as cgroup
 from prockeep.system.linux_context import confinements as confinements
-from prockeep.system.linux_context import has_own_process_table as has_own_process_table
 from prockeep.system.linux_context import isolation as isolation
 from prockeep.system.linux_context import pid_namespace as pid_namespace
 from prockeep.system.linux_context import sandbox as sandbox
@@ -27,6 +26,7 @@ from prockeep.system.linux_context import umask as umask
 from prockeep.system.linux_context import use_every_cpu as use_every_cpu
 from prockeep.system.linux_input import input_wait as input_wait
 from prockeep.system.process import Dispositions, ProcessInfo, ProcessRole
+from prockeep.system.procfs import has_own_process_table as has_own_process_table
 from prockeep.system.procfs import read_proc, status_field
 
 NAME = "Linux"

@@ -88,13 +88,6 @@ def umask() -> int:
     return int(status_field(read_proc("self/status"), b"Umask"), 8)
 
 
-def has_own_process_table() -> bool:
-    """Tell whether /proc is there, and shows the PIDs of our own namespace."""
-    with suppress(OSError):
-        return os.readlink("/proc/self") == str(os.getpid())
-    return False
-
-
 def pid_namespace() -> str:
     with suppress(OSError):
         return os.readlink("/proc/self/ns/pid")

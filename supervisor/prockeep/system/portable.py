@@ -28,7 +28,7 @@ LACKS: tuple[str, ...] = (
     "waits for input are guessed from the prompt",
     "a process that leaves its session and hides its environment is lost",
     "idleness is judged by CPU time alone",
-    "a job does not get its caller's namespaces, CPU set or I/O priority",
+    "a job does not get its caller's CPU set or I/O priority",
 )
 ADOPTS_ORPHANS = False
 CANONICAL_LINE_LIMIT = 1023

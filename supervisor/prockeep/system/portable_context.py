@@ -1,12 +1,15 @@
-"""What a process hands on to its children where there are no namespaces, CPU sets or cgroups."""
+"""What a process hands on to its children where no namespaces, CPU sets or cgroups can be read."""
 
 import _thread
 import os
 from typing import Any
 
-from prockeep.system import darwin
+from prockeep.system import darwin, procfs
+from prockeep.system.process import UNNAMED_NAMESPACES
 
 _SEATBELT = "Seatbelt sandbox"
+_IS_IMITATION = procfs.is_imitation()
+_TOKEN = os.urandom(4).hex()  # tells this process from a later one with its PID
 _reading_umask = _thread.allocate_lock()
 
 
@@ -30,7 +33,7 @@ def umask() -> int:
 
 
 def has_own_process_table() -> bool:
-    return True
+    return not _IS_IMITATION or procfs.has_own_process_table()
 
 
 def pid_namespace() -> str:
@@ -43,6 +46,8 @@ def isolation() -> dict[str, str]:
     macOS grants folders such as ~/Documents to an app, and so to the processes that descend from it.
     """
     found = {"groups": str([os.getegid(), *sorted(os.getgroups())]), "app": os.environ.get(darwin.APP_VARIABLE, "")}
+    if _IS_IMITATION:  # gVisor has namespaces, but does not always name them alike; so each caller counts as apart
+        found[UNNAMED_NAMESPACES] = f"those of PID {os.getpid()} ({_TOKEN})"
     # Two profiles cannot be compared, so no two sandboxed processes count as alike.
     return found | {_SEATBELT: f"PID {os.getpid()}" if darwin.is_sandboxed() else ""}
 

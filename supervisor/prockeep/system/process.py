@@ -8,6 +8,7 @@ MARKER_VARIABLE = "PROCKEEP_JOB"
 
 # The parts of a process's isolation that change what it sees.
 MOUNTS, NETWORK, PIDS, ROOT = "mount namespace", "network namespace", "PID namespace", "root directory"
+UNNAMED_NAMESPACES = "namespaces"  # where the system does not tell one from another
 
 
 class ProcessRole(StrEnum):

@@ -1,6 +1,7 @@
 """Reading the files of Linux's /proc."""
 
 import os
+from contextlib import suppress
 
 
 def read_proc(name: str) -> bytes:
@@ -17,6 +18,13 @@ def read_proc(name: str) -> bytes:
 def status_field(status: bytes, name: bytes) -> str:
     start = status.find(b"\n" + name + b":\t")
     return status[start + len(name) + 3 : status.index(b"\n", start + 1)].decode() if start >= 0 else ""
+
+
+def has_own_process_table() -> bool:
+    """Tell whether /proc is there, and shows the PIDs of our own namespace."""
+    with suppress(OSError):
+        return os.readlink("/proc/self") == str(os.getpid())
+    return False
 
 
 def is_imitation() -> bool:

@@ -37,7 +37,8 @@ def apply(resources: Resources) -> None:
         elif name not in _LIMITS:
             backend.set_scheduling(name, value)
     for name in resources.keys() & _LIMITS:
-        resource.setrlimit(_LIMITS[name], tuple(resources[name]))
+        if resource.getrlimit(_LIMITS[name]) != (limits := tuple(resources[name])):  # gVisor refuses to set some at all
+            resource.setrlimit(_LIMITS[name], limits)
 
 
 def differences(own: Resources, wanted: Resources) -> Resources:

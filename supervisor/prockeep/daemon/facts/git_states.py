@@ -19,7 +19,7 @@ from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts
 from prockeep.store.jobs.facts import AttemptId
-from prockeep.system import git
+from prockeep.system import contexts, git
 
 _THREADS = ThreadPoolExecutor(4, "git")
 _FACT_BYTES = 64 << 10
@@ -56,7 +56,7 @@ class GitStates:
         runner = self._jobs.runners[event.job]
         if not (runner.inherited and (root := git.find_root(runner.record.spec.cwd))):
             return
-        if (context := runner.inherited.context) and not set(context.confinements) <= set(self._own.confinements):
+        if (context := runner.inherited.context) and contexts.may_be_more_confined(context, self._own):
             return  # a repository can make git run commands, which would then run outside the caller's sandbox
         if root not in self._next:
             self._next[root] = _Reading(runner.inherited.environment)
