@@ -52,6 +52,13 @@ def test_behind_a_relay_any_later_line_may_be_echoed_as_it_arrives(place, early)
     assert reply(echo, (1, drawn.encode() + b"\r\n")) == "1\n2\n3\n4\ntop\n> \n"
 
 
+@pytest.mark.parametrize("shown", [b"> echo $x\r\ndone\r\n", b"done\r\n> echo $x\r\n"])
+def test_behind_a_relay_the_early_echo_of_a_blocks_end_is_no_output(shown):
+    echo = LineEcho("for x in 1 2; do\necho $x\ndone\n", by_kernel=False, by_editor=True)
+    echo.is_relayed = True
+    assert reply(echo, (0, b"$ for x in 1 2; do\r\n" + shown + b"> done\r\n1\r\n2\r\n")) == "1\n2\n"
+
+
 def test_behind_a_relay_a_program_may_repeat_a_line_that_was_echoed():
     echo = LineEcho("a b\nc d\n", by_kernel=False, by_editor=True)
     echo.is_relayed = True

@@ -181,3 +181,19 @@ def test_scrolling_back_crosses_a_gap_and_names_it(configure, client, dashboard,
     page = dashboard.open(f"#/job/{job.id}/log?line={after}")
     expect(page.locator(".divider")).to_have_text(f"Lines {before + 1:,} to {after - 1:,} are no longer stored")
     expect(line(page, before)).to_have_count(1)
+
+
+def test_a_redraw_does_not_undo_a_scroll_whose_event_is_still_to_come(client, dashboard):
+    page = dashboard.open(f"#/job/{client.run('seq 300').job.id}/log")
+    expect(line(page, 300)).to_be_visible()
+    scrolled_by = page.evaluate("""async () => {
+        const address = new URL("log/viewport.js", document.querySelector("script[type=module]").src);
+        const viewport = new (await import(address)).Viewport({});
+        const element = (viewport.element = document.querySelector(".log"));
+        element.scrollTop = 2000;
+        viewport.pause();
+        element.scrollTop -= 500;
+        viewport.restore();
+        return element.scrollTop - 2000;
+    }""")
+    assert scrolled_by == -500

@@ -17,6 +17,7 @@ _LOOK_AHEAD = 3  # an echo that came out garbled, or never, must not hide those 
 _SOONEST_TYPE_AHEAD_S = 0.5  # the keeper waits a second
 _SHORTEST_GLUED_LINE = 8  # a shorter one may end a line of output by chance
 _PATIENCE_LINES = 10_000
+_BLOCK_ENDS = ("done", "fi", "esac", "end")
 _SPACE = re.compile(r"(?<=\S) ")
 
 
@@ -128,7 +129,7 @@ class LineEcho:
                 start = start - len(self._prompt) if is_output else row.start
         if ended:
             self.is_at_editor = False
-        if start is None and " " in line.strip() and self.is_far_echo(line):  # one word may well be output
+        if start is None and _is_hardly_output(line) and self.is_far_echo(line):
             return ""
         if start is None:
             self._patience -= ended
@@ -149,8 +150,8 @@ class LineEcho:
         return list(dict.fromkeys([*bare[:ahead], *bare[-1:], *unseen]))
 
     def _note_bare(self, number: int, text: str, time: float) -> None:
-        # Behind a relay the time says nothing. A value may well be output there, but hardly a command with arguments.
-        if time - self._echoed_at < _SOONEST_TYPE_AHEAD_S and not (self.is_relayed and " " in text.strip()):
+        # Behind a relay the time says nothing.
+        if time - self._echoed_at < _SOONEST_TYPE_AHEAD_S and not (self.is_relayed and _is_hardly_output(text)):
             self._doubtful += text + "\n"
         else:
             self._doubtful = ""
@@ -212,6 +213,11 @@ class LineEcho:
         if not (is_late and len(expected) >= _SHORTEST_GLUED_LINE and squeezed(line).endswith(expected)):
             return None
         return [at for at, character in enumerate(line) if not character.isspace()][-len(expected)]
+
+
+def _is_hardly_output(typed: str) -> bool:
+    """A program may well print a value that is typed next, but hardly a command with arguments or a block's end."""
+    return " " in typed.strip() or typed.strip() in _BLOCK_ENDS
 
 
 def _fits(text: str, expected: str, ended: bool) -> bool:

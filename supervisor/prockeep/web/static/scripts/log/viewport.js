@@ -49,6 +49,9 @@ export class Viewport {
   restore() {
     const { element, place } = this;
     if (!element) return;
+    // The event of a scroll comes a frame later, so it is counted here. At the very end, it may be the layout's.
+    const isScrolled = this.#placedAt >= 0 && this.#toBottom >= 2;
+    if (isScrolled && place.offset !== undefined) place.offset -= element.scrollTop - this.#placedAt;
     const row = this.#rows().find((each) => Number(each.dataset.line) >= (place.line ?? 0));
     if (place.isFollowing || !row) element.scrollTop = element.scrollHeight;
     else if (place.offset === undefined) this.#reveal(row);
