@@ -1,6 +1,8 @@
 """Cases S1 to S3: who gets a stop's signal, and when."""
 
 import json
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from prockeep.system import portable, tree_stop
 from tests.support.commands import PYTHON, need
 from tests.support.processes import eventually, gate, is_alive, keeper_of, kill, kill_supervisor
 from tests.support.services import lines_of
@@ -200,3 +203,12 @@ def test_parents_go_first_when_the_keeper_is_dead(client):
     eventually(lambda: client.job(job.id).state == "lost")
     client.stop(job.id, grace=LONG)
     assert_drained()
+
+
+def test_where_handlers_do_not_show_a_process_that_has_just_ended_has_none(monkeypatch):
+    monkeypatch.setattr(tree_stop, "backend", portable)
+    stop = tree_stop.TreeStop(None, signal.SIGTERM, LONG, on_terminal=True)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        seen = eventually(lambda: (found := portable.process(child.pid)).name == "cat" and found)
+        assert stop._handles(seen)
+    assert not stop._handles(seen)

@@ -141,7 +141,9 @@ class TreeStop:
     def _handles(self, process: ProcessInfo) -> bool:
         """Tell whether a process handles the signal. Where the system does not tell, any program but a shell may."""
         if (known := backend.dispositions(process.pid)) is None:
-            return not _is_shell(process)
+            # A shell's child may have become another program since the look, or have ended.
+            is_shell = _is_shell(process) or process.name in _SHELLS
+            return not is_shell and backend.start_time(process.pid) == process.started
         return self._number in known.handled and not _is_interactive_shell(process)
 
     def _hang_up(self, process: ProcessInfo) -> None:
