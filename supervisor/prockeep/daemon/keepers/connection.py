@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from typing import Any, cast
 
@@ -64,6 +66,10 @@ class KeeperConnection(asyncio.Protocol):
         self.on_news()
 
     def connection_lost(self, error: Exception | None) -> None:
+        if error:  # a write to a keeper that has left ends the reading too, and its last labels are on no disk
+            with suppress(OSError):
+                while data := os.read(self._transport.get_extra_info("socket").fileno(), 64 << 10):
+                    self.data_received(data)
         self.is_open = False
         for waiter in self._calls.values():
             if not waiter.done():
