@@ -13,9 +13,8 @@ _INSTALLED_IN = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 def _foreign_folders() -> set[str]:
     """List the folders of PYTHONPATH. If prockeep was itself found there, as under Nix, so may its dependencies be."""
-    folders = (
-        {os.path.abspath(each) for each in given.split(os.pathsep)} if (given := os.getenv("PYTHONPATH")) else set()
-    )
+    given = os.getenv("PYTHONPATH")
+    folders = set(map(os.path.abspath, given.split(os.pathsep))) if given else set()
     return set() if _INSTALLED_IN in folders else folders
 
 

@@ -67,9 +67,9 @@ def _tail_start(log: Log, start: int, end: int | None, wanted: Filter, count: in
         if lines > count or (budget and lines > 1 and (room < 0 or log.dropped(piece.offset, whole.offset))):
             return whole
         reached = Cursor(log.job, piece.offset)
-    return (
-        Cursor(log.job, start) if lines < count and not budget else reached
-    )  # a batch tells of the gaps that it meets
+    if lines < count and not budget:  # a batch tells only of the gaps that it meets
+        return Cursor(log.job, start)
+    return reached
 
 
 def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
