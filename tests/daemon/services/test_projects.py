@@ -49,7 +49,7 @@ def test_up_says_where_a_service_may_differ_from_the_usual_command(client, monke
     Path("Procfile").write_text("web: sleep 600\n")
     assert client.up().note.split("; ") == [
         "read Procfile, .env",
-        "no mode is set, so did not read .env.test",
+        "found no mode, so did not read .env.test",
         "did not read .foreman",
         ".env.local links to nothing",
         "env files override the caller's DB",

@@ -80,7 +80,7 @@ def _system(session: Session) -> str | _Caveat:
     if is_imitation():
         detail += ", since /proc here is that of gVisor or the like"
         lacks += ("Ctrl-C on a terminal may send no signal, so use `prockeep signal`", "no git state is recorded")
-    return _Caveat(detail, "; ".join(lacks)) if lacks else f"{detail}, which lacks nothing"
+    return _Caveat(detail, "; ".join(lacks)) if lacks else detail
 
 
 def _settings(session: Session) -> str:

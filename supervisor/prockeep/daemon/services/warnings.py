@@ -31,7 +31,7 @@ def on_files(call: Call, names: list[str], plans: list[ServicePlan]) -> list[str
     notes += [f"left {listed(left)} to {plan.name}" for plan in plans if (left := plan.env_files.left_to_it)]
     notes += [f"skipped {name}; `up {name}` runs it once" for name in file.release_steps if not names]
     if of_other_modes := [path for plan in plans for path in plan.env_files.of_other_modes]:
-        notes.append(f"no mode is set, so did not read {listed(of_other_modes)}")
+        notes.append(f"found no mode, so did not read {listed(of_other_modes)}")
     if file.is_procfile and launch_script(file.path):
         notes.append("took only the port and the env files from bin/dev")
     others = [f"{workspace}/{name}" for name in _OTHER_RUNNERS if file.is_procfile]
