@@ -239,3 +239,8 @@ def test_a_mistake_in_a_file_does_not_repeat_its_password(client, address):
         with refused("bad_config", "ready") as refusal:
             client.up()
         assert "pw1234xyz" not in str(refusal.value)
+
+
+def test_the_file_of_a_staging_mode_is_known_though_the_app_loads_it_itself(client):
+    Path(".env.staging").write_text(f"STAGE_SECRET=staged{IN_FILE[::-1]}\n")
+    assert client.logs(client.run("cut -d= -f2 .env.staging").job.id).output == "[masked STAGE_SECRET]\n"

@@ -16,7 +16,7 @@ from prockeep.secrets.discovery import Variable, finder_for
 from prockeep.secrets.finder import SecretFinder
 
 # Most frameworks load these themselves, so their values are in no environment that prockeep sees.
-_MODES = ("", ".development", ".test", ".production")
+_MODES = ("", ".development", ".test", ".staging", ".production")
 _ENV_FILES = (*(f".env{mode}{local}" for mode in _MODES for local in ("", ".local")), ".envrc")
 _CLOCK_TICK_S = 1.0  # of the coarsest file system
 _LARGEST_ENV_FILE = 256 << 10
