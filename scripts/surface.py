@@ -8,12 +8,13 @@ import dataclasses
 import inspect
 import json
 import os
+import pkgutil
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 import click
@@ -23,10 +24,11 @@ import mcp_process_manager
 import prockeep
 from prockeep.cli.app import app
 from prockeep.compat import pty
-from prockeep.config.services import ServiceOptions
 from prockeep.config.settings import KEYS_OF_TABLES
-from prockeep.model import replies, requests
-from prockeep.model.states import State
+from prockeep.fleet.settings import FleetSettings
+from prockeep.model import requests, results
+from prockeep.model.jobs import State
+from prockeep.services.options import ServiceOptions
 
 _BIN = Path(sys.executable).parent
 _PROGRAM = {"command": "sh", "args": ["-c", "echo hi"]}
@@ -106,20 +108,22 @@ def python() -> Iterator[str]:
     for module in (prockeep, pty, mcp_process_manager):
         for name in module.__all__:
             yield from _members(f"python {module.__name__}.{name}", getattr(module, name))
-    for name, value in vars(replies).items():
-        if dataclasses.is_dataclass(value):
-            yield from _members(f"result {name}", value)
+    for module in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
+        for name, value in vars(import_module(module.name)).items():
+            if dataclasses.is_dataclass(value):
+                yield from _members(f"result {name}", value)
     yield from (f"state {state}" for state in State)
 
 
 def options() -> Iterator[str]:
-    """The keywords of `Client`'s methods, which are also what older clients send, and the keys of users' files."""
+    """The keywords of `Client`'s methods, and the keys of users' files."""
     others = {"export": requests.Export, "redact": requests.Redact, "setup": requests.Setup, "service": ServiceOptions}
-    others |= {"scope": requests.FleetScope, **KEYS_OF_TABLES}
+    others |= {"scope": requests.FleetScope, "fleet": FleetSettings, **KEYS_OF_TABLES}
     for operation, kind in (requests.BY_OP | others).items():
         for name, option in kind.options.items():
+            default = option.default.decode() if isinstance(option.default, bytes) else option.default
             yield f"option {operation} {name}"
-            yield from [f"option {operation} {name} defaults to {option.default!r}"] * (not option.required)
+            yield from [f"option {operation} {name} defaults to {default!r}"] * (not option.required)
             yield from (f"option {operation} {name} may be {choice}" for choice in option.kind.choices)
 
 

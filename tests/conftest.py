@@ -32,6 +32,11 @@ AMBIENT = """
 """
 
 
+def pytest_itemcollected(item):
+    if "home" in item.fixturenames:
+        item.add_marker("supervised")
+
+
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
     """Starting a supervisor takes most of a second, so tests that do it no harm share one."""

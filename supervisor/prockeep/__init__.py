@@ -6,35 +6,25 @@ CLI call imports this package.
 
 __version__ = "1.2.0"
 
-__all__ = [
-    "Attempt",
-    "Briefing",
-    "Client",
-    "Count",
-    "Diff",
-    "Event",
-    "Groups",
-    "Job",
-    "Line",
-    "Match",
-    "Notice",
-    "Page",
-    "ProckeepError",
-    "Replies",
-    "Reply",
-    "Screen",
-    "SearchResult",
-    "Status",
-    "Usage",
-    "Why",
-]
+_NAMES_BY_MODULE = {
+    "client.client": ["Client"],
+    "model.errors": ["ProckeepError"],
+    "model.jobs": ["Attempt", "Job"],
+    "model.notices": ["Notice"],
+    "model.results.listings": ["Briefing", "Event"],
+    "model.results.pages": ["Line", "Page", "Screen"],
+    "model.results.replies": ["Replies", "Reply"],
+    "model.results.reports": ["Status", "Why"],
+    "model.results.runs": ["Diff", "Usage"],
+    "model.results.searches": ["Count", "Groups", "Match", "SearchResult"],
+}
+__all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 
 
 def __getattr__(name: str) -> object:
-    if name in __all__:
-        from importlib import import_module
+    from importlib import import_module
 
-        for source in ("model.errors", "model.jobs", "model.replies", "client.client"):
-            if found := getattr(import_module(f"prockeep.{source}"), name, None):
-                return found
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"prockeep.{module}"), name)
     raise AttributeError(f"module 'prockeep' has no attribute {name!r}")

@@ -2,24 +2,14 @@
 
 from prockeep.client.client import Client
 from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Attempt, Event, Job
+from prockeep.model.jobs import Attempt, Job
 from prockeep.model.notices import Notice
-from prockeep.model.replies import (
-    Briefing,
-    Count,
-    Diff,
-    Groups,
-    Line,
-    Match,
-    Page,
-    Replies,
-    Reply,
-    Screen,
-    SearchResult,
-    Status,
-    Usage,
-    Why,
-)
+from prockeep.model.results.listings import Briefing, Event
+from prockeep.model.results.pages import Line, Page, Screen
+from prockeep.model.results.replies import Replies, Reply
+from prockeep.model.results.reports import Status, Why
+from prockeep.model.results.runs import Diff, Usage
+from prockeep.model.results.searches import Count, Groups, Match, SearchResult
 
 __version__: str
 

@@ -1,15 +1,10 @@
 """Where each file of a home lies, and how the sockets among them are reached at a path of any length."""
 
-from __future__ import annotations
-
-import _socket
 import os
+import pwd
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import socket
 
 MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 DEFAULT_HOME = "~/.local/state/prockeep"
@@ -25,8 +20,6 @@ def expand_user(path: str, environment: Mapping[str, str] = os.environ) -> str |
     name, slash, rest = path[1:].partition("/")
     folder = "" if name else environment.get("HOME", "")
     if not os.path.isabs(folder):
-        import pwd
-
         with suppress(KeyError, ValueError):
             folder = (pwd.getpwnam(name) if name else pwd.getpwuid(os.getuid())).pw_dir
     return (folder.rstrip("/") + slash + rest or "/") if os.path.isabs(folder) else None
@@ -104,8 +97,6 @@ def socket_address(path: str) -> Iterator[str]:
 
 
 def listen_at(path: str) -> socket.socket:
-    import socket
-
     listener = socket.socket(socket.AF_UNIX)
     try:
         with socket_address(path) as address:
@@ -128,16 +119,7 @@ def listen_in_place_of(path: str) -> socket.socket:
 
 
 def connect_to(path: str, timeout: float) -> socket.socket:
-    import socket
-
-    connection = socket.socket(fileno=bare_connection_to(path, timeout).detach())
-    connection.settimeout(timeout)
-    return connection
-
-
-def bare_connection_to(path: str, timeout: float) -> _socket.socket:
-    """Connect without the module `socket`, whose import would take a twentieth of a command's time."""
-    connection = _socket.socket(_socket.AF_UNIX)
+    connection = socket.socket(socket.AF_UNIX)
     try:
         connection.settimeout(timeout)
         with socket_address(path) as address:

@@ -1,7 +1,6 @@
 """The commands that start a supervisor or a fork server, and the lock of the first.
 
-A running server of release 1.0 imports this from the upgraded disk. So its functions stay as they are, and it uses
-no more of `home` than 1.0 had.
+Keepers of any earlier build run these commands on the upgraded files, so their words must never change.
 """
 
 import fcntl

@@ -1,5 +1,6 @@
 """HTTP for this user alone: on loopback, with a token on every request, and never for another site's page."""
 
+import asyncio
 import hmac
 import logging
 import re
@@ -12,9 +13,11 @@ from starlette.datastructures import Headers, QueryParams
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from prockeep import restarting
 from prockeep.model.errors import ProckeepError, bad_argument
 
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")  # any port, as `ssh -L` may change it
+_UPGRADE_LOOK_S = 2
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _FOR_A_PERSON = """This address has no token, or an old one.
 
@@ -28,16 +31,27 @@ class Loopback:
         if token and not re.fullmatch(r"[A-Za-z0-9._~-]+", token):
             raise bad_argument("PROCKEEP_TOKEN cannot stand in an address", "use letters, digits and . _ ~ -")
         self.token = token or secrets.token_urlsafe(24)
+        handover = restarting.handed_over()
+        self.is_restarted = handover is not None
         try:
-            self._listener = socket.create_server(("127.0.0.1", port))
+            self._listener = (
+                socket.create_server(("127.0.0.1", port)) if handover is None else socket.socket(fileno=handover)
+            )
         except OSError as error:
             message = f"cannot listen on port {port}: {error.strerror}"
             raise ProckeepError("port_in_use", message, "choose another port, or 0 for any") from None
+        self._listener.set_inheritable(False)
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.origin = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
 
-    def serve(self, app: ASGIApp) -> None:
-        """Serve until a signal comes."""
+    def serve(self, app: ASGIApp, may_restart: bool) -> None:
+        """Serve until a signal comes. If it `may_restart`, an upgrade starts it again, at the same address."""
+        successor, is_upgraded = restarting.Successor(), False
+
+        async def look_for_upgrade() -> None:
+            nonlocal is_upgraded
+            if may_restart and await asyncio.to_thread(successor.is_ready) and not server.should_exit:
+                is_upgraded = server.should_exit = True
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
@@ -46,10 +60,19 @@ class Loopback:
         logging.getLogger("mcp").setLevel(logging.ERROR)
         # No access log: addresses hold the token.
         config = uvicorn.Config(
-            guarded, log_level="critical", access_log=False, ws="wsproto", timeout_graceful_shutdown=1
+            guarded,
+            log_level="critical",
+            access_log=False,
+            ws="wsproto",
+            timeout_graceful_shutdown=1,
+            callback_notify=look_for_upgrade,
+            timeout_notify=_UPGRADE_LOOK_S,
         )
+        server = uvicorn.Server(config)
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([self._listener])
+            server.run([self._listener.dup()])  # it closes its copy, while new connections wait at ours
+            if is_upgraded:
+                successor.take_over(self._listener.fileno(), {"PROCKEEP_TOKEN": self.token})
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)

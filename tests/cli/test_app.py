@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.processes import is_alive
@@ -57,3 +59,31 @@ def test_a_max_age_of_0_is_refused_and_never_is_no_limit(cli, configure):
     configure('[retention]\nmax_age = "never"\n')
     cli("run", "--", "true")
     assert cli.json("prune")["removed"] == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["run -- true", "--brief run --timeout=5 -c true", "status done", "logs done -n5", "ps -a --json", "why done"],
+)
+def test_an_everyday_command_loads_nothing_heavy(cli, client, words):
+    client.run("echo hi", name="done")
+    report = cli(*words.split(), env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).err
+    loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "prockeep.client.session" in loaded
+    assert loaded.isdisjoint({"sqlalchemy", "asyncio", "prockeep.model.results.admin", "prockeep.client.keywords"})
+
+
+@pytest.mark.parametrize(
+    ("words", "is_json"),
+    [
+        ("ps --bogus --json", True),
+        ("--bogus 5 --json ps", True),
+        ("nonsense --json", True),
+        ("--json logs --tail", True),
+        ("run --bogus --name --json -- true", False),
+        ("run --bogus echo --json", False),
+    ],
+)
+def test_a_wrong_command_line_is_refused_in_json_only_if_that_flag_is_prockeeps_own(cli, words, is_json):
+    done = cli(*words.split(), status=125 if words.startswith("run") else 2)
+    assert (done.out.startswith('{"error"'), "bad_argument" in done.err) == (is_json, not is_json)

@@ -3,8 +3,7 @@ import os
 import click
 import pytest
 
-from prockeep.cli.app import GROUPS, app
-from prockeep.cli.declarations import MODULES, load_command
+from prockeep.cli.app import GROUPS, MODULES, app, load_command
 
 WIDTH_AT_80_COLUMNS = 78  # click leaves two free
 
@@ -42,4 +41,4 @@ def test_a_commands_help_fits_80_columns_and_has_an_example(name):
 
 def test_the_help_of_setup_names_every_client():
     setup = load_command("setup")
-    assert [client for client in setup.parameters[0].choices if client not in setup.function.__doc__] == []
+    assert [client for client in setup.params[0].type.choices if client not in setup.function.__doc__] == []

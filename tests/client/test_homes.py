@@ -8,6 +8,7 @@ import pytest
 
 from prockeep import Client
 from prockeep.config.settings import load_settings
+from prockeep.fleet.settings import FLEET_TABLE
 from tests.support.commands import refused
 from tests.support.systems import linux_only, unshare
 
@@ -67,7 +68,7 @@ def test_the_tilde_of_an_unknown_user_is_refused(client, home, configure):
         client.run("true", schema="~no-such-user/schema.json")
     configure('[fleet]\nca_file = "~no-such-user/ca.pem"')
     with refused("bad_config", "fleet.ca_file", "no such user"):
-        load_settings(str(home / "config.toml"))
+        load_settings(str(home / "config.toml"), [FLEET_TABLE])
 
 
 @pytest.mark.own_home

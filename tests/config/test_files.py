@@ -3,6 +3,7 @@ import plistlib
 import time
 import tomllib
 import tracemalloc
+from functools import partial
 
 import pytest
 import tomlkit
@@ -12,9 +13,10 @@ from hypothesis import strategies as st
 from prockeep import ProckeepError
 from prockeep.config.env_files import EnvReader
 from prockeep.config.files import read_toml
-from prockeep.config.procfile import parse_procfile
-from prockeep.config.services import load_services
 from prockeep.config.settings import Settings, load_settings
+from prockeep.fleet.settings import FLEET_TABLE
+from prockeep.services.definitions import load_services
+from prockeep.services.procfile import parse_procfile
 from tests.support.commands import ROOT, refused, shared_files
 
 
@@ -172,7 +174,7 @@ def test_a_long_dotted_key_is_refused_before_it_is_parsed(tmp_path, monkeypatch,
         (path := tmp_path / "prockeep.toml").write_text(before + place.format(LONG_KEYS[key]))
         with monkeypatch.context() as patch:
             patch.delattr(tomllib, "loads")
-            for load in (load_settings, lambda path: load_services(path, {})):
+            for load in (partial(load_settings, features=[FLEET_TABLE]), lambda path: load_services(path, {})):
                 with refused("bad_config", "line 2", "16 levels"):
                     load(str(path))
 
@@ -239,7 +241,7 @@ def test_the_public_files():
 
 def test_the_examples_load():
     examples = ROOT / "config"
-    settings, defaults = load_settings(str(examples / "config.toml")), Settings()
+    settings, defaults = load_settings(str(examples / "config.toml"), [FLEET_TABLE]), Settings()
     assert settings.retention.given() == {
         name: getattr(defaults.retention, name) for name in defaults.retention.options
     }

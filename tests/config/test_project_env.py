@@ -7,8 +7,7 @@ import pytest
 from prockeep.config.commands import shell_command
 from prockeep.config.env_files import EnvReader
 from prockeep.config.project_env import env_files_of
-from prockeep.model.record import Spec
-from prockeep.model.services import Hook, Service
+from prockeep.model.record import Hook, Service, Spec
 
 MODES = ("development", "test", "staging", "production")
 DEVELOPMENT = ".env .env.development .env.local .env.development.local"

@@ -1,6 +1,7 @@
 import pytest
 
 from prockeep.config.settings import load_settings
+from prockeep.fleet.settings import FLEET_TABLE
 from tests.support.commands import refused
 
 
@@ -21,12 +22,12 @@ from tests.support.commands import refused
 def test_a_setting_in_the_wrong_place_is_told_its_table(tmp_path, text, words):
     (path := tmp_path / "config.toml").write_text(text)
     with refused("bad_config", *words):
-        load_settings(str(path))
+        load_settings(str(path), [FLEET_TABLE])
 
 
 def test_a_queue_or_a_variable_may_have_a_settings_name(tmp_path):
     (path := tmp_path / "config.toml").write_text('[queues]\nindex = 2\n[env]\nmask = "022"\nhost = "a"')
-    settings = load_settings(str(path))
+    settings = load_settings(str(path), [FLEET_TABLE])
     assert (settings.queues, settings.environment["mask"], settings.mask) == ({"index": 2}, "022", True)
 
 
@@ -49,9 +50,9 @@ def test_a_queue_or_a_variable_may_have_a_settings_name(tmp_path):
 def test_a_limit_that_deletes_needs_a_clear_unit(tmp_path, key, value, fix):
     (path := tmp_path / "config.toml").write_text(f"{key} = {value}")
     with refused("bad_config", key, fix):
-        load_settings(str(path))
+        load_settings(str(path), [FLEET_TABLE])
 
 
 def test_a_small_m_is_minutes(tmp_path):
     (path := tmp_path / "config.toml").write_text('[retention]\nmax_age = "90m"\nmax_job_size = "6M"')
-    assert load_settings(str(path)).retention.given() == {"max_age": 5400, "max_job_size": 6_000_000}
+    assert load_settings(str(path), [FLEET_TABLE]).retention.given() == {"max_age": 5400, "max_job_size": 6_000_000}

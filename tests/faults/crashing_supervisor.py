@@ -11,8 +11,8 @@ import sys
 import threading
 from itertools import count
 
-from prockeep.client.transport.autostart import await_lock
-from prockeep.daemon import startup
+from prockeep import supervisor
+from prockeep.client.backends.autostart import await_lock
 from prockeep.daemon.jobs.files import JobFiles
 from prockeep.daemon.keepers.connection import KeeperConnection
 from prockeep.daemon.runtime.lifetime import ExitReason
@@ -38,7 +38,7 @@ def arm(fatal_step):
 
 
 def fork_supervisor(on_ready):
-    return os.fork() or startup.run(home, lock, lambda *_: None, on_ready, ExitReason.STOPPED)
+    return os.fork() or supervisor.run(home, lock, lambda *_: None, on_ready, ExitReason.STOPPED)
 
 
 def supervise(fatal_step, pids):

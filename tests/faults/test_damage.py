@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from prockeep import Client
-from prockeep.client import session
 from prockeep.model import protocol
 from tests.support.commands import python_path_with, refused
 from tests.support.processes import eventually, gate, is_alive, keeper_of, kill, kill_supervisor, named
@@ -92,18 +91,6 @@ def test_an_idle_supervisor_leaves(client, configure):
     client.run("true")
     eventually(lambda: not named("prockeep-daemon"))
     assert client.status("j1").job.exit_code == 0
-
-
-def test_a_newer_client_replaces_the_supervisor_and_an_older_one_does_not(client, monkeypatch, tmp_path):
-    job, old = client.start("read x; echo $x; exit 3").job, client.daemon().pid
-    (tmp_path / "sitecustomize.py").write_text("import prockeep\nprockeep.__version__ = '99.0.0'\n")
-    with monkeypatch.context() as newer:
-        newer.setenv("PYTHONPATH", python_path_with(tmp_path))
-        newer.setattr(session, "__version__", "99.0.0")
-        assert client.ps().jobs[0].pid == job.pid
-    new = client.daemon("start")
-    assert (new.version, is_alive(old)) == ("99.0.0", False)
-    assert (client.send(job.id, "on", until="never").job.exit_code, client.daemon().pid) == (3, new.pid)
 
 
 def test_with_no_supervisor_the_spool_drops_its_oldest_and_line_numbers_hold(client, configure, workspace):

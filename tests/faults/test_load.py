@@ -2,6 +2,7 @@ import json
 import os
 import stat
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prockeep import Client
+from prockeep.builds import own_build
 from prockeep.daemon.output.spool_reader import read_spool
 from prockeep.home import connect_to
-from prockeep.keeper.spool import OPENINGS, Mark, framing
+from prockeep.keeper.spool import HEADER, OPENINGS, Mark, framing
 from prockeep.model.caller import Caller
 from prockeep.model.protocol import Envelope
 from prockeep.model.requests import BY_OP
@@ -72,7 +74,7 @@ def ask(home, line):
 
 
 def test_the_socket_refuses_what_is_no_request(home):
-    valid = json.loads(Envelope("1", "ps", "id", {}, Caller("/")).encode())
+    valid = json.loads(Envelope("ps", "id", {}, Caller("/")).encode(own_build()))
     values = st.none() | st.integers() | st.text(max_size=5) | st.lists(st.integers(), max_size=2) | st.just({"a": 1})
     fields = st.sampled_from(["op", "id", "arguments", "caller", "elapsed", "choices"])
     altered = st.dictionaries(fields, values, min_size=1).filter(lambda each: str(each.get("op")) not in BY_OP)
@@ -93,7 +95,8 @@ def test_the_socket_refuses_what_is_no_request(home):
 def test_reading_any_spool_reaches_its_end(tmp_path):
     (folder := tmp_path / "live" / "j1.1").mkdir(parents=True)
     versions = st.sampled_from(list(OPENINGS))
-    record = st.builds(lambda version, payload: framing(version, 1, payload) + payload, versions, st.binary(max_size=9))
+    frames = st.sampled_from([partial(framing, 1), lambda payload: HEADER.pack(OPENINGS[1], 1, 0, len(payload))])
+    record = st.builds(lambda frame, payload: frame(payload) + payload, frames, st.binary(max_size=9))
 
     @given(st.lists(record | st.binary(max_size=20) | versions.map(OPENINGS.get), min_size=1).map(b"".join))
     def check(data):

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from prockeep import Client
+from prockeep.store.db.compression import decompress
 from scripts.opensearch import cluster
 from tests.support.fleet import http_json, opensearch_address, set_fleet
 from tests.support.processes import eventually, gate, kill, kill_supervisor
@@ -66,6 +66,6 @@ def test_history_outlives_its_homes_a_node_and_a_supervisor(home, tmp_path, cli,
             kinds = [event.kind for event in fleet.events(f"{host}/j2").events if event.kind != "adopted"]
             assert kinds == ["started", "attempt_ended", "ended"]
         stored = [each["_source"] for each in http_json(survivor.address, "/_search?size=10000")["hits"]["hits"]]
-        output = b"".join(zstandard.decompress(b64decode(each["body"])) for each in stored if "body" in each).decode()
+        output = b"".join(decompress(b64decode(each["body"])) for each in stored if "body" in each).decode()
         assert output.count("\n") == len(HOSTS) * (2 * HALF + 2)
         assert [each for each in (SECRET, TOKEN) if each in output + json.dumps(stored)] == []

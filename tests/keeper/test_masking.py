@@ -6,7 +6,7 @@ import pytest
 
 from prockeep import Client
 from prockeep.keeper.pump import OutputPump
-from prockeep.keeper.spool import VERSION, RecordKind, SpoolWriter
+from prockeep.keeper.spool import RecordKind, SpoolWriter
 from prockeep.model.wire import to_json
 from prockeep.secrets.discovery import finder_for
 from tests.support.commands import PYTHON, refused
@@ -71,7 +71,7 @@ def test_a_prompt_that_ends_like_the_start_of_a_secret_is_shown(client, pty):
 def test_the_echo_of_a_key_is_never_held(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ours, theirs = os.openpty()
-    spool = SpoolWriter(1 << 20, VERSION, lambda: None, lambda: None)
+    spool = SpoolWriter(1 << 20, lambda: None, lambda: None)
     pump = OutputPump({ours: RecordKind.STDOUT}, spool, 4096, finder_for([]))
     for key in (b"n", b"p", b"m", b"_", b"c"):
         pump.expect_echo(key)

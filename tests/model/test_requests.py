@@ -2,9 +2,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prockeep import ProckeepError
+from prockeep.builds import own_build
 from prockeep.model import requests
 from prockeep.model.caller import Caller
-from prockeep.model.protocol import Envelope
+from prockeep.model.protocol import Envelope, ReceivedCall
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
@@ -25,5 +26,5 @@ def test_any_arguments_are_refused_or_survive_the_wire(op, data):
     except ProckeepError as error:
         assert error.code == "bad_argument"
         return
-    sent = Envelope.parse(Envelope("1", op, "id", request.given(), Caller("/")).encode())
-    assert repr(kind(sent.arguments).given()) == repr(request.given())
+    sent = ReceivedCall(Envelope(op, "id", request.given(), Caller("/")).encode(own_build())).envelope
+    assert repr(kind.from_wire(sent.arguments).given()) == repr(request.given())

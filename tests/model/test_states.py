@@ -1,7 +1,7 @@
 from itertools import product
 
+from prockeep.model.jobs import LIVE, State
 from prockeep.model.lifecycle import TRANSITIONS, Trigger
-from prockeep.model.states import LIVE, State
 
 CELLS = {(state, trigger): following for state, row in TRANSITIONS.items() for trigger, following in row.items()}
 

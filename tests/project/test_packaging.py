@@ -16,7 +16,7 @@ def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, 
         wheel.extractall(tmp_path / "site")
         names = wheel.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"prockeep", "mcp_process_manager"}
-    assert {"prockeep/_migrations/env.py", "prockeep/web/static/index.html", "prockeep/py.typed"} <= set(names)
+    assert {"prockeep/_migrations/env.py", "prockeep/web/static/page.html", "prockeep/py.typed"} <= set(names)
     for library in ("htm", "preact", "uplot", "xterm"):
         assert f"prockeep/web/static/vendor/{library}/LICENSE" in names
     static = (path for path in (ROOT / "supervisor/prockeep/web/static").rglob("*") if path.is_file())

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from prockeep import Job
+from prockeep.model.jobs import LIVE, State
 from prockeep.model.lifecycle import Trigger, next_state
-from prockeep.model.states import LIVE, State
 
 _SAID = re.compile(rb"<(\d+):(\d+):([^<>]*)>")  # as job.sh prints it
 _ENDINGS = {

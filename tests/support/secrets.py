@@ -3,8 +3,7 @@
 import sqlite3
 from contextlib import closing, suppress
 
-import zstandard
-
+from prockeep.store.db.compression import decompress
 from tests.support.processes import contents_under, files_holding
 
 SECRET = "Zq7" + "vX4mK9wL2pT8rN5b"
@@ -42,4 +41,4 @@ def _unpacked(path):
         for table, column in (("bodies", "body"), ("screens", "state")):
             with suppress(sqlite3.OperationalError):  # the first schema has no states
                 blobs = [row[0] for row in db.execute(f"SELECT {column} FROM {table} ORDER BY 1") if row[0]]
-                yield table, b"".join(map(zstandard.decompress, blobs))
+                yield table, b"".join(map(decompress, blobs))

@@ -5,14 +5,14 @@ from contextlib import closing
 
 from prockeep.daemon.output.ingest import IngestBatch
 from prockeep.keeper.spool import Mark
+from prockeep.model.jobs import State
 from prockeep.model.record import Record, Spec
-from prockeep.model.states import State
+from prockeep.search import blocks, indexing
+from prockeep.search.signatures import signatures
 from prockeep.store.db.schema import create_tables
 from prockeep.store.jobs import journal, records
 from prockeep.store.output.assembly import Assembler, Tip
 from prockeep.store.output.chunks import pack
-from prockeep.store.search import gathering, indexing
-from prockeep.store.search.indexer import signatures
 
 
 def empty_database():
@@ -43,8 +43,8 @@ class Store:
     def index(self):
         while waiting := indexing.waiting(self.db):
             indexing.store_signatures(self.db, signatures(waiting))
-        while due := gathering.next_gathering(self.db):
-            gathering.gather(self.db, due)
+        while due := blocks.next_gathering(self.db):
+            blocks.gather(self.db, due)
 
     def _commit(self, change, is_last):
         change(assembler := Assembler(self._tip, self._chunk_size))

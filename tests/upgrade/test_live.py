@@ -1,8 +1,6 @@
 """Each earlier release is installed from git history and started, and then this checkout takes over."""
 
-import json
 import shutil
-import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pytest
 from prockeep import Client, __version__
 from tests.support.commands import PYTHON, refused
 from tests.support.installs import RELEASES, Installation
-from tests.support.processes import eventually, free_port, gate, is_alive, kill
+from tests.support.processes import eventually, free_port, gate, is_alive
 from tests.support.secrets import SECRET, TOKEN, copies_under
 
 pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
@@ -107,68 +105,6 @@ def test_what_the_release_stored_unmasked_reaches_no_model_and_no_export(install
     assert Client().restart("web", until="up").output == "key [masked API_KEY]\n[masked GITHUB_TOKEN]\nup\n"
 
 
-@pytest.mark.parametrize("supervisor", ["old", "replaced", "killed"])
-def test_a_running_mcp_server_keeps_working(installed, wheel, mcp, supervisor):
-    server = mcp(str(installed.bin / "prockeep"), "mcp")
-    job = server("start", command="read x; echo got $x; exit 7")["job"]
-    old_pid = installed.json("daemon", "status")["pid"]
-
-    installed.install(wheel)
-    if supervisor == "replaced":
-        installed.json("ps")
-    elif supervisor == "killed":
-        kill(old_pid)
-
-    found = server("run", command="echo '[1]'; echo '{\"id\": 5}'", schema='{"type": "object"}')
-    assert (found["parsed_json"], found["json_lines"], found["schema_valid"]) == ({"id": 5}, [2, 2], True)
-    assert server("run", is_error=True, command="true", schema='{"type": "thing"}')["error"]["code"] == "bad_argument"
-    ended = server("send", job=job["id"], text="hi", until="never")
-    assert (ended["job"]["pid"], ended["job"]["exit_code"], ended["output"]) == (job["pid"], 7, "got hi\n")
-    assert server("search", pattern="got")["matches"][0]["job"] == job["id"]
-    assert server("run", command="echo more", pty=True)["output"] == "more\n"
-
-
-def test_a_running_mcp_server_starts_the_new_supervisor_or_does_without_one(installed, release, wheel, mcp, home):
-    installed.json("run", "-c", "echo kept")
-    server = mcp(str(installed.bin / "prockeep"), "mcp")
-    installed.json("daemon", "stop")
-
-    installed.install(wheel)
-
-    assert server("read", job="j1")["output"] == "kept\n"
-    assert installed.json("daemon", "status")["version"] == __version__
-    installed.json("daemon", "stop")
-    (home / "supervisor.lock").unlink()
-    (home / "supervisor.lock").mkdir()  # no supervisor can start now
-    try:
-        if release == "1.0.0":
-            page = server("read", job="j1")
-            assert (page["output"], page["stale"]) == ("kept\n", True)
-            assert server("read", is_error=True, job="j9")["error"]["code"] == "not_found"
-        else:  # it loads no code of another release, so it says why no supervisor starts
-            assert server("read", is_error=True, job="j1")["error"]["code"] == "bad_home"
-    finally:
-        (home / "supervisor.lock").rmdir()
-
-
-def test_running_drop_in_servers_keep_working(installed, wheel, mcp):
-    exec_mcp, exec_json, procman = (
-        mcp(str(installed.bin / name)) for name in ("exec-mcp", "exec-json-mcp", "mcp_procman")
-    )
-    started = procman.raw("process_start", command=["sh", "-c", "echo line; exec sleep 600"])
-    _, pid = json.loads(started.content[0].text)
-    subprocess.run([installed.bin / "prockeep", "wait", f"pid:{pid}", "--until", "line"], check=True)
-
-    installed.install(wheel)
-    installed.json("ps")
-
-    assert exec_mcp.raw("run_command", command="echo", args=["hi"]).structured_content["stdout"] == "hi\n"
-    report = exec_json("run_command", cmd="echo [1]", schema='{"type": "array"}')
-    assert (report["stdout_raw"], report["parsed_json"], report["schema_valid"]) == ("[1]\n", [1], True)
-    assert "Invalid JSON schema" in exec_json("run_command", cmd="true", schema='{"type": "thing"}')["error"]
-    assert json.loads(procman.raw("stdio_get_lines", pid=pid).content[0].text) == ["line\n"]
-
-
 @only_1_0
 def test_an_old_keeper_that_has_lost_its_socket_is_followed_and_stopped(installed, client, home, workspace):
     job = installed.json("start", "-c", f"{gate()}; echo later; sleep 600")["job"]["id"]
@@ -192,11 +128,17 @@ def test_an_old_keeper_that_has_lost_its_folder_is_blamed_on_that(installed, cli
     eventually(lambda: not is_alive(job["pid"]))
 
 
-def test_an_old_supervisor_reads_the_spool_of_a_new_keeper(installed, wheel, mcp):
+def test_a_running_mcp_server_of_an_earlier_release_says_that_it_needs_a_restart(installed, wheel, mcp):
     server = mcp(str(installed.bin / "prockeep"), "mcp")
-    installed.json("daemon", "start")  # it has no fork server yet
+    job = server("start", command="read x; echo got $x; exit 7")["job"]
+
     installed.install(wheel)
-    assert server("run", command="echo hi")["output"] == "hi\n"
+    installed.json("ps")
+
+    refusal = server("send", is_error=True, job=job["id"], text="lost")["error"]
+    assert (refusal["code"], "restart" in refusal["hint"]) == ("upgraded", True)
+    ended = mcp(str(installed.bin / "prockeep"), "mcp")("send", job=job["id"], text="hi", until="never")
+    assert (ended["job"]["pid"], ended["job"]["exit_code"], ended["output"]) == (job["pid"], 7, "got hi\n")
 
 
 def test_redact_is_the_first_call_after_an_upgrade(installed, wheel, workspace, home):

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.commands import PYTHON, ROOT
 
 SNAPSHOTS = sorted(Path(__file__).parent.glob("release_*/surface.txt"))
@@ -12,6 +14,7 @@ CHANGED_DEFAULTS = {"option fleet max_age defaults to 2592000.0", "option secret
 NEVER_PUBLIC = {"option start foreground", "option start foreground defaults to False"}
 
 
+@pytest.mark.supervised
 def test_no_part_of_a_released_surface_has_gone(workspace):
     done = subprocess.run([PYTHON, ROOT / "scripts" / "surface.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

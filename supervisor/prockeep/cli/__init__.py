@@ -16,7 +16,7 @@ def main() -> None:
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # the first to be registered runs last
     gc.disable()  # imports leave no garbage
-    from prockeep.cli.running import run
+    from prockeep.cli.app import run
 
     gc.freeze()
     gc.enable()

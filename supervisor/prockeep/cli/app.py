@@ -1,17 +1,21 @@
-"""The commands as click knows them: for help, completion, and any command line that `parsing` passes on."""
+"""The `prockeep` command line: its commands, how one is run, and how every failure leaves."""
 
-import inspect
+import os
+import signal
+import sys
 from contextlib import suppress
-from functools import partial
+from importlib import import_module
 from typing import Any
 
 import click
 
 from prockeep import __version__
-from prockeep.cli import console
-from prockeep.cli.declarations import DB, FLEET, MODULES, SHARED, Command, Complete, Parameter, load_command
-from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
+from prockeep.cli import console, views
+from prockeep.cli.declarations import DB, FLEET, SHARED, Command, given_flags
+from prockeep.cli.invocation import COMPLETION_VARIABLE, CONDITIONS, Invocation
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest, without_secrets
+from prockeep.model.options import BadOption
+from prockeep.present.audience import Audience
 
 # The sections of `prockeep --help`, in their order.
 GROUPS = {
@@ -24,8 +28,27 @@ GROUPS = {
     "Connect other programs": ("setup", "mcp", "web", "fleet"),
     "Look after prockeep itself": ("daemon", "doctor", "completion"),
 }
+# A command's module loads only when it is used.
+_COMMANDS_BY_MODULE = {
+    "run": ("run", "start"),
+    "waiting": ("wait", "send"),
+    "control": ("restart", "stop", "signal", "rm", "up", "down"),
+    "lists": ("ps", "history", "events"),
+    "status": ("status", "why"),
+    "usage": ("usage",),
+    "notices": ("notices",),
+    "logs": ("logs",),
+    "search": ("search", "diff"),
+    "terminal": ("screen", "attach", "resize"),
+    "storage": ("export", "prune", "repair", "redact"),
+    "fleet": ("fleet",),
+    "serve": ("mcp", "web"),
+    "admin": ("daemon", "doctor", "completion", "setup"),
+}
+MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
 
-_TYPES: dict[str | None, Any] = {"port": click.IntRange(0, 65535), "path": click.Path()}
+_BROKEN_PIPE = 128 + signal.SIGPIPE
+_NOT_MET = ("not_ready", "not_delivered")
 _HELP = """Run commands whose PID, input, output and exit code outlive every client.
 
 \b
@@ -35,56 +58,9 @@ Example:
 """
 
 
-def _completions(complete: Complete, context: click.Context, _: click.Parameter, begun: str) -> list[str]:
-    with suppress(ProckeepError):
-        return [word for word in complete(context.ensure_object(Invocation)) if word.startswith(begun)]
-    return []
-
-
-def _remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
-    context.ensure_object(Invocation).remember(parameter.name or "", value)
-
-
-def _parameter(declared: Parameter) -> click.Parameter:
-    facets: dict[str, Any] = {
-        "type": click.Choice(declared.choices) if declared.choices else _TYPES.get(declared.checked_as),
-        "metavar": declared.metavar,
-        "shell_complete": declared.complete and partial(_completions, declared.complete),
-    }
-    if declared.is_switch or declared.default not in (None, ()):
-        facets["default"] = declared.default
-    if not declared.spellings:
-        if declared.choices and not declared.required:  # some releases of Click would double the brackets
-            facets["metavar"] = f"[{'|'.join(declared.choices)}]"
-        return click.Argument([declared.name], declared.required, nargs=-1 if declared.repeats else 1, **facets)
-    if declared in (DB, *SHARED, *FLEET):
-        facets.update(expose_value=False, callback=_remember, is_eager=True)
-    spellings = [f"{each}/{declared.negation}" if declared.negation else each for each in declared.spellings]
-    is_flag = declared.is_switch or None
-    return click.Option(
-        [*spellings, declared.name], is_flag=is_flag, multiple=declared.repeats, help=declared.help, **facets
-    )
-
-
-def _command(name: str) -> click.Command:
-    declared = load_command(name)
-
-    @click.pass_obj
-    def choose(invocation: Invocation, /, **given: Any) -> Command:
-        invocation.values = {
-            each.name: each.default if given[each.name] == () else given[each.name] for each in declared.parameters
-        }
-        return declared
-
-    text = inspect.getdoc(declared.function) or ""
-    return click.Command(
-        name,
-        {"allow_interspersed_args": not declared.flags_come_first},
-        choose,
-        [_parameter(each) for each in (*declared.parameters, *declared.shared)],
-        text,
-        short_help=text.partition("\n")[0],  # one that click made itself would be cut short, also in completions
-    )
+def load_command(name: str) -> Command:
+    found: Command = getattr(import_module(f"prockeep.cli.commands.{MODULES[name]}"), name)
+    return found
 
 
 class _Commands(click.Group):
@@ -95,7 +71,7 @@ class _Commands(click.Group):
         width = max(map(len, MODULES))  # so that all sections line up
         for title, names in GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), _command(name).get_short_help_str()) for name in names])
+                formatter.write_dl([(name.ljust(width), load_command(name).get_short_help_str()) for name in names])
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name not in MODULES:
@@ -103,8 +79,9 @@ class _Commands(click.Group):
                 return None
             raise bad_argument(f"{quoted(name)} is not a command", suggest(name, MODULES))
         if not context.resilient_parsing:
-            context.ensure_object(Invocation).command = name
-        return _command(name)
+            invocation = context.ensure_object(Invocation)
+            invocation.command, invocation.flags = name, given_flags(context)
+        return load_command(name)
 
 
 app = _Commands(
@@ -114,10 +91,60 @@ app = _Commands(
     epilog="`prockeep COMMAND --help` gives a command's flags, with examples.",
 )
 click.version_option(__version__, message="%(prog)s %(version)s")(app)
-app.params += map(_parameter, (DB, *SHARED, *FLEET))
+app.params += (DB, *SHARED, *FLEET)
 
 
-def _refusal(error: click.UsageError, name: str | None, words: list[str]) -> ProckeepError:
+def run(words: list[str]) -> int:
+    """Run one command line, and return its exit status."""
+    invocation = Invocation()
+    try:
+        command = _parse(words, invocation)
+        status = command if isinstance(command, int) else command.function(invocation, **invocation.values) or 0
+        if sys.stdout:
+            sys.stdout.flush()
+    except ProckeepError as error:
+        status = _refuse(error, invocation, words)
+    except KeyboardInterrupt:
+        console.note("")
+        status = 128 + signal.SIGINT
+    except console.OutputClosed as closed:
+        invocation.client.retract()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
+        status = _BROKEN_PIPE if closed.is_broken_pipe else _refusal_status(invocation)
+    finally:
+        console.progress.end()
+    if invocation.is_interrupted:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    return status
+
+
+def _parse(words: list[str], invocation: Invocation) -> Command | int:
+    """Return the command, with its values in the `Invocation`; or an exit status if all is done, as after `--help`."""
+    try:
+        chosen: Command | int = app.main(words, "prockeep", COMPLETION_VARIABLE, standalone_mode=False, obj=invocation)
+    except click.exceptions.NoArgsIsHelpError as error:
+        console.note(error.format_message())
+        return 2
+    except (click.UsageError, ProckeepError) as error:
+        _parse_despite_mistakes(words, invocation)
+        raise (_bad_usage(error, invocation.command, words) if isinstance(error, click.UsageError) else error) from None
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return chosen
+
+
+def _parse_despite_mistakes(words: list[str], invocation: Invocation) -> None:
+    """Take what can be told from a wrong command line, such as the form in which to say so."""
+    leniency: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True, "obj": invocation}
+    while words and words[0] not in MODULES:  # the parser stops at each word that is no flag
+        rest = click.Command.parse_args(app, click.Context(app, **leniency), list(words))
+        words = rest if rest and rest[0] in MODULES else rest[1:]
+    if words:
+        load_command(words[0]).make_context(words[0], words[1:], **leniency)
+
+
+def _bad_usage(error: click.UsageError, name: str | None, words: list[str]) -> ProckeepError:
     if isinstance(error, click.NoSuchOption) and error.option_name == "--db":
         return bad_argument(error.format_message(), "--db goes before the command")
     hint = f"see `{error.ctx.command_path if error.ctx else 'prockeep'} --help`"
@@ -127,15 +154,36 @@ def _refusal(error: click.UsageError, name: str | None, words: list[str]) -> Pro
     return bad_argument(without_secrets(error.format_message()), hint)
 
 
-def parse(words: list[str], invocation: Invocation) -> Command | int:
-    """Return the command, with its values in the `Invocation`; or an exit status, if click has done all there was."""
-    try:
-        chosen: Command | int = app.main(words, "prockeep", COMPLETION_VARIABLE, standalone_mode=False, obj=invocation)
-    except click.exceptions.NoArgsIsHelpError as error:
-        console.note(error.format_message())
-        return 2
-    except click.UsageError as error:
-        raise _refusal(error, invocation.command, words) from None
-    except click.Abort:
-        raise KeyboardInterrupt from None
-    return chosen
+def _reworded(error: ProckeepError, invocation: Invocation, words: list[str]) -> ProckeepError:
+    """Put a refusal in the terms of the command line. Its code stays."""
+    message = error.message
+    if isinstance(error, BadOption) and (spellings := invocation.flags.get(error.subject)):
+        typed = next((each for each in spellings if any(word.startswith(each) for word in words)), spellings[-1])
+        message = message.replace(error.subject, typed, 1)
+    elif error.time and os.isatty(2) and not invocation.json:
+        message = message.replace(error.time, views.local_time(error.time))
+    return error.changed(message=message, hint=Audience.CLI.hint(error.hint))
+
+
+def _refuse(error: ProckeepError, invocation: Invocation, words: list[str]) -> int:
+    console.progress.end()
+    if error.code == "broken_pipe":  # as silently as any command in a pipeline
+        return _BROKEN_PIPE
+    error = _reworded(error, invocation, words)
+    if invocation.json:
+        with suppress(console.OutputClosed):
+            console.print_json(error.to_json())
+    elif invocation.brief:
+        if not console.note(Audience.CLI.refusal(error)) and error.notices:
+            invocation.client.retract()
+    else:
+        invocation.note_notices(error)
+        console.note(f"prockeep: {error.code}: {error.message}\n  hint: {error.hint}")
+    if error.code in _NOT_MET:
+        return 1
+    return 124 if error.code == "still_starting" else _refusal_status(invocation)
+
+
+def _refusal_status(invocation: Invocation) -> int:
+    """With no condition, `run` and `wait` pass on the job's own status, in which a 2 would be taken for the job's."""
+    return 125 if invocation.command in ("run", "wait") and invocation.flags.keys().isdisjoint(CONDITIONS) else 2

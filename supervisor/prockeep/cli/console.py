@@ -3,19 +3,19 @@
 import errno
 import json
 import os
+import select
+import unicodedata
+from bisect import bisect_left
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from itertools import accumulate
 
 from prockeep.model.wire import to_json
-from prockeep.text.printable import one_line, printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from prockeep.text.printable import one_line, printable, shortened
 
 Cell = str | tuple[str, str]  # text, with or without a colour
 
+_BAR_CELLS = 20
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36, "dim": 2, "bold": 1}
-_progress: list["Progress"] = []
 
 
 class OutputClosed(Exception):
@@ -31,8 +31,6 @@ def write_bytes(data: bytes, descriptor: int = 1) -> None:
         try:
             remaining = remaining[os.write(descriptor, remaining) :]
         except BlockingIOError:  # Node leaves pipes in this mode
-            import select
-
             select.select([], [descriptor], [])
         except OSError as error:
             raise OutputClosed(error) from None
@@ -52,20 +50,6 @@ def note(text: str) -> bool:
     with suppress(OSError):
         return os.write(2, printable(text).encode() + b"\n") > 0
     return False
-
-
-def in_cli_words(hint: str) -> str:
-    """Spell the arguments that a hint names as flags."""
-    from prockeep.brief.audience import Audience  # most commands give no hint
-
-    return Audience.CLI.hint(hint)
-
-
-def note_gap(job: str, size: int) -> None:
-    fate = (
-        "are not in the fleet: see `output` under [fleet]" if "/" in job else "were dropped, and are no longer stored"
-    )
-    note(f"prockeep: gap: {size:,} bytes of {job}'s output {fate}")
 
 
 def print_json(value: object) -> None:
@@ -99,14 +83,14 @@ def table(headings: list[str], rows: list[list[Cell]]) -> str:
 
 
 def _fitted(cells: list[list[tuple[str, str]]], columns: int) -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    widths = [min(columns, max(cell_len(row[index][0][:columns]) for row in cells)) for index in range(len(cells[0]))]
+    widths = [min(columns, max(_width(row[index][0][:columns]) for row in cells)) for index in range(len(cells[0]))]
     while sum(widths) + 2 * (len(widths) - 1) > columns and max(widths) > 2:
         widths[max(range(len(widths)), key=lambda index: (widths[index], index))] -= 1
 
     def fit(text: str, width: int) -> str:
-        return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+        if _width(text) > width:
+            text = text[: bisect_left(list(accumulate(map(_width, text[: 4 * width]))), width)] + "…"
+        return text + " " * (width - _width(text))
 
     lines = (
         "  ".join(paint(fit(text, width), colour) for (text, colour), width in zip(row, widths, strict=True))
@@ -115,19 +99,34 @@ def _fitted(cells: list[list[tuple[str, str]]], columns: int) -> str:
     return "".join(line.rstrip() + "\n" for line in lines)
 
 
-def show_progress(what: str, done: int, total: int) -> None:
-    if not os.isatty(2):
-        return
-    if not _progress:
-        from rich.console import Console
-        from rich.progress import Progress
-
-        _progress.append(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
-        _progress[0].add_task(what, total=None)
-        _progress[0].start()
-    _progress[0].update(_progress[0].task_ids[0], description=what, completed=done, total=total or None)
+def _width(text: str) -> int:
+    """Count the cells that a terminal gives to a text."""
+    if text.isascii():
+        return len(text)
+    drawn = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in drawn)
 
 
-def end_progress() -> None:
-    while _progress:
-        _progress.pop().stop()
+class _ProgressLine:
+    """One line on a terminal's stderr, which is drawn over and finally erased."""
+
+    is_shown = False
+
+    def show(self, what: str, done: int, total: int) -> None:
+        if os.isatty(2) and os.environ.get("TERM") != "dumb":
+            filled = _BAR_CELLS * min(done, total) // total if total else 0
+            bar = f" {'━' * filled}{'·' * (_BAR_CELLS - filled)} {done / total:.0%}" if total else "…"
+            room = max(1, (os.get_terminal_size(2).columns or 80) - len(bar) - 1)
+            self._draw(shortened(one_line(what), room) + bar)
+
+    def end(self) -> None:
+        if self.is_shown:
+            self._draw("")
+
+    def _draw(self, text: str) -> None:
+        self.is_shown = bool(text)
+        with suppress(OSError):
+            os.write(2, f"\r{text}\x1b[K".encode())
+
+
+progress = _ProgressLine()

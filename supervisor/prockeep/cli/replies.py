@@ -4,16 +4,17 @@ import os
 from typing import Any
 
 from prockeep.cli import console, views
-from prockeep.cli.invocation import Invocation
-from prockeep.model.replies import Reply, has_warning
+from prockeep.cli.invocation import CONDITIONS, Invocation
+from prockeep.model.results.notes import has_warning
+from prockeep.model.results.replies import Reply
+from prockeep.present.audience import Audience
 
-_CONDITIONS = ("until", "until_port", "until_input", "until_ready", "quiet", "idle")
-WAIT_FLAGS = (*_CONDITIONS, "max_wait", "max_chars", "digest")
+WAIT_FLAGS = (*CONDITIONS, "max_wait", "max_chars", "digest")
 DEADLINE_STATUS = 124
 
 
 def has_condition(options: dict[str, Any]) -> bool:
-    return any(options.get(name) is not None for name in _CONDITIONS)
+    return any(options.get(name) is not None for name in CONDITIONS)
 
 
 def past_prompts(invocation: Invocation, options: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def explain(reply: Reply, status: int) -> None:
         console.note(f"prockeep: reused {views.summary(reply.job)}")
     is_of_use = reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready")
     if reply.note and is_of_use and not has_warning(reply.note):  # a warning has been shown already
-        console.note(f"prockeep: {console.in_cli_words(reply.note)}")
+        console.note(f"prockeep: {Audience.CLI.hint(reply.note)}")
 
 
 def print_reply(invocation: Invocation, reply: Reply, status: int) -> int:
@@ -52,6 +53,6 @@ def print_reply(invocation: Invocation, reply: Reply, status: int) -> int:
     invocation.show(reply, lambda: console.job_text(reply.output) + ("\n" if ends_line else ""))
     if invocation.is_for_people:
         if reply.dropped_bytes:
-            console.note_gap(reply.job.id, reply.dropped_bytes)
+            invocation.note_gap(reply.job.id, reply.dropped_bytes)
         explain(reply, status)
     return status

@@ -1,41 +1,24 @@
 """How jobs are shown to people, in more than one command."""
 
 import re
+from datetime import datetime
 
 from prockeep.cli.console import Cell, paint, table
 from prockeep.home import expand_user
-from prockeep.model.jobs import Attempt, Job
-from prockeep.model.replies import Jobs
-from prockeep.model.states import has_failed
+from prockeep.model.jobs import Job
+from prockeep.model.results.listings import Jobs
 from prockeep.model.units import format_duration
+from prockeep.present import states
 from prockeep.text.printable import command_text, one_line, printable
 
-
-def ending(run: Job | Attempt) -> str:
-    if run.state == "exited":
-        return f"exited {run.exit_code}"
-    return f"killed {run.signal}" if run.state == "killed" else run.state
+_COLOURS = {"good": "green", "waiting": "yellow", "bad": "red", "done": "dim"}
 
 
 def state(job: Job) -> tuple[str, str]:
-    notes = {
-        "crash loop": job.crash_loop,
-        "ready" if job.ready else "not ready": job.ready or (job.ready is False and job.state == "running"),
-        f"attempt {job.attempt}": job.attempt > 1 or job.state == "backoff",
-        f"{job.leftovers} left over": job.leftovers,
-        f"{job.crashes} crashed": job.crashes > (has_failed(job.state, job.exit_code) and not job.live),
-        "abandoned": job.abandoned,
-    }
-    said = ", ".join(note for note, applies in notes.items() if applies)
-    return ending(job) + (f" ({said})" if said else ""), _colour(job)
-
-
-def _colour(job: Job) -> str:
-    if has_failed(job.state, job.exit_code) or job.crash_loop:
-        return "red"
-    if job.state == "running":
-        return "green"
-    return "yellow" if job.live else "dim"
+    """Give a job's state with what else there is to say, and its colour."""
+    attempt = f"attempt {job.attempt}" if job.attempt > 1 or job.state == "backoff" else None
+    said = ", ".join(filter(None, [states.readiness(job), attempt, *(each.text for each in states.remarks(job))]))
+    return states.words(job) + (f" ({said})" if said else ""), _COLOURS[states.tone(job)]
 
 
 def summary(job: Job) -> str:
@@ -55,8 +38,6 @@ def summaries(result: Jobs, none: str) -> str:
 
 
 def local_time(moment: str | None, timespec: str = "seconds") -> str:
-    from datetime import datetime
-
     return datetime.fromisoformat(moment).astimezone().replace(tzinfo=None).isoformat(" ", timespec) if moment else "-"
 
 

@@ -6,25 +6,39 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
 from types import NoneType
 from typing import IO, TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, get_args, overload
 
-from prockeep import lazy
+from prockeep.client.place import expanded, find_home
 from prockeep.client.session import Session
-from prockeep.client.workspaces import expanded, find_home
 from prockeep.model import options as kinds
-from prockeep.model import replies, requests
+from prockeep.model import requests
 from prockeep.model.callbacks import OnGap, Progress, ignore
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
-from prockeep.model.jobs import Event, Job
+from prockeep.model.jobs import Job
 from prockeep.model.notices import READER_VARIABLE
-from prockeep.model.replies import Jobs, OneJob, Reply
-from prockeep.model.values import replace
 
 if TYPE_CHECKING:
     from prockeep.client import keywords
+    from prockeep.model.results import admin, listings, pages, replies, reports, runs, searches
 else:
-    keywords = lazy.module("prockeep.client.keywords")
+
+    class _OnFirstUse:
+        """Stands in for a module. Making all their classes would add half to the time of every command."""
+
+        def __init__(self, name):
+            self._name = name
+
+        def __getattr__(self, name):
+            return getattr(import_module(f"prockeep.{self._name}"), name)
+
+    keywords = _OnFirstUse("client.keywords")
+    admin, listings, pages, replies, reports, runs, searches = (
+        _OnFirstUse(f"model.results.{name}")
+        for name in ("admin", "listings", "pages", "replies", "reports", "runs", "searches")
+    )
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
@@ -107,7 +121,7 @@ class Client:
 
     def close(self) -> None:
         """End this client's calls, in any thread, with the error `cancelled`. Jobs run on."""
-        self._session.remote.close()
+        self._session.supervisor.close()
 
     def __enter__(self) -> Self:
         return self
@@ -129,7 +143,7 @@ class Client:
     def _look_up(self, kind: type[requests.Request], options: Mapping[str, Any], **named: Any) -> Job:
         """Ask for a bare job, which has no room for notices."""
         session, arguments = self._split(options, **named)
-        return session.call(kind(arguments), OneJob).job
+        return session.call(kind(arguments), replies.OneJob).job
 
     def run(
         self,
@@ -145,7 +159,7 @@ class Client:
         on_output: Callable[[str, bytes], object] | None = None,
         on_gap: OnGap | None = None,
         **options: Unpack[keywords.RunKeywords],
-    ) -> Reply:
+    ) -> replies.Reply:
         """Run a command to its end. The descriptors `stdout` and `stderr`, and `on_output`, get its exact bytes."""
         text, file = (None, stdin) if hasattr(stdin, "read") else (stdin, None)
         session, arguments = self._split(options, command=command, stdin=text)
@@ -165,7 +179,7 @@ class Client:
             session.check_has_home("run")
             reply = ForegroundRun(session, request, Attendance._make(attendance)).reply()
         else:
-            reply = session.ask(request, Reply)
+            reply = session.ask(request, replies.Reply)
         return reply if reply.parsed_json is None else replace(reply, parsed_json=json.loads(reply.parsed_json))
 
     def load_schema(self, schema: Path | Mapping[str, Any] | bool) -> Any:
@@ -176,17 +190,17 @@ class Client:
         self._session.call(requests.CheckSchema({"schema": text}), NoneType)
         return json.loads(text)
 
-    def start(self, command: Command, **options: Unpack[keywords.StartKeywords]) -> Reply:
+    def start(self, command: Command, **options: Unpack[keywords.StartKeywords]) -> replies.Reply:
         """Start a command in the background."""
-        return self._ask(requests.Start, Reply, options, command=command)
+        return self._ask(requests.Start, replies.Reply, options, command=command)
 
     @overload
-    def wait(self, job: str, **options: Unpack[keywords.WaitKeywords]) -> Reply: ...
+    def wait(self, job: str, **options: Unpack[keywords.WaitKeywords]) -> replies.Reply: ...
     @overload
     def wait(
         self, job: list[str] | tuple[str, ...] | None = None, **options: Unpack[keywords.WaitForManyKeywords]
     ) -> replies.Replies: ...
-    def wait(self, job: Several = None, **options: Any) -> Reply | replies.Replies:
+    def wait(self, job: Several = None, **options: Any) -> replies.Reply | replies.Replies:
         """Wait for a condition, or for the end. With a list of jobs, or `idle` and none, wait for several at once."""
         if job is not None and options.get("jobs"):
             raise bad_argument("job and jobs do not go together", "put all of them in jobs")
@@ -195,74 +209,78 @@ class Client:
         # Every `return_when` means the same for one job, so it is only checked.
         requests.WaitForMany({"jobs": [job], "return_when": options.pop("return_when", None)})
         options.pop("jobs", None)
-        return self._ask(requests.Wait, Reply, options, job=job)
+        return self._ask(requests.Wait, replies.Reply, options, job=job)
 
-    def notices(self, **options: Unpack[keywords.NoticesKeywords]) -> replies.Notices:
+    def notices(self, **options: Unpack[keywords.NoticesKeywords]) -> listings.Notices:
         """Take the reader's pending notices. A client that has no reader uses that of the brief form."""
         session, arguments = self._split(options)
-        return session.with_reader().ask(requests.AskNotices(arguments), replies.Notices)
+        return session.with_reader().ask(requests.AskNotices(arguments), listings.Notices)
 
     def retract(self) -> None:
         """Say that this client's last reply never reached its reader, so that its notices and output come again."""
         with suppress(ProckeepError):  # a supervisor that has left has taken the record of that reply with it
             self._session.retract()
 
-    def send(self, job: str, text: str | bytes | None = None, **options: Unpack[keywords.SendKeywords]) -> Reply:
+    def send(
+        self, job: str, text: str | bytes | None = None, **options: Unpack[keywords.SendKeywords]
+    ) -> replies.Reply:
         """Type text or keys, and wait until the job wants input again."""
-        return self._ask(requests.Send, Reply, options, job=job, text=text)
+        return self._ask(requests.Send, replies.Reply, options, job=job, text=text)
 
-    def feed(self, job: str, data: str | bytes = b"", **options: Unpack[keywords.FeedKeywords]) -> OneJob:
+    def feed(self, job: str, data: str | bytes = b"", **options: Unpack[keywords.FeedKeywords]) -> replies.OneJob:
         """Write exact bytes to a job's input. It waits for a queued job to start, and while its input is full."""
-        return self._ask(requests.Feed, OneJob, options, job=job, data=data)
+        return self._ask(requests.Feed, replies.OneJob, options, job=job, data=data)
 
-    def restart(self, job: str, **options: Unpack[keywords.RestartKeywords]) -> Reply:
+    def restart(self, job: str, **options: Unpack[keywords.RestartKeywords]) -> replies.Reply:
         """Start a job's next attempt now."""
-        return self._ask(requests.Restart, Reply, options, job=job)
+        return self._ask(requests.Restart, replies.Reply, options, job=job)
 
-    def stop(self, job: Several = None, **options: Unpack[keywords.StopKeywords]) -> Jobs:
+    def stop(self, job: Several = None, **options: Unpack[keywords.StopKeywords]) -> listings.Jobs:
         """End whole trees, and return once they are gone."""
-        return self._ask(requests.Stop, Jobs, options, job=job)
+        return self._ask(requests.Stop, listings.Jobs, options, job=job)
 
-    def signal(self, job: str, signal: str | int, **options: Unpack[keywords.SignalKeywords]) -> OneJob:
+    def signal(self, job: str, signal: str | int, **options: Unpack[keywords.SignalKeywords]) -> replies.OneJob:
         """Send a signal to a job's tree."""
-        return self._ask(requests.Signal, OneJob, options, job=job, signal=signal)
+        return self._ask(requests.Signal, replies.OneJob, options, job=job, signal=signal)
 
     def resize(
         self, job: str, rows: int | None = None, cols: int | None = None, **options: Unpack[keywords.WorkspaceKeywords]
-    ) -> OneJob:
+    ) -> replies.OneJob:
         """Change the size of a job's terminal."""
-        return self._ask(requests.Resize, OneJob, options, job=job, rows=rows, cols=cols)
+        return self._ask(requests.Resize, replies.OneJob, options, job=job, rows=rows, cols=cols)
 
-    def rm(self, job: Several = None, **options: Unpack[keywords.RemoveKeywords]) -> replies.Removed:
+    def rm(self, job: Several = None, **options: Unpack[keywords.RemoveKeywords]) -> listings.Removed:
         """Delete jobs and their output."""
-        return self._ask(requests.Remove, replies.Removed, options, job=job)
+        return self._ask(requests.Remove, listings.Removed, options, job=job)
 
-    def up(self, names: Several = None, **options: Unpack[keywords.UpKeywords]) -> Jobs:
+    def up(self, names: Several = None, **options: Unpack[keywords.UpKeywords]) -> listings.Jobs:
         """Start the workspace's services, and return when they are ready."""
-        return self._ask(requests.Up, Jobs, options, names=names)
+        return self._ask(requests.Up, listings.Jobs, options, names=names)
 
-    def down(self, names: Several = None, **options: Unpack[keywords.WorkspaceKeywords]) -> Jobs:
+    def down(self, names: Several = None, **options: Unpack[keywords.WorkspaceKeywords]) -> listings.Jobs:
         """Stop the workspace's services, in reverse order."""
-        return self._ask(requests.Down, Jobs, options, names=names)
+        return self._ask(requests.Down, listings.Jobs, options, names=names)
 
     def services(self, **options: Unpack[keywords.WorkspaceKeywords]) -> list[str]:
         """List the services of the workspace's prockeep.toml or Procfile, in an order in which they can start."""
-        from prockeep.config.services import find_services_file, load_services
+        from prockeep.services.definitions import find_services_file, load_services
 
         kinds.check_names(options, ["workspace"])
         path = find_services_file(self._split(options)[0].workspace)
         return list(load_services(path, os.environ)) if path else []
 
     @overload
-    def manage(self, action: Literal["restart"], *, job: str, **options: Unpack[keywords.RestartKeywords]) -> Reply: ...
+    def manage(
+        self, action: Literal["restart"], *, job: str, **options: Unpack[keywords.RestartKeywords]
+    ) -> replies.Reply: ...
     @overload
     def manage(
         self, action: Literal["remove"], *, job: Several = None, **options: Unpack[keywords.RemoveKeywords]
-    ) -> replies.Removed: ...
+    ) -> listings.Removed: ...
     @overload
     def manage(
         self, action: Literal["signal"], *, job: str, signal: str | int, **options: Unpack[keywords.SignalKeywords]
-    ) -> OneJob: ...
+    ) -> replies.OneJob: ...
     @overload
     def manage(
         self,
@@ -272,102 +290,102 @@ class Client:
         rows: int | None = None,
         cols: int | None = None,
         **options: Unpack[keywords.WorkspaceKeywords],
-    ) -> OneJob: ...
+    ) -> replies.OneJob: ...
     @overload
     def manage(
         self, action: Literal["up"], *, names: Several = None, **options: Unpack[keywords.UpKeywords]
-    ) -> Jobs: ...
+    ) -> listings.Jobs: ...
     @overload
     def manage(
         self, action: Literal["down"], *, names: Several = None, **options: Unpack[keywords.WorkspaceKeywords]
-    ) -> Jobs: ...
-    def manage(self, action: str, **options: Any) -> Reply | replies.Removed | OneJob | Jobs:
+    ) -> listings.Jobs: ...
+    def manage(self, action: str, **options: Any) -> replies.Reply | listings.Removed | replies.OneJob | listings.Jobs:
         """Do what the MCP tool of this name does: restart, remove, signal, resize, up or down."""
         actions: dict[str, tuple[type[requests.Request], Any]] = {
-            "restart": (requests.Restart, Reply),
-            "remove": (requests.Remove, replies.Removed),
-            "signal": (requests.Signal, OneJob),
-            "resize": (requests.Resize, OneJob),
-            "up": (requests.Up, Jobs),
-            "down": (requests.Down, Jobs),
+            "restart": (requests.Restart, replies.Reply),
+            "remove": (requests.Remove, listings.Removed),
+            "signal": (requests.Signal, replies.OneJob),
+            "resize": (requests.Resize, replies.OneJob),
+            "up": (requests.Up, listings.Jobs),
+            "down": (requests.Down, listings.Jobs),
         }
         kind, result = actions[requests.Manage({"action": action}).action]
         given = {name: value for name, value in options.items() if value is not None}
-        answer: Reply | replies.Removed | OneJob | Jobs = self._ask(kind, result, given)
+        answer: replies.Reply | listings.Removed | replies.OneJob | listings.Jobs = self._ask(kind, result, given)
         return answer
 
-    def ps(self, **options: Unpack[keywords.PsKeywords]) -> Jobs:
+    def ps(self, **options: Unpack[keywords.PsKeywords]) -> listings.Jobs:
         """List the live jobs."""
-        return self._ask(requests.Ps, Jobs, options)
+        return self._ask(requests.Ps, listings.Jobs, options)
 
     @overload
-    def status(self, job: str, *, usage: Literal[True], **options: Unpack[keywords.ScopeKeywords]) -> replies.Usage: ...
+    def status(self, job: str, *, usage: Literal[True], **options: Unpack[keywords.ScopeKeywords]) -> runs.Usage: ...
     @overload
-    def status(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> replies.Status: ...
+    def status(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> reports.Status: ...
     @overload
-    def status(self, job: None = None, **options: Unpack[keywords.PsKeywords]) -> replies.Briefing: ...
-    def status(self, job: str | None = None, **options: Any) -> replies.Status | replies.Usage | replies.Briefing:
+    def status(self, job: None = None, **options: Unpack[keywords.PsKeywords]) -> listings.Briefing: ...
+    def status(self, job: str | None = None, **options: Any) -> reports.Status | runs.Usage | listings.Briefing:
         """Describe one job in detail. Without one, give a briefing: services, live jobs and unfixed failures."""
         if requests.Inspect({"usage": options.pop("usage", None)}).usage:
-            return self._ask(requests.UsageQuery, replies.Usage, options, job=job)
+            return self._ask(requests.UsageQuery, runs.Usage, options, job=job)
         if job is None:
-            return self._ask(requests.BriefingQuery, replies.Briefing, options)
-        return self._ask(requests.StatusQuery, replies.Status, options, job=job)
+            return self._ask(requests.BriefingQuery, listings.Briefing, options)
+        return self._ask(requests.StatusQuery, reports.Status, options, job=job)
 
-    def usage(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> replies.Usage:
+    def usage(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> runs.Usage:
         """List the stored samples of a job's CPU and memory."""
-        return self._ask(requests.UsageQuery, replies.Usage, options, job=job)
+        return self._ask(requests.UsageQuery, runs.Usage, options, job=job)
 
-    def attempts(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> replies.Attempts:
+    def attempts(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> runs.Attempts:
         """List a job's attempts, each with its outcome and its first line. `status` gives only the last 20."""
-        return self._ask(requests.AttemptsQuery, replies.Attempts, options, job=job)
+        return self._ask(requests.AttemptsQuery, runs.Attempts, options, job=job)
 
     @overload
-    def history(self, job: str, **options: Unpack[keywords.EventsKeywords]) -> replies.Events: ...
+    def history(self, job: str, **options: Unpack[keywords.EventsKeywords]) -> listings.Events: ...
     @overload
-    def history(self, job: None = None, **options: Unpack[keywords.HistoryKeywords]) -> Jobs: ...
-    def history(self, job: str | None = None, **options: Any) -> replies.Events | Jobs:
+    def history(self, job: None = None, **options: Unpack[keywords.HistoryKeywords]) -> listings.Jobs: ...
+    def history(self, job: str | None = None, **options: Any) -> listings.Events | listings.Jobs:
         """List past and live jobs, newest first; with a job, its events."""
-        return self._ask(requests.History, Jobs, options) if job is None else self.events(job, **options)
+        return self._ask(requests.History, listings.Jobs, options) if job is None else self.events(job, **options)
 
-    def events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> replies.Events:
+    def events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> listings.Events:
         """List lifecycle events, in order."""
-        return self._ask(requests.EventsQuery, replies.Events, options, job=job)
+        return self._ask(requests.EventsQuery, listings.Events, options, job=job)
 
-    def why(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> replies.Why:
+    def why(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> reports.Why:
         """Say how and why a job ended."""
-        return self._ask(requests.WhyQuery, replies.Why, options, job=job)
+        return self._ask(requests.WhyQuery, reports.Why, options, job=job)
 
     @overload
-    def read(self, job: str, *, screen: Literal[True], **options: Unpack[keywords.ScopeKeywords]) -> replies.Screen: ...
+    def read(self, job: str, *, screen: Literal[True], **options: Unpack[keywords.ScopeKeywords]) -> pages.Screen: ...
     @overload
     def read(
         self, job: str, *, diff: Literal[True], other: str | None = None, **options: Unpack[keywords.DiffKeywords]
-    ) -> replies.Diff: ...
+    ) -> runs.Diff: ...
     @overload
     def read(
         self, job: str, *, screen: Literal[False] = False, **options: Unpack[keywords.ReadKeywords]
-    ) -> replies.Page: ...
+    ) -> pages.Page: ...
     def read(
         self, job: str, *, screen: bool = False, diff: bool = False, **options: Any
-    ) -> replies.Page | replies.Screen | replies.Diff:
+    ) -> pages.Page | pages.Screen | runs.Diff:
         """Read a page of output; with `screen`, the rendered terminal; with `diff`, what `diff` gives."""
         look = requests.Look({"screen": screen, "diff": diff})
         if look.diff or options.get("other"):
             return self.diff(job, **options)
         return self.screen(job, **options) if look.screen else self.logs(job, **options)
 
-    def diff(self, job: str, other: str | None = None, **options: Unpack[keywords.DiffKeywords]) -> replies.Diff:
+    def diff(self, job: str, other: str | None = None, **options: Unpack[keywords.DiffKeywords]) -> runs.Diff:
         """Show what a job printed that another did not, by default its last good run, and which files differ."""
-        return self._ask(requests.DiffQuery, replies.Diff, options, job=job, other=other)
+        return self._ask(requests.DiffQuery, runs.Diff, options, job=job, other=other)
 
-    def logs(self, job: str, **options: Unpack[keywords.ReadKeywords]) -> replies.Page:
+    def logs(self, job: str, **options: Unpack[keywords.ReadKeywords]) -> pages.Page:
         """Read the last 100 lines, or a page forward from a line or a cursor."""
-        return self._ask(requests.Read, replies.Page, options, job=job)
+        return self._ask(requests.Read, pages.Page, options, job=job)
 
-    def screen(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> replies.Screen:
+    def screen(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> pages.Screen:
         """Show a job's terminal as a person would see it."""
-        return self._ask(requests.ScreenQuery, replies.Screen, options, job=job)
+        return self._ask(requests.ScreenQuery, pages.Screen, options, job=job)
 
     @overload
     def search(
@@ -377,7 +395,7 @@ class Client:
         *,
         group_by: str,
         **options: Unpack[keywords.SearchKeywords],
-    ) -> replies.Groups: ...
+    ) -> searches.Groups: ...
     @overload
     def search(
         self,
@@ -386,20 +404,20 @@ class Client:
         *,
         count: Literal[True],
         **options: Unpack[keywords.SearchKeywords],
-    ) -> replies.Count: ...
+    ) -> searches.Count: ...
     @overload
     def search(
         self, pattern: str | None = None, job: Several = None, **options: Unpack[keywords.SearchKeywords]
-    ) -> replies.SearchResult: ...
+    ) -> searches.SearchResult: ...
     def search(
         self, pattern: str | None = None, job: Several = None, **options: Any
-    ) -> replies.SearchResult | replies.Count | replies.Groups:
+    ) -> searches.SearchResult | searches.Count | searches.Groups:
         """Find matching lines, newest job first. With `count=True` or `group_by`, count them instead."""
         session, arguments = self._split(options, pattern=pattern, job=job)
         request = requests.Search(arguments)
         if request.group_by:
-            return session.ask(request, replies.Groups)
-        return session.ask(request, replies.Count) if request.count else session.ask(request, replies.SearchResult)
+            return session.ask(request, searches.Groups)
+        return session.ask(request, searches.Count) if request.count else session.ask(request, searches.SearchResult)
 
     def job(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> Job:
         """Look up one job as it stands now, without the cost of `status`."""
@@ -471,7 +489,7 @@ class Client:
         styles: bool = False,
         on_gap: OnGap | None = None,
         **options: Unpack[keywords.LinesKeywords],
-    ) -> Iterator[replies.Line]:
+    ) -> Iterator[pages.Line]:
         """Yield whole lines of some jobs, or of the workspace, merged by time. `raw` keeps newlines and escapes."""
         from prockeep.client.streams.following import warn_of_gap
         from prockeep.client.streams.merging import merged_lines
@@ -480,7 +498,9 @@ class Client:
         session, arguments = self._split(options)
         return merged_lines(session, jobs, arguments, follow, raw, styles, on_gap or warn_of_gap)
 
-    def iter_events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> Iterator[Event]:
+    def iter_events(
+        self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]
+    ) -> Iterator[listings.Event]:
         """Yield events as they come; for one job, until it ends."""
         from prockeep.client.streams.merging import followed_events
 
@@ -497,41 +517,41 @@ class Client:
             token = changed.token
             yield changed.jobs
 
-    def iter_terminal(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> Iterator[replies.TerminalUpdate]:
+    def iter_terminal(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> Iterator[pages.TerminalUpdate]:
         """Yield the bytes that keep a terminal emulator in step with a job's screen, until the job ends."""
-        from prockeep.client.streams.terminal import terminal_updates
+        from prockeep.client.streams.following import terminal_updates
 
         session, arguments = self._split(options, job=job)
         return terminal_updates(session, requests.Redraw(arguments))
 
     def attach(
         self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False, unmasked: bool = False
-    ) -> OneJob:
+    ) -> replies.OneJob:
         """Join this terminal to the job's, until the detach key or the job's end. `unmasked` shows secrets."""
         from prockeep.client.streams.attaching import attach
 
         key = kinds.parsed("detach_key", kinds.TEXT, detach_key)
-        return OneJob(attach(self._session, job, key, from_start, unmasked))
+        return replies.OneJob(attach(self._session, job, key, from_start, unmasked))
 
-    def export(self, file: Path, job: Several = None, **options: Unpack[keywords.ExportKeywords]) -> replies.Exported:
+    def export(self, file: Path, job: Several = None, **options: Unpack[keywords.ExportKeywords]) -> admin.Exported:
         """Write some jobs, or the workspace's, to one file."""
         from prockeep.client.admin.export import export
 
         session, arguments = self._split(options, job=job)
         return export(session, kinds.parsed("file", kinds.PATH, file), requests.Export(arguments))
 
-    def redact(self, value: str | bytes | None = None, **options: Unpack[keywords.RedactKeywords]) -> replies.Redacted:
+    def redact(self, value: str | bytes | None = None, **options: Unpack[keywords.RedactKeywords]) -> admin.Redacted:
         """Overwrite a secret, or with `detect` all known token shapes, in the stored history of every workspace."""
         from prockeep.client.admin.redact import redact
 
         session, arguments = self._split(options, value=value)
         return redact(session, requests.Redact(arguments))
 
-    def prune(self, **options: Unpack[keywords.PruneKeywords]) -> replies.Pruned:
+    def prune(self, **options: Unpack[keywords.PruneKeywords]) -> admin.Pruned:
         """Apply retention now."""
-        return self._ask(requests.Prune, replies.Pruned, options)
+        return self._ask(requests.Prune, admin.Pruned, options)
 
-    def daemon(self, action: DaemonAction = "status", *, resume: bool = False) -> replies.Daemon:
+    def daemon(self, action: DaemonAction = "status", *, resume: bool = False) -> admin.Daemon:
         """Describe, `start` or `stop` the supervisor. With `run`, this process becomes it, and never returns."""
         from prockeep.client.admin import supervisor
 
@@ -544,33 +564,33 @@ class Client:
             return supervisor.daemon_stop(self._session)
         return supervisor.daemon_status(self._session)
 
-    def fleet_status(self) -> replies.FleetStatus:
+    def fleet_status(self) -> admin.FleetStatus:
         """Say how far shipping lags, what it has lost, and its last error."""
-        return self._session.call(requests.FleetStatusRequest({}), replies.FleetStatus)
+        return self._session.call(requests.FleetStatusRequest({}), admin.FleetStatus)
 
-    def fleet_hosts(self) -> replies.Hosts:
+    def fleet_hosts(self) -> admin.Hosts:
         """List the hosts that have sent jobs to the fleet's OpenSearch."""
-        return self._session.asking(requests.FleetScope({"fleet": True})).call(requests.HostsQuery({}), replies.Hosts)
+        return self._session.asking(requests.FleetScope({"fleet": True})).call(requests.HostsQuery({}), admin.Hosts)
 
-    def fleet_flush(self, **options: Unpack[keywords.FleetFlushKeywords]) -> replies.FleetStatus:
+    def fleet_flush(self, **options: Unpack[keywords.FleetFlushKeywords]) -> admin.FleetStatus:
         """Wait until all that has happened so far is delivered. If it cannot be, the error is `not_delivered`."""
         session, arguments = self._split(options)
-        return session.call(requests.FleetFlush(arguments), replies.FleetStatus)
+        return session.call(requests.FleetFlush(arguments), admin.FleetStatus)
 
-    def repair(self) -> replies.Repaired:
+    def repair(self) -> admin.Repaired:
         """Replace a damaged database with what can be saved of it. Live jobs stay in hand."""
         from prockeep.client.admin.repair import repair
 
         return repair(self._session)
 
-    def setup(self, client: keywords.McpClientName, **options: Unpack[keywords.SetupKeywords]) -> replies.Registered:
+    def setup(self, client: keywords.McpClientName, **options: Unpack[keywords.SetupKeywords]) -> admin.Registered:
         """Add the MCP server to a client's configuration; for Claude Code, also add or remove its hook."""
-        from prockeep.client.admin.setup import set_up
+        from prockeep.client.setup.register import set_up
 
         session, arguments = self._split(options, client=client)
         return set_up(requests.Setup(arguments), session.workspace, session.home)
 
-    def doctor(self) -> replies.Checkup:
+    def doctor(self) -> admin.Checkup:
         """Check the installation."""
         from prockeep.client.admin.doctor import examine
 

@@ -2,12 +2,12 @@
 
 import os
 import sys
+from dataclasses import replace
 
 from prockeep.client import agents
-from prockeep.client.locales import as_utf_8
-from prockeep.client.transport import denials
+from prockeep.client.backends import denials
+from prockeep.client.place import as_utf_8
 from prockeep.model.caller import Inherited
-from prockeep.model.values import replace
 from prockeep.system import backend, contexts
 from prockeep.system.process import PIDS
 

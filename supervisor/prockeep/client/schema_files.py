@@ -6,7 +6,7 @@ import select
 import time
 from typing import Any
 
-from prockeep.client.workspaces import expanded
+from prockeep.client.place import expanded
 from prockeep.model import limits
 from prockeep.model.errors import SCHEMA_HINT, ProckeepError, bad_argument, quoted
 from prockeep.text.extraction import is_too_deep

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import os
-import sys
-from functools import cached_property, partial
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
 from types import NoneType
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from prockeep import __version__
+from prockeep.builds import own_build
 from prockeep.client import agents
-from prockeep.client.locales import as_utf_8, with_native_bytes
-from prockeep.client.transport.remote import Remote, Unavailable
-from prockeep.client.workspaces import current_directory, find_workspace, has_current_directory
+from prockeep.client.backends.supervisor import SupervisorBackend, Unavailable
+from prockeep.client.place import as_utf_8, current_directory, find_workspace, has_current_directory
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.callbacks import Progress
 from prockeep.model.caller import Caller, Inherited
 from prockeep.model.errors import ProckeepError, bad_argument, not_for_fleet
-from prockeep.model.protocol import Envelope
-from prockeep.model.values import replace
-from prockeep.model.wire import from_json
+from prockeep.model.protocol import Backend, Question
 from prockeep.text.printable import shortened
 
 if TYPE_CHECKING:
-    from prockeep.client.transport.local import Local
+    from prockeep.client.backends.file import FileBackend
 
 T = TypeVar("T")
 
@@ -55,7 +53,7 @@ class Session:
         self.home = home
         self.db = db
         self.progress = progress
-        self.remote = Remote(home, progress)
+        self.supervisor = SupervisorBackend(home, progress)
         self._workspace = workspace
         self._who = who
         self._is_passive = is_passive
@@ -67,7 +65,7 @@ class Session:
         """Return a session for a call that names a workspace. Jobs start there too, unless the caller is inside it."""
         if workspace is None:
             return self
-        scoped = self._copy()
+        scoped = copy(self)
         scoped._workspace, scoped._starts_in_workspace = workspace, True
         return scoped
 
@@ -75,7 +73,7 @@ class Session:
         """Return a session for a call that may be about the fleet."""
         if not scope.given():
             return self
-        scoped = self._copy()
+        scoped = copy(self)
         scoped.is_fleet = scope.given().get("fleet", self.is_fleet)
         scoped._host = scope.host or self._host
         if scope.host and not scoped.is_fleet:
@@ -86,8 +84,8 @@ class Session:
 
     def branch(self) -> Session:
         """Return a copy that can be closed apart from this one."""
-        branch = self._copy()
-        branch.remote = Remote(self.home, self.progress)
+        branch = copy(self)
+        branch.supervisor = SupervisorBackend(self.home, self.progress)
         return branch
 
     @property
@@ -108,10 +106,10 @@ class Session:
         return None if is_wide or (self.db and not self._workspace) else self.workspace
 
     @cached_property
-    def local(self) -> Local:
-        from prockeep.client.transport.local import Local  # it brings SQLAlchemy
+    def file(self) -> FileBackend:
+        from prockeep.client.backends.file import FileBackend  # it brings SQLAlchemy
 
-        return Local(self.db or self.home.database, self.progress)
+        return FileBackend(self.db or self.home.database, self.home, not self.db, self.progress)
 
     @property
     def has_reader(self) -> bool:
@@ -119,7 +117,7 @@ class Session:
 
     def with_reader(self) -> Session:
         """Return a session that has a reader, if need be the default one."""
-        session = self._copy()
+        session = copy(self)
         session._reader = self._reader or self._default_reader()
         return session
 
@@ -128,40 +126,39 @@ class Session:
         return self.call(request, result, is_read=True, **how)
 
     def retract(self) -> None:
-        if call := self.remote.take_confirmed():
+        if call := self.supervisor.take_confirmed():
             self.branch().call(requests.Retract({"call": call}), NoneType, may_start=False)
 
     def call(self, request: requests.Request, result: type[T], is_read: bool = False, **how: bool) -> T:
         """Send a request, and return its result. If no supervisor can start, a query reads the database itself."""
         if self.is_brief and isinstance(request, requests.Budgeted):
             request.brief = True
-        if self.is_fleet and not isinstance(request, requests.FleetStatusRequest | requests.FleetFlush):
-            from prockeep.client.transport.fleet import ask_fleet
-
-            return from_json(result, ask_fleet(self.home, request, self._host, self.remote.check_open))
-        if self.db:
-            if not isinstance(request, requests.Query):
-                raise self.read_only(request.op.replace("_", " "))
-            return from_json(result, self._ask_locally(request))
-        if request.inherits:
-            self._check_place(request)
-        if (
-            self._is_passive
-            and isinstance(request, requests.Query | requests.Resize)
-            and os.path.exists(self.home.lock)
-        ):
-            how["is_continuing"] = True
+        backend = self._backend_for(request)
+        caller = self._caller(request, with_inheritance=request.inherits and backend is self.supervisor)
+        question = Question(request, caller, self.supervisor.check_open, is_read and caller.reader is not None, **how)
+        if self._is_passive and backend is self.supervisor and isinstance(request, requests.Query | requests.Resize):
+            question = question._replace(is_continuing=question.is_continuing or os.path.exists(self.home.lock))
         try:
-            return from_json(result, self.remote.call(partial(self._envelope, request, is_read), **how))
+            return backend.answer(question, result)
         except Unavailable as unavailable:
             why = unavailable.why
         except ProckeepError as error:
             if not (self._is_passive and error.code == "daemon_stopped"):
                 raise
             why = error
-        if not (isinstance(request, requests.Query) and self._can_read_locally()):
+        if not (isinstance(request, requests.Query) and self._can_read_file()):
             raise why from None
-        return from_json(result, self._ask_locally(request) | {"stale": True, "stale_cause": why.message})
+        answer: Any = self.file.answer(question, result)
+        return cast(T, replace(answer, stale=True, stale_cause=why.message))
+
+    def _backend_for(self, request: requests.Request) -> Backend:
+        if self.is_fleet and not isinstance(request, requests.FleetStatusRequest | requests.FleetFlush):
+            from prockeep.fleet.backend import FleetBackend
+
+            return FleetBackend(self.home, self._host)
+        if self.db and not isinstance(request, requests.Query):
+            raise self.read_only(request.op.replace("_", " "))
+        return self.file if self.db else self.supervisor
 
     def check_is_here(self, what: str) -> None:
         """Refuse work on this machine's own files, in a session that is about the fleet."""
@@ -182,25 +179,13 @@ class Session:
 
         return inherited(is_one_command=self._who.startswith(_CLI))
 
-    def _copy(self) -> Session:
-        twin = object.__new__(Session)
-        vars(twin).update(vars(self))
-        return twin
-
-    def _envelope(self, request: requests.Request, is_read: bool) -> Envelope:
-        caller, arguments = self._caller(request), with_native_bytes(request.given())
-        is_read = is_read and caller.reader is not None
-        call_id = os.urandom(12).hex()
-        return Envelope(
-            __version__, request.op, call_id, arguments, caller, elapsed=0, is_read=is_read, python=sys.executable
-        )
-
-    def _caller(self, request: requests.Request) -> Caller:
+    def _caller(self, request: requests.Request, with_inheritance: bool) -> Caller:
         reader = (self._reader or self._default_reader()) if self.has_reader else None
         workspace, cwd = as_utf_8(self.scope(request)), as_utf_8(self.cwd)
         caller = Caller(workspace, cwd, self._who, reader=reader, brief=self.is_brief, for_model=self.is_for_model)
-        if not request.inherits:
+        if not with_inheritance:
             return replace(caller, environment=dict(os.environ)) if self.is_for_model else caller
+        self._check_place(request)
         is_for_agent = self.is_brief or agents.session_reader() or getattr(request, "tied_to", None) == "client"
         pid = self._agent or (agents.calling_agent() if is_for_agent else None)
         agent = agents.identify(pid) if pid else None
@@ -225,14 +210,6 @@ class Session:
         is_named = (self._workspace or os.environ.get("PROCKEEP_WORKSPACE", "")).startswith(("/", "~"))
         return isinstance(request, requests.Up) and not is_named
 
-    def _can_read_locally(self) -> bool:
+    def _can_read_file(self) -> bool:
         """Tell whether the database is there to read. After an upgrade, the code that reads it is no longer ours."""
-        from prockeep.installation import is_upgraded
-
-        return os.access(self.home.database, os.R_OK) and not is_upgraded()
-
-    def _ask_locally(self, request: requests.Query) -> Any:
-        from prockeep.client.transport.local import screening_for
-
-        screening = screening_for(self.home, not self.db) if self.is_for_model else None
-        return self.local.answer(request, self.scope(request), self.remote.check_open, screening)
+        return os.access(self.home.database, os.R_OK) and not own_build().is_stale

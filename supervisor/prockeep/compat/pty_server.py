@@ -12,7 +12,6 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
 from prockeep.compat.signals import interrupt_on_exit_signals
 from prockeep.home import MAX_SOCKET_PATH, listen_at

@@ -112,4 +112,4 @@ def read_table(kind: type[A], value: object, path: str, key: str) -> A:
     try:
         return kind(as_table(value, path, key))
     except BadOption as error:
-        raise bad_config(path, f"{key}.{error.name}".strip("."), error.message, error.hint) from None
+        raise bad_config(path, f"{key}.{error.subject}".strip("."), error.message, error.hint) from None

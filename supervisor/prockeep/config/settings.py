@@ -1,14 +1,16 @@
 """config.toml: the settings of one home."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 from prockeep.config.files import as_table, bad_config, read_table, read_toml
-from prockeep.config.fleet import FleetSettings, read_fleet_settings
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError, suggest
 from prockeep.model.options import Arguments, BadOption, option
+
+A = TypeVar("A", bound=Arguments)
 
 DEFAULT_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
 _SLOTS = kinds.integer(1, 10_000)
@@ -58,39 +60,47 @@ class Settings:
     environment: dict[str, str] = field(default_factory=DEFAULT_ENVIRONMENT.copy)
     idle_exit: float = _Supervisor({}).idle_exit
     mask: bool = True
-    fleet: FleetSettings = field(default_factory=lambda: FleetSettings({}))
+    of_features: dict[str, Arguments] = field(default_factory=dict)
+
+    def of(self, table: "FeatureTable[A]") -> A:
+        return cast(A, self.of_features.get(table.name) or table.kind({}))
 
 
-_TABLES = ("retention", "queues", "env", "supervisor", "secrets", "fleet")
-# The keys of the other two tables are the user's own names.
-KEYS_OF_TABLES: dict[str, type[Arguments]] = {
-    "retention": Retention,
-    "supervisor": _Supervisor,
-    "secrets": _Secrets,
-    "fleet": FleetSettings,
-}
+@dataclass(frozen=True)
+class FeatureTable(Generic[A]):
+    """A table of the settings that a feature adds."""
+
+    name: str
+    kind: type[A]
+    read: Callable[[object, str], A]  # from the table as TOML gives it, and the file's path
 
 
-def _where_it_belongs(key: str) -> str | None:
+KEYS_OF_TABLES: dict[str, type[Arguments]] = {"retention": Retention, "supervisor": _Supervisor, "secrets": _Secrets}
+_WITH_USERS_KEYS = ("queues", "env")
+
+
+def _where_it_belongs(key: str, known: Mapping[str, type[Arguments]]) -> str | None:
     """Return a hint that names the tables which have this key, or None if none has."""
-    tables = [f"[{name}]" for name, kind in KEYS_OF_TABLES.items() if key in kind.options]
+    tables = [f"[{name}]" for name, kind in known.items() if key in kind.options]
     return f"put it under {' or '.join(tables)}" if tables else None
 
 
-def _is_misplaced(key: str, value: object, table: str) -> bool:
-    if table in KEYS_OF_TABLES:
-        return key not in KEYS_OF_TABLES[table].options
+def _is_misplaced(key: str, value: object, kind: type[Arguments] | None) -> bool:
+    if kind:
+        return key not in kind.options
     # A queue or a variable may have any name, but `mask = true` must not pass for one and leave secrets unmasked.
     return key in _Secrets.options and isinstance(value, bool)
 
 
-def _check_places(tables: dict[str, Any], path: str) -> None:
+def _check_places(tables: dict[str, Any], known: Mapping[str, type[Arguments]], path: str) -> None:
     """Refuse an unknown table, and a setting under the wrong one, as a line added to the end of the file often is."""
     for name, table in tables.items():
-        if name not in _TABLES:
-            raise bad_config(path, name, "this is not a known table", _where_it_belongs(name) or suggest(name, _TABLES))
+        if name not in (names := [*known, *_WITH_USERS_KEYS]):
+            raise bad_config(
+                path, name, "this is not a known table", _where_it_belongs(name, known) or suggest(name, names)
+            )
         for key, value in as_table(table, path, name).items():
-            if _is_misplaced(key, value, name) and (hint := _where_it_belongs(key)):
+            if _is_misplaced(key, value, known.get(name)) and (hint := _where_it_belongs(key, known)):
                 raise bad_config(path, f"{name}.{key}", f"this is not a setting of [{name}]", hint)
 
 
@@ -111,9 +121,13 @@ def _read_environment(table: object, path: str) -> dict[str, str]:
         raise bad_config(path, "env", "this is no table of variables", str(error)) from None
 
 
-def load_settings(path: str) -> Settings:
+def load_settings(path: str, features: Sequence[FeatureTable[Any]] | None = None) -> Settings:
+    """Read and check the settings. A caller that does not know all `features` passes over the tables that it lacks."""
     tables = read_toml(path) if os.path.lexists(path) else {}
-    _check_places(tables, path)
+    known = KEYS_OF_TABLES | {each.name: each.kind for each in features or ()}
+    if features is None:
+        tables = {name: each for name, each in tables.items() if name in (*known, *_WITH_USERS_KEYS)}
+    _check_places(tables, known, path)
     queues = _read_queues(tables.get("queues", {}), path)
     environment = _read_environment(tables.get("env", {}), path)
     return Settings(
@@ -122,7 +136,7 @@ def load_settings(path: str) -> Settings:
         environment=DEFAULT_ENVIRONMENT | environment,
         idle_exit=read_table(_Supervisor, tables.get("supervisor", {}), path, "supervisor").idle_exit,
         mask=read_table(_Secrets, tables.get("secrets", {}), path, "secrets").mask,
-        fleet=read_fleet_settings(tables.get("fleet", {}), path),
+        of_features={each.name: each.read(tables.get(each.name, {}), path) for each in features or ()},
     )
 
 
@@ -136,7 +150,12 @@ class SettingsFile:
         self.current = Settings()
         self.problem: ProckeepError | None = None
         self._path = path
+        self._features: list[FeatureTable[Any]] | None = None
         self._seen: object = None
+
+    def add_table(self, table: FeatureTable[Any]) -> None:
+        """Know a feature's table from the next `refresh` on."""
+        self._features, self._seen = [*(self._features or ()), table], None
 
     def refresh(self) -> bool:
         """Read the file again if it has changed, and return whether it had."""
@@ -149,7 +168,7 @@ class SettingsFile:
             return False
         self._seen, self.problem = seen, None
         try:
-            self.current = load_settings(self._path)
+            self.current = load_settings(self._path, self._features)
         except ProckeepError as error:
             self.problem = error
         return True

@@ -12,7 +12,8 @@ if __name__ == "__main__":
 
     backend.take_role(ProcessRole.SUPERVISOR)  # before the slow imports: a job that started us may be stopped any time
 
-    from prockeep.daemon.startup import run_detached
+    import prockeep.builds  # noqa: F401  # it notes which files this process is made of, before most are read
     from prockeep.home import Home
+    from prockeep.supervisor import run_detached
 
     run_detached(Home(sys.argv[1]))

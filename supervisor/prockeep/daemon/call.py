@@ -1,13 +1,14 @@
 """One call from a client, as an operation sees it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from prockeep.config.env_files import EnvReader
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.model.callbacks import Progress, ignore
 from prockeep.model.caller import HOOK_VARIABLE, Caller, Inherited
+from prockeep.model.cursors import Showing
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import StopOrder
 
@@ -64,4 +65,12 @@ class Call:
         return StopOrder(self.caller.who + (f", {why}" if why else ""), reader=self.caller.reader, hook=hook)
 
 
-Operation = Callable[[Call, Any], Awaitable[Any]]  # takes a call and its request, and gives the result
+class Answered(NamedTuple):
+    """An operation's result, with what that shows a reader of each job."""
+
+    result: Any
+    shown: Sequence[Showing] = ()
+
+
+# It takes a call and its request. One that shows nothing of a job may give its result bare.
+Operation = Callable[[Call, Any], Awaitable[Answered | object]]

@@ -47,12 +47,7 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
 
 
 def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
-    """Give a record our boot id and PIDs, if its own differs for another reason than a reboot.
-
-    Release 1.0 may have written it, or a supervisor in a sandbox.
-    """
-    if record.boot_id == backend.boot_id_in_release_1_0():
-        return replace(record, boot_id=BOOT_ID)
+    """Give a record our boot id and PIDs, if its own differs only because a supervisor in a sandbox wrote it."""
     file = files.read(record.id)
     context = file.inherited.context if file else None
     if not (file and context and PIDS in keepers.out_of_reach(context)):

@@ -5,33 +5,76 @@ import json
 import logging
 import os
 import select
-import sys
 import time
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
-from prockeep import __version__
-from prockeep.daemon.call import Call, Choices
+from prockeep import builds
+from prockeep.builds import is_uninstalled, uninstalled
+from prockeep.daemon.call import Answered, Call, Choices
 from prockeep.daemon.dispatch import Dispatcher
-from prockeep.daemon.placement import NeedsForkServer, Placement
-from prockeep.daemon.readers.delivery import Deliveries
-from prockeep.daemon.runtime.bell import Bell
-from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.keepers.sources import KeeperSources
+from prockeep.daemon.runtime.deadline import Bell, Deadline
 from prockeep.daemon.runtime.lifetime import ExitReason, Lifetime
-from prockeep.daemon.runtime.tasks import Tasks, log_failure
+from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.home import Home, listen_at
-from prockeep.installation import is_uninstalled, uninstalled
 from prockeep.model import limits, protocol, requests
+from prockeep.model.caller import Caller, Context, sandboxed
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
-from prockeep.model.wire import to_json
+from prockeep.model.protocol import Envelope
 from prockeep.store.db.connections import explain
 from prockeep.store.output import screening
-from prockeep.system import backend
+from prockeep.system import backend, contexts
+from prockeep.system.process import MOUNTS, PIDS, ROOT
 
 _PROGRESS_EVERY_S = 0.1
 _REQUEST_LIMIT_S = 60.0
+_FOR_EVERY_BUILD = (requests.DaemonStatus.op, requests.DaemonStop.op, requests.DaemonYield.op)
 
 log = logging.getLogger("prockeep")
+
+
+class NeedsForkServer(Exception):
+    """Only a descendant of the caller can give its context. So the caller starts one, and repeats the call."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+
+@dataclass
+class Placement:
+    """Compares a caller's context with the supervisor's own."""
+
+    keepers: KeeperSources
+    may_make_way: bool  # a supervisor in the foreground is where its user wants it
+
+    def is_outdone_by(self, envelope: Envelope, peer: int | None) -> bool:
+        """Tell whether a supervisor that this caller started would be freer than we are."""
+        own, theirs = self.keepers.context, _context(envelope.caller)
+        if not (theirs and envelope.may_take_over and self.may_make_way):
+            return False
+        if PIDS in contexts.other_isolation(own, theirs):
+            return peer == 0  # it may take over only if it sees us
+        return contexts.handicap(theirs) < contexts.handicap(own) and set(theirs.confinements) <= set(own.confinements)
+
+    def place(self, caller: Caller, peer: int | None) -> Caller:
+        """Note in the caller's inheritance which fork server its jobs come from."""
+        if not (caller.inherited and (context := _context(caller))):
+            return caller
+        key, root = self.keepers.own.key, ""
+        if lacking := self.keepers.out_of_reach(context):
+            root = f"/proc/{peer}/root" if MOUNTS in lacking or ROOT in lacking else ""
+            if peer == 0 or (root and not os.path.isdir(root)):
+                raise sandboxed("the supervisor runs in another sandbox, from which it cannot see into yours")
+            if not self.keepers.is_serving(key := contexts.key(context)):
+                raise NeedsForkServer(key)
+        return replace(caller, root=root, inherited=replace(caller.inherited, fork_server=key))
+
+
+def _context(caller: Caller) -> Context | None:
+    return caller.inherited.context if caller.inherited else None
 
 
 class Server:
@@ -41,14 +84,12 @@ class Server:
         self,
         home: Home,
         dispatch: Dispatcher,
-        deliveries: Deliveries,
         placement: Placement,
         lifetime: Lifetime,
         tasks: Tasks,
     ) -> None:
         self.home = home
         self.dispatch = dispatch
-        self.deliveries = deliveries
         self.placement = placement
         self.lifetime = lifetime
         self.tasks = tasks
@@ -154,83 +195,77 @@ class _Connection(asyncio.Protocol):
         except NeedsForkServer as need:
             self.finish({"needs_fork_server": need.key})
         except Exception as error:
-            self.finish(self._refusal(error))
+            self.finish(protocol.answer_message(self._refusal(error)))
 
-    def _refusal(self, error: Exception) -> dict[str, Any]:
-        """Turn any exception into the JSON of an error for the client."""
+    def _refusal(self, error: Exception) -> ProckeepError:
+        """Turn any exception into an error for the client."""
         home = self._server.home
         if isinstance(error, ProckeepError):
-            return error.to_json()
-        if not (problem := uninstalled() if is_uninstalled() else explain(error, home.database)):
-            log.error("a call failed", exc_info=error)
-            problem = ProckeepError(
-                "internal", f"prockeep met a fault: {error!r}", f"please report it, with {home.log}"
-            )
-        return problem.to_json()
+            return error
+        if problem := uninstalled() if is_uninstalled() else explain(error, home.database):
+            return problem
+        log.error("a call failed", exc_info=error)
+        return ProckeepError("internal", f"prockeep met a fault: {error!r}", f"please report it, with {home.log}")
 
     async def _answer(self) -> None:
         limits.check_size("the request in bytes", len(self._received), limits.MAX_REQUEST_BYTES, "send less at once")
-        envelope = protocol.Envelope.parse(self._received)
-        self._received = bytearray()
-        kind = requests.BY_OP.get(envelope.op)
-        is_about_us = kind in (requests.DaemonStatus, requests.DaemonStop, requests.DaemonYield)
+        received, self._received = protocol.ReceivedCall(self._received), bytearray()
         peer = backend.peer_pid(self._transport.get_extra_info("socket"))
-        if not is_about_us and self._must_make_way(envelope, peer):
+        if received.op not in _FOR_EVERY_BUILD and self._must_make_way(received, peer):
             return self.finish({"replaced": True})
-        if kind is None:
+        envelope = received.envelope
+        if not (kind := requests.BY_OP.get(envelope.op)):
             raise bad_argument(f"{quoted(envelope.op)} is not an operation", "use prockeep's own client")
-        request = kind(envelope.arguments)
+        request = kind.from_wire(envelope.arguments)
         max_wait = getattr(request, "max_wait", None)
         spent = envelope.elapsed + time.monotonic() - self._began
         deadline = Deadline(None if max_wait is None else max_wait - spent)
-        choices = Choices() if envelope.choices is None else Choices(envelope.choices, self._tell_choice)
         caller = self._server.placement.place(envelope.caller, peer)
+        choices = Choices(envelope.choices, self._tell_choice)
         call = Call(envelope.id, caller, envelope.elapsed, self._progress, deadline, choices)
         if self._server.confirming:
             await asyncio.wait(self._server.confirming, timeout=protocol.HEARTBEAT_S)
         with screening.screened(self._server.dispatch.screening_for(call)):
-            if envelope.is_read:
-                return await self._deliver(call, request)
-            if call.caller.reader:  # it may start a job, and die before it reads anything
-                await self._server.deliveries.check_in(call)
-            return self.finish(await self._server.dispatch.screened(await self._outcome(call, request)))
+            await self._respond(call, request, envelope.is_read)
+        return self._transport.close()
 
-    def _must_make_way(self, envelope: protocol.Envelope, peer: int | None) -> bool:
+    def _must_make_way(self, received: protocol.ReceivedCall, peer: int | None) -> bool:
         """Leave if another supervisor would serve this caller better. The caller then starts that one."""
         lifetime = self._server.lifetime
         lifetime.end_if_files_are_gone()
-        if protocol.is_newer(envelope.version, __version__):
+        if not lifetime.reason.done() and builds.must_give_way(received.build):
             lifetime.end(ExitReason.REPLACED)
-        elif envelope.python not in ("", sys.executable) and is_uninstalled() and os.path.exists(envelope.python):
-            lifetime.end(ExitReason.UNINSTALLED)
-        elif self._server.placement.is_outdone_by(envelope, peer):
+        if not lifetime.reason.done() and self._server.placement.is_outdone_by(received.envelope, peer):
             lifetime.end(ExitReason.OUTDONE)
         return lifetime.reason.done()
 
-    async def _outcome(self, call: Call, request: requests.Request) -> dict[str, Any]:
-        try:
-            return {"result": to_json(await self._server.dispatch(call, request))}
-        except Exception as error:
-            self._server.lifetime.end_if_files_are_gone()
-            if self._server.lifetime.reason.done():  # that may be the cause, so the next supervisor gets the call
-                await asyncio.Future()
-            return self._refusal(error)
+    async def _respond(self, call: Call, request: requests.Request, is_read: bool) -> None:
+        readers = self._server.dispatch.jobs.extensions.readers
+        if readers and is_read:
+            return await readers.deliver(call, request, partial(self._outcome, call, request), self._send)
+        if readers and call.caller.reader:  # it may start a job, and die before it reads anything
+            await readers.check_in(call)
+        await self._send((await self._outcome(call, request)).result, confirm=False)
+        return None
 
-    async def _deliver(self, call: Call, request: requests.Request) -> None:
-        """Answer a reader. Its places move only when it confirms the answer, and the connection closes after that."""
-        deliveries = self._server.deliveries
-        async with deliveries.begin(call, request) as delivery:
-            message = await self._outcome(call, request)
-            try:
-                message["notices"] = to_json(await deliveries.notices_for(delivery, message.get("result")))
-            except Exception as error:  # the answer matters more, and the notices stay pending
-                log_failure("finding notices", explain(error, self._server.home.database) or error)
-                delivery.moves.clear()
-            message = await self._server.dispatch.screened(message)
-            if not delivery.moves:
-                return self.finish(message)
-            self._write(json.dumps(message | {"confirm": True}).encode())
-            self._confirmation = Bell()
-            if await self._confirmation.wait(protocol.SILENCE_LIMIT_S):
-                await deliveries.confirm(delivery)
-        return self._transport.close()
+    async def _outcome(self, call: Call, request: requests.Request) -> Answered:
+        """Run the operation. An error takes the place of its result."""
+        lifetime = self._server.lifetime
+        try:
+            return await self._server.dispatch(call, request)
+        except Exception as error:
+            lifetime.end_if_files_are_gone()
+            if not isinstance(error, ProckeepError) or error.code == "upgraded":
+                lifetime.end_if_upgraded()
+            if lifetime.reason.done():  # that may be the cause, so the next supervisor gets the call
+                await asyncio.Future()
+            return Answered(self._refusal(error))
+
+    async def _send(self, outcome: object, confirm: bool) -> bool:
+        message = protocol.answer_message(await self._server.dispatch.screened(outcome))
+        if not confirm:
+            self.finish(message)
+            return False
+        self._write(json.dumps(message | {"confirm": bool(getattr(outcome, "notices", None))}).encode())
+        self._confirmation = Bell()
+        return await self._confirmation.wait(protocol.SILENCE_LIMIT_S)

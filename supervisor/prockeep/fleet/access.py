@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from prockeep.config.env_files import EnvReader
-from prockeep.config.fleet import FleetSettings
+from prockeep.fleet.settings import FleetSettings
 from prockeep.model.errors import ProckeepError
 from prockeep.model.options import input_bytes
 from prockeep.text.printable import one_line, shortened

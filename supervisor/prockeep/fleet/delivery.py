@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from prockeep.config.fleet import OTLP, FleetSettings
+from prockeep.fleet import shipments
 from prockeep.fleet.access import Access
 from prockeep.fleet.failures import Rejection
 from prockeep.fleet.parcels import EventParcel, JobParcel, Packer, RequestRoom
+from prockeep.fleet.settings import OTLP, FleetSettings
 from prockeep.store.db.connections import read_file, transaction
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import shipments, subscribers
+from prockeep.store.jobs import subscribers
 
 _EVENTS, _JOBS = 500, 200  # in one request
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from prockeep.config.fleet import OPENSEARCH, OTLP
+from prockeep.fleet.settings import OPENSEARCH, OTLP
 from prockeep.model.errors import ProckeepError
 
 REFUSED, UNAVAILABLE = "fleet_refused", "fleet_unavailable"  # only the second can pass with nobody's help

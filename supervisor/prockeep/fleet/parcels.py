@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from prockeep.config.secrets import finder_of
+from prockeep.fleet.shipments import Shipment
+from prockeep.fleet.shipped import ShippedJob, describe
 from prockeep.model.output import Form, Piece, joined
 from prockeep.model.record import Record
-from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.jobs.journal import StoredEvent
-from prockeep.store.jobs.shipments import Shipment
-from prockeep.store.jobs.shipped import ShippedJob, describe
 from prockeep.store.output.chunks import Draft
 from prockeep.store.output.log import Log
 from prockeep.store.output.screening import Screening

@@ -1,8 +1,8 @@
 """The fork server: forks a keeper for each socket that a supervisor gives it.
 
-`-m prockeep.keeper HOME` takes the sockets from its supervisor, on stdin. With a KEY after that, stdout is a socket
-on which it also listens, and it stays for as long as jobs need its context. With no socket on stdin, a caller has
-started it for a context that the supervisor cannot give.
+`-m prockeep.keeper HOME KEY` takes the sockets from its supervisor, on stdin. Stdout is a socket on which it also
+listens, and it stays for as long as jobs need its context. With no socket on stdin, a caller has started it for a
+context that the supervisor cannot give.
 
 All is imported before the first fork, so an upgrade on disk cannot break a running keeper.
 """
@@ -37,7 +37,7 @@ def _restore_signal_defaults() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
-def serve(home: Home, key: str | None) -> None:
+def serve(home: Home, key: str) -> None:
     backend.take_role(ProcessRole.FORK_SERVER)
     caller = None if _is_socket(0) else (os.getppid(), backend.start_time(os.getppid()))
     if caller:
@@ -50,10 +50,7 @@ def serve(home: Home, key: str | None) -> None:
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
     control = None if caller else socket.SocketType(fileno=os.dup(0))
-    own = None
-    if key:
-        listener = socket.socket(fileno=os.dup(1)) if _is_socket(1) else None
-        own = ForkServerSocket(home, key, listener, caller)
+    own = ForkServerSocket(home, key, socket.socket(fileno=os.dup(1)) if _is_socket(1) else None, caller)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
@@ -67,7 +64,7 @@ def serve(home: Home, key: str | None) -> None:
             try:
                 if control:
                     control.close()
-                if own and own.listener:
+                if own.listener:
                     os.close(own.listener.fileno())
                 keep(home, link)
             except Exception as error:
@@ -81,29 +78,29 @@ def _is_socket(descriptor: int) -> bool:
     return stat.S_ISSOCK(os.fstat(descriptor).st_mode)
 
 
-def _links(control: socket.SocketType | None, own: ForkServerSocket | None) -> Iterator[int]:
+def _links(control: socket.SocketType | None, own: ForkServerSocket) -> Iterator[int]:
     """Yield a descriptor for each keeper that is asked for."""
     if control:
         yield from _links_while_supervised(control, own)
         control.close()
-    while own and own.is_wanted():
+    while own.is_wanted():
         is_asked = select.select([own.listener] if own.listener else [], [], [], LOOK_EVERY_S)[0]
         if is_asked and (link := own.accept()) is not None:
             yield link
 
 
-def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | None) -> Iterator[int]:
+def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket) -> Iterator[int]:
     """Yield each socket that the supervisor passes or that connects, until the supervisor hangs up.
 
     Each fork makes all pages shared again, so a round touches few objects: no `suppress`, and no `recv_fds`.
     """
     descriptor, poller = control.fileno(), select.poll()
     poller.register(descriptor, select.POLLIN)
-    if own and own.listener:
+    if own.listener:
         poller.register(own.listener, select.POLLIN)
     while True:
         if poller.poll()[0][0] != descriptor:
-            if own and (link := own.accept()) is not None:
+            if (link := own.accept()) is not None:
                 yield link
             continue
         try:
@@ -119,6 +116,6 @@ def _links_while_supervised(control: socket.SocketType, own: ForkServerSocket | 
 
 if __name__ == "__main__":
     try:
-        serve(Home(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else None)
+        serve(Home(sys.argv[1]), sys.argv[2])
     except Exception as error:
         log_fault(Home(sys.argv[1]), "the fork server", error)

@@ -128,7 +128,7 @@ class Keeper:
         self._claim = claim
         self._link = link
         self._bound = order["spool_bound"]
-        self._spool = SpoolWriter(order["spool_limit"], order.get("spool_version", 1), self._save, claim.mend)
+        self._spool = SpoolWriter(order["spool_limit"], self._save, claim.mend)
         self._reaper = Reaper(order, child.pid, began)
         finder = SecretFinder.from_message(order) if "secrets" in order else None
         self._output = OutputPump(child.outputs, self._spool, max(4096, self._bound // 4), finder)

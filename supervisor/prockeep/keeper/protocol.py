@@ -44,7 +44,6 @@ class Order(Program):
     parents_first: NotRequired[bool]
     spool_bound: int  # the child waits here while a supervisor drains the spool
     spool_limit: int  # the oldest bytes go here while none does
-    spool_version: NotRequired[int]  # a supervisor of release 1.0 gives none, and reads only version 1
     secrets: NotRequired[dict[str, str]]  # each value to mask, with its name; with this, tokens are masked too
     weak_secrets: NotRequired[dict[str, str]]  # those that are masked only where they stand as secrets
     labels: NotRequired[dict[str, Any]]  # those of the job's earlier attempts

@@ -11,7 +11,6 @@ import socket
 from contextlib import suppress
 
 from prockeep.home import Home
-from prockeep.keeper import spool
 from prockeep.keeper.keeper import serve_link
 from prockeep.keeper.protocol import Order, encode
 
@@ -36,7 +35,6 @@ def rehearse(home: Home) -> None:
         max_memory=None,
         spool_bound=4096,
         spool_limit=4096,
-        spool_version=spool.VERSION,
         secrets={"a-secret": "A"},
         weak_secrets={"weak": "B"},
     )

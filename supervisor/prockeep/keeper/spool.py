@@ -78,10 +78,10 @@ def _checksum(header: bytes, payload: bytes | memoryview) -> bytes:
     return CHECKSUM.pack(crc32(payload, crc32(header)))
 
 
-def framing(version: int, kind: int, payload: bytes | memoryview) -> bytes:
+def framing(kind: int, payload: bytes | memoryview) -> bytes:
     """Return the bytes that go before a record's payload."""
-    header = HEADER.pack(OPENINGS[version], kind, time.time(), len(payload))
-    return header if version == 1 else header + _checksum(header, payload)
+    header = HEADER.pack(OPENINGS[VERSION], kind, time.time(), len(payload))
+    return header + _checksum(header, payload)
 
 
 def overwrite(segment: int, end: int, record: SpoolRecord, payload: bytes) -> None:
@@ -111,14 +111,11 @@ class SpoolWriter:
     the folder has been deleted.
     """
 
-    def __init__(
-        self, limit: int, version: int, save_floor: Callable[[], object], mend_folder: Callable[[], object]
-    ) -> None:
+    def __init__(self, limit: int, save_floor: Callable[[], object], mend_folder: Callable[[], object]) -> None:
         self.end = 0
         self.floor = Mark()
         self._limit = limit
         self._segment_size = min(_MAX_SEGMENT, max(4096, limit // 16))
-        self._version = version
         self._save_floor = save_floor
         self._mend_folder = mend_folder
         self._starts: deque[int] = deque()
@@ -136,7 +133,7 @@ class SpoolWriter:
             payload = payload[MAX_PAYLOAD:]
         if not payload:
             return
-        frame = framing(self._version, kind, payload)
+        frame = framing(kind, payload)
         while not self._write(frame, payload):
             frees_room = bool(self._starts) and self.end > self._starts[0]
             if self._starts:

@@ -5,15 +5,18 @@ from typing import Any
 
 import mcp_types as types
 
-from prockeep.brief.audience import Audience
-from prockeep.brief.render import render
 from prockeep.client.client import Client
 from prockeep.mcp import fitting, serving
-from prockeep.mcp.advice import next_step
 from prockeep.mcp.tools import ToolDefinition
 from prockeep.model.errors import bad_argument
 from prockeep.model.options import UnknownOption, check_names
+from prockeep.model.results.listings import Jobs
+from prockeep.model.results.pages import Page
+from prockeep.model.results.replies import Replies, Reply
+from prockeep.model.results.searches import SearchResult
 from prockeep.model.wire import to_json
+from prockeep.present.audience import Audience
+from prockeep.present.brief import render
 
 MAX_WAIT_S = 50  # several clients abandon a call at 60 s
 
@@ -47,7 +50,7 @@ class ToolCall:
             use = "diff" if _is_true(arguments.get("diff")) else "job" if "job" in arguments else "a list"
             if self.tool == "manage":
                 use = f"the action {self._verb}"
-            raise bad_argument(f"{error.name} does not go with {use}", "leave it out") from None
+            raise bad_argument(f"{error.subject} does not go with {use}", "leave it out") from None
 
     def result_of(self, answer: Any) -> types.CallToolResult:
         """Put an answer in the brief form, or else as JSON that fits a reply."""
@@ -93,3 +96,33 @@ def _with_defaults(verb: str, arguments: dict[str, Any], is_fitted: bool) -> dic
     if is_fitted and verb == "run":
         defaults["json_in_budget"] = True
     return defaults | arguments
+
+
+def next_step(result: object) -> str | None:
+    match result:
+        case Reply():
+            return _after_reply(result)
+        case Replies(reason="deadline"):
+            return "some run on: `wait` for those again"
+        case Page(more=True) | SearchResult(more=True):
+            return "there is more: call again with this cursor"
+        case Jobs(elsewhere=count) if count:
+            return f"{count} live jobs are in other workspaces: pass everywhere to see them"
+    return None
+
+
+def _after_reply(reply: Reply) -> str | None:
+    job = reply.job
+    if not job.live:
+        if job.leftovers:
+            return f"{job.leftovers} of its processes still run; `stop` ends them"
+        return "`status` with this job gives the cause and the error lines" if job.failed and job.lines else None
+    if reply.reason == "input":
+        return "it waits for input: `send` text or keys"
+    if reply.reason in ("deadline", "reused") and reply.note and reply.json_candidates is None:
+        return reply.note  # it names what is wrong, and waiting would not help
+    if reply.reason == "deadline":
+        return "it runs on: `wait` with this job and cursor, or `stop` it"
+    if reply.reason == "reused":
+        return "it was running already, so nothing was started: `wait` or `read` it, or pass replace"
+    return "`wait` or `read` with this cursor gives only newer output; `stop` ends the job"

@@ -1,5 +1,6 @@
-"""The tools and the output resource, translated onto `Client`."""
+"""The tools and the output resource, translated onto `Client`. Each agent that calls gets a reader of its own."""
 
+import os
 import re
 from functools import partial
 from typing import Any
@@ -8,20 +9,41 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server.lowlevel.server import Server
 
-from prockeep.brief.audience import Audience
-from prockeep.brief.render import render_refusal
+from prockeep.client import agents
 from prockeep.client.client import Client
 from prockeep.mcp import serving, tasks
-from prockeep.mcp.callers import Callers
 from prockeep.mcp.calls import ToolCall
 from prockeep.mcp.tools import BRIEF_INSTRUCTIONS, INSTRUCTIONS, TOOLS, ToolDefinition
 from prockeep.model.errors import ProckeepError
+from prockeep.model.notices import READER_VARIABLE
+from prockeep.present.audience import Audience
 from prockeep.text.printable import command_text, shortened
 
 RESOURCE = "prockeep://jobs/{id}/output"
 
 _RESOURCE_CHARS = 4_000_000
 _LISTED_JOBS = 50
+
+
+class Callers:
+    """Finds the agent and the reader of each request."""
+
+    def __init__(self, reader: str | None, is_brief: bool, is_http: bool) -> None:
+        self._named = reader or os.environ.get(READER_VARIABLE) or None
+        self._is_brief = is_brief
+        self._http_clients = agents.HttpClients() if is_http else None
+        self._on_stdio = {} if is_http else self._identity(agents.stdio_client(), agents.session_reader())
+
+    def identify(self, context: Any) -> dict[str, Any]:
+        """Return the `reader` and the `agent` for a request's `Client`."""
+        if not self._http_clients:
+            return self._on_stdio
+        scope = context.request.scope
+        return self._identity(self._http_clients.at(scope["client"][1], scope["server"][1]), None)
+
+    def _identity(self, pid: int | None, session: str | None) -> dict[str, Any]:
+        default = session or (agents.process_reader(pid) if pid else None)
+        return {"reader": self._named or (default if self._is_brief else None), "agent": pid}
 
 
 def _handle(tool: ToolDefinition, is_brief: bool, client: Client, given: dict[str, Any]) -> types.CallToolResult:
@@ -34,7 +56,7 @@ def _handle_as_task(tool: ToolDefinition, is_brief: bool, client: Client, given:
 
 
 def _refuse_briefly(error: ProckeepError) -> types.CallToolResult:
-    return serving.result(render_refusal(error, Audience.MCP), is_error=True)
+    return serving.result(Audience.MCP.refusal(error), is_error=True)
 
 
 def _resources(client: Client) -> list[types.Resource]:

@@ -17,7 +17,6 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.types import ASGIApp
 
 from prockeep import __version__
-from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
 from prockeep.mcp.stdio import StdioStreams
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
@@ -162,9 +161,10 @@ def takes_tasks(context: Any) -> bool:
     return bool(is_modern and capabilities and TASKS_EXTENSION in (capabilities.extensions or ()))
 
 
-def serve_stdio(server: Server[Any]) -> None:
+def serve_stdio(server: Server[Any], may_restart: bool = True) -> None:
+    streams: Any = StdioStreams(may_restart)
+
     async def serve() -> None:
-        streams: Any = StdioStreams()
         async with stdio_server(streams, streams) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 

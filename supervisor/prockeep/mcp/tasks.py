@@ -16,17 +16,17 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server.lowlevel.server import Server
 
-from prockeep.brief.phrases import label, outcome
 from prockeep.client.client import Client
 from prockeep.mcp import serving
 from prockeep.mcp.calls import MAX_WAIT_S, ToolCall
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Job
-from prockeep.model.replies import Replies, Reply
 from prockeep.model.requests import NOW, START
+from prockeep.model.results.replies import Replies, Reply
 from prockeep.model.units import format_time
 from prockeep.model.wire import from_json, to_json
+from prockeep.present.phrases import label, outcome
 
 T = TypeVar("T")
 

@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
+from prockeep.model.jobs import Job
 
 
 class Shown(NamedTuple):
@@ -65,3 +66,23 @@ def _decode(prefix: str, text: str, count: int) -> list[int]:
         if _encode(prefix, numbers.copy()) == text:
             return numbers + [0] * (count - len(numbers))
     raise bad_cursor(text)
+
+
+class Place(NamedTuple):
+    """How far a reader has come in one job."""
+
+    shown: Cursor | None = None  # it has been shown all output up to here
+    seen: Cursor | None = None  # it has looked at the end of the output as far as here, so what is older is stale
+    told: int = 0  # it knows of the job's events up to this one
+    trouble: str | None = None  # the kind of its last notice, until it is told that the job has recovered
+
+
+class Showing(NamedTuple):
+    """What an answer shows of one job: how it stands, and perhaps some of its output."""
+
+    job: Job
+    caught_up_to: Cursor | None = None  # nothing before this needs to be shown again
+    page: tuple[int, Cursor] | None = None  # the first line and the end of an unbroken stretch
+    has_last_lines: bool = False
+    begins_at: Cursor | None = None  # for a reader that has no place in the job yet
+    call: Literal["start", "restart"] | None = None  # if the call itself has set the job going

@@ -15,18 +15,29 @@ _SHORT_FORMS |= {"cron": "schedule", "on_start": "on_ready", "stop_timeout": "st
 
 
 class ProckeepError(Exception):
-    """A refusal: `code` is for programs, `message` says what is wrong, `hint` what to do next."""
+    """A refusal: `code` is for programs, `message` says what is wrong, `hint` what to do next.
+
+    `subject` is the job or the argument that it is about, and `time` is a UTC time that its message gives.
+    """
 
     notices: Sequence[Notice] = ()
 
-    def __init__(self, code: str, message: str, hint: str) -> None:
+    def __init__(self, code: str, message: str, hint: str, subject: str | None = None, time: str | None = None) -> None:
         super().__init__(code, message, hint)
         self.code = code
         self.message = message
         self.hint = hint
+        self.subject = subject
+        self.time = time
 
     def __str__(self) -> str:
         return f"{self.message} ({self.hint})"
+
+    def changed(self, **changes: Any) -> "ProckeepError":
+        """Return a copy with some other fields, since one error may go to several callers."""
+        twin = ProckeepError(self.code, self.message, self.hint)
+        vars(twin).update(vars(self), **changes)
+        return twin
 
     def to_json(self) -> dict[str, Any]:
         notices = {"notices": to_json(self.notices)} if self.notices else {}

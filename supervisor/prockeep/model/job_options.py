@@ -1,5 +1,7 @@
 """The options of a job. One line here offers an option on the CLI, over MCP, in Python and in prockeep.toml."""
 
+from dataclasses import dataclass
+
 from prockeep.model import limits
 from prockeep.model import options as kinds
 from prockeep.model.options import (
@@ -14,12 +16,12 @@ from prockeep.model.options import (
     option_field,
     required,
 )
-from prockeep.model.values import Value
 
 _NOT_A_FLAG = Offered.MCP | Offered.PYTHON  # the CLI takes it after `--`
 
 
-class StoredOptions(Value, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class StoredOptions:
     """The options that become fields of a job's `Spec`. That is stored as JSON: add fields, never change one."""
 
     pty: bool = option_field(kinds.FLAG, "Run on a terminal: for REPLs, debuggers and prompts", False)

@@ -1,18 +1,43 @@
-"""A job, its attempts and its events, as users see them."""
+"""A job with its states and attempts, as users see them."""
 
 import re
-from typing import Any
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from prockeep.model.states import has_failed
 from prockeep.model.units import parse_signal
-from prockeep.model.values import Value, field
 from prockeep.model.wire import only_with
 
 NOT_FOUND = "command not found"  # how `Job.error` begins when the program is missing
 NOT_PERMITTED = "permission denied"
 
 
-class Job(Value):
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    BACKOFF = "backoff"
+    EXITED = "exited"
+    KILLED = "killed"
+    STOPPED = "stopped"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    FAILED_TO_START = "failed_to_start"
+    LOST = "lost"
+
+
+WAITING = frozenset({State.QUEUED, State.BACKOFF})
+LIVE = WAITING | {State.RUNNING, State.STOPPING}
+
+
+def has_failed(state: str, exit_code: int | None) -> bool:
+    """Tell whether a state is a failure. Backoff counts, since it follows an attempt that failed."""
+    if state == State.EXITED:
+        return exit_code != 0
+    return state == State.BACKOFF or (state not in LIVE and state != State.STOPPED)
+
+
+@dataclass(frozen=True)
+class Job:
     id: str
     name: str | None
     workspace: str
@@ -37,6 +62,7 @@ class Job(Value):
     abandoned: bool = False
     port: int | None = field(default=None, kw_only=True)  # the one that prockeep gave a service
     url: str | None = field(default=None, kw_only=True, metadata=only_with("url"))
+    host: str | None = field(default=None, kw_only=True, metadata=only_with("host"))  # set for a job of the fleet
 
     @property
     def failed(self) -> bool:
@@ -56,7 +82,8 @@ class Job(Value):
         return 125 if self.exit_code is None else self.exit_code
 
 
-class Attempt(Value):
+@dataclass(frozen=True)
+class Attempt:
     number: int
     state: str
     pid: int | None
@@ -68,14 +95,6 @@ class Attempt(Value):
     first_line: int
     cpu_s: float | None
     peak_rss_bytes: int | None
-
-
-class Event(Value):
-    id: int
-    job: str
-    time: str
-    kind: str
-    detail: dict[str, Any]
 
 
 def job_id(number: int) -> str:

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from prockeep.model.states import State
+from prockeep.model.jobs import State
 
 
 class Trigger(StrEnum):

@@ -1,8 +1,8 @@
 """What a reader is told beside the answer to its call."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from prockeep.model.values import Value, field
 from prockeep.model.wire import only_with
 
 READER_VARIABLE = "PROCKEEP_READER"
@@ -20,7 +20,8 @@ class NoticeKind(StrEnum):
     MORE = "more"  # stands for the notices that did not fit
 
 
-class Notice(Value):
+@dataclass(frozen=True)
+class Notice:
     kind: str
     job: str | None
     time: str

@@ -7,13 +7,12 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import field, fields
 from enum import Flag, auto
-from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from prockeep.model import limits, units
 from prockeep.model.errors import ProckeepError, quoted, suggest
-from prockeep.model.values import field, fields
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -76,44 +75,34 @@ def required(kind: Kind[T], help: str, offered: Offered = Offered.EVERYWHERE) ->
 
 
 def option_field(kind: Kind[T], help: str, default: D, offered: Offered = Offered.EVERYWHERE) -> T | D:
-    """Declare a field of a `Value` that is also an option, for `OptionGroup`."""
+    """Declare a field of a dataclass that is also an option, for `OptionGroup`."""
     declared: T | D = field(default=default, metadata={"option": option(kind, help, default, offered)})
     return declared
 
 
 class OptionGroup(Generic[T]):
-    """Adds a `Value`'s `option_field`s to an `Arguments` class. Reading it gives their values as that `Value`."""
+    """Adds a dataclass's `option_field`s to an `Arguments` class. Reading it gives their values as that dataclass."""
 
     def __init__(self, group: type[T]) -> None:
-        self.options: dict[str, Option[Any]] = {name: each.metadata["option"] for name, each in fields(group).items()}
+        self.options: dict[str, Option[Any]] = {each.name: each.metadata["option"] for each in fields(cast(Any, group))}
         self._group = group
 
     def __get__(self, arguments: object, owner: type) -> T:
         return self._group(**{name: value for name, value in vars(arguments).items() if name in self.options})
 
 
-class _Declared:
-    """The options of a class and of its bases. They are gathered on first use, since a command needs few classes."""
-
-    def __get__(self, arguments: object, owner: Any) -> dict[str, Option[Any]]:
-        return _declared_options(owner)
-
-
-@cache
-def _declared_options(kind: Any) -> dict[str, Option[Any]]:
-    found: dict[str, Option[Any]] = {}
-    for name, value in vars(kind).items():
-        if isinstance(value, Option | OptionGroup):
-            found |= value.options if isinstance(value, OptionGroup) else {name: value}
-    for base in kind.__bases__:
-        found |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(kind)}
-    return found
-
-
 class Arguments:
     """Checked values for the options that a subclass declares. None stands for an argument left out."""
 
-    options = _Declared()
+    options: ClassVar[dict[str, Option[Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.options = {}
+        for name, value in vars(cls).items():
+            if isinstance(value, Option | OptionGroup):
+                cls.options |= value.options if isinstance(value, OptionGroup) else {name: value}
+        for base in cls.__bases__:
+            cls.options |= {name: each for name, each in getattr(base, "options", {}).items() if name not in vars(cls)}
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         check_names(arguments, options := self.options)
@@ -136,9 +125,12 @@ class Arguments:
 
 
 class BadOption(ProckeepError):
+    """An argument cannot be used. The `subject` is its name."""
+
+    subject: str
+
     def __init__(self, name: str, message: str, hint: str) -> None:
-        super().__init__("bad_argument", message, hint)
-        self.name = name
+        super().__init__("bad_argument", message, hint, subject=name)
 
 
 class UnknownOption(BadOption):
@@ -180,6 +172,10 @@ def _input(value: object) -> str:
 
 def input_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def _bytes(value: object) -> bytes:
+    return value if isinstance(value, bytes) else input_bytes(_input(value))
 
 
 def _word(value: object) -> str:
@@ -330,6 +326,7 @@ def _command(value: object) -> str | list[str]:
 
 TEXT = Kind("TEXT", "string", _text)
 INPUT = Kind("TEXT", "string", _input, "str | bytes", is_private=True)
+BYTES = Kind("TEXT", "string", _bytes, "str | bytes", is_private=True)
 PATH = Kind("PATH", "string", _path, "StrPath")
 NAME = Kind("NAME", "string", _name)
 READER = Kind("NAME", "string", _reader)

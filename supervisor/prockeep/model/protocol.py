@@ -1,98 +1,143 @@
-"""What a client sends a supervisor. Clients of earlier releases keep working: add fields, never change one."""
+"""What a client and a supervisor tell each other.
+
+The two talk only if this whole package, `model`, is the same in both builds. So anything here may change, except for
+what lets two builds find that out: `Build`, the keys "version", "op" and "build" of a call, and the "error" and
+"replaced" of its answer.
+"""
 
 import json
 import os
-import re
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from prockeep.model.callbacks import Checkpoint
 from prockeep.model.caller import Caller
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.options import input_bytes
-from prockeep.model.values import Value
+from prockeep.model.notices import Notice
+from prockeep.model.requests import Request
 from prockeep.model.wire import from_json, to_json
+
+T = TypeVar("T")
 
 HEARTBEAT_S = 1.0
 SILENCE_LIMIT_S = 10.0
 CONFIRMATION = b"\n"  # a client sends this once it has read an answer that has the key "confirm"
 
-_LONGEST_PLAIN_STDIN = 1 << 20  # more goes as Base64: JSON takes up to six bytes for one, and would not fit a request
+
+class Question(NamedTuple):
+    """A request, with all that a back end may need to answer it."""
+
+    request: Request
+    caller: Caller
+    checkpoint: Checkpoint
+    is_read: bool = False  # the answer is for the caller's reader: it carries notices, and moves the reader's place
+    may_start: bool = True  # a supervisor, if none runs
+    is_continuing: bool = False  # it goes on with earlier work, and so does not undo a `daemon stop`
 
 
-class Envelope(Value):
-    """One call as it travels: the operation, its arguments, and who calls."""
+class Backend(Protocol):
+    """What answers a client: a home's supervisor, a database file, or the fleet."""
+
+    def answer(self, question: Question, result: type[T]) -> T: ...
+
+
+class Build(NamedTuple):
+    """The files that a process was started from. Builds of any age send this to each other: only add fields."""
 
     version: str
+    stamp: str  # changes with any installed file
+    contract: str  # changes with the content of `model`
+    installed_at: float
+    folder: str
+    is_stale: bool = False  # other files have taken their place since
+
+
+@dataclass
+class Envelope:
+    """One call as it travels: the operation, its arguments, and who calls."""
+
     op: str
     id: str
     arguments: dict[str, Any]
     caller: Caller
+    is_read: bool = False
+    choices: dict[str, str] = field(default_factory=dict)  # the id that each name stood for at an earlier supervisor
     elapsed: float = 0.0
-    is_read: bool = False  # the answer is for the caller's reader: it carries notices, and moves the reader's place
-    python: str = ""  # with which the caller would start a supervisor
-    # The id that each name stood for at an earlier supervisor. None from a 1.0 client, which cannot be told them.
-    choices: dict[str, str] | None = None
     may_take_over: bool = False  # the caller sees the supervisor's process, and would start a freer one
 
-    def encode(self) -> bytes:
-        fields = to_json(self)
-        if len(stdin := self.arguments.get("stdin", "")) > _LONGEST_PLAIN_STDIN:
-            fields.update(arguments=self.arguments | {"stdin": None}, packed_stdin=to_json(input_bytes(stdin)))
-        return json.dumps(fields, default=_plain).encode() + b"\n"
+    def encode(self, build: Build) -> bytes:
+        # The version alone is what makes a supervisor of release 1.0 or 1.1 give way.
+        return json.dumps({"version": build.version, "build": build, **to_json(self)}, default=_plain).encode() + b"\n"
 
-    @classmethod
-    def parse(cls, line: bytes | bytearray) -> "Envelope":
-        try:
-            fields = json.loads(line)
-            envelope = from_json(cls, fields)
-            if envelope._is_well_formed():
-                if "packed_stdin" in fields:
-                    envelope.arguments["stdin"] = from_json(bytes, fields["packed_stdin"])
-                return envelope
-        except (ValueError, TypeError, RecursionError):
-            pass
-        raise bad_argument("this is not a prockeep request", "use prockeep's own client")
-
-    def _is_well_formed(self) -> bool:
+    def is_well_formed(self) -> bool:
         caller, inherited = self.caller, self.caller.inherited
-        words = [self.version, self.op, self.id, caller.cwd, caller.who, caller.workspace or "", caller.reader or ""]
-        words.append(self.python)
-        words += self.choices.values() if isinstance(self.choices, dict) else []
-        words += [*caller.environment, *caller.environment.values()] if isinstance(caller.environment, dict) else ["\0"]
+        tables = [self.choices, caller.environment, inherited.environment if inherited else {}]
+        words = [self.op, self.id, caller.cwd, caller.who, caller.workspace or "", caller.reader or ""]
+        words += [word for table in tables for pair in table.items() for word in pair]
         numbers = [self.elapsed, *(caller.agent or ())]
         if inherited:
-            variables = inherited.environment
-            words += [inherited.stdin, *variables, *variables.values()] if isinstance(variables, dict) else [""]
+            words.append(inherited.stdin)
             numbers += [inherited.umask, inherited.open_files]
         return (
             isinstance(self.arguments, dict)
-            and isinstance(self.choices, dict | None)
             and all(isinstance(word, str) and "\0" not in word for word in words)
             and all(-1 <= number < 1 << 63 for number in numbers)
             and self.id.isascii()
-            and (not inherited or isinstance(inherited.environment, dict))
-            and (not (inherited and inherited.context) or inherited.context.is_well_formed())
+            and (not inherited or (inherited.context is not None and inherited.context.is_well_formed()))
         )
 
 
+class ReceivedCall:
+    """A call's line, which is read in two steps: the caller's build decides whether the rest can be understood."""
+
+    def __init__(self, line: bytes | bytearray) -> None:
+        try:
+            self._fields = json.loads(line)
+            self.op = str(self._fields["op"])
+            self.build = from_json(Build, given) if (given := self._fields.get("build")) else None
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise _not_a_request() from None
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        with suppress(ValueError, TypeError, AttributeError):
+            if (envelope := from_json(Envelope, self._fields)).is_well_formed():
+                return envelope
+        raise _not_a_request()
+
+
+def _not_a_request() -> ProckeepError:
+    return bad_argument("this is not a prockeep request", "use prockeep's own client")
+
+
 def _plain(value: object) -> object:
-    """Turn a value, a path or a time into what JSON can carry."""
-    if isinstance(value, Value):
+    """Turn a dataclass, bytes, a path or a time into what JSON can carry."""
+    if is_dataclass(value) or isinstance(value, bytes):
         return to_json(value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    from datetime import datetime  # few calls have a time
-
     if isinstance(value, datetime):
         return value.isoformat()
     raise bad_argument(f"a {type(value).__name__} cannot be sent", "use plain values")
 
 
-def is_newer(version: str, than: str) -> bool:
-    return _numbers_in(version) > _numbers_in(than)
+def answer_message(outcome: object) -> dict[str, Any]:
+    """Make the message that answers a call, from its result or its error."""
+    if isinstance(outcome, ProckeepError):
+        return {**outcome.to_json(), "subject": outcome.subject, "time": outcome.time}
+    return {"result": to_json(outcome)}
 
 
-def _numbers_in(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d{1,9}", version)]
+def result_in(message: dict[str, Any], result: type[T]) -> T:
+    """Return the result in an answer, or raise its error."""
+    if "result" in message:
+        return from_json(result, message["result"])
+    error = ProckeepError(**message["error"], subject=message.get("subject"), time=message.get("time"))
+    error.notices = from_json(list[Notice], message.get("notices", []))
+    raise error
 
 
 def daemon_stopped(why: str = "it was asked to stop") -> ProckeepError:

@@ -1,21 +1,108 @@
 """A job as the supervisor keeps it. Its parts are stored as JSON: add fields, never change one."""
 
+import re
 import time
+from dataclasses import dataclass, field, replace
 from signal import SIGTERM
 
 from prockeep.model.caller import ProcessId
 from prockeep.model.job_options import StoredOptions
-from prockeep.model.jobs import Job, job_id
+from prockeep.model.jobs import LIVE, WAITING, Job, State, has_failed, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.limits import DEFAULT_GRACE_S
-from prockeep.model.services import Check, Service
-from prockeep.model.states import LIVE, WAITING, State, has_failed
 from prockeep.model.units import format_time, parse_signal, signal_name
-from prockeep.model.values import Value, field, replace
+
+SETTLE_S = 0.3  # a service with no readiness check counts as ready once it has outlived this
 
 CRASH_LOOP_FAILURES = 3
 
 
+@dataclass(frozen=True)
+class Check:
+    """A readiness or health check: one of the first four fields is set, or else `any_port`."""
+
+    pattern: str | None = None
+    port: int | None = None
+    http: str | None = None
+    command: list[str] | None = None
+    timeout: float = 60.0
+    interval: float = 10.0
+    failures: int = 3
+    any_port: bool = False
+    external: bool = False  # a process outside the service's tree may hold the port
+
+    @property
+    def shown_url(self) -> str | None:
+        """The address in `http`, without any password."""
+        return self.http and re.sub(r"(?<=://)[^/?#]*@", "", self.http, count=1)
+
+    @property
+    def origin(self) -> str | None:
+        """The scheme, host and port of that address."""
+        found = re.match(r".*?://[^/?#]*", self.shown_url or "")
+        return found[0] if found else None
+
+
+@dataclass(frozen=True)
+class WatchRule:
+    globs: list[str]
+    ignored: list[str]
+    debounce: float
+    poll: float | None  # the time between looks, if the system's events are not used
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """When a service runs by itself. Either `cron` or `every` is set."""
+
+    cron: str | None = None
+    every: float | None = None
+    timezone: str | None = None
+    catch_up: bool = False
+
+
+@dataclass(frozen=True)
+class Hook:
+    key: str  # such as on_failure
+    command: list[str]
+    timeout: float
+    pattern: str | None = None  # for on_output
+
+
+@dataclass(frozen=True)
+class Service:
+    depends_on: list[str] = field(default_factory=list)
+    ready: Check | None = None
+    health: Check | None = None
+    watch: WatchRule | None = None
+    schedule: Schedule | None = None
+    hooks: list[Hook] = field(default_factory=list)
+    port: int | None = None  # the one that prockeep has given it
+    serves_port: bool = True  # each process of a Procfile has a port, though few listen on it
+    gets_project_env: bool = False  # before release 1.2, `.env` was put among the job's own env files
+    is_release_step: bool = False
+
+    @property
+    def url(self) -> str | None:
+        """The service's address, taken from its checks or else from its port."""
+        for check in filter(None, (self.ready, self.health)):
+            if check.origin:
+                return check.origin
+            if check.port:
+                return local_url(check.port)
+        return local_url(self.port) if self.port and self.serves_port else None
+
+    def as_shown(self) -> "Service":
+        """Return a copy without hooks, and with only the address of each check. The rest may hold secrets."""
+        ready, health = (each and Check(port=each.port, http=each.origin) for each in (self.ready, self.health))
+        return replace(self, ready=ready, health=health, hooks=[])
+
+
+def local_url(port: int) -> str:
+    return f"http://localhost:{port}"
+
+
+@dataclass(frozen=True)
 class Spec(StoredOptions):
     """What a job was asked to be."""
 
@@ -69,7 +156,8 @@ class Spec(StoredOptions):
         return DEFAULT_GRACE_S if self.stop_grace is None else self.stop_grace
 
 
-class PendingStop(Value):
+@dataclass(frozen=True)
+class PendingStop:
     """A stop that has been asked for and is not yet complete, with its signal and grace settled."""
 
     by: str
@@ -86,7 +174,8 @@ class PendingStop(Value):
         return f"{signal_name(self.signal)} was sent in place of its stop_command: {self.command_failure}"
 
 
-class StopOrder(Value):
+@dataclass(frozen=True)
+class StopOrder:
     """A stop as it is asked for. What it leaves open is up to each job's own options."""
 
     by: str
@@ -103,7 +192,8 @@ class StopOrder(Value):
         return PendingStop(self.by, number, grace, self.is_failure, self.reader, by_command=by_command)
 
 
-class Origin(Value):
+@dataclass(frozen=True)
+class Origin:
     """Whom a job runs for."""
 
     readers: list[str] = field(default_factory=list)  # those that have started it, and are told of its end
@@ -112,7 +202,8 @@ class Origin(Value):
     tied_to: ProcessId | None = None
 
 
-class Record(Value):
+@dataclass(frozen=True)
+class Record:
     id: int
     spec: Spec
     token: str  # marks the job's processes

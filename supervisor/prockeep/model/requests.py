@@ -1,6 +1,7 @@
 """Each operation's arguments, defaults and help."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from prockeep.model import limits
 from prockeep.model import options as kinds
@@ -9,7 +10,7 @@ from prockeep.model.errors import bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.keys import key_bytes
 from prockeep.model.limits import DEFAULT_GRACE_S
-from prockeep.model.options import Arguments, Offered, choice, input_bytes, integer, option, required
+from prockeep.model.options import Arguments, Offered, choice, integer, option, required
 from prockeep.model.wire import from_json
 
 DEFAULT_MAX_CHARS = 8000
@@ -28,6 +29,15 @@ _NONE: list[str] = []
 class Request(Arguments):
     op: ClassVar[str]
     inherits: ClassVar[bool] = False  # the caller's environment goes with it
+
+    @classmethod
+    def from_wire(cls, arguments: Mapping[str, Any]) -> Self:
+        """Check arguments that have come as JSON."""
+        binary = [name for name, each in cls.options.items() if each.kind is kinds.BYTES and name in arguments]
+        try:
+            return cls({**arguments, **{name: from_json(bytes, arguments[name]) for name in binary}})
+        except (ValueError, TypeError):
+            raise bad_argument(f"{', '.join(binary)} is not Base64", "use prockeep's own client") from None
 
 
 class AboutJob(Request):
@@ -92,7 +102,7 @@ class WithJson(Request):
 
 class Run(WithJson, Launch):
     op = "run"
-    stdin = option(kinds.INPUT, "Text for the job's stdin, which is then closed", "")
+    stdin = option(kinds.BYTES, "Text for the job's stdin, which is then closed", b"")
     lending = option(_LENDING, "How the caller lends its descriptors", None, Offered.NOWHERE)
     stdin_streamed = option(kinds.FLAG, "The caller has a stdin from which input may come", False, Offered.NOWHERE)
     linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
@@ -105,7 +115,7 @@ class Run(WithJson, Launch):
     def check(self) -> None:
         super().check()
         hint = "pipe it to `prockeep run`, or pass a file object"
-        limits.check_size("stdin in bytes", len(input_bytes(self.stdin)), limits.MAX_STDIN_BYTES, hint)
+        limits.check_size("stdin in bytes", len(self.stdin), limits.MAX_STDIN_BYTES, hint)
 
 
 class Wait(AboutJob, Waiting):
@@ -153,7 +163,7 @@ class Restart(AboutJob, Waiting, Scoped):
 
 class Send(AboutJob, Waiting):
     op = "send"
-    text = option(kinds.INPUT, "What to type", None)
+    text = option(kinds.BYTES, "What to type", None)
     newline = option(kinds.FLAG, "Press Enter after the text", True)
     keys = option(kinds.WORDS, "Keys to press after the text: ctrl-c, enter, up, tab, escape, f1, …", _NONE)
     eof = option(kinds.FLAG, "Then send end of file", False)
@@ -171,7 +181,7 @@ class Feed(AboutJob):
     """Bytes for a job's input, exactly as they are. It waits for the job to start, and for room."""
 
     op = "feed"
-    data = option(kinds.INPUT, "The bytes", "")
+    data = option(kinds.BYTES, "The bytes", b"")
     eof = option(kinds.FLAG, "Then send end of file", False)
     attempt = option(_POSITION, "Refuse once this attempt is over", None)
     max_wait = option(kinds.DURATION, "Refuse, with nothing written, after waiting this long", None)

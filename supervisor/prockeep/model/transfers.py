@@ -1,13 +1,15 @@
 """What a supervisor hands to a client while it works. None of it is public."""
 
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.output import Piece
-from prockeep.model.replies import Answer, Reply
-from prockeep.model.values import Value, replace
+from prockeep.model.results.base import Answer
+from prockeep.model.results.replies import Reply
 
 
+@dataclass(frozen=True)
 class OutputBatch(Answer):
     job: Job
     pieces: list[Piece]
@@ -21,6 +23,7 @@ class OutputBatch(Answer):
     labels: dict[str, Any] | None = None  # for output in flight: the secrets behind its labels
 
 
+@dataclass(frozen=True)
 class Drawing(Answer):
     job: Job
     data: bytes
@@ -33,12 +36,14 @@ class Printer(NamedTuple):
     printed_at: str | None  # None while it is active
 
 
+@dataclass(frozen=True)
 class PrinterList(Answer):
     jobs: list[Printer]
     more: bool
 
 
-class Changed(Value):
+@dataclass(frozen=True)
+class Changed:
     token: str
     jobs: list[str] | None  # None if any may have changed
 

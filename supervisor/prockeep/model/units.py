@@ -1,18 +1,9 @@
 """Durations, sizes, times and signals, as people write them."""
 
-from __future__ import annotations
-
 import re
 import signal
 import time
-from typing import TYPE_CHECKING
-
-from prockeep import lazy
-
-if TYPE_CHECKING:
-    import datetime as dates
-else:
-    dates = lazy.module("datetime")
+from datetime import UTC, datetime, timedelta
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"  # it matches in only one way, or a failed match would try them all
@@ -33,7 +24,7 @@ def parse_duration(value: object) -> float:
         if re.fullmatch(rf"{_NUMBER}|({_NUMBER} *(ms|[smhdw]) *)+", text):
             parts = re.findall(rf"{_NUMBER} *([a-z]*)", text)
             seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-    elif isinstance(value, dates.timedelta):
+    elif isinstance(value, timedelta):
         seconds = value.total_seconds()
     if not 0 <= seconds <= LONGEST_S:
         raise ValueError("give seconds, or a duration such as 500ms, 5m, 2h or 7d")
@@ -64,15 +55,15 @@ def parse_size(value: object) -> int:
     return size
 
 
-def parse_time(value: object) -> dates.datetime:
+def parse_time(value: object) -> datetime:
     """Parse an ISO 8601 time, or an age such as 10m. A time without a zone is local."""
     try:
-        if isinstance(value, dates.datetime):
-            return value.astimezone(dates.UTC)
+        if isinstance(value, datetime):
+            return value.astimezone(UTC)
         if isinstance(value, str) and re.match(r"\d{4}-|\d{8}T", value):
-            return dates.datetime.fromisoformat(value.strip().upper()).astimezone(dates.UTC)
+            return datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
         ago = parse_age(value.removesuffix("ago") if isinstance(value, str) else value)
-        return dates.datetime.fromtimestamp(time.time() - ago, dates.UTC)
+        return datetime.fromtimestamp(time.time() - ago, UTC)
     except AmbiguousUnit:
         raise
     except (ValueError, OverflowError):
@@ -98,7 +89,7 @@ def signal_name(number: int) -> str:
 
 
 def format_time(moment: float) -> str:
-    return dates.datetime.fromtimestamp(moment, dates.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def format_duration(seconds: float) -> str:

@@ -1,13 +1,12 @@
-"""Values and dataclasses as JSON values, and back. Unknown fields are passed over, so releases can add them."""
+"""Dataclasses as JSON values, and back. Bytes go as Base64. Unknown fields are passed over, so more can be added."""
 
 import binascii
 from collections.abc import Callable
+from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin
-
-from prockeep.model.values import fields
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 T = TypeVar("T")
 _SCALARS = frozenset({str, int, float, bool, NoneType})
@@ -16,6 +15,10 @@ _SCALARS = frozenset({str, int, float, bool, NoneType})
 def only_with(name: str) -> dict[str, str]:
     """Make the metadata of a field that JSON leaves out while the field `name` is at its default."""
     return {"only_with": name}
+
+
+def _default_of(declared: Field[Any]) -> Any:
+    return declared.default if declared.default_factory is MISSING else declared.default_factory()
 
 
 def to_json(value: Any) -> Any:
@@ -40,9 +43,9 @@ def to_json(value: Any) -> Any:
 @cache
 def _layout(kind: Any) -> list[tuple[str, str | None, object]]:
     """List each field, with the field that switches it and that one's default."""
-    declared = fields(kind)
+    declared = {each.name: each for each in fields(kind)} if is_dataclass(kind) else {}
     switches = {name: each.metadata.get("only_with") for name, each in declared.items()}
-    return [(name, switch, switch and declared[switch].new_default()) for name, switch in switches.items()]
+    return [(name, switch, switch and _default_of(declared[switch])) for name, switch in switches.items()]
 
 
 def from_json(kind: type[T], value: Any) -> T:
@@ -70,7 +73,8 @@ def _reader(kind: Any) -> Callable[[Any], Any] | None:
     if issubclass(kind, tuple):
         parts = [_reader(each) for each in kind.__annotations__.values()]
         return lambda values: kind(*(read(v) if read else v for read, v in zip(parts, values, strict=False)))
-    if readers := {name: _reader(each.type) for name, each in fields(kind).items()}:
+    if is_dataclass(kind):
+        readers = {each.name: _reader(cast(Any, each.type)) for each in fields(kind)}
         return lambda values: kind(
             **{name: read(values[name]) if read else values[name] for name, read in readers.items() if name in values}
         )

@@ -1,126 +1,122 @@
-"""Every query that a database alone can answer. The supervisor serves these; a client runs them for `--db`."""
+"""The core's queries that a database alone can answer. The supervisor serves them, and a client runs them on a file."""
 
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
 
 from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint, ignore
-from prockeep.model.replies import Answer, Attempts, OneJob, Screen, Status, Usage
+from prockeep.model.cursors import Cursor, Showing
+from prockeep.model.jobs import number_of
+from prockeep.model.results.base import Answer
+from prockeep.model.results.listings import Events
+from prockeep.model.results.pages import Page, Screen
+from prockeep.model.results.replies import OneJob
+from prockeep.model.results.reports import Status, Why
+from prockeep.model.results.runs import Attempts, Usage
 from prockeep.model.transfers import Drawing
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, listings, records, samples
-from prockeep.store.output import diffs, postmortem, reads, screens
-from prockeep.store.output.briefing import briefing
+from prockeep.store.output import reads, screens
 from prockeep.store.output.log import Log
-from prockeep.store.search.search import pattern_for, search, searched_bytes
+
+Answerer = Callable[[Database, Any, str | None, Checkpoint], Answer]  # with the request, and its workspace or None
 
 _STATUS_ATTEMPTS = 20
 _STATUS_TAIL_LINES = 10
-_STATUS_SCANNED_BYTES = 512 << 10
-_EVERY_LINE = 4  # how much more it costs to parse each line than to make a digest
 
 
-def answer(db: Database, request: requests.Query, workspace: str | None, checkpoint: Checkpoint = ignore) -> Answer:
-    """Answer a query from a database. A `workspace` of None covers all of them."""
-    if isinstance(request, requests.Search):  # these can be long, and a snapshot would hold the WAL back
-        return search(db, request, workspace, checkpoint)
-    if isinstance(request, requests.WhyQuery):
-        return postmortem.why(db, _log_of(db, request, workspace), request)
-    if isinstance(request, requests.DiffQuery):
-        return diffs.diff(db, request, workspace)
-    if isinstance(request, requests.Read) and request.digest:
-        return reads.read_digest(db, _log_of(db, request, workspace), request)
-    if isinstance(request, requests.StatusQuery) and may_be_heavy(request):
-        return status(db, _log_of(db, request, workspace), request)
-    with transaction(db):
-        if isinstance(request, requests.AboutJob):
-            return _about_job(db, request, records.resolve(db, request.job, workspace))
-        return _listing(db, request, workspace)
+@dataclass(frozen=True)
+class StoredQuery:
+    """How one kind of request is answered from a database, and what the supervisor needs to know to run that."""
+
+    answer: Answerer  # if it can be heavy, a module's function or a `partial` of one, which a worker can be sent
+    shows: Callable[[Any, Any], list[Showing]] = lambda request, answer: []
+    is_heavy: Callable[[Any], bool] = lambda request: False  # it goes through output line by line, holding the GIL
+    bytes_to_parse: Callable[[Database, Any, str | None], int] = lambda db, request, workspace: 0  # if it is
+    reads_any_job: bool = False  # so the output of all has to be stored first, and it may take long
 
 
-def may_be_heavy(request: requests.Query) -> bool:
-    """Tell whether a query goes through output line by line, which holds the GIL."""
-    if isinstance(request, requests.Search):
-        return bool(request.where) or request.is_tally
-    if isinstance(request, requests.StatusQuery):
-        return request.digest or request.brief
-    if isinstance(request, requests.Read):
-        return request.digest
-    return isinstance(request, requests.WhyQuery | requests.DiffQuery)
+def run_query(answer: Answerer, request: requests.Query, workspace: str | None, db: Database) -> Answer:
+    """Run a query to its end, as a worker process does."""
+    return answer(db, request, workspace, ignore)
 
 
-def bytes_to_parse(db: Database, request: requests.Query, workspace: str | None) -> int:
-    """Estimate the work of a heavy query, in bytes of a digest."""
-    if isinstance(request, requests.Search):
-        pattern_for(request)  # a mistake is reported before a worker starts
-        return _EVERY_LINE * searched_bytes(db, request, workspace)
-    if isinstance(request, requests.DiffQuery):
-        record, other = diffs.runs_to_compare(db, request, workspace)
-        compared = [record.id, other.job] if other else [record.id]
-        return _EVERY_LINE * sum(Log.of(db, job).tip.size for job in compared)
-    assert isinstance(request, requests.AboutJob)
-    record = records.get(db, records.resolve(db, request.job, workspace))
-    if isinstance(request, requests.StatusQuery) and not record.failed:  # it explains only a failure
-        return 0
-    return Log.of(db, record.id).tip.size
+def in_snapshot(answer: Callable[[Database, Any, str | None], Answer]) -> Answerer:
+    """Run a query in one transaction. That suits only a short one, since it holds the WAL back."""
+
+    def answer_in_snapshot(db: Database, request: Any, workspace: str | None, checkpoint: Checkpoint) -> Answer:
+        with transaction(db):
+            return answer(db, request, workspace)
+
+    return answer_in_snapshot
 
 
-def _log_of(db: Database, request: requests.AboutJob, workspace: str | None) -> Log:
-    return Log.of(db, records.resolve(db, request.job, workspace))
+def about_job(answer: Callable[[Database, int, Any], Answer]) -> Answerer:
+    """Run a short query on the job that its request names."""
+    return in_snapshot(lambda db, request, workspace: answer(db, records.resolve(db, request.job, workspace), request))
 
 
-def _listing(db: Database, request: requests.Query, workspace: str | None) -> Answer:
-    match request:
-        case requests.BriefingQuery():
-            return briefing(db, request, workspace)
-        case requests.Ps():
-            return listings.ps(db, request, workspace)
-        case requests.History():
-            return listings.history(db, request, workspace)
-        case requests.Printers():
-            return listings.printers(db, request, workspace)
-        case requests.EventsQuery():
-            job = records.resolve(db, request.job, workspace) if request.job else None
-            return listings.list_events(db, request, job, workspace)
-    raise AssertionError(f"{request.op} has no query")
-
-
-def _about_job(db: Database, request: requests.Query, job: int) -> Answer:
-    match request:
-        case requests.Show():
-            return OneJob(records.show(db, job))
-        case requests.UsageQuery():
-            return Usage(records.show(db, job), samples.of_job(db, job))
-        case requests.AttemptsQuery():
-            return Attempts(records.show(db, job), journal.all_attempts(db, job))
-        case requests.Read():
-            return reads.read_page(db, Log.of(db, job), request)
-        case requests.Output():
-            return reads.read_batch(db, Log.of(db, job), request)
-        case requests.StatusQuery():
-            return status(db, Log.of(db, job), request)
-    return _from_terminal(db, request, job)
-
-
-def _from_terminal(db: Database, request: requests.Query, job: int) -> Drawing | Screen:
-    record = records.get(db, job)
-    emulator, offset = screens.rebuild(db, record)
-    with closing(emulator):
-        if isinstance(request, requests.Redraw):
-            return Drawing(records.show(db, job), emulator.redraw(), offset, screens.size_of(db, record))
-        return screens.shown(db, records.show(db, job), emulator.view())
+def on_log(answer: Callable[[Database, Log, Any], Answer]) -> Answerer:
+    return about_job(lambda db, job, request: answer(db, Log.of(db, job), request))
 
 
 def status(db: Database, log: Log, request: requests.StatusQuery) -> Status:
     job, shown = log.job, records.show(db, log.job)
-    scanned_bytes = None if may_be_heavy(request) else _STATUS_SCANNED_BYTES
     return Status(
         job=shown,
         attempts=journal.last_attempts(db, job, _STATUS_ATTEMPTS),
         dropped_bytes=log.dropped(),
-        why=postmortem.why(db, log, request, scanned_bytes) if shown.failed or shown.state == "queued" else None,
         pipeline=facts.load(db, facts.AttemptId(job, shown.attempt), "pipeline"),
         trend=samples.trend(db, job, shown.attempt),
         warnings=journal.warnings(db, job, shown.attempt),
         tail=reads.tail_text(log, 0, _STATUS_TAIL_LINES),
     )
+
+
+def _events(db: Database, request: requests.EventsQuery, workspace: str | None) -> Events:
+    job = records.resolve(db, request.job, workspace) if request.job else None
+    return listings.list_events(db, request, job, workspace)
+
+
+def _screen(db: Database, job: int, request: requests.ScreenQuery) -> Screen:
+    with closing(screens.rebuild(db, records.get(db, job))[0]) as emulator:
+        return screens.shown(db, records.show(db, job), emulator.view())
+
+
+def _drawing(db: Database, job: int, request: requests.Redraw) -> Drawing:
+    emulator, offset = screens.rebuild(db, record := records.get(db, job))
+    with closing(emulator):
+        return Drawing(records.show(db, job), emulator.redraw(), offset, screens.size_of(db, record))
+
+
+def shows_page(request: requests.Read, page: Page) -> list[Showing]:
+    has_holes = request.stream or request.since or request.until_time
+    end = Cursor.parse(page.cursor, number_of(page.job))
+    return [Showing(page.job, page=None if has_holes else (page.first_line, end))]
+
+
+def shows_last_lines(request: requests.AboutJob, report: Status | Why) -> list[Showing]:
+    return [Showing(report.job, has_last_lines=True)]
+
+
+QUERIES: Mapping[type[requests.Request], StoredQuery] = {
+    requests.Ps: StoredQuery(in_snapshot(listings.ps)),
+    requests.History: StoredQuery(in_snapshot(listings.history)),
+    requests.Printers: StoredQuery(in_snapshot(listings.printers)),
+    requests.EventsQuery: StoredQuery(in_snapshot(_events)),
+    requests.Show: StoredQuery(about_job(lambda db, job, _: OneJob(records.show(db, job)))),
+    requests.UsageQuery: StoredQuery(
+        about_job(lambda db, job, _: Usage(records.show(db, job), samples.of_job(db, job)))
+    ),
+    requests.AttemptsQuery: StoredQuery(
+        about_job(lambda db, job, _: Attempts(records.show(db, job), journal.all_attempts(db, job)))
+    ),
+    requests.StatusQuery: StoredQuery(on_log(status), shows_last_lines),
+    requests.Read: StoredQuery(on_log(reads.read_page), shows_page),
+    requests.Output: StoredQuery(on_log(reads.read_batch)),
+    requests.ScreenQuery: StoredQuery(about_job(_screen)),
+    requests.Redraw: StoredQuery(about_job(_drawing)),
+}

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 from prockeep import __version__
-from prockeep.model.context import Context
+from prockeep.model.caller import Context
 from prockeep.system import backend, resources
 from prockeep.system.process import MOUNTS, NETWORK, UNNAMED_NAMESPACES
 

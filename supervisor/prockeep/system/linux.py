@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import _socket
 import fcntl
 import os
 import signal
+import socket
 import stat
 import struct
 import sys
@@ -51,10 +51,6 @@ _RESERVED_SIGNALS = (32, 33)
 def boot_id() -> str:
     """Return an id that changes with a reboot, and with the restart of a container, which keeps its host's own."""
     return f"{read_proc('sys/kernel/random/boot_id').decode().strip()}/{start_time(1)}"
-
-
-def boot_id_in_release_1_0() -> str:
-    return boot_id()
 
 
 def take_role(role: ProcessRole) -> None:
@@ -184,17 +180,17 @@ def _socket_inodes(pid: int) -> list[str]:
     return inodes
 
 
-def peer_uid(connection: _socket.socket) -> int:
+def peer_uid(connection: socket.socket) -> int:
     return _peer(connection)[1]
 
 
-def peer_pid(connection: _socket.socket) -> int | None:
+def peer_pid(connection: socket.socket) -> int | None:
     """Return the PID at the other end of a socket; 0 if that is outside this PID namespace."""
     return _peer(connection)[0]
 
 
-def _peer(connection: _socket.socket) -> tuple[int, ...]:
-    return struct.unpack("iII", connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, struct.calcsize("iII")))
+def _peer(connection: socket.socket) -> tuple[int, ...]:
+    return struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII")))
 
 
 def outer_pid(pid: int, namespace: str) -> int:

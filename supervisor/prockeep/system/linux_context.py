@@ -1,11 +1,10 @@
 """What a Linux process hands on to its children besides its environment: its scheduling, and its isolation."""
 
-import _ctypes
+import ctypes
 import errno
 import os
 import sys
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from prockeep.system.process import MOUNTS, NETWORK, PIDS, ROOT
@@ -13,6 +12,7 @@ from prockeep.system.procfs import read_proc, status_field
 
 assert sys.platform == "linux"
 
+_LIBC = ctypes.CDLL(None)
 _NAMESPACES = {
     "mnt": MOUNTS,
     "net": NETWORK,
@@ -38,17 +38,8 @@ _IOPRIO_SET = {"x86_64": 251, "aarch64": 30}.get(os.uname().machine)  # ioprio_g
 _IOPRIO_WHO_PROCESS, _IOPRIO_CLASS_SHIFT = 1, 13
 
 
-@cache
-def _address_of(name: str) -> int:
-    return _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
-
-
 def call_libc(name: str, *arguments: int | bytes | None) -> int:
-    """Call a C function through the private half of `ctypes`, which takes a fifth as long to import.
-
-    tests/system/test_libc.py fails if that changes.
-    """
-    result: int = _ctypes.call_function(_address_of(name), arguments)
+    result: int = getattr(_LIBC, name)(*arguments)
     return result
 
 

@@ -48,11 +48,7 @@ def boot_id() -> str:
         return linux.read().strip()
     if is_imitation():  # an older gVisor has no id, but its boot time is fixed
         return str(psutil.boot_time())
-    return darwin.sysctl_text("kern.bootsessionuuid") or boot_id_in_release_1_0()
-
-
-def boot_id_in_release_1_0() -> str:
-    return str(round(psutil.boot_time() / 10))
+    return darwin.sysctl_text("kern.bootsessionuuid") or str(round(psutil.boot_time() / 10))
 
 
 def take_role(role: ProcessRole) -> None:

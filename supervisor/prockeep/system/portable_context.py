@@ -1,7 +1,7 @@
 """What a process hands on to its children where no namespaces, CPU sets or cgroups can be read."""
 
-import _thread
 import os
+import threading
 from typing import Any
 
 from prockeep.system import darwin, procfs
@@ -10,7 +10,7 @@ from prockeep.system.process import UNNAMED_NAMESPACES
 _SEATBELT = "Seatbelt sandbox"
 _IS_IMITATION = procfs.is_imitation()
 _TOKEN = os.urandom(4).hex()  # tells this process from a later one with its PID
-_reading_umask = _thread.allocate_lock()
+_reading_umask = threading.Lock()
 
 
 def scheduling() -> dict[str, Any]:

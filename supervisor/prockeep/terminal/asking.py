@@ -3,11 +3,17 @@
 import re
 from typing import NamedTuple
 
+from prockeep.terminal.echo.likeness import is_like_prompt
 from prockeep.terminal.emulator import View
-from prockeep.text.echo.likeness import is_like_prompt
-from prockeep.text.menus import is_counter, shows_menu
+from prockeep.terminal.prompts import (
+    ends_in_symbol,
+    has_spinner,
+    is_counter,
+    is_plain_prompt,
+    looks_like_prompt,
+    shows_menu,
+)
 from prockeep.text.pickers import is_open_picker
-from prockeep.text.prompts import ends_in_symbol, has_spinner, is_plain_prompt, looks_like_prompt
 
 SETTLE_S = 0.3  # how long doubtful signs must hold
 DRAWING_S = 0.05  # a program that surely reads may still be drawing

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from bittty import Board, MemoryConnection
+
 from prockeep.terminal.emulator import Snapshot, View, trimmed
 
 _UNFINISHED = re.compile(
@@ -14,8 +16,6 @@ _LONGEST_UNFINISHED = 4096
 
 class Bittty:
     def __init__(self, rows: int, cols: int) -> None:
-        from bittty import Board, MemoryConnection
-
         self._size = (rows, cols)
         self._unfinished = b""
         self._board = Board(width=cols, height=rows)

@@ -4,17 +4,17 @@ No rule reaches across a newline, so cleaning many lines at once equals cleaning
 """
 
 import codecs
+import re
 
-from prockeep import lazy
 from prockeep.secrets.labels import OPENING
 from prockeep.text.redraws import MOTION, collapse
 
 # The end of a sequence is optional, so half of one is held back like the rest.
 _SEQUENCE = rb"(?:\[[0-?]*+[ -/]*+[@-~]?|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[ -/]*+[0-~]?)"
-ESCAPE = lazy.regex(rb"\x1b" + _SEQUENCE)
-_COLOUR = lazy.regex(rb"\x1b\[[0-9;]*+m")
-_NOT_MOTION = lazy.regex(rb"\x1b(?!" + MOTION.encode() + rb")" + _SEQUENCE)
-_MOVES = lazy.regex(rb"[\r\x08\x1b]")
+ESCAPE = re.compile(rb"\x1b" + _SEQUENCE)
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+m")
+_NOT_MOTION = re.compile(rb"\x1b(?!" + MOTION.encode() + rb")" + _SEQUENCE)
+_MOVES = re.compile(rb"[\r\x08\x1b]")
 _LONGEST_LABEL = 100
 _SILENT = b"\x07\x0e\x0f"  # the bell, and shifts of character set
 

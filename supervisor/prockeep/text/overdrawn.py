@@ -11,8 +11,8 @@ from functools import cached_property
 
 from prockeep.model.output import Form, Piece
 from prockeep.text.clean import ESCAPE, clean
-from prockeep.text.digest.roles import FAILED, Role, pattern_of
 from prockeep.text.reading import UP_AND_DOWN
+from prockeep.text.roles import FAILED, Role, pattern_of
 from prockeep.text.templates import template
 
 HELD_BYTES = 1 << 20  # a line that is further back than this stays

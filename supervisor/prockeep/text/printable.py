@@ -1,8 +1,9 @@
 """Users' text made harmless to a terminal."""
 
-from prockeep import lazy
+import re
+import shlex
 
-_UNSAFE = lazy.regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -20,8 +21,6 @@ def command_text(command: list[str]) -> str:
     """Show a command: a shell string as it was typed, or else the quoted words."""
     if len(command) == 3 and command[0] in ("/bin/bash", "/usr/bin/bash", "/bin/sh") and command[1] == "-c":
         return command[2]
-    import shlex
-
     return shlex.join(command)
 
 

@@ -1,15 +1,14 @@
 """What is left on a terminal's line after carriage returns, backspaces and cursor motion."""
 
+import re
 import unicodedata
-
-from prockeep import lazy
 
 MOTION = r"\[[0-9]{0,5}[ABCDGKPX@]"
 LINE_STARTS = ("\r", "\x1b[G", "\x1b[0G", "\x1b[1G")
-_WIPING_DRAFT = lazy.regex(r"\r[^\r\x08\x1b]*+\x1b\[[02]?K")
-_LEAPS = lazy.regex(r"\x1b\[[0-9]*+[ABCG@]")
-_TOKENS = lazy.regex(rf"(\r|\x08|\x1b{MOTION})")
-_VERTICAL = lazy.regex(r"\x1b\[([0-9]{0,5})([AB])")
+_WIPING_DRAFT = re.compile(r"\r[^\r\x08\x1b]*+\x1b\[[02]?K")
+_LEAPS = re.compile(r"\x1b\[[0-9]*+[ABCG@]")
+_TOKENS = re.compile(rf"(\r|\x08|\x1b{MOTION})")
+_VERTICAL = re.compile(r"\x1b\[([0-9]{0,5})([AB])")
 _WIDEST = 1000  # bounds the work and the padding that one short sequence can ask for
 
 

@@ -12,16 +12,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 
-from prockeep.client import preload  # noqa: F401
 from prockeep.client.client import Client
 from prockeep.model.errors import bad_argument
 from prockeep.model.wire import to_json
 from prockeep.web.endpoints import ACTIONS, QUERIES, Endpoint, PageCall
-from prockeep.web.errors import reported
-from prockeep.web.keyboard import Takeovers
 from prockeep.web.page import PRIVATE_HEADERS, Frontend
-from prockeep.web.source import Source
-from prockeep.web.terminal import serve_terminal
+from prockeep.web.source import Source, reported
+from prockeep.web.terminal import Takeovers, serve_terminal
 
 _STATUS_OF = {"not_found": 404, "internal_error": 500}
 

@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from prockeep.builds import own_build
 from prockeep.client.client import Client
 from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.replies import Groups, SearchResult
+from prockeep.model.results.searches import Groups, SearchResult
 from prockeep.model.wire import to_json
 from prockeep.text.printable import command_text, shortened
-from prockeep.web import jobs, lines
-from prockeep.web.marks import Marker
-from prockeep.web.overview import overview
+from prockeep.web import lines, overview
+from prockeep.web.lines import Marker
 from prockeep.web.source import Source
 
 _HITS = 100
@@ -51,7 +51,7 @@ Endpoint = Callable[[PageCall], object]
 def _pulse(call: PageCall) -> object:
     """Show that the server answers, and cheaply whether any job has changed."""
     latest = call.client.events(everywhere=True, limit=1)
-    return {"event": latest.events[-1].id if latest.events else 0, "stale": latest.stale}
+    return {"event": latest.events[-1].id if latest.events else 0, "stale": latest.stale, "build": own_build().stamp}
 
 
 def _lines(call: PageCall) -> object:
@@ -92,15 +92,17 @@ def _send_secret(call: PageCall) -> object:
 
 QUERIES: dict[str, Endpoint] = {
     "pulse": _pulse,
-    "jobs": lambda call: overview(call.client, call.source),
-    "usage": lambda call: jobs.vitals(call.client, call.given.get("job")),
+    "jobs": lambda call: overview.front_page(call.client, call.source),
+    "usage": lambda call: overview.vitals(call.client, call.given.get("job")),
     "search": _search,
     "jobs/{job:path}/lines": _lines,
     "jobs/{job:path}/why": lambda call: call.client.why(call.job, digest=True, max_chars=_DIGEST_CHARS),
     "jobs/{job:path}/diff": lambda call: call.client.diff(call.job, max_chars=_DIGEST_CHARS, **call.some("other")),
     "jobs/{job:path}/usage": lambda call: call.client.usage(call.job),
     "jobs/{job:path}/events": lambda call: call.client.events(call.job),
-    "jobs/{job:path}": lambda call: jobs.with_attempts(call.client, call.job),  # last, since a fleet's id has a slash
+    "jobs/{job:path}": lambda call: overview.with_attempts(
+        call.client, call.job
+    ),  # last, since a fleet's id has a slash
 }
 ACTIONS: dict[str, Endpoint] = {
     "jobs/{job}/stop": lambda call: call.client.stop(call.job),

@@ -1,19 +1,63 @@
-"""Pages of a log, as runs of styled text."""
+"""Pages of a log as runs of styled text, with marks on what a search has found."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate, islice, pairwise, takewhile
 from typing import Any
 
 from prockeep.client.client import Client
 from prockeep.model.callbacks import ignore
-from prockeep.model.replies import Line
+from prockeep.model.errors import ProckeepError
+from prockeep.model.results.pages import Line
+from prockeep.text.patterns import compile_backtracking
 from prockeep.text.styles import StyledText
-from prockeep.web.marks import Marker, slice_of
+
+Span = tuple[int, int]
+
+_MOST_MARKS = 200
+_TIME_LIMIT_S = 0.5
+
 
 _PAGE_LINES = 200
 _LONGEST_LINE = 10_000
 _LONGEST_WHOLE_LINE = 1_000_000  # a browser lays out no more in a few seconds
+
+
+class Marker:
+    """Finds the matches of a pattern. One that is too slow or too odd for this marks nothing; its lines still show."""
+
+    def __init__(self, pattern: str | None, is_regex: bool, ignore_case: bool) -> None:
+        self._regex = None
+        with suppress(ProckeepError):
+            if pattern:
+                self._regex = compile_backtracking(f"(?f){pattern if is_regex else re.escape(pattern)}", ignore_case)
+
+    def spans(self, text: str) -> list[Span]:
+        try:
+            matches = self._regex.finditer(text, timeout=_TIME_LIMIT_S) if self._regex else ()
+            return list(islice((match.span() for match in matches if match[0]), _MOST_MARKS))
+        except TimeoutError:
+            self._regex = None
+            return []
+
+    def runs(self, text: str) -> list[StyledText]:
+        return slice_of([StyledText(text, {})], 0, len(text), self.spans(text))
+
+
+def slice_of(runs: Sequence[StyledText], start: int, end: int, marked: list[Span]) -> list[StyledText]:
+    """Return the runs between two columns, split where a mark begins or ends."""
+    result = []
+    for run, (first, last) in zip(runs, pairwise(accumulate((len(run.text) for run in runs), initial=0)), strict=True):
+        low, high = max(first, start), min(last, end)
+        edges = sorted({low, high, *(edge for span in marked for edge in span if low < edge < high)})
+        for left, right in pairwise(edges if low < high else ()):
+            is_marked = any(begin <= left < stop for begin, stop in marked)
+            result.append(
+                StyledText(run.text[left - first : right - first], run.style | {"mark": 1} if is_marked else run.style)
+            )
+    return result
 
 
 def page_from(client: Client, job: str, first: int, marker: Marker) -> dict[str, Any]:

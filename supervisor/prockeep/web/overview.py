@@ -1,19 +1,27 @@
-"""What the front page shows: the briefing, and the jobs for the list and the timeline."""
+"""Jobs as the page shows them: one by one, and together on the front page."""
 
 import os
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from prockeep.client.client import Client
 from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import Job
-from prockeep.model.replies import Briefing, Failure, ServiceState
+from prockeep.model.jobs import Attempt, Job, has_failed
+from prockeep.model.results.listings import Briefing, Failure, ServiceState
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
-from prockeep.web.jobs import described, described_attempts, is_active
+from prockeep.present import states
+from prockeep.text.printable import command_text, shortened
 from prockeep.web.source import Source
+
+_LONGEST_COMMAND = 2000
+_CARD_SAMPLES = 60
+_AT_ONCE = 4  # the status of a busy job takes 0.1 s, to measure its CPU
+_VITALS = ("cpu_percent", "rss_bytes", "ports", "waiting_for_input", "warnings")
 
 _RECENT_JOBS = 200  # by their end, so that a server which has just crashed is among them
 _CRASHED_JOBS = 100
@@ -22,7 +30,55 @@ _BRIEFED_WORKSPACES = 20  # each takes a query
 _FLEET_FAILURES = 20
 
 
-def overview(client: Client, source: Source) -> dict[str, Any]:
+def is_active(job: Job) -> bool:
+    return job.live or job.leftovers > 0
+
+
+def described(job: Job) -> dict[str, Any]:
+    command = shortened(command_text(job.command), _LONGEST_COMMAND)
+    return {
+        **to_json(job),
+        "command": command,
+        "active": is_active(job),
+        "remarks": [each._asdict() for each in states.remarks(job)],
+        "has_hidden_crashes": states.has_hidden_crashes(job),
+        **_standing(job),
+    }
+
+
+def described_attempts(attempts: list[Attempt]) -> list[dict[str, Any]]:
+    return [to_json(each) | _standing(each) for each in attempts]
+
+
+def _standing(run: Job | Attempt) -> dict[str, Any]:
+    return {"failed": has_failed(run.state, run.exit_code), "words": states.in_short(run), "tone": states.tone(run)}
+
+
+def with_attempts(client: Client, job: str) -> dict[str, Any]:
+    return described(client.job(job)) | {"attempts": described_attempts(client.attempts(job).attempts)}
+
+
+def vitals(client: Client, job: str | None) -> dict[str, Any]:
+    """Say what the processes of one job, or of all, are doing now. A job that has none is left out."""
+    ids = [job] if job else [each.id for each in client.ps(everywhere=True).jobs]
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        return {
+            each: found for each, found in zip(ids, threads.map(partial(_vitals_of, client), ids), strict=True) if found
+        }
+
+
+def _vitals_of(client: Client, job: str) -> dict[str, Any] | None:
+    try:
+        status, samples = client.status(job), client.usage(job).samples[-_CARD_SAMPLES:]
+    except ProckeepError as error:
+        if error.code == "not_found":  # it has just been removed
+            return None
+        raise
+    found = {name: getattr(status, name) for name in _VITALS}
+    return found | {"attempt": status.job.attempt, "samples": samples} if status.processes else None
+
+
+def front_page(client: Client, source: Source) -> dict[str, Any]:
     if source.kind == "fleet":
         jobs = _distinct(client.ps(recent=_RECENT_JOBS).jobs, _crashed(client))
         summary = _fleet_summary(client, jobs)

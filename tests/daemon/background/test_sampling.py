@@ -3,8 +3,8 @@ import time
 from itertools import pairwise
 
 from prockeep import Client
+from prockeep.maintenance.retention import Limits, SweepResult, sweep
 from prockeep.store.jobs import samples
-from prockeep.store.maintenance.retention import Limits, SweepResult, sweep
 from tests.support.commands import PYTHON
 from tests.support.processes import eventually
 from tests.support.stores import Store

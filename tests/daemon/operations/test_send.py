@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from prockeep.daemon.operations.typing_plans import is_command_line
-from prockeep.text.prompts import looks_like_prompt
+from prockeep.terminal.prompts import looks_like_prompt
+from prockeep.terminal.typing_plans import is_command_line
 from tests.support.commands import PYTHON, need, python_3_13, refused
 from tests.support.processes import eventually, files_holding, gate, kill, kill_supervisor
 from tests.support.systems import UNPROMPTED, linux_only

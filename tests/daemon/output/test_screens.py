@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prockeep.daemon.output import terminal
 from prockeep.daemon.output.ingest import Ingest
-from prockeep.daemon.output.terminal import LiveTerminal
-from prockeep.keeper.spool import VERSION, Mark, RecordKind, framing
+from prockeep.keeper.spool import Mark, RecordKind, framing
 from prockeep.model.record import Record, Spec
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.schema import open_current
 from prockeep.store.jobs import records
 from prockeep.store.output import screens
+from prockeep.terminal import live as terminal
 from prockeep.terminal.ghostty import Ghostty
+from prockeep.terminal.live import LiveTerminal
 from tests.support.processes import kill_supervisor
 
 TEXTS = ["\r\n", "\r\n" * 7, "\r", "\t", "\b", "word ", "x" * 13, "漢字", "é", "e\u0301", "🐍"]
@@ -65,10 +65,10 @@ def test_with_any_output_resizes_snapshots_and_crashes(tmp_path, monkeypatch):
         for count, resize, then in [*steps, (len(output), None, "commit")]:
             data, output = output[:count], output[count:]
             live.feed(data)
-            spool += framing(VERSION, RecordKind.STDOUT, data) + data
+            spool += framing(RecordKind.STDOUT, data) + data
             if resize:
                 live.resize(*resize)
-                spool += framing(VERSION, RecordKind.RESIZE, payload := b"[%d, %d]" % resize) + payload
+                spool += framing(RecordKind.RESIZE, payload := b"[%d, %d]" % resize) + payload
             (folder / "spool.0").write_bytes(spool)
             if then == "fail":
                 ingest.prepare(len(spool), Mark(), 64)

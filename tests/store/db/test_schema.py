@@ -56,7 +56,7 @@ def database(client, home):
 def test_the_migrations_build_the_tables_that_the_code_declares(tmp_path):
     with closing(open_writer(str(tmp_path / "a"))) as migrated, closing(open_writer(str(tmp_path / "b"))) as declared:
         schema.migrate(migrated, "a", quietly)
-        schema.create_tables(declared)
+        schema.create_schema(declared)
         assert shape(migrated) == shape(declared)
         assert schema.revision_of(migrated, "a") == schema.revision_of(declared, "b")
     engine = create_engine(f"sqlite:///{tmp_path / 'a'}")

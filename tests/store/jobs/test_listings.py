@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prockeep.findings import briefing
 from prockeep.model import requests
 from prockeep.model.events import Started
+from prockeep.model.jobs import State
 from prockeep.model.record import Record, Spec
-from prockeep.model.states import State
 from prockeep.store.jobs import journal, listings, records
-from prockeep.store.output import briefing
 from tests.support.stores import empty_database
 
 JOBS = st.tuples(

@@ -8,12 +8,11 @@ from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream
 from prockeep.secrets.labels import Labels
-from prockeep.store import queries
 from prockeep.store.output import reads
 from prockeep.store.output.log import Log
+from prockeep.terminal.echo.inputs import Echo
 from prockeep.text.budgets import Budget
 from prockeep.text.clean import clean
-from prockeep.text.echo import Echo
 from tests.support.stores import Store
 
 TEXT = st.lists(st.sampled_from(["word ", "\n", "\n", "🐍", "\x1b[31m", "x" * 30]), max_size=40).map(
@@ -22,7 +21,7 @@ TEXT = st.lists(st.sampled_from(["word ", "\n", "\n", "🐍", "\x1b[31m", "x" * 
 
 
 def read(store, **arguments):
-    return queries.answer(store.db, requests.Read({"job": "j1", **arguments}), None)
+    return reads.read_page(store.db, Log.of(store.db, 1), requests.Read({"job": "j1", **arguments}))
 
 
 @settings(max_examples=200)

@@ -1,12 +1,13 @@
 """`fleet`."""
 
-from prockeep.brief.phrases import ago, counted
 from prockeep.cli.declarations import argument, command, flags
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
-from prockeep.model.replies import FleetStatus, SinkStatus
+from prockeep.model.results.admin import FleetStatus, SinkStatus
 from prockeep.model.units import format_duration, format_size
+from prockeep.present.phrases import ago
+from prockeep.present.states import counted
 from prockeep.text.printable import one_line
 
 _WHOSE_OUTPUT = {"all": "all output", "failed": "the output of failed jobs", "none": "no output"}

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from prockeep.cli import console, views
@@ -10,8 +11,7 @@ from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
-from prockeep.model.replies import Line
-from prockeep.model.values import replace
+from prockeep.model.results.pages import Line
 from prockeep.model.wire import to_json
 
 _NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
@@ -53,10 +53,10 @@ def logs(invocation: Invocation, job: tuple[str, ...], follow: bool, raw: bool, 
     if is_brief or (invocation.json and not follow):
         _print_last_lines(invocation, job, timestamps, options)
     elif len(job) == 1 and not timestamps:
-        for part in client.iter_output(job[0], raw=raw, follow=follow, on_gap=console.note_gap, **options):
+        for part in client.iter_output(job[0], raw=raw, follow=follow, on_gap=invocation.note_gap, **options):
             console.write_bytes(part) if raw else console.write(console.job_text(part))
     else:
-        lines = client.iter_lines(job, follow=follow, on_gap=console.note_gap, **options)
+        lines = client.iter_lines(job, follow=follow, on_gap=invocation.note_gap, **options)
         _print_lines(invocation, lines, len(job) != 1, timestamps)
     return None
 
@@ -70,7 +70,7 @@ def _print_page(invocation: Invocation, job: str, options: dict[str, Any]) -> No
     if options["timestamps"]:  # then the first word of every line is prockeep's, and all that follows is the job's
         page = replace(page, output=re.sub(r"(?m)^\S+", lambda found: _stamp(invocation, found[0]), page.output))
     if page.dropped_bytes and invocation.is_for_people:
-        console.note_gap(page.job.id, page.dropped_bytes)
+        invocation.note_gap(page.job.id, page.dropped_bytes)
     invocation.show(page, lambda: console.job_text(page.output))
 
 
@@ -90,8 +90,8 @@ def _print_json_pages(invocation: Invocation, job: str, follow: bool, options: d
 
 def _print_last_lines(invocation: Invocation, jobs: tuple[str, ...], timestamps: bool, options: dict[str, Any]) -> None:
     """Give merged lines as one answer, in JSON or the brief form."""
-    from prockeep.brief import lists
-    from prockeep.brief.render import notice_lines
+    from prockeep.present import lists
+    from prockeep.present.audience import notice_lines
 
     gaps: list[int] = []
     if not any(options[name] for name in ("tail", "since", "until_time")):

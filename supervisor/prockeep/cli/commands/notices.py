@@ -5,7 +5,6 @@ import os
 import sys
 from typing import Any
 
-from prockeep.brief.render import notice_lines
 from prockeep.cli import console
 from prockeep.cli.declarations import command, flags, switch
 from prockeep.cli.invocation import Invocation
@@ -13,6 +12,7 @@ from prockeep.client.agents import hook_holds_up_agent, reader_for_session
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.notices import READER_VARIABLE
+from prockeep.present.audience import notice_lines
 
 _WAKES_CLAUDE_CODE = 2
 

@@ -1,15 +1,15 @@
-"""`search`."""
+"""`search` and `diff`."""
 
 from typing import Any
 
-from prockeep.brief.lists import grep_lines
 from prockeep.cli import console
 from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.client import Client
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument, quoted
-from prockeep.model.replies import Count, Groups, SearchResult
+from prockeep.model.results.searches import Count, Groups, SearchResult
+from prockeep.present.lists import grep_lines
 from prockeep.text.printable import printable
 
 
@@ -80,3 +80,17 @@ def _as_text(result: SearchResult | Count) -> str:
 
 def _painted(job: str, mark: str, line: int, text: str) -> str:
     return f"{console.paint(job, 'magenta')}{mark}{console.paint(str(line), 'green')}{mark}{printable(text)}\n"
+
+
+@command(job_argument(), argument("other", required=False), *flags(requests.DiffQuery, "max_chars", "everywhere"))
+def diff(invocation: Invocation, job: str, other: str | None, **options: Any) -> None:
+    """Compare a job's output and files with those of another run.
+
+    It shows what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run.
+
+    \b
+    Example:
+      prockeep diff tests
+      prockeep diff j41 j37
+    """
+    invocation.show_as_brief(invocation.client.diff(job, other, **options))

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from prockeep.brief import phrases
 from prockeep.cli import views
 from prockeep.cli.console import Cell, paint, table
 from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.jobs import Job
-from prockeep.model.replies import Briefing, Status, Why
+from prockeep.model.results.listings import Briefing
+from prockeep.model.results.reports import Status, Why
 from prockeep.model.units import format_size
+from prockeep.present import phrases, states
 from prockeep.text.printable import command_text, one_line, printable
 
 _LISTED_ATTEMPTS = 5
@@ -50,7 +51,7 @@ def why(invocation: Invocation, job: str, **options: Any) -> None:
 
 
 def _briefing_text(result: Briefing, with_workspace: bool) -> str:
-    from prockeep.brief.briefing import services, unfixed
+    from prockeep.present.briefing import services, unfixed
 
     parts = [result.note and f"{one_line(result.note)}\n", services(result)]
     parts += [views.job_table(result, with_workspace=with_workspace), unfixed(result)]
@@ -81,7 +82,7 @@ def _errors(why: Why) -> str:
 
 def _status_text(status: Status) -> str:
     job = status.job
-    fate = "not in the fleet" if phrases.is_of_fleet(job) else "dropped"
+    fate = "not in the fleet" if job.host else "dropped"
     facts = {
         "command": command_text(job.command),
         "directory": job.cwd,
@@ -108,7 +109,7 @@ def _status_text(status: Status) -> str:
             views.local_time(each.started_at),
             views.duration(each.duration_s),
             str(each.first_line),
-            views.ending(each),
+            states.words(each),
         ]
         for each in status.attempts[-_LISTED_ATTEMPTS:]
     ]
@@ -122,7 +123,7 @@ def _status_text(status: Status) -> str:
 
 
 def _why_text(why: Why) -> str:
-    fate = "are not in the fleet" if phrases.is_of_fleet(why.job) else "were dropped"
+    fate = "are not in the fleet" if why.job.host else "were dropped"
     facts = {
         "cause": why.cause,
         "command": command_text(why.job.command),

@@ -19,7 +19,7 @@ def screen(invocation: Invocation, job: str) -> None:
     """
     result = invocation.client.screen(job)
     if result.dropped_bytes and invocation.is_for_people:
-        console.note_gap(result.job.id, result.dropped_bytes)
+        invocation.note_gap(result.job.id, result.dropped_bytes)
     invocation.show(result, lambda: printable(result.screen) + "\n")
 
 

@@ -4,14 +4,14 @@ import shutil
 from collections.abc import Callable
 from typing import Any
 
-from prockeep.brief.usage import NO_SAMPLES, times_of
 from prockeep.cli import console, views
 from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
-from prockeep.model.replies import Usage
+from prockeep.model.results.runs import Usage
 from prockeep.model.units import format_size
-from prockeep.text.plots import bars, columns
+from prockeep.present.one_job import NO_SAMPLES, times_of
+from prockeep.present.plots import bars, columns
 
 _HEIGHT = 6
 _AXIS_WIDTH = 9

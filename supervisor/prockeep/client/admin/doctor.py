@@ -14,9 +14,11 @@ from prockeep import __version__
 from prockeep.client.session import Session
 from prockeep.config.settings import load_settings
 from prockeep.model import requests
-from prockeep.model.context import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
+from prockeep.model.caller import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Checkup, Daemon, Finding, FleetStatus, Removed, Reply
+from prockeep.model.results.admin import Checkup, Daemon, Finding, FleetStatus
+from prockeep.model.results.listings import Removed
+from prockeep.model.results.replies import Reply
 from prockeep.model.units import format_size, format_time
 from prockeep.system import backend, cgroups
 from prockeep.system.procfs import is_imitation
@@ -85,6 +87,11 @@ def _system(session: Session) -> str | _Caveat:
 
 def _settings(session: Session) -> str:
     path, caps = session.home.settings, load_settings(session.home.settings).retention
+    try:
+        session.call(requests.DaemonStart({}), Daemon)  # only the supervisor knows the tables of all features
+    except ProckeepError as error:
+        if error.code == "bad_config":
+            raise
     source = path if os.path.exists(path) else f"defaults (there is no {path})"
     return f"{source}; history is capped at {format_size(caps.max_total_size)}"
 
@@ -140,7 +147,7 @@ def _disk(session: Session) -> str:
 
 
 def _database(session: Session) -> str:
-    from prockeep.store.maintenance.repair import is_sound
+    from prockeep.maintenance.repair import is_sound
 
     if not os.path.exists(session.home.database):
         return "none yet"
@@ -150,7 +157,7 @@ def _database(session: Session) -> str:
 
 
 def _backups(session: Session) -> str | _Caveat:
-    from prockeep.store.maintenance.backups import Backup, backups_in
+    from prockeep.maintenance.backups import Backup, backups_in
 
     def described(backup: Backup) -> str:
         end = f"expires on {format_time(backup.expires_at)[:10]}" if backup.expires_at else "never expires"
@@ -194,16 +201,19 @@ def _terminal(session: Session) -> str:
 
 
 def _fleet(session: Session) -> str:
-    if not load_settings(session.home.settings).fleet.sinks:
-        return "off"
-    sinks = session.call(requests.FleetStatusRequest({}), FleetStatus).sinks
+    try:
+        sinks = session.call(requests.FleetStatusRequest({}), FleetStatus).sinks
+    except ProckeepError as error:
+        if error.code == "fleet_off":
+            return "off"
+        raise
     if failing := next((each for each in sinks if each.state in ("retrying", "refused")), None):
         raise ProckeepError("not_delivered", f"{failing.name}: {failing.last_error}", "see `prockeep fleet status`")
     return ", ".join(f"{each.name} {each.state}" for each in sinks)
 
 
 def _services(session: Session) -> str:
-    from prockeep.config.services import find_services_file, load_services
+    from prockeep.services.definitions import find_services_file, load_services
 
     path = find_services_file(session.workspace)
     return f"{path}: {', '.join(load_services(path, os.environ))}" if path else f"none in {session.workspace}"

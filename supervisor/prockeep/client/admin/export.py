@@ -2,16 +2,18 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 
 from prockeep.client.admin.given_secrets import read_given, warnings_about
+from prockeep.client.backends.file import screening_for
+from prockeep.client.place import expanded
 from prockeep.client.session import Session
-from prockeep.client.transport.local import screening_for
-from prockeep.client.workspaces import expanded
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError, bad_argument, quoted
+from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_number
-from prockeep.model.replies import Exported, Jobs, OneJob
-from prockeep.model.values import replace
+from prockeep.model.results.admin import Exported
+from prockeep.model.results.listings import Jobs
+from prockeep.model.results.replies import OneJob
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "text", ".log": "text"}
 
@@ -31,9 +33,9 @@ def export(session: Session, file: str, request: requests.Export) -> Exported:
                 session.call(requests.Show({"job": job, "everywhere": request.everywhere}), OneJob)
     screening = screening_for(session.home, not session.db, is_asked_for=request.redact)
     try:
-        exported = session.local.export(path, request, session.scope(request), given and given.finder, screening)
+        exported = session.file.export(path, request, session.scope(request), given and given.finder, screening)
     except ProckeepError as error:
-        if request.redact and any(quoted(job) in error.message for job in request.job if not job_number(job)):
+        if request.redact and error.subject in request.job and not job_number(error.subject or ""):
             message = "one of the jobs was not found; its name is not repeated here, since it may be a secret"
             raise ProckeepError("not_found", message, "give the value to redact on stdin, not as an argument") from None
         raise

@@ -4,40 +4,47 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from prockeep.client.admin.given_secrets import read_given, warnings_about
-from prockeep.client.admin.spools import spool_parts, unstored_parts
 from prockeep.client.admin.supervisor import held_off
 from prockeep.client.session import Session
 from prockeep.config.secrets import finder_of
 from prockeep.daemon.jobs.files import JobFiles
-from prockeep.model import requests
-from prockeep.model.errors import ProckeepError
-from prockeep.model.jobs import job_id
-from prockeep.model.replies import Redacted
-from prockeep.model.values import replace
-from prockeep.secrets.finder import SecretFinder
-from prockeep.store.db.connections import explain, open_reader, open_writer
-from prockeep.store.db.schema import revision_of
-from prockeep.store.db.statements import Database
-from prockeep.store.jobs import journal, shipments
-from prockeep.store.maintenance.redaction.database import (
+from prockeep.home import Home
+from prockeep.keeper import spool
+from prockeep.keeper.spool import OUTPUT_KINDS, SpoolRecord, TornSpool
+from prockeep.maintenance.redacted_output import OutputPart, redact_parts
+from prockeep.maintenance.redaction import (
     FoundIn,
     OwnSecrets,
     Redaction,
     active_jobs,
     erase_old_bytes,
+    has_sent_any,
     jobs_changed_since,
 )
-from prockeep.store.maintenance.redaction.output import redact_parts
+from prockeep.model import requests
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import job_id
+from prockeep.model.output import Form, Piece, Stream
+from prockeep.model.results.admin import Redacted
+from prockeep.secrets.finder import SecretFinder
+from prockeep.store.db.connections import explain, open_reader, open_writer
+from prockeep.store.db.schema import revision_of
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal
+from prockeep.store.output.appending import read_tip
 from prockeep.text.redaction import Redactor
 
 _COPY = re.compile(r"prockeep\.db\.(backup-\d+|damaged-\w+)")
 _UNFINISHED_COPY = re.compile(r"prockeep\.db\.(backup-\d+\.partial|repaired|patched)(-\w+)?")
 _PLAIN_FILE = re.compile(r"supervisor\.log(\.\d+)?|.*\.damaged")
 _BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
+
+_NO_END = 1 << 62
 
 
 def redact(session: Session, request: requests.Redact) -> Redacted:
@@ -92,7 +99,7 @@ class _HomeRedaction:
         with _opened(self._home.database, writable=False) as db:
             last_event, active = journal.last_event(db), active_jobs(db)
             self._found = self._pass_over(db, redactor, None, is_dry=True)
-            if shipments.has_sent_any(db, self._found.jobs):
+            if has_sent_any(db, self._found.jobs):
                 self._warnings.append("what was already sent to the fleet is unchanged; delete it there")
         return self._found.jobs | active, last_event
 
@@ -188,3 +195,32 @@ def _holds_any(path: Path, finder: SecretFinder) -> bool:
                 return True
             before = block[-_OVERLAP_BYTES:]
     return False
+
+
+def unstored_parts(home: Home, attempts: dict[int, list[int]], db: Database, job: int) -> Iterator[OutputPart]:
+    """Yield the output of a job that is in its spools and not yet in the database."""
+    for attempt in sorted(attempts.get(job, ())):
+        tip, (stored_attempt, position, *_) = read_tip(db, job)
+        if attempt >= stored_attempt:
+            folder = home.attempt_folder(job, attempt)
+            yield from spool_parts(folder, position if attempt == stored_attempt else 0, tip.width)
+
+
+def spool_parts(folder: str, position: int = 0, width: int = 0) -> Iterator[OutputPart]:
+    """Yield the output in an attempt's spool from a position on, as one part for each segment."""
+    with suppress(FileNotFoundError):
+        for start in spool.segment_starts(folder):
+            path, found = spool.segment_path(folder, start), list[SpoolRecord]()
+            with suppress(FileNotFoundError, TornSpool):  # its keeper has just deleted it, or is writing its end
+                found.extend(spool.records(path, start, max(start, position), _NO_END))
+            output = [each for each in found if each.kind in OUTPUT_KINDS]
+            pieces = [Piece(0, 0, Stream(each.kind), Form.OPEN, each.time, width, each.payload) for each in output]
+            yield OutputPart(pieces, partial(_save, path, start, output))
+
+
+def _save(path: str, start: int, old: list[SpoolRecord], pieces: list[Piece]) -> None:
+    with suppress(FileNotFoundError), open(path, "r+b", buffering=0) as segment:
+        for record, piece in zip(old, pieces, strict=True):
+            if piece.data != record.payload:
+                spool.overwrite(segment.fileno(), record.end - start, record, piece.data)
+        os.fsync(segment.fileno())

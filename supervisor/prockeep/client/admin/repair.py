@@ -5,9 +5,9 @@ import os
 from prockeep.client.admin.supervisor import daemon_start, stop_and_lock
 from prockeep.client.session import Session
 from prockeep.daemon.jobs.files import last_job_id
-from prockeep.model.replies import Repaired
+from prockeep.maintenance.repair import is_sound, rebuild
+from prockeep.model.results.admin import Repaired
 from prockeep.store.db.connections import explain
-from prockeep.store.maintenance.repair import is_sound, rebuild
 
 
 def repair(session: Session) -> Repaired:

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from prockeep.client.backends import autostart
 from prockeep.client.session import Session
-from prockeep.client.transport import autostart
 from prockeep.home import open_private
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Daemon, Jobs
+from prockeep.model.results.admin import Daemon
+from prockeep.model.results.listings import Jobs
 
 _LEAVING_S = 30.0
 _FREE_LOCK_S, _USUAL_LEAVING_S = 0.05, 1.0

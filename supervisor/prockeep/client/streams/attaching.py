@@ -17,7 +17,7 @@ from prockeep.model.callbacks import ignore
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job
 from prockeep.model.keys import key_bytes
-from prockeep.model.replies import OneJob
+from prockeep.model.results.replies import OneJob
 from prockeep.model.transfers import Drawing
 
 # The supervisor's emulator answers these. The person's terminal must not answer them a second time.
@@ -124,7 +124,7 @@ class _Display:
         self._thread.start()
 
     def close(self) -> None:
-        self._session.remote.close()
+        self._session.supervisor.close()
         self._thread.join()
         with suppress(OSError):
             os.write(1, b"\x1b[?1049l" * self._is_alternate + _RESET)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from prockeep.client.session import Session
@@ -17,8 +18,9 @@ from prockeep.model.callbacks import OnGap, OnOutput
 from prockeep.model.caller import Lending
 from prockeep.model.errors import ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
-from prockeep.model.replies import JOINED, STILL_MASKED, STILL_OPEN, Events, Reply, has_warning, with_note
-from prockeep.model.values import replace
+from prockeep.model.results.listings import Events
+from prockeep.model.results.notes import JOINED, STILL_MASKED, STILL_OPEN, has_warning
+from prockeep.model.results.replies import Reply, with_note
 
 _LINGER_S = 0.02  # a command that is over by then needs no second call
 
@@ -193,7 +195,7 @@ class ForegroundRun:
 
     def _finish_delivery(self, reply: Reply, lender: Lender) -> Reply:
         job = reply.job
-        lender.finish(not job.live, self._session.remote.check_open)
+        lender.finish(not job.live, self._session.supervisor.check_open)
         if self._destinations and not job.live and job.attempt not in {0, *lender.delivered}:
             job = self._as_it_first_ended(job)
         self._check_delivery(job, lender)

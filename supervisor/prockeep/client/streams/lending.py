@@ -14,10 +14,10 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from prockeep.client.backends.autostart import listen_in_home
 from prockeep.client.streams.inputs import CallerInput, InputRelay, inputs_among
 from prockeep.client.streams.keeper_line import AttemptOver, KeeperLine
 from prockeep.client.streams.outputs import Destination
-from prockeep.client.transport.autostart import listen_in_home
 from prockeep.home import Home
 from prockeep.keeper.protocol import Loan
 from prockeep.model.callbacks import Checkpoint

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from prockeep.daemon.background.events import SamplesStored
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, MainProcessGone, OutputStored
+from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, MainProcessGone, OutputStored, SamplesStored
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.keepers.messages import outcome_of
-from prockeep.daemon.runtime.bell import Bell
+from prockeep.daemon.keepers.orders import outcome_of
 from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Bell
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.threads import off_loop
+from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import JobEvent
 from prockeep.model.lifecycle import Trigger

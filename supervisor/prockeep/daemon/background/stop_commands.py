@@ -6,19 +6,20 @@ from functools import partial
 from typing import Any
 
 from prockeep.config.commands import shell_command
-from prockeep.daemon.background.side_jobs import SideJob, inherited_by, start_side_job
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.events import AttemptAttached
 from prockeep.daemon.jobs.runner import Runner
+from prockeep.daemon.jobs.side_jobs import SideJob, inherited_by, start_side_job
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.keepers.errands import command_failure
 from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.waits.checks import command_failure
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import JobEvent, Queued, StopRequested
+from prockeep.model.jobs import State
 from prockeep.model.record import Record
-from prockeep.model.states import State, describe_ending
+from prockeep.present.states import describe_ending
 from prockeep.store.jobs import records
 
 

@@ -6,18 +6,62 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.jobs.queues import Queues
 from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.settings import SettingsChanged
+from prockeep.model.jobs import State
 from prockeep.model.lifecycle import Trigger, Wanted
 from prockeep.model.outcomes import Outcome, backoff_s
 from prockeep.model.record import Record
-from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import records
 
 _AFTER_GRACE_S = 20.0  # for the job that it replaces to be killed, and the last of that one's output stored
+
+
+class Queues:
+    """Counts the slots of each queue, and calls `on_turn` for a job that may take one."""
+
+    def __init__(self, settings: SettingsFile, on_turn: Callable[[int], None]) -> None:
+        self._settings = settings
+        self._on_turn = on_turn
+        self._running: dict[str, set[int]] = {}
+        self._waiting: dict[str, list[int]] = {}
+
+    def try_enter(self, queue: str, job: int) -> bool:
+        """Take a slot, or else a place in line."""
+        if job in self._running.get(queue, ()):
+            return True
+        line = self._waiting.setdefault(queue, [])
+        if job not in line:
+            line.append(job)
+        if job not in self._next_up(queue):
+            return False
+        line.remove(job)
+        self.occupy(queue, job)
+        return True
+
+    def occupy(self, queue: str, job: int) -> None:
+        """Take a slot whether or not one is free, for a job that is running already."""
+        self._running.setdefault(queue, set()).add(job)
+
+    def leave(self, queue: str, job: int) -> None:
+        self._running.get(queue, set()).discard(job)
+        if job in self._waiting.get(queue, ()):
+            self._waiting[queue].remove(job)
+        if not (self._running.get(queue) or self._waiting.get(queue)):
+            self._running.pop(queue, None)
+            self._waiting.pop(queue, None)
+        self.call_next()
+
+    def call_next(self) -> None:
+        for queue in self._waiting:
+            for job in self._next_up(queue):
+                self._on_turn(job)
+
+    def _next_up(self, queue: str) -> list[int]:
+        free = self._settings.current.queues.get(queue, 1) - len(self._running.get(queue, ()))
+        return self._waiting[queue][: max(free, 0)]
 
 
 class Hold(Enum):

@@ -14,14 +14,13 @@ from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperHandle
 from prockeep.daemon.output import spool_reader
 from prockeep.daemon.output.ingest import BATCH_BYTES, Ingest, IngestBatch
-from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.runtime.threads import INGEST_THREADS, off_loop
+from prockeep.daemon.runtime.tasks import INGEST_THREADS, Tasks, off_loop
 from prockeep.keeper.spool import Mark
 from prockeep.model.errors import ProckeepError
 from prockeep.store.db.writer import Writer
+from prockeep.terminal.live import LiveTerminal
 
 _SMALL_BYTES = 32 << 10  # prepared on the loop, and stored even on a nearly full disk
 _GATHER_S = 0.025  # between commits of a job that prints line by line, while someone follows it

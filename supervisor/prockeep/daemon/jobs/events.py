@@ -1,4 +1,4 @@
-"""The job events that are only announced. Those that are also stored are in `model/events.py`."""
+"""The events that are only announced on the feed. Those that are also stored are in `model/events.py`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -51,10 +51,6 @@ class JobFinished(JobEvent):
     """The job has ended, no process of it is left, and it has left the table."""
 
 
-class ServiceUp(JobEvent):
-    """`up` has found the job ready. It answers after any task that a subscriber begins."""
-
-
 class JobDismissed(JobEvent):
     """Someone wants the job stopped, though it may have ended by itself."""
 
@@ -74,3 +70,28 @@ class ServicesDismissed:
 
 class JobRemoved(JobEvent):
     """The job has been deleted, with its output and its events."""
+
+
+@dataclass(frozen=True)
+class IndexChanged:
+    """New signatures have taken a little room, or gathering has freed some."""
+
+    has_freed: bool
+
+
+class ChunksRepacked:
+    """Some chunks have been packed harder, which has freed room and may have left holes in the index."""
+
+
+@dataclass(frozen=True)
+class SamplesStored:
+    """Samples of CPU and memory have been committed."""
+
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class HistorySwept:
+    """Retention has deleted what is older than a time. `prune` answers after any task that a subscriber begins."""
+
+    before: float

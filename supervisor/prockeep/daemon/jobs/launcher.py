@@ -3,30 +3,27 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from zstandard import ZstdError
-
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.jobs.attempt import LiveAttempt
+from prockeep.daemon.jobs.attempt import AttemptProcesses, LiveAttempt
 from prockeep.daemon.jobs.capture import Capture
 from prockeep.daemon.jobs.files import JobFiles
-from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.keepers import secrets
 from prockeep.daemon.keepers.handle import KeeperHandle
-from prockeep.daemon.keepers.messages import next_order
+from prockeep.daemon.keepers.orders import next_order
 from prockeep.daemon.keepers.secrets import JobLabels
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.output.ingest import Ingest
-from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.tasks import Tasks
-from prockeep.daemon.runtime.threads import REMOVAL_THREAD, off_loop
+from prockeep.daemon.runtime.tasks import REMOVAL_THREAD, Tasks, off_loop
 from prockeep.model.caller import Inherited
 from prockeep.model.record import Record, Spec
+from prockeep.store.db.compression import ZstdError
 from prockeep.store.db.statements import Database
 from prockeep.store.output import screens
 from prockeep.terminal.factory import new_emulator
+from prockeep.terminal.live import LiveTerminal
 
 
 @dataclass

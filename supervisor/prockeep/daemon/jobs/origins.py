@@ -4,16 +4,23 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.model.caller import Caller, ProcessId
 from prockeep.model.errors import ProckeepError, bad_argument
+from prockeep.model.jobs import Job, job_id
 from prockeep.model.record import Origin, Record
+from prockeep.model.results.listings import Briefing, Jobs
+from prockeep.model.results.replies import OneJob
+from prockeep.model.results.reports import Status
 from prockeep.system import backend
 from prockeep.system.process import PIDS
 
 _KEPT_READERS = 20
+
+T = TypeVar("T")
 
 
 def is_running(process: ProcessId) -> bool:
@@ -83,3 +90,23 @@ def abandoned(records: Iterable[Record], workspace: str | None) -> list[Record]:
         return is_in_scope and record.origin.agent is not None and not agent_is_there(record.origin.agent)
 
     return [each for each in records if not folder_is_there(each.spec.workspace) or has_lost_agent(each)]
+
+
+def with_abandoned(answer: T, active: list[Record], workspace: str | None) -> T:
+    if isinstance(answer, OneJob | Status):
+        active, workspace = [each for each in active if job_id(each.id) == answer.job.id], None
+    if not isinstance(answer, OneJob | Status | Jobs) or not (found := abandoned(active, workspace)):
+        return answer
+    ids = {job_id(each.id) for each in found}
+
+    def marked(job: Job) -> Job:
+        return replace(job, abandoned=job.id in ids)
+
+    if not isinstance(answer, Jobs):
+        return replace(answer, job=marked(answer.job))
+    if isinstance(answer, Briefing):
+        answer = replace(
+            answer, services=[replace(each, job=each.job and marked(each.job)) for each in answer.services]
+        )
+    elsewhere = sum(workspace not in (None, each.spec.workspace) for each in found)
+    return replace(answer, jobs=list(map(marked, answer.jobs)), abandoned_elsewhere=elsewhere)

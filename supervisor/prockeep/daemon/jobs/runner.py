@@ -5,30 +5,70 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.admission import Admission, Hold
-from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.commit import Committer, Decide
-from prockeep.daemon.jobs.events import AttemptAttached, Held, MainProcessGone, Stalled
+from prockeep.daemon.jobs.attempt import AttemptProcesses, LiveAttempt
+from prockeep.daemon.jobs.events import AttemptAttached, Held, MainProcessGone, RecordChanged, Stalled
 from prockeep.daemon.jobs.launcher import Launcher
-from prockeep.daemon.jobs.processes import AttemptProcesses
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.keepers.handle import CallerSuspended, KeeperHandle
-from prockeep.daemon.keepers.messages import outcome_of
+from prockeep.daemon.keepers.orders import outcome_of
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import log_failure
 from prockeep.model.caller import Inherited
+from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import WAITING
 from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
 from prockeep.model.record import Record
-from prockeep.model.states import WAITING
-from prockeep.model.values import replace
+from prockeep.store.db.statements import Database
+from prockeep.store.db.writer import Writer
+from prockeep.store.jobs import journal, records
+
+Decide = Callable[[Record], Change | None]
 
 _RETRY_S = 1.0
 _FAILURES_TO_STALL = 5
+
+
+class Committer:
+    """Holds a job's latest record, and applies one change at a time to it."""
+
+    def __init__(self, record: Record, writer: Writer, feed: EventFeed) -> None:
+        self.record = record
+        self._writer = writer
+        self._feed = feed
+        self._one_at_a_time = asyncio.Lock()
+
+    async def change(self, decide: Decide, even_unsaved: bool = False) -> Change | None:
+        """Apply the change that `decide` makes to the latest record, and return it."""
+        async with self._one_at_a_time:
+            change = decide(self.record)
+            if change is None:
+                return None
+            try:
+                await self._writer.commit_small(partial(_save, change=change))
+            except ProckeepError:
+                if not even_unsaved:
+                    raise
+            self.record = change.record
+        for event in (RecordChanged(self.record.id), *change.events):
+            self._feed.publish(event)
+        return change
+
+
+def _save(db: Database, change: Change) -> None:
+    records.save(db, change.record)
+    if change.also:
+        change.also(db)
+    if not change.record.active:
+        records.note_last_output(db, change.record.id)
+    for event in change.events:
+        journal.add_event(db, event, change.at)
 
 
 class Runner:

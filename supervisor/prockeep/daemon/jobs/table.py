@@ -13,13 +13,13 @@ from functools import partial
 from typing import TypeVar
 
 from prockeep.daemon.call import Call
+from prockeep.daemon.extensions import Extensions, PlannedJob
 from prockeep.daemon.jobs.admission import Admission, Hold
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.commit import Committer, Decide
 from prockeep.daemon.jobs.events import JobDismissed, JobFinished, OutputAwaited
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.launcher import Launcher
-from prockeep.daemon.jobs.runner import Runner
+from prockeep.daemon.jobs.runner import Committer, Decide, Runner
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.jobs.waiters import Waiters
 from prockeep.daemon.keepers.secrets import masking_finder
@@ -30,14 +30,15 @@ from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model import limits
 from prockeep.model.caller import Inherited
+from prockeep.model.cursors import Place
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import LifecycleEvent, Queued
-from prockeep.model.jobs import Job, job_id
+from prockeep.model.jobs import Job, State, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, Record, Spec
-from prockeep.model.states import State
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
+from prockeep.terminal.factory import emulator_class
 from prockeep.text.patterns import Pattern, compile_pattern
 from prockeep.text.unmasked import UnmaskedPattern
 
@@ -62,7 +63,9 @@ class JobTable:
         waiters: Waiters,
         feed: EventFeed,
         tasks: Tasks,
+        extensions: Extensions,
     ) -> None:
+        self.extensions = extensions
         self.waiters = waiters
         self.keepers = launcher.keepers
         self.labels = launcher.labels
@@ -105,6 +108,19 @@ class JobTable:
     def choose_all(self, call: Call, references: Iterable[str]) -> list[int]:
         """Choose several jobs, each only once."""
         return list(dict.fromkeys(self.choose(call, reference) for reference in references))
+
+    def planned(self, workspace: str | None) -> list[PlannedJob]:
+        """List the jobs that features mean to start. None stands for every workspace."""
+        return [job for plans in self.extensions.planned_jobs for job in plans(workspace)]
+
+    def scheduled(self, workspace: str, name: str | None) -> PlannedJob | None:
+        """Find the next of the runs that come at set times under a name."""
+        return next((each for each in self.planned(workspace) if each.name == name and each.due_at), None)
+
+    def place_of(self, call: Call, job: int) -> Place:
+        """Say how far the call's reader has come in a job. A caller that is no reader is always at the start."""
+        readers, reader = self.extensions.readers, call.caller.reader
+        return readers.place(reader, job) if readers and reader else Place()
 
     def record(self, job: int) -> Record:
         runner = self._runners.get(job)
@@ -218,7 +234,7 @@ class JobTable:
 
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
-        self._check_room()
+        self._check_can_follow(spec)
         spec = self._launcher.with_masking(spec, inherited, attempt=1)
         record = Record(self._files.next_id(), spec, os.urandom(8).hex(), BOOT_ID, time.time(), origin=origin)
         after = list(map(job_id, spec.after)) or None
@@ -242,8 +258,8 @@ class JobTable:
 
     async def revive(self, job: int, inherited: Inherited, decide: Decide) -> None:
         """Add a job that has ended, after the change that queues it again."""
-        self._check_room()
         committer = self._committer(records.get(self._store.db, job))
+        self._check_can_follow(committer.record.spec)
         file = JobFile(committer.record, inherited)
 
         def with_file(record: Record) -> Change | None:
@@ -299,7 +315,10 @@ class JobTable:
             if attempt := self.attempt(job):
                 attempt.output.hurry()
 
-    def _check_room(self) -> None:
+    def _check_can_follow(self, spec: Spec) -> None:
+        """Refuse a job that could be started, but not followed."""
+        if spec.pty:
+            emulator_class()
         most = min(limits.MAX_LIVE_JOBS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _OTHER_DESCRIPTORS)
         limits.check_size("the number of live jobs", len(self._runners) + 1, most, "stop some, or let them end")
 

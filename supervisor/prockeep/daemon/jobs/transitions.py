@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prockeep.keeper.protocol import Report
@@ -18,12 +19,11 @@ from prockeep.model.events import (
     Unhealthy,
     Warned,
 )
+from prockeep.model.jobs import WAITING, State, has_failed
 from prockeep.model.lifecycle import Trigger, Wanted, next_state
 from prockeep.model.outcomes import Outcome, plan_retry
 from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record, Spec, StopOrder
-from prockeep.model.states import WAITING, State, has_failed
 from prockeep.model.units import signal_name
-from prockeep.model.values import replace
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens

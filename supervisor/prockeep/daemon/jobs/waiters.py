@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from prockeep.daemon.jobs.events import OutputAwaited
-from prockeep.daemon.runtime.bell import Bell
+from prockeep.daemon.runtime.deadline import Bell
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model.events import JobEvent
 

@@ -13,8 +13,7 @@ from typing import Any
 
 from prockeep.daemon.keepers.connection import KeeperConnection, KeeperGone
 from prockeep.daemon.output.spool_reader import end_of_records, end_on_disk
-from prockeep.daemon.runtime.bell import Bell
-from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.runtime.deadline import Bell, Deadline
 from prockeep.home import connect_to
 from prockeep.keeper.protocol import SOCKET_NAME, Message, Order, Report, read_report
 from prockeep.keeper.revival import RECHECK_S

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from prockeep.config.secrets import finder_of
 from prockeep.model.caller import Inherited
 from prockeep.model.record import Spec
-from prockeep.model.values import replace
 from prockeep.secrets.finder import SecretFinder
 from prockeep.secrets.labels import Labels
 

@@ -1,1 +1,1 @@
-"""What the supervisor does for each request, one file for each verb."""
+"""What the supervisor does for each request about jobs."""

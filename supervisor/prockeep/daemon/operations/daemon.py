@@ -10,7 +10,7 @@ from prockeep.daemon.runtime.lifetime import ExitReason, Lifetime
 from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import Daemon
+from prockeep.model.results.admin import Daemon
 
 
 @dataclass

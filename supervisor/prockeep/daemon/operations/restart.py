@@ -1,35 +1,32 @@
 """`restart`: start a job again, as its next attempt."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs import origins, transitions
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.restarting import restart_job
+from prockeep.daemon.jobs.control import restart_job
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.keepers.connection import KeeperGone
-from prockeep.daemon.keepers.secrets import with_masking
 from prockeep.daemon.operations import specs
-from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.operations.refusals import check_workspaces, name_in_use
+from prockeep.daemon.operations.specs import with_pipes
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
-from prockeep.daemon.waits.reply import ReplyBuilder
-from prockeep.daemon.waits.starts import WaitStart
-from prockeep.daemon.waits.wait import JobWait, check_conditions
+from prockeep.daemon.waits.reply import ReplyBuilder, shown_by
+from prockeep.daemon.waits.wait import JobWait, WaitStart, check_conditions
 from prockeep.model import requests
 from prockeep.model.caller import Inherited
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
-from prockeep.model.record import Record, Spec
-from prockeep.model.replies import Reply, with_note
+from prockeep.model.record import Record
+from prockeep.model.results.replies import with_note
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 
@@ -42,10 +39,8 @@ class RestartOperation:
     store: Store
     replies: ReplyBuilder
     settings: SettingsFile
-    check: Callable[[Record], None]  # raises if the job must not be restarted
-    mask_in_file: Callable[[Call, Spec], bool | None]  # of a service
 
-    async def __call__(self, call: Call, request: requests.Restart) -> Reply:
+    async def __call__(self, call: Call, request: requests.Restart) -> Answered:
         jobs, db = self.jobs, self.store.db
         check_conditions(request)
         await self._catch_up(call, request)
@@ -65,7 +60,7 @@ class RestartOperation:
         reply = replace(await self.replies.build(wait, reason), environment=environment)
         if not has_begun:
             reply = replace(reply, note=f"attempt {attempt} starts once the last one has stopped")
-        return with_note(reply, check_workspaces(call, [record]))
+        return Answered(with_note(reply, check_workspaces(call, [record])), [shown_by(reply, "restart")])
 
     async def _catch_up(self, call: Call, request: requests.Restart) -> None:
         """Get fresh news of a foreground run: whether it has ended, and whether any input has come for it."""
@@ -84,7 +79,8 @@ class RestartOperation:
         await jobs.until(job, _is_ready_for_restart, _STOP_OF_QUEUED_S)
         found = jobs.record(job)
         check_workspaces(call, [found])
-        self.check(found)
+        for check in jobs.extensions.restart_checks:
+            check(found)
         if found.spec.is_redacted:
             message = f"`redact` took a secret out of the command or the env of {found.label}"
             raise ProckeepError("redacted", message, "start it anew, as another job")
@@ -99,15 +95,13 @@ class RestartOperation:
                 inherited = replace(inherited, stdin=own.stdin, lending=own.lending)
         if spec.name and (holder := jobs.name_holder(spec)) and holder.id != job:
             raise name_in_use(holder)
-        attempt, mask = 0, self.mask_in_file(call, spec) if spec.service and not spec.is_masked else False
+        attempt = 0
 
         def decide(record: Record) -> Change | None:
             nonlocal attempt
             attempt, origin = record.attempt + 1, origins.shared(record.origin, origins.origin_of(call.caller))
-            if mask is not False:  # whoever has turned masking on must not have to wait for the next `up`
-                opened = replace(record.spec, mask=None)
-                masked = with_masking(opened, inherited, bool(mask) or self.settings.current.mask, attempt)
-                record = replace(record, spec=replace(masked, mask=mask))
+            for edit in jobs.extensions.restart_edits:
+                record = replace(record, spec=edit(call, record, inherited))
             change = transitions.restart_requested(replace(record, origin=origin), stop, BOOT_ID)
             return change and change.and_also(partial(save, record=record))
 

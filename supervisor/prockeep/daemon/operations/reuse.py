@@ -2,8 +2,12 @@
 
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
+from prockeep.config.watched_files import edits_since
+from prockeep.daemon.runtime.pool import WorkerPool
+from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.model.caller import Inherited, Lending
 from prockeep.model.errors import ProckeepError
@@ -22,6 +26,7 @@ _OF_THE_SESSION = frozenset(
     """.split()  # noqa: SIM905
 )
 _UNLESS_GIVEN = ("mask", "owner", "rows", "cols")  # their defaults depend on the caller, and change no result
+_EDITS_LIMIT_S = 4.0
 _LONGEST_LIST = 120
 
 
@@ -84,3 +89,8 @@ async def check_files(holder: Record, started_at: float, find_edits: FindEdits) 
 
 def _listed(names: list[str]) -> str:
     return shortened(", ".join(names), _LONGEST_LIST)
+
+
+async def find_edits(pool: WorkerPool, home: Home, folder: str, since: float) -> list[str]:
+    """List what has changed below a folder since a time, apart from what git ignores. It may raise TimeoutError."""
+    return await pool.run(partial(edits_since, home.path, folder, since), _EDITS_LIMIT_S)

@@ -3,48 +3,44 @@
 import asyncio
 import signal
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.operations.refusals import check_taken, not_running
-from prockeep.daemon.operations.typing_plans import (
+from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.deadline import Deadline
+from prockeep.daemon.waits.reply import ReplyBuilder, shown_by
+from prockeep.daemon.waits.wait import InputRule, JobWait, WaitStart, check_conditions, given_cursor
+from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
+from prockeep.model import limits, requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.errors import ProckeepError
+from prockeep.model.keys import CTRL_C, CTRL_D, ESCAPE, key_bytes
+from prockeep.model.results.replies import Reply, with_note
+from prockeep.secrets.discovery import finder_of_secrets, in_script
+from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.typed import with_stars
+from prockeep.store.jobs import journal
+from prockeep.store.output.log import Log
+from prockeep.terminal.asking import shows_picker
+from prockeep.terminal.echo.inputs import Typed
+from prockeep.terminal.typed_inputs import Sent, TypedInputs, is_interactive_shell, remember, terminal_memo
+from prockeep.terminal.typing_plans import (
     is_editing,
     plan_typing,
     with_guessed_wait,
     with_lasting_wait,
     would_show_secret,
 )
-from prockeep.daemon.operations.typing_records import is_interactive_shell, remember, terminal_memo
-from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.deadline import Deadline
-from prockeep.daemon.waits.reply import ReplyBuilder
-from prockeep.daemon.waits.starts import WaitStart, given_cursor
-from prockeep.daemon.waits.wait import InputRule, JobWait, check_conditions
-from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
-from prockeep.model import limits, requests
-from prockeep.model.cursors import Cursor
-from prockeep.model.errors import ProckeepError
-from prockeep.model.keys import CTRL_C, CTRL_D, ESCAPE, key_bytes
-from prockeep.model.options import input_bytes
-from prockeep.model.replies import Reply, with_note
-from prockeep.model.values import replace
-from prockeep.secrets.discovery import finder_of_secrets, in_script
-from prockeep.secrets.finder import SecretFinder
-from prockeep.secrets.typed import with_stars
-from prockeep.store.jobs import journal, readers
-from prockeep.store.output.log import Log
-from prockeep.terminal.asking import shows_picker
-from prockeep.text.echo import Typed
 
 _POLL_S = 0.01
-_SEARCHED_CHARS = 64 << 10  # of a text, for secrets
+_SEARCHED_BYTES = 64 << 10  # of a text, for secrets
 
 
 class _Keystrokes(NamedTuple):
@@ -73,11 +69,12 @@ class SendOperation:
     store: Store
     replies: ReplyBuilder
 
-    async def __call__(self, call: Call, request: requests.Send) -> Reply:
+    async def __call__(self, call: Call, request: requests.Send) -> Answered:
         job = self.jobs.choose(call, request.job)
         check_conditions(request)
         with self.jobs.waiters.follow(job):
-            return await self._send(call, request, job, call.deadline)
+            reply = await self._send(call, request, job, call.deadline)
+        return Answered(reply, [shown_by(reply)])
 
     async def _send(self, call: Call, request: requests.Send, job: int, deadline: Deadline) -> Reply:
         """Type the input, wait as the request asks, and build the reply."""
@@ -90,8 +87,7 @@ class SendOperation:
             raise not_running(self.jobs.record(job)) from None
         wants_input = not request.has_condition and request.until_input is None
         rule = InputRule.OR_QUIET if wants_input else InputRule.IGNORED
-        place = readers.place(self.store.db, call.reader, job).shown if call.caller.reader else None
-        start = WaitStart(given or place or sent.at, given or sent.at)
+        start = WaitStart(given or self.jobs.place_of(call, job).shown or sent.at, given or sent.at)
         wait = JobWait(self.jobs, self.store, request, start, deadline, rule, sent, typed, inputs)
         has_wait = request.has_condition or (wants_input and request.max_wait > 0)
         reason = await wait.reason() if has_wait else "sent"
@@ -164,7 +160,7 @@ def _prepare(request: requests.Send, attempt: LiveAttempt, probe: Message, log: 
     if terminal and view and not view.alternate and is_editing(probe, view):
         terminal.has_editor = True
 
-    text, has_editor = input_bytes(request.text or ""), bool(terminal and terminal.has_editor)
+    text, has_editor = request.text or b"", bool(terminal and terminal.has_editor)
     plan = plan_typing(text, request.newline and request.text is not None, probe, view, has_editor)
     limits.check_size("the text in bytes", len(plan.data), MAX_QUEUED_INPUT, "send it in parts")
     keys = [key_bytes(key, bool(view and view.application_cursor)) for key in request.keys]
@@ -183,7 +179,7 @@ def _prepare(request: requests.Send, attempt: LiveAttempt, probe: Message, log: 
         "ends_in_escape": bool(view) and data.endswith(ESCAPE),
     }
     if terminal and view:
-        memo |= terminal_memo(plan, probe, view, log, terminal, attempt.inputs)
+        memo |= terminal_memo(plan, probe, view, log.tip.size, log.tip.stdout, terminal, attempt.inputs)
     return _Keystrokes(data, eof, interrupts, text if request.secret else b"", plan.paced_lines, memo)
 
 
@@ -192,10 +188,9 @@ def _with_starred_secrets(request: requests.Send, known: SecretFinder) -> tuple[
 
     Return the request with the text as its echo will be stored, and what the keeper needs to mask that echo.
     """
-    text = request.text or ""
-    new = finder_of_secrets(in_script(text[:_SEARCHED_CHARS]))
-    data = input_bytes(text)
-    if not (spans := SecretFinder.union([new, known]).spans(data[:_SEARCHED_CHARS])):
+    data = request.text or b""
+    new = finder_of_secrets(in_script(data[:_SEARCHED_BYTES].decode(errors="surrogateescape")))
+    if not (spans := SecretFinder.union([new, known]).spans(data[:_SEARCHED_BYTES])):
         return request, None
     values = [data[start:end].decode("latin-1") for start, end, _ in spans]
     return requests.Send(request.given() | {"text": with_stars(data, spans)}), {**new.as_message(), "values": values}

@@ -1,16 +1,23 @@
 """From a caller's options to what a job is started with."""
 
+import asyncio
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from prockeep.config.commands import shell_command
-from prockeep.config.env_files import EnvReader, Variables
+from prockeep.config.env_files import EnvReader, UnreadPipe, Variables
+from prockeep.config.files import MAX_FILE_BYTES, bad_config, unreadable
 from prockeep.config.project_env import env_files_of
 from prockeep.config.settings import Settings
 from prockeep.daemon.call import Call
-from prockeep.daemon.keepers import commands
+from prockeep.daemon.keepers import orders
+from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.home import expand_user
 from prockeep.model.caller import HOOK_VARIABLE, Inherited
 from prockeep.model.errors import ProckeepError, quoted, unknown_tilde
@@ -18,11 +25,16 @@ from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.record import Spec
-from prockeep.model.values import replace
 from prockeep.text.printable import shortened
 
 _TERM = "xterm-256color"
 _OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
+
+T = TypeVar("T")
+
+_LIMIT_S = 10.0  # a person may first have to unlock the password manager
+_OVERTIME_S = 1.0
+_turns = WeakValueDictionary[tuple[int, int], asyncio.Lock]()  # two readers at once would each get a part
 
 
 def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spec:
@@ -62,7 +74,7 @@ def inherit(spec: Spec, call: Call, settings: Settings) -> Inherited:
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
         environment["TERM"] = settings.environment.get("TERM", _TERM)
     inherited = with_env_files(spec, replace(caller, environment=environment), call.env_files, root)
-    commands.check_size(spec.command, inherited.environment)
+    orders.check_size(spec.command, inherited.environment)
     return inherited
 
 
@@ -92,3 +104,34 @@ def check_program(spec: Spec, inherited: Inherited, root: str) -> None:
     if not shutil.which(program, path=os.pathsep.join(folders)):
         message = f"{NOT_FOUND}: {quoted(spec.command[0])}"
         raise ProckeepError("not_found", message, "check its name and PATH; the running job was left alone")
+
+
+async def with_pipes(reader: EnvReader, deadline: Deadline, work: Callable[[], Awaitable[T]]) -> T:
+    """Do work that reads env files before it changes anything, and begin it again for each pipe that it meets."""
+    while True:
+        try:
+            return await work()
+        except UnreadPipe as pipe:
+            reader.feed(pipe, await _content(pipe, min(_LIMIT_S, deadline.allowance(_OVERTIME_S))))
+
+
+async def _content(pipe: UnreadPipe, seconds: float) -> bytes:
+    try:
+        async with asyncio.timeout(seconds), _turns.setdefault(pipe.identity, asyncio.Lock()):
+            return await _read(pipe.path)
+    except TimeoutError:
+        problem = f"it is a named pipe, and nothing finished writing to it within {seconds:.0f} s"
+        raise bad_config(pipe.path, "", problem, "start or unlock the program that fills it, and try again") from None
+    except OSError as error:
+        raise unreadable(pipe.path, error) from None
+
+
+async def _read(path: str) -> bytes:
+    stream = asyncio.StreamReader()
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        connect = asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stream), file)
+        with closing((await connect)[0]):
+            try:
+                return await stream.readexactly(MAX_FILE_BYTES + 1)
+            except asyncio.IncompleteReadError as whole:
+                return whole.partial

@@ -1,31 +1,29 @@
 """`start` and `run`: make a job, or reuse the one that holds its name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from prockeep.config.settings import SettingsFile
-from prockeep.daemon.call import Call
+from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs import origins
 from prockeep.daemon.jobs.attempt import has_lost_folder
-from prockeep.daemon.jobs.stopping import make_way
+from prockeep.daemon.jobs.control import make_way
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations import reuse, specs
-from prockeep.daemon.operations.env_pipes import with_pipes
 from prockeep.daemon.operations.refusals import check_same_command
+from prockeep.daemon.operations.specs import with_pipes
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.waits.json_results import JsonResults
-from prockeep.daemon.waits.reply import ReplyBuilder
-from prockeep.daemon.waits.starts import WaitStart, start_of_reuse
-from prockeep.daemon.waits.wait import JobWait, check_conditions, implied_input_rule
+from prockeep.daemon.waits.reply import ReplyBuilder, shown_by
+from prockeep.daemon.waits.wait import JobWait, WaitStart, check_conditions, implied_input_rule, start_of_reuse
 from prockeep.model import requests
 from prockeep.model.caller import Inherited
 from prockeep.model.cursors import Cursor
-from prockeep.model.jobs import job_id
+from prockeep.model.jobs import State, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Spec
-from prockeep.model.replies import JOINED, UNMET, Reply, with_note
-from prockeep.model.states import State
-from prockeep.model.values import replace
+from prockeep.model.results.notes import JOINED
+from prockeep.model.results.replies import UNMET, with_note
 from prockeep.store.jobs import records
 
 
@@ -38,7 +36,7 @@ class StartOperation:
     settings: SettingsFile
     find_edits: reuse.FindEdits
 
-    async def __call__(self, call: Call, request: requests.Launch) -> Reply:
+    async def __call__(self, call: Call, request: requests.Launch) -> Answered:
         check_conditions(request)
         deadline = call.deadline
         if isinstance(request, requests.Run) and request.schema is not None and not self._made_by(call):
@@ -68,7 +66,8 @@ class StartOperation:
         else:
             reason = "reused" if is_reused else await wait.first_moments()
         reply = await self.replies.build(wait, "reused" if is_reused and not (is_run or reason in UNMET) else reason)
-        return with_note(reply, JOINED if is_reused and is_run and reason != "reused" else note)
+        reply = with_note(reply, JOINED if is_reused and is_run and reason != "reused" else note)
+        return Answered(reply, [shown_by(reply, "start")])
 
     async def _find_or_create(self, call: Call, request: requests.Launch) -> tuple[int, bool, str | None]:
         """Return the job, whether it was running already, and a note on what it lacks of the request."""
@@ -117,7 +116,7 @@ class StartOperation:
     def _prepare(self, call: Call, request: requests.Launch) -> tuple[Spec, Inherited]:
         spec, stdin, lending = specs.make_spec(request, call, call.workspace, call.caller.cwd), "", None
         if isinstance(request, requests.Run):
-            stdin, lending = request.stdin, request.lending
+            stdin, lending = request.stdin.decode(errors="surrogateescape"), request.lending  # as its file holds it
             name = "the text that its call gave" if stdin else lending.input_name if lending else None
             spec = replace(spec, stdin_open=spec.pty or request.stdin_streamed, input=name)
         elif isinstance(request, requests.Start):

@@ -2,21 +2,18 @@
 
 import asyncio
 import time
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.runner import Runner
 from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.threads import off_loop
+from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.daemon.waits.input_condition import waits_for_input
-from prockeep.model import replies, requests
-from prockeep.model.values import replace
-from prockeep.store import queries
-from prockeep.store.db.connections import transaction
-from prockeep.store.db.statements import Database
-from prockeep.store.output.log import Log
+from prockeep.model.results.reports import Process, Status
 from prockeep.system import backend
 from prockeep.system.process import ProcessInfo
 
@@ -39,27 +36,26 @@ class LiveStatus:
         self._store = store
         self._samples: WeakKeyDictionary[LiveAttempt, _CpuSample] = WeakKeyDictionary()
 
-    async def of(self, runner: Runner, attempt: LiveAttempt, request: requests.StatusQuery) -> replies.Status:
-        job, tree, finder = runner.record.id, attempt.tree, masking_finder(runner.record.spec, runner.inherited)
-        waiting = await waits_for_input(self._store.db, job, attempt, _PROBE_LIMIT_S)
+    async def of(self, runner: Runner, attempt: LiveAttempt, stored: Callable[[], Awaitable[Any]]) -> Status:
+        tree, finder = attempt.tree, masking_finder(runner.record.spec, runner.inherited)
+        waiting = await waits_for_input(self._store.db, runner.record.id, attempt, _PROBE_LIMIT_S)
+        status: Status = await stored()
 
         def command_of(pid: int) -> list[str]:
             return finder.masked_words(backend.command_line(pid))
 
-        def look(db: Database) -> tuple[replies.Status, list[ProcessInfo]]:
-            with transaction(db):
-                status = queries.status(db, Log.of(db, job), request)
+        def look() -> tuple[Status, list[ProcessInfo]]:
             members = tree.members()
             listed = [
-                replies.Process(each.pid, each.parent, command_of(each.pid), each.state, each.rss_bytes)
+                Process(each.pid, each.parent, command_of(each.pid), each.state, each.rss_bytes)
                 for each in members[:_LISTED_PROCESSES]
             ]
             ports = backend.listening_ports(each.pid for each in members)
             rss_bytes = sum(each.rss_bytes for each in members)
             return replace(status, processes=listed, ports=ports, rss_bytes=rss_bytes), members
 
-        status, members = await self._store.read(look)
-        return replace(status, cpu_percent=await self._cpu_percent(attempt, members), waiting_for_input=waiting)
+        live, members = await off_loop(look)
+        return replace(live, cpu_percent=await self._cpu_percent(attempt, members), waiting_for_input=waiting)
 
     async def _cpu_percent(self, attempt: LiveAttempt, members: list[ProcessInfo]) -> float:
         """Measure the CPU use of a job's tree.

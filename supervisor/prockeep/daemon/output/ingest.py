@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prockeep.daemon.output.spool_reader import Damaged, Dropped, read_spool
-from prockeep.daemon.output.terminal import LiveTerminal
 from prockeep.keeper.spool import OUTPUT_KINDS, Mark, RecordKind, SpoolRecord
 from prockeep.model.events import Gap
 from prockeep.model.output import Stream
@@ -17,6 +16,7 @@ from prockeep.store.output import appending, screens
 from prockeep.store.output.assembly import Assembler, Tip
 from prockeep.store.output.chunks import Draft, Packed, pack
 from prockeep.terminal.emulator import Snapshot
+from prockeep.terminal.live import LiveTerminal
 
 BATCH_BYTES = 4 << 20
 _BATCH_RECORDS = 5000

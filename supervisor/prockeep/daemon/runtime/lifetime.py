@@ -4,8 +4,8 @@ import asyncio
 import os
 from enum import Enum
 
+from prockeep.builds import is_uninstalled, own_build
 from prockeep.home import Home
-from prockeep.installation import is_upgraded
 from prockeep.system import backend
 
 BOOT_ID = backend.boot_id()
@@ -16,13 +16,12 @@ class ExitReason(Enum):
 
     STOPPED = "it was asked to stop"
     DYING = "it got a signal"  # keepers start another
-    REPLACED = "a newer release takes over"
+    REPLACED = "another build takes over"
     OUTDONE = "a caller with fewer restrictions takes over"
     YIELDED = "a client needs the home to itself for a moment"
     IDLE = "it is idle"
     HOME_GONE = "its home was deleted"
     FILES_GONE = "its lock or a file of its database was deleted"  # the next one starts afresh
-    UNINSTALLED = "its installation was deleted"
 
     @property
     def has_successor(self) -> bool:
@@ -46,8 +45,8 @@ class Lifetime:
             self.reason.set_result(reason)
 
     def end_if_upgraded(self) -> None:
-        """Make way for a newer release on disk. Calls that are cut off go on with that one."""
-        if is_upgraded():
+        """Make way for another build that has been installed in our place. Calls that are cut off go on with it."""
+        if own_build(afresh=True).is_stale and not is_uninstalled():
             self.end(ExitReason.REPLACED)
 
     def end_if_files_are_gone(self) -> None:

@@ -12,7 +12,6 @@ class LiveSettings(SettingsFile):
     def __init__(self, path: str, feed: EventFeed) -> None:
         super().__init__(path)
         self._feed = feed
-        super().refresh()
 
     def refresh(self) -> bool:
         if has_changed := super().refresh():

@@ -1,8 +1,10 @@
-"""The owner of the supervisor's asyncio tasks, which lets none of them fail unseen."""
+"""The supervisor's asyncio tasks, of which none may fail unseen, and its threads for blocking work."""
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, Protocol, TypeVar
 
 from prockeep.model.errors import ProckeepError
@@ -12,6 +14,12 @@ T = TypeVar("T")
 _RESTART_AFTER_S = 30.0
 
 log = logging.getLogger("prockeep")
+
+# They are apart so that neither a flood nor a long search keeps a short call waiting.
+CALL_THREADS = ThreadPoolExecutor(8, "call")
+SEARCH_THREADS = ThreadPoolExecutor(4, "search")
+INGEST_THREADS = ThreadPoolExecutor(2, "ingest")
+REMOVAL_THREAD = ThreadPoolExecutor(1, "removal")  # the supervisor waits for this one before it exits
 
 
 class BackgroundTask(Protocol):
@@ -82,3 +90,7 @@ def log_failure(what: str, error: BaseException) -> None:
         log.warning("%s failed: %s", what, error.code)
     else:
         log.error("%s failed", what, exc_info=error)
+
+
+async def off_loop(work: Callable[[], T], threads: Executor = CALL_THREADS) -> T:
+    return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, work)

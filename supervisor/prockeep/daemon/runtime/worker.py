@@ -18,7 +18,6 @@ def serve(connection: Connection, in_background: bool) -> None:
     backend.take_role(ProcessRole.WORKER)
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C to a supervisor in the foreground reaches us too
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy starts a thread for each core
     if in_background:
         os.nice(_LOWEST_PRIORITY)
     while True:

@@ -1,9 +1,9 @@
 """The echo that a wait has to leave out."""
 
-from prockeep.daemon.jobs.typed_inputs import TypedInputs
 from prockeep.model.cursors import Cursor
 from prockeep.store.output.log import Log
-from prockeep.text.echo import Echo, Typed, TypedEcho
+from prockeep.terminal.echo.inputs import Echo, Typed, TypedEcho
+from prockeep.terminal.typed_inputs import TypedInputs
 from prockeep.text.reading import Reader, lines_of
 
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.runtime.threads import off_loop
-from prockeep.model.states import State
+from prockeep.daemon.runtime.tasks import off_loop
+from prockeep.model.jobs import State
 from prockeep.system.census import Census
 from prockeep.system.process import ProcessInfo
 

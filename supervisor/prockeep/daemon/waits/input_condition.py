@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.jobs.typed_inputs import Sent
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.handle import KeeperUnreachable
 from prockeep.keeper.protocol import Message
@@ -15,7 +14,8 @@ from prockeep.store.output.log import Log
 from prockeep.system.process import BLOCKED, InputWait
 from prockeep.terminal.asking import SETTLE_S, Signs, quiet_needed, quiet_needed_unseen
 from prockeep.terminal.emulator import View
-from prockeep.text.prompts import looks_like_prompt
+from prockeep.terminal.prompts import looks_like_prompt
+from prockeep.terminal.typed_inputs import Sent
 
 _ESCAPE_S = 1.2  # how long a program may wait to see whether Escape begins another key
 _LATE_PROMPT_S = 3.0  # the quiet that counts as a wait, while a prompt is still likely to come

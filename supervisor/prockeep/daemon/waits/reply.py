@@ -1,50 +1,44 @@
 """The reply that ends a wait. Its output and its JSON value are sized here, together."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from prockeep.daemon.facts.git_states import GitStates
+from prockeep.daemon.extensions import ReplyTerms
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.runtime.bulk import BulkReader
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.daemon.waits import stalls
 from prockeep.daemon.waits.echoes import echo_for_reply
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, other_listener
 from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
-from prockeep.model.cursors import Cursor
-from prockeep.model.errors import ProckeepError
-from prockeep.model.replies import STILL_MASKED, Reply, with_note
+from prockeep.model.cursors import Cursor, Showing
+from prockeep.model.jobs import number_of
+from prockeep.model.results.notes import STILL_MASKED
+from prockeep.model.results.replies import Reply, with_note
 from prockeep.model.transfers import FoundJson
-from prockeep.model.values import replace
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import baselines, facts, records
-from prockeep.store.jobs.facts import AttemptId
-from prockeep.store.output import digests, reads
+from prockeep.store.jobs import records
+from prockeep.store.output import reads
 from prockeep.store.output.log import Log
 from prockeep.terminal.asking import shows_picker
 from prockeep.text.budgets import Budget
 
 _INLINE_CHARS = 20_000  # a larger reply is made off the event loop
 _LEAST_OUTPUT_BYTES = 600  # beside a large `parsed_json`
-_GIT_PATIENCE_S = 0.5
 _STILL_LIVE = FoundJson(note="the job has not ended, so no JSON was taken")
 
 
 @dataclass
 class ReplyBuilder:
-    """Builds a wait's reply: its output or digest, any JSON value, and a note that explains it."""
+    """Builds a wait's reply: its output, any JSON value, the parts that features add, and a note that explains it."""
 
     jobs: JobTable
     store: Store
     json: JsonResults
-    bulk: BulkReader
-    git: GitStates
 
     async def build(self, wait: JobWait, reason: str, budget: Budget | None = None) -> Reply:
         reply = await self._with_json(wait, reason, budget)
@@ -112,10 +106,9 @@ class ReplyBuilder:
                 omitted_lines=0,
                 note=note,
             )
-        if request.digest or (request.brief and reply.omitted_lines):
-            reply = await self._digested(reply, wait, budget)
-        if request.brief and (reply.job.failed or not reply.job.live):
-            reply = await self._with_facts(reply, wait.job)
+        start, labels = wait.start.shown.offset, self._labels_to_restore(wait)
+        for add_part in self.jobs.extensions.reply_parts:
+            reply = await add_part(reply, ReplyTerms(request, wait.job, start, budget, wait.deadline, labels))
         return replace(reply, note=await self._note(reply, wait, attempt))
 
     async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:
@@ -138,29 +131,6 @@ class ReplyBuilder:
                 return make(db, log)
         return await self.store.read(make_afresh)
 
-    async def _digested(self, reply: Reply, wait: JobWait, budget: Budget) -> Reply:
-        job, start = wait.job, wait.start.shown.offset
-        budget = digests.budget_for(wait.request, records.get(self.store.db, job), wait.request.digest, budget)
-        size = Cursor.parse(reply.cursor, job).offset - start
-        try:
-            async with wait.deadline.timeout(WORKER_OVERTIME_S):
-                digest = await self.bulk.read(partial(digests.digest_from, job=job, start=start, budget=budget), size)
-        except TimeoutError:
-            return replace(reply, note="no time was left for a digest: `read` with `digest` gives one")
-        except ProckeepError as error:  # the job's result matters more
-            return replace(reply, note=f"no digest could be made: {error.message}")
-        labels = self._labels_to_restore(wait)
-        text = budget.end_of(labels.restored_text(digest.text), budget.size) if labels else digest.text
-        return replace(reply, output=text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)
-
-    async def _with_facts(self, reply: Reply, job: int) -> Reply:
-        record = records.get(self.store.db, job)
-        reply = replace(reply, pipeline=facts.load(self.store.db, AttemptId(job, record.attempt), "pipeline"))
-        if not record.failed:
-            return reply
-        await self.git.settled(job, _GIT_PATIENCE_S)
-        return replace(reply, last_good=await self.store.read(partial(baselines.recent_baseline, record=record)))
-
     async def _note(self, reply: Reply, wait: JobWait, attempt: LiveAttempt | None) -> str | None:
         if reply.reason == "matched" and reply.omitted_lines and wait.match not in reply.output:
             return f"the match is in the omitted lines: {wait.match}"
@@ -177,6 +147,10 @@ class ReplyBuilder:
             record, has_typed = self.jobs.record(wait.job), wait.sent is not None
             return await stalls.explain(self.store.db, record, attempt, wait.request, has_typed) or reply.note
         return reply.note
+
+
+def shown_by(reply: Reply, call: Literal["start", "restart"] | None = None) -> Showing:
+    return Showing(reply.job, caught_up_to=Cursor.parse(reply.cursor, number_of(reply.job)), call=call)
 
 
 def _is_in_flight(wait: JobWait) -> bool:

@@ -4,7 +4,7 @@ import re
 import time
 
 from prockeep.daemon.jobs.attempt import LiveAttempt
-from prockeep.daemon.runtime.threads import off_loop
+from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.daemon.waits.input_condition import waits_for_input
 from prockeep.model import requests
 from prockeep.model.output import Stream

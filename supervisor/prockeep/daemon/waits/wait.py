@@ -1,27 +1,33 @@
-"""Waiting on a job until the first of a request's conditions is met."""
+"""Waiting on a job, from some place in its output, until the first of a request's conditions is met."""
 
 import math
 import time
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
+from prockeep.daemon.call import Call
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.jobs.typed_inputs import Sent, TypedInputs
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits import idleness
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.input_condition import InputCondition
 from prockeep.daemon.waits.pattern_condition import PatternCondition
-from prockeep.daemon.waits.recheck import recheck
 from prockeep.daemon.waits.stalls import LOOK_EVERY_S, EditorWatch
-from prockeep.daemon.waits.starts import WaitStart
 from prockeep.model import requests
+from prockeep.model.cursors import Cursor
+from prockeep.model.jobs import State
 from prockeep.model.record import Record
-from prockeep.model.states import State
-from prockeep.text.echo import Typed
+from prockeep.model.requests import NOW
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import journal
+from prockeep.store.output.log import Log
+from prockeep.store.output.sources import Filter
+from prockeep.terminal.echo.inputs import Typed
+from prockeep.terminal.typed_inputs import Sent, TypedInputs
 from prockeep.text.patterns import compile_pattern
 
 _FIRST_POLL_S = 0.0005  # neither a port nor a wait for input is announced, so both are polled
@@ -30,6 +36,51 @@ _SLOWEST_POLL_S = 0.1
 _LINGER_S = 0.3
 _LEAST_RECHECK_S = 1.0
 _FLOOD_BYTES = 32 << 20  # less is stored within a moment
+
+
+class WaitStart(NamedTuple):
+    shown: Cursor  # the reply's output begins here
+    fresh: Cursor  # a pattern has to match after here
+
+    @classmethod
+    def at(cls, cursor: Cursor) -> "WaitStart":
+        return cls(cursor, cursor)
+
+
+async def start_of_wait(jobs: JobTable, db: Database, call: Call, request: requests.Waiting, job: int) -> WaitStart:
+    """Begin at the request's cursor, else at the reader's place, else with the job's current attempt."""
+    if request.cursor:
+        return WaitStart.at(await given_cursor(jobs, db, call, request.cursor, job))
+    attempt = _start_of_attempt(db, jobs.record(job))
+    if isinstance(request, requests.WithJson):  # a `run` gives all that it has printed
+        return WaitStart.at(attempt)
+    place = jobs.place_of(call, job)
+    fresh = max(place.shown or attempt, place.seen or attempt, attempt, key=lambda cursor: cursor.offset)
+    return WaitStart(place.shown or attempt, fresh)
+
+
+async def start_of_reuse(jobs: JobTable, db: Database, call: Call, request: requests.Waiting, job: int) -> WaitStart:
+    """Find where the wait begins for a job that is reused.
+
+    A second `start` asks whether the job has come up, so a line that the reader has seen can still match.
+    """
+    start = await start_of_wait(jobs, db, call, request, job)
+    return start if request.cursor else start._replace(fresh=_start_of_attempt(db, jobs.record(job)))
+
+
+def _start_of_attempt(db: Database, record: Record) -> Cursor:
+    return Cursor(record.id, journal.start_of_attempt(db, record.id, record.attempt + (record.state is State.QUEUED)))
+
+
+async def given_cursor(jobs: JobTable, db: Database, call: Call, text: str, job: int) -> Cursor:
+    """Resolve a request's cursor, which may be the word for now."""
+    if text == NOW and (attempt := jobs.attempt(job)):
+        await call.deadline.or_none(attempt.output.catch_up())
+    log = Log.of(db, job)
+    if text == NOW and call.elapsed:  # the call began with an earlier supervisor
+        for piece in log.pieces(0, log.tip.size, Filter(since=time.time() - call.elapsed)):
+            return Cursor(job, piece.offset)
+    return log.parse_cursor(text)
 
 
 class InputRule(Enum):
@@ -122,7 +173,8 @@ class JobWait:
     async def _recheck(self) -> str | None:
         try:
             async with self.deadline.timeout(overtime=max(0, _LEAST_RECHECK_S - self.deadline.left)):
-                self.why_not_ready = await recheck(self.jobs, self.job)
+                for recheck in self.jobs.extensions.rechecks:
+                    self.why_not_ready = self.why_not_ready or await recheck(self.job)
         except TimeoutError:
             self.why_not_ready = "its readiness check has not passed again"
             return "deadline"

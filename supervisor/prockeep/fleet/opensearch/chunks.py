@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from prockeep.fleet.opensearch.cluster import Cluster, Json, any_of, equal, within
 from prockeep.fleet.opensearch.documents import CHUNK_FIELDS, packed_from_document
+from prockeep.fleet.shipped import ShippedJob
 from prockeep.model.output import Stream
-from prockeep.store.jobs.shipped import ShippedJob
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.chunks import Packed
 from prockeep.store.output.log import Log

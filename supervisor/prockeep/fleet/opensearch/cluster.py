@@ -7,10 +7,10 @@ from typing import Any
 from opensearchpy import OpenSearch, exceptions
 from urllib3 import Timeout
 
-from prockeep.config.fleet import OPENSEARCH, without_credentials
 from prockeep.fleet.access import Access
 from prockeep.fleet.failures import REFUSED, UNAVAILABLE, unreachable
 from prockeep.fleet.opensearch.indexes import Indexes
+from prockeep.fleet.settings import OPENSEARCH, without_credentials
 from prockeep.model.errors import ProckeepError
 
 Json = dict[str, Any]

@@ -6,9 +6,9 @@ from itertools import islice
 
 from prockeep.fleet.opensearch.cluster import Cluster, Json, all_of, equal
 from prockeep.fleet.opensearch.documents import job_from
+from prockeep.fleet.shipped import ShippedJob
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.store.db.statements import storable
-from prockeep.store.jobs.shipped import ShippedJob
 
 NEWEST_FIRST: list[Json] = [{"rank": "desc"}, {"uid": "asc"}]
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from prockeep.fleet.opensearch.indexes import Indexes
 from prockeep.fleet.parcels import EventParcel, JobParcel
-from prockeep.model.jobs import Event
+from prockeep.fleet.shipped import ShippedJob
+from prockeep.model.results.listings import Event
 from prockeep.model.units import format_time
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import storable
-from prockeep.store.jobs.shipped import ShippedJob
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.chunks import Chunk, Draft, Packed, TextKind, pack
 from prockeep.text.printable import command_text

@@ -5,12 +5,13 @@ from itertools import islice
 from prockeep.fleet.opensearch.cluster import Cluster, Json, any_of, equal, within
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.documents import event_from, rank_of
+from prockeep.fleet.shipped import ShippedJob
 from prockeep.model import requests
-from prockeep.model.replies import Events, Host, Hosts, Jobs
+from prockeep.model.results.admin import Host, Hosts
+from prockeep.model.results.listings import Events, Jobs
 from prockeep.model.transfers import Printer, PrinterList
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import storable
-from prockeep.store.jobs.shipped import ShippedJob
 
 _LISTED_HOSTS = 200
 _EVENT_FIELDS = ["@timestamp", "uid", "reference", "sequence", "id", "kind", "detail"]

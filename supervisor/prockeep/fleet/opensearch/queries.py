@@ -1,26 +1,32 @@
 """The queries that the fleet can answer. Those about one job run the store's own code, and so give the same replies."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
+from prockeep.findings import postmortem, queries
 from prockeep.fleet.access import Access
 from prockeep.fleet.opensearch import listings
 from prockeep.fleet.opensearch.chunks import log_of
 from prockeep.fleet.opensearch.cluster import Cluster
 from prockeep.fleet.opensearch.directory import JobDirectory
 from prockeep.fleet.opensearch.search import FleetSearch
+from prockeep.fleet.shipped import ShippedJob
 from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.jobs import job_id
-from prockeep.model.replies import Answer, Attempts, Hosts, Jobs, OneJob, Status, Why, joined_notes
-from prockeep.model.values import replace
-from prockeep.store import queries
+from prockeep.model.results.admin import Hosts
+from prockeep.model.results.base import Answer
+from prockeep.model.results.listings import Jobs
+from prockeep.model.results.notes import joined_notes
+from prockeep.model.results.replies import OneJob
+from prockeep.model.results.reports import Status, Why
+from prockeep.model.results.runs import Attempts
 from prockeep.store.db.connections import open_scratch
 from prockeep.store.db.schema import create_tables
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, records
-from prockeep.store.jobs.shipped import ShippedJob
-from prockeep.store.output import appending, postmortem, reads
+from prockeep.store.output import appending, reads
 from prockeep.store.output.log import Log
 
 _NOTHING_SENT = "its output has expired or was not sent: fleet.output chooses whose is"
@@ -79,7 +85,7 @@ def _about_job(db: Database, log: Log, request: requests.Request) -> Answer:
         case requests.StatusQuery():
             return queries.status(db, log, request)
         case requests.Read():
-            return (reads.read_digest if request.digest else reads.read_page)(db, log, request)
+            return queries.read(db, log, request)
     assert isinstance(request, requests.Output)
     return reads.read_batch(db, log, request)
 

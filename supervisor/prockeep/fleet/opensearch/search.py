@@ -1,6 +1,7 @@
 """Search in the fleet. OpenSearch only narrows the documents down; prockeep's own patterns then pick the lines."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 
@@ -12,14 +13,13 @@ from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.cursors import SearchCursor
 from prockeep.model.jobs import job_id
-from prockeep.model.replies import Count, Groups, SearchResult
-from prockeep.model.values import replace
+from prockeep.model.results.searches import Count, Groups, SearchResult
+from prockeep.search.candidates import Stretch
+from prockeep.search.matching import Hit, LineMatcher
+from prockeep.search.queries import pattern_for, result_of
 from prockeep.store.output.assembly import Tip
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
-from prockeep.store.search.candidates import Stretch
-from prockeep.store.search.matching import Hit, LineMatcher
-from prockeep.store.search.search import pattern_for, result_of
 from prockeep.text.literals import Required
 
 _SHORTEST_RUN, _LONGEST_RUN = 3, 40  # OpenSearch indexes trigrams, and limits the clauses of a query

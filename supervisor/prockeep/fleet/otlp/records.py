@@ -11,12 +11,11 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from prockeep.fleet.parcels import EventParcel, JobParcel
-from prockeep.model.jobs import job_id
+from prockeep.fleet.shipped import ShippedJob
+from prockeep.model.jobs import has_failed, job_id
 from prockeep.model.output import Form
-from prockeep.model.states import has_failed
 from prockeep.model.wire import to_json
 from prockeep.store.db.statements import storable
-from prockeep.store.jobs.shipped import ShippedJob
 from prockeep.text.clean import clean
 from prockeep.text.reading import lines_of
 

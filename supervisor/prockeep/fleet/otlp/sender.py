@@ -16,12 +16,12 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
 )
 
 from prockeep import __version__
-from prockeep.config.fleet import without_credentials
 from prockeep.fleet.access import Access
 from prockeep.fleet.failures import REFUSED, UNAVAILABLE, Rejection, Throttled, unreachable
 from prockeep.fleet.otlp.records import Encoder, Entry
 from prockeep.fleet.otlp.variables import OtlpVariables
 from prockeep.fleet.parcels import EventParcel, JobParcel, RequestRoom
+from prockeep.fleet.settings import without_credentials
 from prockeep.model.errors import ProckeepError
 
 _RETRYABLE = (429, 502, 503, 504)

@@ -3,8 +3,8 @@
 import ssl
 from urllib.parse import unquote, urlsplit
 
-from prockeep.config.fleet import FROM_VARIABLES, parse_address
 from prockeep.fleet.access import Access
+from prockeep.fleet.settings import FROM_VARIABLES, parse_address
 from prockeep.model.errors import ProckeepError
 
 _PATH = "/v1/logs"

@@ -9,10 +9,9 @@ from contextlib import closing, contextmanager
 from typing import TypeVar
 from urllib.parse import quote
 
-import zstandard
-
 from prockeep.home import open_private
 from prockeep.model.errors import ProckeepError
+from prockeep.store.db.compression import ZstdError
 from prockeep.store.db.statements import Database
 
 T = TypeVar("T")
@@ -98,7 +97,7 @@ def storage_full(path: str) -> ProckeepError:
 def explain(error: BaseException, path: str) -> ProckeepError | None:
     """Turn a failure of the disk or the database into an error for the user. None for any other error."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in _DAMAGE or isinstance(error, zstandard.ZstdError):
+    if code in _DAMAGE or isinstance(error, ZstdError):
         hint = "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
         return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
     if code == sqlite3.SQLITE_CANTOPEN and (length := len(os.fsencode(os.path.realpath(path)))) > _LONGEST_PATH:

@@ -2,16 +2,24 @@
 
 import os
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sqlalchemy import create_engine, event
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.pool import StaticPool
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
-from prockeep.store.db.connections import explain, open_reader, open_writer, transaction
+from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import DIALECT, Database
 from prockeep.store.db.tables import metadata
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 _PACKAGE = Path(__file__).parents[2]
 MIGRATIONS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
@@ -23,7 +31,10 @@ def revisions() -> list[str]:
 
 
 def revision_of(db: Database, path: str) -> str | None:
-    """Return a database's revision, or None if it is empty. A newer or a foreign one is refused."""
+    """Return a database's revision, or None if it is empty. A newer or a foreign one is refused.
+
+    Only Alembic writes its table. Every start reads it, and would take a third longer with Alembic's import.
+    """
     tables = {row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()}
     if not tables:
         return None
@@ -37,13 +48,37 @@ def revision_of(db: Database, path: str) -> str | None:
 
 
 def create_tables(db: Database) -> None:
-    with transaction(db, "IMMEDIATE"):
-        for table in metadata.sorted_tables:
-            db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
-            for index in sorted(table.indexes, key=lambda each: each.name or ""):
-                db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
-        db.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-        db.execute("INSERT INTO alembic_version VALUES (?)", revisions()[-1:])
+    """Make the tables in a scratch database. One that is kept needs `create_schema`."""
+    for table in metadata.sorted_tables:
+        db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
+        for index in sorted(table.indexes, key=lambda each: each.name or ""):
+            db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
+
+
+def create_schema(db: Database) -> None:
+    """Make an empty database into one of this release."""
+    from alembic import command
+
+    try:
+        with _alembic(db) as config:
+            create_tables(db)
+            command.stamp(config, "head")
+    except DBAPIError as error:
+        raise error.orig or error from None
+
+
+@contextmanager
+def _alembic(db: Database) -> Iterator["Config"]:
+    """Set Alembic up to work on a connection, in one transaction."""
+    from alembic.config import Config
+
+    engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        yield config
 
 
 def open_current(path: str, progress: Progress) -> Database:
@@ -56,7 +91,7 @@ def open_current(path: str, progress: Progress) -> Database:
     try:
         revision = revision_of(db, path)
         if revision is None:
-            create_tables(db)
+            create_schema(db)
         elif revision != revisions()[-1]:
             copy_database(db, f"{path}.backup-{revision}", progress)
             migrate(db, path, progress)
@@ -80,23 +115,15 @@ def copy_database(db: Database, path: str, progress: Progress) -> None:
 def migrate(db: Database, path: str, progress: Progress) -> None:
     """Apply all revisions in one transaction, so that a failure leaves the old database whole."""
     from alembic import command
-    from alembic.config import Config
-    from sqlalchemy import create_engine, event
-    from sqlalchemy.pool import StaticPool
 
     def report() -> None:
         progress("migrating", 0, 0)
 
-    engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool)
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
-    config = Config()
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     db.execute("PRAGMA foreign_keys = OFF")  # or rebuilding a table would delete its children by cascade
     db.set_progress_handler(report, 5_000_000)
     try:
         report()
-        with engine.begin() as connection:
-            config.attributes["connection"] = connection
+        with _alembic(db) as config:
             command.upgrade(config, "head")
             if db.execute("PRAGMA foreign_key_check").fetchall():
                 raise ValueError("it left rows without their parent")

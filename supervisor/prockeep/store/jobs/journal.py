@@ -9,9 +9,9 @@ from sqlalchemy import Table, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import LifecycleEvent, Warned, stored_event
-from prockeep.model.jobs import Attempt, Event, job_id
+from prockeep.model.jobs import Attempt, State, job_id
 from prockeep.model.outcomes import Outcome
-from prockeep.model.states import State
+from prockeep.model.results.listings import Event
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import attempts, events, jobs, logs, receipts

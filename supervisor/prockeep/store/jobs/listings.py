@@ -7,7 +7,7 @@ from sqlalchemy import Select, case, func, select
 
 from prockeep.model import requests
 from prockeep.model.jobs import job_id
-from prockeep.model.replies import Events, Jobs
+from prockeep.model.results.listings import Events, Jobs
 from prockeep.model.transfers import Printer, PrinterList
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, constant, given, storable

@@ -2,22 +2,22 @@
 
 import json
 import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import case, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
-from prockeep.model.jobs import Job, job_number
+from prockeep.model.jobs import Job, State, job_number
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, PendingStop, Record, Spec
-from prockeep.model.states import State
-from prockeep.model.values import fields
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, last_id_in, storable
 from prockeep.store.db.tables import attempts, jobs, logs
 
-_FIELDS = list(fields(Record))
+_FIELDS = [each.name for each in fields(Record)]
 _CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
 _DERIVED = ["name", "active", "failed"]
 _CACHED_PARTS, _LONGEST_CACHED_PART = 512, 2000
@@ -34,7 +34,8 @@ _NOTE_LAST_OUTPUT = Statement(
     update(jobs).where(jobs.c.id == given("job")).values(printed_at=case((~IS_ACTIVE, _LAST_OUTPUT.scalar_subquery())))
 )
 _UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
-_DELETE = Statement(delete(jobs).where(jobs.c.id == given("job"), ~IS_ACTIVE))
+_REMOVABLE = Statement(select(jobs.c.id).where(jobs.c.id == given("job"), ~IS_ACTIVE))
+_DELETE = Statement(delete(jobs).where(jobs.c.id == given("job")))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
 _EXISTS = Statement(select(jobs.c.id).where(jobs.c.id == given("job")))
 _BY_REQUEST = Statement(select(jobs.c.id).where(jobs.c.request == given("request")))
@@ -66,6 +67,8 @@ _TO_RESUME = Statement(WITH_LINES.where(jobs.c.resume == 1).order_by(jobs.c.id))
 _FORGET_RESUME = Statement(
     update(jobs).where(jobs.c.name == given("service"), jobs.c.workspace == given("place")).values(resume=0)
 )
+
+BeforeRemoval = Sequence[Callable[[Database, int], object]]
 
 
 def _columns(record: Record) -> dict[str, object]:
@@ -99,9 +102,17 @@ def save_spec(db: Database, record: Record) -> None:
     _UPDATE_SPEC.run(db, job=record.id, spec=json.dumps(to_json(record.spec)))
 
 
-def remove(db: Database, job: int) -> bool:
-    """Delete a job with its output and events, unless it is active. Return whether it went."""
-    return _DELETE.run(db, job=job).rowcount > 0
+def remove(db: Database, job: int, before: BeforeRemoval = ()) -> bool:
+    """Delete a job with its output and events, unless it is active. Return whether it went.
+
+    Each function in `before` gets a last look at a job that goes.
+    """
+    if not _REMOVABLE.row(db, job=job):
+        return False
+    for look in before:
+        look(db, job)
+    _DELETE.run(db, job=job)
+    return True
 
 
 def _parse(kind: Any, text: str) -> Any:
@@ -168,7 +179,8 @@ def _row(db: Database, job: int) -> sqlite3.Row:
 
 
 def no_such_job(reference: str, hint: str = "") -> ProckeepError:
-    return ProckeepError("not_found", f"there is no job {reference}", hint or "`prockeep history` lists the jobs")
+    message = f"there is no job {quoted(reference) if job_number(reference) is None else reference}"
+    return ProckeepError("not_found", message, hint or "`prockeep history` lists the jobs", subject=reference)
 
 
 def resolve(db: Database, reference: str, workspace: str | None) -> int:
@@ -184,7 +196,7 @@ def resolve(db: Database, reference: str, workspace: str | None) -> int:
     else:
         job = newest_named(db, reference, workspace)
     if job is None:
-        raise no_such_job(quoted(reference), _hint_for_name(db, reference, workspace))
+        raise no_such_job(reference, _hint_for_name(db, reference, workspace))
     return int(job)
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, func, insert, select
 
-from prockeep.model.replies import Sample, Trend
+from prockeep.model.results.reports import Trend
+from prockeep.model.results.runs import Sample
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import attempts, samples

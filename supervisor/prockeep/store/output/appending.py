@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterable
 
 from sqlalchemy import delete, func, insert, select, update
-from zstandard import ZstdError
 
 from prockeep.model.events import Gap
+from prockeep.store.db.compression import ZstdError
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import bodies, chunks, logs
 from prockeep.store.jobs import journal

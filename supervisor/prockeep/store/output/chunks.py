@@ -1,20 +1,17 @@
 """A chunk: some pieces of output as one zstd body, with a table of their lengths, forms and times."""
 
 import struct
-import threading
 from collections.abc import Iterator
 from enum import IntEnum
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import zstandard
-
 from prockeep.model.output import Form, Piece, Stream
+from prockeep.store.db.compression import compress, decompress, plain_size
 
 _SPAN_BYTES = struct.calcsize("<IBq")
 _ROW_BYTES = 200  # a chunk's rows and index entries; for output like that of `yes`, most of what it takes
 _KINDS = {stream << 4 | form: (stream, form) for stream in Stream for form in Form}
-_local = threading.local()  # a zstd context serves one thread
 
 
 class TextKind(IntEnum):
@@ -63,25 +60,6 @@ class Draft(NamedTuple):
     lines: int
 
 
-def compress(data: bytes, level: int | None = None) -> bytes:
-    if level:
-        return zstandard.ZstdCompressor(level=level, write_checksum=True).compress(data)
-    if not hasattr(_local, "compressor"):
-        _local.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    compressed: bytes = _local.compressor.compress(data)
-    return compressed
-
-
-def decompress(data: bytes) -> bytes:
-    if not hasattr(_local, "decompressor"):
-        _local.decompressor = zstandard.ZstdDecompressor()
-    try:
-        plain: bytes = _local.decompressor.decompress(data)
-    except (MemoryError, OverflowError):
-        raise zstandard.ZstdError("a chunk's header gives an impossible size") from None
-    return plain
-
-
 def pack(draft: Draft, level: int | None = None) -> Packed:
     """Compress a chunk; by default at the quickest level, which capture needs."""
     pieces, first = draft.pieces, draft.pieces[0]
@@ -114,7 +92,7 @@ def _text_kind(pieces: list[Piece]) -> TextKind:
 
 
 def count_pieces(packed: Packed) -> int:
-    return zstandard.frame_content_size(packed.spans) // _SPAN_BYTES
+    return plain_size(packed.spans) // _SPAN_BYTES
 
 
 def unpack(packed: Packed) -> Iterator[Piece]:

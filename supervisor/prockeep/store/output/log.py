@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from prockeep.model.cursors import Cursor, bad_cursor
 from prockeep.model.errors import ProckeepError
+from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Piece
 from prockeep.model.requests import NOW, START
 from prockeep.secrets.finder import SecretFinder
@@ -160,3 +161,8 @@ def _within(pieces: Iterable[Piece], start: int, end: int, wanted: Filter) -> It
             break
         if piece.end > start and (wanted is ALL or wanted.passes(piece)):
             yield piece if start <= piece.offset and piece.end <= end else piece.clip(start, end)
+
+
+def end_of_output(db: Database, job: Job) -> Cursor | None:
+    """Give the cursor at the end of a job's stored output. None if the job has been removed."""
+    return log.end_cursor() if (log := Log.if_present(db, number_of(job))) else None

@@ -7,19 +7,18 @@ from typing import NamedTuple
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Form, Piece
-from prockeep.model.replies import Page, Reply
+from prockeep.model.results.pages import Page
+from prockeep.model.results.replies import Reply
 from prockeep.model.transfers import OutputBatch
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens, shown
-from prockeep.store.output.digests import budget_for, digest_of, line_blocks
+from prockeep.store.output.excerpts import STAMP_CHARS, excerpt, fill_page
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
+from prockeep.terminal.echo.inputs import Echo
 from prockeep.text.budgets import Budget
-from prockeep.text.echo import Echo
-from prockeep.text.excerpts import excerpt
-from prockeep.text.pages import STAMP_CHARS, fill_page
 from prockeep.text.printable import shortened
 from prockeep.text.reading import Reader, lines_backwards, lines_of
 
@@ -32,14 +31,14 @@ _TAIL_BYTES = 4 << 20
 _TAIL_SCANNED_LINES = 5000
 
 
-class _Selection(NamedTuple):
+class Selection(NamedTuple):
     cursor: Cursor
     end: int | None
     wanted: Filter
     dropped_bytes: int  # all that the reader misses, from the place that it asked for
 
 
-def _select(db: Database, log: Log, part: requests.Part, tail: int | None, budget: Budget | None) -> _Selection:
+def select_part(db: Database, log: Log, part: requests.Part, tail: int | None, budget: Budget | None) -> Selection:
     """Turn the options that choose a part of the output into a start, an end and a filter."""
     job, wanted = log.job, Filter.of(part.stream, part.since, part.until_time)
     start, end = journal.attempt_bounds(db, job, part.attempt) if part.attempt else (0, None)
@@ -51,8 +50,8 @@ def _select(db: Database, log: Log, part: requests.Part, tail: int | None, budge
     elif part.from_line:
         cursor = Cursor(job, max(start, log.offset_of_line(part.from_line)))
     elif tail is not None:
-        return _Selection(_tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end))
-    return _Selection(cursor, end, wanted, log.dropped(cursor.offset, end))
+        return Selection(_tail_start(log, start, end, wanted, tail, budget), end, wanted, log.dropped(start, end))
+    return Selection(cursor, end, wanted, log.dropped(cursor.offset, end))
 
 
 def _tail_start(log: Log, start: int, end: int | None, wanted: Filter, count: int, budget: Budget | None) -> Cursor:
@@ -72,7 +71,7 @@ def _tail_start(log: Log, start: int, end: int | None, wanted: Filter, count: in
     return reached
 
 
-def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
+def first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
     if count is None:
         yield from pieces
         return
@@ -83,27 +82,6 @@ def _first_lines(pieces: Iterator[Piece], count: int | None) -> Iterator[Piece]:
         yield piece
 
 
-def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
-    """Digest a part of the output: by default, all of the last attempt's."""
-    job, record = log.job, records.get(db, log.job)
-    goes_forward = bool(request.cursor or request.from_line)
-    cursor, end, wanted, _ = _select(db, log, request, request.tail, None)
-    is_placed = goes_forward or request.tail is not None or request.attempt or request.since or request.until_time
-    start = cursor.offset if is_placed else journal.start_of_attempt(db, job, record.attempt)
-    if goes_forward and request.tail is not None:
-        end = max((piece.end for piece in _first_lines(log.pieces(start, end, wanted), request.tail)), default=start)
-    digest = digest_of(line_blocks(log, start, end, wanted), budget_for(request, record, is_asked_for=True))
-    return Page(
-        job=record.shown(log.tip.lines),
-        first_line=next((piece.line for piece in log.pieces(start, end, wanted)), log.tip.lines + 1),
-        cursor=str(log.end_cursor() if end is None else Cursor(job, end)),
-        more=False,
-        dropped_bytes=log.dropped(start, end),
-        shown_lines=digest.shown_lines,
-        output=digest.text,
-    )
-
-
 def read_page(db: Database, log: Log, request: requests.Read) -> Page:
     """Read as much clean text as fits the budget: by default, the last lines."""
     goes_forward = bool(request.cursor or request.from_line)
@@ -111,10 +89,10 @@ def read_page(db: Database, log: Log, request: requests.Read) -> Page:
     tail_chars = _CHARS_PER_TAIL_LINE * min(tail or 0, _MOST_BUDGETED_LINES)
     budget = Budget.of(request, max(requests.DEFAULT_MAX_CHARS, tail_chars))
     stamped = Budget(budget.size, lambda text: budget.cost(text) + STAMP_CHARS * request.timestamps)
-    cursor, end, wanted, dropped = _select(db, log, request, tail, stamped)
+    cursor, end, wanted, dropped = select_part(db, log, request, tail, stamped)
     start, stop = log.stretch(cursor.offset, end)
     reader = log.reader(cursor._replace(offset=start), wanted)
-    pieces = _first_lines(log.pieces(start, stop, wanted), tail if goes_forward else None)
+    pieces = first_lines(log.pieces(start, stop, wanted), tail if goes_forward else None)
     page = fill_page(reader, pieces, budget, request.timestamps)
     bound = log.tip.size if stop is None else stop
     was_counted_out = goes_forward and tail is not None and any(log.pieces(reader.offset, bound, wanted))
@@ -133,12 +111,12 @@ def read_page(db: Database, log: Log, request: requests.Read) -> Page:
 def read_batch(db: Database, log: Log, request: requests.Output) -> OutputBatch:
     """Read the next exact pieces, up to a gap or the size of a batch."""
     is_placed = request.offset is not None or request.cursor or request.from_line
-    cursor, end, wanted, _ = _select(db, log, request, None if is_placed else request.tail, None)
+    cursor, end, wanted, _ = select_part(db, log, request, None if is_placed else request.tail, None)
     asked = cursor.offset if request.offset is None else request.offset
     start, stop = log.stretch(asked, end)
     pieces, room = [], _BATCH_BYTES
     reached = log.tip.size if stop is None else stop
-    for piece in _first_lines(log.pieces(start, stop, wanted), request.max_lines):
+    for piece in first_lines(log.pieces(start, stop, wanted), request.max_lines):
         if room <= 0 and piece.form is not Form.UNFINISHED:
             reached = piece.offset
             break

@@ -10,13 +10,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import func, select
 
 from prockeep.config.secrets import finder_of
+from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Spec
+from prockeep.model.results.pages import Screen
+from prockeep.model.wire import to_json
 from prockeep.secrets.finder import SecretFinder
 from prockeep.secrets.typed import with_stars
 from prockeep.store.db.statements import Database, Statement, given_list
@@ -56,25 +59,31 @@ class Screening:
         return [record.id for record in suspects if record and record.spec.needs_screening]
 
     def answer(self, db: Database, value: T, chosen: Iterable[int]) -> T:
-        """Mask what an answer in JSON quotes of some jobs beside their logs: commands, errors, events and screens."""
+        """Mask what an answer quotes of some jobs beside their logs: commands, errors, events and screens."""
         finders = [finder for job in chosen if (finder := self.finder(db, job))]
         return cast(T, _masked(value, SecretFinder.union(finders))) if finders else value
 
 
-def jobs_named_in(answer: object) -> set[int]:
-    return set(map(int, _JOB_ID.findall(json.dumps(answer))))
+def jobs_named_in(outcome: object) -> set[int]:
+    as_json = outcome.to_json() if isinstance(outcome, ProckeepError) else to_json(outcome)
+    return set(map(int, _JOB_ID.findall(json.dumps(as_json))))
 
 
-def _masked(value: Any, finder: SecretFinder, key: str = "") -> Any:
-    if isinstance(value, dict):
-        if isinstance(value.get("screen"), str):
-            value = value | {"screen": _starred_screen(value["screen"], value["cols"], finder)}
-        return {
-            name: each if name in ("pieces", "data") else _masked(each, finder, name) for name, each in value.items()
-        }
+def _masked(value: Any, finder: SecretFinder, name: str = "") -> Any:
+    """Mask each text in a result or an error. Bytes come from logs, which are redacted as they are read."""
+    if isinstance(value, str):
+        return finder.masked(value)
     if isinstance(value, list):
-        return finder.masked_words(value) if key == "command" else [_masked(each, finder) for each in value]
-    return finder.masked(value) if isinstance(value, str) else value
+        return finder.masked_words(value) if name == "command" else [_masked(each, finder) for each in value]
+    if isinstance(value, dict):
+        return {key: _masked(each, finder, key) for key, each in value.items()}
+    if isinstance(value, ProckeepError):
+        return value.changed(**_masked(vars(value), finder))
+    if isinstance(value, Screen):
+        value = replace(value, screen=_starred_screen(value.screen, value.cols, finder))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **_masked(vars(value), finder))
+    return value
 
 
 def _starred_screen(screen: str, cols: int, finder: SecretFinder) -> str:

@@ -5,10 +5,10 @@ from sqlalchemy import insert, select
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job, job_number
 from prockeep.model.record import Record
-from prockeep.model.replies import Screen
+from prockeep.model.results.pages import Screen
+from prockeep.store.db.compression import compress, decompress
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import screens
-from prockeep.store.output.chunks import compress, decompress
 from prockeep.store.output.log import Log
 from prockeep.terminal.emulator import Emulator, Snapshot, View
 from prockeep.terminal.factory import new_emulator

@@ -5,6 +5,8 @@ interface Outcome {
   exit_code: number | null;
   signal: string | null;
   failed: boolean;
+  words: string;
+  tone: string;
   started_at: string | null;
   ended_at: string | null;
   duration_s: number | null;
@@ -37,6 +39,8 @@ interface Job extends Outcome {
   crash_loop: boolean;
   crashes: number;
   abandoned: boolean;
+  has_hidden_crashes: boolean;
+  remarks: { text: string; tone: string }[];
   url?: string;
 }
 
@@ -82,6 +86,7 @@ interface Overview {
 interface Pulse {
   event: number;
   stale: boolean;
+  build: string;
 }
 
 interface Sample {

@@ -7,7 +7,7 @@ import { defaultLink, jobLink } from "../navigation/route.js";
 import { clock, counted, dotted, duration } from "../parts/format.js";
 import { changed } from "../parts/forms.js";
 import { useRedraw } from "../parts/redraw.js";
-import { stateOf, titleOf, toneOf } from "../parts/states.js";
+import { titleOf } from "../parts/states.js";
 import { lastActive, workspaceOf } from "../parts/workspaces.js";
 
 /** @type {Record<string, number>} */
@@ -51,9 +51,9 @@ function lane(bars, place, percentOf) {
     .toSorted((a, b) => a.start - b.start)
     .map(({ job, outcome, number, start, end, href }) => {
       const attempt = job.attempt > 1 && `attempt ${number}`;
-      const label = dotted(job.id, attempt, stateOf(outcome), clock(start), duration((end - start) / 1000));
+      const label = dotted(job.id, attempt, outcome.words, clock(start), duration((end - start) / 1000));
       const style = { left: `${percentOf(start)}%`, width: `${percentOf(end) - percentOf(start)}%` };
-      return html`<a key="${job.id} ${number}" class="bar ${toneOf(outcome)}" href=${href} title=${label} aria-label=${label} style=${style} />`;
+      return html`<a key="${job.id} ${number}" class="bar ${outcome.tone}" href=${href} title=${label} aria-label=${label} style=${style} />`;
     });
   return html`
     <div class="lane" data-row key="${workspaceOf(job)} ${titleOf(job)}">

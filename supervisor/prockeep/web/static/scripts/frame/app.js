@@ -1,6 +1,6 @@
 // The frame around every view.
 
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { Briefing } from "../briefing/briefing.js";
 import { html } from "../html.js";
 import { JobView } from "../job/job.js";
@@ -30,6 +30,11 @@ export function App() {
   /** @type {Polled<Overview>} */
   const overview = useQuery("jobs", {}, { everyMs: OVERVIEW_MS, version });
   const age = ageOf(pulse, overview, useNow());
+
+  // After an upgrade, these scripts no longer fit the server.
+  const build = useRef(pulse.value?.build);
+  build.current ??= pulse.value?.build;
+  if (pulse.value && pulse.value.build !== build.current) location.reload();
 
   useEffect(() => {
     const subject = route.page === "job" ? route.job : route.page === "search" ? "Search" : overview.value?.name;

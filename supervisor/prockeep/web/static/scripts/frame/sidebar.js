@@ -6,19 +6,19 @@ import { ArrowList } from "../navigation/arrow_list.js";
 import { defaultLink, jobLink } from "../navigation/route.js";
 import { counted } from "../parts/format.js";
 import { changed } from "../parts/forms.js";
-import { hiddenCrashes, stateOf, titleOf, toneOf } from "../parts/states.js";
+import { titleOf } from "../parts/states.js";
 import { byWorkspace, labelsFor } from "../parts/workspaces.js";
 
 /** @param {Job} job @param {Route} route */
 function entry(job, route) {
   const crashes = counted(job.crashes, "crash", "crashes");
   return html`
-    <a key=${job.id} class=${toneOf(job)} href=${defaultLink(job)} title=${job.command}
+    <a key=${job.id} class=${job.tone} href=${defaultLink(job)} title=${job.command}
       aria-current=${job.id === route.job ? "page" : undefined}>
       <span class="dot" />
       <span class="name">${titleOf(job)}</span>
-      ${hiddenCrashes(job) > 0 && html`<span class="state bad" title=${crashes} aria-label=${crashes}>✕${job.crashes}</span>`}
-      <span class="state">${job.abandoned ? "abandoned" : stateOf(job)}</span>
+      ${job.has_hidden_crashes && html`<span class="state bad" title=${crashes} aria-label=${crashes}>✕${job.crashes}</span>`}
+      <span class="state">${job.abandoned ? "abandoned" : job.words}</span>
       <span class="id">${job.id.split("/").pop()}</span>
     </a>`;
 }
@@ -28,7 +28,7 @@ function sections(overview, filter, route) {
   const labelOf = labelsFor(overview);
   const listed = [...byWorkspace(overview)].flatMap(([workspace, jobs]) => {
     /** @param {Job} job */
-    const textOf = (job) => `${job.id} ${job.name ?? ""} ${job.command} ${stateOf(job)} ${labelOf(workspace)}`;
+    const textOf = (job) => `${job.id} ${job.name ?? ""} ${job.command} ${job.words} ${labelOf(workspace)}`;
     const matching = jobs.filter((job) => textOf(job).toLowerCase().includes(filter.toLowerCase()));
     if (matching.length === 0) return [];
     return html`

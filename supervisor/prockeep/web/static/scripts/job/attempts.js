@@ -4,7 +4,7 @@ import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { jobLink } from "../navigation/route.js";
 import { clock, duration, size } from "../parts/format.js";
-import { badge, stateOf, toneOf } from "../parts/states.js";
+import { badge } from "../parts/states.js";
 
 /** @param {Job} job */
 export function attemptsTable(job) {
@@ -12,7 +12,7 @@ export function attemptsTable(job) {
     (attempt) => html`
       <tr key=${attempt.number}>
         <th><a href=${jobLink(job.id, "log", { attempt: attempt.number })}>Attempt ${attempt.number}</a></th>
-        <td>${badge(toneOf(attempt), stateOf(attempt))}</td>
+        <td>${badge(attempt.tone, attempt.words)}</td>
         <td>${clock(attempt.started_at)}</td>
         <td>${duration(attempt.duration_s)}</td>
         <td>${duration(attempt.cpu_s)}</td>

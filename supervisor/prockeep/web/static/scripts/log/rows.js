@@ -3,16 +3,15 @@
 import { html } from "../html.js";
 import { clock, counted, dotted, duration, number } from "../parts/format.js";
 import { styledText } from "../parts/runs.js";
-import { stateOf, toneOf } from "../parts/states.js";
 import { source } from "../server/api.js";
 
 /** @param {Attempt} attempt */
 function divider(attempt) {
   const outcome = attempt.ended_at
-    ? `${stateOf(attempt)} after ${duration(attempt.duration_s ?? 0)}`
-    : stateOf(attempt);
+    ? `${attempt.words} after ${duration(attempt.duration_s ?? 0)}`
+    : attempt.words;
   const text = dotted(`Attempt ${attempt.number}`, `started ${clock(attempt.started_at)}`, outcome);
-  return html`<div key="attempt ${attempt.number}" class="divider ${toneOf(attempt)}">${text}</div>`;
+  return html`<div key="attempt ${attempt.number}" class="divider ${attempt.tone}">${text}</div>`;
 }
 
 /** @param {number} first @param {number} last */

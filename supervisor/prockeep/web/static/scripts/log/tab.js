@@ -4,7 +4,6 @@ import { useState } from "preact/hooks";
 import { html } from "../html.js";
 import { jobLink, visit } from "../navigation/route.js";
 import { changed, submitted } from "../parts/forms.js";
-import { stateOf } from "../parts/states.js";
 import { Log } from "./log.js";
 
 /** @param {Job} job @param {Attempt | undefined} chosen */
@@ -13,7 +12,7 @@ function attemptFilter(job, chosen) {
   return html`
     <select aria-label="Attempt" value=${chosen?.number ?? ""} onchange=${onChange}>
       <option value="">All attempts</option>
-      ${job.attempts.map((each) => html`<option value=${each.number}>Attempt ${each.number}: ${stateOf(each)}</option>`)}
+      ${job.attempts.map((each) => html`<option value=${each.number}>Attempt ${each.number}: ${each.words}</option>`)}
     </select>`;
 }
 

@@ -1,0 +1,1 @@
+"""What answers a client's requests: a home's supervisor, or a database file."""

@@ -1,0 +1,1 @@
+"""`setup`: adding the MCP server and its hook to an agent's configuration."""

@@ -1,1 +1,0 @@
-"""The ways to get an answer: from a supervisor's socket, or from a database file."""

@@ -1,1 +1,0 @@
-"""Running a service's hooks."""

@@ -1,1 +1,0 @@
-"""When history is sent to the fleet."""

@@ -1,1 +1,0 @@
-"""Subscribers that store a fact about each attempt, for replies to report."""

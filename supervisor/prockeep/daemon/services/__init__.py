@@ -1,1 +1,0 @@
-"""The operations on a workspace's declared services."""

@@ -1,0 +1,1 @@
+"""Choosing the lines that explain a log. These are pure functions."""

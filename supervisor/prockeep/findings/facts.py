@@ -1,0 +1,100 @@
+"""Recording two facts about each attempt: the state of its git repository, and any failure that a pipeline hid."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from prockeep.daemon.jobs.events import MainProcessGone
+from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.keepers import pipelines
+from prockeep.daemon.runtime.database import Store
+from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.tasks import Tasks, off_loop
+from prockeep.model.caller import Context
+from prockeep.model.errors import ProckeepError
+from prockeep.model.events import Started
+from prockeep.model.wire import to_json
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import facts
+from prockeep.store.jobs.facts import AttemptId
+from prockeep.system import contexts, git
+
+_THREADS = ThreadPoolExecutor(4, "git")
+_FACT_BYTES = 64 << 10
+
+
+class _Reading:
+    """One call of git, for all attempts that have started in a repository since the last."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = environment
+        self.as_of = time.time()
+        self.attempts: list[AttemptId] = []
+
+
+class GitStates:
+    """Reads git in the background, with one reading at a time for each repository."""
+
+    def __init__(self, jobs: JobTable, store: Store, own: Context, feed: EventFeed, tasks: Tasks) -> None:
+        self._jobs = jobs
+        self._store = store
+        self._own = own
+        self._tasks = tasks
+        self._next: dict[str, _Reading] = {}  # by root
+        self._latest: dict[str, asyncio.Task[None]] = {}  # by root
+        feed.subscribe(Started, self._on_started)
+
+    async def settled(self, job: int, patience_s: float) -> None:
+        """Wait a little for the states that are still being read in a job's repository."""
+        root = self._latest and git.find_root(self._jobs.record(job).spec.cwd)
+        if root and (task := self._latest.get(root)):
+            await asyncio.wait([task], timeout=patience_s)
+
+    def _on_started(self, event: Started) -> None:
+        runner = self._jobs.runners[event.job]
+        if not (runner.inherited and (root := git.find_root(runner.record.spec.cwd))):
+            return
+        if (context := runner.inherited.context) and contexts.may_be_more_confined(context, self._own):
+            return  # a repository can make git run commands, which would then run outside the caller's sandbox
+        if root not in self._next:
+            self._next[root] = _Reading(runner.inherited.environment)
+            self._latest[root] = self._tasks.spawn(self._record(root, self._latest.get(root)))
+        self._next[root].attempts.append(AttemptId(event.job, event.attempt))
+
+    async def _record(self, root: str, earlier: asyncio.Task[None] | None) -> None:
+        try:
+            if earlier:
+                await asyncio.wait([earlier])
+            reading = self._next.pop(root)
+            if state := await off_loop(partial(git.read_state, root, reading.environment, reading.as_of), _THREADS):
+                with suppress(ProckeepError):  # on a full disk, a diff does without it
+                    await self._store.writer.commit_small(
+                        partial(_save, runs=reading.attempts, state=state), _FACT_BYTES
+                    )
+        finally:
+            if self._latest.get(root) is asyncio.current_task():
+                del self._latest[root]
+
+
+def _save(db: Database, runs: list[AttemptId], state: git.GitState) -> None:
+    for run in runs:
+        facts.save(db, run, "git", to_json(state))
+
+
+class PipelineFailures:
+    """Stores what bash has reported of a job's pipeline, when the main process has ended."""
+
+    def __init__(self, jobs: JobTable, store: Store, feed: EventFeed) -> None:
+        self._jobs = jobs
+        self._store = store
+        feed.subscribe(MainProcessGone, self._on_gone)
+
+    def _on_gone(self, event: MainProcessGone) -> Coroutine[Any, Any, None] | None:
+        record, attempt = self._jobs.record(event.job), self._jobs.attempt(event.job)
+        statuses = attempt and pipelines.is_watched(record.spec) and pipelines.reported_statuses(attempt.keeper.folder)
+        save = partial(facts.save, run=AttemptId(record.id, record.attempt), kind="pipeline", value=statuses)
+        return self._store.writer.commit(save) if statuses else None

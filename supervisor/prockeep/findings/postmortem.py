@@ -1,0 +1,145 @@
+"""How and why a job ended."""
+
+from prockeep.findings import baselines
+from prockeep.findings.digest.layout import cut, lay_out
+from prockeep.findings.digest.ranking import RankedLine, rank
+from prockeep.findings.digest.survey import family_of, survey
+from prockeep.findings.digests import budget_for, line_blocks
+from prockeep.model import requests
+from prockeep.model.jobs import Attempt, State, has_failed
+from prockeep.model.record import Record
+from prockeep.model.results.reports import ErrorLine, Why
+from prockeep.model.units import format_duration, format_size
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import facts, journal, records, samples
+from prockeep.store.output.log import Log
+from prockeep.store.output.reads import tail_text
+from prockeep.text.roles import Role
+
+_MAX_ERRORS = 30
+_LONGEST_ERROR = 300
+_TAIL_LINES = 20
+_ERROR_LINE_BYTES = 64 << 10
+_LONGEST_ERROR_LINE = 120
+
+_SIGNAL_NOTES = {
+    "SIGKILL": "the kernel's out-of-memory killer, or another program, may have sent it",
+    "SIGSEGV": "a segmentation fault",
+    "SIGABRT": "it aborted, as after a failed assertion",
+    "SIGBUS": "a bus error",
+    "SIGFPE": "an arithmetic error",
+    "SIGILL": "an illegal instruction",
+    "SIGPIPE": "it wrote to a closed pipe or socket",
+}
+_CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a shell's code for a missing command"}
+
+
+def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int | None = None) -> Why:
+    """Explain a job's ending from its last attempt's output, or from the last `scanned_bytes` of that."""
+    job, record = log.job, records.get(db, log.job)
+    attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
+    found = survey(line_blocks(log, max(start, log.tip.size - scanned_bytes) if scanned_bytes else start))
+    lines, shown = rank(found.candidates), record.shown(log.tip.lines)
+    errors, omitted = _errors(lines)
+    main = _main_line(lines) if record.failed else None
+    if crash := _earlier_crash(record, attempts):
+        main = _main_line_of_attempt(db, log, crash.number)
+    wants_digest, budget = request.digest or request.brief, budget_for(request, record, is_asked_for=True)
+    return Why(
+        job=shown,
+        cause=_whole_cause(record, attempts),
+        duration_s=shown.duration_s,
+        peak_rss_bytes=attempts[-1].peak_rss_bytes if attempts else None,
+        dropped_bytes=log.dropped(start),
+        errors=errors,
+        tail=tail_text(log, start, _TAIL_LINES),
+        omitted_errors=omitted,
+        main_error=ErrorLine(main.number, cut(main.text, _LONGEST_ERROR), main.times, main.number) if main else None,
+        last_good=baselines.recent_baseline(db, record) if request.brief else None,
+        pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
+        trend=samples.trend(db, job, record.attempt),
+        digest=lay_out(lines, found, budget).text if wants_digest else None,
+    )
+
+
+def ending(db: Database, job: int) -> tuple[str, str]:
+    """Return the cause and the last lines, for which no scan is needed."""
+    record = records.get(db, job)
+    tail = tail_text(Log.of(db, job), journal.start_of_attempt(db, job, record.attempt), _TAIL_LINES)
+    return _whole_cause(record, journal.last_attempts(db, job, 2)), tail
+
+
+def error_line(db: Database, record: Record) -> str | None:
+    """Pick the one line near the end that best explains a failure; with no sign of one, the last."""
+    main = _main_line_of_attempt(db, Log.of(db, record.id), record.attempt)
+    return cut(main.body.strip(), _LONGEST_ERROR_LINE) if main else None
+
+
+def _main_line_of_attempt(db: Database, log: Log, number: int) -> RankedLine | None:
+    """Pick the best line near the end of one attempt."""
+    start, end = (journal.start_of_attempt(db, log.job, each) for each in (number, number + 1))
+    return _main_line(rank(survey(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end)).candidates))
+
+
+def _main_line(lines: list[RankedLine]) -> RankedLine | None:
+    """Pick the best line. A program that went on after an error had handled it, so the last one of its kind counts."""
+    best = max((line for line in lines if line.has_words), key=_as_error_line, default=None)
+    if best is None or not best.is_failure or Role.FINDING in best.roles:  # of a compiler's findings, the first does
+        return best
+    kind = family_of(best.body)
+    alike = (line for line in reversed(lines) if line.is_failure and Role.SUMMARY not in line.roles)
+    return next((line for line in alike if family_of(line.body) == kind and line.number >= best.number), best)
+
+
+def _as_error_line(line: RankedLine) -> tuple[float, int]:
+    return round(line.relevance, 1) * line.is_failure, line.number
+
+
+def _whole_cause(record: Record, attempts: list[Attempt]) -> str:
+    crash = _earlier_crash(record, attempts)
+    earlier = f"; attempt {crash.number} {_exit_phrase(crash.exit_code, crash.signal)}" if crash else ""
+    return cause(record, attempts[-1] if attempts else None) + earlier
+
+
+def _earlier_crash(record: Record, attempts: list[Attempt]) -> Attempt | None:
+    """Find the last crash of a job that healed or was stopped in a crash loop, whose state does not show it."""
+    failed = [each for each in attempts if has_failed(each.state, each.exit_code) and each.state != State.LOST]
+    return failed[-1] if failed and not (record.failed or record.error) else None
+
+
+def _errors(lines: list[RankedLine]) -> tuple[list[ErrorLine], int]:
+    """Return the failures with their places and values, in their order, and how many more there are."""
+    errors = [line for line in lines if line.explains_failure and not line.is_repeat]
+    best = sorted(sorted(errors, key=lambda line: -line.relevance)[:_MAX_ERRORS], key=lambda line: line.number)
+    last = {line.group: line.number for line in lines}
+    listed = [ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), line.times, last[line.group]) for line in best]
+    return listed, len(errors) - len(listed)
+
+
+def cause(record: Record, last: Attempt | None) -> str:
+    if record.state in (State.FAILED_TO_START, State.LOST):
+        return f"{'failed to start' if record.state is State.FAILED_TO_START else 'lost'}: {record.error}"
+    if record.state is State.STOPPED:
+        ending = f"; it {_exit_phrase(record.exit_code, record.signal)}" if record.signal or record.exit_code else ""
+        return f"stopped by {record.stop.by if record.stop else 'request'}{ending}"
+    if record.state is State.QUEUED:
+        awaited = [f"j{job}" for job in record.spec.after]
+        if record.spec.queue:
+            awaited.append(f"its turn in {record.spec.queue}")
+        return f"it is queued, and waits for {' and '.join(awaited) or 'its start'}"
+    if record.live:
+        before = f": {record.error}" if record.error else ""
+        return f"it has not ended, and is {'in backoff' if record.state is State.BACKOFF else record.state}{before}"
+    retried = f", on attempt {record.attempt}" if record.attempt > 1 else ""
+    if record.state is State.TIMED_OUT:
+        return f"timed out: it reached its time limit of {format_duration(record.spec.timeout or 0)}{retried}"
+    if record.state is State.OUT_OF_MEMORY:
+        peak = f"{format_size(last.peak_rss_bytes)}, " if last and last.peak_rss_bytes else ""
+        limit = format_size(record.spec.max_memory or 0)
+        return f"out of memory: it used {peak}over its memory limit of {limit}{retried}"
+    note = _SIGNAL_NOTES.get(record.signal or "") or _CODE_NOTES.get(record.exit_code or 0)
+    return _exit_phrase(record.exit_code, record.signal) + (f" ({note})" if note else "") + retried
+
+
+def _exit_phrase(exit_code: int | None, signal: str | None) -> str:
+    return f"was killed by {signal}" if signal else f"exited with code {exit_code}"

@@ -1,0 +1,1 @@
+"""Looking after stored history: retention, repacking, backups, export, redaction and repair."""

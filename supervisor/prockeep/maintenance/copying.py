@@ -1,0 +1,111 @@
+"""Copying jobs from one database into another, for an export or a repair."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Table, insert, select, text
+
+from prockeep.model.record import Spec
+from prockeep.model.wire import from_json, to_json
+from prockeep.search.blocks import signature_reader
+from prockeep.search.signatures import VERSION
+from prockeep.store.db import tables
+from prockeep.store.db.compression import decompress
+from prockeep.store.db.connections import explain
+from prockeep.store.db.statements import Database, Statement, all_given, given
+from prockeep.store.db.tables import bodies, chunks, jobs, logs, signatures
+from prockeep.store.jobs import facts, records
+from prockeep.store.output.appending import add_chunk, add_gaps
+from prockeep.store.output.chunks import Stage
+from prockeep.store.output.sources import packed_from
+
+_ITS_COLUMNS = select(text("*"))  # a file that is too damaged to migrate lacks the later ones
+_JOB = Statement(_ITS_COLUMNS.select_from(jobs).where(jobs.c.id == given("of")))
+_CHUNKS = Statement(_ITS_COLUMNS.select_from(chunks).where(chunks.c.job == given("of")).order_by(chunks.c.start))
+_BODY = Statement(
+    select(text("chunks.*"), bodies.c.spans, bodies.c.body, signatures.c.version, signatures.c.bits)
+    .select_from(chunks.join(bodies).outerjoin(signatures))
+    .where(chunks.c.id == given("chunk"))
+)
+
+
+@cache
+def _insert(table: Table, *columns: str) -> Statement:
+    return Statement(insert(table).values(all_given(columns or table.c.keys())))
+
+
+@cache
+def _rows_of_job(table: Table) -> Statement:
+    return Statement(_ITS_COLUMNS.select_from(table).where(table.c.job == given("of")))
+
+
+def copy_job(source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]) -> bool:
+    """Copy one job, and tell `step` the stored bytes of each chunk. In a repair, what cannot be read becomes a gap."""
+    row = _JOB.row(source, of=job)
+    if row is None:
+        return False
+    values = _without_private(row) if for_export else dict(row)
+    _insert(jobs, *values).run(target, **values)
+    log = dict(_rows_of_job(logs).rows(source, of=job)[0])
+    _insert(logs).run(target, **log | {"stored_bytes": 0})
+    records.note_last_output(target, job)
+    private = () if for_export else (tables.receipts, tables.places, tables.hook_positions, tables.shipments)
+    for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
+        for each in _read(for_export, _rows_of_job(table), source, of=job):
+            _insert(table, *each.keys()).run(target, **dict(each))
+    for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
+        facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
+    reached, gaps, in_block = 0, [], signature_reader(source)
+    for chunk in _read(for_export, _CHUNKS, source, of=job):
+        for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
+            if each["start"] > reached:
+                gaps.append((reached, each["start"]))
+            reached = each["start"] + each["size"]
+            _copy_chunk(target, each, in_block if for_export else lambda _: None)
+        step(chunk["stored_bytes"])
+    add_gaps(target, job, gaps + ([(reached, log["size"])] if reached < log["size"] else []))
+    return True
+
+
+def copy_table(table: Table, source: Database, target: Database) -> None:
+    for row in Statement(select(table)).rows(source):
+        _insert(table).run(target, **dict(row))
+
+
+def _read(must_be_whole: bool, statement: Statement, source: Database, **values: int) -> list[sqlite3.Row]:
+    """Run a statement. Unless `must_be_whole`, damage gives no rows in place of an error."""
+    try:
+        rows = statement.rows(source, **values)
+        if statement is _BODY and not must_be_whole:
+            for row in rows:
+                decompress(row["spans"])  # it raises at a bad checksum
+                decompress(row["body"])
+    except Exception as error:
+        if must_be_whole or not explain(error, ""):
+            raise
+        return []
+    return rows
+
+
+def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], bytes | None]) -> None:
+    """Copy a chunk, with its signature as a loose one. Where that is not to be had, a supervisor builds it again."""
+    stage, version, bits = Stage(row["stage"]), row["version"], row["bits"]
+    if slot := dict(row).get("slot"):
+        version, bits = VERSION, in_block(slot)
+        stage = stage if bits else Stage.SEALED
+    chunk = add_chunk(target, row["job"], packed_from(row), stage, len(bits or b""))
+    if bits:
+        _insert(signatures).run(target, chunk=chunk, version=version, bits=bits)
+
+
+def _without_private(row: sqlite3.Row) -> dict[str, Any]:
+    """Take out of a job's row what must not leave the machine in an export."""
+    spec = to_json(from_json(Spec, json.loads(row["spec"])).as_shown())
+    if spec.get("service"):
+        spec["service"]["fingerprint"] = ""
+    stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})
+    origin = json.dumps({"foreground": json.loads(row["origin"]).get("foreground", False)})
+    return dict(row) | {"spec": json.dumps(spec), "stop": stop, "origin": origin, "token": "", "request": None}

@@ -1,0 +1,1 @@
+"""What operations return. Each module is loaded only by the commands that need it."""

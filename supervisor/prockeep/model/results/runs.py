@@ -1,0 +1,40 @@
+"""The course of a job's runs: their use of the machine, their attempts, and their differences."""
+
+from dataclasses import dataclass
+
+from prockeep.model.jobs import Attempt, Job
+from prockeep.model.results.base import Answer, Baseline
+
+
+@dataclass(frozen=True)
+class Sample:
+    time: str
+    cpu_percent: float  # since the sample before; 100 is one core
+    rss_bytes: int
+
+
+@dataclass(frozen=True)
+class Usage(Answer):
+    job: Job
+    samples: list[Sample]
+
+
+@dataclass(frozen=True)
+class Attempts(Answer):
+    job: Job
+    attempts: list[Attempt]  # the first, and the last 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff(Answer):
+    """What one run printed that another did not.
+
+    With no run to compare with, `other` is None and `output` is the digest.
+    """
+
+    job: Job
+    other: Baseline | None
+    new_lines: int | None
+    shown_lines: int
+    dropped_bytes: int  # of both runs
+    output: str

@@ -1,0 +1,137 @@
+"""The phrases and tables of which the brief form is made."""
+
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from prockeep.model.jobs import Job
+from prockeep.model.results.base import Baseline
+from prockeep.model.results.listings import Event, Jobs
+from prockeep.model.results.reports import Trend
+from prockeep.model.units import format_age, format_duration, format_size
+from prockeep.present import states
+from prockeep.present.states import counted
+from prockeep.text.printable import command_text, one_line, shortened
+
+WAIT_AGAIN = "`wait` gives what comes next"
+
+_LONGEST_COMMAND = 70
+_LONGEST_ERROR = 300
+_LONGEST_NAMES = 45
+_STEADY = 1.2
+
+_WIDEST_PADDING = 24  # one long cell does not widen every row
+
+
+def label(job: Job) -> str:
+    return f"{job.id} {job.name}" if job.name else job.id
+
+
+def state_with_notes(job: Job) -> str:
+    return ", ".join([states.in_short(job), *(each.text for each in states.remarks(job))])
+
+
+def command(job: Job) -> str:
+    return shortened(command_text(job.command), _LONGEST_COMMAND)
+
+
+def outcome(job: Job) -> str:
+    """Say how a job stands, for how long it has run, and what error it met."""
+    text = states.in_short(job)
+    if job.duration_s is not None and job.state not in ("backoff", "failed_to_start", "lost"):
+        text += f" {'for' if job.live else 'after'} {duration(job.duration_s)}"
+    if job.attempt > 1:
+        text += f", attempt {job.attempt}"
+    if job.abandoned:
+        text += ", abandoned"
+    return f"{text}: {error(job.error)}" if job.error else text
+
+
+def duration(seconds: float) -> str:
+    return format_duration(round(seconds) if seconds >= 10 else seconds)
+
+
+def ago(moment: str | None) -> str:
+    return format_age(datetime.fromisoformat(moment).timestamp()) if moment else ""
+
+
+def due(moment: str) -> str:
+    return f"in {duration(max(1, round(datetime.fromisoformat(moment).timestamp() - time.time())))}"
+
+
+def error(text: str) -> str:
+    return shortened(one_line(text), _LONGEST_ERROR)
+
+
+def leftovers(job: Job) -> str | None:
+    return f"left {counted(job.leftovers, 'process', 'processes')} running: `stop` ends that" if job.leftovers else None
+
+
+def gap(dropped_bytes: int, in_fleet: bool = False) -> str | None:
+    """Say how much output is missing. What the fleet lacks may never have been sent to it."""
+    fate = "not in the fleet" if in_fleet else "no longer stored"
+    return f"{dropped_bytes:,} bytes are {fate}" if dropped_bytes else None
+
+
+def trend(found: Trend | None) -> str | None:
+    if found is None:
+        return None
+    sizes, span = found.rss_bytes, duration(found.duration_s)
+    if max(sizes) <= _STEADY * min(sizes):
+        return f"memory steady at {format_size(sizes[-1])} for {span}, with {found.cpu_percent:.0f}% CPU"
+    verb = "climbed" if sizes[-1] > _STEADY * sizes[0] else "went"
+    return f"memory {verb} {' → '.join(map(format_size, sizes))} in {span}, with {found.cpu_percent:.0f}% CPU"
+
+
+def elsewhere(result: Jobs, is_everywhere: object) -> str | None:
+    return (
+        f"{result.elsewhere} live in other workspaces: `everywhere`" if result.elsewhere and not is_everywhere else None
+    )
+
+
+def abandoned(result: Jobs) -> str | None:
+    count = sum(job.abandoned for job in result.jobs) + result.abandoned_elsewhere
+    return f"{count} abandoned: `stop` with `abandoned` ends {'it' if count == 1 else 'them'}" if count else None
+
+
+def event_detail(event: Event) -> str:
+    return " ".join(f"{name}={value}" for name, value in event.detail.items())
+
+
+def run_name(other: Baseline, job: Job) -> str:
+    return f"attempt {other.attempt}" if other.job == job.id else other.job
+
+
+def changed_files(other: Baseline) -> str:
+    return "at least " * other.changes_are_partial + counted(other.changed_count or 0, "file")
+
+
+def last_passed(other: Baseline | None, job: Job) -> str | None:
+    if other is None:
+        return None
+    changes = "" if other.changed_count is None else f", {changed_files(other)} changed since"
+    names = ", ".join(other.changed_files or ())
+    return f"last passed as {run_name(other, job)}{changes}{f': {names}' if 0 < len(names) <= _LONGEST_NAMES else ''}"
+
+
+def hidden_failure(pipeline: list[int] | None) -> str | None:
+    """Name the stages of a pipeline that failed, though its last stage passed."""
+    stages = [(number, status) for number, status in enumerate(pipeline or (), 1) if status not in (0, 141)]
+    failures = (f"{'the first stage' if n == 1 else f'stage {n}'} exited {status}" for n, status in stages)
+    return f"in a pipeline, {' and '.join(failures)}" if stages else None
+
+
+class BriefAnswer(NamedTuple):
+    header: list[str | None]  # its parts, with None for each that does not apply
+    body: str = ""
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    """Align the columns, and leave out each that is empty in all rows."""
+    cells = [headings, *([one_line(cell) for cell in row] for row in rows)]
+    used = [index for index in range(len(headings)) if any(row[index] for row in cells[1:])]
+    widths = [min(_WIDEST_PADDING, max(len(row[index]) for row in cells)) for index in used]
+    lines = (
+        " ".join((row[index] or "-").ljust(width) for index, width in zip(used, widths, strict=True)) for row in cells
+    )
+    return "".join(line.rstrip() + "\n" for line in lines) if rows else ""

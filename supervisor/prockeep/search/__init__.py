@@ -1,0 +1,1 @@
+"""Search: the index, the scan, and queries on the fields of structured lines."""

@@ -1,0 +1,1 @@
+"""Services that run at set times."""

@@ -1,1 +1,0 @@
-"""Work on the database as a whole: retention, exports and repair."""

@@ -1,1 +1,0 @@
-"""Taking secrets out of a database of any released schema, since backups are redacted too."""

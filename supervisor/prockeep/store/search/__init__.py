@@ -1,1 +1,0 @@
-"""Search over stored output, with the signatures that let it skip chunks."""

@@ -1,0 +1,1 @@
+"""Telling the echo of typed input from what a program answers."""

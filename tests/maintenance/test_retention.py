@@ -1,0 +1,134 @@
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from prockeep.model.events import Started
+from prockeep.model.jobs import State
+from prockeep.model.lifecycle import Trigger
+from prockeep.model.outcomes import Outcome
+from prockeep.store.jobs import journal
+from tests.support.commands import refused
+from tests.support.processes import eventually, gate, size_on_disk
+from tests.support.stores import Store
+
+pytestmark = pytest.mark.own_home
+
+
+def noise(megabytes):
+    return f"head -c {megabytes * 750_000} /dev/urandom | base64"
+
+
+@pytest.mark.exhaustive
+def test_o8_a_flood_stays_near_the_cap_and_every_reader_is_told(client, cli, configure, home):
+    configure('[retention]\nmax_total_size = "10MB"\n')
+    first = client.start(f"echo FIRST; read; {noise(300)}; echo END", until="FIRST")
+    job, largest = first.job.id, 0
+    client.send(job, "", max_wait=0)
+    while client.wait(job, max_wait=0.05, max_chars=1).job.live:
+        largest = max(largest, size_on_disk(home))
+    assert largest < 25_000_000
+    reply = client.wait(job, cursor=first.cursor)
+    assert reply.output.endswith("\nEND\n")
+    assert reply.dropped_bytes > 280_000_000
+    assert client.logs(job, from_line=1, tail=1).output == "FIRST\n"
+    assert client.logs(job, cursor=first.cursor).dropped_bytes == reply.dropped_bytes
+    found = client.search("^END$", mode="regex")
+    assert (found.matches[0].line, found.dropped_bytes) == (1 + -(-300_000_000 // 76) + 1, reply.dropped_bytes)
+    assert client.why(job).dropped_bytes == reply.dropped_bytes
+    assert "gap" in [event.kind for event in client.events(job).events]
+    assert "no longer stored" in cli("logs", job).err
+    with pytest.warns(UserWarning, match="no longer stored"):
+        list(client.iter_output(job))
+
+
+def test_o9_prune_returns_space_with_a_follower_attached(client, cli, configure, home):
+    job = client.start(f"{noise(70)}; echo END; sleep 60", until="^END$").job.id
+    follower = cli.spawn("logs", "-f", job)
+    assert follower.stdout.read(1)  # and it reads no more
+    before = client.daemon().db_bytes
+    configure('[retention]\nmax_total_size = "2MB"\n')
+    rehearsal = client.prune(dry_run=True)
+    assert (rehearsal.trimmed, client.status(job).dropped_bytes) == ([job], 0)
+    assert client.prune().freed_bytes >= rehearsal.freed_bytes > 48_000_000
+    assert before > 50_000_000 > 4_000_000 > size_on_disk(home)
+
+
+def test_a_little_output_does_not_apply_the_limits_that_a_dry_run_has_tried(client, configure):
+    job = client.run(noise(5)).job.id
+    configure('[retention]\nmax_total_size = "2MB"\n')
+    assert client.prune(dry_run=True).trimmed == [job]
+    client.run("echo more")
+    assert client.prune(dry_run=True).trimmed == [job]
+
+
+def test_the_job_cap_leaves_other_jobs_alone(client, configure):
+    configure('[retention]\nmax_job_size = "1MB"\n')
+    small, large = client.run("seq 20000"), client.run(f"{noise(10)}; echo END")
+    assert (client.status(small.job.id).dropped_bytes, large.dropped_bytes > 8_000_000) == (0, True)
+
+
+def test_ended_jobs_lose_output_first_and_keep_their_record_and_both_ends(client, configure):
+    configure('[retention]\nmax_total_size = "12MB"\n')
+    live = client.start(f"{noise(5)}; echo UP; sleep 60", until="^UP$").job.id
+    ended = client.run(f"echo HEAD; {noise(5)}; echo TAIL; exit 3").job.id
+    client.start(f"{noise(6)}; echo UP; sleep 60", until="^UP$")
+    client.prune()
+    assert (client.status(live).dropped_bytes, client.status(ended).dropped_bytes > 0) == (0, True)
+    assert [match.text for match in client.search("^(HEAD|TAIL)$", ended, mode="regex").matches] == ["HEAD", "TAIL"]
+    assert client.status(ended).job.exit_code == 3
+
+
+def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):
+    configure('[retention]\nmax_age = "1s"\n')
+    live, leftovers, ended = client.start("sleep 60").job, client.run("sleep 60 &").job, client.run("true").job
+    eventually(lambda: [job.id for job in client.history().jobs] == [leftovers.id, live.id])
+    client.daemon("stop")
+    assert int(client.run("true").job.id[1:]) == int(ended.id[1:]) + 1
+
+
+@pytest.mark.parametrize("setting", ["max_age = 3", 'max_age = "6M"', "max_total_size = 3"])
+def test_a_supervisor_that_starts_on_refused_limits_deletes_nothing(client, configure, home, workspace, setting):
+    old, flood = client.run("echo old").job.id, client.start(f"{gate()}; {noise(40)}").job.id
+    client.daemon("stop")
+    with closing(sqlite3.connect(home / "prockeep.db")) as db, db:  # the default age would delete it too
+        db.execute("UPDATE jobs SET ended_at = ended_at - 40 * 86400")
+    configure(f"[retention]\n{setting}\n")
+    (workspace / "go").touch()
+    assert client.wait(flood, max_chars=100).job.exit_code == 0  # so much output has to wait for a sweep
+    with refused("bad_config", setting.split()[0]):
+        client.prune()
+    assert (client.logs(old).output, client.status(flood).dropped_bytes) == ("old\n", 0)
+    configure("")
+    client.prune()
+    assert [job.id for job in client.history().jobs] == [flood]
+
+
+def test_removing_a_job_returns_its_space(client, home):
+    client.rm(client.run(noise(20)).job.id)
+    eventually(lambda: size_on_disk(home) < 2_000_000)
+    assert os.listdir(home / "live") == []
+
+
+def test_a_long_crash_loop_keeps_few_attempts_and_events():
+    store = Store()
+    for number in range(2, 5000):
+        journal.begin_attempt(store.db, 1, number, number, time.time())
+        journal.add_event(store.db, Started(1, number))
+        journal.end_attempt(store.db, 1, number, State.EXITED, Outcome(Trigger.EXITED, time.time(), exit_code=1))
+
+    def count(query):
+        return store.db.execute(f"SELECT {query}").fetchone()[0]
+
+    assert count("count(*) FROM attempts") == journal.KEPT_ATTEMPTS + 1
+    assert count("count(*) FROM events") == journal.KEPT_EVENTS + journal.KEPT_FIRST_EVENTS
+    assert count("count(*) FROM events") + count("dropped_events FROM jobs") == 4998
+
+
+def test_output_that_compresses_to_nothing_still_counts(client, configure):
+    configure('[retention]\nmax_total_size = "64kB"\n')
+    reply = client.run("yes | head -c 4000000")
+    client.prune()
+    assert client.status(reply.job.id).dropped_bytes > 1_000_000

@@ -1,0 +1,94 @@
+import random
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from prockeep.maintenance.copying import copy_job
+from prockeep.model import requests
+from prockeep.model.output import Stream
+from prockeep.search import blocks, candidates, indexing, queries
+from prockeep.search.signatures import signatures
+from prockeep.store.jobs import records
+from tests.support.stores import Store, empty_database
+
+
+def lines_with_ids(count, seed=0):
+    chance = random.Random(seed)
+    return [f"request {chance.randbytes(6).hex()} done" for _ in range(count)]
+
+
+def add_job(lines, after=None, chunk_size=256):
+    store = Store(chunk_size, after)
+    store.write(Stream.STDOUT, "".join(line + "\n" for line in lines).encode())
+    store.end()
+    return store
+
+
+def found(db, pattern, checkpoint=lambda: None):
+    result = queries.search(db, requests.Search({"pattern": pattern, "limit": 100_000}), None, checkpoint)
+    return [(int(match.job[1:]), match.line) for match in result.matches]
+
+
+def count(db, what):
+    return db.execute(f"SELECT count(*) FROM {what}").fetchone()[0]
+
+
+@pytest.mark.exhaustive
+@settings(max_examples=40)
+@mock.patch.object(blocks, "CAPACITY", 7)
+@mock.patch.multiple(candidates, _FIRST_PAGE=1, _LARGEST_PAGE=3)
+@given(st.lists(st.integers(0, 60) | st.sampled_from(["index", "remove"]), max_size=14), st.randoms())
+def test_search_finds_all_while_jobs_come_and_go(steps, chance):
+    store = add_job(first := lines_with_ids(30))
+    kept = {1: first}
+    for step in steps:
+        if step == "index":
+            store.index()
+            assert blocks.hole_bytes(store.db) == 0
+        elif step == "remove" and kept:
+            records.remove(store.db, job := chance.choice(list(kept)))
+            del kept[job]
+        elif step != "remove":
+            store = add_job(lines := lines_with_ids(step, seed=store.job % 3), after=store)
+            kept[store.job] = lines
+        for text in ("request", first[3][8:20], lines_with_ids(1, seed=1)[0][8:20]):
+            everywhere = ((job, *each) for job in reversed(kept) for each in enumerate(kept[job], start=1))
+            assert found(store.db, text) == [(job, number) for job, number, line in everywhere if text in line]
+
+
+def test_nothing_is_missed_when_blocks_are_written_during_a_search(monkeypatch):
+    monkeypatch.setattr(candidates, "_FIRST_PAGE", 1)
+    store = None
+    for _ in range(8):
+        store = add_job(["the needle", *lines_with_ids(40)], after=store)
+    while waiting := indexing.waiting(store.db):
+        indexing.store_signatures(store.db, signatures(waiting))
+    assert found(store.db, "needle", lambda: store.db.in_transaction or store.index()) == [
+        (job, 1) for job in range(8, 0, -1)
+    ]
+    assert count(store.db, "signature_blocks") > 0
+
+
+def test_a_search_reads_a_small_part_of_the_index_and_an_export_keeps_it(monkeypatch):
+    store, opened, read = add_job(lines := lines_with_ids(150_000), chunk_size=16 << 10), [], []
+    store.index()
+    rows = blocks._SOME_STRIPES.rows
+    monkeypatch.setattr(blocks._SOME_STRIPES, "rows", lambda *a, **k: read.extend(got := rows(*a, **k)) or got)
+    monkeypatch.setattr(queries, "decompress", lambda body, real=queries.decompress: opened.append(1) or real(body))
+    assert found(store.db, lines[99_999][8:20]) == [(1, 100_000)]
+    assert 0 < len(read) <= 9 < count(store.db, "signature_stripes") / 3
+    copy_job(store.db, export := empty_database(), 1, for_export=True, step=lambda _: None)
+    assert found(export, lines[99_999][8:20]) == [(1, 100_000)]
+    assert len(opened) < count(export, "chunks") / 5
+
+
+def test_the_signatures_of_a_removed_job_leave_the_file():
+    store = add_job(lines_with_ids(100), after=add_job(lines_with_ids(100)))
+    store.index()
+    for job in (1, 2):
+        records.remove(store.db, job)
+        assert blocks.hole_bytes(store.db) > 0
+        store.index()
+    assert (count(store.db, "signature_blocks"), count(store.db, "signature_stripes")) == (0, 0)
