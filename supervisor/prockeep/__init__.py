@@ -8,10 +8,10 @@ __version__ = "1.2.0"
 
 _NAMES_BY_MODULE = {
     "client.client": ["Client"],
-    "model.errors": ["ProckeepError"],
+    "model.errors": ["Notice", "ProckeepError"],
     "model.jobs": ["Attempt", "Job"],
-    "model.notices": ["Notice"],
-    "model.results.listings": ["Briefing", "Event"],
+    "model.results.briefing": ["Briefing"],
+    "model.results.listings": ["Event"],
     "model.results.pages": ["Line", "Page", "Screen"],
     "model.results.replies": ["Replies", "Reply"],
     "model.results.reports": ["Status", "Why"],

@@ -1,10 +1,10 @@
 # What a type checker sees of `__init__.py`, which loads these names on first use.
 
 from prockeep.client.client import Client
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import Notice, ProckeepError
 from prockeep.model.jobs import Attempt, Job
-from prockeep.model.notices import Notice
-from prockeep.model.results.listings import Briefing, Event
+from prockeep.model.results.briefing import Briefing
+from prockeep.model.results.listings import Event
 from prockeep.model.results.pages import Line, Page, Screen
 from prockeep.model.results.replies import Replies, Reply
 from prockeep.model.results.reports import Status, Why

@@ -8,7 +8,6 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Iterator
 from contextlib import suppress
 
 import prockeep
@@ -19,25 +18,28 @@ _FOLDER = os.path.dirname(prockeep.__file__)
 _TRUSTED_S = 0.25  # a look takes a millisecond or two, and a new supervisor takes longer than this to start
 
 
-def _files(folder: str) -> Iterator[os.DirEntry[str]]:
-    for entry in sorted(os.scandir(folder), key=lambda each: each.name):
-        if entry.name != "__pycache__" and not entry.name.startswith("."):
-            yield from _files(entry.path) if entry.is_dir() else [entry]
+def _files(folder: str) -> list[os.DirEntry[str]]:
+    found = []
+    for entry in os.scandir(folder):
+        if entry.name != "__pycache__" and entry.name[0] != ".":
+            found += _files(entry.path) if entry.is_dir() else [entry]
+    return found
 
 
 def stamp_on_disk() -> tuple[str, float]:
     """Return the stamp of the installed files, and when the newest was written. The stamp is empty if any vanishes."""
     try:
-        files = [(each.path, each.stat().st_size, each.stat().st_mtime_ns) for each in _files(_FOLDER)]
+        files = [(each.path, each.stat()) for each in _files(_FOLDER)]
     except OSError:
         return "", 0.0
-    return f"{zlib.crc32(ascii(files).encode()):x}", max((written for _, _, written in files), default=0) / 1e9
+    listing = "".join(sorted(f"{path} {found.st_size} {found.st_mtime_ns}" for path, found in files))
+    return f"{zlib.crc32(os.fsencode(listing)):x}", max((found.st_mtime for _, found in files), default=0.0)
 
 
 def _contract() -> str:
     checksum = 0
     with suppress(OSError):
-        for each in _files(f"{_FOLDER}/model"):
+        for each in sorted(each.path for each in _files(f"{_FOLDER}/model")):
             with open(each, "rb") as source:
                 checksum = zlib.crc32(source.read(), checksum)
     return f"{checksum:x}"

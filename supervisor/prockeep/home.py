@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 MAX_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 DEFAULT_HOME = "~/.local/state/prockeep"
+# Set in every job. It finds a tree whose keeper is gone, or that the system cannot hold together.
+MARKER_VARIABLE = "PROCKEEP_JOB"
 
 
 def expand_user(path: str, environment: Mapping[str, str] = os.environ) -> str | None:

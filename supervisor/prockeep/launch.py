@@ -7,9 +7,8 @@ import fcntl
 import os
 import sys
 
-from prockeep.home import Home, open_private
+from prockeep.home import MARKER_VARIABLE, Home, open_private
 from prockeep.own_python import own_environment
-from prockeep.system.process import MARKER_VARIABLE
 
 
 def try_lock(home: Home) -> int | None:

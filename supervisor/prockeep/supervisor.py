@@ -95,9 +95,25 @@ def _open_home(home: Home, progress: Progress) -> Database:
     log.setLevel(logging.INFO)
     logging.getLogger("asyncio").handlers = log.handlers
     try:
+        _set_up_in_child(home, progress)
         return open_current(home.database, progress)
     except Exception as error:
         if not ((problem := explain(error, home.database)) and problem.code == "storage_full"):
             raise
     release_reserve(home)
     return open_current(home.database, progress)
+
+
+def _set_up_in_child(home: Home, progress: Progress) -> None:
+    """Have a child make a new database, since Alembic would stay in our memory and add a quarter to it.
+
+    If the child fails, we then do the same, and so meet the error ourselves.
+    """
+    if os.path.exists(home.database):
+        return
+    if (child := os.fork()) == 0:
+        try:
+            open_current(home.database, progress).close()
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)

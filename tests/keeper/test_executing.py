@@ -1,13 +1,12 @@
-"""These fail if `_posixsubprocess` or `_signal` changes. Without them, the slower `execute` would hide that."""
+"""This fails if `_posixsubprocess` changes. Without it, the slower `execute` would hide that."""
 
 import json
 import os
-import signal
 import sys
 
 import pytest
 
-from prockeep.keeper.executing import execute, execute_quickly, set_handler
+from prockeep.keeper.executing import execute, execute_quickly
 from tests.support.commands import PYTHON
 
 REPORT = "import json, os; print(json.dumps([os.getcwd(), os.environ['A'], os.getsid(0), os.umask(0), input()]))"
@@ -33,11 +32,3 @@ def test_a_child_gets_its_directory_environment_session_umask_and_streams(start,
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 1
     assert json.loads((tmp_path / "out").read_text()) == [str(tmp_path), "b", pid, 0o027, "typed"]
     assert (tmp_path / "err").read_text() == "on stderr\n"
-
-
-def test_a_handler_is_set():
-    heard = []
-    before = set_handler(signal.SIGUSR1, lambda number, _: heard.append(number))
-    signal.raise_signal(signal.SIGUSR1)
-    set_handler(signal.SIGUSR1, before)
-    assert heard == [signal.SIGUSR1]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prockeep.keeper.masking import Masker
+from prockeep.keeper.pump import Masker
 from prockeep.secrets.discovery import finder_for
 from prockeep.secrets.finder import SecretFinder
 from prockeep.secrets.labels import Labels

@@ -10,8 +10,7 @@ from typing import Any
 from prockeep.cli import console
 from prockeep.client.client import Client
 from prockeep.model.errors import bad_argument
-from prockeep.model.results.base import Answer
-from prockeep.model.results.notes import has_warning
+from prockeep.model.results.base import Answer, has_warning
 from prockeep.present.audience import Audience
 
 COMPLETION_VARIABLE = "_PROCKEEP_COMPLETE"

@@ -5,7 +5,7 @@ from typing import Any
 
 from prockeep.cli import console, views
 from prockeep.cli.invocation import CONDITIONS, Invocation
-from prockeep.model.results.notes import has_warning
+from prockeep.model.results.base import has_warning
 from prockeep.model.results.replies import Reply
 from prockeep.present.audience import Audience
 

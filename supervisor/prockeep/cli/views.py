@@ -1,15 +1,20 @@
 """How jobs are shown to people, in more than one command."""
 
+from __future__ import annotations
+
 import re
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from prockeep.cli.console import Cell, paint, table
 from prockeep.home import expand_user
 from prockeep.model.jobs import Job
-from prockeep.model.results.listings import Jobs
 from prockeep.model.units import format_duration
 from prockeep.present import states
 from prockeep.text.printable import command_text, one_line, printable
+
+if TYPE_CHECKING:
+    from prockeep.model.results.listings import Jobs
 
 _COLOURS = {"good": "green", "waiting": "yellow", "bad": "red", "done": "dim"}
 

@@ -16,13 +16,12 @@ from prockeep.client.session import Session
 from prockeep.model import options as kinds
 from prockeep.model import requests
 from prockeep.model.callbacks import OnGap, Progress, ignore
-from prockeep.model.errors import ProckeepError, bad_argument, quoted
+from prockeep.model.errors import READER_VARIABLE, ProckeepError, bad_argument, quoted
 from prockeep.model.jobs import Job
-from prockeep.model.notices import READER_VARIABLE
 
 if TYPE_CHECKING:
     from prockeep.client import keywords
-    from prockeep.model.results import admin, listings, pages, replies, reports, runs, searches
+    from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches
 else:
 
     class _OnFirstUse:
@@ -35,9 +34,9 @@ else:
             return getattr(import_module(f"prockeep.{self._name}"), name)
 
     keywords = _OnFirstUse("client.keywords")
-    admin, listings, pages, replies, reports, runs, searches = (
+    admin, briefing, listings, pages, replies, reports, runs, searches = (
         _OnFirstUse(f"model.results.{name}")
-        for name in ("admin", "listings", "pages", "replies", "reports", "runs", "searches")
+        for name in ("admin", "briefing", "listings", "pages", "replies", "reports", "runs", "searches")
     )
 
 T = TypeVar("T")
@@ -323,13 +322,13 @@ class Client:
     @overload
     def status(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> reports.Status: ...
     @overload
-    def status(self, job: None = None, **options: Unpack[keywords.PsKeywords]) -> listings.Briefing: ...
-    def status(self, job: str | None = None, **options: Any) -> reports.Status | runs.Usage | listings.Briefing:
+    def status(self, job: None = None, **options: Unpack[keywords.PsKeywords]) -> briefing.Briefing: ...
+    def status(self, job: str | None = None, **options: Any) -> reports.Status | runs.Usage | briefing.Briefing:
         """Describe one job in detail. Without one, give a briefing: services, live jobs and unfixed failures."""
         if requests.Inspect({"usage": options.pop("usage", None)}).usage:
             return self._ask(requests.UsageQuery, runs.Usage, options, job=job)
         if job is None:
-            return self._ask(requests.BriefingQuery, listings.Briefing, options)
+            return self._ask(requests.BriefingQuery, briefing.Briefing, options)
         return self._ask(requests.StatusQuery, reports.Status, options, job=job)
 
     def usage(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> runs.Usage:
@@ -519,7 +518,7 @@ class Client:
 
     def iter_terminal(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> Iterator[pages.TerminalUpdate]:
         """Yield the bytes that keep a terminal emulator in step with a job's screen, until the job ends."""
-        from prockeep.client.streams.following import terminal_updates
+        from prockeep.client.streams.attaching import terminal_updates
 
         session, arguments = self._split(options, job=job)
         return terminal_updates(session, requests.Redraw(arguments))
@@ -579,7 +578,7 @@ class Client:
 
     def repair(self) -> admin.Repaired:
         """Replace a damaged database with what can be saved of it. Live jobs stay in hand."""
-        from prockeep.client.admin.repair import repair
+        from prockeep.client.admin.supervisor import repair
 
         return repair(self._session)
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 
 from prockeep.client import agents
-from prockeep.client.backends import denials
+from prockeep.client.backends import autostart
 from prockeep.client.place import as_utf_8
 from prockeep.model.caller import Inherited
 from prockeep.system import backend, contexts
@@ -17,7 +17,7 @@ def inherited(is_one_command: bool) -> Inherited:
 
     `is_one_command` says that this process ends with the call.
     """
-    denials.check_process_table()
+    autostart.check_process_table()
     context = contexts.current()
     if is_one_command and not context.sandbox and PIDS in context.confinements and agents.is_all_that_runs():
         context = replace(context, sandbox=f"a {PIDS}")

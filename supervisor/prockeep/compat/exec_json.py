@@ -19,7 +19,7 @@ from prockeep.model import options as kinds
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Attempt, Job
 from prockeep.model.options import Arguments, Kind, option, required
-from prockeep.model.results.notes import NO_JSON
+from prockeep.model.results.base import NO_JSON
 from prockeep.model.units import parse_signal
 
 _VERSION = "1.0.0"

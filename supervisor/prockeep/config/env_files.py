@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from prockeep.config.files import bad_config, decoded, read_text, unreadable
 from prockeep.model.errors import ProckeepError
-from prockeep.model.results.notes import KEPT_LITERAL
+from prockeep.model.results.base import KEPT_LITERAL
 
 _LONGEST_VALUE = 1 << 20  # each line could double the value of the line before
 _LONGEST_TOTAL = 16 << 20  # and any number of lines could then copy it

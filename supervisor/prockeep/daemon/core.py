@@ -24,10 +24,9 @@ from prockeep.daemon.operations.start import StartOperation
 from prockeep.daemon.operations.stop import RemoveOperation, StopOperation
 from prockeep.daemon.operations.wait import WaitForManyOperation, WaitOperation
 from prockeep.daemon.runtime.database import BulkReader, Store
-from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.feed import EventFeed, LiveSettings
 from prockeep.daemon.runtime.lifetime import Lifetime
 from prockeep.daemon.runtime.pool import WorkerPool
-from prockeep.daemon.runtime.settings import LiveSettings
 from prockeep.daemon.runtime.tasks import BackgroundTask, Tasks
 from prockeep.daemon.waits.json_results import JsonResults
 from prockeep.daemon.waits.reply import ReplyBuilder

@@ -12,7 +12,7 @@ from sqlalchemy import Select, func, select
 from prockeep.findings.postmortem import error_line
 from prockeep.model import requests
 from prockeep.model.jobs import State
-from prockeep.model.results.listings import Briefing, Failure, ServiceState
+from prockeep.model.results.briefing import Briefing, Failure, ServiceState
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, given, storable
 from prockeep.store.db.tables import jobs

@@ -15,9 +15,8 @@ from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.events import JobFinished, OutputStored
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Bell
-from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.feed import EventFeed, SettingsChanged
 from prockeep.daemon.runtime.pool import WorkerPool
-from prockeep.daemon.runtime.settings import SettingsChanged
 from prockeep.daemon.runtime.tasks import log_failure
 from prockeep.fleet import shipments
 from prockeep.fleet.access import with_variables_of

@@ -21,7 +21,6 @@ from prockeep.keeper.faults import log_fault
 from prockeep.keeper.keeper import keep
 from prockeep.keeper.listening import LOOK_EVERY_S, ForkServerSocket
 from prockeep.keeper.protocol import RECEIPT
-from prockeep.keeper.rehearsal import rehearse
 from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
 
@@ -30,7 +29,6 @@ _ONE_DESCRIPTOR_BYTES = socket.CMSG_LEN(4)
 
 def _restore_signal_defaults() -> None:
     """Reset all signals. Ignored ones are inherited, from whoever started the supervisor down to every job."""
-    signal.set_wakeup_fd(-1)
     backend.restore_reserved_signals()
     for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # `execute` restores these
         if signal.getsignal(number) not in (signal.SIG_DFL, None):
@@ -45,8 +43,6 @@ def serve(home: Home, key: str) -> None:
             os._exit(0)
         resources.lift_own()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    if backend.ADOPTS_ORPHANS:  # elsewhere each round would scan every process
-        rehearse(home)
     _restore_signal_defaults()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
     control = None if caller else socket.SocketType(fileno=os.dup(0))

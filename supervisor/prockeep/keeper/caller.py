@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from prockeep.home import connect_to
 from prockeep.keeper.child import Child, Plumbing
-from prockeep.keeper.executing import set_handler
 from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.link import Link
 from prockeep.keeper.protocol import MAX_LENT, Loan, Message, Order, encode
@@ -46,7 +45,7 @@ class Borrowed:
         self.has_input = loan["has_input"]
         self._watch: int | None = None
         if self.stdin is not None and not self.has_input:  # the child may read each write before we could see it
-            set_handler(signal.SIGIO, self._on_write)
+            signal.signal(signal.SIGIO, self._on_write)
             self._watch = backend.signal_writes(self.stdin)
 
     def let_go_of_stdin(self) -> None:

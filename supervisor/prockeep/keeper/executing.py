@@ -1,20 +1,20 @@
-"""Fork and exec. `subprocess` would bring `threading`, whose fork hooks cost each keeper half a megabyte.
+"""Fork and exec.
 
-So this uses two private modules, each for the reason given below. tests/keeper/test_executing.py fails if they change.
+The quick way calls the private half of `subprocess`. Without it, a short job takes a third longer; with all of
+`subprocess`, each keeper needs a tenth more memory. tests/keeper/test_executing.py fails if it changes.
 """
 
 import _posixsubprocess
-import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, whose pages each keeper would copy
 import errno
 import fcntl
 import os
+import signal
 import sys
 import warnings  # noqa: F401  # `execvpe` imports it, and nothing is imported after the fork
 from collections.abc import Callable, Mapping
 
 from prockeep.keeper.protocol import RESOURCES
 
-set_handler: Callable[[int, object], object] = _signal.signal
 _fork_exec: Callable[..., int] = _posixsubprocess.fork_exec
 _KNOWS_FORK_EXEC = sys.version_info < (3, 14)  # its arguments are private, and the same from 3.11 to 3.13
 
@@ -87,8 +87,8 @@ def _exec_in_child(
         os.closerange(0, 3)
         for target, source in moved.items():
             os.dup2(source, target)
-        for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these two
-            set_handler(number, _signal.SIG_DFL)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these two
+            signal.signal(number, signal.SIG_DFL)
         prepare()
         step = 1
         os.chdir(cwd)

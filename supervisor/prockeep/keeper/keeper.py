@@ -14,7 +14,6 @@ from prockeep.keeper.caller import AttemptRefused, Borrowed, CallerAsleep, Calle
 from prockeep.keeper.child import Child, Plumbing, spawn
 from prockeep.keeper.claim import Claim
 from prockeep.keeper.errands import run_errand
-from prockeep.keeper.executing import set_handler
 from prockeep.keeper.faults import log_fault
 from prockeep.keeper.inputs import PipeInput
 from prockeep.keeper.keyboard import Keyboard
@@ -39,15 +38,10 @@ _HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM
 
 
 def keep(home: Home, connection: int) -> None:
-    """Become a keeper, and serve a connection for the rest of this process's life."""
+    """Become a keeper, wait for an order or an errand, and carry it out. It is forked ahead of need."""
     backend.take_role(ProcessRole.KEEPER)
     os.setsid()
     os.set_inheritable(connection, False)
-    serve_link(home, connection)
-
-
-def serve_link(home: Home, connection: int) -> None:
-    """Wait for an order or an errand, and carry it out. A keeper is forked ahead of need, so that may take long."""
     wakeups = _handle_signals()
     link = Link(connection)
     orders: list[Message] = []
@@ -114,7 +108,7 @@ def _handle_signals() -> int:
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
     for number in _HANDLED_SIGNALS:
-        set_handler(number, lambda *_: None)
+        signal.signal(number, lambda *_: None)
     return wakeups
 
 

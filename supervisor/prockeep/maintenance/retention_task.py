@@ -23,8 +23,7 @@ from prockeep.daemon.jobs.events import (
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Bell
-from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.settings import SettingsChanged
+from prockeep.daemon.runtime.feed import EventFeed, SettingsChanged
 from prockeep.daemon.runtime.tasks import Tasks, off_loop
 from prockeep.home import Home
 from prockeep.maintenance import backups, retention

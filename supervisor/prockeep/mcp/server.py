@@ -14,8 +14,7 @@ from prockeep.client.client import Client
 from prockeep.mcp import serving, tasks
 from prockeep.mcp.calls import ToolCall
 from prockeep.mcp.tools import BRIEF_INSTRUCTIONS, INSTRUCTIONS, TOOLS, ToolDefinition
-from prockeep.model.errors import ProckeepError
-from prockeep.model.notices import READER_VARIABLE
+from prockeep.model.errors import READER_VARIABLE, ProckeepError
 from prockeep.present.audience import Audience
 from prockeep.text.printable import command_text, shortened
 

@@ -49,7 +49,7 @@ class Lending:
     is_merged: bool = False  # its stderr goes into its stdout
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # its variables may hold secrets
 class Inherited:
     """What a job takes from its caller. It lies in a private file while the job is live, never in the database."""
 
@@ -68,7 +68,7 @@ class Inherited:
         return {name: value for name, value in (self.environment | self.shadowed).items() if value is not None}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)  # its variables may hold secrets
 class Caller:
     workspace: str | None  # None sees every workspace
     cwd: str = "/"

@@ -1,17 +1,41 @@
-"""The one exception that users meet."""
+"""What a caller is told beside a result or in its place: notices, and the one exception that users meet."""
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
-from prockeep.model.notices import Notice
-from prockeep.model.wire import to_json
+from prockeep.model.wire import only_with, to_json
+
+READER_VARIABLE = "PROCKEEP_READER"
 
 SCHEMA_HINT = "give a JSON Schema, inline or as the path of a file"
 
 _SEARCHED_CHARS = 2000
 _SHORT_FORMS = {"cmd": "command", "dir": "cwd", "id": "job", "job_id": "job", "input": "text", "query": "pattern"}
 _SHORT_FORMS |= {"cron": "schedule", "on_start": "on_ready", "stop_timeout": "stop_grace"}  # as other tools call them
+
+
+class NoticeKind(StrEnum):
+    """What a notice is about. The most urgent kind comes first."""
+
+    FAILED = "failed"
+    CRASH_LOOP = "crash_loop"
+    UNHEALTHY = "unhealthy"
+    WARNING = "warning"
+    RECOVERED = "recovered"
+    ENDED = "ended"  # it exited 0, or someone else stopped it
+    MORE = "more"  # stands for the notices that did not fit
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    job: str | None
+    time: str
+    text: str  # one line, which holds none of the job's output
+    jobs: list[str] | None = field(default=None, metadata=only_with("jobs"))  # those that `more` stands for
 
 
 class ProckeepError(Exception):

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.caller import Caller
-from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.notices import Notice
+from prockeep.model.errors import Notice, ProckeepError, bad_argument
 from prockeep.model.requests import Request
 from prockeep.model.wire import from_json, to_json
 
@@ -55,7 +54,7 @@ class Build(NamedTuple):
     is_stale: bool = False  # other files have taken their place since
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Envelope:
     """One call as it travels: the operation, its arguments, and who calls."""
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from prockeep.model.errors import ProckeepError
-from prockeep.model.notices import Notice
+from prockeep.model.errors import Notice, ProckeepError
 from prockeep.text.printable import one_line, printable
 
 _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", "history", "stop"})
@@ -16,8 +15,8 @@ _FLAGS = frozenset(
     | {"workspace"}
 )
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
-_QUOTED = re.compile(r"`([a-z_]+)(?:=([\w./-]+))?`")
-_COMMAND = re.compile(r"`prockeep ([a-z]+)(?: (j\d+))?`")
+_QUOTED = r"`([a-z_]+)(?:=([\w./-]+))?`"
+_COMMAND = r"`prockeep ([a-z]+)(?: (j\d+))?`"
 
 
 class Audience(Enum):
@@ -25,7 +24,7 @@ class Audience(Enum):
     MCP = auto()
 
     def hint(self, text: str) -> str:
-        return _QUOTED.sub(_as_command, text) if self is Audience.CLI else _COMMAND.sub(_as_tool, text)
+        return re.sub(_QUOTED, _as_command, text) if self is Audience.CLI else re.sub(_COMMAND, _as_tool, text)
 
     def refusal(self, error: ProckeepError) -> str:
         """Put an error in the brief form."""

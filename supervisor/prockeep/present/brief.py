@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from prockeep.model.results.listings import Briefing, Events, Jobs, Notices, Removed
+from prockeep.model.results.briefing import Briefing
+from prockeep.model.results.listings import Events, Jobs, Notices, Removed
 from prockeep.model.results.pages import Page, Screen
 from prockeep.model.results.replies import PENDING, OneJob, Replies, Reply
 from prockeep.model.results.reports import Status, Why

@@ -1,7 +1,7 @@
 """The brief form of `status` with no job."""
 
 from prockeep.model.jobs import Job
-from prockeep.model.results.listings import Briefing, ServiceState
+from prockeep.model.results.briefing import Briefing, ServiceState
 from prockeep.present import phrases
 from prockeep.present.phrases import BriefAnswer, ago, command, state_with_notes, table
 from prockeep.present.states import counted

@@ -4,8 +4,7 @@ import json
 from datetime import datetime
 
 from prockeep.model.jobs import Job
-from prockeep.model.results.base import Baseline
-from prockeep.model.results.notes import lack_of_json
+from prockeep.model.results.base import Baseline, lack_of_json
 from prockeep.model.results.pages import Page, Screen
 from prockeep.model.results.replies import OneJob, Reply
 from prockeep.model.results.reports import Status, Why

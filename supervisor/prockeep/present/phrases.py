@@ -1,17 +1,21 @@
 """The phrases and tables of which the brief form is made."""
 
+from __future__ import annotations
+
 import time
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from prockeep.model.jobs import Job
-from prockeep.model.results.base import Baseline
-from prockeep.model.results.listings import Event, Jobs
-from prockeep.model.results.reports import Trend
 from prockeep.model.units import format_age, format_duration, format_size
 from prockeep.present import states
 from prockeep.present.states import counted
 from prockeep.text.printable import command_text, one_line, shortened
+
+if TYPE_CHECKING:
+    from prockeep.model.results.base import Baseline
+    from prockeep.model.results.listings import Event, Jobs
+    from prockeep.model.results.reports import Trend
 
 WAIT_AGAIN = "`wait` gives what comes next"
 

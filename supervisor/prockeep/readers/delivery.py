@@ -18,9 +18,8 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import log_failure
 from prockeep.model import requests
 from prockeep.model.cursors import Place, Showing
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import Notice, ProckeepError
 from prockeep.model.events import LifecycleEvent
-from prockeep.model.notices import Notice
 from prockeep.readers import places
 from prockeep.readers.inbox import Inbox
 from prockeep.readers.news import News

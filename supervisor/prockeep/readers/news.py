@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from prockeep.model.cursors import Place
+from prockeep.model.errors import NoticeKind
 from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, NotReady, Unhealthy, Warned
 from prockeep.model.jobs import State, has_failed
-from prockeep.model.notices import NoticeKind
 from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import CRASH_LOOP_FAILURES, Record
 from prockeep.readers import places

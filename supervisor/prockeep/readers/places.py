@@ -8,8 +8,8 @@ from sqlalchemy import delete, func, insert, or_, select
 
 from prockeep.model import events as kinds
 from prockeep.model.cursors import Cursor, Place, Showing
+from prockeep.model.errors import NoticeKind
 from prockeep.model.jobs import State, number_of
-from prockeep.model.notices import NoticeKind
 from prockeep.store.db.statements import Database, Statement, all_given, given, storable
 from prockeep.store.db.tables import events, jobs, places, readers
 from prockeep.store.jobs import journal, records

@@ -9,8 +9,8 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.deadline import Bell, Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.model import requests
+from prockeep.model.errors import NoticeKind
 from prockeep.model.events import LifecycleEvent
-from prockeep.model.notices import NoticeKind
 from prockeep.model.results.listings import Notices
 from prockeep.readers.delivery import Deliveries, DeliveryEnded
 from prockeep.readers.inbox import Inbox

@@ -2,9 +2,9 @@
 
 import time
 
+from prockeep.model.errors import Notice, NoticeKind
 from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, Unhealthy, Warned
 from prockeep.model.jobs import State, job_id
-from prockeep.model.notices import Notice, NoticeKind
 from prockeep.model.record import Record
 from prockeep.model.units import format_age, format_time
 from prockeep.present.states import describe_ending

@@ -8,8 +8,7 @@ from typing import Any
 
 from prockeep.model import limits, requests
 from prockeep.model.results.searches import Count, Group, Groups
-from prockeep.search.fields import MISSING, as_number, as_text, look_up, parse_fields
-from prockeep.search.where import required_for_field
+from prockeep.search.where import MISSING, as_number, as_text, look_up, parse_fields, required_for_field
 from prockeep.text.budgets import Budget
 from prockeep.text.literals import Required
 from prockeep.text.printable import shortened

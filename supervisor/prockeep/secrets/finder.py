@@ -1,15 +1,26 @@
 """Finding known values and token shapes in output."""
 
+import re
+import string
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from prockeep.secrets import shapes, weak
+from prockeep.secrets import shapes
 from prockeep.secrets.labels import OPENING, Labels, Span, printed_labels
+from prockeep.secrets.names import Secrecy, secrecy_of
 from prockeep.secrets.needles import Needles, Prefixes
+from prockeep.secrets.shapes import CONTEXT_BYTES
 
 _OPENING_BYTES = 3
 _PREFIXES = Prefixes([*shapes.PREFIXES, OPENING])
+
+_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_IN_URL = re.compile(rb"://[^\s:/@]*:\Z")
+_TERSE_FLAG = re.compile(rb"(?:^|[ \0])(?:-p|-[ap][ \0]|(?:-u|--user)[ \0=]?[\"']?[^\s:]*:)[\"']?\Z")
+_TAKES_TERSE_FLAG = re.compile(rb"mysql|mariadb|curl|sshpass|docker.login|redis-cli")
+_JOINTS = (b"=", b":", b"=>", b":=")
 
 
 class SecretFinder:
@@ -67,7 +78,9 @@ class SecretFinder:
         if not (candidates := self._needles.candidates(data)) and not self.finds_assignments:
             return []
         found = [span for each in candidates if each in self.strong for span in self._copies(data, each)]
-        found += [span for each in candidates if each in self.weak for span in weak.copies(data, each, self.weak[each])]
+        found += [
+            span for each in candidates if each in self.weak for span in _weak_copies(data, each, self.weak[each])
+        ]
         found += [span for each in candidates for span in shapes.tokens(data, each)] if self.finds_tokens else []
         found += printed_labels(data) if with_labels and OPENING in candidates else []
         found += shapes.assigned_secrets(data) if self.finds_assignments else []
@@ -107,10 +120,53 @@ class SecretFinder:
     def _may_continue(self, data: bytes, at: int) -> bool:
         begun = data[at:]
         return any(len(value) > len(begun) and value.startswith(begun) for value in self.strong) or any(
-            value.startswith(begun) and weak.may_stand_at(data, at, value, name) for value, name in self.weak.items()
+            value.startswith(begun) and _may_stand_as_secret(data, at, value, name) for value, name in self.weak.items()
         )
 
     def _copies(self, data: bytes, value: bytes) -> Iterator[Span]:
         at = -1
         while (at := data.find(value, at + 1)) >= 0:
             yield Span(at, at + len(value), self.strong[value])
+
+
+def _weak_copies(data: bytes, value: bytes, name: str) -> Iterator[Span]:
+    for found in _likely_places(value).finditer(data):
+        start, end = found.span()
+        if _may_stand_as_secret(data, start, value, name) and (
+            data[end : end + 1] == b"@" or not _is_in_url(data, start)
+        ):
+            yield Span(start, end, name)
+
+
+@lru_cache(64)
+def _likely_places(value: bytes) -> re.Pattern[bytes]:
+    """Match a whole word after something that could be a joint. The word is common, so few copies may get further."""
+    word = re.escape(value)
+    before = (rb"[=:\"'\0mKp]", rb"[=:> \t][ \t]", rb"(?i:word|sswd|pass|cret|oken|[-i]key|arer|. -[ap]) ")
+    return re.compile(rb"%s(?:%s)(?![\w(/-]|\.\w)" % (word, b"|".join(b"(?<=%s%s)" % (each, word) for each in before)))
+
+
+def _may_stand_as_secret(data: bytes, at: int, value: bytes, own_name: str) -> bool:
+    """Tell whether the text before a place announces a secret."""
+    before = _line_before(data, at)
+    if _IN_URL.search(before) or (_TAKES_TERSE_FLAG.search(before) and _TERSE_FLAG.search(before)):
+        return True
+    unquoted = before.rstrip(b"\"'\\")
+    up_to_joint = unquoted.rstrip(b" \t\0")
+    up_to_name = up_to_joint.rstrip(b"=:>")
+    joint, up_to_name = up_to_joint[len(up_to_name) :], up_to_name.rstrip(b" \t\"'\\]")
+    name = up_to_name[len(up_to_name.rstrip(_NAME_BYTES)) :].decode()
+    if joint not in _JOINTS and (joint or up_to_joint == unquoted or not re.match("--|(?i:bearer)$", name)):
+        return False
+    if name.upper() == own_name and name.isupper():
+        return True
+    is_code = secrecy_of(value.decode("latin-1")) and unquoted == before and name.islower() and name[:2] != "--"
+    return not is_code and (secrecy_of(name) is Secrecy.CERTAIN or name.lower() == "bearer")  # as `token=token` is
+
+
+def _is_in_url(data: bytes, at: int) -> bool:
+    return _IN_URL.search(_line_before(data, at)) is not None
+
+
+def _line_before(data: bytes, at: int) -> bytes:
+    return _COLOUR.sub(b"", data[max(0, at - CONTEXT_BYTES) : at].rpartition(b"\n")[2])

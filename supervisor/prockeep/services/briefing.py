@@ -13,8 +13,8 @@ from prockeep.model.cursors import Showing
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.record import local_url
-from prockeep.model.results.listings import ServiceState
-from prockeep.model.results.notes import joined_notes
+from prockeep.model.results.base import joined_notes
+from prockeep.model.results.briefing import ServiceState
 from prockeep.model.units import format_time
 from prockeep.services.definitions import find_services_file, read_services_file
 from prockeep.services.ports import Ports

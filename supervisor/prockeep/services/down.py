@@ -14,8 +14,8 @@ from prockeep.model import requests
 from prockeep.model.cursors import Showing
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
+from prockeep.model.results.base import joined_notes
 from prockeep.model.results.listings import Jobs, ScheduleState
-from prockeep.model.results.notes import joined_notes
 from prockeep.services.definitions import find_services_file
 from prockeep.services.pending_up import PendingUps
 from prockeep.services.plans import active_services, services_file_in

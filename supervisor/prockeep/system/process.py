@@ -3,9 +3,6 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-# Set in every job. It finds a tree whose keeper is gone, or that the system cannot hold together.
-MARKER_VARIABLE = "PROCKEEP_JOB"
-
 # The parts of a process's isolation that change what it sees.
 MOUNTS, NETWORK, PIDS, ROOT = "mount namespace", "network namespace", "PID namespace", "root directory"
 UNNAMED_NAMESPACES = "namespaces"  # where the system does not tell one from another

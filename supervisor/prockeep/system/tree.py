@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from prockeep.home import MARKER_VARIABLE
 from prockeep.system import backend
-from prockeep.system.process import MARKER_VARIABLE, ProcessInfo
+from prockeep.system.process import ProcessInfo
 
 _SESSION_MEMORY_S = 30.0  # longer than the time between a keeper's looks, and too short for PIDs to come round
 _MOST_PAUSES = 10  # another user's process cannot be paused, and may start new groups without end

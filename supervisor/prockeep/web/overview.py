@@ -11,7 +11,7 @@ from typing import Any
 from prockeep.client.client import Client
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import Attempt, Job, has_failed
-from prockeep.model.results.listings import Briefing, Failure, ServiceState
+from prockeep.model.results.briefing import Briefing, Failure, ServiceState
 from prockeep.model.units import format_time
 from prockeep.model.wire import to_json
 from prockeep.present import states

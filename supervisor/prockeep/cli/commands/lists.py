@@ -1,17 +1,21 @@
 """`ps`, `history` and `events`."""
 
+from __future__ import annotations
+
 import os
 import time
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prockeep.cli import console, views
 from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
-from prockeep.model.results.listings import Event, Jobs
 from prockeep.present import phrases
 from prockeep.text.printable import one_line
+
+if TYPE_CHECKING:
+    from prockeep.model.results.listings import Event, Jobs
 
 _WATCH_INTERVAL_S = 1.0
 _FASTEST_REDRAW_S = 0.2

@@ -1,18 +1,22 @@
 """`logs`."""
 
+from __future__ import annotations
+
 import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prockeep.cli import console, views
 from prockeep.cli.declarations import command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
-from prockeep.model.results.pages import Line
 from prockeep.model.wire import to_json
+
+if TYPE_CHECKING:
+    from prockeep.model.results.pages import Line
 
 _NAME_COLOURS = ("cyan", "green", "yellow", "blue", "magenta")
 

@@ -10,8 +10,7 @@ from prockeep.cli.declarations import command, flags, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.client.agents import hook_holds_up_agent, reader_for_session
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError
-from prockeep.model.notices import READER_VARIABLE
+from prockeep.model.errors import READER_VARIABLE, ProckeepError
 from prockeep.present.audience import notice_lines
 
 _WAKES_CLAUDE_CODE = 2

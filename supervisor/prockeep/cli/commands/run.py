@@ -17,7 +17,7 @@ from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import Job
 from prockeep.model.options import Offered
-from prockeep.model.results.notes import JOINED, lack_of_json
+from prockeep.model.results.base import JOINED, lack_of_json
 from prockeep.model.results.replies import Reply
 
 _JOB_FLAGS = JobOptions.offered(Offered.CLI)

@@ -1,7 +1,9 @@
 """`status` and `why`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prockeep.cli import views
 from prockeep.cli.console import Cell, paint, table
@@ -9,11 +11,13 @@ from prockeep.cli.declarations import command, flags, job_argument
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.jobs import Job
-from prockeep.model.results.listings import Briefing
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.units import format_size
 from prockeep.present import phrases, states
 from prockeep.text.printable import command_text, one_line, printable
+
+if TYPE_CHECKING:
+    from prockeep.model.results.briefing import Briefing
 
 _LISTED_ATTEMPTS = 5
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
-from prockeep.client.admin.given_secrets import read_given, warnings_about
+from prockeep.client.admin.redact import read_given, warnings_about
 from prockeep.client.backends.file import screening_for
 from prockeep.client.place import expanded
 from prockeep.client.session import Session

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from prockeep.client.admin.given_secrets import read_given, warnings_about
 from prockeep.client.admin.supervisor import held_off
 from prockeep.client.session import Session
 from prockeep.config.secrets import finder_of
@@ -27,11 +26,13 @@ from prockeep.maintenance.redaction import (
     jobs_changed_since,
 )
 from prockeep.model import requests
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import job_id
 from prockeep.model.output import Form, Piece, Stream
 from prockeep.model.results.admin import Redacted
 from prockeep.secrets.finder import SecretFinder
+from prockeep.secrets.pasted import Pasted, read_pasted
+from prockeep.secrets.strength import SHORTEST_STRONG
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.schema import revision_of
 from prockeep.store.db.statements import Database
@@ -45,6 +46,8 @@ _PLAIN_FILE = re.compile(r"supervisor\.log(\.\d+)?|.*\.damaged")
 _BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
 
 _NO_END = 1 << 62
+
+_GIVE_IT_ALONE = "give the value alone, without its name"
 
 
 def redact(session: Session, request: requests.Redact) -> Redacted:
@@ -224,3 +227,31 @@ def _save(path: str, start: int, old: list[SpoolRecord], pieces: list[Piece]) ->
             if piece.data != record.payload:
                 spool.overwrite(segment.fileno(), record.end - start, record, piece.data)
         os.fsync(segment.fileno())
+
+
+def read_given(value: str | None, finds_tokens: bool) -> Pasted:
+    """Read a value, or refuse one in which there is nothing to look for. No error here may quote it."""
+    text = (value or "").removeprefix("\ufeff")
+    if "\0" in text:
+        raise bad_argument("the value is not UTF-8 text", "save it as UTF-8, or type it at the prompt")
+    given = read_pasted(text, finds_tokens)
+    if given.finder.strong or given.finder.weak or given.skipped:
+        return given
+    if text.strip():
+        message = f"the value is empty or has under {SHORTEST_STRONG} characters, so it would match ordinary output"
+        raise bad_argument(message, "give it with its name, as in DB_PASSWORD=…, or `rm` the jobs that printed it")
+    if not finds_tokens:
+        raise bad_argument("there is nothing to redact", "give the value on stdin, or pass `detect`")
+    return given
+
+
+def warnings_about(given: Pasted) -> list[str]:
+    """Say which parts of a value were not looked for everywhere."""
+    warnings = []
+    if given.skipped:
+        names = ", ".join(given.skipped)
+        warnings.append(f"skipped as holding no secret: {names}; if one does, {_GIVE_IT_ALONE}")
+    if given.weak:
+        problem = f"the secret of {', '.join(given.weak)} could also be ordinary text"
+        warnings.append(f"{problem}, so it is taken only where it stands as a secret; for every copy, {_GIVE_IT_ALONE}")
+    return warnings

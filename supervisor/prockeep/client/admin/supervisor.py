@@ -1,4 +1,4 @@
-"""Starting, stopping and inspecting a home's supervisor."""
+"""Starting, stopping and inspecting a home's supervisor, and holding it off while its files are changed."""
 
 import fcntl
 import os
@@ -11,11 +11,14 @@ from typing import NoReturn
 
 from prockeep.client.backends import autostart
 from prockeep.client.session import Session
+from prockeep.daemon.jobs.files import last_job_id
 from prockeep.home import open_private
+from prockeep.maintenance.repair import is_sound, rebuild
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
-from prockeep.model.results.admin import Daemon
+from prockeep.model.results.admin import Daemon, Repaired
 from prockeep.model.results.listings import Jobs
+from prockeep.store.db.connections import explain
 
 _LEAVING_S = 30.0
 _FREE_LOCK_S, _USUAL_LEAVING_S = 0.05, 1.0
@@ -106,3 +109,18 @@ def held_off(session: Session) -> Iterator[None]:
 
 def _does_not_leave(session: Session) -> ProckeepError:
     return ProckeepError("daemon_unresponsive", "the supervisor does not leave", f"see {session.home.log}")
+
+
+def repair(session: Session) -> Repaired:
+    session.check_has_home("repair")
+    home, result = session.home, Repaired(None, [])
+    lock = stop_and_lock(session)
+    try:
+        if os.path.exists(home.database) and not is_sound(home.database, session.progress):
+            result = rebuild(home.database, last_job_id(home), session.progress)
+    except Exception as error:
+        raise explain(error, home.database) or error from None
+    finally:
+        os.close(lock)
+    daemon_start(session, resume=False)
+    return result

@@ -1,5 +1,6 @@
-"""Getting a supervisor for a home: starting one on demand, or becoming one."""
+"""Getting a supervisor for a home: starting one on demand, becoming one, or saying why neither can be done."""
 
+import errno
 import fcntl
 import json
 import os
@@ -12,13 +13,17 @@ from contextlib import suppress
 from typing import NoReturn
 
 from prockeep.builds import own_build
-from prockeep.client.backends import denials
 from prockeep.home import Home, listen_at, listen_in_place_of
 from prockeep.launch import fork_server_command, supervisor_command, try_lock
 from prockeep.model.callbacks import Progress
+from prockeep.model.caller import sandboxed
 from prockeep.model.errors import ProckeepError
 
 _SILENT_START_S = 60.0
+
+OTHER_HOME = "set PROCKEEP_HOME to a folder of your own"
+
+_FILTERED = (errno.EPERM, errno.EACCES, errno.ENOSYS, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT, errno.EOPNOTSUPP)
 
 
 def take_lock(home: Home) -> int | None:
@@ -27,7 +32,7 @@ def take_lock(home: Home) -> int | None:
         _make_private(home)
         return try_lock(home)
     except OSError as error:
-        raise denials.of_home(home, error) from None
+        raise of_home(home, error) from None
 
 
 def listen_in_home(home: Home, path: str) -> socket.socket:
@@ -36,16 +41,16 @@ def listen_in_home(home: Home, path: str) -> socket.socket:
         _make_private(home)
         return listen_in_place_of(path)
     except OSError as error:
-        by_socket = None if error.filename else denials.of_socket(path, "listen on", error)
-        raise by_socket or denials.of_home(home, error) from None
+        by_socket = None if error.filename else of_socket(path, "listen on", error)
+        raise by_socket or of_home(home, error) from None
 
 
 def _make_private(home: Home) -> None:
     os.makedirs(home.path, 0o700, exist_ok=True)
-    denials.check_owner(home)
+    check_owner(home)
     mode = os.stat(home.path).st_mode
     if mode & stat.S_ISVTX:
-        raise ProckeepError("bad_home", f"{home.path} is shared by all users", denials.OTHER_HOME)
+        raise ProckeepError("bad_home", f"{home.path} is shared by all users", OTHER_HOME)
     if mode & 0o077:
         os.chmod(home.path, 0o700)
 
@@ -94,12 +99,12 @@ def start_fork_server(home: Home, key: str) -> None:
         try:
             _detach(*fork_server_command(home, key), stdin=DEVNULL, stdout=listener.fileno(), stderr=DEVNULL)
         except OSError as error:
-            raise denials.of_home(home, error) from None
+            raise of_home(home, error) from None
 
 
 def _check_sandbox(home: Home) -> None:
     """Refuse at once a sandbox in which a supervisor would fail, which would take it a second to find out."""
-    denials.check_process_table()
+    check_process_table()
     path = f"{home.socket}.trial"
     with suppress(OSError):
         os.unlink(path)
@@ -107,7 +112,7 @@ def _check_sandbox(home: Home) -> None:
         listen_at(path).close()
         os.unlink(path)
     except OSError as error:
-        if denial := denials.of_socket(path, "listen on", error):
+        if denial := of_socket(path, "listen on", error):
             raise denial from None
 
 
@@ -155,8 +160,63 @@ def become_supervisor(home: Home, progress: Progress, on_ready: Callable[[], obj
     from prockeep.daemon.runtime.lifetime import ExitReason
     from prockeep.supervisor import run
 
-    denials.check_process_table()
+    check_process_table()
     lock = await_lock(home, 1.0)  # a keeper holds it for a moment now and then
     if lock is None:
         raise ProckeepError("already_running", f"{home.path} has a supervisor", "run `prockeep daemon stop` first")
     run(home, lock, progress, on_ready, ExitReason.STOPPED)
+
+
+def check_owner(home: Home) -> None:
+    """Refuse another user's home. A call carries the caller's environment, which must not reach their socket."""
+    try:
+        owner = os.stat(home.path).st_uid
+    except OSError:
+        return
+    if owner != os.getuid():
+        raise ProckeepError("forbidden", f"{home.path} belongs to another user", OTHER_HOME)
+
+
+def of_socket(path: str, verb: str, error: OSError) -> ProckeepError | None:
+    """Explain why a socket cannot be used, if no file's mode accounts for that."""
+    if error.errno in _FILTERED and _modes_allow(path):
+        return sandboxed(f"this sandbox does not let prockeep {verb} a Unix socket ({error.strerror})")
+    return None
+
+
+def of_home(home: Home, error: OSError) -> ProckeepError:
+    """Explain why the home cannot be written: a sandbox forbids it, or the folder itself is at fault."""
+    is_denied = error.errno in (errno.EPERM, errno.EACCES) and _modes_allow(error.filename or home.path)
+    if is_denied or (error.errno == errno.EROFS and _is_confined()):
+        return sandboxed(f"this sandbox keeps {home.path} read-only, so prockeep cannot run a job in it")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        hint = "free some disk space; jobs that are running go on"
+        return ProckeepError("storage_full", f"the disk of {home.path} is full", hint)
+    return ProckeepError("bad_home", f"cannot use {home.path} as the home: {error.strerror}", OTHER_HOME)
+
+
+def check_process_table() -> None:
+    from prockeep.system import backend
+
+    if not backend.has_own_process_table():
+        raise sandboxed("this sandbox has no /proc of its own, so a job in it could be neither followed nor outlive it")
+
+
+def _is_confined() -> bool:
+    from prockeep.system import backend
+
+    with suppress(OSError):
+        return bool(backend.confinements(backend.isolation()))
+    return True
+
+
+def _modes_allow(path: str) -> bool:
+    """Tell whether a file's owner and mode let us write it. For one that cannot be seen, the folder above counts."""
+    while True:
+        with suppress(OSError):
+            found = os.stat(path)
+            needed = stat.S_IWUSR | (stat.S_IXUSR if stat.S_ISDIR(found.st_mode) else 0)
+            return found.st_uid == os.getuid() and found.st_mode & needed == needed
+        if (parent := os.path.dirname(path)) == path:
+            return False
+        path = parent

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from prockeep.builds import own_build
-from prockeep.client.backends import autostart, denials
+from prockeep.client.backends import autostart
 from prockeep.client.place import with_native_bytes
 from prockeep.home import Home, connect_to
 from prockeep.model import limits, protocol
@@ -93,13 +93,13 @@ class SupervisorBackend:
         """Connect to the supervisor. If none runs, start one where that is allowed."""
         home, began, deaths = self._home, time.monotonic(), 0
         give_up_at = began + _START_PATIENCE_S
-        denials.check_owner(home)
+        autostart.check_owner(home)
         while time.monotonic() < give_up_at and deaths < _MAX_FRUITLESS_TRIES:
             self.check_open()
             try:
                 return connect_to(home.socket, protocol.SILENCE_LIMIT_S)
             except OSError as error:
-                if denial := denials.of_socket(home.socket, "connect to", error):
+                if denial := autostart.of_socket(home.socket, "connect to", error):
                     raise Unavailable(denial) from None
             if is_continuing and os.path.exists(home.stopped_marker):
                 raise protocol.daemon_stopped()

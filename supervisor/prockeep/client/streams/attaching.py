@@ -1,4 +1,4 @@
-"""A person's terminal, joined to a job's."""
+"""Joining a job's terminal to another: a person's own, or an emulator of the caller's."""
 
 import os
 import re
@@ -17,8 +17,10 @@ from prockeep.model.callbacks import ignore
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job
 from prockeep.model.keys import key_bytes
+from prockeep.model.protocol import daemon_stopped
+from prockeep.model.results.pages import TerminalUpdate
 from prockeep.model.results.replies import OneJob
-from prockeep.model.transfers import Drawing
+from prockeep.model.transfers import Drawing, OutputBatch
 
 # The supervisor's emulator answers these. The person's terminal must not answer them a second time.
 _QUERY = re.compile(
@@ -149,3 +151,27 @@ class _Display:
             self._is_alternate = switch == b"h"
         while data:
             data = data[os.write(1, data) :]
+
+
+def terminal_updates(session: Session, request: requests.Redraw) -> Iterator[TerminalUpdate]:
+    """Yield a drawing of the screen, and then the output that follows it, until the job ends."""
+    while True:
+        drawing = session.call(request, Drawing)
+        if drawing.stale and drawing.job.live:  # nothing would tell of the output that follows
+            raise daemon_stopped()
+        request.job, (rows, cols) = drawing.job.id, drawing.terminal_size
+        yield TerminalUpdate(rows, cols, True, drawing.data)
+        follower = Follower(session, {"job": request.job, "offset": drawing.offset}, ignore)
+        for batch in follower.batches(follow=True):
+            if _needs_new_drawing(drawing, batch):
+                break
+            if data := b"".join(data for _, data in follower.new_bytes(batch)):
+                yield TerminalUpdate(rows, cols, False, data)
+        else:
+            return
+
+
+def _needs_new_drawing(drawing: Drawing, batch: OutputBatch) -> bool:
+    """A caller that has fallen behind a flood also gets one, and so skips to the present."""
+    is_same_terminal = (batch.terminal_size, batch.job.attempt) == (drawing.terminal_size, drawing.job.attempt)
+    return not is_same_terminal or batch.more or batch.dropped_bytes > 0 or (batch.stale and batch.job.live)

@@ -1,4 +1,4 @@
-"""Reading all of one job's output and more as it comes: as bytes, as text, or as updates of its screen."""
+"""Reading all of one job's output, and more as it comes."""
 
 import time
 import warnings
@@ -7,12 +7,10 @@ from typing import Any
 
 from prockeep.client.session import Session
 from prockeep.model import requests
-from prockeep.model.callbacks import OnGap, ignore
+from prockeep.model.callbacks import OnGap
 from prockeep.model.jobs import Job, number_of
 from prockeep.model.output import Form, Stream, joined, runs
-from prockeep.model.protocol import daemon_stopped
-from prockeep.model.results.pages import TerminalUpdate
-from prockeep.model.transfers import Changed, Drawing, OutputBatch
+from prockeep.model.transfers import Changed, OutputBatch
 from prockeep.secrets.labels import Labels
 
 _STARTING_POINTS = ("tail", "from_line", "cursor")
@@ -107,27 +105,3 @@ class Follower:
         max_wait = max(0.0, until - time.time()) if until else None
         changes = requests.Changes({"job": self._request.job, "after": self._token, "max_wait": max_wait})
         self._token = self.session.call(changes, Changed, is_continuing=True).token
-
-
-def terminal_updates(session: Session, request: requests.Redraw) -> Iterator[TerminalUpdate]:
-    """Yield a drawing of the screen, and then the output that follows it, until the job ends."""
-    while True:
-        drawing = session.call(request, Drawing)
-        if drawing.stale and drawing.job.live:  # nothing would tell of the output that follows
-            raise daemon_stopped()
-        request.job, (rows, cols) = drawing.job.id, drawing.terminal_size
-        yield TerminalUpdate(rows, cols, True, drawing.data)
-        follower = Follower(session, {"job": request.job, "offset": drawing.offset}, ignore)
-        for batch in follower.batches(follow=True):
-            if _needs_new_drawing(drawing, batch):
-                break
-            if data := b"".join(data for _, data in follower.new_bytes(batch)):
-                yield TerminalUpdate(rows, cols, False, data)
-        else:
-            return
-
-
-def _needs_new_drawing(drawing: Drawing, batch: OutputBatch) -> bool:
-    """A caller that has fallen behind a flood also gets one, and so skips to the present."""
-    is_same_terminal = (batch.terminal_size, batch.job.attempt) == (drawing.terminal_size, drawing.job.attempt)
-    return not is_same_terminal or batch.more or batch.dropped_bytes > 0 or (batch.stale and batch.job.live)

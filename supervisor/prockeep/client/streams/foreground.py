@@ -18,9 +18,8 @@ from prockeep.model.callbacks import OnGap, OnOutput
 from prockeep.model.caller import Lending
 from prockeep.model.errors import ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
-from prockeep.model.results.listings import Events
-from prockeep.model.results.notes import JOINED, STILL_MASKED, STILL_OPEN, has_warning
-from prockeep.model.results.replies import Reply, with_note
+from prockeep.model.results.base import JOINED, STILL_MASKED, STILL_OPEN, has_warning
+from prockeep.model.results.replies import FoundJson, Reply, with_note
 
 _LINGER_S = 0.02  # a command that is over by then needs no second call
 
@@ -204,6 +203,8 @@ class ForegroundRun:
 
     def _as_it_first_ended(self, job: Job) -> Job:
         """Leave out any attempts that another caller's `restart` has added since this run's own end."""
+        from prockeep.model.results.listings import Events
+
         listing = requests.EventsQuery({"job": job.id, "after": 0})
         attempt = 0
         for event in self._session.call(listing, Events, is_continuing=True).events:
@@ -232,7 +233,6 @@ class ForegroundRun:
         """Have the JSON value taken from the bytes that came here, if the history lacks some."""
         if self._stdout is None or reply.job.live or not (reply.dropped_bytes or STILL_MASKED in (reply.note or "")):
             return reply
-        from prockeep.model.transfers import FoundJson
         from prockeep.text.clean import clean
 
         hint = f"the job has run, as {reply.job.id}; have it write its JSON to a file"

@@ -7,8 +7,7 @@ from enum import Enum, auto
 
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.waiters import Waiters
-from prockeep.daemon.runtime.feed import EventFeed
-from prockeep.daemon.runtime.settings import SettingsChanged
+from prockeep.daemon.runtime.feed import EventFeed, SettingsChanged
 from prockeep.model.jobs import State
 from prockeep.model.lifecycle import Trigger, Wanted
 from prockeep.model.outcomes import Outcome, backoff_s

@@ -17,7 +17,7 @@ from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record, StopOrder
-from prockeep.model.results.notes import joined_notes
+from prockeep.model.results.base import joined_notes
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
 

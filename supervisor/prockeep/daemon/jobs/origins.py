@@ -12,7 +12,8 @@ from prockeep.model.caller import Caller, ProcessId
 from prockeep.model.errors import ProckeepError, bad_argument
 from prockeep.model.jobs import Job, job_id
 from prockeep.model.record import Origin, Record
-from prockeep.model.results.listings import Briefing, Jobs
+from prockeep.model.results.briefing import Briefing
+from prockeep.model.results.listings import Jobs
 from prockeep.model.results.replies import OneJob
 from prockeep.model.results.reports import Status
 from prockeep.system import backend

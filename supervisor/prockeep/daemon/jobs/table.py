@@ -22,7 +22,7 @@ from prockeep.daemon.jobs.launcher import Launcher
 from prockeep.daemon.jobs.runner import Committer, Decide, Runner
 from prockeep.daemon.jobs.transitions import Change
 from prockeep.daemon.jobs.waiters import Waiters
-from prockeep.daemon.keepers.secrets import masking_finder
+from prockeep.daemon.keepers.secrets import UnmaskedPattern, masking_finder
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
@@ -40,7 +40,6 @@ from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.terminal.factory import emulator_class
 from prockeep.text.patterns import Pattern, compile_pattern
-from prockeep.text.unmasked import UnmaskedPattern
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from contextlib import closing, suppress
 
 from prockeep.daemon.keepers.connection import KeeperGone
 from prockeep.daemon.keepers.sources import KeeperSources
+from prockeep.home import MARKER_VARIABLE
 from prockeep.keeper.protocol import Message, Program
 from prockeep.model.caller import Inherited
-from prockeep.system.process import MARKER_VARIABLE
 from prockeep.text.clean import clean
 
 _SPAWN_TRIES = 3  # the spare keeper may have been killed

@@ -9,7 +9,7 @@ from typing import cast
 
 from prockeep.config.settings import Retention
 from prockeep.daemon.keepers import pipelines, secrets
-from prockeep.home import Home, open_private
+from prockeep.home import MARKER_VARIABLE, Home, open_private
 from prockeep.keeper.protocol import RESOURCES, Ending, Order, Report
 from prockeep.model import limits
 from prockeep.model.caller import Inherited
@@ -21,7 +21,6 @@ from prockeep.model.record import Record
 from prockeep.model.units import signal_name
 from prockeep.store.db.connections import room_on_disk
 from prockeep.system import backend
-from prockeep.system.process import MARKER_VARIABLE
 
 _TERMINAL_BOUND = 2 << 20  # as on a real terminal, a job runs only a little ahead of its screen
 _WHOLE_LINE = "give its arguments apart, or run it as a shell string: -c, or no `args`"

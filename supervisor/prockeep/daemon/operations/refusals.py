@@ -5,7 +5,7 @@ from prockeep.keeper.protocol import MAX_QUEUED_INPUT, Message
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import WAITING
 from prockeep.model.record import Record, Spec
-from prockeep.model.results.notes import joined_notes
+from prockeep.model.results.base import joined_notes
 from prockeep.text.printable import command_text, shortened
 
 _NAME_HINT = "stop it, pass `replace`, or choose another name"

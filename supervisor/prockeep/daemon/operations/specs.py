@@ -20,10 +20,9 @@ from prockeep.daemon.keepers import orders
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.home import expand_user
 from prockeep.model.caller import HOOK_VARIABLE, Inherited
-from prockeep.model.errors import ProckeepError, quoted, unknown_tilde
+from prockeep.model.errors import READER_VARIABLE, ProckeepError, quoted, unknown_tilde
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
-from prockeep.model.notices import READER_VARIABLE
 from prockeep.model.record import Spec
 from prockeep.text.printable import shortened
 

@@ -22,7 +22,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import State, job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Spec
-from prockeep.model.results.notes import JOINED
+from prockeep.model.results.base import JOINED
 from prockeep.model.results.replies import UNMET, with_note
 from prockeep.store.jobs import records
 

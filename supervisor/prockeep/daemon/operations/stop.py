@@ -19,8 +19,8 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
+from prockeep.model.results.base import joined_notes
 from prockeep.model.results.listings import Jobs, Removed, ScheduleState
-from prockeep.model.results.notes import joined_notes
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, listings, records

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from prockeep.config.settings import SettingsFile
 from prockeep.daemon.runtime.tasks import Tasks, log_failure
 
 E = TypeVar("E")
@@ -38,3 +39,18 @@ class EventFeed:
         """Publish, and wait for the subscribers' tasks. That lets a subscriber slow the publisher down."""
         if begun := self.publish(event):
             await asyncio.wait(begun)
+
+
+class SettingsChanged:
+    """The settings file has been edited."""
+
+
+class LiveSettings(SettingsFile):
+    def __init__(self, path: str, feed: EventFeed) -> None:
+        super().__init__(path)
+        self._feed = feed
+
+    def refresh(self) -> bool:
+        if has_changed := super().refresh():
+            self._feed.publish(SettingsChanged())
+        return has_changed

@@ -8,7 +8,7 @@ from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S, WorkerDied, WorkerPool
 from prockeep.model.errors import SCHEMA_HINT, ProckeepError, bad_argument
-from prockeep.model.transfers import FoundJson
+from prockeep.model.results.replies import FoundJson
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.connections import read_file
 from prockeep.store.db.statements import Database

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.model.record import Check, Record
-from prockeep.model.results.notes import HELD_BY
+from prockeep.model.results.base import HELD_BY
 from prockeep.system import backend, ports
 
 _IN_USE = re.compile(r"(?i)EADDRINUSE|(address|port).{0,40}(in use|already allocated)")

@@ -15,9 +15,8 @@ from prockeep.daemon.waits.wait import JobWait
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor, Showing
 from prockeep.model.jobs import number_of
-from prockeep.model.results.notes import STILL_MASKED
-from prockeep.model.results.replies import Reply, with_note
-from prockeep.model.transfers import FoundJson
+from prockeep.model.results.base import STILL_MASKED
+from prockeep.model.results.replies import FoundJson, Reply, with_note
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database

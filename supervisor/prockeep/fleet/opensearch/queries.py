@@ -16,9 +16,8 @@ from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.jobs import job_id
 from prockeep.model.results.admin import Hosts
-from prockeep.model.results.base import Answer
+from prockeep.model.results.base import Answer, joined_notes
 from prockeep.model.results.listings import Jobs
-from prockeep.model.results.notes import joined_notes
 from prockeep.model.results.replies import OneJob
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.results.runs import Attempts

@@ -1,11 +1,10 @@
 """The replies of the calls that act on a job or wait for it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from prockeep.model.jobs import Job
-from prockeep.model.results.base import Answer, Baseline, Result
-from prockeep.model.results.notes import joined_notes
+from prockeep.model.results.base import Answer, Baseline, Result, joined_notes
 from prockeep.model.wire import only_with
 
 PENDING = "pending"  # as a `reason`
@@ -57,3 +56,23 @@ class Replies(Result):
 class OneJob(Answer):
     job: Job
     note: str | None = field(default=None, metadata=only_with("note"))
+
+
+class FoundJson(NamedTuple):
+    candidates: int = 0
+    text: str | None = None  # the value stays text until it reaches the client, since it may be very large
+    lines: list[int] | None = None
+    is_valid: bool | None = None
+    errors: tuple[str, ...] = ()
+    note: str | None = None
+
+    def put_in(self, reply: Reply) -> Reply:
+        return replace(
+            reply,
+            parsed_json=self.text,
+            json_candidates=self.candidates,
+            json_lines=self.lines,
+            schema_valid=self.is_valid,
+            schema_errors=list(self.errors),
+            note=self.note or reply.note,
+        )

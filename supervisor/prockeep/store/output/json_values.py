@@ -7,8 +7,8 @@ from collections.abc import Callable
 from prockeep.model import limits
 from prockeep.model.cursors import Cursor
 from prockeep.model.output import Stream, joined, runs
-from prockeep.model.results.notes import JSON_HAS_GAP, JSON_TOO_DEEP, NO_JSON
-from prockeep.model.transfers import FoundJson
+from prockeep.model.results.base import JSON_HAS_GAP, JSON_TOO_DEEP, NO_JSON
+from prockeep.model.results.replies import FoundJson
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal

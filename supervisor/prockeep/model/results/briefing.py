@@ -1,0 +1,36 @@
+"""The briefing on a workspace."""
+
+from dataclasses import dataclass, field
+
+from prockeep.model.jobs import Job
+from prockeep.model.results.listings import Jobs
+from prockeep.model.wire import only_with
+
+
+@dataclass(frozen=True)
+class ServiceState:
+    name: str
+    state: str  # its newest job's, or with none, `scheduled` or `down`
+    url: str | None
+    crashes: int
+    job: Job | None
+    error_line: str | None = None
+    next_run: str | None = field(default=None, metadata=only_with("next_run"))
+    workspace: str = field(kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure(Job):
+    """The newest failed run of a command."""
+
+    times: int  # failed runs since it last passed
+    error_line: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing(Jobs):
+    services: list[ServiceState]
+    failures: list[Failure]  # the newest first
+    omitted_failures: int
+    counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, and older ones that were not looked at
+    exported_at: str | None = field(default=None, metadata=only_with("exported_at"))  # if the database is an export
