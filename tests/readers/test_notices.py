@@ -8,7 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from prockeep import Client, ProckeepError, __version__
+from prockeep import Client, ProckeepError
+from prockeep.builds import own_build
+from prockeep.model.caller import Caller
+from prockeep.model.protocol import Envelope
 from tests.support.commands import refused
 from tests.support.processes import eventually, gate, kill, kill_supervisor
 from tests.support.stores import overwrite_page
@@ -185,11 +188,10 @@ def test_calls_at_the_same_time_tell_it_once(client, reader, workspace):
 def test_an_answer_that_is_lost_loses_no_notice(client, cli, home, workspace):
     cli("ps", "--reader", name := workspace.parent.name)
     client.wait(job := client.start("exit 1").job.id)
-    caller = {"workspace": str(workspace), "reader": name}
-    request = {"version": __version__, "op": "ps", "id": "1", "arguments": {}, "caller": caller, "is_read": True}
+    request = Envelope("ps", "1", {}, Caller(str(workspace), reader=name), is_read=True)
     with socket.socket(socket.AF_UNIX) as connection:  # a client that dies with the answer in its hands
         connection.connect(str(home / "supervisor.sock"))
-        connection.sendall(json.dumps(request).encode() + b"\n")
+        connection.sendall(request.encode(own_build()))
         assert job.encode() in connection.recv(1 << 16)
     with open("/dev/full", "w") as full:
         assert subprocess.run(["prockeep", "--brief", "--reader", name, "ps"], stdout=full).returncode == 2

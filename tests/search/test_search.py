@@ -13,9 +13,8 @@ from prockeep import Client
 from prockeep.model import requests
 from prockeep.model.callbacks import ignore
 from prockeep.model.output import Stream
-from prockeep.search import queries
+from prockeep.search import blocks, queries
 from prockeep.store.output import assembly
-from prockeep.store.output.blocks import blocks
 from prockeep.text.clean import clean
 from tests.support.commands import refused, shared_files
 from tests.support.processes import eventually

@@ -39,3 +39,13 @@ def test_an_unfinished_up_is_dropped_if_the_file_has_changed(client, home, works
     file.write_text('[services.other]\ncommand = "sleep 60"\n')
     kill_supervisor(client)
     assert ([job.name for job in client.ps().jobs], list(home.glob("live/up-*"))) == (["db"], [])
+
+
+def test_a_service_that_waits_in_an_up_is_said_to_be_yet_to_start(client, workspace):
+    services = f'[services.db]\ncommand = "{gate()}; echo up; sleep 600"\nready = {{ pattern = "up" }}\n'
+    (workspace / "prockeep.toml").write_text(services + '[services.web]\ncommand = "sleep 600"\ndepends_on = ["db"]\n')
+    with refused("still_starting"):
+        client.up(max_wait=0)
+    with refused("not_found", "web has not started yet"):
+        client.status("web")
+    client.down()

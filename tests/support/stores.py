@@ -24,12 +24,12 @@ def empty_database():
 
 
 class Store:
-    def __init__(self, chunk_size=64, after=None):
+    def __init__(self, chunk_size=64, after=None, width=0):
         """With `after`, it is the next job in that one's database."""
         self.db, self.job = (after.db, after.job + 1) if after else (empty_database(), 1)
         records.add(self.db, Record(self.job, Spec(["job"], "/", "/"), "", "", 0, State.RUNNING, attempt=1), None)
         journal.begin_attempt(self.db, self.job, 1, 1, 0)
-        self._chunk_size, self._tip = chunk_size, Tip()
+        self._chunk_size, self._tip = chunk_size, Tip(width=width)
 
     def write(self, stream, data, time=1.0):
         self._commit(lambda assembler: assembler.add(stream, time, data), is_last=False)

@@ -81,12 +81,11 @@ def test_setting_the_clock_is_no_reboot(cli, client, workspace):
     assert cli("wait", job).out == "ran\n"
 
 
-def test_nor_is_the_boot_id_that_release_1_0_wrote(cli, client, workspace, home, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+def test_nor_is_another_boot_id_while_a_keeper_of_it_lives(cli, client, workspace, home):
     job = waiting_job(cli)
     client.daemon("stop")
     with closing(sqlite3.connect(home / "prockeep.db")) as db, db:
-        db.execute("UPDATE jobs SET boot_id = ?", [ask_back_end("str(round(backend.psutil.boot_time() / 10))")])
+        db.execute("UPDATE jobs SET boot_id = 'as release 1.0 wrote it'")
     cli("ps")
     (workspace / "go").touch()
     assert cli("wait", job).out == "ran\n"

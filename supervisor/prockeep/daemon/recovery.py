@@ -10,6 +10,7 @@ from functools import partial
 from prockeep.daemon.jobs import transitions
 from prockeep.daemon.jobs.files import JobFile, JobFiles
 from prockeep.daemon.jobs.table import JobTable
+from prockeep.daemon.keepers.handle import has_live_keeper
 from prockeep.daemon.keepers.sources import KeeperSources
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.lifetime import BOOT_ID
@@ -38,20 +39,27 @@ async def recover(jobs: JobTable, files: JobFiles, store: Store) -> None:
         if known and job not in active:
             files.retire(known)
         _tidy(files, job, attempts, active.get(job))
+    others = [each for each in active.values() if each.boot_id != BOOT_ID]
+    of_this_boot = {each.boot_id for each in others if has_live_keeper(files.folder(each.id, each.attempt))}
+    for record in others:
+        active[record.id] = _with_our_boot_id(record, files, jobs.keepers, record.boot_id in of_this_boot)
     for _, record in sorted(active.items()):
-        jobs.recover(record if record.boot_id == BOOT_ID else _with_our_boot_id(record, files, jobs.keepers))
+        jobs.recover(record)
     with suppress(TimeoutError):
         async with asyncio.timeout(_FIRST_LOOK_S):
             for job in sorted(active):
                 await jobs.up_to_date(job)
 
 
-def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources) -> Record:
-    """Give a record our boot id and PIDs, if its own differs only because a supervisor in a sandbox wrote it."""
+def _with_our_boot_id(record: Record, files: JobFiles, keepers: KeeperSources, is_this_boot: bool) -> Record:
+    """Give a record our boot id and PIDs, if its own differs for another reason than a reboot.
+
+    A supervisor in a sandbox may have written it. Otherwise a live keeper of the same id shows that it `is_this_boot`.
+    """
     file = files.read(record.id)
     context = file.inherited.context if file else None
     if not (file and context and PIDS in keepers.out_of_reach(context)):
-        return record
+        return replace(record, boot_id=BOOT_ID) if is_this_boot and record.awaits_attempt else record
     if not keepers.is_serving(file.inherited.fork_server):  # its sandbox has ended
         return record
     outer_pid = partial(backend.outer_pid, namespace=context.isolation[PIDS])

@@ -7,8 +7,8 @@ from tests.support.commands import PYTHON
 SECRET = "hunter2-hunter2"
 IMPATIENT = """
 from prockeep.cli import main
-from prockeep.cli.commands import redact
-redact._SILENT_WAIT_S, redact._LONGEST_WAIT_S = 0.01, {}
+from prockeep.cli.commands import storage
+storage._SILENT_WAIT_S, storage._LONGEST_WAIT_S = 0.01, {}
 main()
 """
 

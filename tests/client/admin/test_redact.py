@@ -162,8 +162,8 @@ def test_backups_of_release_1_0_are_redacted_and_still_open(client, home):
 DIES_AT_A_STEP = """
 import os, sys
 from prockeep import Client
-from prockeep.client.admin import redact, spools
-from prockeep.store.maintenance.redaction import database, output
+from prockeep.client.admin import redact
+from prockeep.maintenance import redacted_output as output, redaction as database
 
 left = int(sys.argv[1])
 
@@ -175,7 +175,7 @@ def fatal(function):
         return function(*arguments, **options)
     return step
 
-for module, name in [(output, "account"), (database, "redact_record"), (redact, "erase_old_bytes"), (spools, "_save")]:
+for module, name in [(output, "account"), (database, "redact_record"), (redact, "erase_old_bytes"), (redact, "_save")]:
     setattr(module, name, fatal(getattr(module, name)))
 Client().redact(open("leak").read())
 """

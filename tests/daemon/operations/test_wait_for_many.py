@@ -68,7 +68,7 @@ def test_a_job_that_is_removed_meanwhile_is_still_covered(client, workspace):
     with ThreadPoolExecutor() as threads:
         # The supervisor takes calls in order, so the wait has begun once a later call is answered.
         waiting = threads.submit(client.wait, [first, second], return_when="all")
-        eventually(lambda: client._session.remote._open)
+        eventually(lambda: client._session.supervisor._open)
         client.run(["true"])
         client.send(first, "", until="never")
         client.rm(first)

@@ -68,7 +68,7 @@ class KeeperHandle:
 
     def is_claimed(self) -> bool:
         """Look on disk whether a keeper has ever taken this attempt."""
-        return _is_locked(self.folder) or read_report(self.folder) is not None
+        return has_live_keeper(self.folder) or read_report(self.folder) is not None
 
     async def spawn(self, new_keeper: Callable[[], Awaitable[KeeperConnection]], order: Order) -> None:
         """Give an order to a new keeper, and wait for its first report."""
@@ -92,7 +92,7 @@ class KeeperHandle:
         while not self._owns_home():  # this supervisor is about to leave, and must not take the keeper from the next
             await asyncio.sleep(_PATIENCE_S)
         patience = Deadline(0 if self._is_unreachable else _PATIENCE_S)
-        while _is_locked(self.folder):
+        while has_live_keeper(self.folder):
             with suppress(OSError):  # this includes TimeoutError
                 async with patience.timeout(0):
                     if await self._hear_from(await KeeperConnection.over(connect_to(self._socket, 0))):
@@ -223,7 +223,7 @@ def _unresponsive(pid: int | None) -> KeeperUnreachable:
     return KeeperUnreachable("keeper_unresponsive", message, f"if it is stopped, run: kill -CONT {pid}")
 
 
-def _is_locked(folder: str) -> bool:
+def has_live_keeper(folder: str) -> bool:
     try:
         descriptor = os.open(folder, os.O_RDONLY)
     except FileNotFoundError:
