@@ -30,3 +30,4 @@ def test_one_line_offers_an_option_everywhere_and_restarts_no_service(home, whee
     program = f"from prockeep import Client; Client().run('true', colour='blue')\n{STORED_COLOURS}"
     done = subprocess.run([installed.bin / "python", "-c", program, home / "prockeep.db"], capture_output=True)
     assert done.stdout.split()[1:] == [b"blue"] * 4, done.stderr
+    installed.json("down")

@@ -58,7 +58,7 @@ def test_d1_each_attempt_shows_with_a_count_of_crashes(client, dashboard):
     expect(once).to_contain_text("1 crash")
     expect(page.locator(".card")).to_contain_text("2 crashes")
     worker.locator(".bar").nth(1).press("Enter")
-    expect(page.locator(".log .divider")).to_have_text([re.compile("Attempt 2 .* exit 3")])
+    expect(page.locator(".log .divider")).to_have_text([re.compile("Attempt 2 .* exited 3")])
     expect(page.locator(".row")).to_have_text(["error: no queue"])
 
 
@@ -92,7 +92,7 @@ def test_d4_services_go_up_and_down_and_a_port_opens_its_server(client, dashboar
     expect(page.get_by_role("dialog")).to_contain_text("environment of prockeep web")
     page.get_by_role("dialog").get_by_role("button", name="Up").click()
     expect(page.locator(".card", has_text="backup")).to_contain_text(re.compile("next run (1 Jan )?03:00:00"))
-    expect(page.locator(".card .badge.good")).to_have_text("running")
+    expect(page.locator(".card .badge.good")).to_have_text("ready")
     expect(page.locator(".card canvas")).to_have_count(2)
     with dashboard.context.expect_page() as opened:
         page.locator("a.port").click()
@@ -195,7 +195,7 @@ def test_d13_any_of_70_jobs_is_a_few_keys_away_and_the_focus_stays(client, dashb
     expect(page.locator(":focus")).to_contain_text("last")
     client.start("cat", name="newcomer")
     Path("go").touch()
-    expect(page.locator(".jobs a").nth(1)).to_have_text(re.compile("last.*exit 0"))
+    expect(page.locator(".jobs a").nth(1)).to_have_text(re.compile("last.*exited 0"))
     expect(page.locator(":focus")).to_contain_text("last")
     page.keyboard.press("End")
     expect(page.locator(":focus")).to_contain_text("task-0")

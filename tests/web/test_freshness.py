@@ -53,7 +53,7 @@ def test_d3_with_a_fixed_token_a_restart_needs_nothing(client, dashboard, monkey
     expect_old(page, "is not running at this address")
     dashboard.serve(port=port)
     expect(page.locator(".row")).to_have_text("meanwhile")
-    expect(page.locator(".job-top .badge")).to_have_text(["exit 0"])
+    expect(page.locator(".job-top .badge")).to_have_text(["exited 0"])
     expect_current(page)
 
 

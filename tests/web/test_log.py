@@ -73,7 +73,7 @@ def test_a_paused_log_still_gets_the_jobs_last_lines(client, dashboard):
 def test_d6_attempts_have_dividers_and_a_filter(client, dashboard):
     job = client.run("echo x >>tries; echo try $(wc -l <tries); echo end; exit 1", retries=2, backoff=0).job
     page = dashboard.open(f"#/job/{job.id}/log")
-    parts = [text for number in (1, 2, 3) for text in (f"Attempt {number} .* exit 1", f"try {number}", "end")]
+    parts = [text for number in (1, 2, 3) for text in (f"Attempt {number} .* exited 1", f"try {number}", "end")]
     expect(page.locator(".log .divider, .row")).to_have_text(list(map(re.compile, parts)))
     page.get_by_label("Attempt", exact=True).select_option("2")
     expect(page.locator(".row")).to_have_text(["try 2", "end"])

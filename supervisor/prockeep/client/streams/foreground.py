@@ -153,7 +153,7 @@ class ForegroundRun:
         try:
             return self._session.ask(wait, Reply, is_continuing=True)
         except ProckeepError as error:
-            if error.code == "daemon_stopped":  # to repeat this call would run the job twice
+            if error.code in ("daemon_stopped", "upgraded"):  # to repeat this call would run the job twice
                 error.hint = f"the job runs on, and `prockeep wait {job.id}` gives its output and its status"
             raise
 

@@ -7,9 +7,7 @@ import { source } from "../server/api.js";
 
 /** @param {Attempt} attempt */
 function divider(attempt) {
-  const outcome = attempt.ended_at
-    ? `${attempt.words} after ${duration(attempt.duration_s ?? 0)}`
-    : attempt.words;
+  const outcome = attempt.ended_at ? `${attempt.words} after ${duration(attempt.duration_s ?? 0)}` : attempt.words;
   const text = dotted(`Attempt ${attempt.number}`, `started ${clock(attempt.started_at)}`, outcome);
   return html`<div key="attempt ${attempt.number}" class="divider ${attempt.tone}">${text}</div>`;
 }
