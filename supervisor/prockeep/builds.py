@@ -96,7 +96,7 @@ def _is_newer(one: Build, other: Build) -> bool:
 
 
 def upgraded() -> ProckeepError:
-    hint = "restart this program or MCP server; jobs run on, including any that this call has started"
+    hint = "jobs run on, including any that this call has started; if this recurs, restart this program or MCP server"
     return ProckeepError("upgraded", "prockeep has been upgraded since this program began", hint)
 
 

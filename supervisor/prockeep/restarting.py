@@ -6,6 +6,7 @@ The next build reads what this one hands over. So the variable below and its two
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
@@ -16,6 +17,7 @@ from prockeep.client.place import current_directory
 _VARIABLE = "PROCKEEP_HANDOVER"  # holds a descriptor's number, or else:
 _TRIAL = "trial"
 _TRIAL_LIMIT_S = 20
+_RETRY_S = 5  # a dependency of the new build may be installed a little after it
 
 _handover = os.environ.pop(_VARIABLE, None)
 # These are noted on import, since a server goes on to change its directory and its environment.
@@ -34,12 +36,15 @@ class Successor:
 
     def __init__(self) -> None:
         self._failed_stamp: str | None = None
+        self._retry_at = 0.0
 
     def is_ready(self) -> bool:
         """Tell whether there is one, and it can start. It may be half installed, or broken."""
-        if not own_build().is_stale or (stamp := stamp_on_disk()[0]) == self._failed_stamp:
+        if not own_build().is_stale:
             return False
-        self._failed_stamp, nowhere = stamp, subprocess.DEVNULL
+        stamp, nowhere = stamp_on_disk()[0], subprocess.DEVNULL
+        if stamp == self._failed_stamp and time.monotonic() < self._retry_at:
+            return False
         with suppress(OSError, subprocess.SubprocessError):
             subprocess.run(
                 _COMMAND,
@@ -52,6 +57,7 @@ class Successor:
                 check=True,
             )
             return stamp_on_disk()[0] == stamp
+        self._failed_stamp, self._retry_at = stamp, time.monotonic() + _RETRY_S
         return False
 
     def take_over(self, descriptor: int, variables: Mapping[str, str]) -> NoReturn:

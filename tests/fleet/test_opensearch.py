@@ -59,7 +59,7 @@ def past(client, index):
 
 
 def as_local(result):
-    text = re.sub(r'"a/(j\d+)"', r'"\1"', json.dumps(to_json(result)))
+    text = re.sub(r'"a/(j\d+)"', r'"\1"', json.dumps(to_json(result))).replace(', "host": "a"', "")
     return json.loads(re.sub(r'"cursor": "s[^"]*"', '"cursor": "of a search"', text))
 
 
@@ -76,7 +76,7 @@ def test_ps_attempts_and_hosts(past, client, fleet):
     assert [job["id"] for job in same("ps", recent=2)["jobs"]] == ["j4", "j5"]
     client.start("cat")
     client.fleet_flush()
-    assert [job.id for job in fleet.ps().jobs] == ["a/j6"]
+    assert [(job.id, job.host) for job in fleet.ps().jobs] == [("a/j6", "a")]
     assert "may have died" in fleet.ps().caveat and "may have died" in fleet.status("a/j6").caveat
     assert [(each.name, each.jobs, each.live, each.failed) for each in client.fleet_hosts().hosts] == [("a", 6, 1, 2)]
 

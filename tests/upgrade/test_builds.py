@@ -106,18 +106,20 @@ def test_an_mcp_server_starts_itself_again_as_the_new_build(checkout, mcp, era):
     assert "HANDOVER" not in server("run", command="env")["output"]
 
 
+@pytest.mark.exhaustive
 def test_an_mcp_server_whose_successor_cannot_start_stays_and_says_what_is_wrong(checkout, mcp):
     server = mcp(*checkout.command, "mcp", "--brief")
     assert "exited 0" in server.raw("run", command="true").content[0].text
-    checkout.edit("mcp/server.py", new="raise SystemExit(1)\n")
+    checkout.edit("mcp/server.py", new="import late_dependency\n")
     checkout.change_contract()
     checkout.supervisor()
     (line,) = server.raw("history").content[0].text.splitlines()
     assert line.startswith("error upgraded: prockeep has been upgraded") and "restart" in line
-    checkout.edit("mcp/server.py", "raise SystemExit(1)\n", "")
-    assert "j1" in server.raw("history").content[0].text
+    (checkout.package.parent / "late_dependency.py").touch()
+    eventually(lambda: "j1" in server.raw("history").content[0].text)
 
 
+@pytest.mark.exhaustive
 def test_the_dashboard_starts_itself_again_at_the_same_address(checkout, cli):
     dashboard = cli.spawn(*checkout.command[1:], "web", "--json", program=checkout.command[0])
     url = json.loads(dashboard.stdout.readline())["url"]
@@ -126,12 +128,14 @@ def test_the_dashboard_starts_itself_again_at_the_same_address(checkout, cli):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url.replace("/?", f"{path}?")) as page:
             return page.read().decode()
 
+    checkout.json("daemon", "stop")
     before = json.loads(get("/api/pulse"))["build"]
     checkout.edit("web/static/scripts/main.js", new="// the next build\n")
     checkout.change_contract()
     eventually(lambda: "the next build" in get("/static/scripts/main.js"))
     assert json.loads(get("/api/pulse"))["build"] != before
     assert (json.loads(get("/api/jobs"))["jobs"], dashboard.poll()) == ([], None)
+    assert not checkout.json("daemon", "status")["running"]
 
 
 STALE_PROGRAM = """
@@ -149,6 +153,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.exhaustive
 def test_a_stale_program_goes_on_until_it_would_mix_two_builds(checkout, cli):
     program = cli.spawn(*checkout.python[1:], "-c", STALE_PROGRAM, program=checkout.python[0], stdin=subprocess.PIPE)
 
@@ -174,6 +179,7 @@ def test_a_run_that_upgrades_prockeep_gives_its_output_and_its_status(checkout, 
     assert (done.returncode, done.stdout.splitlines()[-1], done.stderr) == (4, "upgraded", "")
 
 
+@pytest.mark.exhaustive
 def test_a_supervisor_makes_way_instead_of_starting_a_worker_of_another_build(checkout, cli, workspace):
     command = f"{gate()}; echo [1]"
     run = cli.spawn(
@@ -191,3 +197,12 @@ def test_a_broken_emulator_is_an_error_and_no_other_takes_its_place(checkout):
     assert checkout.json("start", "--pty", "--", "cat")["error"]["code"] == "broken_install"
     assert [each["check"] for each in checkout.json("doctor")["checks"] if not each["ok"]] == ["terminals"]
     assert checkout.json("run", "--", "echo", "hi")["output"] == "hi\n"
+
+
+def test_a_run_under_which_the_supervisor_changes_its_contract_delivers_to_the_end(checkout, cli, workspace):
+    run = cli.spawn(*checkout.command[1:], "run", "-c", f"echo before; {gate()}; echo after; exit 7", program="env")
+    assert run.stdout.readline() == b"before\n"
+    checkout.change_contract()
+    checkout.supervisor()
+    (workspace / "go").touch()
+    assert (run.stdout.read(), run.stderr.read(), run.wait()) == (b"after\n", b"", 7)

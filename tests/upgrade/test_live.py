@@ -1,6 +1,7 @@
 """Each earlier release is installed from git history and started, and then this checkout takes over."""
 
 import shutil
+import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -156,3 +157,25 @@ def test_redact_is_the_first_call_after_an_upgrade(installed, wheel, workspace, 
         0,
         job["pid"],
     )
+
+
+@pytest.mark.parametrize("release", ["1.1.0"])  # 1.0 kept no `up` on disk
+def test_an_up_that_is_under_way_is_finished_and_runs_no_one_shot_twice(installed, wheel, workspace):
+    (workspace / "prockeep.toml").write_text(f"""
+        [services.migrate]
+        command = "echo once >> migrated"
+        [services.db]
+        command = "touch begun; {gate()}; echo READY; sleep 600"
+        after = ["migrate"]
+        ready = {{ pattern = "READY" }}
+        [services.api]
+        command = "touch up; sleep 600"
+        depends_on = ["db"]
+    """)
+    subprocess.run([installed.bin / "prockeep", "up", "--max-wait", "0"], capture_output=True)
+    eventually((workspace / "begun").exists)
+    installed.install(wheel)
+    installed.json("ps")
+    (workspace / "go").touch()
+    eventually((workspace / "up").exists)
+    assert (workspace / "migrated").read_text() == "once\n"

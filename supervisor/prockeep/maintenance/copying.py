@@ -104,8 +104,6 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     """Take out of a job's row what must not leave the machine in an export."""
     spec = to_json(from_json(Spec, json.loads(row["spec"])).as_shown())
-    if spec.get("service"):
-        spec["service"]["fingerprint"] = ""
     stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})
     origin = json.dumps({"foreground": json.loads(row["origin"]).get("foreground", False)})
     return dict(row) | {"spec": json.dumps(spec), "stop": stop, "origin": origin, "token": "", "request": None}

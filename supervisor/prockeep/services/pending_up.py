@@ -18,7 +18,7 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.home import Home
 from prockeep.model.caller import Caller
 from prockeep.services.plans import ServicePlan
-from prockeep.store.jobs import journal, records
+from prockeep.store.jobs import journal
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,6 @@ class PendingUp:
     call: str
     caller: Caller
     names: list[str]
-    fingerprints: list[str]  # of the services as they were defined then
     boot_id: str
 
 
@@ -67,11 +66,11 @@ class PendingUps:
     def planned(self, workspace: str | None) -> list[PlannedJob]:
         """List the services that are yet to start. None stands for every workspace."""
         db, near = self._store.db, (each for each in self._under_way.values() if workspace in (None, each[0].workspace))
-        starts = ((plan.request_of(call), plan) for call, plans in near for plan in plans)
         return [
-            PlannedJob(plan.spec.workspace, plan.name, start)
-            for start, plan in starts
-            if not records.made_by(db, start) and journal.receipt(db, start) in (None, CALLED_OFF)
+            PlannedJob(plan.spec.workspace, plan.name, plan.request_of(call))
+            for call, plans in near
+            for plan in plans
+            if not plan.job_of(db, call) and journal.receipt(db, plan.request_of(call)) in (None, CALLED_OFF)
         ]
 
     def left_behind(self) -> dict[str, PendingUp]:

@@ -1,7 +1,5 @@
 """From a workspace's service definitions to checked plans for starting them."""
 
-import hashlib
-import json
 import os
 import zlib
 from contextlib import suppress
@@ -21,11 +19,12 @@ from prockeep.model.caller import Inherited
 from prockeep.model.errors import ProckeepError, quoted, suggest
 from prockeep.model.options import input_bytes
 from prockeep.model.record import Origin, Record, Service, Spec
-from prockeep.model.wire import to_json
 from prockeep.services.definitions import ServiceDefinition, ServicesFile, find_services_file, read_services_file
 from prockeep.services.ports import Ports
 from prockeep.services.procfile import PROCFILES
 from prockeep.services.schedules.timetable import in_callers_zone
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import records
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,16 @@ class ServicePlan:
     must_finish: list[str]  # those of the services that it needs which it names in `after`
     wish: int | None  # the port that it asks for
     env_files: ServiceEnvFiles
-    fingerprint: str  # of the spec and its env files' values
 
     def request_of(self, call: Call) -> str:
         """Return the id under which a call starts this service. One call may resume several workspaces."""
         return f"{call.id}.{self.name}.{zlib.crc32(input_bytes(self.spec.workspace)):x}"
+
+    def job_of(self, db: Database, call: Call) -> int | None:
+        """Find the job that a call has already made for this service, also under an earlier build's id."""
+        job = records.newest_named(db, self.name, self.spec.workspace)
+        is_its_own = job and (records.request_of(db, job) or "").startswith(f"{call.id}.")
+        return job if is_its_own else records.made_by(db, self.request_of(call))
 
     def defines(self, running: Spec, inherited: Inherited | None, call: Call) -> bool:
         """Tell whether a job was made from this definition, and has what its env files now give.
@@ -106,12 +110,10 @@ class Planner:
             path = find_services_file(workspace) or workspace
             raise bad_config(path, f"services.{definition.name}", error.message, error.hint) from None
         env_files = env_files_of(spec, inherited.from_caller, call.env_files)
-        variables = {name: inherited.environment[name] for name in inherited.shadowed}
-        fingerprint = hashlib.sha256(json.dumps([to_json(spec), variables]).encode()).hexdigest()
         spec = replace(spec, after=after)
         must_finish = [job for job in options.after if job in needs]
         wish = options.port if isinstance(options.port, int) else None
-        return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish, env_files, fingerprint)
+        return ServicePlan(definition.name, spec, service, inherited, origin, must_finish, wish, env_files)
 
 
 def with_mask_of_file(settings: SettingsFile, call: Call, record: Record, inherited: Inherited) -> Spec:

@@ -66,7 +66,7 @@ class ServiceStarter:
     async def _ensure(self, call: Call, plan: ServicePlan) -> int | None:
         """Return the service's job, after starting or replacing it if need be. Or else set its schedule."""
         db, spec, request = self.store.db, plan.spec, plan.request_of(call)
-        job = records.made_by(db, request) or journal.receipt(db, request)  # a repeated call runs no one-shot twice
+        job = plan.job_of(db, call) or journal.receipt(db, request)  # a repeated call runs no one-shot twice
         if job == CALLED_OFF:
             raise ProckeepError("not_ready", f"{plan.name} was taken down before it started", "run up again")
         if job:

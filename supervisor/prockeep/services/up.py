@@ -24,6 +24,7 @@ from prockeep.model.jobs import number_of
 from prockeep.model.record import Spec
 from prockeep.model.results.listings import Jobs
 from prockeep.services import warnings
+from prockeep.services.definitions import find_services_file
 from prockeep.services.pending_up import PendingUp, PendingUps
 from prockeep.services.plans import Planner, ServicePlan, active_services, services_file_in
 from prockeep.services.schedules.registry import Schedules
@@ -80,16 +81,20 @@ class UpOperation:
 
     def begin(self, call: Call, names: list[str], plans: list[ServicePlan], ready: set[str]) -> asyncio.Task[list[int]]:
         """Set an `up` going. Nothing may be awaited since its planning, or another could take its ports."""
-        path = self.pending.save(PendingUp(call.id, call.caller, names, [plan.fingerprint for plan in plans], BOOT_ID))
+        path = self.pending.save(PendingUp(call.id, call.caller, names, BOOT_ID))
         return self.pending.run(path, call, plans, self._carry_out(call, names, plans, ready))
 
     def finish_interrupted(self) -> None:
-        """Go on with each `up` of an earlier supervisor, unless the definitions have changed since it was asked."""
+        """Go on with each `up` of an earlier supervisor, unless its files have changed since it was asked."""
         for path, pending in self.pending.left_behind().items():
             call = Call(pending.call, pending.caller, 0, ignore, Deadline(None))
-            with suppress(ProckeepError):
+            with suppress(ProckeepError, OSError):
                 plans = self.planner.plans(call, call.workspace, pending.names)
-                if [plan.fingerprint for plan in plans] == pending.fingerprints:
+                files = [
+                    find_services_file(call.workspace),
+                    *(each for plan in plans for each in plan.env_files.exported),
+                ]
+                if all(os.stat(each).st_ctime <= os.stat(path).st_mtime for each in files if each):
                     self.pending.run(path, call, plans, self._carry_out(call, pending.names, plans, set()))
                     continue
             self.pending.forget(path)

@@ -87,10 +87,10 @@ def web(invocation: Invocation, port: int) -> None:
         source = Source("file", os.path.basename(invocation.db), new_client)
     else:
         source = Source("fleet" if invocation.fleet else "home", invocation.host, new_client)
-    invocation.new_client(reader=False).history(limit=1)  # a bad home or file is reported here, not in the page
     loopback = Loopback(port, token)
     url = f"{loopback.origin}/?token={loopback.token}"
     if not loopback.is_restarted:
+        invocation.new_client(reader=False).history(limit=1)  # a bad home or file is reported here, not in the page
         _announce(invocation, url, loopback.token, f"{url}\n")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are deleted
     loopback.serve(make_app(source, loopback.token), may_restart=not invocation.db)

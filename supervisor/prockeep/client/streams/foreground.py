@@ -1,6 +1,8 @@
 """A run with the caller in the loop: the job reads the caller's stdin, and the caller gets the job's exact output."""
 
 import io
+import json
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,11 +18,14 @@ from prockeep.keeper.protocol import MAX_LENT
 from prockeep.model import limits, requests
 from prockeep.model.callbacks import OnGap, OnOutput
 from prockeep.model.caller import Lending
-from prockeep.model.errors import ProckeepError, bad_argument, output_lost
+from prockeep.model.errors import READER_VARIABLE, ProckeepError, bad_argument, output_lost
 from prockeep.model.jobs import Job
 from prockeep.model.results.base import JOINED, STILL_MASKED, STILL_OPEN, has_warning
 from prockeep.model.results.replies import FoundJson, Reply, with_note
+from prockeep.model.wire import from_json
+from prockeep.own_python import own_environment
 
+_PROMPT_PAUSE_S = 1.0  # `wait` also returns at a prompt
 _LINGER_S = 0.02  # a command that is over by then needs no second call
 
 
@@ -153,9 +158,25 @@ class ForegroundRun:
         try:
             return self._session.ask(wait, Reply, is_continuing=True)
         except ProckeepError as error:
+            if error.code == "upgraded" and how.get("has_output") and (reply := self._wait_in_new_build(job)):
+                return reply
             if error.code in ("daemon_stopped", "upgraded"):  # to repeat this call would run the job twice
                 error.hint = f"the job runs on, and `prockeep wait {job.id}` gives its output and its status"
             raise
+
+    def _wait_in_new_build(self, job: Job) -> Reply | None:
+        """Learn how the job ends from the `prockeep` command, whose JSON is public. Its keeper goes on delivering."""
+        import subprocess
+
+        command = [sys.executable, "-P", "-m", "prockeep", "wait", "--json", job.id]
+        environment = own_environment() | {"PROCKEEP_HOME": self._session.home.path, READER_VARIABLE: ""}
+        with suppress(OSError, ValueError, TypeError):
+            while self._request.max_wait is None:
+                done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+                if not (reply := from_json(Reply, json.loads(done.stdout))).job.live:
+                    return reply
+                time.sleep(_PROMPT_PAUSE_S)
+        return None
 
     def _join(self, first: Reply, stdin: inputs.CallerInput | None) -> Reply:
         """Follow a job that another call has started. Its output can only come from the history."""

@@ -233,6 +233,11 @@ def _hint_for_name(db: Database, name: str, workspace: str | None) -> str:
     return hint if hint.endswith("?") else ""
 
 
+def request_of(db: Database, job: int) -> str | None:
+    request: str | None = _row(db, job)["request"]
+    return request
+
+
 def made_by(db: Database, request: str) -> int | None:
     """Find the job that the call with this request id has made."""
     job: int | None = _BY_REQUEST.value(db, request=request)
