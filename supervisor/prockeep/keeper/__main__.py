@@ -21,6 +21,7 @@ from prockeep.keeper.faults import log_fault
 from prockeep.keeper.keeper import keep
 from prockeep.keeper.listening import LOOK_EVERY_S, ForkServerSocket
 from prockeep.keeper.protocol import RECEIPT
+from prockeep.secrets.finder import SecretFinder
 from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
 
@@ -33,6 +34,13 @@ def _restore_signal_defaults() -> None:
     for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # `execute` restores these
         if signal.getsignal(number) not in (signal.SIG_DFL, None):
             signal.signal(number, signal.SIG_DFL)
+
+
+def _compile_token_patterns() -> None:
+    """Use them once, so that no keeper has to compile them. That would make a short job take half as long again."""
+    finder = SecretFinder({})
+    finder.spans(b"word")
+    finder.start_of_unfinished(b"word")
 
 
 def serve(home: Home, key: str) -> None:
@@ -50,6 +58,7 @@ def serve(home: Home, key: str) -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
+    _compile_token_patterns()
     gc.freeze()  # a collection would touch, and so copy, pages that the keepers share
     for link in _links(control, own):
         try:

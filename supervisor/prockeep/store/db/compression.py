@@ -9,7 +9,6 @@ else:
     from backports import zstd
 
 ZstdError = zstd.ZstdError
-decompress = zstd.decompress
 
 _local = threading.local()
 
@@ -21,6 +20,15 @@ def compress(data: bytes, level: int | None = None) -> bytes:
         _local.compressor = _compressor(level=1)
     compressed: bytes = _local.compressor.compress(data, zstd.ZstdCompressor.FLUSH_FRAME)
     return compressed
+
+
+def decompress(frame: bytes) -> bytes:
+    """Unpack one frame. `zstd.decompress` looks for more, which nearly doubles the time for a small one."""
+    decompressor = zstd.ZstdDecompressor()
+    data: bytes = decompressor.decompress(frame)
+    if not decompressor.eof or decompressor.unused_data:
+        raise ZstdError("not exactly one frame")
+    return data
 
 
 def _compressor(level: int) -> zstd.ZstdCompressor:
