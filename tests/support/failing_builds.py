@@ -1,6 +1,7 @@
 """Small projects that fail in real tools, each with the facts that someone needs to fix it."""
 
 import os
+import re
 import subprocess
 from typing import NamedTuple
 
@@ -14,14 +15,14 @@ class FailingBuild(NamedTuple):
 
     def write(self, folder):
         for name, text in self.files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
 
     def output(self, folder):
         """Run the tool, and return all that it prints."""
-        need(self.command.split()[0])
+        need(next(word for word in self.command.split() if "=" not in word))
         self.write(folder)
-        packages = {name: node_package(name) for name in ("typescript", "vitest") if f"{{{name}}}" in self.command}
+        packages = {name: node_package(name) for name in re.findall(r"{(\w+)}", self.command)}
         # rustup finds its toolchain in the real home, and Go its cache.
         variables = {"HOME": REAL_HOME, "GOPROXY": "off", "GOFLAGS": "-buildvcs=false", "FORCE_COLOR": "1"}
         command = f"{self.command.format(**packages)} 2>&1"
@@ -30,10 +31,10 @@ class FailingBuild(NamedTuple):
         return done.stdout
 
 
-_GO_MODULE = {"go.mod": "module demo\n\ngo 1.18\n"}
-_CRATE = {"Cargo.toml": '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n'}
+GO_MODULE = {"go.mod": "module demo\n\ngo 1.18\n"}
+CRATE = {"Cargo.toml": '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n'}
 _C_FILE = {"a.c": "int main(void) { return missing; }\n"}
-_CARGO = "cargo --color always --offline"
+CARGO = "cargo --color always --offline"
 
 _PYTEST_FILE = """import pytest
 
@@ -106,22 +107,22 @@ BUILDS = {
         ["expected { sum: 2 } to deeply equal { sum: 3 }", "a.test.js:3:26", "TypeError: Cannot read", "a.test.js:6:8"],
     ),
     "cargo build": FailingBuild(
-        _CRATE | {"src/main.rs": 'fn main() { let _n: u8 = "x"; }\n'},
-        f"{_CARGO} build",
+        CRATE | {"src/main.rs": 'fn main() { let _n: u8 = "x"; }\n'},
+        f"{CARGO} build",
         ["error[E0308]", "--> src/main.rs:1", "expected `u8`, found `&str`"],
     ),
     "cargo test": FailingBuild(
-        _CRATE | {"src/lib.rs": "#[test]\nfn adds() { assert_eq!(40 + 1, 42); }\n#[test]\nfn fine() {}\n"},
-        f"{_CARGO} test --lib",
+        CRATE | {"src/lib.rs": "#[test]\nfn adds() { assert_eq!(40 + 1, 42); }\n#[test]\nfn fine() {}\n"},
+        f"{CARGO} test --lib",
         ["panicked at", "src/lib.rs:2:13", "left: ", "41", "right: ", "42"],
     ),
     "go build": FailingBuild(
-        _GO_MODULE | {"a.go": "package main\n\nfunc main() { missing() }\n"},
+        GO_MODULE | {"a.go": "package main\n\nfunc main() { missing() }\n"},
         "go build",
         ["a.go:3:15: undefined: missing"],
     ),
     "go test": FailingBuild(
-        _GO_MODULE
+        GO_MODULE
         | {
             "a_test.go": 'package demo\n\nimport "testing"\n\nfunc TestFine(t *testing.T) {}\n'
             'func TestSum(t *testing.T) { t.Errorf("sum is %d, not %d", 2, 3) }\n'

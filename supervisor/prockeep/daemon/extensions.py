@@ -36,6 +36,7 @@ class ReplyTerms(NamedTuple):
     budget: Budget
     deadline: Deadline
     labels: Labels  # those whose secrets are put back
+    read_again: Callable[[Budget], Awaitable[Reply]]
 
 
 class SendAnswer(Protocol):

@@ -9,7 +9,7 @@ from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import lay_out
 from prockeep.findings.digest.ranking import WORTH_SHOWING, rank
 from prockeep.findings.digest.survey import survey
-from prockeep.findings.digests import budget_for, digest_of, line_blocks
+from prockeep.findings.digests import budget_for, digest_of, line_blocks, run_of
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import Record
@@ -42,9 +42,13 @@ def runs_to_compare(
 def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Diff:
     record, other = runs_to_compare(db, request, workspace)
     log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
-    budget, dropped = budget_for(request, record, is_asked_for=True), log.dropped(start)
+    budget, dropped = budget_for(request), log.dropped(start)
     if other is None:
-        baseline, new_lines, digest = None, None, digest_of(line_blocks(log, start), budget)
+        baseline, new_lines, digest = (
+            None,
+            None,
+            digest_of(line_blocks(log, start), budget, run_of(record, bool(request.max_chars))),
+        )
     else:
         baseline, budget = _share(baselines.compared(db, other, record), budget)
         other_log = Log.of(db, other.job)
@@ -52,7 +56,9 @@ def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Di
         new = NewLines(line_blocks(other_log, *bounds))
         found = survey(new.of(line_blocks(log, start)))
         found = found if new.count else survey([])
-        digest = lay_out(rank(found.candidates, least=WORTH_SHOWING), found, budget, fills_gaps=False)
+        digest = lay_out(
+            rank(found.candidates, least=WORTH_SHOWING), found, budget, fills_gaps=False
+        )
         new_lines, dropped = new.count, dropped + other_log.dropped(*bounds)
     return Diff(
         job=record.shown(log.tip.lines),

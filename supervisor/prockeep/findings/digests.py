@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from prockeep.findings import causes
+from prockeep.findings.digest import summary
 from prockeep.findings.digest.batches import LineBlock
-from prockeep.findings.digest.layout import Digest, lay_out
-from prockeep.findings.digest.ranking import rank
-from prockeep.findings.digest.survey import survey
+from prockeep.findings.digest.layout import Digest
+from prockeep.findings.digest.summary import Run
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import State
@@ -21,8 +22,9 @@ from prockeep.store.output.reads import first_lines, select_part
 from prockeep.store.output.sources import ALL, Filter
 from prockeep.text.budgets import Budget
 
-_CHARS_AFTER_SUCCESS = 2000
-_HEADER_CHARS = 150
+_HEADER_CHARS = 170
+_ALWAYS_WHOLE = 2000  # characters
+_WORTH_TRIMMING = 0.7  # the share of a short log that may be left
 
 
 def line_blocks(log: Log, start: int, end: int | None = None, wanted: Filter = ALL) -> Iterator[LineBlock]:
@@ -30,22 +32,37 @@ def line_blocks(log: Log, start: int, end: int | None = None, wanted: Filter = A
         yield LineBlock(block.pieces[0].line, block.text if block.text.endswith(b"\n") else block.text + b"\n")
 
 
-def budget_for(request: Budgeted, record: Record, is_asked_for: bool, budget: Budget | None = None) -> Budget:
-    """Size a digest. A job that has passed needs less, unless the caller asked for a digest of some size."""
+def budget_for(request: Budgeted, budget: Budget | None = None) -> Budget:
+    """Size a digest. In the brief form, the header needs some of the room."""
     budget = budget or Budget.of(request, DEFAULT_MAX_CHARS)
-    size = budget.size
-    if record.state is State.EXITED and record.exit_code == 0 and not (is_asked_for and request.max_chars):
-        size = min(size, _CHARS_AFTER_SUCCESS)
-    return budget._replace(size=max(size // 2, size - _HEADER_CHARS) if request.brief else size)
+    return budget._replace(size=max(budget.size // 2, budget.size - _HEADER_CHARS)) if request.brief else budget
 
 
-def digest_of(lines: Iterable[LineBlock], budget: Budget) -> Digest:
-    found = survey(lines)
-    return lay_out(rank(found.candidates), found, budget)
+def run_of(record: Record, is_sized: bool = False) -> Run:
+    """Describe a job for its digest. One that has passed needs less, unless a digest of some size was asked for."""
+    has_passed = record.state is State.EXITED and record.exit_code == 0
+    return Run(record.spec.cwd, has_passed, has_passed and not is_sized, record.live)
 
 
-def digest_from(db: Database, job: int, start: int, budget: Budget) -> Digest:
-    return digest_of(line_blocks(Log.of(db, job), start), budget)
+def digest_of(lines: Iterable[LineBlock], budget: Budget, run: Run) -> Digest:
+    return summary.digest(summary.read(lines, run), budget)
+
+
+def digest_from(db: Database, job: int, start: int, budget: Budget, is_sized: bool, whole_size: int | None) -> Digest:
+    """Digest a job's output from an offset on.
+
+    `whole_size` says that it would fit whole. The digest then has no text, unless that is much shorter.
+    """
+    record, log = records.get(db, job), Log.of(db, job)
+    reading = summary.read(line_blocks(log, start), run_of(record, is_sized))
+    if whole_size is None:
+        digest = summary.digest(reading, budget)
+    else:
+        most = budget._replace(size=int(_WORTH_TRIMMING * whole_size))
+        trimmed = summary.trimmed(reading, most) if whole_size > _ALWAYS_WHOLE else None
+        digest = trimmed if trimmed and most.cost(trimmed.text) <= most.size else Digest("", 0, 0)
+    is_all = start == journal.start_of_attempt(db, job, record.attempt) and not log.dropped(start)
+    return digest._replace(findings=causes.counts(reading.findings) if is_all else None)
 
 
 def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
@@ -57,7 +74,9 @@ def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
     start = cursor.offset if is_placed else journal.start_of_attempt(db, job, record.attempt)
     if goes_forward and request.tail is not None:
         end = max((piece.end for piece in first_lines(log.pieces(start, end, wanted), request.tail)), default=start)
-    digest = digest_of(line_blocks(log, start, end, wanted), budget_for(request, record, is_asked_for=True))
+    digest = digest_of(
+        line_blocks(log, start, end, wanted), budget_for(request), run_of(record, bool(request.max_chars))
+    )
     return Page(
         job=record.shown(log.tip.lines),
         first_line=next((piece.line for piece in log.pieces(start, end, wanted)), log.tip.lines + 1),

@@ -8,7 +8,7 @@ from prockeep.daemon.core import Core
 from prockeep.daemon.extensions import ReplyTerms
 from prockeep.daemon.runtime.database import BulkReader, Store
 from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
-from prockeep.findings import baselines, digests
+from prockeep.findings import baselines, content, digests
 from prockeep.findings.facts import GitStates, PipelineFailures
 from prockeep.findings.queries import QUERIES
 from prockeep.model import requests
@@ -18,6 +18,7 @@ from prockeep.model.results.replies import Reply
 from prockeep.store.jobs import facts, records
 from prockeep.store.jobs.facts import AttemptId
 
+_CHARS_OF_LAST_LINES = 600  # in content that does not fit
 _GIT_PATIENCE_S = 0.5
 _GIT_PATIENCE_FOR_DIFF_S = 10.0
 
@@ -32,7 +33,7 @@ def install(core: Core) -> None:
         return await core.query(call, request)
 
     core.extensions.queries.update(QUERIES)
-    core.extensions.reply_parts += [parts.with_digest, parts.with_facts]
+    core.extensions.reply_parts += [parts.with_output, parts.with_facts]
     core.operations[requests.DiffQuery] = diff
 
 
@@ -42,21 +43,53 @@ class _ReplyParts:
     bulk: BulkReader
     git: GitStates
 
-    async def with_digest(self, reply: Reply, terms: ReplyTerms) -> Reply:
-        """Put a digest in place of the output, if one was asked for or a brief reply has had to leave lines out."""
-        request, job, start, budget, deadline, labels = terms
-        if not (request.digest or (request.brief and reply.omitted_lines)):
+    async def with_output(self, reply: Reply, terms: ReplyTerms) -> Reply:
+        """Give a brief reply its content in one stretch, or its log as a digest. Any reply can ask for a digest."""
+        request, job = terms.request, reply.job
+        if request.digest:
+            return await self._with_digest(reply, terms)
+        if not (request.brief and reply.output):
             return reply
-        budget = digests.budget_for(request, records.get(self.store.db, job), request.digest, budget)
-        size = Cursor.parse(reply.cursor, job).offset - start
+        is_answer = isinstance(request, requests.Send) and not job.failed  # to a line that was typed
+        command = records.get(self.store.db, terms.job).spec.shown_command
+        if content.is_content([""] if is_answer else command, 0 if is_answer else job.exit_code, reply.output):
+            return await self._with_content(reply, terms) if reply.omitted_lines else reply
+        if reply.omitted_lines:
+            return await self._with_digest(reply, terms)
+        return reply if job.live or is_answer else await self._with_digest(reply, terms, len(reply.output))
+
+    async def _with_content(self, reply: Reply, terms: ReplyTerms) -> Reply:
+        budget = terms.budget
+        if not (terms.request.max_chars or terms.request.max_bytes):  # it may be one job's share of several
+            budget = budget._replace(size=budget.size * content.MAX_CHARS // requests.DEFAULT_MAX_CHARS)
+            if not (reply := await terms.read_again(budget)).omitted_lines:
+                return reply
+        budget = digests.budget_for(terms.request, budget)
+        return await terms.read_again(budget._replace(share_of_end=min(0.25, _CHARS_OF_LAST_LINES / budget.size)))
+
+    async def _with_digest(self, reply: Reply, terms: ReplyTerms, whole_size: int | None = None) -> Reply:
+        budget = digests.budget_for(terms.request, terms.budget)
+        is_sized = bool(terms.request.digest and terms.request.max_chars)
+        read = partial(
+            digests.digest_from,
+            job=terms.job,
+            start=terms.start,
+            budget=budget,
+            is_sized=is_sized,
+            whole_size=whole_size,
+        )
         try:
-            async with deadline.timeout(WORKER_OVERTIME_S):
-                digest = await self.bulk.read(partial(digests.digest_from, job=job, start=start, budget=budget), size)
+            async with terms.deadline.timeout(WORKER_OVERTIME_S):
+                digest = await self.bulk.read(read, Cursor.parse(reply.cursor, terms.job).offset - terms.start)
         except TimeoutError:
-            return replace(reply, note="no time was left for a digest: `read` with `digest` gives one")
+            note = "no time was left for a digest: `read` with `digest` gives one"
+            return reply if whole_size else replace(reply, note=note)
         except ProckeepError as error:  # the job's result matters more
-            return replace(reply, note=f"no digest could be made: {error.message}")
-        text = budget.end_of(labels.restored_text(digest.text), budget.size) if labels else digest.text
+            return reply if whole_size else replace(reply, note=f"no digest could be made: {error.message}")
+        reply = replace(reply, findings=digest.findings)
+        if whole_size and not digest.text:
+            return reply
+        text = budget.end_of(terms.labels.restored_text(digest.text), budget.size) if terms.labels else digest.text
         return replace(reply, output=text, omitted_lines=digest.omitted_lines, shown_lines=digest.shown_lines)
 
     async def with_facts(self, reply: Reply, terms: ReplyTerms) -> Reply:

@@ -1,10 +1,13 @@
 """How and why a job ended."""
 
-from prockeep.findings import baselines
-from prockeep.findings.digest.layout import cut, lay_out
-from prockeep.findings.digest.ranking import RankedLine, rank
+from prockeep.findings import baselines, causes
+from prockeep.findings.digest import summary
+from prockeep.findings.digest.long_lines import cut
+from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
 from prockeep.findings.digest.survey import family_of, survey
-from prockeep.findings.digests import budget_for, line_blocks
+from prockeep.findings.digests import budget_for, line_blocks, run_of
+from prockeep.findings.extraction import extract
+from prockeep.findings.finding import Findings, Kind
 from prockeep.model import requests
 from prockeep.model.jobs import Attempt, State, has_failed
 from prockeep.model.record import Record
@@ -14,13 +17,16 @@ from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, records, samples
 from prockeep.store.output.log import Log
 from prockeep.store.output.reads import tail_text
+from prockeep.text.prefixes import without_known_prefix
 from prockeep.text.roles import Role
 
 _MAX_ERRORS = 30
 _LONGEST_ERROR = 300
 _TAIL_LINES = 20
 _ERROR_LINE_BYTES = 64 << 10
-_LONGEST_ERROR_LINE = 120
+_LINES_OF_A_VERDICT = 20  # after the last finding, in which the tools only say that they have failed
+_FINDINGS_BYTES = 1 << 20
+_LONGEST_ERROR_LINE = 140
 
 _SIGNAL_NOTES = {
     "SIGKILL": "the kernel's out-of-memory killer, or another program, may have sent it",
@@ -38,13 +44,14 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     """Explain a job's ending from its last attempt's output, or from the last `scanned_bytes` of that."""
     job, record = log.job, records.get(db, log.job)
     attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
-    found = survey(line_blocks(log, max(start, log.tip.size - scanned_bytes) if scanned_bytes else start))
-    lines, shown = rank(found.candidates), record.shown(log.tip.lines)
+    first = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
+    reading = summary.read(line_blocks(log, first), run_of(record, bool(request.max_chars)))
+    lines, shown = rank(reading.survey.candidates), record.shown(log.tip.lines)
     errors, omitted = _errors(lines)
-    main = _main_line(lines) if record.failed else None
+    main = _main_error(lines, reading.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _earlier_crash(record, attempts):
-        main = _main_line_of_attempt(db, log, crash.number)
-    wants_digest, budget = request.digest or request.brief, budget_for(request, record, is_asked_for=True)
+        main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
+    wants_digest, budget = request.digest or request.brief, budget_for(request)
     return Why(
         job=shown,
         cause=_whole_cause(record, attempts),
@@ -54,11 +61,12 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
         errors=errors,
         tail=tail_text(log, start, _TAIL_LINES),
         omitted_errors=omitted,
-        main_error=ErrorLine(main.number, cut(main.text, _LONGEST_ERROR), main.times, main.number) if main else None,
+        main_error=main,
+        findings=causes.counts(reading.findings) if first == start and not log.dropped(start) else None,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),
-        digest=lay_out(lines, found, budget).text if wants_digest else None,
+        digest=summary.digest(reading, budget).text if wants_digest else None,
     )
 
 
@@ -70,15 +78,31 @@ def ending(db: Database, job: int) -> tuple[str, str]:
 
 
 def error_line(db: Database, record: Record) -> str | None:
-    """Pick the one line near the end that best explains a failure; with no sign of one, the last."""
-    main = _main_line_of_attempt(db, Log.of(db, record.id), record.attempt)
-    return cut(main.body.strip(), _LONGEST_ERROR_LINE) if main else None
+    """Give the one line that best explains a failure; with no sign of one, the last."""
+    main = _main_error_of_attempt(db, Log.of(db, record.id), record, record.attempt, _LONGEST_ERROR_LINE)
+    return without_known_prefix(main.text).strip() if main else None
 
 
-def _main_line_of_attempt(db: Database, log: Log, number: int) -> RankedLine | None:
-    """Pick the best line near the end of one attempt."""
+def _main_error_of_attempt(db: Database, log: Log, record: Record, number: int, limit: int) -> ErrorLine | None:
+    """Look only near the end of one attempt."""
     start, end = (journal.start_of_attempt(db, log.job, each) for each in (number, number + 1))
-    return _main_line(rank(survey(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end)).candidates))
+    lines = rank(survey(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end)).candidates)
+    findings = extract(line_blocks(log, max(start, end - _FINDINGS_BYTES), end), record.spec.cwd)
+    return _main_error(lines, findings, limit)
+
+
+def _main_error(lines: list[RankedLine], findings: Findings, limit: int) -> ErrorLine | None:
+    """Give the first cause of the findings, unless something else has gone wrong after them."""
+    best, failures = _main_line(lines), findings.of(Kind.TEST, Kind.ERROR)
+    last = max((span.stop for each in failures for span in each.spans), default=0)
+    if best and not (failures and (best.number < last + _LINES_OF_A_VERDICT or not best.is_real_error)):
+        return ErrorLine(best.number, cut(best.text, limit), best.times, best.number)
+    if not failures:
+        return None
+    grouped = causes.group(failures)
+    main = next((each for each in grouped if each.first.message), grouped[0])
+    line = main.first.spans[0].start
+    return ErrorLine(line, causes.in_one_line(main, limit), len(main.findings), line)
 
 
 def _main_line(lines: list[RankedLine]) -> RankedLine | None:
@@ -87,12 +111,15 @@ def _main_line(lines: list[RankedLine]) -> RankedLine | None:
     if best is None or not best.is_failure or Role.FINDING in best.roles:  # of a compiler's findings, the first does
         return best
     kind = family_of(best.body)
-    alike = (line for line in reversed(lines) if line.is_failure and Role.SUMMARY not in line.roles)
+    alike = (line for line in reversed(lines) if line.is_real_error)
     return next((line for line in alike if family_of(line.body) == kind and line.number >= best.number), best)
 
 
-def _as_error_line(line: RankedLine) -> tuple[float, int]:
-    return round(line.relevance, 1) * line.is_failure, line.number
+
+
+def _as_error_line(line: RankedLine) -> tuple[bool, float, int]:
+    is_real = line.is_real_error and line.relevance >= WORTH_SHOWING
+    return is_real, round(line.relevance, 1) * line.is_failure, line.number
 
 
 def _whole_cause(record: Record, attempts: list[Attempt]) -> str:

@@ -14,6 +14,7 @@ from prockeep.present import briefing, lists, one_job
 from prockeep.present.audience import Audience, notice_lines
 from prockeep.present.phrases import WAIT_AGAIN, BriefAnswer, label, table
 from prockeep.present.states import counted
+from prockeep.text.markers import ESCAPE_NOTE, has_lines_set_apart
 from prockeep.text.printable import one_line, printable
 
 _STALE = "no supervisor could start, so this may be out of date"
@@ -88,6 +89,7 @@ def render(result: object, audience: Audience, verb: str, arguments: Mapping[str
             answer = _ANSWERS[type(result)](result)
     parts = [*answer.header, f"{_STALE}: {cause}" if (cause := getattr(result, "stale_cause", None)) else None]
     parts.append(getattr(result, "caveat", None))
+    parts.append(ESCAPE_NOTE if has_lines_set_apart(answer.body) else None)
     header = one_line(audience.hint("; ".join(filter(None, parts))))
     notices = notice_lines(getattr(result, "notices", ()))
     return notices + (f"{header}\n{printable(answer.body)}" if answer.body else header)

@@ -14,6 +14,7 @@ from prockeep.present import phrases, states
 from prockeep.present.phrases import BriefAnswer, label, outcome, table
 from prockeep.present.plots import columns
 from prockeep.present.states import counted
+from prockeep.text.markers import set_apart
 from prockeep.text.printable import command_text, one_line, shortened
 
 _WHILE_RUNNING = {
@@ -43,11 +44,13 @@ def _gap(result: Reply | Page | Screen | Why | Status | Diff) -> str | None:
 def reply(result: Reply) -> BriefAnswer:
     job, has_json = result.job, result.json_lines is not None and result.parsed_json is not None
     is_digest = result.shown_lines is not None and result.omitted_lines and not (has_json and not job.failed)
+    lines = f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines"
+    output = result.output if result.omitted_lines or result.shown_lines is not None else set_apart(result.output)
     header = [
         f"{label(job)}: {what_happened(result)}",
         "it has this call's environment, not the one that it had" if result.environment == "caller" else None,
         phrases.hidden_failure(result.pipeline),
-        f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines" if is_digest else None,
+        phrases.findings(result.findings, job) or (lines if is_digest else None),
         phrases.last_passed(result.last_good, job),
         _gap(result),
         f"{result.unread_bytes} bytes of input are unread" if result.unread_bytes else None,
@@ -56,10 +59,10 @@ def reply(result: Reply) -> BriefAnswer:
         phrases.leftovers(job) or _next_step(result),
     ]
     if not has_json:
-        return BriefAnswer(header, result.output)
+        return BriefAnswer(header, output)
     value = json.dumps(result.parsed_json, ensure_ascii=False, separators=(",", ":"))
     problems = "".join(f"{one_line(each)}\n" for each in result.schema_errors or ())
-    return BriefAnswer(header, f"{value}\n{problems}{result.output if job.failed else ''}")
+    return BriefAnswer(header, f"{value}\n{problems}{output if job.failed else ''}")
 
 
 def what_happened(result: Reply) -> str:
@@ -105,13 +108,14 @@ def page(result: Page) -> BriefAnswer:
     else:
         part = f"lines {result.first_line}-{last} of {max(job.lines, last)}"
     more = f"more with `cursor={result.cursor}`" if result.more else None
-    return BriefAnswer([f"{label(job)}: {outcome(job)}", part, _gap(result), more], result.output)
+    output = set_apart(result.output) if result.shown_lines is None else result.output
+    return BriefAnswer([f"{label(job)}: {outcome(job)}", part, _gap(result), more], output)
 
 
 def screen(result: Screen) -> BriefAnswer:
     place = f"screen of {result.rows}x{result.cols}, cursor at row {result.cursor_row}, column {result.cursor_col}"
     header = [f"{label(result.job)}: {states.in_short(result.job)}", place, _gap(result)]
-    return BriefAnswer(header, result.screen)
+    return BriefAnswer(header, set_apart(result.screen))
 
 
 def why(result: Why) -> BriefAnswer:
@@ -122,6 +126,7 @@ def why(result: Why) -> BriefAnswer:
     header = [
         f"{label(job)}: {phrases.error(result.cause)}{took}",
         f"it said at line {earlier_error.line}: {one_line(earlier_error.text)}" if earlier_error else None,
+        phrases.findings(result.findings, job),
         phrases.hidden_failure(result.pipeline),
         f"{format_size(result.peak_rss_bytes or 0)} at its peak" if has_peak else None,
         phrases.trend(result.trend) if job.state != "exited" else None,
@@ -163,7 +168,7 @@ def status(result: Status) -> BriefAnswer:
     tree = table(["PID", "MEMORY", "PROCESS"], rows) if len(rows) > 1 or job.leftovers else ""
     if unlisted := len(result.processes) - len(rows):
         tree += f"[{unlisted} more]\n"
-    tail = f"[its last lines]\n{result.tail}" if result.tail else ""
+    tail = f"[its last lines]\n{set_apart(result.tail)}" if result.tail else ""
     return BriefAnswer(header, f"{_command(job)}\n{tree}{tail}")
 
 

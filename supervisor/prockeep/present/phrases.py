@@ -13,7 +13,7 @@ from prockeep.present.states import counted
 from prockeep.text.printable import command_text, one_line, shortened
 
 if TYPE_CHECKING:
-    from prockeep.model.results.base import Baseline
+    from prockeep.model.results.base import Baseline, FindingCounts
     from prockeep.model.results.listings import Event, Jobs
     from prockeep.model.results.reports import Trend
 
@@ -116,6 +116,16 @@ def last_passed(other: Baseline | None, job: Job) -> str | None:
     changes = "" if other.changed_count is None else f", {changed_files(other)} changed since"
     names = ", ".join(other.changed_files or ())
     return f"last passed as {run_name(other, job)}{changes}{f': {names}' if 0 < len(names) <= _LONGEST_NAMES else ''}"
+
+
+def findings(counts: FindingCounts | None, job: Job) -> str | None:
+    """Count the failed tests and the errors. Warnings are counted for a job that has nothing worse."""
+    if counts is None:
+        return None
+    if not (failures := counts.failed + counts.errors):
+        return None if job.failed else counted(counts.warnings, "warning")
+    parts = [f"{counts.failed} failed"] * bool(counts.failed) + [counted(counts.errors, "error")] * bool(counts.errors)
+    return ", ".join([*parts, counted(counts.causes, "cause")] if counts.causes and failures > 1 else parts)
 
 
 def hidden_failure(pipeline: list[int] | None) -> str | None:

@@ -22,6 +22,7 @@ class Budget(NamedTuple):
 
     size: int
     cost: Callable[[str], int] = len
+    share_of_end: float = 0.75  # if only the start and the end of some output fit
 
     @classmethod
     def of(cls, request: Budgeted, default: int) -> "Budget":

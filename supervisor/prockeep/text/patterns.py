@@ -120,8 +120,9 @@ class AsciiPattern(Pattern):
     def numbered_lines(self, block: bytes) -> Iterator[tuple[int, bytes]]:
         return ((index, block[start:end]) for index, start, end in _lines_at(block, _finder(self._linear, block)))
 
-    def place(self, line: str) -> int:
-        return _linear_place(self._linear, line) or 0
+    def find(self, block: bytes, start: int) -> int:
+        """Return the offset of the next match, or -1."""
+        return _finder(self._linear, block)(start) if start < len(block) else -1
 
 
 class _Regex(Pattern):

@@ -8,6 +8,7 @@ from enum import Flag, auto
 from functools import cache
 
 from prockeep.text.patterns import AsciiPattern
+from prockeep.text.prefixes import after_any_prefix
 
 
 class Role(Flag):
@@ -21,6 +22,8 @@ class Role(Flag):
     PLACE = auto()  # a detail that names a line of source
     HEADING = auto()  # names the step or the test whose output follows
     SUMMARY = auto()
+    VERDICT = auto()  # says that a step has failed, and not why
+    PASSED = auto()  # says that a step has ended with status 0
     REPORT = auto()  # opens a test runner's list of failures, so errors before it are only the tests' own output
     RECAP = auto()  # opens a list that says again what the report has said
     ROUTINE = auto()  # reports progress or success, whatever words it holds
@@ -38,8 +41,9 @@ def _words(choices: str) -> str:
 
 _PLACE = r"[\w)\]]\.[A-Za-z]\w{0,6}(?::\d+|\(\d+[,)]|:\[\d+)"
 _PLACES = [_PLACE, r"\bline \d+"]
+_EXITS = r"(?:(?:exit(?:ed|ing)?(?: with)?|returned) (?:exit |error |non-zero exit )?(?:code|status):?|exited with) "
 _FAILING_CODES = [
-    r"(?i:(?:exit(?:ed|ing)?(?: with)?|returned) (?:exit |error |non-zero exit )?(?:code|status):? [1-9])",
+    rf"(?i:{_EXITS}[1-9])",
     r"""(?:HTTP/[\d.]+"? |(?:GET|POST|PUT|PATCH|DELETE) \S+ |(?i:status(?:_?code)?)"?[=:] ?"?)5\d\d\b""",
     r'"level": ?[56]0\b',  # pino and bunyan
 ]
@@ -49,12 +53,14 @@ GENERAL = {
         r"(?:^|[^\w=/.-])(?:ERROR|ERR!|FATAL|CRITICAL|PANIC|SEVERE|FAIL|FAILED|FAILURE)(?:$|[^\w/.=-]|\.(?:\s|$))",
         r"(?i:(?:^|[\s\[])(?:error|fatal|panic)(?: \w*\d+|\[\w+\]|\(\w+\))?[:!\]])",
         r"""(?i:(?:level|severity|lvl)"?[=:] ?"?(?:err|fatal|crit|panic))""",
-        r"(?:^|[\s(\[])[\w.$]*\w(?:Error|Exception|Failure)(?: \[\w+\])?(?::(?:\s|$)|$)",
-        r"^\s*(?:[✖✕✗✘×❌]|not ok\b)",
+        r"(?:^|[\s(\[])[\w.$]*\w(?:Error|Exception|Failure)(?: \[\w+\])?(?::(?:\s|$)|$|\) )",
+        r"^\s*(?:[✖✕✗✘×❌]|not ok\b|\[-\] |\d+\) \S.*[\w)\]:]$|Failure:|(?i:expected|actual|but was) *: )",
         r"^\s*(?:Failed|Error|Cannot|Could not|Unable to) ",
         r"(?i:segmentation fault|core dumped|out of memory|no space left|address already in use|permission denied)",
         r"(?i:command not found|no such file or directory|assertion .*failed|unhandled (?:\w+ )?(?:exc|rej|err))",
         r": not found$",
+        r"""(?i:"(?:status|state|result|outcome|conclusion)": ?"(?:err|fail|fatal)|"(?:ok|success|passed|valid)": ?false)""",
+        r"""(?i:"(?:error|errors|exception|failure)(?:_?message)?": ?(?:"[^"]|\{ ?"|\[ ?["{]|true))""",
         *_FAILING_CODES,
     ],
     Role.BAD_NUMBER: [*_FAILING_CODES, r"(?i:\b[1-9]\d* (?:fail|error)|(?:failures|errors|failed)[:=] ?[1-9])"],
@@ -67,7 +73,8 @@ GENERAL = {
             "|mismatch(?:ed)?|conflicts?|corrupt(?:ed)?|broken|deadlock|exceed(?:s|ed)|violat(?:es|ed|ions?)|wrong"
             "|vulnerabilit(?:y|ies)|cannot|can't|couldn't|unable to|no such|not (?:found|allowed|permitted|supported)"
             "|(?:could|does|did|is|was) not|doesn't"
-        )
+        ),
+        rf"^\S*{_PLACE}\S*:? +\S+ +\S|\bat lines? \d+",  # a complaint about a place
     ],
     Role.WARNING: [_words("warn|warnings?|deprecated"), r"\wWarning: ", r"""(?i:level"?[=:] ?"?warn)"""],
     Role.PLACE: _PLACES,
@@ -79,6 +86,15 @@ GENERAL = {
     Role.SUMMARY: [
         r"(?i:\b\d+ (?:\w+ )?(?:failed|failing|failures?|passed|passing|errors?|problems?|warnings?)\b)",
         r"(?i:^\W*(?:build|tests?) (?:failed|failure|success|succeeded|passed))",
+    ],
+    Role.PASSED: [rf"(?i:{_EXITS}0\.?$)"],
+    Role.VERDICT: [
+        _FAILING_CODES[0],
+        r"(?i:\b(?:failed|failures?|errors?|went wrong|most recent call last\)):$)",  # a heading
+        r"(?i:^\W*(?:fail|failed|failure|error)\W*$)",
+        r"(?i:\b(?:build|compilation|command|job|tests?|task \S+) (?:has |have )?failed(?:\.?$| with| in |,))",
+        r"(?i:could not compile|aborting due to|errors while running)",
+        r"^\w*make(?:\[\d+\])?: \*\*\* .*Error \d+",
     ],
     Role.ROUTINE: [
         r"^\s*(?:[✓✔√]|ok\b|PASS\b|SKIP\b)",
@@ -107,7 +123,10 @@ TOOLS = {
         Role.HEADING: [r"^_+ \S.*\w.* _+$"],
         Role.REPORT: [r"^=+ (?:FAILURES|ERRORS) =+$"],
         Role.RECAP: [r"^=+ short test summary info =+$"],
-        Role.ROUTINE: [r"^(?:platform \w+ -- Python|cachedir:|rootdir:|configfile:|plugins:|hypothesis profile) "],
+        Role.ROUTINE: [
+            r"^(?:platform \w+ -- Python|cachedir:|rootdir:|configfile:|plugins:|hypothesis profile) ",
+            r"^(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]$",
+        ],
         Role.NOISE: [
             r"^=+ [A-Za-z ]+ =+$",
             r"^-+ Captured .* -+$",
@@ -192,9 +211,7 @@ TOOLS = {
 
 
 @cache
-def pattern_of(roles: Role, after_any_prefix: bool = False) -> AsciiPattern:
-    """Match the lines that have one of the roles. `after_any_prefix` suits lines that still have theirs."""
+def pattern_of(roles: Role, with_prefixes: bool = False) -> AsciiPattern:
+    """Match the lines that have one of the roles. `with_prefixes` suits lines that still have theirs."""
     regexes = [each for table in (GENERAL, *TOOLS.values()) for role in roles for each in table.get(role, ())]
-    if after_any_prefix:
-        regexes = [rf"(?:^|\s){each[1:]}" if each.startswith("^") else each for each in regexes]
-    return AsciiPattern("|".join(regexes))
+    return AsciiPattern("|".join(map(after_any_prefix, regexes) if with_prefixes else regexes))

@@ -20,11 +20,13 @@ from prockeep.model.record import Record, StopOrder
 from prockeep.model.results.base import joined_notes
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
+from prockeep.text.printable import one_line
 
 CALLED_OFF = "down"  # the receipt by which a `down` or a `stop` keeps a planned job from starting
 
 _SURVIVOR_S = 3.0  # after KILL
 _RECORDING_S = 1.0  # for the last output to be stored, so that the next call usually sees the ending too
+_NAMED_LEFTOVERS = 5
 _LOOK_EVERY_S = 0.05  # a runner that is busy storing does not announce that its processes have gone
 
 
@@ -51,6 +53,19 @@ def note_on_commands(stopped: list[Record]) -> str | None:
     """Name the jobs whose stop command has not done its work."""
     notes = (f"{each.label}: {each.stop.fallback_note}" for each in stopped if each.stop and each.stop.command_failure)
     return joined_notes(*notes)
+
+
+def note_on_leftovers(table: JobTable, job: int, names_job: bool) -> str | None:
+    """Say what a stop is about to end, if the job itself has ended already. Its state will not show that."""
+    runner = table.runners.get(job)
+    if not runner or runner.record.live or not runner.record.leftovers:
+        return None
+    members = runner.processes.tree.members() if runner.processes else []
+    count = len(members) or runner.record.leftovers
+    named = [f"{one_line(each.name)} (PID {each.pid})" for each in members[:_NAMED_LEFTOVERS]]
+    names = ", ".join(named + [f"{count - len(named)} more"] * (count > len(named) > 0))
+    whose = runner.record.label if names_job else "it"
+    return f"stopped {count} process{'es' * (count > 1)} that {whose} had left running{f': {names}' if names else ''}"
 
 
 async def make_way(table: JobTable, jobs: list[int], order: StopOrder) -> None:

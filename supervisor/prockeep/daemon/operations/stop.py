@@ -6,7 +6,7 @@ from functools import partial
 
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs import origins
-from prockeep.daemon.jobs.control import call_off, note_on_called_off, note_on_commands, stop_jobs
+from prockeep.daemon.jobs.control import call_off, note_on_called_off, note_on_commands, note_on_leftovers, stop_jobs
 from prockeep.daemon.jobs.events import JobRemoved, ServicesDismissed
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.operations.refusals import check_workspaces
@@ -68,12 +68,18 @@ class StopOperation:
         return jobless.intersection(chosen.values()), with_jobs
 
     async def _stop(self, call: Call, request: requests.Stop, references: list[str]) -> tuple[list[Record], str | None]:
-        """Stop the jobs. Return them, with a note on any of another workspace."""
+        """Stop the jobs. Return them, with a note on any of another workspace, and on what ended jobs had left running."""
         workspace, note = call.caller.workspace, None
         look = partial(origins.abandoned, self.jobs.active_in(None), workspace)
         abandoned = await off_loop(look) if request.abandoned else []
 
         def choose() -> list[int]:
+            nonlocal note
+            chosen = choose_jobs()
+            note = joined_notes(note, *(note_on_leftovers(self.jobs, job, len(chosen) > 1) for job in chosen))
+            return chosen
+
+        def choose_jobs() -> list[int]:
             nonlocal note
             if request.all:
                 self.feed.publish(ServicesDismissed(workspace))

@@ -1,6 +1,7 @@
 """The reply that ends a wait. Its output and its JSON value are sized here, together."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from prockeep.daemon.extensions import ReplyTerms
@@ -106,8 +107,11 @@ class ReplyBuilder:
                 note=note,
             )
         start, labels = wait.start.shown.offset, self._labels_to_restore(wait)
+        terms = ReplyTerms(
+            request, wait.job, start, budget, wait.deadline, labels, partial(self._read, wait, attempt, reason)
+        )
         for add_part in self.jobs.extensions.reply_parts:
-            reply = await add_part(reply, ReplyTerms(request, wait.job, start, budget, wait.deadline, labels))
+            reply = await add_part(reply, terms)
         return replace(reply, note=await self._note(reply, wait, attempt))
 
     async def _read(self, wait: JobWait, attempt: LiveAttempt | None, reason: str, budget: Budget) -> Reply:

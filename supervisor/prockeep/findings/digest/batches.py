@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
-from prockeep.text.printable import shortened
+from prockeep.findings.digest.long_lines import cut
 from prockeep.text.roles import FAILED, Role, pattern_of
 
 _BATCH_BYTES = 128 << 10  # at least
 _HEX_DIGITS = b"0123456789abcdef"
-_LONGEST_LINE = 2000
+LONGEST_LINE = 2000
 _WHOLE_START_BYTES = 8 << 20
 _WHOLE_END_BATCHES = 6
 _PAUSED_BATCHES = 30
@@ -50,7 +50,7 @@ def batches(blocks: Iterable[LineBlock]) -> Iterator[Batch]:
     """Cut a log into batches. Its start and its end are taken whole, and what lies between is skimmed."""
     size, skimmer, ahead = 0, _Skimmer(), deque[Future[Batch]]()
     with ThreadPoolExecutor(1, "skim") as thread:  # RE2 releases the GIL, so it works while more is read
-        for block in _joined(blocks):
+        for block in joined(blocks):
             if (size := size + len(block.text)) <= _WHOLE_START_BYTES:
                 yield _whole(block)
                 continue
@@ -80,7 +80,7 @@ class _Skimmer:
         return _whole(block)
 
 
-def _joined(blocks: Iterable[LineBlock]) -> Iterator[LineBlock]:
+def joined(blocks: Iterable[LineBlock]) -> Iterator[LineBlock]:
     """Join small blocks whose lines follow each other."""
     parts: list[bytes] = []
     first = following = size = 0
@@ -98,12 +98,7 @@ def _joined(blocks: Iterable[LineBlock]) -> Iterator[LineBlock]:
 
 def _with_short_lines(text: bytes) -> bytes:
     """Cut each long line, around its failure if it has one. Such a line leaves half its length without a newline."""
-    step = _LONGEST_LINE // 2
+    step = LONGEST_LINE // 2
     if all(text.find(b"\n", at, at + step) >= 0 for at in range(0, len(text), step)):
         return text
-    failure = pattern_of(FAILED, True)
-    lines = text.decode().split("\n")
-    cut = (
-        each if len(each) <= _LONGEST_LINE else shortened(each, _LONGEST_LINE, failure.place(each)) for each in lines
-    )
-    return "\n".join(cut).encode()
+    return "\n".join(cut(line, LONGEST_LINE) for line in text.decode().split("\n")).encode()

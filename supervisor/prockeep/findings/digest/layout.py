@@ -2,19 +2,23 @@
 
 from bisect import bisect_right
 from collections import Counter
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from prockeep.findings.digest.prefixes import TIMESTAMP, all_have_timestamps
+from prockeep.findings.digest.batches import LONGEST_LINE
+from prockeep.findings.digest.long_lines import cut
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine
 from prockeep.findings.digest.survey import Survey
+from prockeep.model.results.base import FindingCounts
 from prockeep.text.budgets import Budget
-from prockeep.text.printable import shortened
-from prockeep.text.roles import FAILED, Role, pattern_of
+from prockeep.text.markers import omission, set_apart
+from prockeep.text.prefixes import TIMESTAMP, all_have_timestamps
+from prockeep.text.roles import FAILED, Role
 
 _SHORTEST_CUT, _LONGEST_CUT = 100, 600
 _COST_OF_A_CHARACTER = 0.0004  # in score, so that of two equal lines the shorter goes first
 _COUNTED_FROM = 10  # a failure is counted from 2
+_CLEAR = 0.45  # lines with a lower score take turns with the reserves
 _LENGTHENED = 10
 _SQUEEZED_IN = 20  # lines that are still tried once the next best has not fitted
 
@@ -23,18 +27,7 @@ class Digest(NamedTuple):
     text: str
     shown_lines: int
     omitted_lines: int
-
-
-def omission(first: int, last: int) -> str:
-    return f"[line {first} omitted]\n" if first == last else f"[lines {first}-{last} omitted]\n"
-
-
-def cut(text: str, limit: int) -> str:
-    """Shorten a line. It keeps its start, unless what makes it a failure lies further on."""
-    if len(text) <= limit:
-        return text
-    place = pattern_of(FAILED, True).place(text)
-    return shortened(text, limit, place if place > 0.8 * limit else 0)
+    findings: FindingCounts | None = None
 
 
 def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: bool = True) -> Digest:
@@ -42,6 +35,10 @@ def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: 
     page = _Page(lines, found, min(max(budget.size // 8, _SHORTEST_CUT), _LONGEST_CUT), fills_gaps)
     worth_showing = [index for index, line in enumerate(lines) if line.score >= WORTH_SHOWING and line.body.strip()]
     worth_showing.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].score)
+    reserves = [index for index, line in enumerate(lines) if line.reserve and line.score < WORTH_SHOWING]
+    reserves.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].reserve)
+    clear = sum(lines[index].score >= _CLEAR for index in worth_showing) if reserves else len(worth_showing)
+    worth_showing[clear:] = _by_turns(worth_showing[clear:], reserves)
 
     def size_of(indexes: list[int]) -> int:
         return budget.cost(page.render(indexes).text)
@@ -60,6 +57,20 @@ def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: 
                 break
             digest = longer
     return digest if budget.cost(digest.text) <= budget.size else digest._replace(text="")
+
+
+def without_noise(lines: list[RankedLine], found: Survey) -> Digest:
+    """Leave out only what is known to say nothing: passed tests, progress and a library's frames."""
+    kept = [
+        index
+        for index, line in enumerate(lines)
+        if line.body.strip() and not (line.roles & (Role.ROUTINE | Role.NOISE) and line.relevance < WORTH_SHOWING)
+    ]
+    return _Page(lines, found, LONGEST_LINE, fills_gaps=True).render(kept)
+
+
+def _by_turns(first: list[int], second: list[int]) -> list[int]:
+    return [index for pair in zip_longest(first, second) for index in pair if index is not None]
 
 
 class _Page:
@@ -89,7 +100,7 @@ class _Page:
     def _cut(self, index: int, limit: int) -> str:
         text = self._lines[index].text
         stamp = TIMESTAMP.match(text) if self._drops_timestamps else None
-        return cut(text[stamp.end() :] if stamp else text, limit) + "\n"
+        return set_apart(cut(text[stamp.end() :] if stamp else text, limit)) + "\n"
 
     def render(self, chosen: list[int]) -> Digest:
         shown = self._with_short_gaps(sorted(chosen))
@@ -136,6 +147,4 @@ class _Page:
         between, room = range(before + 1, after), len(omission(first, last))
         if not 0 < len(between) == last - first + 1 <= room:
             return False
-        repeats = (line for line in self._lines[before + 1 : after] if line.is_repeat and line.has_words)
-        is_folded = any(line.times >= _COUNTED_FROM or line.is_failure for line in repeats)
-        return not is_folded and sum(len(self.text_of(index)) for index in between) <= room
+        return sum(len(self.text_of(index)) for index in between) <= room

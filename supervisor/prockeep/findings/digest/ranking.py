@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from prockeep.findings.digest.prefixes import without_prefixes
 from prockeep.findings.digest.survey import KeptLine, family_of
+from prockeep.text.prefixes import without_prefixes
 from prockeep.text.roles import FAILED, Role, pattern_of
 from prockeep.text.templates import without_ids, without_lone_numbers, without_numbers
 
@@ -26,6 +26,10 @@ _UNUSUAL = 0.45
 _REACH = 60  # lines
 _MAX_SIGNS_WITH_CONTEXT = 150  # no digest has room for more
 _HEADING_REACH = 400
+_CERTAIN_WITHIN = 2  # lines of the end, for an error to be plainly what ended the program
+_ROUTINE_REPEATS = 10
+_STEP_REACH = 600
+_IN_A_PASSED_STEP = 0.7
 _EXCEPTION = re.compile(r"[\w.<>]+(?:: |$)")
 _QUOTE = re.compile(r"\s*\d* *\| ")  # of source, which means nothing without its message
 _PATH = re.compile(r"(?<!\S)[^\s/]*+/\S*+")
@@ -43,8 +47,10 @@ class RankedLine:
     body: str  # without its prefix
     roles: Role
     is_routine: bool = False
+    has_passed: bool = False  # the step that printed it has
     score: float = 0.0
     relevance: float = 0.0  # the part of its score that is due to a failure
+    reserve: float = 0.0  # its claim to the room that the lines worth showing leave
     group: int = 0  # the same for a line and its repeats
     times: int = 1  # of the whole group
     is_repeat: bool = False
@@ -52,6 +58,11 @@ class RankedLine:
     @property
     def is_failure(self) -> bool:
         return bool(self.roles & FAILED) and not self.roles & (Role.ROUTINE | Role.NOISE)
+
+    @property
+    def is_real_error(self) -> bool:
+        """Whether it says what has failed, and not only that something has."""
+        return self.is_failure and not self.roles & (Role.SUMMARY | Role.VERDICT)
 
     @property
     def explains_failure(self) -> bool:
@@ -102,6 +113,7 @@ def _with_roles(candidates: list[KeptLine]) -> list[RankedLine]:
             lines[index].roles |= role
     _follow_tracebacks(lines)
     _mute_recap(lines)
+    _mark_passed_steps(lines)
     families: Counter[str] = Counter()
     kinds = [family_of(body) for body in bodies]
     for kind, candidate in zip(kinds, candidates, strict=True):
@@ -134,6 +146,17 @@ def _mute_recap(lines: list[RankedLine]) -> None:
     for line in lines[start:]:
         if line.body.startswith(" ") and line.body.strip() in said:
             line.roles = Role.NOISE
+
+
+def _mark_passed_steps(lines: list[RankedLine]) -> None:
+    """Mark the lines of each step whose exit status is reported as 0. Whatever they say, they did no harm."""
+    status: RankedLine | None = None
+    for line in reversed(lines):
+        if line.roles & (Role.PASSED | Role.VERDICT):
+            status = line
+        elif status and status.number - line.number > _STEP_REACH:
+            status = None
+        line.has_passed = bool(status and Role.PASSED in status.roles)
 
 
 def _end_of(lines: list[RankedLine]) -> int:
@@ -175,6 +198,7 @@ def _signs(lines: list[RankedLine], groups: list[list[int]], end: int) -> Iterat
             continue
         distance = abs(lines[end].number - last.number) + _END_REACH * (group[0] > end)
         own *= _FAR_FROM_THE_END + (1 - _FAR_FROM_THE_END) * _END_REACH / (_END_REACH + distance)
+        own *= _IN_A_PASSED_STEP if all(lines[index].has_passed for index in group) else 1
         own = max(own * _novelty(first, earlier), WORTH_SHOWING * first.is_failure)
         yield own * (_BEFORE_THE_REPORT if last.number < report and Role.FINDING not in first.roles else 1), group
 
@@ -271,6 +295,41 @@ def _score_ends(lines: list[RankedLine], end: int) -> None:
             line.score = max(line.score, score)
             score *= 0.6 if line.is_routine else 0.8 if is_explained else 0.96
     lines[end].score = 1.0
+
+
+def offer_spare_room(lines: list[RankedLine]) -> None:
+    """Give reserves in a log whose cause is uncertain: before its end, before a failed step's, and around errors."""
+    if not lines:
+        return
+    end = _end_of(lines)
+    if any(line.is_real_error and line.relevance > 0.8 for line in lines[: end + 1][-_CERTAIN_WITHIN:]):
+        return
+    _spread(lines, end, -1, 1.0, 150)
+    for index, line in enumerate(lines):
+        if Role.VERDICT in line.roles and Role.BAD_NUMBER in line.roles and index < end:
+            _spread(lines, index, -1, 1.3, 60)
+        if line.is_failure and line.relevance >= 0.5 and not line.is_repeat:
+            _spread(lines, index, 1, 1.5 * line.relevance, 8)
+            _spread(lines, index, -1, 1.2 * line.relevance, 5)
+    best: dict[int, RankedLine] = {}
+    for line in sorted(lines, key=lambda each: (each.score >= WORTH_SHOWING, round(each.reserve, 1), -each.number)):
+        best[line.group] = line
+    for line in lines:
+        if line.times >= _ROUTINE_REPEATS and best[line.group] is not line:
+            line.reserve = 0.0
+
+
+def _spread(lines: list[RankedLine], index: int, step: int, reserve: float, half_way: int) -> None:
+    """Walk away from a line, with a reserve that has halved after `half_way` lines."""
+    distance = 0
+    for other in range(index, len(lines) if step > 0 else -1, step):
+        line = lines[other]
+        if abs(line.number - lines[index].number) > 6 * half_way:
+            return
+        if line.has_words and not line.roles & (Role.ROUTINE | Role.PASSED):
+            weight = (_IN_A_PASSED_STEP if line.has_passed else 1) * (0.8 if line.is_routine else 1)
+            line.reserve = max(line.reserve, weight * reserve * 0.5 ** (distance / half_way))
+            distance += 1
 
 
 def _keep_one(group: list[RankedLine], needed_again: set[int]) -> None:

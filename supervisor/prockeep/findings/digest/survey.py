@@ -9,12 +9,14 @@ from itertools import chain, compress, islice
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import Batch, LineBlock, batches, keys_of
-from prockeep.findings.digest.prefixes import without_known_prefix
+from prockeep.findings.extraction import Extractor, openings
+from prockeep.text.prefixes import without_known_prefix
 from prockeep.text.roles import FAILED, Role, pattern_of
 
 _FIRST_LINES, _LAST_LINES = 20, 600
 _RECENT_BYTES = 1 << 20
-_BEFORE, _AFTER = 30, 60  # lines around a failure; a lesser sign gets a sixth of that
+_SEARCHED_BYTES = 8 << 20  # further on, the first line of a finding is known only by its key
+_BEFORE, _AFTER = 60, 60  # lines around a failure; a lesser sign gets a sixth of that
 _WINDOWS_AT_EACH_END = 120  # of each kind of sign
 _WINDOWS_FOR_A_KEY = 12
 _SIGNS_IN_A_BATCH = 200
@@ -38,10 +40,13 @@ class Survey(NamedTuple):
     is_skimmed: bool = False  # then only failures were counted throughout
 
 
-def survey(blocks: Iterable[LineBlock]) -> Survey:
+def survey(blocks: Iterable[LineBlock], extractor: Extractor | None = None) -> Survey:
+    """Go through a log. An `extractor` gets it in the same pass, and is told cheaply where to look."""
     surveyor = _Surveyor()
     for batch in batches(blocks):
         surveyor.add(batch)
+        if extractor:
+            extractor.add(LineBlock(batch.first_line, batch.text), surveyor.has_opening(batch))
     return surveyor.result()
 
 
@@ -85,8 +90,15 @@ class _Surveyor:
         self._unfinished: list[tuple[_Window, int]] = []  # windows that reach into the next batch, and how far
         self._head: _Window | None = None
         self._recent: deque[Batch] = deque()
-        self._recent_bytes = 0
+        self._recent_bytes = self._read_bytes = 0
         self._is_skimmed = False
+        self._opening_keys: set[bytes] = set()
+
+    def has_opening(self, batch: Batch) -> bool:
+        """Tell whether the batch that was added last may have the first line of a finding."""
+        if self._read_bytes <= _SEARCHED_BYTES:
+            return openings().occurs_in(batch.text)
+        return bool(self._opening_keys) and not self._opening_keys.isdisjoint(batch.keys)
 
     def add(self, batch: Batch) -> None:
         self._is_skimmed |= batch.is_skimmed
@@ -96,6 +108,7 @@ class _Surveyor:
         if new_keys or self._unfinished or not self._wanted.keys().isdisjoint(keys):
             self._examine(batch, new_keys)
         self._recent.append(batch)
+        self._read_bytes += len(batch.text)
         self._recent_bytes += len(batch.text)
         while self._recent_bytes - len(self._recent[0].text) >= _RECENT_BYTES:
             self._recent_bytes -= len(self._recent.popleft().text)
@@ -132,7 +145,10 @@ class _Surveyor:
 
     def _find_signs(self, keys: list[bytes], lines: list[bytes]) -> None:
         block = b"\n".join(lines)
-        for roles, windows in ((Role.TROUBLE | Role.WARNING | Role.SUMMARY, self._troubles), (FAILED, self._failures)):
+        if len(self._opening_keys) < _MAX_KEYS:
+            self._opening_keys.update(keys[index] for index in openings().matching_lines(block))
+        lesser = Role.TROUBLE | Role.WARNING | Role.SUMMARY | Role.PASSED
+        for roles, windows in ((lesser, self._troubles), (FAILED, self._failures)):
             for index in islice(pattern_of(roles, True).matching_lines(block), _SIGNS_IN_A_BATCH):
                 if not pattern_of(Role.ROUTINE, True).occurs_in(lines[index]):
                     self._wanted[keys[index]] = windows, _WINDOWS_FOR_A_KEY if windows is self._failures else 2

@@ -51,6 +51,16 @@ class Baseline:
     changes_are_partial: bool = False  # a run had more uncommitted files than are recorded
 
 
+@dataclass(frozen=True)
+class FindingCounts:
+    """How many failed tests and diagnostics an attempt has printed."""
+
+    failed: int
+    errors: int
+    warnings: int
+    causes: int | None  # of the failed tests and the errors; None if one of them has no message
+
+
 def has_warning(note: str | None) -> bool:
     return any(words in (note or "") for words in _WARNINGS)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Attempt, Job
-from prockeep.model.results.base import Answer, Baseline
+from prockeep.model.results.base import Answer, Baseline, FindingCounts
 from prockeep.model.wire import only_with
 
 
@@ -35,6 +35,7 @@ class Why(Answer):
     tail: str
     omitted_errors: int = 0  # distinct lines of the same rank that did not fit
     main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # of the last crash
+    findings: FindingCounts | None = field(default=None, metadata=only_with("findings"))
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))

@@ -4,15 +4,18 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from prockeep.model.cursors import Cursor, Shown
 from prockeep.model.jobs import job_id
-from prockeep.model.output import Form, Piece
+from prockeep.model.output import Form, Piece, Stream
 from prockeep.model.units import format_time
 from prockeep.terminal.echo.inputs import Echo
 from prockeep.text.budgets import Budget
+from prockeep.text.markers import omission, set_apart
 from prockeep.text.reading import Joiner, Reader, lines_backwards, lines_of
 
 _READING_S = 1.0  # of CPU time, for each end: megabytes of a spinner may leave a few characters
 _ROOM_FOR_ADVICE = 200  # a smaller budget gets the short marker
+_ROOM_FOR_A_CURSOR = 500
 
 STAMP_CHARS = len(format_time(0)) + 1
 
@@ -43,9 +46,14 @@ def excerpt(
     else:
         return Excerpt("".join(part.text for part in parts), 0)
     room = budget.size - budget.cost(_marker(job, 10**9, 2 * 10**9, budget) + "\n")
-    head, first_cut = _head(parts, budget, room // 4)
+    head, first_cut, shown = _head(parts, budget, int(room * (1 - budget.share_of_end)))
+    cursor = None
+    if head and not head.endswith("\n"):  # only a cursor can go on within a line
+        places = {Stream.STDOUT: Shown(), Stream.STDERR: Shown(), first_cut.stream: Shown.of(shown)}
+        cursor = Cursor(reader.cursor.job, first_cut.offset, *places.values())
+        room -= len(_marker(job, 10**9, 2 * 10**9, budget, cursor)) - len(_marker(job, 10**9, 2 * 10**9, budget))
     tail, last_cut = _tail(reader, backwards, first_cut, budget, room - budget.cost(head))
-    marker = _marker(job, first_cut.line, last_cut.line, budget)
+    marker = _marker(job, first_cut.line, last_cut.line, budget, cursor)
     text = head + ("\n" if head and not head.endswith("\n") else "") + marker + tail
     return Excerpt(budget.end_of(text, budget.size), last_cut.line - first_cut.line + 1)
 
@@ -63,15 +71,17 @@ def _unseen(reader: Reader, pieces: Iterable[Piece], echo: Echo, give_up_at: flo
         yield _Part(piece, joiner.add(piece.stream, text))
 
 
-def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece]:
-    """Return the start that fits, and the first piece that is not wholly in it."""
+def _head(parts: list[_Part], budget: Budget, room: int) -> tuple[str, Piece, str]:
+    """Return the start that fits, the first piece that is not wholly in it, and what it has of that piece."""
     taken: list[str] = []
+    whole_room = room
     for part in parts:
-        if len(part.text) > room or budget.cost(part.text) > room:
+        if len(text := set_apart(part.text)) > room or budget.cost(text) > room:
             break
-        taken.append(part.text)
-        room -= budget.cost(part.text)
-    return "".join(taken) or budget.start_of(part.text, room), part.piece
+        taken.append(text)
+        room -= budget.cost(text)
+    begun = budget.start_of(part.text, room - 1) if room > whole_room // 2 else ""  # a long line is divided
+    return "".join(taken) + set_apart(begun), part.piece, begun
 
 
 def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget, room: int) -> tuple[str, Piece]:
@@ -83,7 +93,7 @@ def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget,
             return "".join(reversed(taken)), piece._replace(line=max(limit.line, later.line - 1))
         if time.thread_time() > give_up_at:
             return "".join(reversed(taken)), piece
-        text = reader.row(piece).text
+        text = set_apart(reader.row(piece).text)
         if later and later.stream != piece.stream and piece.form in (Form.UNFINISHED, Form.OPEN):
             text += "\n"
         if piece[:3] == limit[:3] or len(text) > room or budget.cost(text) > room:
@@ -95,12 +105,12 @@ def _tail(reader: Reader, pieces: Iterable[Piece], limit: Piece, budget: Budget,
     return "".join(reversed(taken)), limit
 
 
-def _marker(job: str, first: int, last: int, budget: Budget) -> str:
-    span = f"line {first}" if first == last else f"lines {first}-{last}"
+def _marker(job: str, first: int, last: int, budget: Budget, cursor: Cursor | None = None) -> str:
     if budget.size < _ROOM_FOR_ADVICE:
-        return f"[{span} omitted]\n"
-    advice = f"read job={job} from_line={first}, or: prockeep logs {job} --from-line {first}"
-    return f"[... {span} omitted; {advice} ...]\n"
+        return omission(first, last)
+    name, value = ("cursor", cursor) if cursor and budget.size >= _ROOM_FOR_A_CURSOR else ("from_line", first)
+    advice = f"read job={job} {name}={value}, or: prockeep logs {job} --{name.replace('_', '-')} {value}"
+    return omission(first, last, advice)
 
 
 class PageText(NamedTuple):

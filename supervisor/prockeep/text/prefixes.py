@@ -34,3 +34,8 @@ def without_prefixes(lines: list[str]) -> list[str]:
     # It has to end as a label does, or a log of nothing but errors would lose that word.
     size = label.end() if (label := _LABEL_END.match(shared)) and not _PART_OF_A_MESSAGE.search(label[0]) else 0
     return [body[size:] for body in bodies] if size else bodies
+
+
+def after_any_prefix(regex: str) -> str:
+    """Make a regex for the start of a line's message suit a line that still has its prefix."""
+    return rf"(?:^|\s){regex[1:]}" if regex.startswith("^") else regex

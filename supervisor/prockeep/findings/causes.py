@@ -1,0 +1,196 @@
+"""Grouping findings by their cause, and listing the causes within a budget."""
+
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from os.path import commonprefix
+from typing import NamedTuple
+
+from prockeep.findings.finding import Finding, Findings, Kind
+from prockeep.model.results.base import FindingCounts
+from prockeep.text.budgets import Budget
+from prockeep.text.printable import shortened
+from prockeep.text.roles import Role, pattern_of
+from prockeep.text.templates import template
+
+_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’|`[^`]*`)""")  # gcc's quotes
+_EXCEPTION = re.compile(
+    r"(?!(?i:.*?(?:assert|comparison)\w*)\b)(?:[\w.$]*(?:Error|Exception)\b|[\w.]+: |called `)|Cannot "
+)
+_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}")
+_HAS_VALUE = re.compile(r"""[\d'"]""")
+_TEST_FILE = re.compile(r"(?i:(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$))|[a-z]Tests?\.")
+_NO_MESSAGE = "failed, with no message in the output"
+_ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
+
+
+class Cause(NamedTuple):
+    """Findings that look like one fault. The first stands for them all."""
+
+    findings: list[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+
+def group(findings: Iterable[Finding]) -> list[Cause]:
+    """List the causes: diagnostics in their order, since one often brings on the next, and then tests by number."""
+    at_one_place: dict[object, list[Finding]] = defaultdict(list)
+    for each in findings:
+        key = (each.place, _shape(each.message)) if each.name else each.message
+        at_one_place[each.tool, each.kind, key].append(each)
+    anywhere: dict[object, list[Finding]] = defaultdict(list)
+    for own_mark, alike in at_one_place.items():
+        marks = {_mark_across_places(each) for each in alike}
+        anywhere[(len(marks) == 1 and marks.pop()) or own_mark] += alike
+    causes = [Cause(sorted(each, key=lambda one: one.spans[0].start)) for each in anywhere.values()]
+    return sorted(causes, key=lambda each: len(each.findings) ** -1 if each.first.kind is Kind.TEST else 0)
+
+
+def _shape(message: str) -> str:
+    return template(_QUOTED.sub("#", message))
+
+
+def _mark_across_places(finding: Finding) -> str | None:
+    """Return what failures in different tests must share to have one cause, or None if only their place can tell.
+
+    Two places in the code under test are two faults, and so are two bare `assert False`.
+    """
+    if not finding.name or (finding.place and not _TEST_FILE.search(finding.place.file)):
+        return None
+    if _EXCEPTION.match(finding.message):
+        return template(finding.message)
+    text = finding.message if _HAS_VALUE.search(finding.message) else "\n".join([finding.message, *_compared(finding)])
+    return _ADDRESS.sub("", text) if _HAS_VALUE.search(text) else None
+
+
+def _compared(finding: Finding) -> list[str]:
+    """Return the rest of a message, less pytest's account of where the values came from."""
+    return [line for line in finding.more if not re.match(r" *\+ +(?:where|and) ", line)]
+
+
+def counts(findings: Findings) -> FindingCounts | None:
+    """Count the findings, if the count is known. That of their causes is not, if one has no message."""
+    if not (findings.is_whole and findings.found):
+        return None
+    kinds, failures = Counter(each.kind for each in findings.found), findings.of(Kind.TEST, Kind.ERROR)
+    causes = len(group(failures)) if all(each.message for each in failures) else None
+    return FindingCounts(kinds[Kind.TEST], kinds[Kind.ERROR], kinds[Kind.WARNING], causes)
+
+
+def in_one_line(cause: Cause, limit: int) -> str:
+    first = cause.first
+    if not first.name:
+        return shortened(_headline(first), limit)
+    where = f"  {first.place or first.suite + first.name}"
+    if not first.message:
+        return shortened(f"{first.suite}{first.name} {_NO_MESSAGE}", limit)
+    return shortened(shortened(first.message, max(limit // 2, limit - len(where))) + where, limit)
+
+
+class _Detail(NamedTuple):
+    """How much an entry shows."""
+
+    chars: int  # of each line
+    lines: int
+    names: int
+    places: int
+
+
+_DETAILS = (_Detail(110, 0, 1, 2), _Detail(200, 2, 2, 10), _Detail(300, 5, 2, 50), _Detail(500, 14, 2, 500))
+
+
+def listing(causes: list[Cause], budget: Budget) -> str:
+    """Give each cause its line first, and only then give each in turn more detail."""
+    entries: dict[int, str] = {}
+    room = budget.size - _ROOM_FOR_THE_REST
+    for index in _unlike_ones_first(causes):
+        if (cost := budget.cost(entry := _entry(causes[index], _DETAILS[0]))) > room:
+            break
+        entries[index], room = entry, room - cost
+    for detail in _DETAILS[1:]:
+        for index in sorted(entries):
+            entry = _entry(causes[index], detail)
+            if (cost := budget.cost(entry) - budget.cost(entries[index])) <= room:
+                entries[index], room = entry, room - cost
+    text = "".join(entries[index] for index in sorted(entries))
+    if left := [each.first.spans[0].start for index, each in enumerate(causes) if index not in entries]:
+        text += f"[{len(left)} more not listed, from line {min(left)}]\n"
+    return text
+
+
+def _unlike_ones_first(causes: list[Cause]) -> list[int]:
+    """Order the causes so that a hundred of one kind cannot keep out the only one of another."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for each in causes:
+        seen[shape := _shape(each.first.message)[:30]] += 1
+        turns.append(seen[shape])
+    return sorted(range(len(causes)), key=turns.__getitem__)
+
+
+def _headline(finding: Finding) -> str:
+    """Give a diagnostic as its tool has printed it, with its place."""
+    line, place = " ".join(finding.first_line.split()), finding.place
+    line += "" if " ".join(finding.message.split()) in line else f" {finding.message}"
+    return f"{line}  {place}" if place and place.file not in line else line
+
+
+def _entry(cause: Cause, detail: _Detail) -> str:
+    first, findings = cause.first, cause.findings
+    places = list(dict.fromkeys(each.place for each in findings if each.place and each.place != first.place))
+    if first.name:
+        names = [
+            each.name if at and each.suite == first.suite else each.suite + each.name
+            for at, each in enumerate(findings)
+        ]
+        named = _some(
+            [shortened(name, detail.chars) for name in names], detail.places if not first.message else detail.names
+        )
+        parts = [shortened(first.message or _NO_MESSAGE, detail.chars), str(first.place or ""), f"({named})"]
+    else:
+        parts = [shortened(_headline(first), detail.chars + 60)]
+    lines = [f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.spans[0].start}]"]
+    lines += [f"  {shortened(line, detail.chars)}" for line in _evidence(first, detail.lines)]
+    if detail.lines and (values := _values(findings)):
+        lines.append(
+            f"  values: {_some([shortened(each, detail.chars // 5) for each in values], 1 + detail.lines // 2, '; ')}"
+        )
+    if places:
+        lines.append(
+            f"  also at {_some(list(map(str, places)), min(detail.places, 8) if first.name else detail.places)}"
+        )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _some(items: list[str], most: int, joint: str = ", ") -> str:
+    is_cut = len(items) > most + 1
+    return joint.join([*items[:most], f"{len(items) - most} more"] if is_cut else items)
+
+
+def _evidence(finding: Finding, most: int) -> list[str]:
+    """Choose from the failing code, the rest of the message and the end of the test's output."""
+    if not most:
+        return []
+    more = [line for line in finding.more if not pattern_of(Role.NOISE).occurs_in(line.encode())]
+    lines = [f"> {finding.source}"] if finding.source else []
+    lines += textwrap.dedent("\n".join(more)).split("\n") if more else []
+    printed = finding.printed[-room:] if (room := min(most - len(lines), most // 2)) > 0 else ()
+    unshown = max(0, len(lines) - most) + len(finding.printed) - len(printed)
+    return [*lines[:most], *(f"printed: {line}" for line in printed), *[f"and {unshown} more lines"] * (unshown > 1)]
+
+
+def _values(findings: list[Finding]) -> list[str]:
+    """List the part in which the messages differ. The rarest come first, since the first message is shown whole."""
+    texts = Counter(_ADDRESS.sub("0x…", each.message) for each in findings)
+    if len(texts) == 1 and findings[0].name:
+        texts = Counter(_ADDRESS.sub("0x…", " ".join(_compared(each)[:4])) for each in findings)
+    if len(texts) < 2:
+        return []
+    words = [text.split() for text in texts]
+    start = len(commonprefix(words))
+    end = len(commonprefix([each[start:][::-1] for each in words]))
+    values = {" ".join(each[start : len(each) - end]): times for each, times in zip(words, texts.values(), strict=True)}
+    return [value + f" ({times}x)" * (times > 1) for value, times in sorted(values.items(), key=lambda each: each[1])]

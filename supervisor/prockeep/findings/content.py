@@ -1,0 +1,105 @@
+"""Telling content, which the caller wanted to read, from the log of a build, an install or a test run."""
+
+import os
+import re
+import shlex
+from functools import cache
+
+from prockeep.text.patterns import AsciiPattern
+from prockeep.text.prefixes import after_any_prefix
+
+MAX_CHARS = 24_000  # by default
+
+_SHELLS = {"sh", "bash", "dash", "zsh"}
+# For these, status 1 is an answer and no failure.
+_COMPARES = re.compile(r"(?:diff|diff3|cmp|comm|[efz]?grep|rg|ag|ack|jq|git (?:diff|grep))(?: |$)")
+_SHOWS = re.compile(
+    r"(?:[bxz]?z?cat|bat|head|tail|tac|nl|sed|awk|cut|sort|uniq|wc|column|less|ls|tree|find|fd|du|yq|xxd|od|strings"
+    r"|git (?:log|show|blame|status|shortlog|ls-files|ls-tree|cat-file|branch|reflog))(?: |$)"
+)
+_PREPARES = re.compile(r"(?:cd|echo|printf|pwd)(?: |$)")
+_BUILDS = re.compile(
+    r"(?:python[\d.]* -m )?(?:npm|pnpm|yarn|bun|cargo|go|pip3?|uv(?: pip)?|poetry|apt(?:-get)?|docker(?: compose)?|g?make"
+    r"|mvnw?|gradlew?|bundle|gem|dotnet|cmake|meson|mix|composer|conda)(?: -\S+)*(?: run)? (?:--)?"
+    r"(?:build|compile|install|ci|sync|test|check)(?: |$)|(?:g?make|ninja)(?: -j ?\d*| -[Bks]| -C \S+| all)*$"
+)
+_ONLY_ASKS = re.compile(r" (?:-h|--help|-n|--dry-run|--?list\S*|--?json|--collect-only|--message-format\S*)(?: |$)")
+_OWN_OPTIONS = re.compile(r"^(?:\w+=\S* )*(?:\S*/)?|(?<=git)(?: -[Cc] \S+| --no-pager)+")
+
+_LAST_WORDS = [
+    r"^(?:=+ )?(?:\d+ \w+,? )*\d+ (?:passed|failed)(?:, \d+ \w+)* in [\d.]+s",
+    r"^Ran \d+ tests? in ",
+    r"^ *Tests:? +\d+ (?:passed|failed)",
+    r"^[#ℹ] pass \d+$",  # node's sign
+    r"^ *\d+ passing \(",
+    r"^(?:ok  |FAIL)\t",
+    r"^test result: ",
+    r"^\d+% tests passed",
+    r"^\d+ (?:examples|tests|runs), .*\d+ failures?",
+    r"^(?:\[INFO\] )?BUILD SUCCESS",
+    r"^ +Finished .* target\(s\) in ",
+    r"^\[ *\d+%\] Built target ",
+    r"^Successfully (?:installed|built) ",
+    r"^(?:added|changed) \d+ packages?",
+    r"^✓ built in |[Cc]ompiled successfully",
+]
+_PROGRESS = [
+    r"^\[ *\d+(?:%|/\d+)\] [A-Z]",
+    r"^ *(?:Compiling|Building|Linking|Downloading|Downloaded|Installing|Collecting|Unpacking|Setting up) ",
+    r"^(?:Requirement already satisfied|g?make\[\d+\]): ",
+    r"^(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang\S*|libtool:) .*-[co] ",
+    r"^ +(?:CC|CXX|LD|CCLD|AR) +\S+$",
+    r"^#\d+ (?:\[|DONE|CACHED|\d+\.\d+ )",
+    r"^\S+:\d+:\d+: (?:warning|note): ",
+    r"(?: PASSED| \.\.\. ok)(?: +\[ *\d+%\])?$",
+]
+_QUOTED_SOURCE = re.compile(r" *\d* \|")
+_LAST_LINES = 15
+
+
+def is_content(command: list[str], exit_code: int | None, ends: str) -> bool:
+    """Decide by a command, its exit code and the two ends of its output. In doubt, a success is content."""
+    statements = _statements(command)
+    if exit_code is not None and statements and all(_only_shows(each) for each in statements):
+        return True
+    last = statements[-1] if statements else [""]
+    if exit_code != 0 and not (exit_code == 1 and _only_shows(last) and _COMPARES.match(last[-1])):
+        return False
+    lines = [line for line in ends.split("\n") if line.strip() and not _QUOTED_SOURCE.match(line)]
+    if 2 * len(list(_pattern(*_PROGRESS).matching_lines("\n".join(lines).encode()))) > len(lines):
+        return False
+    if _SHOWS.match(last[-1]) or _COMPARES.match(last[-1]):
+        return True
+    is_build = _BUILDS.match(last[-1]) and not _ONLY_ASKS.search(last[-1])
+    return not (is_build or _pattern(*_LAST_WORDS).occurs_in("\n".join(lines[-_LAST_LINES:]).encode()))
+
+
+@cache
+def _pattern(*regexes: str) -> AsciiPattern:
+    return AsciiPattern("|".join(map(after_any_prefix, regexes)))
+
+
+def _only_shows(programs: list[str]) -> bool:
+    return all(_SHOWS.match(each) or _COMPARES.match(each) or _PREPARES.match(each) for each in programs)
+
+
+def _statements(command: list[str]) -> list[list[str]]:
+    """List each statement's commands, which `&&` or `||` join. Of a pipeline, only the last stage prints."""
+    if not (len(command) == 3 and os.path.basename(command[0]) in _SHELLS and command[1].endswith("c")):
+        return [[_OWN_OPTIONS.sub("", " ".join(command))]]
+    lexer = shlex.shlex(command[2], posix=True, punctuation_chars=";&|\n")
+    lexer.whitespace, lexer.whitespace_split = " \t", True
+    statements: list[list[list[str]]] = [[[]]]
+    try:
+        for word in lexer:
+            if (operator := word.strip("\n")) in (";", "") and word:
+                statements.append([[]])
+            elif operator in ("&&", "||"):
+                statements[-1].append([])
+            elif operator in ("|", "|&"):
+                statements[-1][-1] = []
+            else:
+                statements[-1][-1].append(word)
+    except ValueError:  # such as a quote in a here-document
+        return []
+    return [[_OWN_OPTIONS.sub("", " ".join(words)) for words in each] for each in statements if each != [[]]]

@@ -1,0 +1,94 @@
+"""A log's digest: the causes of its findings where those say more than its lines, and then its best lines."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from prockeep.text.roles import Role
+from prockeep.findings import causes
+from prockeep.findings.causes import Cause
+from prockeep.findings.digest.batches import LineBlock
+from prockeep.findings.digest.layout import Digest, lay_out, without_noise
+from prockeep.findings.digest.ranking import RankedLine, offer_spare_room, rank
+from prockeep.findings.digest.survey import Survey, survey
+from prockeep.findings.extraction import Extractor
+from prockeep.findings.finding import Findings, Kind
+from prockeep.text.budgets import Budget
+
+_TERSE_CHARS = 2000
+_REPORTS_SHOWN_WHOLE = 2
+_RECOGNISED_BY = 40  # characters of a message
+
+
+class Run(NamedTuple):
+    """What a digest needs to know of the job."""
+
+    cwd: str = ""
+    has_passed: bool = False
+    is_terse: bool = False  # beside its warnings, it gets little room
+    is_live: bool = False  # then it may have printed many rounds, and only their order tells which is current
+
+
+class Reading(NamedTuple):
+    """What one pass over a log has found."""
+
+    survey: Survey
+    findings: Findings
+    run: Run
+
+    @property
+    def causes(self) -> list[Cause]:
+        """Group the failures, or the warnings of a job that has passed without any."""
+        failures = self.findings.of(Kind.TEST, Kind.ERROR)
+        return causes.group(failures or (self.findings.found if self.run.has_passed else []))
+
+
+def read(blocks: Iterable[LineBlock], run: Run) -> Reading:
+    extractor = Extractor(run.cwd)
+    return Reading(survey(blocks, None if run.is_live else extractor), extractor.result(), run)
+
+
+def digest(reading: Reading, budget: Budget) -> Digest:
+    found, grouped, has_passed = reading.survey, reading.causes, reading.run.has_passed
+    for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if reading.run.is_terse else budget
+    if not _has_repeats(grouped):
+        lines = lay_out(_ranked(reading, grouped), found, for_lines)
+        if all(each.first.message[:_RECOGNISED_BY] in lines.text for each in grouped):
+            return lines
+    rest = _without(found, grouped)
+    half = for_lines._replace(size=min(for_lines.size, budget.size // 2))
+    lines = lay_out(rank(rest.candidates), rest, half)
+    listing = causes.listing(grouped, budget._replace(size=budget.size - budget.cost(lines.text)))
+    return lines._replace(text=listing + lines.text)
+
+
+def trimmed(reading: Reading, budget: Budget) -> Digest | None:
+    """Shorten a log that would fit whole. Only repeats of a cause and known noise go."""
+    found, grouped = reading.survey, reading.causes
+    if len(found.candidates) <= found.last_line - found.first_line:  # a line that the survey has not kept may matter
+        return None
+    listed = grouped if _has_repeats(grouped) else []
+    rest = _without(found, listed)
+    lines = without_noise(rank(rest.candidates), rest)
+    listing = causes.listing(listed, budget._replace(size=budget.size - budget.cost(lines.text)))
+    return lines._replace(text=listing + lines.text)
+
+
+def _ranked(reading: Reading, grouped: list[Cause]) -> list[RankedLine]:
+    """Rank the lines, and say which get any spare room: a few findings' whole reports, or else likely places."""
+    lines = rank(reading.survey.candidates)
+    if not (grouped or reading.run.has_passed):
+        offer_spare_room(lines)
+    elif len(grouped) <= _REPORTS_SHOWN_WHOLE:
+        for line in lines:
+            if Role.NOISE not in line.roles and any(line.number in each.first.spans[0] for each in grouped):
+                line.reserve = 1.0
+    return lines
+
+
+def _has_repeats(grouped: list[Cause]) -> bool:
+    return any(len(each.findings) > 1 and each.first.message for each in grouped)
+
+
+def _without(found: Survey, grouped: list[Cause]) -> Survey:
+    covered = {number for cause in grouped for each in cause.findings for span in each.spans for number in span}
+    return found._replace(candidates=[each for each in found.candidates if each.number not in covered])

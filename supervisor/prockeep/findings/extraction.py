@@ -1,0 +1,256 @@
+"""Reading the findings in a log of any size, by the formats of `formats`."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from prockeep.findings.digest.batches import LineBlock, joined
+from prockeep.findings.finding import Finding, Findings, Kind, SourcePlace
+from prockeep.findings.formats import TOOLS, Format, Proof
+from prockeep.text.patterns import AsciiPattern
+from prockeep.text.prefixes import after_any_prefix, without_prefixes
+
+_MAX_PASSAGES = 30_000
+_MAX_READ_BYTES = 32 << 20  # of the stretches that hold findings; these limits keep a digest within seconds
+_LONGEST_PASSAGE_LINES = 20_000
+_LOOKAHEAD_LINES = 3  # a passage that ends this close to the end of a batch may go on in the next
+_LEAD_LINES = 30
+_KEPT_LINES = 40  # of a finding's message, and of its output
+_LIBRARY = re.compile(
+    r"(?:^|/)(?:site-packages|dist-packages|node_modules|lib/python3[.\d]*|\.cargo/registry|\.rustup|pkg/mod)/"
+    r"|^(?:/rustc/|/usr/(?:lib|include|share)|node:|<)|/src/(?:runtime|testing|reflect)/\w+\.(?:go|s)$"
+)
+_PYTEST_MARK = re.compile(r"^E(?: {1,3}|$)")
+_PADDING = re.compile(r" {2,}")
+
+
+@cache
+def _regex(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)
+
+
+def _any_of(patterns: Iterable[str]) -> AsciiPattern:
+    return AsciiPattern("|".join(re.sub(r"\(\?P<\w+>", "(?:", each) for each in patterns if each))
+
+
+def _opening_lines() -> list[str]:
+    return [
+        line for tool in TOOLS.values() for line in (tool.tally, tool.footer, *(each.opens for each in tool.formats))
+    ]
+
+
+@cache
+def openings() -> AsciiPattern:
+    """Match the lines, with their prefixes, that make a stretch worth reading."""
+    return _any_of(map(after_any_prefix, _opening_lines()))
+
+
+@cache
+def _landmarks() -> AsciiPattern:
+    return _any_of([*_opening_lines(), *(tool.heading for tool in TOOLS.values())])
+
+
+def extract(blocks: Iterable[LineBlock], cwd: str = "") -> Findings:
+    extractor = Extractor(cwd)
+    for block in joined(blocks):
+        extractor.add(block, openings().occurs_in(block.text))
+    return extractor.result()
+
+
+class _Passage(NamedTuple):
+    finding: Finding
+    proof: Proof
+
+
+class Extractor:
+    """Takes a log batch by batch. Only those near an opening line cost any time."""
+
+    def __init__(self, cwd: str = "") -> None:
+        self._root = cwd.rstrip("/") + "/" if cwd else ""
+        self._passages: list[_Passage] = []
+        self._headings: dict[str, dict[str, str]] = {}  # by tool
+        self._since_footer = 0  # an index of `_passages`
+        self._tallies: Counter[str] = Counter()
+        self._before = LineBlock(0, b"")  # what is read again with the next batch
+        self._next_line = 0  # earlier lines are done with
+        self._is_unfinished = False
+        self._read_bytes = 0
+
+    @property
+    def _is_full(self) -> bool:
+        return self._read_bytes > _MAX_READ_BYTES or len(self._passages) > _MAX_PASSAGES
+
+    def add(self, block: LineBlock, has_opening: bool) -> None:
+        if self._is_full or not (has_opening or self._is_unfinished):
+            self._before = block
+            return
+        if self._before.first_line + self._before.text.count(b"\n") == block.first_line:
+            block = LineBlock(self._before.first_line, self._before.text + block.text)
+        elif self._is_unfinished:
+            self._read(self._before, is_last=True)
+        self._read(block, is_last=False)
+
+    def result(self) -> Findings:
+        if self._is_unfinished and not self._is_full:
+            self._read(self._before, is_last=True)
+        found = _without_parents(_without_repeats(_merged(self._passages)))
+        counts = Counter((each.tool, each.kind) for each in found)
+        agrees = all(
+            counts[tool, Kind.TEST] <= tally <= counts[tool, Kind.TEST] + counts[tool, Kind.ERROR]
+            for tool, tally in self._tallies.items()
+        )
+        return Findings(found, agrees and not self._is_full)
+
+    def _read(self, block: LineBlock, is_last: bool) -> None:
+        self._read_bytes += len(block.text)
+        raw = block.text.decode().split("\n")[:-1]
+        lines = [line.rstrip() for line in without_prefixes(raw)]
+        text = "\n".join(lines) + "\n"
+        starts = [0, *accumulate(len(line) + 1 for line in lines)]
+        stop, self._is_unfinished = len(lines), False
+        for index in _landmarks().matching_lines(text.encode()):
+            if block.first_line + index < self._next_line:
+                continue
+            opened = next(_passages_at(text, starts[index]), None)
+            size = opened[2][0].count("\n") if opened else 1
+            if not is_last and index + size > len(lines) - _LOOKAHEAD_LINES and size < _LONGEST_PASSAGE_LINES:
+                stop, self._is_unfinished = index, True
+                break
+            if opened:
+                tool, form, match = opened
+                lead = _lead(form, lines, index, max(0, self._next_line - block.first_line))
+                span = range(block.first_line + index - len(lead), block.first_line + index + size)
+                self._add_passage(tool, form, match, lead, span)
+            else:
+                self._note_landmark(lines[index])
+            self._next_line = block.first_line + index + size
+        kept = max(0, stop - _LEAD_LINES)
+        self._before = LineBlock(block.first_line + kept, "".join(f"{line}\n" for line in raw[kept:]).encode())
+
+    def _note_landmark(self, line: str) -> None:
+        for name, tool in TOOLS.items():
+            if tool.heading and (found := _regex(tool.heading).match(line)):
+                self._headings[name] = found.groupdict()
+            if tool.tally and (found := _regex(tool.tally).match(line)):
+                self._tallies[name] += sum(int(count) for count in found.groups() if count)
+            if tool.footer and (found := _regex(tool.footer).match(line)):
+                for at, (finding, proof) in enumerate(self._passages[self._since_footer :], self._since_footer):
+                    if finding.tool == name and finding.name:
+                        self._passages[at] = _Passage(replace(finding, suite=found["suite"] + tool.joint), proof)
+                self._since_footer = len(self._passages)
+
+    def _add_passage(self, tool: str, form: Format, match: re.Match[str], lead: list[str], span: range) -> None:
+        first_line, _, body = match[0].partition("\n")
+        body, *printed = _regex(form.printed).split(body) if form.printed else [body]
+        fields = self._headings.get(tool, {}) | _given(match) | _place_in(body, form)
+        explained = _message_in(body, form)
+        fields = fields | explained if fields.get("name") else explained | fields
+        more = fields.get("more", "") if fields.get("name") else "\n".join([body, *lead])
+        has_place = "file" in fields and "line" in fields
+        finding = Finding(
+            tool=tool,
+            kind=Kind.WARNING if fields.get("severity", "").lower() == "warning" else form.kind,
+            name=fields.get("name", "") + fields.get("case", ""),
+            suite=fields["suite"] + TOOLS[tool].joint if "suite" in fields else "",
+            message=_PADDING.sub("  ", fields.get("message", "").strip()),
+            place=SourcePlace(self._relative(fields["file"]), int(fields["line"][:18])) if has_place else None,
+            spans=(span,),
+            first_line=first_line,
+            more=tuple(_PYTEST_MARK.sub("", line) for line in _filled(more)[:_KEPT_LINES] if line != "E"),
+            source=fields.get("source", "").strip(),
+            printed=tuple(_filled("".join(printed))[-_KEPT_LINES:]),
+        )
+        at = len(self._passages) - 1
+        while form.shares_body and finding.message and at >= 0 and _lacks_body(self._passages[at].finding, tool):
+            above = self._passages[at].finding
+            shared = replace(finding, name=above.name, suite=above.suite, spans=(span, *above.spans))
+            self._passages[at], at = _Passage(shared, form.proof), at - 1
+        self._passages.append(_Passage(finding, form.proof))
+
+    def _relative(self, file: str) -> str:
+        return file.removeprefix(self._root).removeprefix("./")
+
+
+def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[str]]]:
+    for name, tool in TOOLS.items():
+        for form in tool.formats:
+            if match := _regex(rf"{form.opens}.*\n{form.body}").match(text, start):
+                yield name, form, match
+
+
+def _lead(form: Format, lines: list[str], index: int, earliest: int) -> list[str]:
+    start = index
+    while form.lead and start > max(earliest, index - _LEAD_LINES) and _regex(form.lead).match(lines[start - 1]):
+        start -= 1
+    return lines[start:index]
+
+
+def _lacks_body(finding: Finding, tool: str) -> bool:
+    return finding.tool == tool and not finding.message and len(finding.spans[0]) == 1
+
+
+def _given(match: re.Match[str]) -> dict[str, str]:
+    return {name: value for name, value in match.groupdict().items() if value}
+
+
+def _filled(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def _message_in(body: str, form: Format) -> dict[str, str]:
+    for pattern in form.messages:
+        if found := list(_regex(pattern).finditer(body)):
+            return _given(found[-1 if form.ends_with_cause else 0])
+    return {}
+
+
+def _place_in(body: str, form: Format) -> dict[str, str]:
+    """Find the innermost frame that is not a library's."""
+    frames = (each for pattern in form.places for each in _regex(pattern).finditer(body))
+    own = sorted((each for each in frames if not _LIBRARY.search(each["file"])), key=lambda each: each.start("file"))
+    return _given(own[-1 if form.ends_with_cause else 0]) if own else {}
+
+
+def _merged(passages: list[_Passage]) -> list[Finding]:
+    """Join each listed test with the passages that explain it. Tests of one name come in the same order in both."""
+    explaining: dict[tuple[str, str], deque[Finding]] = defaultdict(deque)
+    for finding, proof in passages:
+        if proof is not Proof.LISTING and finding.message:
+            explaining[_short_name(finding)].append(finding)
+    found, used = [], set[int]()
+    for finding in (each for each, proof in passages if proof is Proof.LISTING):
+        reports = explaining[_short_name(finding)]
+        if report := next((each for each in reports if each.suite in ("", finding.suite)), None):
+            reports.remove(report)
+            used.add(id(report))
+            fuller, other = (finding, report) if finding.place else (report, finding)
+            found.append(replace(fuller, name=finding.name, suite=finding.suite, spans=fuller.spans + other.spans))
+        else:
+            found.append(finding)
+    found += [each for each, proof in passages if proof is Proof.REPORT and each.message and id(each) not in used]
+    return sorted(found, key=lambda each: each.spans[0].start)
+
+
+def _short_name(finding: Finding) -> tuple[str, str]:
+    return finding.tool, finding.name.replace("::", ".")
+
+
+def _without_repeats(found: list[Finding]) -> list[Finding]:
+    """Join what was printed again, as in a runner's last list or for each file that includes one header."""
+    alike: dict[object, list[Finding]] = defaultdict(list)
+    for each in found:
+        alike[each.identity, each.place, each.message, "" if each.name else each.first_line].append(each)
+    return [
+        replace(first, spans=tuple(span for each in (first, *rest) for span in each.spans)) if rest else first
+        for first, *rest in alike.values()
+    ]
+
+
+def _without_parents(found: list[Finding]) -> list[Finding]:
+    """Leave out a test that has failed only because its subtests have."""
+    parents = {each.name[:at] for each in found for at, letter in enumerate(each.name) if letter == "/"}
+    return [each for each in found if each.message or each.name not in parents]

@@ -1,0 +1,51 @@
+"""A finding: one failed test, or one diagnostic of a compiler or a linter."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    TEST = auto()
+    ERROR = auto()
+    WARNING = auto()
+
+
+class SourcePlace(NamedTuple):
+    file: str  # relative to the job's directory, if it lies there
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    tool: str
+    kind: Kind
+    name: str  # of a test, or of a test file that could not be loaded
+    suite: str  # what stands before the name in the test's full id, such as "tests/test_shop.py::"
+    message: str  # empty if the tool printed none
+    place: SourcePlace | None  # in the user's code
+    spans: tuple[range, ...]  # the lines where it was printed, with the fullest passage first
+    first_line: str = ""  # of that passage
+    more: tuple[str, ...] = ()  # the rest of the message, which often holds the values
+    source: str = ""  # the code at the place
+    printed: tuple[str, ...] = ()  # the test's own output
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Return what stays the same from run to run. Equal diagnostics in one file share it, and are counted."""
+        if self.name:
+            return self.tool, self.suite + self.name
+        return self.tool, self.place.file if self.place else "", self.message
+
+
+class Findings(NamedTuple):
+    """All that one log holds."""
+
+    found: list[Finding]
+    is_whole: bool  # false if there were too many, or if a test runner's own count differs
+
+    def of(self, *kinds: Kind) -> list[Finding]:
+        return [each for each in self.found if each.kind in kinds]

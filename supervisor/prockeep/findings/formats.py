@@ -1,0 +1,330 @@
+"""How each tool prints a finding. This file is only data, and `extraction` applies it.
+
+Every pattern is matched on lines without their prefixes. One that is for a single line has to suit RE2 as well.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from prockeep.findings.finding import Kind
+
+
+class Proof(Enum):
+    """What a passage shows. The passages of one tool that name the same test make one finding."""
+
+    LISTING = auto()  # the test has failed
+    REPORT = auto()  # it has failed, if the passage holds a message
+    OUTPUT = auto()  # nothing, but it may explain a test that is listed
+
+
+class Format(NamedTuple):
+    """One kind of passage. Its patterns give the finding's fields as named groups.
+
+    The groups are `suite`, `name`, `case` (what follows the name), `severity`, `message`, `more` (lines that go on with the message), `file`, `line`
+    and `source` (the code at that place).
+    """
+
+    kind: Kind  # a `severity` of "warning" overrides it
+    opens: str  # its first line
+    body: str = ""  # the lines after that
+    lead: str = ""  # a line that belongs to it, if it stands just before
+    proof: Proof = Proof.REPORT
+    messages: tuple[str, ...] = ()  # the first of these that occurs in the body
+    places: tuple[str, ...] = ()
+    printed: str = ""  # the line after which the body is the test's own output
+    ends_with_cause: bool = False  # the last message and place count, and not the first
+    shares_body: bool = False  # several first lines may stand above one body
+
+
+class Tool(NamedTuple):
+    formats: list[Format]
+    heading: str = ""  # a line that gives the `suite` or `file` of the findings after it
+    footer: str = ""  # the same for those before it
+    tally: str = ""  # its own count of failed tests, as the sum of all groups
+    joint: str = " > "  # between a suite and a test's name
+
+
+def _until(ending: str) -> str:
+    return rf"(?:(?!{ending}).*\n)*+"
+
+
+_FILE = r"(?P<file>/[^:\n]*\.\w+|[^\s:(]*\.\w+)"
+_AT = rf"{_FILE}:(?P<line>\d+)"
+_INDENTED = r"(?:[ \t].*\n)*+"
+_FIRST_LINE = r"\A\s*(?P<message>\S.*)\n"
+_PYTHON_FRAME = r'^[ |]*File "(?P<file>[^"]+)", line (?P<line>\d+).*\n(?: {4}(?P<source>.*))?'
+_PYTHON_EXCEPTION = r"^(?:  File .*\n(?: .*\n)*+)++(?P<message>\S.*)\n(?P<more>(?:.*\n)*?)(?=During |The above |\Z)"
+_JS_FRAME = r"^\s*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
+_JS_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?!\s*(?:at |❯ |>? *\d+ \|)).*\n)*+)"
+_JAVA_LIBRARY = (
+    r"(?:javax?|jdk|sun|com\.sun|kotlin|junit|org\.(?:junit|gradle|apache|hamcrest|assertj|mockito|spring\w+))"
+)
+_JAVA_FRAME = rf"^\s+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
+_JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?!\s+at ).*\n)*+)"
+_PYTEST_BODY = _until(r"_+ [^_].* _+$|_+ _\w.* _+$|=+ [\w ,.():]+ =+$|!{3,} |(?:\d+ \w+,? )+in [\d.]+s")
+_PYTEST_REPORT = Format(
+    Kind.TEST,
+    r"^_+ (?:ERROR at \w+ of |\[doctest\] )?(?P<name>_?[^_ ].*) _+$",
+    _PYTEST_BODY,
+    messages=(
+        r"^E +(?:File .*\n(?:E {5,}.*\n)*+E +)?(?P<message>\S.*)\n(?P<more>(?:E\b.*\n)*+)",
+        _PYTHON_EXCEPTION,
+        r"^(?P<message>Expected:|Expected nothing|UNEXPECTED EXCEPTION: .*|\[XPASS\(strict\)\].*)\n(?P<more>(?:.+\n)*+)",
+    ),
+    places=(
+        rf"^> +(?P<source>.*)\n(?:(?!> ).*\n)*?{_AT}:(?: |$)",
+        rf"^{_AT}: (?:in .*\n +(?P<source>.*)|DocTest|Unexpected)",
+        _PYTHON_FRAME,
+        r'^(?:E +File "|file )(?P<file>[^"\n]+)"?, line (?P<line>\d+)',
+    ),
+    printed=r"^-+ Captured .* -+$",
+    ends_with_cause=True,
+)
+_VITEST_REPORT = Format(
+    Kind.TEST,
+    r"^ ?FAIL +(?:\|\S+\| )?(?P<suite>\S+) > (?P<name>.+)",
+    _until("⎯| ?FAIL "),
+    messages=(_JS_MESSAGE,),
+    places=(_JS_FRAME,),
+    shares_body=True,
+)
+_JEST_REPORT = Format(
+    Kind.TEST,
+    r"^  ● (?P<name>.+)",
+    _until(r"  ● |\S| (?:FAIL|PASS) |  console\."),
+    messages=(r"(?!\s*console\.\w+$)" + _JS_MESSAGE,),
+    places=(rf"^ +> +\d+ \|(?P<source>.*)\n(?:.*\n){{,6}}? +at (?:.*\()?{_AT}", _JS_FRAME),
+)
+_ELAPSED = r"(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
+_SUREFIRE_REPORT = Format(
+    Kind.TEST,
+    rf"^(?:\[ERROR\] )?(?:(?P<suite>[\w.$]+)\.)?(?P<name>[\w$]+(?:[\[(].*[\])])?){_ELAPSED}",
+    _until(r"\[(?:ERROR|INFO|WARNING)\] |.*<<< |Running |Results"),
+    messages=(_JAVA_MESSAGE,),
+    places=(_JAVA_FRAME,),
+)
+_GO_MESSAGES = (
+    r"^(?P<message>panic: .*?)(?: \[recovered.*\])?$",
+    r"^ +Error: +\t(?P<message>.*)\n(?P<more>(?: +\t.*\n)*+)",  # testify
+    r"^(?P<indent> +)\S+\.go:\d+: (?P<message>.+)\n(?P<more>(?:(?P=indent).*\n)*+)",
+)
+_GO_PLACES = (rf"^\t{_AT}", rf"^ +{_AT}:")
+
+TOOLS = {
+    "pytest": Tool(
+        [
+            _PYTEST_REPORT._replace(kind=Kind.ERROR, opens=r"^_+ ERROR collecting (?P<name>.+) _+$"),
+            _PYTEST_REPORT,
+            Format(
+                Kind.TEST,
+                r"^(?:FAILED|ERROR) (?P<suite>\S+?)::(?P<name>[^\s\[]+(?:\[.*?\])?)(?: - (?P<message>.*))?$",
+                _until(r"FAILED |ERROR |\S"),
+                proof=Proof.LISTING,
+            ),
+            Format(Kind.ERROR, r"^ERROR (?P<name>\S+\.py)(?: - (?P<message>.*))?$", proof=Proof.LISTING),
+        ],
+        tally=r"^(?:=+ )?(?:(\d+) failed,? |\d+ [a-df-z][a-z ]+,? |(\d+) errors?,? )+in [\d.]+s",
+        joint="::",
+    ),
+    "unittest": Tool(
+        [
+            Format(
+                Kind.TEST,
+                r"^(?:FAIL|ERROR): (?P<name>\w+) \((?P<suite>[\w.]+?)(?:\.test\w*)?\)(?P<case>.*)",
+                _until(r"={70}$|-{70}\nRan \d"),
+                lead=r"={70}$",
+                messages=(_PYTHON_EXCEPTION,),
+                places=(_PYTHON_FRAME,),
+                printed=r"^Std(?:out|err):$",
+                ends_with_cause=True,
+            )
+        ],
+        tally=r"^FAILED \((?:failures=(\d+),? ?)?(?:errors=(\d+))?",
+        joint=".",
+    ),
+    "vitest": Tool(
+        [
+            _VITEST_REPORT,
+            _VITEST_REPORT._replace(kind=Kind.ERROR, opens=r"^ ?FAIL +(?:\|\S+\| )?(?P<name>\S+) \[ \S+ \]$"),
+        ],
+        tally=r"^ +Tests  (\d+) failed",
+    ),
+    "jest": Tool(
+        [_JEST_REPORT._replace(kind=Kind.ERROR, opens="^  ● (?P<name>Test suite failed to run)$"), _JEST_REPORT],
+        heading=r"^ ?(?:FAIL|PASS) +(?:\./)?(?P<suite>\S+)(?: \(.*\))?$",
+        tally=r"^Tests: +(\d+) failed",
+    ),
+    "node:test": Tool(
+        [
+            Format(
+                Kind.TEST,
+                r"^ *not ok \d+ - (?P<name>[^#\n]+)$",
+                r" +---\n" + _until(r" +\.\.\.$|\S") + r"(?: +\.\.\.\n)?",
+                lead=" *# Subtest: ",
+                messages=(
+                    r"^ +error: \|-\n +(?P<message>.+)\n(?P<more>(?:(?! +(?:code|name|stack): ).*\n)*+)",
+                    r"""^ +error: (['"])(?!\d+ subtests? failed)(?P<message>.*)\1$""",
+                ),
+                places=(_JS_FRAME, r"(?s:\A(?!.*stack: ).*?)location: '" + _AT),
+            ),
+            Format(
+                Kind.TEST,
+                r"^(?P<indent> *)✖ (?P<name>.+) \([\d.]+ms\)$",
+                r"(?:(?P=indent)  (?! *[✖✔▶]).*\n|\n(?=(?P=indent)  [^✖✔▶]))*+",
+                lead="test at ",
+                messages=(_JS_MESSAGE,),
+                places=(_JS_FRAME,),
+            ),
+        ],
+        tally=r"^[#ℹ] fail (\d+)$",
+    ),
+    "go": Tool(
+        [
+            Format(
+                Kind.TEST,
+                r"^ *--- FAIL: (?P<name>\S+) \(",
+                r"(?:(?! *--- )[ \t].*\n)*+(?:panic: " + _until("exit status |FAIL") + ")?",
+                proof=Proof.LISTING,
+                messages=_GO_MESSAGES,
+                places=_GO_PLACES,
+            ),
+            Format(
+                Kind.TEST,
+                r"^=== (?:RUN|CONT|NAME) +(?P<name>\S+)",
+                r"(?:(?! *--- )[ \t].*\n)++",
+                proof=Proof.OUTPUT,
+                messages=_GO_MESSAGES,
+                places=_GO_PLACES,
+            ),
+            Format(Kind.ERROR, r"^(?:vet: )?(?P<file>\S+\.go):(?P<line>\d+):\d+: (?P<message>.+)", r"(?:\t.*\n)*+"),
+        ],
+        footer=r"^(?:FAIL|ok  )\t(?P<suite>\S+)",
+        joint=".",
+    ),
+    "cargo": Tool(
+        [
+            Format(Kind.TEST, r"^test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$", proof=Proof.LISTING),
+            Format(
+                Kind.TEST,
+                r"^---- (?P<name>.+) stdout ----$",
+                _until("---- |failures:$|successes:$|test result: "),
+                proof=Proof.OUTPUT,
+                messages=(
+                    r"panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
+                    r"(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
+                    r"^(?P<message>(?:Error: |error\b|note: test did not panic).*)",
+                ),
+                places=(rf"(?:panicked at|',|^ +at|^ *-->) {_AT}",),
+            ),
+        ],
+        tally=r"^test result: FAILED\. \d+ passed; (\d+) failed",
+    ),
+    "ctest": Tool(
+        [
+            Format(
+                Kind.TEST,
+                r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+"
+                r"(?:\*\*\*Failed|(?:\w[\w ]+)?\*\*\*(?P<message>Exception:.*?|Timeout|Not Run)) +[\d.]+ sec$",
+                _until(r" +Start +\d+: | *\d+/\d+ Test |\d+% tests passed"),
+                messages=(  # any program can be a test
+                    r"^(?:\S+: )?\S+:\d+: (?:Failure\n)?(?P<message>(?i:.*(?:assert|expect|error|fail|value)).*)\n"
+                    r"(?P<more>(?: .*\n)*+)",
+                    r"^(?P<message>(?i:.*\b(?:assert|expected|\w*error|fail|exception|fatal)).*)",
+                    r"^(?P<message>.+)\n\s*\Z",
+                ),
+                places=(rf"(?:^| ){_AT}",),
+                proof=Proof.LISTING,
+            )
+        ],
+        tally=r"^\d+% tests passed, (\d+) tests? failed",
+    ),
+    "Maven": Tool(
+        [
+            _SUREFIRE_REPORT._replace(
+                opens=rf"^(?:\[ERROR\] )?(?P<name>\w+(?:\[.*\])?)\((?P<suite>\w+\.[\w.$]+)\){_ELAPSED}"
+            ),
+            _SUREFIRE_REPORT,
+            Format(
+                Kind.ERROR,
+                rf"^\[(?P<severity>ERROR|WARNING)\] {_FILE}:\[(?P<line>\d+),\d+\] (?P<message>.+)",
+                r"(?:(?:\[ERROR\] )?  .*\n)*+",
+            ),
+        ],
+        tally=r"^(?:\[ERROR\] )?Tests run: \d+, Failures: (\d+), Errors: (\d+), Skipped: \d+$",
+        joint=".",
+    ),
+    "Gradle": Tool(
+        [
+            Format(
+                Kind.TEST,
+                r"^(?P<suite>[\w.$]+) > (?P<name>.+) FAILED *$",
+                _INDENTED,
+                proof=Proof.LISTING,
+                messages=(r"\A +(?P<message>\S+) at \S+:\d+\n(?P<more>(?:.*\n)*)", _JAVA_MESSAGE),
+                places=(rf"\S at {_AT}$", _JAVA_FRAME),
+            )
+        ],
+        tally=r"^\d+ tests? completed, (\d+) failed",
+    ),
+    "gcc, clang, javac, mypy": Tool(
+        [
+            Format(
+                Kind.ERROR,
+                rf"^{_AT}(?::\d+)?: (?:fatal )?(?P<severity>error|warning):(?: (?P<message>.+))?",
+                r"(?:[ \t].*\n|\S+: note: .*\n|.*\n[ \t~]*\^[ ~]*\n)*+",
+                lead=r"\S+: (?:In |At |  required from )|(?:In file included| +) from |In (?:function|member) |    inlined",
+                messages=(r"\A(?=    \D) *(?P<message>[^|^\n]+)\n",),  # GHC's is on the next line
+            )
+        ]
+    ),
+    "tsc": Tool(
+        [
+            Format(Kind.ERROR, r"^(?P<file>\S.*)\((?P<line>\d+),\d+\): error (?P<message>\w+\d: .+)", _INDENTED),
+            Format(
+                Kind.ERROR,
+                r"^(?P<file>\S.*):(?P<line>\d+):\d+ - error (?P<message>TS\d+: .+)",
+                r"(?:[ \t].*\n|\d+ .*\n|\n(?=\d+ | ))*+",
+            ),
+        ]
+    ),
+    "rustc": Tool(
+        [
+            Format(
+                Kind.ERROR,
+                r"^(?P<severity>error|warning)(?:\[\w+\])?: (?P<message>.+)",
+                r" *--> .*\n(?:(?:[ \d]|\.\.\.|note: |help: ).*\n)*+",
+                places=(rf"--> {_AT}",),
+            )
+        ]
+    ),
+    "ruff": Tool(
+        [
+            Format(
+                Kind.ERROR,
+                r"^(?P<message>(?:[A-Z]{1,5}\d{3,4}|[a-z]+(?:-[a-z]+)+:) .+)",
+                r" *--> .*\n(?:(?:[ \d]|-+$|help: |note: ).*\n)*+",
+                places=(rf"--> {_AT}",),
+            ),
+            Format(
+                Kind.ERROR,
+                r"^(?P<file>\S+\.pyi?):(?P<line>\d+):\d+: (?P<message>(?:[A-Z]{1,5}\d{3,4}|[\w-]+:) .+)",
+                r"(?:(?: *\d* +\|| += help: ).*\n)*+",
+            ),
+        ]
+    ),
+    "eslint": Tool(
+        [Format(Kind.ERROR, r"^ +(?P<line>\d+):\d+ +(?P<severity>error|warning) +(?P<message>.+)")],
+        heading=r"^(?P<file>/\S.*\.\w+)$",
+    ),
+    "any": Tool(
+        [
+            Format(Kind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
+            Format(
+                Kind.WARNING,
+                r"^(?:\S+: |\(node:\d+\) (?:\[\w+\] )?)?(?P<message>(?:\w*Warning:|WARNING:|DEPRECATION:|warning:|\[WARN\w*\]"
+                r"|npm (?:warn|WARN)|CMake (?:\w+ )?Warning|\(!\)) +\S.*)",
+                _INDENTED,
+            ),
+        ]
+    ),
+}
