@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -14,19 +15,21 @@ from prockeep.text.printable import shortened
 from prockeep.text.roles import Role, pattern_of
 from prockeep.text.templates import template
 
-_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’|`[^`]*`)""")  # gcc's quotes
-_EXCEPTION = re.compile(
-    r"(?!(?i:.*?(?:assert|comparison)\w*)\b)(?:[\w.$]*(?:Error|Exception)\b|[\w.]+: |called `)|Cannot "
-)
+_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’|`[^`]*`)""")
+_EXCEPTION = re.compile(r"(?![\w.$]*(?i:assert|comparison))(?:[\w.$]*(?:Error|Exception)\b|\w+\.[\w.]+: |called `)")
+_CAUGHT = re.compile(r"""<\w+ (\w+(?:Error|Exception))\((['"])(.*?)\2\)>""")  # a test client keeps it in its result
+_NAMES_SOMETHING = re.compile(r"""(?!.*\b(?:None|null|undefined|nil)).*(?:['"`]\w|\w\(\))""")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}")
 _HAS_VALUE = re.compile(r"""[\d'"]""")
 _TEST_FILE = re.compile(r"(?i:(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$))|[a-z]Tests?\.")
+_LONGEST_NAME = 90
+_TEST_PLACES = 5
 _NO_MESSAGE = "failed, with no message in the output"
 _ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
 
 
 class Cause(NamedTuple):
-    """Findings that look like one fault. The first stands for them all."""
+    """Findings that look like one fault. The first stands for them all; one that lies outside the tests is best."""
 
     findings: list[Finding]
 
@@ -38,15 +41,28 @@ class Cause(NamedTuple):
 def group(findings: Iterable[Finding]) -> list[Cause]:
     """List the causes: diagnostics in their order, since one often brings on the next, and then tests by number."""
     at_one_place: dict[object, list[Finding]] = defaultdict(list)
-    for each in findings:
+    for each in map(_unwrapped, findings):
         key = (each.place, _shape(each.message)) if each.name else each.message
         at_one_place[each.tool, each.kind, key].append(each)
     anywhere: dict[object, list[Finding]] = defaultdict(list)
     for own_mark, alike in at_one_place.items():
         marks = {_mark_across_places(each) for each in alike}
         anywhere[(len(marks) == 1 and marks.pop()) or own_mark] += alike
-    causes = [Cause(sorted(each, key=lambda one: one.spans[0].start)) for each in anywhere.values()]
-    return sorted(causes, key=lambda each: len(each.findings) ** -1 if each.first.kind is Kind.TEST else 0)
+    causes = [Cause(sorted(alike, key=lambda each: (_is_in_test(each), each.line))) for alike in anywhere.values()]
+    return sorted(causes, key=lambda each: 1 / len(each.findings) if each.first.kind is Kind.TEST else 0)
+
+
+def _unwrapped(finding: Finding) -> Finding:
+    """Put the exception behind a failed assertion in its place, if the assertion shows one."""
+    caught = next(filter(None, map(_CAUGHT.search, (finding.message, *finding.more))), None) if finding.name else None
+    if not caught:
+        return finding
+    message = f"{caught[1]}: {caught[3]!r}" if caught[1] == "KeyError" else f"{caught[1]}: {caught[3]}"
+    return replace(finding, message=message, more=())
+
+
+def _is_in_test(finding: Finding) -> bool:
+    return bool(finding.name) and not (finding.place and not _TEST_FILE.search(finding.place.file))
 
 
 def _shape(message: str) -> str:
@@ -54,16 +70,17 @@ def _shape(message: str) -> str:
 
 
 def _mark_across_places(finding: Finding) -> str | None:
-    """Return what failures in different tests must share to have one cause, or None if only their place can tell.
+    """Return what failures at different places must share to have one cause, or None if only the place can tell.
 
-    Two places in the code under test are two faults, and so are two bare `assert False`.
+    Two bare `assert False` are two faults. So are two `None`s at different places in the code under test.
     """
-    if not finding.name or (finding.place and not _TEST_FILE.search(finding.place.file)):
+    message = finding.message
+    if not finding.name:
         return None
-    if _EXCEPTION.match(finding.message):
-        return template(finding.message)
-    text = finding.message if _HAS_VALUE.search(finding.message) else "\n".join([finding.message, *_compared(finding)])
-    return _ADDRESS.sub("", text) if _HAS_VALUE.search(text) else None
+    if _EXCEPTION.match(message):
+        return template(message) if _is_in_test(finding) or _NAMES_SOMETHING.match(message) else None
+    text = "\n".join([message, *_compared(finding)])
+    return _ADDRESS.sub("", text) if _is_in_test(finding) and _HAS_VALUE.search(text) else None
 
 
 def _compared(finding: Finding) -> list[str]:
@@ -116,7 +133,7 @@ def listing(causes: list[Cause], budget: Budget) -> str:
             if (cost := budget.cost(entry) - budget.cost(entries[index])) <= room:
                 entries[index], room = entry, room - cost
     text = "".join(entries[index] for index in sorted(entries))
-    if left := [each.first.spans[0].start for index, each in enumerate(causes) if index not in entries]:
+    if left := [each.first.line for index, each in enumerate(causes) if index not in entries]:
         text += f"[{len(left)} more not listed, from line {min(left)}]\n"
     return text
 
@@ -140,29 +157,26 @@ def _headline(finding: Finding) -> str:
 
 def _entry(cause: Cause, detail: _Detail) -> str:
     first, findings = cause.first, cause.findings
-    places = list(dict.fromkeys(each.place for each in findings if each.place and each.place != first.place))
     if first.name:
-        names = [
-            each.name if at and each.suite == first.suite else each.suite + each.name
-            for at, each in enumerate(findings)
-        ]
-        named = _some(
-            [shortened(name, detail.chars) for name in names], detail.places if not first.message else detail.names
-        )
-        parts = [shortened(first.message or _NO_MESSAGE, detail.chars), str(first.place or ""), f"({named})"]
+        names = _some(_names(findings), detail.names if first.message else detail.places)
+        parts = [shortened(first.message or _NO_MESSAGE, detail.chars), str(first.place or ""), f"({names})"]
     else:
-        parts = [shortened(_headline(first), detail.chars + 60)]
-    lines = [f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.spans[0].start}]"]
-    lines += [f"  {shortened(line, detail.chars)}" for line in _evidence(first, detail.lines)]
-    if detail.lines and (values := _values(findings)):
-        lines.append(
-            f"  values: {_some([shortened(each, detail.chars // 5) for each in values], 1 + detail.lines // 2, '; ')}"
-        )
-    if places:
-        lines.append(
-            f"  also at {_some(list(map(str, places)), min(detail.places, 8) if first.name else detail.places)}"
-        )
-    return "".join(f"{line}\n" for line in lines)
+        parts = [shortened(_headline(first), detail.chars + _LONGEST_NAME)]
+    lines = [shortened(line, detail.chars) for line in _evidence(first, detail.lines)]
+    if detail.lines and (values := [shortened(each, detail.chars // 5) for each in _values(findings)]):
+        lines.append(f"values: {_some(values, 1 + detail.lines // 2, '; ')}")
+    # Each place of a diagnostic needs an edit. Those of tests only help if the fault has no place in the code.
+    others = [each for each in findings if _is_in_test(each) == _is_in_test(first)]
+    if places := [str(each) for each in dict.fromkeys(one.place for one in others) if each and each != first.place]:
+        lines.append(f"also at {_some(places, min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places)}")
+    headline = f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.line}]"
+    return "\n  ".join([headline, *lines]) + "\n"
+
+
+def _names(findings: list[Finding]) -> list[str]:
+    first, *rest = findings
+    names = [first.suite + first.name, *(each.suite * (each.suite != first.suite) + each.name for each in rest)]
+    return [shortened(name, _LONGEST_NAME) for name in names]
 
 
 def _some(items: list[str], most: int, joint: str = ", ") -> str:

@@ -162,7 +162,7 @@ class Extractor:
             first_line=first_line,
             more=tuple(_PYTEST_MARK.sub("", line) for line in _filled(more)[:_KEPT_LINES] if line != "E"),
             source=fields.get("source", "").strip(),
-            printed=tuple(_filled("".join(printed))[-_KEPT_LINES:]),
+            printed=tuple(_filled(fields.get("printed", "") + "".join(printed))[-_KEPT_LINES:]),
         )
         at = len(self._passages) - 1
         while form.shares_body and finding.message and at >= 0 and _lacks_body(self._passages[at].finding, tool):
@@ -232,7 +232,7 @@ def _merged(passages: list[_Passage]) -> list[Finding]:
         else:
             found.append(finding)
     found += [each for each, proof in passages if proof is Proof.REPORT and each.message and id(each) not in used]
-    return sorted(found, key=lambda each: each.spans[0].start)
+    return sorted(found, key=lambda each: each.line)
 
 
 def _short_name(finding: Finding) -> tuple[str, str]:

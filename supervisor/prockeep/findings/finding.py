@@ -34,6 +34,11 @@ class Finding:
     printed: tuple[str, ...] = ()  # the test's own output
 
     @property
+    def line(self) -> int:
+        """Return the line of the log at which its fullest passage begins."""
+        return self.spans[0].start
+
+    @property
     def identity(self) -> tuple[str, ...]:
         """Return what stays the same from run to run. Equal diagnostics in one file share it, and are counted."""
         if self.name:

@@ -20,8 +20,8 @@ class Proof(Enum):
 class Format(NamedTuple):
     """One kind of passage. Its patterns give the finding's fields as named groups.
 
-    The groups are `suite`, `name`, `case` (what follows the name), `severity`, `message`, `more` (lines that go on with the message), `file`, `line`
-    and `source` (the code at that place).
+    The groups are `suite`, `name`, `case` (what follows the name), `severity`, `message`, `more` (lines that go on with the message), `file`, `line`,
+    `source` (the code at that place) and `printed` (the test's own output).
     """
 
     kind: Kind  # a `severity` of "warning" overrides it
@@ -41,6 +41,7 @@ class Tool(NamedTuple):
     heading: str = ""  # a line that gives the `suite` or `file` of the findings after it
     footer: str = ""  # the same for those before it
     tally: str = ""  # its own count of failed tests, as the sum of all groups
+    mention: str = ""  # a line that only names a failed test again
     joint: str = " > "  # between a suite and a test's name
 
 
@@ -52,6 +53,7 @@ _FILE = r"(?P<file>/[^:\n]*\.\w+|[^\s:(]*\.\w+)"
 _AT = rf"{_FILE}:(?P<line>\d+)"
 _INDENTED = r"(?:[ \t].*\n)*+"
 _FIRST_LINE = r"\A\s*(?P<message>\S.*)\n"
+_AFTER_OUTPUT = r"\A(?P<printed>(?:.*\n)*?)"
 _PYTHON_FRAME = r'^[ |]*File "(?P<file>[^"]+)", line (?P<line>\d+).*\n(?: {4}(?P<source>.*))?'
 _PYTHON_EXCEPTION = r"^(?:  File .*\n(?: .*\n)*+)++(?P<message>\S.*)\n(?P<more>(?:.*\n)*?)(?=During |The above |\Z)"
 _JS_FRAME = r"^\s*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
@@ -124,6 +126,7 @@ TOOLS = {
             Format(Kind.ERROR, r"^ERROR (?P<name>\S+\.py)(?: - (?P<message>.*))?$", proof=Proof.LISTING),
         ],
         tally=r"^(?:=+ )?(?:(\d+) failed,? |\d+ [a-df-z][a-z ]+,? |(\d+) errors?,? )+in [\d.]+s",
+        mention=r"\S+::.* (?:FAILED|ERROR) +\[|\[ *\d+%\] (?:FAILED|ERROR) |(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]$",
         joint="::",
     ),
     "unittest": Tool(
@@ -140,6 +143,7 @@ TOOLS = {
             )
         ],
         tally=r"^FAILED \((?:failures=(\d+),? ?)?(?:errors=(\d+))?",
+        mention=r".* \.\.\. (?:FAIL|ERROR)$|[-=]{70}$",
         joint=".",
     ),
     "vitest": Tool(
@@ -148,11 +152,13 @@ TOOLS = {
             _VITEST_REPORT._replace(kind=Kind.ERROR, opens=r"^ ?FAIL +(?:\|\S+\| )?(?P<name>\S+) \[ \S+ \]$"),
         ],
         tally=r"^ +Tests  (\d+) failed",
+        mention=r" +[×→] |⎯",
     ),
     "jest": Tool(
         [_JEST_REPORT._replace(kind=Kind.ERROR, opens="^  ● (?P<name>Test suite failed to run)$"), _JEST_REPORT],
         heading=r"^ ?(?:FAIL|PASS) +(?:\./)?(?P<suite>\S+)(?: \(.*\))?$",
         tally=r"^Tests: +(\d+) failed",
+        mention=r" +✕ ",
     ),
     "node:test": Tool(
         [
@@ -177,6 +183,7 @@ TOOLS = {
             ),
         ],
         tally=r"^[#ℹ] fail (\d+)$",
+        mention=r" *✖ ",
     ),
     "go": Tool(
         [
@@ -210,14 +217,15 @@ TOOLS = {
                 _until("---- |failures:$|successes:$|test result: "),
                 proof=Proof.OUTPUT,
                 messages=(
-                    r"panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
-                    r"(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
-                    r"^(?P<message>(?:Error: |error\b|note: test did not panic).*)",
+                    _AFTER_OUTPUT + r".*panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
+                    _AFTER_OUTPUT + r".*(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
+                    _AFTER_OUTPUT + r"(?P<message>(?:Error: |error\b|note: test did not panic).*)",
                 ),
                 places=(rf"(?:panicked at|',|^ +at|^ *-->) {_AT}",),
             ),
         ],
         tally=r"^test result: FAILED\. \d+ passed; (\d+) failed",
+        mention=r"    [\w:]+$|failures:$",
     ),
     "ctest": Tool(
         [
@@ -227,16 +235,17 @@ TOOLS = {
                 r"(?:\*\*\*Failed|(?:\w[\w ]+)?\*\*\*(?P<message>Exception:.*?|Timeout|Not Run)) +[\d.]+ sec$",
                 _until(r" +Start +\d+: | *\d+/\d+ Test |\d+% tests passed"),
                 messages=(  # any program can be a test
-                    r"^(?:\S+: )?\S+:\d+: (?:Failure\n)?(?P<message>(?i:.*(?:assert|expect|error|fail|value)).*)\n"
+                    _AFTER_OUTPUT + r"(?:\S+: )?\S+:\d+: (?:Failure\n)?(?P<message>(?i:.*(?:assert|expect|error|fail|value)).*)\n"
                     r"(?P<more>(?: .*\n)*+)",
-                    r"^(?P<message>(?i:.*\b(?:assert|expected|\w*error|fail|exception|fatal)).*)",
-                    r"^(?P<message>.+)\n\s*\Z",
+                    _AFTER_OUTPUT + r"(?P<message>(?i:.*\b(?:assert|expected|\w*error|fail|exception|fatal)).*)",
+                    _AFTER_OUTPUT + r"(?P<message>.+)\n\s*\Z",
                 ),
                 places=(rf"(?:^| ){_AT}",),
                 proof=Proof.LISTING,
             )
         ],
         tally=r"^\d+% tests passed, (\d+) tests? failed",
+        mention=r"\t +\d+ - |The following tests FAILED| +Start +\d+: ",
     ),
     "Maven": Tool(
         [
@@ -251,6 +260,7 @@ TOOLS = {
             ),
         ],
         tally=r"^(?:\[ERROR\] )?Tests run: \d+, Failures: (\d+), Errors: (\d+), Skipped: \d+$",
+        mention=r"\[ERROR\] (?:  \w|Failures:|Errors:)",
         joint=".",
     ),
     "Gradle": Tool(

@@ -1,5 +1,6 @@
 """How and why a job ended."""
 
+from prockeep.findings.causes import Cause
 from prockeep.findings import baselines, causes
 from prockeep.findings.digest import summary
 from prockeep.findings.digest.long_lines import cut
@@ -47,7 +48,7 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     first = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
     reading = summary.read(line_blocks(log, first), run_of(record, bool(request.max_chars)))
     lines, shown = rank(reading.survey.candidates), record.shown(log.tip.lines)
-    errors, omitted = _errors(lines)
+    errors, omitted = _errors(lines, reading.causes)
     main = _main_error(lines, reading.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _earlier_crash(record, attempts):
         main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
@@ -101,8 +102,7 @@ def _main_error(lines: list[RankedLine], findings: Findings, limit: int) -> Erro
         return None
     grouped = causes.group(failures)
     main = next((each for each in grouped if each.first.message), grouped[0])
-    line = main.first.spans[0].start
-    return ErrorLine(line, causes.in_one_line(main, limit), len(main.findings), line)
+    return ErrorLine(main.first.line, causes.in_one_line(main, limit), len(main.findings), main.first.line)
 
 
 def _main_line(lines: list[RankedLine]) -> RankedLine | None:
@@ -134,12 +134,27 @@ def _earlier_crash(record: Record, attempts: list[Attempt]) -> Attempt | None:
     return failed[-1] if failed and not (record.failed or record.error) else None
 
 
-def _errors(lines: list[RankedLine]) -> tuple[list[ErrorLine], int]:
-    """Return the failures with their places and values, in their order, and how many more there are."""
-    errors = [line for line in lines if line.explains_failure and not line.is_repeat]
+def _errors(lines: list[RankedLine], grouped: list[Cause]) -> tuple[list[ErrorLine], int]:
+    """Return the failures with their places and values, in their order, and how many more there are.
+
+    Of the tests that have one cause, only the first is listed, with their number.
+    """
+    tests = [cause.findings for cause in grouped if cause.first.name and cause.first.message]
+    repeats = {number for _, *rest in tests for each in rest for span in each.spans for number in span}
+    times = {number: len(alike) for alike in tests for span in alike[0].spans for number in span}
+    errors = [
+        line
+        for line in lines
+        if line.explains_failure and line.number not in repeats and (line.number in times or not line.is_repeat)
+    ]
     best = sorted(sorted(errors, key=lambda line: -line.relevance)[:_MAX_ERRORS], key=lambda line: line.number)
     last = {line.group: line.number for line in lines}
-    listed = [ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), line.times, last[line.group]) for line in best]
+    listed = [
+        ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), times[line.number], line.number)
+        if line.number in times
+        else ErrorLine(line.number, cut(line.text, _LONGEST_ERROR), line.times, last[line.group])
+        for line in best
+    ]
     return listed, len(errors) - len(listed)
 
 

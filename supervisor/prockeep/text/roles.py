@@ -53,7 +53,7 @@ GENERAL = {
         r"(?:^|[^\w=/.-])(?:ERROR|ERR!|FATAL|CRITICAL|PANIC|SEVERE|FAIL|FAILED|FAILURE)(?:$|[^\w/.=-]|\.(?:\s|$))",
         r"(?i:(?:^|[\s\[])(?:error|fatal|panic)(?: \w*\d+|\[\w+\]|\(\w+\))?[:!\]])",
         r"""(?i:(?:level|severity|lvl)"?[=:] ?"?(?:err|fatal|crit|panic))""",
-        r"(?:^|[\s(\[])[\w.$]*\w(?:Error|Exception|Failure)(?: \[\w+\])?(?::(?:\s|$)|$|\) )",
+        r"(?:^|[\s(\[])[\w.$:]*[\w:](?:Error|Exception|Failure)(?: \[\w+\])?(?::(?:\s|$)|$|\) )",
         r"^\s*(?:[✖✕✗✘×❌]|not ok\b|\[-\] |\d+\) \S.*[\w)\]:]$|Failure:|(?i:expected|actual|but was) *: )",
         r"^\s*(?:Failed|Error|Cannot|Could not|Unable to) ",
         r"(?i:segmentation fault|core dumped|out of memory|no space left|address already in use|permission denied)",

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import LONGEST_LINE
@@ -18,7 +18,6 @@ from prockeep.text.roles import FAILED, Role
 _SHORTEST_CUT, _LONGEST_CUT = 100, 600
 _COST_OF_A_CHARACTER = 0.0004  # in score, so that of two equal lines the shorter goes first
 _COUNTED_FROM = 10  # a failure is counted from 2
-_CLEAR = 0.45  # lines with a lower score take turns with the reserves
 _LENGTHENED = 10
 _SQUEEZED_IN = 20  # lines that are still tried once the next best has not fitted
 
@@ -33,12 +32,8 @@ class Digest(NamedTuple):
 def lay_out(lines: list[RankedLine], found: Survey, budget: Budget, fills_gaps: bool = True) -> Digest:
     """Digest the ranked lines of a survey. With `fills_gaps`, no marker is longer than what it stands for."""
     page = _Page(lines, found, min(max(budget.size // 8, _SHORTEST_CUT), _LONGEST_CUT), fills_gaps)
-    worth_showing = [index for index, line in enumerate(lines) if line.score >= WORTH_SHOWING and line.body.strip()]
-    worth_showing.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].score)
-    reserves = [index for index, line in enumerate(lines) if line.reserve and line.score < WORTH_SHOWING]
-    reserves.sort(key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - lines[index].reserve)
-    clear = sum(lines[index].score >= _CLEAR for index in worth_showing) if reserves else len(worth_showing)
-    worth_showing[clear:] = _by_turns(worth_showing[clear:], reserves)
+    claims = {index: line.claim for index, line in enumerate(lines) if line.claim and line.body.strip()}
+    worth_showing = sorted(claims, key=lambda index: _COST_OF_A_CHARACTER * len(page.text_of(index)) - claims[index])
 
     def size_of(indexes: list[int]) -> int:
         return budget.cost(page.render(indexes).text)
@@ -69,8 +64,6 @@ def without_noise(lines: list[RankedLine], found: Survey) -> Digest:
     return _Page(lines, found, LONGEST_LINE, fills_gaps=True).render(kept)
 
 
-def _by_turns(first: list[int], second: list[int]) -> list[int]:
-    return [index for pair in zip_longest(first, second) for index in pair if index is not None]
 
 
 class _Page:

@@ -9,6 +9,7 @@ from prockeep.text.roles import FAILED, Role, pattern_of
 _MARKER = re.compile(r"\[… ([\d,]{1,15}) characters …\]")
 _MARKER_CHARS = 30
 _SMALLEST_PART = 300
+_OPENING_CHARS = 80  # which say what the line is
 _MOST_PARTS = 5
 
 
@@ -17,9 +18,10 @@ def cut(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     places = _places(text, most=max(1, min(_MOST_PARTS, limit // _SMALLEST_PART))) or [0]
-    width = max(1, (limit - _MARKER_CHARS) // len(places) - _MARKER_CHARS)
+    opening = _OPENING_CHARS if places[0] > limit // 2 and limit >= _SMALLEST_PART else 0
+    width = max(1, (limit - opening - _MARKER_CHARS) // len(places) - _MARKER_CHARS * bool(places[0]))
     earlier = [found.span() for found in _MARKER.finditer(text)]
-    parts, done = [], 0
+    parts, done = [text[:opening]], opening
     for place in places:
         start = max(done, min(0 if place < 0.8 * width else place - width // 2, len(text) - width))
         end = min(start + width, len(text))

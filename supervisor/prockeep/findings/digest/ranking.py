@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from prockeep.findings.digest.survey import KeptLine, family_of
 from prockeep.text.prefixes import without_prefixes
@@ -30,6 +30,7 @@ _CERTAIN_WITHIN = 2  # lines of the end, for an error to be plainly what ended t
 _ROUTINE_REPEATS = 10
 _STEP_REACH = 600
 _IN_A_PASSED_STEP = 0.7
+_FRAME = re.compile(r'  File "|\S+\.py:\d+: in ')  # as Python and pytest print one
 _EXCEPTION = re.compile(r"[\w.<>]+(?:: |$)")
 _QUOTE = re.compile(r"\s*\d* *\| ")  # of source, which means nothing without its message
 _PATH = re.compile(r"(?<!\S)[^\s/]*+/\S*+")
@@ -50,7 +51,7 @@ class RankedLine:
     has_passed: bool = False  # the step that printed it has
     score: float = 0.0
     relevance: float = 0.0  # the part of its score that is due to a failure
-    reserve: float = 0.0  # its claim to the room that the lines worth showing leave
+    reserve: float = 0.0  # like a score, but it counts however low it is
     group: int = 0  # the same for a line and its repeats
     times: int = 1  # of the whole group
     is_repeat: bool = False
@@ -58,6 +59,11 @@ class RankedLine:
     @property
     def is_failure(self) -> bool:
         return bool(self.roles & FAILED) and not self.roles & (Role.ROUTINE | Role.NOISE)
+
+    @property
+    def claim(self) -> float:
+        """How much it is owed a place in a digest; 0 if it should not have one."""
+        return max(self.reserve, self.score * (self.score >= WORTH_SHOWING))
 
     @property
     def is_real_error(self) -> bool:
@@ -128,7 +134,7 @@ def _follow_tracebacks(lines: list[RankedLine]) -> None:
     """Give roles to the lines of a Python traceback that only their position reveals."""
     frame = None
     for previous, line in pairwise(lines):
-        frame = previous if previous.body.startswith('  File "') else frame
+        frame = previous if _FRAME.match(previous.body) else frame
         if not frame or line.number != previous.number + 1:
             frame = None
         elif line.body.startswith("    "):  # the source that the frame quotes
@@ -304,18 +310,19 @@ def offer_spare_room(lines: list[RankedLine]) -> None:
     end = _end_of(lines)
     if any(line.is_real_error and line.relevance > 0.8 for line in lines[: end + 1][-_CERTAIN_WITHIN:]):
         return
-    _spread(lines, end, -1, 1.0, 150)
+    _spread(lines, end, -1, 0.5, 120)
+    failed_steps = (index for index in range(end) if Role.VERDICT | Role.BAD_NUMBER in lines[index].roles)
+    for order, index in enumerate(islice(failed_steps, _MAX_SIGNS_WITH_CONTEXT)):
+        _spread(lines, index, -1, 0.6 * 0.9**order, 50)  # the first often brings on the others
     for index, line in enumerate(lines):
-        if Role.VERDICT in line.roles and Role.BAD_NUMBER in line.roles and index < end:
-            _spread(lines, index, -1, 1.3, 60)
-        if line.is_failure and line.relevance >= 0.5 and not line.is_repeat:
-            _spread(lines, index, 1, 1.5 * line.relevance, 8)
-            _spread(lines, index, -1, 1.2 * line.relevance, 5)
+        if line.is_real_error and line.relevance >= 0.5 and not line.is_repeat:
+            _spread(lines, index, 1, 0.9 * line.relevance, 10)
+            _spread(lines, index, -1, 0.7 * line.relevance, 5)
     best: dict[int, RankedLine] = {}
     for line in sorted(lines, key=lambda each: (each.score >= WORTH_SHOWING, round(each.reserve, 1), -each.number)):
         best[line.group] = line
     for line in lines:
-        if line.times >= _ROUTINE_REPEATS and best[line.group] is not line:
+        if (line.times >= _ROUTINE_REPEATS or line.is_failure) and best[line.group] is not line:
             line.reserve = 0.0
 
 

@@ -1,14 +1,17 @@
 """A log's digest: the causes of its findings where those say more than its lines, and then its best lines."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from prockeep.findings.formats import TOOLS
+from prockeep.text.prefixes import without_prefixes
 from prockeep.text.roles import Role
 from prockeep.findings import causes
 from prockeep.findings.causes import Cause
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import Digest, lay_out, without_noise
-from prockeep.findings.digest.ranking import RankedLine, offer_spare_room, rank
+from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, offer_spare_room, rank
 from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
 from prockeep.findings.finding import Findings, Kind
@@ -16,6 +19,7 @@ from prockeep.text.budgets import Budget
 
 _TERSE_CHARS = 2000
 _REPORTS_SHOWN_WHOLE = 2
+_BESIDE_CAUSES = 0.55
 _RECOGNISED_BY = 40  # characters of a message
 
 
@@ -56,7 +60,10 @@ def digest(reading: Reading, budget: Budget) -> Digest:
             return lines
     rest = _without(found, grouped)
     half = for_lines._replace(size=min(for_lines.size, budget.size // 2))
-    lines = lay_out(rank(rest.candidates), rest, half)
+    ranked = rank(rest.candidates)
+    for line in ranked:  # with the causes known, a word of trouble is no reason to show a line
+        line.score *= line.score >= _BESIDE_CAUSES or line.is_failure
+    lines = lay_out(ranked, rest, half)
     listing = causes.listing(grouped, budget._replace(size=budget.size - budget.cost(lines.text)))
     return lines._replace(text=listing + lines.text)
 
@@ -81,7 +88,7 @@ def _ranked(reading: Reading, grouped: list[Cause]) -> list[RankedLine]:
     elif len(grouped) <= _REPORTS_SHOWN_WHOLE:
         for line in lines:
             if Role.NOISE not in line.roles and any(line.number in each.first.spans[0] for each in grouped):
-                line.reserve = 1.0
+                line.reserve = WORTH_SHOWING
     return lines
 
 
@@ -90,5 +97,10 @@ def _has_repeats(grouped: list[Cause]) -> bool:
 
 
 def _without(found: Survey, grouped: list[Cause]) -> Survey:
+    """Take out the lines that a list of the causes stands for."""
     covered = {number for cause in grouped for each in cause.findings for span in each.spans for number in span}
-    return found._replace(candidates=[each for each in found.candidates if each.number not in covered])
+    rest = [each for each in found.candidates if each.number not in covered]
+    if mentions := "|".join(filter(None, {TOOLS[each.first.tool].mention for each in grouped})):
+        bodies = without_prefixes([each.text for each in rest])
+        rest = [each for each, body in zip(rest, bodies, strict=True) if not re.match(mentions, body)]
+    return found._replace(candidates=rest)
