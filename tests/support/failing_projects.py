@@ -89,7 +89,10 @@ _UNITTEST_CAUSES = (
     Expected(1, "AssertionError: 13 != 12", "test_shop.py:4", "test_shop.Shop.test_total"),
 )
 _UNDEFINED = "Cannot read properties of undefined"
-_NODE_CAUSES = (Expected(MANY, _UNDEFINED, "shop.cjs:2", "price 0"), Expected(1, "strictly equal", "test.cjs:4", "total"))
+_NODE_CAUSES = (
+    Expected(MANY, _UNDEFINED, "shop.cjs:2", "price 0"),
+    Expected(1, "strictly equal", "test.cjs:4", "total"),
+)
 _TSC_CAUSES = Expected(MANY, "TS2322: Type 'string' is not", "a.ts:1"), Expected(1, "Cannot find name", "a.ts:7")
 _RUFF = {"a.py": "import os\n" + each("print(missing, NN)\n")}
 _RUFF_CAUSES = Expected(MANY, "Undefined name `missing`", "a.py:2"), Expected(1, "`os` imported but unused", "a.py:1")
@@ -123,7 +126,7 @@ PROJECTS = {
         | {
             "a_test.go": 'package demo\nimport "testing"\nfunc TestFine(t *testing.T) {}\n'
             "func TestPrice(t *testing.T) {\n"
-            f'  for _, n := range []string{{{each(chr(34) + "pNN" + chr(34) + ",")}}} {{\n'
+            f"  for _, n := range []string{{{each(chr(34) + 'pNN' + chr(34) + ',')}}} {{\n"
             '    t.Run(n, func(t *testing.T) { t.Errorf("price of %q is 0", n) })\n  }\n}\n'
             "func TestTotal(t *testing.T) { var rows []int; _ = rows[3] }\n"
         },

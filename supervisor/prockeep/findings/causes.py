@@ -79,7 +79,7 @@ def _mark_across_places(finding: Finding) -> str | None:
         return None
     if _EXCEPTION.match(message):
         return template(message) if _is_in_test(finding) or _NAMES_SOMETHING.match(message) else None
-    text = "\n".join([message, *_compared(finding)])
+    text = message if _HAS_VALUE.search(message) else "\n".join([message, *_compared(finding)])
     return _ADDRESS.sub("", text) if _is_in_test(finding) and _HAS_VALUE.search(text) else None
 
 
@@ -168,7 +168,9 @@ def _entry(cause: Cause, detail: _Detail) -> str:
     # Each place of a diagnostic needs an edit. Those of tests only help if the fault has no place in the code.
     others = [each for each in findings if _is_in_test(each) == _is_in_test(first)]
     if places := [str(each) for each in dict.fromkeys(one.place for one in others) if each and each != first.place]:
-        lines.append(f"also at {_some(places, min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places)}")
+        lines.append(
+            f"also at {_some(places, min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places)}"
+        )
     headline = f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.line}]"
     return "\n  ".join([headline, *lines]) + "\n"
 

@@ -56,9 +56,7 @@ def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Di
         new = NewLines(line_blocks(other_log, *bounds))
         found = survey(new.of(line_blocks(log, start)))
         found = found if new.count else survey([])
-        digest = lay_out(
-            rank(found.candidates, least=WORTH_SHOWING), found, budget, fills_gaps=False
-        )
+        digest = lay_out(rank(found.candidates, least=WORTH_SHOWING), found, budget, fills_gaps=False)
         new_lines, dropped = new.count, dropped + other_log.dropped(*bounds)
     return Diff(
         job=record.shown(log.tip.lines),

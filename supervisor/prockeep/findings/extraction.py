@@ -39,7 +39,9 @@ def _any_of(patterns: Iterable[str]) -> AsciiPattern:
 
 def _opening_lines() -> list[str]:
     return [
-        line for tool in TOOLS.values() for line in (tool.tally, tool.footer, *(each.opens for each in tool.formats))
+        line
+        for tool in TOOLS.values()
+        for line in (tool.tally, tool.footer, tool.recap, *(each.opens for each in tool.formats))
     ]
 
 
@@ -74,6 +76,7 @@ class Extractor:
         self._passages: list[_Passage] = []
         self._headings: dict[str, dict[str, str]] = {}  # by tool
         self._since_footer = 0  # an index of `_passages`
+        self._recaps: dict[str, int] = {}  # the line of each tool's first
         self._tallies: Counter[str] = Counter()
         self._before = LineBlock(0, b"")  # what is read again with the next batch
         self._next_line = 0  # earlier lines are done with
@@ -97,7 +100,7 @@ class Extractor:
     def result(self) -> Findings:
         if self._is_unfinished and not self._is_full:
             self._read(self._before, is_last=True)
-        found = _without_parents(_without_repeats(_merged(self._passages)))
+        found = _without_parents(_without_repeats(_merged(self._passages), self._recaps))
         counts = Counter((each.tool, each.kind) for each in found)
         agrees = all(
             counts[tool, Kind.TEST] <= tally <= counts[tool, Kind.TEST] + counts[tool, Kind.ERROR]
@@ -126,15 +129,17 @@ class Extractor:
                 span = range(block.first_line + index - len(lead), block.first_line + index + size)
                 self._add_passage(tool, form, match, lead, span)
             else:
-                self._note_landmark(lines[index])
+                self._note_landmark(lines[index], block.first_line + index)
             self._next_line = block.first_line + index + size
         kept = max(0, stop - _LEAD_LINES)
         self._before = LineBlock(block.first_line + kept, "".join(f"{line}\n" for line in raw[kept:]).encode())
 
-    def _note_landmark(self, line: str) -> None:
+    def _note_landmark(self, line: str, number: int) -> None:
         for name, tool in TOOLS.items():
             if tool.heading and (found := _regex(tool.heading).match(line)):
                 self._headings[name] = found.groupdict()
+            if tool.recap and _regex(tool.recap).match(line):
+                self._recaps.setdefault(name, number)
             if tool.tally and (found := _regex(tool.tally).match(line)):
                 self._tallies[name] += sum(int(count) for count in found.groups() if count)
             if tool.footer and (found := _regex(tool.footer).match(line)):
@@ -239,15 +244,20 @@ def _short_name(finding: Finding) -> tuple[str, str]:
     return finding.tool, finding.name.replace("::", ".")
 
 
-def _without_repeats(found: list[Finding]) -> list[Finding]:
-    """Join what was printed again, as in a runner's last list or for each file that includes one header."""
-    alike: dict[object, list[Finding]] = defaultdict(list)
+def _without_repeats(found: list[Finding], recaps: dict[str, int]) -> list[Finding]:
+    """Join what was printed again: a test in its runner's recap, or a header's error for each file that includes it."""
+    kept: list[list[Finding]] = []
+    earlier: dict[object, deque[list[Finding]]] = defaultdict(deque)
     for each in found:
-        alike[each.identity, each.place, each.message, "" if each.name else each.first_line].append(each)
-    return [
-        replace(first, spans=tuple(span for each in (first, *rest) for span in each.spans)) if rest else first
-        for first, *rest in alike.values()
-    ]
+        alike = earlier[each.identity, each.place, each.message, "" if each.name else each.first_line]
+        if alike and not each.name:
+            alike[0].append(each)
+        elif alike and each.line > recaps.get(each.tool, each.line):
+            alike.popleft().append(each)
+        else:
+            kept.append([each])
+            alike.append(kept[-1])
+    return [replace(copies[0], spans=tuple(span for each in copies for span in each.spans)) for copies in kept]
 
 
 def _without_parents(found: list[Finding]) -> list[Finding]:

@@ -41,6 +41,7 @@ class Tool(NamedTuple):
     heading: str = ""  # a line that gives the `suite` or `file` of the findings after it
     footer: str = ""  # the same for those before it
     tally: str = ""  # its own count of failed tests, as the sum of all groups
+    recap: str = ""  # the line after which it prints its reports again
     mention: str = ""  # a line that only names a failed test again
     joint: str = " > "  # between a suite and a test's name
 
@@ -158,6 +159,7 @@ TOOLS = {
         [_JEST_REPORT._replace(kind=Kind.ERROR, opens="^  ● (?P<name>Test suite failed to run)$"), _JEST_REPORT],
         heading=r"^ ?(?:FAIL|PASS) +(?:\./)?(?P<suite>\S+)(?: \(.*\))?$",
         tally=r"^Tests: +(\d+) failed",
+        recap=r"^Summary of all failing tests$",
         mention=r" +✕ ",
     ),
     "node:test": Tool(
@@ -183,7 +185,8 @@ TOOLS = {
             ),
         ],
         tally=r"^[#ℹ] fail (\d+)$",
-        mention=r" *✖ ",
+        recap=r"^✖ failing tests:$",
+        mention=r" *(?:✖ |not ok \d+ - )| +(?:error: .\d+ subtests? failed|location: |failureType: |code: .ERR_TEST)",
     ),
     "go": Tool(
         [
@@ -217,7 +220,8 @@ TOOLS = {
                 _until("---- |failures:$|successes:$|test result: "),
                 proof=Proof.OUTPUT,
                 messages=(
-                    _AFTER_OUTPUT + r".*panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
+                    _AFTER_OUTPUT
+                    + r".*panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
                     _AFTER_OUTPUT + r".*(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
                     _AFTER_OUTPUT + r"(?P<message>(?:Error: |error\b|note: test did not panic).*)",
                 ),
@@ -235,7 +239,8 @@ TOOLS = {
                 r"(?:\*\*\*Failed|(?:\w[\w ]+)?\*\*\*(?P<message>Exception:.*?|Timeout|Not Run)) +[\d.]+ sec$",
                 _until(r" +Start +\d+: | *\d+/\d+ Test |\d+% tests passed"),
                 messages=(  # any program can be a test
-                    _AFTER_OUTPUT + r"(?:\S+: )?\S+:\d+: (?:Failure\n)?(?P<message>(?i:.*(?:assert|expect|error|fail|value)).*)\n"
+                    _AFTER_OUTPUT
+                    + r"(?:\S+: )?\S+:\d+: (?:Failure\n)?(?P<message>(?i:.*(?:assert|expect|error|fail|value)).*)\n"
                     r"(?P<more>(?: .*\n)*+)",
                     _AFTER_OUTPUT + r"(?P<message>(?i:.*\b(?:assert|expected|\w*error|fail|exception|fatal)).*)",
                     _AFTER_OUTPUT + r"(?P<message>.+)\n\s*\Z",
@@ -331,8 +336,13 @@ TOOLS = {
             Format(Kind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
             Format(
                 Kind.WARNING,
+                r"^(?P<message>npm (?:warn|WARN) (?P<topic>\S+) .+)",
+                r"(?:npm \w+ (?!deprecated)(?P=topic).*\n)*+",
+            ),
+            Format(
+                Kind.WARNING,
                 r"^(?:\S+: |\(node:\d+\) (?:\[\w+\] )?)?(?P<message>(?:\w*Warning:|WARNING:|DEPRECATION:|warning:|\[WARN\w*\]"
-                r"|npm (?:warn|WARN)|CMake (?:\w+ )?Warning|\(!\)) +\S.*)",
+                r"|CMake (?:\w+ )?Warning|\(!\)) +\S.*)",
                 _INDENTED,
             ),
         ]

@@ -1,7 +1,7 @@
 """How and why a job ended."""
 
-from prockeep.findings.causes import Cause
 from prockeep.findings import baselines, causes
+from prockeep.findings.causes import Cause
 from prockeep.findings.digest import summary
 from prockeep.findings.digest.long_lines import cut
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
@@ -113,8 +113,6 @@ def _main_line(lines: list[RankedLine]) -> RankedLine | None:
     kind = family_of(best.body)
     alike = (line for line in reversed(lines) if line.is_real_error)
     return next((line for line in alike if family_of(line.body) == kind and line.number >= best.number), best)
-
-
 
 
 def _as_error_line(line: RankedLine) -> tuple[bool, float, int]:

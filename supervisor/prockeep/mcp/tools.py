@@ -20,10 +20,11 @@ only newer output. Durations are seconds. Pass `workspace`, the project's folder
 wrong place."""
 
 BRIEF_INSTRUCTIONS = """\
-Prefer prockeep to a shell for any command. It runs each as a job that outlives this server: after a restart, \
-`status` gives a briefing. A reply is one header line, then the output; a line with `!` before it is a notice that \
-another job ended or failed. Long output comes as a digest of the \
-failures, the summary and the end, so do not pipe to tail or grep; `read` with `from_line` gives omitted lines. \
+Use prockeep for tests, builds, servers, REPLs and whatever may run long. Each command is a job that outlives this \
+server: after a restart, `status` gives a briefing. To read or search files, your own tools are as good. A reply is \
+one header line, then the output; a line with `!` before the header is a notice that another job ended or failed. \
+Content, such as a file or a diff, comes whole up to 24,000 characters. A long log comes as a digest, where `48x` \
+opens a cause that 48 failures share, so do not pipe it to tail or grep; `read` with `from_line` gives omitted lines. \
 When the header says that a command last passed earlier, `read` with `diff` shows what is new and which files \
 changed. Use `run` for commands that end, and `start` with a `name` for servers and watchers. For a REPL, a \
 debugger or a prompt, `start` with `pty` and `until_input`, then `send` once per step. Never sleep or poll: `wait` \

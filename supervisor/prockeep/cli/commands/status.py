@@ -130,6 +130,7 @@ def _why_text(why: Why) -> str:
     fate = "are not in the fleet" if why.job.host else "were dropped"
     facts = {
         "cause": why.cause,
+        "error": why.main_error and why.main_error.text,
         "command": command_text(why.job.command),
         "ended": why.job.ended_at and views.local_time(why.job.ended_at),
         "duration": why.duration_s is not None and views.duration(why.duration_s),

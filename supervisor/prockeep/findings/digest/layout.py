@@ -64,8 +64,6 @@ def without_noise(lines: list[RankedLine], found: Survey) -> Digest:
     return _Page(lines, found, LONGEST_LINE, fills_gaps=True).render(kept)
 
 
-
-
 class _Page:
     """Renders any choice of the ranked lines, with the markers and counts between them."""
 

@@ -23,7 +23,7 @@ def cut(text: str, limit: int) -> str:
     earlier = [found.span() for found in _MARKER.finditer(text)]
     parts, done = [text[:opening]], opening
     for place in places:
-        start = max(done, min(0 if place < 0.8 * width else place - width // 2, len(text) - width))
+        start = max(done, min(0 if place < 0.8 * width else place - width // 3, len(text) - width))
         end = min(start + width, len(text))
         start = next((last for first, last in earlier if first < start < last), start)
         end = max(start, next((first for first, last in earlier if first < end < last), end))

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from prockeep.findings.formats import TOOLS
-from prockeep.text.prefixes import without_prefixes
-from prockeep.text.roles import Role
 from prockeep.findings import causes
 from prockeep.findings.causes import Cause
 from prockeep.findings.digest.batches import LineBlock
@@ -15,7 +12,10 @@ from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, offer_sp
 from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
 from prockeep.findings.finding import Findings, Kind
+from prockeep.findings.formats import TOOLS
 from prockeep.text.budgets import Budget
+from prockeep.text.prefixes import without_prefixes
+from prockeep.text.roles import Role
 
 _TERSE_CHARS = 2000
 _REPORTS_SHOWN_WHOLE = 2
