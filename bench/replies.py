@@ -14,8 +14,9 @@ from prockeep import Client
 from prockeep.text.clean import clean
 from tests.support.commands import DATA
 from tests.support.failing_builds import THREE_PYTEST_FAILURES
+from tests.support.failing_projects import FIFTY_TWO_FAILURES
 from tests.support.mcp_client import McpSession
-from tests.support.recall import diff_reply, recall, run_reply, without_timestamps
+from tests.support.recall import diff_reply, recall, run_reply, share_beaten, tail, without_timestamps
 
 _REPEATS = 3
 
@@ -31,8 +32,9 @@ def replies(folder: Path) -> None:
 
 
 def _recalls(session: McpSession, folder: Path) -> None:
-    failures, regressions = (sorted((DATA / name).glob("*/")) for name in ("failures", "regressions"))
-    if not (failures and regressions):
+    sets = [sorted((DATA / name).glob("*/")) for name in ("languages", "failures", "regressions")]
+    languages, failures, regressions = sets
+    if not all(sets):
         return row("Facts found: skipped, since the labelled logs are not in ../shared/data", "")
 
     def stamped(case: Path) -> Path:
@@ -47,9 +49,14 @@ def _recalls(session: McpSession, folder: Path) -> None:
 
         texts = {case: reply_to(case) for case in cases}
         found = f"{recall(cases, texts.get):.0%} in {statistics.mean(map(len, texts.values())):,.0f} characters"
-        tail = recall(cases, lambda case: log_of(case).read_bytes()[-size:].decode(errors="replace"))
-        row(f"{work}, at most {size:,} characters", found, f"`tail -c {size}`: {tail:.0%}")
+        ends = {case: tail(log_of(case), size) for case in cases}
+        baseline = f"`tail -c {size}`: {recall(cases, ends.get):.0%}"
+        row(f"{work}, at most {size:,} characters", found, baseline)
+        if cases is languages:
+            row("Those on which `tail` does better", f"{share_beaten(texts, ends.get):.0%}")
 
+    for size in (8000, 4000):
+        show(f"Facts found in {len(languages)} failed builds in many languages", languages, size, stamped)
     for size in (8000, 4000):
         show(f"Facts found in {len(failures)} failed CI runs", failures, size, stamped)
         show("The same without timestamps", failures, size, bare)
@@ -59,12 +66,15 @@ def _recalls(session: McpSession, folder: Path) -> None:
 def _sizes(session: McpSession, folder: Path) -> None:
     session.text("start", command=f"{sys.executable} -q", name="py", pty=True, until_input=True)
     row("A REPL step over MCP, the whole reply", f"{len(session.text('send', job='py', text='6 * 7'))} characters")
-    build = THREE_PYTEST_FAILURES
-    build.write(folder)
-    reply = session.text("run", command=build.command, cwd=str(folder))
-    found = f"{len(reply):,} characters, {sum(fact in reply for fact in build.facts)} of {len(build.facts)} facts"
-    whole = clean(build.output(folder))
-    row("Three pytest failures among 250 tests", found, f"all its output: {len(whole):,} characters")
+    builds = {
+        "Three pytest failures among 253 tests": THREE_PYTEST_FAILURES,
+        "52 with three causes": FIFTY_TWO_FAILURES,
+    }
+    for work, build in builds.items():
+        build.write(folder)
+        reply, whole = session.text("run", command=build.command, cwd=str(folder)), clean(build.output(folder))
+        found = f"{len(reply):,} characters, {sum(fact in reply for fact in build.facts)} of {len(build.facts)} facts"
+        row(work, found, f"all its output: {len(whole):,} characters")
 
 
 def digest(folder: Path) -> None:

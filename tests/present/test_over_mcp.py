@@ -15,9 +15,7 @@ def test_every_tool_answers_with_a_short_header_and_no_structured_content(brief_
         return rest
 
     used = set()
-    assert (
-        header("run", r"j\d+ once: exited 3 after \S+", command="echo '! j1: no'; exit 3", name="once") == "! j1: no\n"
-    )
+    assert header("run", r"j\d+ once: exited 3 after \S+", command="echo '! no'; exit 3", name="once") == "! no\n"
     header("start", r"j\d+ py: waits for input", command=f"{PYTHON} -q", name="py", pty=True, until_input=True)
     assert len(brief_mcp.text("send", job="py", text="6 * 7")) <= 60
     assert header("send", r"j\d+ py: waits for input", job="py", text="6 * 7") == "42\n>>> "
@@ -32,7 +30,7 @@ def test_every_tool_answers_with_a_short_header_and_no_structured_content(brief_
     assert re.match(
         r"LIVE +NAME +STATE +FOR +COMMAND\nj\d+ +py +running ", header("status", "1 live job; 1 unfixed .*")
     )
-    assert header("status", r"j\d+ once: exited with code 3, after \S+", job="once").endswith("\n! j1: no\n")
+    assert header("status", r"j\d+ once: exited with code 3, after \S+", job="once").endswith("\n! no\n")
     assert " once " in header("history", "1 job", failed=True)
     header("stop", r"j\d+ py: stopped after \S+", job="py")
     header("manage", r"removed j\d+", job="py", action="remove")
@@ -49,7 +47,7 @@ def test_a_refusal_names_a_tool_where_the_cli_names_a_command(brief_mcp, cli):
 def test_r1_three_pytest_failures_take_one_short_reply(brief_mcp, workspace):
     THREE_PYTEST_FAILURES.write(workspace)
     reply = brief_mcp.text("run", command=THREE_PYTEST_FAILURES.command)
-    assert re.match(r"j\d+: exited 1 after \S+; \d+ of \d+ lines\n", reply)
+    assert re.match(r"j\d+: exited 1 after \S+; 3 failed, 3 causes\n", reply)
     assert [fact for fact in [*THREE_PYTEST_FAILURES.facts, "3 failed, 250 passed"] if fact not in reply] == []
     assert len(reply) <= 1500, reply
     on_ci = brief_mcp.text("run", command=THREE_PYTEST_FAILURES.command, env=["CI=true"])  # it prints messages twice
@@ -64,7 +62,7 @@ def test_output_comes_whole_if_it_fits_and_else_as_a_digest_sized_by_the_outcome
     names = [first + second for first in "ghijklmnopqrstuvwxyz" for second in "ghijklmnopqrstuvwxyz"]
     (workspace / "log").write_text("".join(f"{name}.c:1:1: error: {name} is not declared\n" for name in names))
     assert output("head -200 log") == "".join((workspace / "log").read_text().splitlines(keepends=True)[:200])
-    assert 1500 < len(output("cat log")) <= 2000
+    assert 1500 < len(output("sed 's/.c:1:1: error:/ is missing, and/' log; echo 'BUILD SUCCESSFUL'; true")) <= 2000
     assert 7000 < len(output("cat log; exit 1")) <= 8000
     assert 7000 < len(output(f"cat log; echo up; {gate()}", until="^up")) <= 8000
     assert 2000 < len(output("cat log; exit 1", max_chars=3000)) <= 3000

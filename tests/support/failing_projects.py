@@ -11,7 +11,7 @@ MANY = 6
 class Expected(NamedTuple):
     count: int
     message: str  # a part of it
-    place: str | None  # its end
+    place: str | None
     name: str | None = None  # of the first test
 
 
@@ -77,7 +77,7 @@ dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/shar
 _C = {"a.c": each("int fNN(void) { return missing; }\n") + "int g(void) { return 1 }\n"}
 _TYPESCRIPT = {"a.ts": each("let nNN: number = 'x';\n") + "missing();\n"}
 _TSC = "node {typescript}/bin/tsc --noEmit --lib es5 a.ts"
-_PYTEST_COMMAND = f"{PYTHON} -m pytest -p no:cacheprovider -p no:hypothesispytest"
+PYTEST = f"{PYTHON} -m pytest -p no:cacheprovider -p no:hypothesispytest"
 
 _BAD_INT = "ValueError: invalid literal for int()"
 _PYTEST_CAUSES = (
@@ -91,16 +91,37 @@ _UNITTEST_CAUSES = (
 _UNDEFINED = "Cannot read properties of undefined"
 _NODE_CAUSES = (
     Expected(MANY, _UNDEFINED, "shop.cjs:2", "price 0"),
-    Expected(1, "strictly equal", "test.cjs:4", "total"),
+    Expected(1, "strictly equal", "shop.test.cjs:4", "total"),
 )
 _TSC_CAUSES = Expected(MANY, "TS2322: Type 'string' is not", "a.ts:1"), Expected(1, "Cannot find name", "a.ts:7")
 _RUFF = {"a.py": "import os\n" + each("print(missing, NN)\n")}
 _RUFF_CAUSES = Expected(MANY, "Undefined name `missing`", "a.py:2"), Expected(1, "`os` imported but unused", "a.py:1")
 
+FIFTY_TWO_FAILURES = FailingBuild(
+    {
+        "fmt.py": "def wrap_text(text):\n    return text\n\ndef usage(name):\n    return wrap_text(name, indent=2)\n\n"
+        "def width(text):\n    return len(text) + 1\n\ndef option(name):\n    return {}[name]\n",
+        "test_fmt.py": "import fmt, pytest\n"
+        "@pytest.mark.parametrize('text', ['ab', 'abc'])\n"
+        "def test_width(text):\n    assert fmt.width(text) == len(text)\n"
+        + each("def test_usage_NN():\n    assert fmt.usage('cmdNN') == 'cmdNN'\n", 48)
+        + "def test_colour(): fmt.option('colour')\ndef test_pager(): fmt.option('pager')\n"
+        + each("def test_fine_NN(): pass\n", 200),
+    },
+    f"{PYTEST} test_fmt.py",
+    [
+        "48x TypeError: wrap_text() got an unexpected keyword argument 'indent'  fmt.py:5",
+        "2x assert 3 == 2  test_fmt.py:4",
+        "4 == 3",
+        "2x KeyError: 'colour'  fmt.py:11",
+        "'pager'",
+    ],
+)
+
 PROJECTS = {
-    "pytest": project(_PYTEST, _PYTEST_COMMAND, *_PYTEST_CAUSES),
-    "pytest, short": project(_PYTEST, f"{_PYTEST_COMMAND} -v --tb=short", *_PYTEST_CAUSES),
-    "pytest, native": project(_PYTEST, f"CI=1 {_PYTEST_COMMAND} -q --tb=native", *_PYTEST_CAUSES),
+    "pytest": project(_PYTEST, PYTEST, *_PYTEST_CAUSES),
+    "pytest, short": project(_PYTEST, f"{PYTEST} -v --tb=short", *_PYTEST_CAUSES),
+    "pytest, native": project(_PYTEST, f"CI=1 {PYTEST} -q --tb=native", *_PYTEST_CAUSES),
     "unittest": project(_UNITTEST, f"{PYTHON} -m unittest", *_UNITTEST_CAUSES),
     "django": project(
         _UNITTEST | {"settings.py": "SECRET_KEY = 'x'\n"},
@@ -131,8 +152,8 @@ PROJECTS = {
             "func TestTotal(t *testing.T) { var rows []int; _ = rows[3] }\n"
         },
         "go test -vet=off",
-        Expected(MANY, 'price of "p0" is 0', "a_test.go:6", "TestPrice/p0"),
-        Expected(1, "index out of range [3]", "a_test.go:9", "TestTotal"),
+        Expected(MANY, 'price of "p0" is 0', "a_test.go:6", "demo.TestPrice/p0"),
+        Expected(1, "index out of range [3]", "a_test.go:9", "demo.TestTotal"),
     ),
     "go build": project(
         GO_MODULE | {"a.go": "package main\n" + each("var vNN = missing\n") + 'func main() { var _ int = "x" }\n'},
@@ -171,14 +192,14 @@ PROJECTS = {
     "maven": project(
         _JUNIT | {"pom.xml": _POM},
         _MAVEN,
-        Expected(MANY, "NumberFormatException", "Shop.java:3", "shop.ShopTest.price0"),
+        Expected(MANY, "NumberFormatException", "ShopTest.java:6", "shop.ShopTest.price0"),
         Expected(1, "expected:<12> but was:<13>", "ShopTest.java:4", "shop.ShopTest.total"),
     ),
     "gradle": project(
         _JUNIT | {"build.gradle": _BUILD_GRADLE},
         "gradle --offline --no-daemon -g .home test",
-        Expected(MANY, "NumberFormatException", "ShopTest.java:6", "ShopTest > price0"),
-        Expected(1, "AssertionError", "ShopTest.java:4", "ShopTest > total"),
+        Expected(MANY, "NumberFormatException", "ShopTest.java:6", "shop.ShopTest > price0"),
+        Expected(1, "AssertionError", "ShopTest.java:4", "shop.ShopTest > total"),
     ),
     "gcc": project(_C, "gcc -c a.c", Expected(MANY, "undeclared", "a.c:1"), Expected(1, "expected", "a.c:7")),
     "clang": project(_C, "clang -c a.c", Expected(MANY, "undeclared", "a.c:1"), Expected(1, "expected", "a.c:7")),

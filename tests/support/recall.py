@@ -17,6 +17,15 @@ def recall(cases, reply_to):
     return mean(shares)
 
 
+def share_beaten(replies, other_reply_to):
+    """The share of the cases in which another reply holds more of the facts."""
+    return mean(recall([case], other_reply_to) > recall([case], replies.get) for case in replies)
+
+
+def tail(log, size):
+    return log.read_bytes()[-size:].decode(errors="replace")
+
+
 def without_timestamps(log, folder):
     (copy := folder / "bare.log").write_bytes(_TIMESTAMP.sub(b"", log.read_bytes()))
     return copy

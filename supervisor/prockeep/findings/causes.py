@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from prockeep.findings.finding import Finding, Findings, Kind
@@ -42,7 +42,7 @@ def group(findings: Iterable[Finding]) -> list[Cause]:
     """List the causes: diagnostics in their order, since one often brings on the next, and then tests by number."""
     at_one_place: dict[object, list[Finding]] = defaultdict(list)
     for each in map(_unwrapped, findings):
-        key = (each.place, _shape(each.message)) if each.name else each.message
+        key = (each.place, _shape(each.message)) if each.name and each.place else each.message
         at_one_place[each.tool, each.kind, key].append(each)
     anywhere: dict[object, list[Finding]] = defaultdict(list)
     for own_mark, alike in at_one_place.items():
@@ -89,11 +89,13 @@ def _compared(finding: Finding) -> list[str]:
 
 
 def counts(findings: Findings) -> FindingCounts | None:
-    """Count the findings, if the count is known. That of their causes is not, if one has no message."""
+    """Count the findings, if the count is known. That of their causes is not, if a message is missing or cut."""
     if not (findings.is_whole and findings.found):
         return None
     kinds, failures = Counter(each.kind for each in findings.found), findings.of(Kind.TEST, Kind.ERROR)
-    causes = len(group(failures)) if all(each.message for each in failures) else None
+    causes = (
+        len(group(failures)) if all(each.message and not each.message.endswith("...") for each in failures) else None
+    )
     return FindingCounts(kinds[Kind.TEST], kinds[Kind.ERROR], kinds[Kind.WARNING], causes)
 
 
@@ -168,9 +170,8 @@ def _entry(cause: Cause, detail: _Detail) -> str:
     # Each place of a diagnostic needs an edit. Those of tests only help if the fault has no place in the code.
     others = [each for each in findings if _is_in_test(each) == _is_in_test(first)]
     if places := [str(each) for each in dict.fromkeys(one.place for one in others) if each and each != first.place]:
-        lines.append(
-            f"also at {_some(places, min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places)}"
-        )
+        most = min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places
+        lines.append(f"also at {_some(places, most)}")
     headline = f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.line}]"
     return "\n  ".join([headline, *lines]) + "\n"
 
@@ -206,7 +207,12 @@ def _values(findings: list[Finding]) -> list[str]:
     if len(texts) < 2:
         return []
     words = [text.split() for text in texts]
-    start = len(commonprefix(words))
-    end = len(commonprefix([each[start:][::-1] for each in words]))
+    start = _shared(words)
+    end = _shared([each[start:][::-1] for each in words])
     values = {" ".join(each[start : len(each) - end]): times for each, times in zip(words, texts.values(), strict=True)}
     return [value + f" ({times}x)" * (times > 1) for value, times in sorted(values.items(), key=lambda each: each[1])]
+
+
+def _shared(lists: list[list[str]]) -> int:
+    """Count the words with which all lists begin."""
+    return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))))

@@ -19,8 +19,9 @@ _SHOWS = re.compile(
 )
 _PREPARES = re.compile(r"(?:cd|echo|printf|pwd)(?: |$)")
 _BUILDS = re.compile(
-    r"(?:python[\d.]* -m )?(?:npm|pnpm|yarn|bun|cargo|go|pip3?|uv(?: pip)?|poetry|apt(?:-get)?|docker(?: compose)?|g?make"
-    r"|mvnw?|gradlew?|bundle|gem|dotnet|cmake|meson|mix|composer|conda)(?: -\S+)*(?: run)? (?:--)?"
+    r"(?:python[\d.]* -m )?(?:npm|pnpm|yarn|bun|cargo|go|pip3?|uv(?: pip)?|poetry|apt(?:-get)?"
+    r"|docker(?: compose)?|g?make|mvnw?|gradlew?|bundle|gem"
+    r"|dotnet|cmake|meson|mix|composer|conda)(?: -\S+)*(?: run)? (?:--)?"
     r"(?:build|compile|install|ci|sync|test|check)(?: |$)|(?:g?make|ninja)(?: -j ?\d*| -[Bks]| -C \S+| all)*$"
 )
 _ONLY_ASKS = re.compile(r" (?:-h|--help|-n|--dry-run|--?list\S*|--?json|--collect-only|--message-format\S*)(?: |$)")

@@ -20,8 +20,8 @@ class Proof(Enum):
 class Format(NamedTuple):
     """One kind of passage. Its patterns give the finding's fields as named groups.
 
-    The groups are `suite`, `name`, `case` (what follows the name), `severity`, `message`, `more` (lines that go on with the message), `file`, `line`,
-    `source` (the code at that place) and `printed` (the test's own output).
+    The groups are `suite`, `name`, `case` (what follows the name), `severity`, `message`, `more` (the lines that go
+    on with the message), `file`, `line`, `source` (the code at that place) and `printed` (the test's own output).
     """
 
     kind: Kind  # a `severity` of "warning" overrides it
@@ -72,7 +72,8 @@ _PYTEST_REPORT = Format(
     messages=(
         r"^E +(?:File .*\n(?:E {5,}.*\n)*+E +)?(?P<message>\S.*)\n(?P<more>(?:E\b.*\n)*+)",
         _PYTHON_EXCEPTION,
-        r"^(?P<message>Expected:|Expected nothing|UNEXPECTED EXCEPTION: .*|\[XPASS\(strict\)\].*)\n(?P<more>(?:.+\n)*+)",
+        r"^(?P<message>Expected:|Expected nothing|UNEXPECTED EXCEPTION: .*|\[XPASS\(strict\)\].*)\n"
+        r"(?P<more>(?:.+\n)*+)",
     ),
     places=(
         rf"^> +(?P<source>.*)\n(?:(?!> ).*\n)*?{_AT}:(?: |$)",
@@ -287,7 +288,8 @@ TOOLS = {
                 Kind.ERROR,
                 rf"^{_AT}(?::\d+)?: (?:fatal )?(?P<severity>error|warning):(?: (?P<message>.+))?",
                 r"(?:[ \t].*\n|\S+: note: .*\n|.*\n[ \t~]*\^[ ~]*\n)*+",
-                lead=r"\S+: (?:In |At |  required from )|(?:In file included| +) from |In (?:function|member) |    inlined",
+                lead=r"\S+: (?:In |At |  required from )|(?:In file included| +) from "
+                r"|In (?:function|member) |    inlined",
                 messages=(r"\A(?=    \D) *(?P<message>[^|^\n]+)\n",),  # GHC's is on the next line
             )
         ]
@@ -341,7 +343,8 @@ TOOLS = {
             ),
             Format(
                 Kind.WARNING,
-                r"^(?:\S+: |\(node:\d+\) (?:\[\w+\] )?)?(?P<message>(?:\w*Warning:|WARNING:|DEPRECATION:|warning:|\[WARN\w*\]"
+                r"^(?:\S+: |\(node:\d+\) (?:\[\w+\] )?)?"
+                r"(?P<message>(?:\w*Warning:|WARNING:|DEPRECATION:|warning:|\[WARN\w*\]"
                 r"|CMake (?:\w+ )?Warning|\(!\)) +\S.*)",
                 _INDENTED,
             ),

@@ -5,19 +5,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prockeep.findings.digest.batches import LineBlock
+from prockeep.findings.digest.summary import Run
 from prockeep.findings.digests import digest_of
 from prockeep.text.budgets import Budget
 
+FAILED, LIVE, PASSED = Run(), Run(is_live=True), Run(has_passed=True, is_terse=True)
+CUT = re.compile(r"\[… ([\d,]+) characters …\]")
 OMISSION = re.compile(r"\[lines? (\d+)(?:-(\d+))? omitted\]")
 COUNT = re.compile(r"\[\d+ like (this|these \d+ lines)\]")
 SAMPLES = ["", "   ", "ERROR boom {}", "a.c:{}:1: error: bad", "    at f (a.js:{})", "warning: é {}", "ok {}", "{}"]
 LINES = st.builds(str.format, st.sampled_from([*SAMPLES, "x " * 1010 + "{}", "3 failed"]), st.integers(0, 30))
 
 
-def digest(lines, size=8000, block=1000):
+def digest(lines, size=8000, block=1000, run=FAILED):
     starts = range(0, len(lines), block)
     blocks = (LineBlock(at + 1, "".join(f"{line}\n" for line in lines[at : at + block]).encode()) for at in starts)
-    return digest_of(blocks, Budget(size))
+    return digest_of(blocks, Budget(size), run)
+
+
+def is_cut_from(shown, line):
+    """Each marker must count exactly what it stands for."""
+    parts = [f".{{{part.replace(',', '')}}}" if at % 2 else re.escape(part) for at, part in enumerate(CUT.split(shown))]
+    return re.fullmatch("".join(parts), line)
 
 
 def routine(count):
@@ -28,17 +37,19 @@ def routine(count):
 @given(st.lists(st.tuples(LINES, st.sampled_from([1, 1, 1, 1, 3, 30, 700])), max_size=12), st.integers(200, 3000))
 def test_a_digest_is_real_lines_in_order_with_every_omission_marked(runs, size):
     lines = [line for line, times in runs for _ in range(times)]
-    result, number, shown = digest(lines, size), 1, 0
+    result, number, shown = digest(lines, size, run=LIVE), 1, 0
     assert len(result.text) <= size
     for line in result.text.splitlines():
         if marker := OMISSION.fullmatch(line):
             assert int(marker[1]) == number
             number = int(marker[2] or marker[1]) + 1
         elif not COUNT.fullmatch(line):
-            assert line == lines[number - 1] or ("…" in line and line.strip("…") in lines[number - 1])
+            assert is_cut_from(line, lines[number - 1])
             number, shown = number + 1, shown + 1
     assert (number - 1, result.shown_lines, result.omitted_lines) == (len(lines), shown, len(lines) - shown)
-    assert digest(lines, size, block=7) == result
+    assert digest(lines, size, block=7, run=LIVE) == result
+    assert len((grouped := digest(lines, size)).text) <= size
+    assert digest(lines, size, block=7) == grouped
 
 
 def test_routine_lines_do_not_pad_it_out():
@@ -82,7 +93,9 @@ def test_every_distinct_failure_is_shown_while_there_is_room():
 
 def test_one_message_keeps_each_of_its_places():
     lines = [line for number in range(1, 48) for line in ("E711 Comparison to `None`", f" --> a.py:{number}:1", "")]
-    assert digest([*routine(999), *lines]).text.count("E711 Comparison to `None`\n --> a.py:") == 47
+    text = digest([*routine(999), *lines]).text
+    assert (text.count("E711"), text[:8]) == (1, "47x E711")
+    assert set(re.findall(r"a\.py:(\d+)", text)) == set(map(str, range(1, 48)))
 
 
 def test_spare_room_goes_to_a_long_failure():
@@ -121,3 +134,49 @@ def test_a_long_line_is_cut_around_its_failure(filler):
     text = digest([*routine(900), f"{filler * 50_000} fatal: bad object {filler * 50_000}", *routine(900)]).text
     assert "fatal: bad object" in text
     assert len(text) < 2400
+
+
+def words(count):
+    """Lines that are routine, but that differ in more than numbers."""
+    return [f"visited /{''.join(chr(103 + int(digit)) for digit in str(number))}/page" for number in range(count)]
+
+
+@pytest.mark.parametrize("bad", [[250], [3, 150, 290]])
+@pytest.mark.parametrize("sign", ['"status": "error"', '"error": "no price"', '"ok": false'])
+def test_r5_a_report_on_one_line_is_cut_around_each_error_and_says_how_much_went(bad, sign):
+    fine = '"status": "ok", "error": null, "errors": []'
+    line = f"[{', '.join(f'{{{chr(34)}id{chr(34)}: {n}, {sign if n in bad else fine}}}' for n in range(300))}]"
+    for size in (8000, 2200):
+        shown = digest([line], size).text.removesuffix("\n")
+        assert is_cut_from(shown, line)
+        assert [number for number in bad if f'"id": {number}, {sign}' not in shown] == [] or size < 8000
+        assert f'"id": {bad[0]}, {sign}' in shown
+
+
+def test_r6_spare_room_goes_to_the_end_unless_the_cause_is_plain():
+    lines = [*words(3000), "visited /the/one/that/matters", *words(3200)[3000:]]
+    assert "/the/one/that/matters" in digest(lines).text
+    assert len(digest([*lines, "ValueError: no such page"]).text) < 600
+    assert len(digest(lines, run=PASSED).text) < 600
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        ["  1) test sums (ShopTest)", "     test/shop_test.exs:6", "     code: 13 = total(3)"],
+        ["Two-argument open used at line 69, column 28.  See page 207.", 'The command "critic" exited with 2.'],
+        ["Issues", "  01. 301 https://a.example/x", "  02. 404 https://a.example/y", "lint exited with 1"],
+        ["[-] totals agree", "Expected: 12", "Actual  : 13"],
+    ],
+)
+def test_r7_a_failure_of_an_unknown_tool_is_found_far_from_the_end(report):
+    later = [*words(1500), 'The command "deploy" exited with 0.']
+    text = digest([*words(1500), *report, *later], 4000).text
+    assert [line for line in report if line not in text] == []
+
+
+def test_r4_each_distinct_warning_of_a_build_that_passed_is_shown():
+    warnings = [f"a.c:{n}:1: warning: writing {n + 5} bytes into a region of size 4 [-Woverflow]" for n in range(40)]
+    lines = [line for each in warnings for line in (each, "a.c:1:1: note: the object is here", *routine(30))]
+    text = digest(lines, run=PASSED).text
+    assert [each for each in warnings if each not in text] == []

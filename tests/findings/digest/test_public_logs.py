@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.commands import shared_files
-from tests.support.recall import diff_reply, recall, run_reply, without_timestamps
+from tests.support.recall import diff_reply, recall, run_reply, share_beaten, tail, without_timestamps
 
 
 def cases(folder):
@@ -16,6 +16,13 @@ def test_the_reply_to_a_failed_ci_run_explains_it(brief_mcp, workspace, size, is
         return run_reply(brief_mcp, log if is_stamped else without_timestamps(log, workspace), size)
 
     assert recall(cases("failures"), reply_to) >= least
+
+
+@pytest.mark.exhaustive
+def test_builds_in_other_languages_are_explained_better_than_by_their_end(brief_mcp):
+    replies = {case: run_reply(brief_mcp, case / "fail.log", 8000) for case in cases("languages")}
+    assert recall(replies, replies.get) >= 0.92
+    assert share_beaten(replies, lambda case: tail(case / "fail.log", 8000)) <= 0.04
 
 
 @pytest.mark.exhaustive

@@ -68,7 +68,7 @@ class StopOperation:
         return jobless.intersection(chosen.values()), with_jobs
 
     async def _stop(self, call: Call, request: requests.Stop, references: list[str]) -> tuple[list[Record], str | None]:
-        """Stop the jobs. Return them, with a note on any of another workspace, and on what ended jobs had left running."""
+        """Stop the jobs. Return them, with notes on those of another workspace and on leftovers."""
         workspace, note = call.caller.workspace, None
         look = partial(origins.abandoned, self.jobs.active_in(None), workspace)
         abandoned = await off_loop(look) if request.abandoned else []

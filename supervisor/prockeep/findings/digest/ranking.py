@@ -27,6 +27,7 @@ _REACH = 60  # lines
 _MAX_SIGNS_WITH_CONTEXT = 150  # no digest has room for more
 _HEADING_REACH = 400
 _CERTAIN_WITHIN = 2  # lines of the end, for an error to be plainly what ended the program
+_FRAMES_AFTER_AN_ERROR = 4
 _ROUTINE_REPEATS = 10
 _STEP_REACH = 600
 _IN_A_PASSED_STEP = 0.7
@@ -333,7 +334,8 @@ def _spread(lines: list[RankedLine], index: int, step: int, reserve: float, half
         line = lines[other]
         if abs(line.number - lines[index].number) > 6 * half_way:
             return
-        if line.has_words and not line.roles & (Role.ROUTINE | Role.PASSED):
+        is_noise = Role.NOISE in line.roles and not (step > 0 and distance <= _FRAMES_AFTER_AN_ERROR)
+        if line.has_words and not (is_noise or line.roles & (Role.ROUTINE | Role.PASSED)):
             weight = (_IN_A_PASSED_STEP if line.has_passed else 1) * (0.8 if line.is_routine else 1)
             line.reserve = max(line.reserve, weight * reserve * 0.5 ** (distance / half_way))
             distance += 1

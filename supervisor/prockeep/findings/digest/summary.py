@@ -52,7 +52,7 @@ def read(blocks: Iterable[LineBlock], run: Run) -> Reading:
 
 
 def digest(reading: Reading, budget: Budget) -> Digest:
-    found, grouped, has_passed = reading.survey, reading.causes, reading.run.has_passed
+    found, grouped = reading.survey, reading.causes
     for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if reading.run.is_terse else budget
     if not _has_repeats(grouped):
         lines = lay_out(_ranked(reading, grouped), found, for_lines)
