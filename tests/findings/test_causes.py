@@ -7,11 +7,11 @@ import pytest
 from prockeep.findings import causes
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.extraction import Extractor, extract
-from prockeep.findings.finding import Kind
+from prockeep.findings.finding import FindingKind
 from prockeep.text.budgets import Budget
 from prockeep.text.clean import clean
 from tests.support.commands import PYTHON
-from tests.support.failing_builds import GO_MODULE, FailingBuild
+from tests.support.failing_builds import CARGO, CRATE, GO_MODULE, FailingBuild
 from tests.support.failing_projects import MANY, PROJECTS, PYTEST, each
 
 SLOW = ("maven", "gradle")
@@ -26,7 +26,7 @@ def run(folder, files, command):
 
 
 def summed_up(findings):
-    return [(len(cause.findings), cause.first.message) for cause in causes.group(findings.of(Kind.TEST, Kind.ERROR))]
+    return [(len(cause.findings), cause.first.message) for cause in causes.group(findings.failures)]
 
 
 def identities(findings):
@@ -42,14 +42,13 @@ def test_each_tool_gives_its_two_causes(tmp_path, tool):
     findings = findings_in(text, tmp_path)
     counts = causes.counts(findings)
     assert (counts.failed + counts.errors, counts.causes) == (MANY + 1, 2), text
-    grouped = sorted(causes.group(findings.of(Kind.TEST, Kind.ERROR)), key=lambda cause: -len(cause.findings))
-    listed = causes.listing(grouped, Budget(2000))
+    grouped = sorted(causes.group(findings.failures), key=lambda cause: -len(cause.findings))
     for cause, (count, message, place, name) in zip(grouped, expected, strict=True):
         first = min(cause.findings, key=lambda one: one.name)  # some runners have no fixed order
         assert (len(cause.findings), first.place and str(first.place)) == (count, place)
         assert (first.suite + first.name).removeprefix("shop.") == (name or "").removeprefix("shop.")
         assert message in first.message
-        assert re.search(rf"^{count}x .*{re.escape(message)}", listed, re.MULTILINE)
+        assert re.search(rf"^{count}x .*{re.escape(message)}", listed(findings), re.MULTILINE)
 
     lines = text.splitlines(keepends=True)
     stamped = "".join(f"2026-03-01T10:00:{number % 60:02}Z api_1  | {line}" for number, line in enumerate(lines))
@@ -93,20 +92,20 @@ def test_pytest_errors_in_fixtures_classes_and_files_of_one_name(tmp_path):
     findings = run(tmp_path, files, f"{PYTEST} --continue-on-collection-errors -rA")
     assert findings.is_whole
     assert {one.suite + one.name: (one.kind, one.message, str(one.place)) for one in findings.found} == {
-        "test_a.py::TestA::test_x[a - b]": (Kind.TEST, "OSError: no database", "test_a.py:5"),
-        "test_a.py::TestA::test_x[c] d]": (Kind.TEST, "OSError: no database", "test_a.py:5"),
-        "test_a.py::test_same": (Kind.TEST, "assert 1 == 2", "test_a.py:11"),
-        "test_b.py::test_same": (Kind.TEST, "assert 3 == 4", "test_b.py:1"),
-        "test_c.py": (Kind.ERROR, "SyntaxError: invalid syntax", "test_c.py:1"),
+        "test_a.py::TestA::test_x[a - b]": (FindingKind.TEST, "OSError: no database", "test_a.py:5"),
+        "test_a.py::TestA::test_x[c] d]": (FindingKind.TEST, "OSError: no database", "test_a.py:5"),
+        "test_a.py::test_same": (FindingKind.TEST, "assert 1 == 2", "test_a.py:11"),
+        "test_b.py::test_same": (FindingKind.TEST, "assert 3 == 4", "test_b.py:1"),
+        "test_c.py": (FindingKind.ERROR, "SyntaxError: invalid syntax", "test_c.py:1"),
     }
 
 
 def test_no_count_is_claimed_that_the_runner_contradicts_and_no_cause_without_a_message(tmp_path):
-    files = {"test_a.py": each("def test_NN(): assert NN == 9\n")}
+    files = {"test_a.py": each("def test_NN(): assert NN == 9, 'a long message ' * 9\n")}
     text = clean(FailingBuild(files, PYTEST, []).output(tmp_path))
     assert causes.counts(findings_in(text)).failed == MANY
     assert causes.counts(findings_in(text.replace(f"{MANY} failed", "60 failed"))) is None
-    quiet = causes.counts(run(tmp_path, files, f"COLUMNS=30 CI= BUILD_NUMBER= {PYTEST} --tb=no"))
+    quiet = causes.counts(run(tmp_path, files, f"env -u CI -u BUILD_NUMBER COLUMNS=60 {PYTEST} --tb=no"))
     assert (quiet.failed, quiet.causes) == (MANY, None)
 
 
@@ -141,7 +140,8 @@ def test_a_diagnostic_keeps_its_identity_when_it_moves_and_counts_once_when_it_i
 
 @pytest.mark.parametrize("size", [400, 1000, 8000])
 def test_a_rare_cause_is_not_crowded_out_and_the_rest_are_counted(size):
-    common = [f"a.c:{n}:1: error: 'name{n}' undeclared\n" for n in range(500)]
+    names = ["".join(chr(103 + int(digit)) for digit in str(number)) for number in range(500)]
+    common = [f"a.c:1:1: error: this is not declared anywhere: {name}\n" for name in names]
     grouped = causes.group(findings_in("".join([*common, "b.c:1:1: error: expected ';'\n"])).found)
     text = causes.listing(grouped, Budget(size))
     assert "expected ';'" in text
@@ -149,7 +149,85 @@ def test_a_rare_cause_is_not_crowded_out_and_the_rest_are_counted(size):
     assert text.count("1x ") + int(re.search(r"\[(\d+) more not listed", text)[1]) == 501
 
 
+def test_diagnostics_of_one_rule_are_joined_only_if_they_do_not_fit():
+    grouped = causes.group(findings_in(each("a.py:NN:1: F401 `mNN` imported but unused\n", 40)).found)
+    assert causes.listing(grouped, Budget(8000)).count("1x ") == 40
+    assert re.fullmatch(r"40x .*\n  values: `m0`; .* more\n  also at .*\n", causes.listing(grouped, Budget(1000)))
+
+
 def test_too_many_findings_are_not_counted():
     findings = extract(LineBlock(n + 1, b"a.c:%d:1: error: no\n" % n) for n in range(45_000))
     assert findings.found
     assert causes.counts(findings) is None
+
+
+def listed(findings):
+    return causes.listing(causes.group(findings.failures), Budget(8000))
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_errors_inside_a_template_belong_to_the_line_that_used_it(tmp_path, compiler):
+    source = "#include <algorithm>\nstruct P {};\nvoid f(P *p) {\n  std::sort(p, p + 2);\n}\n"
+    findings = run(tmp_path, {"a.cpp": source}, f"{compiler} -fsyntax-only a.cpp")
+    (cause,) = causes.group(findings.failures)
+    assert (len(cause.findings) > 1, str(cause.first.place)) == (True, "a.cpp:4")
+    assert "  a.cpp:4  [line " in listed(findings)
+
+
+@pytest.mark.parametrize(
+    ("tool", "file", "test"),
+    [
+        ("vitest", "a.test.js", "test('t', () => expect(make(1)).toEqual(make(2)))"),
+        ("jest", "a.test.js", "test('t', () => expect(make(1)).toStrictEqual(make(2)))"),
+        (
+            "node:test",
+            "a.test.cjs",
+            "require('node:test')('t', () => require('assert').deepStrictEqual(make(1), make(2)))",
+        ),
+    ],
+)
+def test_a_long_diff_keeps_the_lines_that_differ(tmp_path, tool, file, test):
+    make = "const make = (z) => ({" + each("kNN: [NN], ", 30) + "z})\n"
+    text = listed(run(tmp_path, {file: make + test, "package.json": "{}"}, PROJECTS[tool][0].command))
+    assert sorted(re.findall(r'[-+] +"?z"?: (\d)', text)) == ["1", "2"], text
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "line"),
+    [
+        (
+            {"a.test.js": "let a = ;\n", "package.json": "{}"},
+            PROJECTS["jest"][0].command,
+            r"SyntaxError: .*a.test.js: Unexpected token \(1:8\)",
+        ),
+        ({"test_a.py": "import nothing\n"}, f"{PYTHON} -m unittest", "No module named 'nothing'  test_a.py:1"),
+        (
+            GO_MODULE
+            | {"a_test.go": 'package a\nimport ("testing"; "time")\nfunc TestA(*testing.T) { time.Sleep(9e9) }'},
+            "go test -vet=off -timeout 200ms",
+            "panic: test timed out after 200ms  a_test.go:3",
+        ),
+        ({"a.c": "void f(void);\nint main(void) { f(); }\n"}, "gcc a.c", "undefined reference to .f."),
+        (
+            {"a.py": "def f():\n    '''\n    >>> 1 + 1\n    3\n    '''\n"},
+            f"{PYTEST} --doctest-modules",
+            r">>> 1 \+ 1  a.py:3",
+        ),
+    ],
+)
+def test_a_failure_outside_any_assertion_has_its_cause(tmp_path, files, command, line):
+    findings = run(tmp_path, files, command)
+    (cause,) = causes.group(findings.failures)
+    assert re.search(line, causes.in_one_line(cause, 300))
+    assert findings.is_whole
+
+
+def test_subtests_of_pytest_are_listed_once(tmp_path):
+    source = "def test_a(subtests):\n    for n in range(3):\n        with subtests.test(n=n): assert n == 9\n"
+    found = run(tmp_path, {"test_a.py": source}, PYTEST).found
+    assert [one.identity[1] for one in found if "n=" in one.name] == [f"test_a.py::test_a(n={n})" for n in range(3)]
+
+
+def test_cargos_own_count_is_no_warning_and_two_on_one_line_are_two(tmp_path):
+    files = CRATE | {"src/lib.rs": "pub fn f() { let _ = (1); let _ = (2); }\n"}
+    assert causes.counts(run(tmp_path, files, f"{CARGO} build 2>&1; false")).warnings == 2

@@ -88,7 +88,7 @@ class Client:
 
         The queries of a `passive` client do not undo a `daemon stop`: they read the database, and are `stale`.
         Its `resize` then raises `daemon_stopped`.
-        A `brief` client waits as the brief form does, and gets a digest of any output that is too long.
+        A `brief` client waits as the brief form does, and gets the same content and digests.
         A `reader` gets notices, and waits from its own place. It defaults to `$PROCKEEP_READER`, a brief client
         always has one, and False turns it off. Jobs are abandoned once the process `agent` has ended.
         With `fleet`, queries go to the fleet's OpenSearch, and cover every machine or one `host`.

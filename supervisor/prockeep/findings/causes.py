@@ -3,12 +3,12 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from prockeep.findings.finding import Finding, Findings, Kind
+from prockeep.findings.finding import Finding, FindingKind, Findings
 from prockeep.model.results.base import FindingCounts
 from prockeep.text.budgets import Budget
 from prockeep.text.printable import shortened
@@ -19,10 +19,13 @@ _QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’|`[^`]*`)""")
 _EXCEPTION = re.compile(r"(?![\w.$]*(?i:assert|comparison))(?:[\w.$]*(?:Error|Exception)\b|\w+\.[\w.]+: |called `)")
 _CAUGHT = re.compile(r"""<\w+ (\w+(?:Error|Exception))\((['"])(.*?)\2\)>""")  # a test client keeps it in its result
 _NAMES_SOMETHING = re.compile(r"""(?!.*\b(?:None|null|undefined|nil)).*(?:['"`]\w|\w\(\))""")
+_WORD = re.compile(rf"{_QUOTED.pattern}|\S+")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}")
 _HAS_VALUE = re.compile(r"""[\d'"]""")
 _TEST_FILE = re.compile(r"(?i:(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$))|[a-z]Tests?\.")
 _LONGEST_NAME = 90
+_SHORTEST_ENTRY = 15
+_CHANGED_LINE = re.compile(r"\s*[-+](?! *(?:Expected|Received|Snapshot|actual|where|and)\b)(?:\s|[^-+])")
 _TEST_PLACES = 5
 _NO_MESSAGE = "failed, with no message in the output"
 _ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
@@ -42,14 +45,15 @@ def group(findings: Iterable[Finding]) -> list[Cause]:
     """List the causes: diagnostics in their order, since one often brings on the next, and then tests by number."""
     at_one_place: dict[object, list[Finding]] = defaultdict(list)
     for each in map(_unwrapped, findings):
-        key = (each.place, _shape(each.message)) if each.name and each.place else each.message
+        key: object = (each.place, _shape(each.message)) if each.name and each.place else each.message
+        key = each.place if each.is_indirect and each.place else key
         at_one_place[each.tool, each.kind, key].append(each)
     anywhere: dict[object, list[Finding]] = defaultdict(list)
     for own_mark, alike in at_one_place.items():
         marks = {_mark_across_places(each) for each in alike}
         anywhere[(len(marks) == 1 and marks.pop()) or own_mark] += alike
     causes = [Cause(sorted(alike, key=lambda each: (_is_in_test(each), each.line))) for alike in anywhere.values()]
-    return sorted(causes, key=lambda each: 1 / len(each.findings) if each.first.kind is Kind.TEST else 0)
+    return sorted(causes, key=lambda each: 1 / len(each.findings) if each.first.kind is FindingKind.TEST else 0)
 
 
 def _unwrapped(finding: Finding) -> Finding:
@@ -92,21 +96,20 @@ def counts(findings: Findings) -> FindingCounts | None:
     """Count the findings, if the count is known. That of their causes is not, if a message is missing or cut."""
     if not (findings.is_whole and findings.found):
         return None
-    kinds, failures = Counter(each.kind for each in findings.found), findings.of(Kind.TEST, Kind.ERROR)
-    causes = (
-        len(group(failures)) if all(each.message and not each.message.endswith("...") for each in failures) else None
-    )
-    return FindingCounts(kinds[Kind.TEST], kinds[Kind.ERROR], kinds[Kind.WARNING], causes)
+    kinds, failures = Counter(each.kind for each in findings.found), findings.failures
+    causes = len(group(failures)) if all(each.is_explained for each in failures) else None
+    return FindingCounts(kinds[FindingKind.TEST], kinds[FindingKind.ERROR], kinds[FindingKind.WARNING], causes)
 
 
 def in_one_line(cause: Cause, limit: int) -> str:
     first = cause.first
-    if not first.name:
-        return shortened(_headline(first), limit)
+    if not (first.name or (first.is_indirect and first.place)):
+        return shortened(_headline(first, limit), limit)
     where = f"  {first.place or first.suite + first.name}"
     if not first.message:
         return shortened(f"{first.suite}{first.name} {_NO_MESSAGE}", limit)
-    return shortened(shortened(first.message, max(limit // 2, limit - len(where))) + where, limit)
+    message = " ".join([first.message, *(line.strip() for line in first.more[:2] if first.message.endswith(":"))])
+    return shortened(shortened(message, max(limit // 2, limit - len(where))) + where, limit)
 
 
 class _Detail(NamedTuple):
@@ -125,6 +128,8 @@ def listing(causes: list[Cause], budget: Budget) -> str:
     """Give each cause its line first, and only then give each in turn more detail."""
     entries: dict[int, str] = {}
     room = budget.size - _ROOM_FOR_THE_REST
+    if sum(budget.cost(_entry(each, _DETAILS[0])) for each in causes[: room // _SHORTEST_ENTRY + 1]) > room:
+        causes = _by_rule(causes)
     for index in _unlike_ones_first(causes):
         if (cost := budget.cost(entry := _entry(causes[index], _DETAILS[0]))) > room:
             break
@@ -140,6 +145,14 @@ def listing(causes: list[Cause], budget: Budget) -> str:
     return text
 
 
+def _by_rule(causes: list[Cause]) -> list[Cause]:
+    """Join the diagnostics that differ only in a name or a number, as those of one linter's rule do."""
+    alike: dict[object, list[Finding]] = defaultdict(list)
+    for index, cause in enumerate(causes):
+        alike[index if cause.first.name else _shape(cause.first.message)] += cause.findings
+    return list(map(Cause, alike.values()))
+
+
 def _unlike_ones_first(causes: list[Cause]) -> list[int]:
     """Order the causes so that a hundred of one kind cannot keep out the only one of another."""
     seen: Counter[str] = Counter()
@@ -150,11 +163,11 @@ def _unlike_ones_first(causes: list[Cause]) -> list[int]:
     return sorted(range(len(causes)), key=turns.__getitem__)
 
 
-def _headline(finding: Finding) -> str:
+def _headline(finding: Finding, limit: int) -> str:
     """Give a diagnostic as its tool has printed it, with its place."""
     line, place = " ".join(finding.first_line.split()), finding.place
     line += "" if " ".join(finding.message.split()) in line else f" {finding.message}"
-    return f"{line}  {place}" if place and place.file not in line else line
+    return shortened(line, limit) + (f"  {place}" if place and place.file not in line else "")
 
 
 def _entry(cause: Cause, detail: _Detail) -> str:
@@ -163,7 +176,7 @@ def _entry(cause: Cause, detail: _Detail) -> str:
         names = _some(_names(findings), detail.names if first.message else detail.places)
         parts = [shortened(first.message or _NO_MESSAGE, detail.chars), str(first.place or ""), f"({names})"]
     else:
-        parts = [shortened(_headline(first), detail.chars + _LONGEST_NAME)]
+        parts = [_headline(first, detail.chars + _LONGEST_NAME)]
     lines = [shortened(line, detail.chars) for line in _evidence(first, detail.lines)]
     if detail.lines and (values := [shortened(each, detail.chars // 5) for each in _values(findings)]):
         lines.append(f"values: {_some(values, 1 + detail.lines // 2, '; ')}")
@@ -191,26 +204,39 @@ def _evidence(finding: Finding, most: int) -> list[str]:
     """Choose from the failing code, the rest of the message and the end of the test's output."""
     if not most:
         return []
-    more = [line for line in finding.more if not pattern_of(Role.NOISE).occurs_in(line.encode())]
+    more, output = _without_noise(finding.more), _without_noise(finding.printed)
     lines = [f"> {finding.source}"] if finding.source else []
     lines += textwrap.dedent("\n".join(more)).split("\n") if more else []
-    printed = finding.printed[-room:] if (room := min(most - len(lines), most // 2)) > 0 else ()
-    unshown = max(0, len(lines) - most) + len(finding.printed) - len(printed)
-    return [*lines[:most], *(f"printed: {line}" for line in printed), *[f"and {unshown} more lines"] * (unshown > 1)]
+    shown = lines if len(lines) <= most + 1 else _most_telling(lines, most, finding)
+    printed = output[-room:] if (room := min(most - len(lines), most // 2)) > 0 else []
+    unshown = len(lines) - len(shown) + len(output) - len(printed)
+    return [*shown, *(f"printed: {line}" for line in printed), *[f"and {unshown} more lines"] * bool(unshown)]
+
+
+def _without_noise(lines: Sequence[str]) -> list[str]:
+    noise = set(pattern_of(Role.NOISE).matching_lines("\n".join(lines).encode()))
+    return [line for index, line in enumerate(lines) if index not in noise]
+
+
+def _most_telling(lines: list[str], most: int, finding: Finding) -> list[str]:
+    """Take the changed lines of a diff before its context, and the user's own code before a library's."""
+    own = str(finding.place) if finding.is_indirect else "> "
+    best = sorted(range(len(lines)), key=lambda at: not (lines[at].startswith(own) or _CHANGED_LINE.match(lines[at])))
+    return [lines[at] for at in sorted(best[:most])]
 
 
 def _values(findings: list[Finding]) -> list[str]:
-    """List the part in which the messages differ. The rarest come first, since the first message is shown whole."""
+    """List the words in which the messages differ, with the most frequent first."""
     texts = Counter(_ADDRESS.sub("0x…", each.message) for each in findings)
     if len(texts) == 1 and findings[0].name:
         texts = Counter(_ADDRESS.sub("0x…", " ".join(_compared(each)[:4])) for each in findings)
-    if len(texts) < 2:
+    if len(texts) < 2 or findings[0].is_indirect:
         return []
-    words = [text.split() for text in texts]
+    words = [_WORD.findall(text) for text, _ in texts.most_common()]
     start = _shared(words)
     end = _shared([each[start:][::-1] for each in words])
-    values = {" ".join(each[start : len(each) - end]): times for each, times in zip(words, texts.values(), strict=True)}
-    return [value + f" ({times}x)" * (times > 1) for value, times in sorted(values.items(), key=lambda each: each[1])]
+    values = (" ".join(each[start : len(each) - end]) for each in words)
+    return [value + f" ({times}x)" * (times > 1) for value, (_, times) in zip(values, texts.most_common(), strict=True)]
 
 
 def _shared(lists: list[list[str]]) -> int:

@@ -9,7 +9,7 @@ from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import lay_out
 from prockeep.findings.digest.ranking import WORTH_SHOWING, rank
 from prockeep.findings.digest.survey import survey
-from prockeep.findings.digests import budget_for, digest_of, line_blocks, run_of
+from prockeep.findings.digests import budget_for, digest_of, digested, line_blocks
 from prockeep.model import requests
 from prockeep.model.errors import bad_argument
 from prockeep.model.record import Record
@@ -47,7 +47,7 @@ def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Di
         baseline, new_lines, digest = (
             None,
             None,
-            digest_of(line_blocks(log, start), budget, run_of(record, bool(request.max_chars))),
+            digest_of(line_blocks(log, start), budget, digested(record, bool(request.max_chars))),
         )
     else:
         baseline, budget = _share(baselines.compared(db, other, record), budget)

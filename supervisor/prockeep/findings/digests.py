@@ -6,7 +6,7 @@ from prockeep.findings import causes
 from prockeep.findings.digest import summary
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import Digest
-from prockeep.findings.digest.summary import Run
+from prockeep.findings.digest.summary import DigestedJob
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import State
@@ -38,14 +38,14 @@ def budget_for(request: Budgeted, budget: Budget | None = None) -> Budget:
     return budget._replace(size=max(budget.size // 2, budget.size - _HEADER_CHARS)) if request.brief else budget
 
 
-def run_of(record: Record, is_sized: bool = False) -> Run:
+def digested(record: Record, is_sized: bool = False) -> DigestedJob:
     """Describe a job for its digest. One that has passed needs less, unless a digest of some size was asked for."""
     has_passed = record.state is State.EXITED and record.exit_code == 0
-    return Run(record.spec.cwd, has_passed, has_passed and not is_sized, record.live)
+    return DigestedJob(record.spec.cwd, has_passed, has_passed and not is_sized, record.live)
 
 
-def digest_of(lines: Iterable[LineBlock], budget: Budget, run: Run) -> Digest:
-    return summary.digest(summary.read(lines, run), budget)
+def digest_of(lines: Iterable[LineBlock], budget: Budget, job: DigestedJob) -> Digest:
+    return summary.digest(summary.read(lines, job), budget)
 
 
 def digest_from(db: Database, job: int, start: int, budget: Budget, is_sized: bool, whole_size: int | None) -> Digest:
@@ -54,15 +54,15 @@ def digest_from(db: Database, job: int, start: int, budget: Budget, is_sized: bo
     `whole_size` says that it would fit whole. The digest then has no text, unless that is much shorter.
     """
     record, log = records.get(db, job), Log.of(db, job)
-    reading = summary.read(line_blocks(log, start), run_of(record, is_sized))
+    scan = summary.read(line_blocks(log, start), digested(record, is_sized))
     if whole_size is None:
-        digest = summary.digest(reading, budget)
+        digest = summary.digest(scan, budget)
     else:
         most = budget._replace(size=int(_WORTH_TRIMMING * whole_size))
-        trimmed = summary.trimmed(reading, most) if whole_size > _ALWAYS_WHOLE else None
+        trimmed = summary.trimmed(scan, most) if whole_size > _ALWAYS_WHOLE else None
         digest = trimmed if trimmed and most.cost(trimmed.text) <= most.size else Digest("", 0, 0)
     is_all = start == journal.start_of_attempt(db, job, record.attempt) and not log.dropped(start)
-    return digest._replace(findings=causes.counts(reading.findings) if is_all else None)
+    return digest._replace(findings=causes.counts(scan.findings) if is_all else None)
 
 
 def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
@@ -75,7 +75,7 @@ def read_digest(db: Database, log: Log, request: requests.Read) -> Page:
     if goes_forward and request.tail is not None:
         end = max((piece.end for piece in first_lines(log.pieces(start, end, wanted), request.tail)), default=start)
     digest = digest_of(
-        line_blocks(log, start, end, wanted), budget_for(request), run_of(record, bool(request.max_chars))
+        line_blocks(log, start, end, wanted), budget_for(request), digested(record, bool(request.max_chars))
     )
     return Page(
         job=record.shown(log.tip.lines),

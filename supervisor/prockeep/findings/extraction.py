@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import LineBlock, joined
-from prockeep.findings.finding import Finding, Findings, Kind, SourcePlace
+from prockeep.findings.finding import Finding, FindingKind, Findings, SourcePlace
 from prockeep.findings.formats import TOOLS, Format, Proof
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.prefixes import after_any_prefix, without_prefixes
@@ -18,11 +18,10 @@ _MAX_PASSAGES = 30_000
 _MAX_READ_BYTES = 32 << 20  # of the stretches that hold findings; these limits keep a digest within seconds
 _LONGEST_PASSAGE_LINES = 20_000
 _LOOKAHEAD_LINES = 3  # a passage that ends this close to the end of a batch may go on in the next
-_LEAD_LINES = 30
-_KEPT_LINES = 40  # of a finding's message, and of its output
+_LEAD_LINES = 60
 _LIBRARY = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|lib/python3[.\d]*|\.cargo/registry|\.rustup|pkg/mod)/"
-    r"|^(?:/rustc/|/usr/(?:lib|include|share)|node:|<)|/src/(?:runtime|testing|reflect)/\w+\.(?:go|s)$"
+    r"|^(?:/rustc/|/usr/(?:local/)?(?:bin|lib|include|share)|node:|<|_testmain)|/src/(?:runtime|testing|reflect)/\w+\.(?:go|s)$"
 )
 _PYTEST_MARK = re.compile(r"^E(?: {1,3}|$)")
 _PADDING = re.compile(r" {2,}")
@@ -103,7 +102,7 @@ class Extractor:
         found = _without_parents(_without_repeats(_merged(self._passages), self._recaps))
         counts = Counter((each.tool, each.kind) for each in found)
         agrees = all(
-            counts[tool, Kind.TEST] <= tally <= counts[tool, Kind.TEST] + counts[tool, Kind.ERROR]
+            counts[tool, FindingKind.TEST] <= tally <= counts[tool, FindingKind.TEST] + counts[tool, FindingKind.ERROR]
             for tool, tally in self._tallies.items()
         )
         return Findings(found, agrees and not self._is_full)
@@ -149,35 +148,23 @@ class Extractor:
                 self._since_footer = len(self._passages)
 
     def _add_passage(self, tool: str, form: Format, match: re.Match[str], lead: list[str], span: range) -> None:
-        first_line, _, body = match[0].partition("\n")
-        body, *printed = _regex(form.printed).split(body) if form.printed else [body]
-        fields = self._headings.get(tool, {}) | _given(match) | _place_in(body, form)
-        explained = _message_in(body, form)
-        fields = fields | explained if fields.get("name") else explained | fields
-        more = fields.get("more", "") if fields.get("name") else "\n".join([body, *lead])
-        has_place = "file" in fields and "line" in fields
-        finding = Finding(
-            tool=tool,
-            kind=Kind.WARNING if fields.get("severity", "").lower() == "warning" else form.kind,
-            name=fields.get("name", "") + fields.get("case", ""),
-            suite=fields["suite"] + TOOLS[tool].joint if "suite" in fields else "",
-            message=_PADDING.sub("  ", fields.get("message", "").strip()),
-            place=SourcePlace(self._relative(fields["file"]), int(fields["line"][:18])) if has_place else None,
-            spans=(span,),
-            first_line=first_line,
-            more=tuple(_PYTEST_MARK.sub("", line) for line in _filled(more)[:_KEPT_LINES] if line != "E"),
-            source=fields.get("source", "").strip(),
-            printed=tuple(_filled(fields.get("printed", "") + "".join(printed))[-_KEPT_LINES:]),
-        )
+        finding = _finding(tool, form, self._headings.get(tool, {}), match, lead, span)
+        if finding.place:
+            file = finding.place.file.removeprefix(self._root).removeprefix("./")
+            finding = replace(finding, place=finding.place._replace(file=file))
         at = len(self._passages) - 1
+        if (
+            finding.is_indirect
+            and not finding.place
+            and at >= 0
+            and self._passages[at].finding.spans[0].stop == span.start
+        ):
+            finding = replace(finding, place=self._passages[at].finding.place)  # the same instantiation goes on
         while form.shares_body and finding.message and at >= 0 and _lacks_body(self._passages[at].finding, tool):
             above = self._passages[at].finding
             shared = replace(finding, name=above.name, suite=above.suite, spans=(span, *above.spans))
             self._passages[at], at = _Passage(shared, form.proof), at - 1
         self._passages.append(_Passage(finding, form.proof))
-
-    def _relative(self, file: str) -> str:
-        return file.removeprefix(self._root).removeprefix("./")
 
 
 def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[str]]]:
@@ -185,6 +172,39 @@ def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[
         for form in tool.formats:
             if match := _regex(rf"{form.opens}.*\n{form.body}").match(text, start):
                 yield name, form, match
+
+
+def _finding(
+    tool: str, form: Format, heading: dict[str, str], match: re.Match[str], lead: list[str], span: range
+) -> Finding:
+    """Fill in a finding. A test's body knows more than its first line, and a diagnostic's first line knows best."""
+    first_line, _, body = match[0].partition("\n")
+    body, *printed = _regex(form.printed).split(body) if form.printed else [body]
+    opening = heading | _given(match)
+    is_indirect = "name" not in opening and bool(_LIBRARY.search(opening.get("file", ""))) and bool(form.places)
+    if is_indirect:
+        del opening["file"]
+    in_body = _place_in("\n".join([*lead, body]), form) | _message_in(body, form)
+    fields = opening | in_body if "name" in opening or is_indirect else in_body | opening
+    message = _PADDING.sub("  ", fields.get("message", "").strip())
+    rest = _filled(fields.get("more", "") if "name" in opening else "\n".join([body, *lead]))
+    more = [_PYTEST_MARK.sub("", line) for line in rest if line != "E"]
+    if message.endswith(":") and len(more) == 1:
+        message, more = f"{message} {more[0].strip()}", []
+    return Finding(
+        tool=tool,
+        kind=FindingKind.WARNING if fields.get("severity", "").lower() == "warning" else form.kind,
+        name=fields.get("name", "") + fields.get("case", ""),
+        suite=fields["suite"] + TOOLS[tool].joint if "suite" in fields else "",
+        message=message,
+        place=SourcePlace(fields["file"], int(fields["line"][:18])) if {"file", "line"} <= fields.keys() else None,
+        spans=(span,),
+        first_line=first_line,
+        more=tuple(more),
+        source=fields.get("source", "").strip(),
+        printed=tuple(_filled(fields.get("printed", "") + "".join(printed))),
+        is_indirect=is_indirect,
+    )
 
 
 def _lead(form: Format, lines: list[str], index: int, earliest: int) -> list[str]:
@@ -241,7 +261,7 @@ def _merged(passages: list[_Passage]) -> list[Finding]:
 
 
 def _short_name(finding: Finding) -> tuple[str, str]:
-    return finding.tool, finding.name.replace("::", ".")
+    return finding.tool, finding.name.replace("::", ".").replace(" ", "")
 
 
 def _without_repeats(found: list[Finding], recaps: dict[str, int]) -> list[Finding]:
@@ -249,7 +269,7 @@ def _without_repeats(found: list[Finding], recaps: dict[str, int]) -> list[Findi
     kept: list[list[Finding]] = []
     earlier: dict[object, deque[list[Finding]]] = defaultdict(deque)
     for each in found:
-        alike = earlier[each.identity, each.place, each.message, "" if each.name else each.first_line]
+        alike = earlier[each.identity, each.place, each.message, () if each.name else (each.first_line, each.more[:1])]
         if alike and not each.name:
             alike[0].append(each)
         elif alike and each.line > recaps.get(each.tool, each.line):

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     TEST = auto()
     ERROR = auto()
     WARNING = auto()
@@ -22,7 +22,7 @@ class SourcePlace(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Finding:
     tool: str
-    kind: Kind
+    kind: FindingKind
     name: str  # of a test, or of a test file that could not be loaded
     suite: str  # what stands before the name in the test's full id, such as "tests/test_shop.py::"
     message: str  # empty if the tool printed none
@@ -32,6 +32,12 @@ class Finding:
     more: tuple[str, ...] = ()  # the rest of the message, which often holds the values
     source: str = ""  # the code at the place
     printed: tuple[str, ...] = ()  # the test's own output
+    is_indirect: bool = False  # a diagnostic in a library, to which the code at `place` has led
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether it has a message, and not only the start of one that a runner's list had room for."""
+        return bool(self.message) and bool(self.place or not self.message.endswith("..."))
 
     @property
     def line(self) -> int:
@@ -52,5 +58,12 @@ class Findings(NamedTuple):
     found: list[Finding]
     is_whole: bool  # false if there were too many, or if a test runner's own count differs
 
-    def of(self, *kinds: Kind) -> list[Finding]:
-        return [each for each in self.found if each.kind in kinds]
+    @property
+    def failures(self) -> list[Finding]:
+        return [each for each in self.found if each.kind is not FindingKind.WARNING]
+
+    @property
+    def are_explained(self) -> bool:
+        """Whether most failures have a message. If not, the log's other lines may say more."""
+        failures = self.failures
+        return 2 * sum(each.is_explained for each in failures) >= len(failures)

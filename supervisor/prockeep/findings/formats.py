@@ -6,7 +6,7 @@ Every pattern is matched on lines without their prefixes. One that is for a sing
 from enum import Enum, auto
 from typing import NamedTuple
 
-from prockeep.findings.finding import Kind
+from prockeep.findings.finding import FindingKind
 
 
 class Proof(Enum):
@@ -24,7 +24,7 @@ class Format(NamedTuple):
     on with the message), `file`, `line`, `source` (the code at that place) and `printed` (the test's own output).
     """
 
-    kind: Kind  # a `severity` of "warning" overrides it
+    kind: FindingKind  # a `severity` of "warning" overrides it
     opens: str  # its first line
     body: str = ""  # the lines after that
     lead: str = ""  # a line that belongs to it, if it stands just before
@@ -36,7 +36,7 @@ class Format(NamedTuple):
     shares_body: bool = False  # several first lines may stand above one body
 
 
-class Tool(NamedTuple):
+class ToolOutput(NamedTuple):
     formats: list[Format]
     heading: str = ""  # a line that gives the `suite` or `file` of the findings after it
     footer: str = ""  # the same for those before it
@@ -66,14 +66,14 @@ _JAVA_FRAME = rf"^\s+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
 _JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?!\s+at ).*\n)*+)"
 _PYTEST_BODY = _until(r"_+ [^_].* _+$|_+ _\w.* _+$|=+ [\w ,.():]+ =+$|!{3,} |(?:\d+ \w+,? )+in [\d.]+s")
 _PYTEST_REPORT = Format(
-    Kind.TEST,
+    FindingKind.TEST,
     r"^_+ (?:ERROR at \w+ of |\[doctest\] )?(?P<name>_?[^_ ].*) _+$",
     _PYTEST_BODY,
     messages=(
         r"^E +(?:File .*\n(?:E {5,}.*\n)*+E +)?(?P<message>\S.*)\n(?P<more>(?:E\b.*\n)*+)",
         _PYTHON_EXCEPTION,
-        r"^(?P<message>Expected:|Expected nothing|UNEXPECTED EXCEPTION: .*|\[XPASS\(strict\)\].*)\n"
-        r"(?P<more>(?:.+\n)*+)",
+        r"^\d+ +(?P<message>>>> .*)\n(?:\d+ +\.\.\. .*\n)*+(?P<more>(?:Expected|Differences).*\n(?:.+\n)*+)",  # doctest
+        r"^(?P<message>\[XPASS\(strict\)\].*|worker .* crashed .*)",
     ),
     places=(
         rf"^> +(?P<source>.*)\n(?:(?!> ).*\n)*?{_AT}:(?: |$)",
@@ -84,8 +84,10 @@ _PYTEST_REPORT = Format(
     printed=r"^-+ Captured .* -+$",
     ends_with_cause=True,
 )
+_PYTEST_ID = r"(?P<suite>\S+?)::(?P<name>[^\s\[]+(?:\[.*?\])?)(?: - (?P<message>.*))?$"
+_PYTEST_LISTING = Format(FindingKind.TEST, rf"^(?:FAILED|ERROR) {_PYTEST_ID}", _until(r"\S"), proof=Proof.LISTING)
 _VITEST_REPORT = Format(
-    Kind.TEST,
+    FindingKind.TEST,
     r"^ ?FAIL +(?:\|\S+\| )?(?P<suite>\S+) > (?P<name>.+)",
     _until("⎯| ?FAIL "),
     messages=(_JS_MESSAGE,),
@@ -93,19 +95,37 @@ _VITEST_REPORT = Format(
     shares_body=True,
 )
 _JEST_REPORT = Format(
-    Kind.TEST,
+    FindingKind.TEST,
     r"^  ● (?P<name>.+)",
     _until(r"  ● |\S| (?:FAIL|PASS) |  console\."),
-    messages=(r"(?!\s*console\.\w+$)" + _JS_MESSAGE,),
+    messages=(
+        r"\A\s*Jest encountered an unexpected token(?s:.*?)^ +(?P<message>\w*Error: .+)",
+        r"(?!\s*console\.\w+$)" + _JS_MESSAGE,
+    ),
     places=(rf"^ +> +\d+ \|(?P<source>.*)\n(?:.*\n){{,6}}? +at (?:.*\()?{_AT}", _JS_FRAME),
 )
 _ELAPSED = r"(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
 _SUREFIRE_REPORT = Format(
-    Kind.TEST,
+    FindingKind.TEST,
     rf"^(?:\[ERROR\] )?(?:(?P<suite>[\w.$]+)\.)?(?P<name>[\w$]+(?:[\[(].*[\])])?){_ELAPSED}",
     _until(r"\[(?:ERROR|INFO|WARNING)\] |.*<<< |Running |Results"),
     messages=(_JAVA_MESSAGE,),
     places=(_JAVA_FRAME,),
+)
+_GCC_LEAD = (
+    r"\S+: (?:In |At |  (?:recursively )?required |  \[ skipping)|(?:In file included| +) from |In \w+ |    inlined"
+)
+_CARGO_REPORT = Format(
+    FindingKind.TEST,
+    r"^---- (?P<name>.+) stdout ----$",
+    _until("---- |failures:$|successes:$|test result: "),
+    proof=Proof.OUTPUT,
+    messages=(
+        _AFTER_OUTPUT + r".*panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
+        _AFTER_OUTPUT + r".*(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
+        _AFTER_OUTPUT + r"(?P<message>(?:Error: |error\b|note: test did not panic).*)",
+    ),
+    places=(rf"(?:panicked at|',|^ +at|^ *-->) {_AT}",),
 )
 _GO_MESSAGES = (
     r"^(?P<message>panic: .*?)(?: \[recovered.*\])?$",
@@ -115,27 +135,23 @@ _GO_MESSAGES = (
 _GO_PLACES = (rf"^\t{_AT}", rf"^ +{_AT}:")
 
 TOOLS = {
-    "pytest": Tool(
+    "pytest": ToolOutput(
         [
-            _PYTEST_REPORT._replace(kind=Kind.ERROR, opens=r"^_+ ERROR collecting (?P<name>.+) _+$"),
+            _PYTEST_REPORT._replace(kind=FindingKind.ERROR, opens=r"^_+ ERROR collecting (?P<name>.+) _+$"),
             _PYTEST_REPORT,
-            Format(
-                Kind.TEST,
-                r"^(?:FAILED|ERROR) (?P<suite>\S+?)::(?P<name>[^\s\[]+(?:\[.*?\])?)(?: - (?P<message>.*))?$",
-                _until(r"FAILED |ERROR |\S"),
-                proof=Proof.LISTING,
-            ),
-            Format(Kind.ERROR, r"^ERROR (?P<name>\S+\.py)(?: - (?P<message>.*))?$", proof=Proof.LISTING),
+            _PYTEST_LISTING,
+            _PYTEST_LISTING._replace(opens=rf"^SUBFAILED(?P<case>[\[(].*?[\])]) {_PYTEST_ID}"),
+            Format(FindingKind.ERROR, r"^ERROR (?P<name>\S+\.py)(?: - (?P<message>.*))?$", proof=Proof.LISTING),
         ],
         tally=r"^(?:=+ )?(?:(\d+) failed,? |\d+ [a-df-z][a-z ]+,? |(\d+) errors?,? )+in [\d.]+s",
         mention=r"\S+::.* (?:FAILED|ERROR) +\[|\[ *\d+%\] (?:FAILED|ERROR) |(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]$",
         joint="::",
     ),
-    "unittest": Tool(
+    "unittest": ToolOutput(
         [
             Format(
-                Kind.TEST,
-                r"^(?:FAIL|ERROR): (?P<name>\w+) \((?P<suite>[\w.]+?)(?:\.test\w*)?\)(?P<case>.*)",
+                FindingKind.TEST,
+                r"^(?:FAIL|ERROR): (?P<name>[\w.]+) \((?P<suite>[\w.]+?)(?:\.test\w*)?\)(?P<case>.*)",
                 _until(r"={70}$|-{70}\nRan \d"),
                 lead=r"={70}$",
                 messages=(_PYTHON_EXCEPTION,),
@@ -148,27 +164,35 @@ TOOLS = {
         mention=r".* \.\.\. (?:FAIL|ERROR)$|[-=]{70}$",
         joint=".",
     ),
-    "vitest": Tool(
+    "vitest": ToolOutput(
         [
             _VITEST_REPORT,
-            _VITEST_REPORT._replace(kind=Kind.ERROR, opens=r"^ ?FAIL +(?:\|\S+\| )?(?P<name>\S+) \[ \S+ \]$"),
+            _VITEST_REPORT._replace(kind=FindingKind.ERROR, opens=r"^ ?FAIL +(?:\|\S+\| )?(?P<name>\S+) \[ \S+ \]$"),
         ],
         tally=r"^ +Tests  (\d+) failed",
         mention=r" +[×→] |⎯",
     ),
-    "jest": Tool(
-        [_JEST_REPORT._replace(kind=Kind.ERROR, opens="^  ● (?P<name>Test suite failed to run)$"), _JEST_REPORT],
+    "jest": ToolOutput(
+        [_JEST_REPORT._replace(kind=FindingKind.ERROR, opens="^  ● (?P<name>Test suite failed to run)$"), _JEST_REPORT],
         heading=r"^ ?(?:FAIL|PASS) +(?:\./)?(?P<suite>\S+)(?: \(.*\))?$",
         tally=r"^Tests: +(\d+) failed",
         recap=r"^Summary of all failing tests$",
         mention=r" +✕ ",
     ),
-    "node:test": Tool(
+    "node:test": ToolOutput(
         [
+            # A file that has crashed. Its own output, which stands before this, says why.
+            Format(FindingKind.TEST, r"^✖ (?P<name>\S+) \([\d.]+ms\)$", r"  'test failed'\n", proof=Proof.LISTING),
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
+                r"^not ok \d+ - (?P<name>\S+)$",
+                r"(?:  .*\n){,9}?  error: 'test failed'\n" + _INDENTED,
+                proof=Proof.LISTING,
+            ),
+            Format(
+                FindingKind.TEST,
                 r"^ *not ok \d+ - (?P<name>[^#\n]+)$",
-                r" +---\n" + _until(r" +\.\.\.$|\S") + r"(?: +\.\.\.\n)?",
+                r"(?P<indent> +)---\n" + _until(r"(?P=indent)\.\.\.$|\S") + r"(?: +\.\.\.\n)?",
                 lead=" *# Subtest: ",
                 messages=(
                     r"^ +error: \|-\n +(?P<message>.+)\n(?P<more>(?:(?! +(?:code|name|stack): ).*\n)*+)",
@@ -177,7 +201,7 @@ TOOLS = {
                 places=(_JS_FRAME, r"(?s:\A(?!.*stack: ).*?)location: '" + _AT),
             ),
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
                 r"^(?P<indent> *)✖ (?P<name>.+) \([\d.]+ms\)$",
                 r"(?:(?P=indent)  (?! *[✖✔▶]).*\n|\n(?=(?P=indent)  [^✖✔▶]))*+",
                 lead="test at ",
@@ -185,14 +209,14 @@ TOOLS = {
                 places=(_JS_FRAME,),
             ),
         ],
-        tally=r"^[#ℹ] fail (\d+)$",
+        tally=r"^[#ℹ] (?:fail|cancelled) (\d+)$",
         recap=r"^✖ failing tests:$",
         mention=r" *(?:✖ |not ok \d+ - )| +(?:error: .\d+ subtests? failed|location: |failureType: |code: .ERR_TEST)",
     ),
-    "go": Tool(
+    "go": ToolOutput(
         [
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
                 r"^ *--- FAIL: (?P<name>\S+) \(",
                 r"(?:(?! *--- )[ \t].*\n)*+(?:panic: " + _until("exit status |FAIL") + ")?",
                 proof=Proof.LISTING,
@@ -200,44 +224,45 @@ TOOLS = {
                 places=_GO_PLACES,
             ),
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
                 r"^=== (?:RUN|CONT|NAME) +(?P<name>\S+)",
                 r"(?:(?! *--- )[ \t].*\n)++",
                 proof=Proof.OUTPUT,
                 messages=_GO_MESSAGES,
                 places=_GO_PLACES,
             ),
-            Format(Kind.ERROR, r"^(?:vet: )?(?P<file>\S+\.go):(?P<line>\d+):\d+: (?P<message>.+)", r"(?:\t.*\n)*+"),
+            Format(
+                FindingKind.ERROR,
+                r"^(?P<message>(?:panic|fatal error): .+)",
+                r"(?:.*\n){,8}?goroutine \d+ \[.*\n"
+                r"(?:(?:goroutine \d+ \[.*|(?:created by )?\S+\(.*|created by .*|\t.*|)\n)*+",
+                places=(rf"^\t{_AT}",),
+            ),
+            Format(
+                FindingKind.ERROR, r"^(?:vet: )?(?P<file>\S+\.go):(?P<line>\d+):\d+: (?P<message>.+)", r"(?:\t.*\n)*+"
+            ),
         ],
         footer=r"^(?:FAIL|ok  )\t(?P<suite>\S+)",
         joint=".",
     ),
-    "cargo": Tool(
+    "cargo": ToolOutput(
         [
-            Format(Kind.TEST, r"^test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$", proof=Proof.LISTING),
-            Format(
-                Kind.TEST,
-                r"^---- (?P<name>.+) stdout ----$",
-                _until("---- |failures:$|successes:$|test result: "),
-                proof=Proof.OUTPUT,
-                messages=(
-                    _AFTER_OUTPUT
-                    + r".*panicked at \S+:\n(?P<message>.*)\n(?P<more>(?:(?!stack backtrace:|note: ).*\n)*+)",
-                    _AFTER_OUTPUT + r".*(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
-                    _AFTER_OUTPUT + r"(?P<message>(?:Error: |error\b|note: test did not panic).*)",
-                ),
-                places=(rf"(?:panicked at|',|^ +at|^ *-->) {_AT}",),
+            Format(FindingKind.TEST, r"^test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$", proof=Proof.LISTING),
+            _CARGO_REPORT._replace(  # the place of a doctest's own assertion is in generated code
+                opens=r"^---- (?P<name>(?P<file>\S+) - .*\(line (?P<line>\d+)\)) stdout ----$",
+                places=(rf"panicked at {_AT}:\d+:\n(?!assertion)",),
             ),
+            _CARGO_REPORT,
         ],
         tally=r"^test result: FAILED\. \d+ passed; (\d+) failed",
-        mention=r"    [\w:]+$|failures:$",
+        mention=r"    [\w:]+$|    \S+ - .*\(line \d+\)$|failures:$",
     ),
-    "ctest": Tool(
+    "ctest": ToolOutput(
         [
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
                 r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+"
-                r"(?:\*\*\*Failed|(?:\w[\w ]+)?\*\*\*(?P<message>Exception:.*?|Timeout|Not Run)) +[\d.]+ sec$",
+                r"(?:\*\*\*Failed|\**(?P<message>Subprocess \w+|Exception: \w.*?|Timeout|Not Run)\S*) +[\d.]+ sec$",
                 _until(r" +Start +\d+: | *\d+/\d+ Test |\d+% tests passed"),
                 messages=(  # any program can be a test
                     _AFTER_OUTPUT
@@ -253,14 +278,14 @@ TOOLS = {
         tally=r"^\d+% tests passed, (\d+) tests? failed",
         mention=r"\t +\d+ - |The following tests FAILED| +Start +\d+: ",
     ),
-    "Maven": Tool(
+    "Maven": ToolOutput(
         [
             _SUREFIRE_REPORT._replace(
                 opens=rf"^(?:\[ERROR\] )?(?P<name>\w+(?:\[.*\])?)\((?P<suite>\w+\.[\w.$]+)\){_ELAPSED}"
             ),
             _SUREFIRE_REPORT,
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 rf"^\[(?P<severity>ERROR|WARNING)\] {_FILE}:\[(?P<line>\d+),\d+\] (?P<message>.+)",
                 r"(?:(?:\[ERROR\] )?  .*\n)*+",
             ),
@@ -269,10 +294,10 @@ TOOLS = {
         mention=r"\[ERROR\] (?:  \w|Failures:|Errors:)",
         joint=".",
     ),
-    "Gradle": Tool(
+    "Gradle": ToolOutput(
         [
             Format(
-                Kind.TEST,
+                FindingKind.TEST,
                 r"^(?P<suite>[\w.$]+) > (?P<name>.+) FAILED *$",
                 _INDENTED,
                 proof=Proof.LISTING,
@@ -282,67 +307,75 @@ TOOLS = {
         ],
         tally=r"^\d+ tests? completed, (\d+) failed",
     ),
-    "gcc, clang, javac, mypy": Tool(
+    "gcc, clang, javac, mypy": ToolOutput(
         [
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 rf"^{_AT}(?::\d+)?: (?:fatal )?(?P<severity>error|warning):(?: (?P<message>.+))?",
-                r"(?:[ \t].*\n|\S+: note: .*\n|.*\n[ \t~]*\^[ ~]*\n)*+",
-                lead=r"\S+: (?:In |At |  required from )|(?:In file included| +) from "
-                r"|In (?:function|member) |    inlined",
+                rf"(?:(?:(?:{_GCC_LEAD}).*\n)*+\S+: note: .*\n|(?!{_GCC_LEAD})[ \t].*\n|.*\n[ \t~]*\^[ ~]*\n)*+",
+                lead=_GCC_LEAD,
                 messages=(r"\A(?=    \D) *(?P<message>[^|^\n]+)\n",),  # GHC's is on the next line
-            )
+                places=(rf"^{_AT}(?::\d+)?: (?:  required from here|note: .* requested here)", rf"^{_AT}:\d+: note: "),
+            ),
+            Format(
+                FindingKind.ERROR,
+                r"^(?:\S*ld: )?\S+:\S+: (?P<message>undefined reference to .+)",
+                lead=r"\S*ld: .*: in function ",
+            ),
         ]
     ),
-    "tsc": Tool(
+    "tsc": ToolOutput(
         [
-            Format(Kind.ERROR, r"^(?P<file>\S.*)\((?P<line>\d+),\d+\): error (?P<message>\w+\d: .+)", _INDENTED),
+            Format(FindingKind.ERROR, r"^(?P<file>\S.*)\((?P<line>\d+),\d+\): error (?P<message>\w+\d: .+)", _INDENTED),
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 r"^(?P<file>\S.*):(?P<line>\d+):\d+ - error (?P<message>TS\d+: .+)",
                 r"(?:[ \t].*\n|\d+ .*\n|\n(?=\d+ | ))*+",
             ),
         ]
     ),
-    "rustc": Tool(
+    "rustc": ToolOutput(
         [
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 r"^(?P<severity>error|warning)(?:\[\w+\])?: (?P<message>.+)",
                 r" *--> .*\n(?:(?:[ \d]|\.\.\.|note: |help: ).*\n)*+",
                 places=(rf"--> {_AT}",),
             )
         ]
     ),
-    "ruff": Tool(
+    "ruff": ToolOutput(
         [
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 r"^(?P<message>(?:[A-Z]{1,5}\d{3,4}|[a-z]+(?:-[a-z]+)+:) .+)",
                 r" *--> .*\n(?:(?:[ \d]|-+$|help: |note: ).*\n)*+",
                 places=(rf"--> {_AT}",),
             ),
             Format(
-                Kind.ERROR,
+                FindingKind.ERROR,
                 r"^(?P<file>\S+\.pyi?):(?P<line>\d+):\d+: (?P<message>(?:[A-Z]{1,5}\d{3,4}|[\w-]+:) .+)",
                 r"(?:(?: *\d* +\|| += help: ).*\n)*+",
             ),
         ]
     ),
-    "eslint": Tool(
-        [Format(Kind.ERROR, r"^ +(?P<line>\d+):\d+ +(?P<severity>error|warning) +(?P<message>.+)")],
+    "eslint": ToolOutput(
+        [Format(FindingKind.ERROR, r"^ +(?P<line>\d+):\d+ +(?P<severity>error|warning) +(?P<message>.+)")],
         heading=r"^(?P<file>/\S.*\.\w+)$",
     ),
-    "any": Tool(
+    "any": ToolOutput(
         [
-            Format(Kind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
             Format(
-                Kind.WARNING,
+                FindingKind.WARNING, r"^warning: .* generated \d+ warnings?", proof=Proof.OUTPUT
+            ),  # a count, and no warning
+            Format(FindingKind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
+            Format(
+                FindingKind.WARNING,
                 r"^(?P<message>npm (?:warn|WARN) (?P<topic>\S+) .+)",
                 r"(?:npm \w+ (?!deprecated)(?P=topic).*\n)*+",
             ),
             Format(
-                Kind.WARNING,
+                FindingKind.WARNING,
                 r"^(?:\S+: |\(node:\d+\) (?:\[\w+\] )?)?"
                 r"(?P<message>(?:\w*Warning:|WARNING:|DEPRECATION:|warning:|\[WARN\w*\]"
                 r"|CMake (?:\w+ )?Warning|\(!\)) +\S.*)",

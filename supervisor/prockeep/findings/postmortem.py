@@ -6,9 +6,9 @@ from prockeep.findings.digest import summary
 from prockeep.findings.digest.long_lines import cut
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
 from prockeep.findings.digest.survey import family_of, survey
-from prockeep.findings.digests import budget_for, line_blocks, run_of
+from prockeep.findings.digests import budget_for, digested, line_blocks
 from prockeep.findings.extraction import extract
-from prockeep.findings.finding import Findings, Kind
+from prockeep.findings.finding import Findings
 from prockeep.model import requests
 from prockeep.model.jobs import Attempt, State, has_failed
 from prockeep.model.record import Record
@@ -46,10 +46,10 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     job, record = log.job, records.get(db, log.job)
     attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
     first = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
-    reading = summary.read(line_blocks(log, first), run_of(record, bool(request.max_chars)))
-    lines, shown = rank(reading.survey.candidates), record.shown(log.tip.lines)
-    errors, omitted = _errors(lines, reading.causes)
-    main = _main_error(lines, reading.findings, _LONGEST_ERROR) if record.failed else None
+    scan = summary.read(line_blocks(log, first), digested(record, bool(request.max_chars)))
+    lines, shown = rank(scan.survey.candidates), record.shown(log.tip.lines)
+    errors, omitted = _errors(lines, scan.causes)
+    main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _earlier_crash(record, attempts):
         main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
     wants_digest, budget = request.digest or request.brief, budget_for(request)
@@ -63,11 +63,11 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
         tail=tail_text(log, start, _TAIL_LINES),
         omitted_errors=omitted,
         main_error=main,
-        findings=causes.counts(reading.findings) if first == start and not log.dropped(start) else None,
+        findings=causes.counts(scan.findings) if first == start and not log.dropped(start) else None,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),
-        digest=summary.digest(reading, budget).text if wants_digest else None,
+        digest=summary.digest(scan, budget).text if wants_digest else None,
     )
 
 
@@ -93,15 +93,18 @@ def _main_error_of_attempt(db: Database, log: Log, record: Record, number: int, 
 
 
 def _main_error(lines: list[RankedLine], findings: Findings, limit: int) -> ErrorLine | None:
-    """Give the first cause of the findings, unless something else has gone wrong after them."""
-    best, failures = _main_line(lines), findings.of(Kind.TEST, Kind.ERROR)
-    last = max((span.stop for each in failures for span in each.spans), default=0)
-    if best and not (failures and (best.number < last + _LINES_OF_A_VERDICT or not best.is_real_error)):
-        return ErrorLine(best.number, cut(best.text, limit), best.times, best.number)
-    if not failures:
-        return None
+    """Give the first cause of the findings, unless they have no messages, or something else went wrong after them."""
+    failures = findings.failures
     grouped = causes.group(failures)
-    main = next((each for each in grouped if each.first.message), grouped[0])
+    main = next((each for each in grouped if each.first.is_explained and findings.are_explained), None)
+    covered = {number for each in failures for span in each.spans for number in span}
+    best = _main_line([line for line in lines if main or line.number not in covered])
+    is_after_them = best and best.number > max(covered, default=0) + _LINES_OF_A_VERDICT
+    if best and (not grouped or (best.is_real_error and (is_after_them or not main))):
+        return ErrorLine(best.number, cut(best.text, limit), best.times, best.number)
+    if not grouped:
+        return None
+    main = main or grouped[0]
     return ErrorLine(main.first.line, causes.in_one_line(main, limit), len(main.findings), main.first.line)
 
 
@@ -137,7 +140,7 @@ def _errors(lines: list[RankedLine], grouped: list[Cause]) -> tuple[list[ErrorLi
 
     Of the tests that have one cause, only the first is listed, with their number.
     """
-    tests = [cause.findings for cause in grouped if cause.first.name and cause.first.message]
+    tests = [cause.findings for cause in grouped if cause.first.name and cause.first.is_explained]
     repeats = {number for _, *rest in tests for each in rest for span in each.spans for number in span}
     times = {number: len(alike) for alike in tests for span in alike[0].spans for number in span}
     errors = [

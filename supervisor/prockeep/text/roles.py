@@ -94,13 +94,15 @@ GENERAL = {
         r"(?i:\b(?:failed|failures?|errors?|went wrong|most recent call last\)):$)",  # a heading
         r"(?i:^\W*(?:fail|failed|failure|error)\W*$)",
         r"(?i:\b(?:build|compilation|command|job|tests?|task \S+) (?:has |have )?failed(?:\.?$| with| in |,))",
-        r"(?i:could not compile|aborting due to|errors while running)",
+        r"(?i:could not compile|aborting due to|errors while running|ld returned \d)",
+        r"^FAIL\t|^\s+\d+ - \S+ \(",  # go's packages and ctest's list
         r"^\w*make(?:\[\d+\])?: \*\*\* .*Error \d+",
     ],
     Role.ROUTINE: [
         r"^\s*(?:[✓✔√]|ok\b|PASS\b|SKIP\b)",
         r"(?:\.\.\.? ?|\s)(?:ok|OK|PASSED|SKIPPED|XFAIL|ignored|skipped)(?:$|\s+[\[(]|,)",
         r"(?i:^\W*(?:\w+\] )?(?:compiling|downloading|downloaded|installing|unpacking|collecting|checking) )",
+        r"^\s*(?:━+ |Requirement already satisfied|Using cached )",
         r"(?i:^[^1-9]*\b(?:0|no) (?:errors?|failures?|failed)\b[^1-9]*$)",
     ],
 }
@@ -110,7 +112,7 @@ TOOLS = {
         Role.FAILURE: [r"^\s*Traceback \(most recent call last\):", r": No module named "],
         Role.TROUBLE: [r"^\s+raise \w"],
         Role.NOISE: [
-            r"""^\s*File "(?:<frozen |.*/(?:site-packages|dist-packages|lib/python3[.\d]*)/).*, in \S+$""",
+            r"""^\s*File "(?:<frozen |.*/(?:site-packages|dist-packages|lib/python3[.\d]*)/).*,? in \S+$""",
             r"^\S*/(?:site-packages|lib/python3[.\d]*)/\S+:\d+: in ",
             r"^(?:During handling of the above|The above exception was the direct)",
         ],
@@ -156,11 +158,13 @@ TOOLS = {
     },
     "go": {
         Role.FINDING: [r"^\s*--- FAIL: ", r"^\S+\.go:\d+:\d+: ", r"^WARNING: DATA RACE"],
+        Role.SUMMARY: [r"^ok  \t"],
         Role.DETAIL: [r"^goroutine \d+ \[running\]"],
         Role.ROUTINE: [r"^\s*--- (?:PASS|SKIP): ", r"^=== (?:RUN|PAUSE|CONT|NAME) ", r"\[no test files\]$"],
         Role.NOISE: [r"^\s+\S*/src/(?:runtime|testing)/", r"^(?:created by )?(?:runtime|testing)\."],
     },
     "node, npm": {
+        Role.SUMMARY: [r"^[#ℹ] (?:tests|pass|fail) \d+$"],
         Role.FAILURE: [r"^npm (?:ERR!|error) .", r"^\s*(?:ERR_PNPM_\w+|ELIFECYCLE) "],
         Role.NOISE: [
             r"^\s*(?:at|❯) .*(?:node:|node_modules/|\(<anonymous>\))",

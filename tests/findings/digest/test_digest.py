@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prockeep.findings.digest.batches import LineBlock
-from prockeep.findings.digest.summary import Run
+from prockeep.findings.digest.summary import DigestedJob
 from prockeep.findings.digests import digest_of
 from prockeep.text.budgets import Budget
 
-FAILED, LIVE, PASSED = Run(), Run(is_live=True), Run(has_passed=True, is_terse=True)
+FAILED, LIVE, PASSED = DigestedJob(), DigestedJob(is_live=True), DigestedJob(has_passed=True, is_terse=True)
 CUT = re.compile(r"\[… ([\d,]+) characters …\]")
 OMISSION = re.compile(r"\[lines? (\d+)(?:-(\d+))? omitted\]")
 COUNT = re.compile(r"\[\d+ like (this|these \d+ lines)\]")

@@ -11,7 +11,7 @@ from prockeep.findings.digest.layout import Digest, lay_out, without_noise
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, offer_spare_room, rank
 from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
-from prockeep.findings.finding import Findings, Kind
+from prockeep.findings.finding import Findings
 from prockeep.findings.formats import TOOLS
 from prockeep.text.budgets import Budget
 from prockeep.text.prefixes import without_prefixes
@@ -20,10 +20,11 @@ from prockeep.text.roles import Role
 _TERSE_CHARS = 2000
 _REPORTS_SHOWN_WHOLE = 2
 _BESIDE_CAUSES = 0.55
+_MAY_BE_MORE = "[that list may not be complete]\n"
 _RECOGNISED_BY = 40  # characters of a message
 
 
-class Run(NamedTuple):
+class DigestedJob(NamedTuple):
     """What a digest needs to know of the job."""
 
     cwd: str = ""
@@ -32,30 +33,31 @@ class Run(NamedTuple):
     is_live: bool = False  # then it may have printed many rounds, and only their order tells which is current
 
 
-class Reading(NamedTuple):
+class LogScan(NamedTuple):
     """What one pass over a log has found."""
 
     survey: Survey
     findings: Findings
-    run: Run
+    job: DigestedJob
 
     @property
     def causes(self) -> list[Cause]:
         """Group the failures, or the warnings of a job that has passed without any."""
-        failures = self.findings.of(Kind.TEST, Kind.ERROR)
-        return causes.group(failures or (self.findings.found if self.run.has_passed else []))
+        if not self.findings.are_explained:
+            return []
+        return causes.group(self.findings.failures or (self.findings.found if self.job.has_passed else []))
 
 
-def read(blocks: Iterable[LineBlock], run: Run) -> Reading:
-    extractor = Extractor(run.cwd)
-    return Reading(survey(blocks, None if run.is_live else extractor), extractor.result(), run)
+def read(blocks: Iterable[LineBlock], job: DigestedJob) -> LogScan:
+    extractor = Extractor(job.cwd)
+    return LogScan(survey(blocks, None if job.is_live else extractor), extractor.result(), job)
 
 
-def digest(reading: Reading, budget: Budget) -> Digest:
-    found, grouped = reading.survey, reading.causes
-    for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if reading.run.is_terse else budget
+def digest(scan: LogScan, budget: Budget) -> Digest:
+    found, grouped = scan.survey, scan.causes
+    for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if scan.job.is_terse else budget
     if not _has_repeats(grouped):
-        lines = lay_out(_ranked(reading, grouped), found, for_lines)
+        lines = lay_out(_ranked(scan, grouped), found, for_lines)
         if all(each.first.message[:_RECOGNISED_BY] in lines.text for each in grouped):
             return lines
     rest = _without(found, grouped)
@@ -64,26 +66,30 @@ def digest(reading: Reading, budget: Budget) -> Digest:
     for line in ranked:  # with the causes known, a word of trouble is no reason to show a line
         line.score *= line.score >= _BESIDE_CAUSES or line.is_failure
     lines = lay_out(ranked, rest, half)
-    listing = causes.listing(grouped, budget._replace(size=budget.size - budget.cost(lines.text)))
-    return lines._replace(text=listing + lines.text)
+    return _with_listing(lines, grouped, scan, budget)
 
 
-def trimmed(reading: Reading, budget: Budget) -> Digest | None:
+def trimmed(scan: LogScan, budget: Budget) -> Digest | None:
     """Shorten a log that would fit whole. Only repeats of a cause and known noise go."""
-    found, grouped = reading.survey, reading.causes
+    found, grouped = scan.survey, scan.causes
     if len(found.candidates) <= found.last_line - found.first_line:  # a line that the survey has not kept may matter
         return None
     listed = grouped if _has_repeats(grouped) else []
     rest = _without(found, listed)
     lines = without_noise(rank(rest.candidates), rest)
-    listing = causes.listing(listed, budget._replace(size=budget.size - budget.cost(lines.text)))
-    return lines._replace(text=listing + lines.text)
+    return _with_listing(lines, listed, scan, budget) if listed else lines
 
 
-def _ranked(reading: Reading, grouped: list[Cause]) -> list[RankedLine]:
+def _with_listing(lines: Digest, grouped: list[Cause], scan: LogScan, budget: Budget) -> Digest:
+    rest = ("" if scan.findings.is_whole else _MAY_BE_MORE) + lines.text
+    text = causes.listing(grouped, budget._replace(size=budget.size - budget.cost(rest))) + rest
+    return lines._replace(text=text if budget.cost(text) <= budget.size else lines.text)
+
+
+def _ranked(scan: LogScan, grouped: list[Cause]) -> list[RankedLine]:
     """Rank the lines, and say which get any spare room: a few findings' whole reports, or else likely places."""
-    lines = rank(reading.survey.candidates)
-    if not (grouped or reading.run.has_passed):
+    lines = rank(scan.survey.candidates)
+    if not (grouped or scan.job.has_passed):
         offer_spare_room(lines)
     elif len(grouped) <= _REPORTS_SHOWN_WHOLE:
         for line in lines:
@@ -93,7 +99,7 @@ def _ranked(reading: Reading, grouped: list[Cause]) -> list[RankedLine]:
 
 
 def _has_repeats(grouped: list[Cause]) -> bool:
-    return any(len(each.findings) > 1 and each.first.message for each in grouped)
+    return any(len(each.findings) > 1 and each.first.is_explained for each in grouped)
 
 
 def _without(found: Survey, grouped: list[Cause]) -> Survey:
