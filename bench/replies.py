@@ -56,7 +56,7 @@ def _recalls(session: McpSession, folder: Path) -> None:
             row("Those on which `tail` does better", f"{share_beaten(texts, ends.get):.0%}")
 
     for size in (8000, 4000):
-        show(f"Facts found in {len(languages)} failed builds in many languages", languages, size, stamped)
+        show(f"Facts found in {len(languages)} failed builds in 28 languages", languages, size, stamped)
     for size in (8000, 4000):
         show(f"Facts found in {len(failures)} failed CI runs", failures, size, stamped)
         show("The same without timestamps", failures, size, bare)

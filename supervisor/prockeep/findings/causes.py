@@ -26,6 +26,7 @@ _TEST_FILE = re.compile(r"(?i:(?:^|[/._-])(?:tests?|specs?)(?:[/._-]|$))|[a-z]Te
 _LONGEST_NAME = 90
 _SHORTEST_ENTRY = 15
 _CHANGED_LINE = re.compile(r"\s*[-+](?! *(?:Expected|Received|Snapshot|actual|where|and)\b)(?:\s|[^-+])")
+_FEW_TESTS = 5
 _TEST_PLACES = 5
 _NO_MESSAGE = "failed, with no message in the output"
 _ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
@@ -173,7 +174,8 @@ def _headline(finding: Finding, limit: int) -> str:
 def _entry(cause: Cause, detail: _Detail) -> str:
     first, findings = cause.first, cause.findings
     if first.name:
-        names = _some(_names(findings), detail.names if first.message else detail.places)
+        names_all = not first.message or len(findings) <= _FEW_TESTS
+        names = _some(_names(findings), detail.places if names_all else detail.names)
         parts = [shortened(first.message or _NO_MESSAGE, detail.chars), str(first.place or ""), f"({names})"]
     else:
         parts = [_headline(first, detail.chars + _LONGEST_NAME)]

@@ -58,9 +58,8 @@ def digest_from(db: Database, job: int, start: int, budget: Budget, is_sized: bo
     if whole_size is None:
         digest = summary.digest(scan, budget)
     else:
-        most = budget._replace(size=int(_WORTH_TRIMMING * whole_size))
-        trimmed = summary.trimmed(scan, most) if whole_size > _ALWAYS_WHOLE else None
-        digest = trimmed if trimmed and most.cost(trimmed.text) <= most.size else Digest("", 0, 0)
+        trimmed = summary.trimmed(scan) if whole_size > _ALWAYS_WHOLE else None
+        digest = trimmed if trimmed and len(trimmed.text) <= _WORTH_TRIMMING * whole_size else Digest("", 0, 0)
     is_all = start == journal.start_of_attempt(db, job, record.attempt) and not log.dropped(start)
     return digest._replace(findings=causes.counts(scan.findings) if is_all else None)
 

@@ -57,13 +57,13 @@ _FIRST_LINE = r"\A\s*(?P<message>\S.*)\n"
 _AFTER_OUTPUT = r"\A(?P<printed>(?:.*\n)*?)"
 _PYTHON_FRAME = r'^[ |]*File "(?P<file>[^"]+)", line (?P<line>\d+).*\n(?: {4}(?P<source>.*))?'
 _PYTHON_EXCEPTION = r"^(?:  File .*\n(?: .*\n)*+)++(?P<message>\S.*)\n(?P<more>(?:.*\n)*?)(?=During |The above |\Z)"
-_JS_FRAME = r"^\s*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
-_JS_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?!\s*(?:at |❯ |>? *\d+ \|)).*\n)*+)"
+_JS_FRAME = r"^[ \t]*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
+_JS_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?![ \t]*(?:at |❯ |>? *\d+ \|)).*\n)*+)"
 _JAVA_LIBRARY = (
     r"(?:javax?|jdk|sun|com\.sun|kotlin|junit|org\.(?:junit|gradle|apache|hamcrest|assertj|mockito|spring\w+))"
 )
-_JAVA_FRAME = rf"^\s+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
-_JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?!\s+at ).*\n)*+)"
+_JAVA_FRAME = rf"^[ \t]+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
+_JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?![ \t]+at ).*\n)*+)"
 _PYTEST_BODY = _until(r"_+ [^_].* _+$|_+ _\w.* _+$|=+ [\w ,.():]+ =+$|!{3,} |(?:\d+ \w+,? )+in [\d.]+s")
 _PYTEST_REPORT = Format(
     FindingKind.TEST,

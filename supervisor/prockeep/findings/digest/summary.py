@@ -1,6 +1,7 @@
 """A log's digest: the causes of its findings where those say more than its lines, and then its best lines."""
 
 import re
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -42,10 +43,10 @@ class LogScan(NamedTuple):
 
     @property
     def causes(self) -> list[Cause]:
-        """Group the failures, or the warnings of a job that has passed without any."""
+        """Group the failures, and also the warnings of a job that has passed."""
         if not self.findings.are_explained:
             return []
-        return causes.group(self.findings.failures or (self.findings.found if self.job.has_passed else []))
+        return causes.group(self.findings.found if self.job.has_passed else self.findings.failures)
 
 
 def read(blocks: Iterable[LineBlock], job: DigestedJob) -> LogScan:
@@ -69,15 +70,15 @@ def digest(scan: LogScan, budget: Budget) -> Digest:
     return _with_listing(lines, grouped, scan, budget)
 
 
-def trimmed(scan: LogScan, budget: Budget) -> Digest | None:
+def trimmed(scan: LogScan) -> Digest | None:
     """Shorten a log that would fit whole. Only repeats of a cause and known noise go."""
-    found, grouped = scan.survey, scan.causes
+    found = scan.survey
     if len(found.candidates) <= found.last_line - found.first_line:  # a line that the survey has not kept may matter
         return None
-    listed = grouped if _has_repeats(grouped) else []
+    listed = [each for each in scan.causes if _has_repeats([each])]
     rest = _without(found, listed)
     lines = without_noise(rank(rest.candidates), rest)
-    return _with_listing(lines, listed, scan, budget) if listed else lines
+    return _with_listing(lines, listed, scan, Budget(sys.maxsize)) if listed else lines
 
 
 def _with_listing(lines: Digest, grouped: list[Cause], scan: LogScan, budget: Budget) -> Digest:
