@@ -156,9 +156,10 @@ def test_diagnostics_of_one_rule_are_joined_only_if_they_do_not_fit():
 
 
 def test_too_many_findings_are_not_counted():
-    findings = extract(LineBlock(n + 1, b"a.c:%d:1: error: no\n" % n) for n in range(45_000))
-    assert findings.found
-    assert causes.counts(findings) is None
+    def counted(count):
+        return causes.counts(extract(LineBlock(n + 1, b"a.c:%d:1: error: no\n" % n) for n in range(count)))
+
+    assert (counted(6000).errors, counted(20_000)) == (6000, None)
 
 
 def listed(findings):

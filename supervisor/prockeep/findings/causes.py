@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from prockeep.findings.finding import Finding, FindingKind, Findings
+from prockeep.findings.finding import FindingKind, Findings, LogFinding
 from prockeep.model.results.base import FindingCounts
 from prockeep.text.budgets import Budget
 from prockeep.text.printable import shortened
@@ -35,21 +35,21 @@ _ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
 class Cause(NamedTuple):
     """Findings that look like one fault. The first stands for them all; one that lies outside the tests is best."""
 
-    findings: list[Finding]
+    findings: list[LogFinding]
 
     @property
-    def first(self) -> Finding:
+    def first(self) -> LogFinding:
         return self.findings[0]
 
 
-def group(findings: Iterable[Finding]) -> list[Cause]:
+def group(findings: Iterable[LogFinding]) -> list[Cause]:
     """List the causes: diagnostics in their order, since one often brings on the next, and then tests by number."""
-    at_one_place: dict[object, list[Finding]] = defaultdict(list)
+    at_one_place: dict[object, list[LogFinding]] = defaultdict(list)
     for each in map(_unwrapped, findings):
         key: object = (each.place, _shape(each.message)) if each.name and each.place else each.message
         key = each.place if each.is_indirect and each.place else key
         at_one_place[each.tool, each.kind, key].append(each)
-    anywhere: dict[object, list[Finding]] = defaultdict(list)
+    anywhere: dict[object, list[LogFinding]] = defaultdict(list)
     for own_mark, alike in at_one_place.items():
         marks = {_mark_across_places(each) for each in alike}
         anywhere[(len(marks) == 1 and marks.pop()) or own_mark] += alike
@@ -57,7 +57,7 @@ def group(findings: Iterable[Finding]) -> list[Cause]:
     return sorted(causes, key=lambda each: 1 / len(each.findings) if each.first.kind is FindingKind.TEST else 0)
 
 
-def _unwrapped(finding: Finding) -> Finding:
+def _unwrapped(finding: LogFinding) -> LogFinding:
     """Put the exception behind a failed assertion in its place, if the assertion shows one."""
     caught = next(filter(None, map(_CAUGHT.search, (finding.message, *finding.more))), None) if finding.name else None
     if not caught:
@@ -66,7 +66,7 @@ def _unwrapped(finding: Finding) -> Finding:
     return replace(finding, message=message, more=())
 
 
-def _is_in_test(finding: Finding) -> bool:
+def _is_in_test(finding: LogFinding) -> bool:
     return bool(finding.name) and not (finding.place and not _TEST_FILE.search(finding.place.file))
 
 
@@ -74,7 +74,7 @@ def _shape(message: str) -> str:
     return template(_QUOTED.sub("#", message))
 
 
-def _mark_across_places(finding: Finding) -> str | None:
+def _mark_across_places(finding: LogFinding) -> str | None:
     """Return what failures at different places must share to have one cause, or None if only the place can tell.
 
     Two bare `assert False` are two faults. So are two `None`s at different places in the code under test.
@@ -88,7 +88,7 @@ def _mark_across_places(finding: Finding) -> str | None:
     return _ADDRESS.sub("", text) if _is_in_test(finding) and _HAS_VALUE.search(text) else None
 
 
-def _compared(finding: Finding) -> list[str]:
+def _compared(finding: LogFinding) -> list[str]:
     """Return the rest of a message, less pytest's account of where the values came from."""
     return [line for line in finding.more if not re.match(r" *\+ +(?:where|and) ", line)]
 
@@ -148,7 +148,7 @@ def listing(causes: list[Cause], budget: Budget) -> str:
 
 def _by_rule(causes: list[Cause]) -> list[Cause]:
     """Join the diagnostics that differ only in a name or a number, as those of one linter's rule do."""
-    alike: dict[object, list[Finding]] = defaultdict(list)
+    alike: dict[object, list[LogFinding]] = defaultdict(list)
     for index, cause in enumerate(causes):
         alike[index if cause.first.name else _shape(cause.first.message)] += cause.findings
     return list(map(Cause, alike.values()))
@@ -164,7 +164,7 @@ def _unlike_ones_first(causes: list[Cause]) -> list[int]:
     return sorted(range(len(causes)), key=turns.__getitem__)
 
 
-def _headline(finding: Finding, limit: int) -> str:
+def _headline(finding: LogFinding, limit: int) -> str:
     """Give a diagnostic as its tool has printed it, with its place."""
     line, place = " ".join(finding.first_line.split()), finding.place
     line += "" if " ".join(finding.message.split()) in line else f" {finding.message}"
@@ -191,7 +191,7 @@ def _entry(cause: Cause, detail: _Detail) -> str:
     return "\n  ".join([headline, *lines]) + "\n"
 
 
-def _names(findings: list[Finding]) -> list[str]:
+def _names(findings: list[LogFinding]) -> list[str]:
     first, *rest = findings
     names = [first.suite + first.name, *(each.suite * (each.suite != first.suite) + each.name for each in rest)]
     return [shortened(name, _LONGEST_NAME) for name in names]
@@ -202,7 +202,7 @@ def _some(items: list[str], most: int, joint: str = ", ") -> str:
     return joint.join([*items[:most], f"{len(items) - most} more"] if is_cut else items)
 
 
-def _evidence(finding: Finding, most: int) -> list[str]:
+def _evidence(finding: LogFinding, most: int) -> list[str]:
     """Choose from the failing code, the rest of the message and the end of the test's output."""
     if not most:
         return []
@@ -220,14 +220,14 @@ def _without_noise(lines: Sequence[str]) -> list[str]:
     return [line for index, line in enumerate(lines) if index not in noise]
 
 
-def _most_telling(lines: list[str], most: int, finding: Finding) -> list[str]:
+def _most_telling(lines: list[str], most: int, finding: LogFinding) -> list[str]:
     """Take the changed lines of a diff before its context, and the user's own code before a library's."""
     own = str(finding.place) if finding.is_indirect else "> "
     best = sorted(range(len(lines)), key=lambda at: not (lines[at].startswith(own) or _CHANGED_LINE.match(lines[at])))
     return [lines[at] for at in sorted(best[:most])]
 
 
-def _values(findings: list[Finding]) -> list[str]:
+def _values(findings: list[LogFinding]) -> list[str]:
     """List the words in which the messages differ, with the most frequent first."""
     texts = Counter(_ADDRESS.sub("0x…", each.message) for each in findings)
     if len(texts) == 1 and findings[0].name:

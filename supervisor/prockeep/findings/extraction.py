@@ -9,12 +9,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import LineBlock, joined
-from prockeep.findings.finding import Finding, FindingKind, Findings, SourcePlace
+from prockeep.findings.finding import FindingKind, Findings, LogFinding, SourcePlace
 from prockeep.findings.formats import TOOLS, Format, Proof
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.prefixes import after_any_prefix, without_prefixes
 
-_MAX_PASSAGES = 30_000
+_MAX_PASSAGES = 15_000
 _MAX_READ_BYTES = 32 << 20  # of the stretches that hold findings; these limits keep a digest within seconds
 _LONGEST_PASSAGE_LINES = 20_000
 _LOOKAHEAD_LINES = 3  # a passage that ends this close to the end of a batch may go on in the next
@@ -63,7 +63,7 @@ def extract(blocks: Iterable[LineBlock], cwd: str = "") -> Findings:
 
 
 class _Passage(NamedTuple):
-    finding: Finding
+    finding: LogFinding
     proof: Proof
 
 
@@ -97,7 +97,9 @@ class Extractor:
         self._read(block, is_last=False)
 
     def result(self) -> Findings:
-        if self._is_unfinished and not self._is_full:
+        if self._is_full:  # a part of them would give wrong counts
+            return Findings([], is_whole=False)
+        if self._is_unfinished:
             self._read(self._before, is_last=True)
         found = _without_parents(_without_repeats(_merged(self._passages), self._recaps))
         counts = Counter((each.tool, each.kind) for each in found)
@@ -105,7 +107,7 @@ class Extractor:
             counts[tool, FindingKind.TEST] <= tally <= counts[tool, FindingKind.TEST] + counts[tool, FindingKind.ERROR]
             for tool, tally in self._tallies.items()
         )
-        return Findings(found, agrees and not self._is_full)
+        return Findings(found, agrees)
 
     def _read(self, block: LineBlock, is_last: bool) -> None:
         self._read_bytes += len(block.text)
@@ -176,7 +178,7 @@ def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[
 
 def _finding(
     tool: str, form: Format, heading: dict[str, str], match: re.Match[str], lead: list[str], span: range
-) -> Finding:
+) -> LogFinding:
     """Fill in a finding. A test's body knows more than its first line, and a diagnostic's first line knows best."""
     first_line, _, body = match[0].partition("\n")
     body, *printed = _regex(form.printed).split(body) if form.printed else [body]
@@ -191,7 +193,7 @@ def _finding(
     more = [_PYTEST_MARK.sub("", line) for line in rest if line != "E"]
     if message.endswith(":") and len(more) == 1:
         message, more = f"{message} {more[0].strip()}", []
-    return Finding(
+    return LogFinding(
         tool=tool,
         kind=FindingKind.WARNING if fields.get("severity", "").lower() == "warning" else form.kind,
         name=fields.get("name", "") + fields.get("case", ""),
@@ -214,7 +216,7 @@ def _lead(form: Format, lines: list[str], index: int, earliest: int) -> list[str
     return lines[start:index]
 
 
-def _lacks_body(finding: Finding, tool: str) -> bool:
+def _lacks_body(finding: LogFinding, tool: str) -> bool:
     return finding.tool == tool and not finding.message and len(finding.spans[0]) == 1
 
 
@@ -240,9 +242,9 @@ def _place_in(body: str, form: Format) -> dict[str, str]:
     return _given(own[-1 if form.ends_with_cause else 0]) if own else {}
 
 
-def _merged(passages: list[_Passage]) -> list[Finding]:
+def _merged(passages: list[_Passage]) -> list[LogFinding]:
     """Join each listed test with the passages that explain it. Tests of one name come in the same order in both."""
-    explaining: dict[tuple[str, str], deque[Finding]] = defaultdict(deque)
+    explaining: dict[tuple[str, str], deque[LogFinding]] = defaultdict(deque)
     for finding, proof in passages:
         if proof is not Proof.LISTING and finding.message:
             explaining[_short_name(finding)].append(finding)
@@ -260,14 +262,14 @@ def _merged(passages: list[_Passage]) -> list[Finding]:
     return sorted(found, key=lambda each: each.line)
 
 
-def _short_name(finding: Finding) -> tuple[str, str]:
+def _short_name(finding: LogFinding) -> tuple[str, str]:
     return finding.tool, finding.name.replace("::", ".").replace(" ", "")
 
 
-def _without_repeats(found: list[Finding], recaps: dict[str, int]) -> list[Finding]:
+def _without_repeats(found: list[LogFinding], recaps: dict[str, int]) -> list[LogFinding]:
     """Join what was printed again: a test in its runner's recap, or a header's error for each file that includes it."""
-    kept: list[list[Finding]] = []
-    earlier: dict[object, deque[list[Finding]]] = defaultdict(deque)
+    kept: list[list[LogFinding]] = []
+    earlier: dict[object, deque[list[LogFinding]]] = defaultdict(deque)
     for each in found:
         alike = earlier[each.identity, each.place, each.message, () if each.name else (each.first_line, each.more[:1])]
         if alike and not each.name:
@@ -280,7 +282,7 @@ def _without_repeats(found: list[Finding], recaps: dict[str, int]) -> list[Findi
     return [replace(copies[0], spans=tuple(span for each in copies for span in each.spans)) for copies in kept]
 
 
-def _without_parents(found: list[Finding]) -> list[Finding]:
+def _without_parents(found: list[LogFinding]) -> list[LogFinding]:
     """Leave out a test that has failed only because its subtests have."""
     parents = {each.name[:at] for each in found for at, letter in enumerate(each.name) if letter == "/"}
     return [each for each in found if each.message or each.name not in parents]

@@ -20,7 +20,7 @@ class SourcePlace(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class LogFinding:
     tool: str
     kind: FindingKind
     name: str  # of a test, or of a test file that could not be loaded
@@ -55,11 +55,11 @@ class Finding:
 class Findings(NamedTuple):
     """All that one log holds."""
 
-    found: list[Finding]
-    is_whole: bool  # false if there were too many, or if a test runner's own count differs
+    found: list[LogFinding]
+    is_whole: bool  # false if there were too many to read, or if a test runner's own count differs
 
     @property
-    def failures(self) -> list[Finding]:
+    def failures(self) -> list[LogFinding]:
         return [each for each in self.found if each.kind is not FindingKind.WARNING]
 
     @property

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -59,7 +60,8 @@ def test_o6_long_lines_do_not_crowd_out_the_last(client):
         True,
         4,
     )
-    assert f"lines 1-4 omitted; read job={reply.job.id} from_line=1" in reply.output
+    start, cursor = re.match(r"(x+)\n.* lines 1-4 omitted; read job=j\d+ cursor=(\S+),", reply.output).groups()
+    assert start + client.logs(reply.job.id, cursor=cursor, max_chars=40_000).output == "x" * 30000 + "\n"
 
 
 def test_o7_the_streams_never_mix_inside_a_line(client):
