@@ -37,6 +37,7 @@ def delete(home, *patterns):
         "live/*/report live/*.json",
     ],
 )
+@pytest.mark.exhaustive
 def test_nothing_is_lost_with_a_deleted_file(client, home, patterns):
     earlier, job = client.run("echo history").job, client.start(ECHO, until="up", env={"KEPT": "1"}).job
     delete(home, *patterns.split())

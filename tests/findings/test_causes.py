@@ -14,7 +14,7 @@ from tests.support.commands import PYTHON
 from tests.support.failing_builds import CARGO, CRATE, GO_MODULE, FailingBuild
 from tests.support.failing_projects import MANY, PROJECTS, PYTEST, each
 
-SLOW = ("maven", "gradle")
+SLOW = ("maven", "gradle", "cargo test", "ctest", "django", "eslint", "mypy", "tsc, pretty")
 
 
 def findings_in(text, folder=""):
@@ -167,6 +167,7 @@ def listed(findings):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.exhaustive
 def test_errors_inside_a_template_belong_to_the_line_that_used_it(tmp_path, compiler):
     source = "#include <algorithm>\nstruct P {};\nvoid f(P *p) {\n  std::sort(p, p + 2);\n}\n"
     findings = run(tmp_path, {"a.cpp": source}, f"{compiler} -fsyntax-only a.cpp")

@@ -34,6 +34,8 @@ SOURCE = "".join(f"def step_{n}():\n    raise ValueError('error {n}')  # é\n" f
         ("git push", 1, PROSE, False),
         ("npm run build", 0, PROSE, False),
         ("npm ls --all", 0, PROSE, True),
+        ("python3 site/build.py", 0, PROSE, False),
+        ("python3 test.py", 0, PROSE, True),
         ("make -j4", 0, PROSE, False),
         ("make help", 0, PROSE, True),
         (".venv/bin/python -m pip install django", 0, PROSE, False),

@@ -136,6 +136,7 @@ def test_no_secret_leaves_even_from_a_job_that_is_not_masked(client, collector, 
     assert len(collector.lines()) == job.lines and TOKEN in client.logs(job.id).output
 
 
+@pytest.mark.exhaustive
 def test_retry_after_is_obeyed_and_nothing_is_lost_or_doubled(client, collector):
     times = []
 

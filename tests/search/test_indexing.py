@@ -6,6 +6,7 @@ from tests.support.stores import ask_database
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_worker_indexes_a_large_log_and_then_leaves(client, home):
     client.run("seq 300000")
     [worker] = eventually(lambda: named("prockeep-worker"))

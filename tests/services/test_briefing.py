@@ -1,10 +1,13 @@
 import re
 
+import pytest
+
 from prockeep import Client
 from tests.support.commands import PYTHON
 from tests.support.processes import free_port
 
 
+@pytest.mark.exhaustive
 def test_after_300_runs_it_names_the_dead_service_and_the_unfixed_failures(client, cli, workspace):
     port = free_port()
     (workspace / "prockeep.toml").write_text(f"""

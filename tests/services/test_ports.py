@@ -141,6 +141,7 @@ http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_fo
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_redis_an_api_and_vite_run_from_one_file_in_two_worktrees(home, tmp_path):
     def git(*words):
         subprocess.run([need("git"), "-c", "user.name=t", "-c", "user.email=t@t", *words], cwd=one, check=True)

@@ -73,6 +73,7 @@ def test_installations_that_understand_each_other_share_one_supervisor(checkout,
 
 
 @pytest.mark.parametrize(("older", "newer"), [("1.2.0rc1", "1.2.0"), ("1.9.0", "1.10.0")])
+@pytest.mark.exhaustive
 def test_the_newer_release_takes_the_home_over_and_keeps_it(checkout, other, older, newer):
     checkout.set_version(older)
     other.set_version(newer)

@@ -15,6 +15,7 @@ NEVER_PUBLIC = {"option start foreground", "option start foreground defaults to 
 
 
 @pytest.mark.supervised
+@pytest.mark.exhaustive
 def test_no_part_of_a_released_surface_has_gone(workspace):
     done = subprocess.run([PYTHON, ROOT / "scripts" / "surface.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

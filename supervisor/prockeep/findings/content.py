@@ -23,6 +23,7 @@ _BUILDS = re.compile(
     r"|docker(?: compose)?|g?make|mvnw?|gradlew?|bundle|gem"
     r"|dotnet|cmake|meson|mix|composer|conda)(?: -\S+)*(?: run)? (?:--)?"
     r"(?:build|compile|install|ci|sync|test|check)(?: |$)|(?:g?make|ninja)(?: -j ?\d*| -[Bks]| -C \S+| all)*$"
+    r"|(?:(?:python[\d.]*|node|sh|bash) )?(?:\S*/)?(?:build|compile|run[-_]?tests)(?:\.\w+)?(?: |$)"
 )
 _ONLY_ASKS = re.compile(r" (?:-h|--help|-n|--dry-run|--?list\S*|--?json|--collect-only|--message-format\S*)(?: |$)")
 _OWN_OPTIONS = re.compile(r"^(?:\w+=\S* )*(?:\S*/)?|(?<=git)(?: -[Cc] \S+| --no-pager)+")

@@ -48,6 +48,7 @@ def test_vite_is_idle_once_it_has_started(client, workspace):
     assert (reply.reason, "ready in" in reply.output) == ("idle", True)
 
 
+@pytest.mark.exhaustive
 def test_u4_a_service_that_has_reloaded_into_an_error_is_not_ready(client, reader, workspace):
     port = free_port()
     (workspace / "app.py").write_text(APP)

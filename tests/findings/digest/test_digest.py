@@ -33,6 +33,7 @@ def routine(count):
     return [f"copied item {number} of {count}" for number in range(count)]
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=30)
 @given(st.lists(st.tuples(LINES, st.sampled_from([1, 1, 1, 1, 3, 30, 700])), max_size=12), st.integers(200, 3000))
 def test_a_digest_is_real_lines_in_order_with_every_omission_marked(runs, size):

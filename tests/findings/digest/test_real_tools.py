@@ -23,6 +23,7 @@ def replayed(client, workspace, lines, prefix):
 
 
 @pytest.mark.parametrize("tool", BUILDS)
+@pytest.mark.exhaustive
 def test_r1_r2_r4_a_reply_and_why_hold_what_the_fix_needs(home, workspace, tool):
     build = BUILDS[tool]
     output = build.output(workspace).splitlines(keepends=True)
