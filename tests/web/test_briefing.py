@@ -249,3 +249,15 @@ def test_diff_and_stored_usage(client, dashboard, workspace):
     page = dashboard.open(f"#/job/{hungry.id}/usage")
     expect(page.locator(".plot.rss_bytes figcaption")).to_have_text(re.compile(r"Memory at most 3\d\d MB"))
     expect(page.locator(".plot canvas")).to_have_count(2)
+
+
+@pytest.mark.exhaustive
+def test_r9_a_cause_leads_to_its_line_and_a_jobs_own_marker_leads_nowhere(client, dashboard):
+    script = "seq 200; seq -f 'a.c:%g:1: error: no <b>name</b>' 5; echo '[lines 2-79 omitted]'; exit 1"
+    page = dashboard.open(f"#/job/{client.run(script).job.id}/why")
+    expect(page.locator(".main-error")).to_contain_text("a.c:1:1: error: no <b>name</b>")
+    expect(page.locator(".digest b")).to_have_text(["5x a.c:1:1: error: no <b>name</b>"])
+    expect(page.locator(".digest")).to_contain_text("\\[lines 2-79 omitted]")
+    expect(page.locator(".digest a", has_text="2-79")).to_have_count(0)
+    page.locator(".digest a", has_text="[line 201]").click()
+    expect(page).to_have_url(re.compile(r"/log\?line=201"))
