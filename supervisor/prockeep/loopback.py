@@ -18,6 +18,7 @@ from prockeep.model.errors import ProckeepError, bad_argument
 
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")  # any port, as `ssh -L` may change it
 _UPGRADE_LOOK_S = 2
+_LAST_REQUESTS_S = 1
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _FOR_A_PERSON = """This address has no token, or an old one.
 
@@ -47,11 +48,15 @@ class Loopback:
     def serve(self, app: ASGIApp, may_restart: bool) -> None:
         """Serve until a signal comes. If it `may_restart`, an upgrade starts it again, at the same address."""
         successor, is_upgraded = restarting.Successor(), False
+        accepting = self._listener.dup()  # uvicorn closes this copy, while new connections wait at ours
 
         async def look_for_upgrade() -> None:
             nonlocal is_upgraded
-            if may_restart and await asyncio.to_thread(successor.is_ready) and not server.should_exit:
-                is_upgraded = server.should_exit = True
+            if may_restart and await asyncio.to_thread(successor.is_ready):
+                # uvicorn would reset a connection that it has accepted, but whose request has not come yet.
+                asyncio.get_running_loop().remove_reader(accepting)
+                await asyncio.sleep(_LAST_REQUESTS_S)
+                is_upgraded, server.should_exit = not server.should_exit, True
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
@@ -70,7 +75,7 @@ class Loopback:
         )
         server = uvicorn.Server(config)
         with suppress(KeyboardInterrupt):
-            server.run([self._listener.dup()])  # it closes its copy, while new connections wait at ours
+            server.run([accepting])
             if is_upgraded:
                 successor.take_over(self._listener.fileno(), {"PROCKEEP_TOKEN": self.token})
 

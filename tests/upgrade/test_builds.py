@@ -1,10 +1,13 @@
 """What this build does when its files change under its running processes, or another installation shares its home."""
 
+import http.client
 import json
 import os
 import shutil
 import subprocess
+import urllib.parse
 import urllib.request
+from contextlib import closing
 
 import pytest
 
@@ -123,11 +126,16 @@ def test_an_mcp_server_whose_successor_cannot_start_stays_and_says_what_is_wrong
 @pytest.mark.exhaustive
 def test_the_dashboard_starts_itself_again_at_the_same_address(checkout, cli):
     dashboard = cli.spawn(*checkout.command[1:], "web", "--json", program=checkout.command[0])
-    url = json.loads(dashboard.stdout.readline())["url"]
+    address = urllib.parse.urlsplit(json.loads(dashboard.stdout.readline())["url"])
+    connections = [http.client.HTTPConnection(address.netloc)]
 
     def get(path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url.replace("/?", f"{path}?")) as page:
-            return page.read().decode()
+        """The next connection is opened ahead, as a browser's is. So one is always waiting at the handover."""
+        connections.append(http.client.HTTPConnection(address.netloc))
+        connections[-1].connect()
+        with closing(connections.pop(0)) as connection:
+            connection.request("GET", f"{path}?{address.query}")
+            return connection.getresponse().read().decode()
 
     checkout.json("daemon", "stop")
     before = json.loads(get("/api/pulse"))["build"]
@@ -136,6 +144,7 @@ def test_the_dashboard_starts_itself_again_at_the_same_address(checkout, cli):
     eventually(lambda: "the next build" in get("/static/scripts/main.js"))
     assert json.loads(get("/api/pulse"))["build"] != before
     assert (json.loads(get("/api/jobs"))["jobs"], dashboard.poll()) == ([], None)
+    connections.pop().close()
     assert not checkout.json("daemon", "status")["running"]
 
 
