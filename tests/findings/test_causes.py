@@ -81,6 +81,11 @@ def test_faults_that_only_look_alike_stay_apart(tmp_path):
     assert [count for count, _ in summed_up(run(tmp_path, files, PYTEST))] == [1] * 6
 
 
+def test_one_assertion_is_one_cause_whichever_quotes_its_values_hold(tmp_path):
+    test = """import pytest\n@pytest.mark.parametrize("text", ["a`", "a'"])\ndef test_it(text): assert text == "a"\n"""
+    assert summed_up(run(tmp_path, {"test_it.py": test}, PYTEST)) == [(2, "assert 'a`' == 'a'")]
+
+
 def test_pytest_errors_in_fixtures_classes_and_files_of_one_name(tmp_path):
     broken = (
         "import pytest\n@pytest.fixture\ndef db():\n    try: {}['url']\n"
@@ -153,6 +158,11 @@ def test_diagnostics_of_one_rule_are_joined_only_if_they_do_not_fit():
     grouped = causes.group(findings_in(each("a.py:NN:1: F401 `mNN` imported but unused\n", 40)).found)
     assert causes.listing(grouped, Budget(8000)).count("1x ") == 40
     assert re.fullmatch(r"40x .*\n  values: `m0`; .* more\n  also at .*\n", causes.listing(grouped, Budget(1000)))
+
+
+def test_the_places_of_joined_diagnostics_keep_the_order_of_the_log():
+    text = "".join(f"a.py:{line}:1: F401 `m{line % 40}` imported but unused\n" for line in range(1, 81))
+    assert "also at a.py:2, a.py:3, " in causes.listing(causes.group(findings_in(text).found), Budget(1000))
 
 
 def test_too_many_findings_are_not_counted():

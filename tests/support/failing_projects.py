@@ -111,7 +111,7 @@ FIFTY_TWO_FAILURES = FailingBuild(
     f"{PYTEST} test_fmt.py",
     [
         "48x TypeError: wrap_text() got an unexpected keyword argument 'indent'  fmt.py:5",
-        "2x AssertionError: assert 3 == 2  test_fmt.py:4",
+        "2x assert 3 == 2  test_fmt.py:4",
         "4 == 3",
         "2x KeyError: 'colour'  fmt.py:11",
         "'pager'",

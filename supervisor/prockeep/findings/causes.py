@@ -151,7 +151,7 @@ def _by_rule(causes: list[Cause]) -> list[Cause]:
     alike: dict[object, list[LogFinding]] = defaultdict(list)
     for index, cause in enumerate(causes):
         alike[index if cause.first.name else _shape(cause.first.message)] += cause.findings
-    return list(map(Cause, alike.values()))
+    return [Cause(sorted(findings, key=lambda each: each.line)) for findings in alike.values()]
 
 
 def _unlike_ones_first(causes: list[Cause]) -> list[int]:

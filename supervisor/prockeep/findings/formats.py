@@ -65,12 +65,13 @@ _JAVA_LIBRARY = (
 _JAVA_FRAME = rf"^[ \t]+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
 _JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?![ \t]+at ).*\n)*+)"
 _PYTEST_BODY = _until(r"_+ [^_].* _+$|_+ _\w.* _+$|=+ [\w ,.():]+ =+$|!{3,} |(?:\d+ \w+,? )+in [\d.]+s")
+_PYTEST_ASSERT = r"(?:AssertionError: (?=assert ))?"  # pytest prints this or not, by the quotes in the values
 _PYTEST_REPORT = Format(
     FindingKind.TEST,
     r"^_+ (?:ERROR at \w+ of |\[doctest\] )?(?P<name>_?[^_ ].*) _+$",
     _PYTEST_BODY,
     messages=(
-        r"^E +(?:File .*\n(?:E {5,}.*\n)*+E +)?(?P<message>\S.*)\n(?P<more>(?:E\b.*\n)*+)",
+        r"^E +(?:File .*\n(?:E {5,}.*\n)*+E +)?" + _PYTEST_ASSERT + r"(?P<message>\S.*)\n(?P<more>(?:E\b.*\n)*+)",
         _PYTHON_EXCEPTION,
         r"^\d+ +(?P<message>>>> .*)\n(?:\d+ +\.\.\. .*\n)*+(?P<more>(?:Expected|Differences).*\n(?:.+\n)*+)",  # doctest
         r"^(?P<message>\[XPASS\(strict\)\].*|worker .* crashed .*)",
