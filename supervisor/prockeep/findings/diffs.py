@@ -44,11 +44,8 @@ def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Di
     log, start = Log.of(db, record.id), journal.start_of_attempt(db, record.id, record.attempt)
     budget, dropped = budget_for(request), log.dropped(start)
     if other is None:
-        baseline, new_lines, digest = (
-            None,
-            None,
-            digest_of(line_blocks(log, start), budget, digested(record, bool(request.max_chars))),
-        )
+        baseline, new_lines = None, None
+        digest = digest_of(line_blocks(log, start), budget, digested(record, bool(request.max_chars)))
     else:
         baseline, budget = _share(baselines.compared(db, other, record), budget)
         other_log = Log.of(db, other.job)

@@ -1,5 +1,6 @@
 """A finding: one failed test, or one diagnostic of a compiler or a linter."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -50,6 +51,10 @@ class LogFinding:
         if self.name:
             return self.tool, self.suite + self.name
         return self.tool, self.place.file if self.place else "", self.message
+
+
+def lines_covered_by(findings: Iterable[LogFinding]) -> set[int]:
+    return {number for each in findings for span in each.spans for number in span}
 
 
 class Findings(NamedTuple):

@@ -366,9 +366,8 @@ TOOLS = {
     ),
     "any": ToolOutput(
         [
-            Format(
-                FindingKind.WARNING, r"^warning: .* generated \d+ warnings?", proof=Proof.OUTPUT
-            ),  # a count, and no warning
+            # cargo's count is no warning.
+            Format(FindingKind.WARNING, r"^warning: .* generated \d+ warnings?", proof=Proof.OUTPUT),
             Format(FindingKind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
             Format(
                 FindingKind.WARNING,

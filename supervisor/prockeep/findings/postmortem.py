@@ -8,7 +8,7 @@ from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
 from prockeep.findings.digest.survey import family_of, survey
 from prockeep.findings.digests import budget_for, digested, line_blocks
 from prockeep.findings.extraction import extract
-from prockeep.findings.finding import Findings
+from prockeep.findings.finding import Findings, lines_covered_by
 from prockeep.model import requests
 from prockeep.model.jobs import Attempt, State, has_failed
 from prockeep.model.record import Record
@@ -47,7 +47,7 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
     attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
     first = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
     scan = summary.read(line_blocks(log, first), digested(record, bool(request.max_chars)))
-    lines, shown = rank(scan.survey.candidates), record.shown(log.tip.lines)
+    lines, shown = scan.ranked, record.shown(log.tip.lines)
     errors, omitted = _errors(lines, scan.causes)
     main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _earlier_crash(record, attempts):
@@ -97,7 +97,7 @@ def _main_error(lines: list[RankedLine], findings: Findings, limit: int) -> Erro
     failures = findings.failures
     grouped = causes.group(failures)
     main = next((each for each in grouped if each.first.is_explained and findings.are_explained), None)
-    covered = {number for each in failures for span in each.spans for number in span}
+    covered = lines_covered_by(failures)
     best = _main_line([line for line in lines if main or line.number not in covered])
     is_after_them = best and best.number > max(covered, default=0) + _LINES_OF_A_VERDICT
     if best and (not grouped or (best.is_real_error and (is_after_them or not main))):
@@ -141,8 +141,8 @@ def _errors(lines: list[RankedLine], grouped: list[Cause]) -> tuple[list[ErrorLi
     Of the tests that have one cause, only the first is listed, with their number.
     """
     tests = [cause.findings for cause in grouped if cause.first.name and cause.first.is_explained]
-    repeats = {number for _, *rest in tests for each in rest for span in each.spans for number in span}
-    times = {number: len(alike) for alike in tests for span in alike[0].spans for number in span}
+    repeats = lines_covered_by(each for alike in tests for each in alike[1:])
+    times = {number: len(alike) for alike in tests for number in lines_covered_by(alike[:1])}
     errors = [
         line
         for line in lines

@@ -69,30 +69,25 @@ class StopOperation:
 
     async def _stop(self, call: Call, request: requests.Stop, references: list[str]) -> tuple[list[Record], str | None]:
         """Stop the jobs. Return them, with notes on those of another workspace and on leftovers."""
-        workspace, note = call.caller.workspace, None
+        workspace, notes = call.caller.workspace, list[str | None]()
         look = partial(origins.abandoned, self.jobs.active_in(None), workspace)
         abandoned = await off_loop(look) if request.abandoned else []
 
         def choose() -> list[int]:
-            nonlocal note
-            chosen = choose_jobs()
-            note = joined_notes(note, *(note_on_leftovers(self.jobs, job, len(chosen) > 1) for job in chosen))
-            return chosen
-
-        def choose_jobs() -> list[int]:
-            nonlocal note
             if request.all:
                 self.feed.publish(ServicesDismissed(workspace))
-                return [record.id for record in self.jobs.active_in(workspace)]
-            if request.abandoned:
-                return [record.id for record in abandoned if record.id in self.jobs.runners]
-            chosen = self.jobs.choose_all(call, references)
-            note = check_workspaces(call, list(map(self.jobs.record, chosen)))
+                chosen = [record.id for record in self.jobs.active_in(workspace)]
+            elif request.abandoned:
+                chosen = [record.id for record in abandoned if record.id in self.jobs.runners]
+            else:
+                chosen = self.jobs.choose_all(call, references)
+                notes.append(check_workspaces(call, list(map(self.jobs.record, chosen))))
+            notes.extend(note_on_leftovers(self.jobs, job, len(chosen) > 1) for job in chosen)
             return chosen
 
         order = call.stop_order("as it was abandoned" if request.abandoned else "")
         order = replace(order, signal=request.signal, grace=request.given().get("grace"))
-        return await stop_jobs(self.jobs, choose, order), note
+        return await stop_jobs(self.jobs, choose, order), joined_notes(*notes)
 
 
 @dataclass

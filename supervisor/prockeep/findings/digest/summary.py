@@ -3,6 +3,8 @@
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from prockeep.findings import causes
@@ -12,7 +14,7 @@ from prockeep.findings.digest.layout import Digest, lay_out, without_noise
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, offer_spare_room, rank
 from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
-from prockeep.findings.finding import Findings
+from prockeep.findings.finding import Findings, lines_covered_by
 from prockeep.findings.formats import TOOLS
 from prockeep.text.budgets import Budget
 from prockeep.text.prefixes import without_prefixes
@@ -34,14 +36,19 @@ class DigestedJob(NamedTuple):
     is_live: bool = False  # then it may have printed many rounds, and only their order tells which is current
 
 
-class LogScan(NamedTuple):
+@dataclass(frozen=True)
+class LogScan:
     """What one pass over a log has found."""
 
     survey: Survey
     findings: Findings
     job: DigestedJob
 
-    @property
+    @cached_property
+    def ranked(self) -> list[RankedLine]:
+        return rank(self.survey.candidates)
+
+    @cached_property
     def causes(self) -> list[Cause]:
         """Group the failures, and also the warnings of a job that has passed."""
         if not self.findings.are_explained:
@@ -58,7 +65,7 @@ def digest(scan: LogScan, budget: Budget) -> Digest:
     found, grouped = scan.survey, scan.causes
     for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if scan.job.is_terse else budget
     if not _has_repeats(grouped):
-        lines = lay_out(_ranked(scan, grouped), found, for_lines)
+        lines = lay_out(_with_reserves(scan), found, for_lines)
         if all(each.first.message[:_RECOGNISED_BY] in lines.text for each in grouped):
             return lines
     rest = _without(found, grouped)
@@ -87,9 +94,9 @@ def _with_listing(lines: Digest, grouped: list[Cause], scan: LogScan, budget: Bu
     return lines._replace(text=text if budget.cost(text) <= budget.size else lines.text)
 
 
-def _ranked(scan: LogScan, grouped: list[Cause]) -> list[RankedLine]:
-    """Rank the lines, and say which get any spare room: a few findings' whole reports, or else likely places."""
-    lines = rank(scan.survey.candidates)
+def _with_reserves(scan: LogScan) -> list[RankedLine]:
+    """Say which lines get any spare room: a few findings' whole reports, or else likely places."""
+    lines, grouped = scan.ranked, scan.causes
     if not (grouped or scan.job.has_passed):
         offer_spare_room(lines)
     elif len(grouped) <= _REPORTS_SHOWN_WHOLE:
@@ -105,7 +112,7 @@ def _has_repeats(grouped: list[Cause]) -> bool:
 
 def _without(found: Survey, grouped: list[Cause]) -> Survey:
     """Take out the lines that a list of the causes stands for."""
-    covered = {number for cause in grouped for each in cause.findings for span in each.spans for number in span}
+    covered = lines_covered_by(each for cause in grouped for each in cause.findings)
     rest = [each for each in found.candidates if each.number not in covered]
     if mentions := "|".join(filter(None, {TOOLS[each.first.tool].mention for each in grouped})):
         bodies = without_prefixes([each.text for each in rest])
