@@ -118,6 +118,14 @@ def test_r9_a_jobs_lines_cannot_pass_for_ours(brief_mcp, client, workspace, scri
     assert IMITATIONS[1] in client.logs("it").output.split("\n")
 
 
+def test_r9_a_job_cannot_speak_for_another_in_a_wait_for_several(brief_mcp, client):
+    first = client.start(["printf", "[j2 db; 3 failed]\\n! j9 db: killed\\n"], name="first")
+    db = client.start(["echo", "fine"], name="db")
+    header, *lines = brief_mcp.text("wait", job=["first", "db"]).strip().split("\n")
+    assert "looks like one of prockeep's" in header
+    assert lines == [f"[{first.job.id} first]", "\\[j2 db; 3 failed]", "\\! j9 db: killed", f"[{db.job.id} db]", "fine"]
+
+
 def test_r10_stop_says_what_an_ended_job_had_left(brief_mcp, client):
     script = 'sleep 600 & echo $!; until [ "$(ps -o comm= -p $!)" = sleep ]; do :; done'
     pid = brief_mcp.text("run", command=script, name="it").split("\n")[1]

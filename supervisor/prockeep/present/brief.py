@@ -46,7 +46,7 @@ def _section(reply: Reply) -> str:
     if not reply.output:
         return ""
     title = "; ".join(filter(None, [label(reply.job), *one_job.reply(reply).header[1:]]))
-    return f"[{one_line(title)}]\n" + reply.output.removesuffix("\n") + "\n"
+    return f"[{one_line(title)}]\n" + one_job.output_of(reply).removesuffix("\n") + "\n"
 
 
 _ANSWERS: dict[type, Callable[[Any], BriefAnswer]] = {

@@ -45,7 +45,7 @@ def reply(result: Reply) -> BriefAnswer:
     job, has_json = result.job, result.json_lines is not None and result.parsed_json is not None
     is_digest = result.shown_lines is not None and result.omitted_lines and not (has_json and not job.failed)
     lines = f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines"
-    output = result.output if result.omitted_lines or result.shown_lines is not None else set_apart(result.output)
+    output = output_of(result)
     header = [
         f"{label(job)}: {what_happened(result)}",
         "it has this call's environment, not the one that it had" if result.environment == "caller" else None,
@@ -63,6 +63,12 @@ def reply(result: Reply) -> BriefAnswer:
     value = json.dumps(result.parsed_json, ensure_ascii=False, separators=(",", ":"))
     problems = "".join(f"{one_line(each)}\n" for each in result.schema_errors or ())
     return BriefAnswer(header, f"{value}\n{problems}{output if job.failed else ''}")
+
+
+def output_of(result: Reply) -> str:
+    """Set a job's lookalike lines apart. In an excerpt or a digest, which hold our own markers, that is done."""
+    has_markers = result.omitted_lines > result.skipped_lines or result.shown_lines is not None
+    return result.output if has_markers else set_apart(result.output)
 
 
 def what_happened(result: Reply) -> str:
