@@ -179,3 +179,25 @@ def test_an_up_that_is_under_way_is_finished_and_runs_no_one_shot_twice(installe
     (workspace / "go").touch()
     eventually((workspace / "up").exists)
     assert (workspace / "migrated").read_text() == "once\n"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("release", ["1.1.0"])
+def test_an_up_that_is_under_way_does_not_start_what_was_taken_down(installed, wheel, workspace, home):
+    (workspace / "prockeep.toml").write_text(f"""
+        [services.db]
+        command = "touch begun; {gate()}; echo READY; sleep 600"
+        ready = {{ pattern = "READY" }}
+        [services.api]
+        command = "sleep 600"
+        depends_on = ["db"]
+    """)
+    subprocess.run([installed.bin / "prockeep", "up", "--max-wait", "0"], capture_output=True)
+    eventually((workspace / "begun").exists)
+    installed.json("down", "api")
+    assert list(home.glob("live/up-*.json"))
+    installed.install(wheel)
+    installed.json("ps")
+    (workspace / "go").touch()
+    eventually(lambda: not list(home.glob("live/up-*.json")))
+    assert [job["name"] for job in installed.json("ps")["jobs"]] == ["db"]

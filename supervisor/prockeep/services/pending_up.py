@@ -77,8 +77,13 @@ class PendingUps:
         """Read those of earlier supervisors, by path. A reboot drops them: only `--resume` starts services then."""
         found = {}
         for path in Path(self._folder).glob("up-*.json"):
-            if (pending := read_value(str(path), PendingUp)) and pending.boot_id == BOOT_ID:
+            if (pending := read_value(str(path), PendingUp)) and self._can_go_on(pending):
                 found[str(path)] = pending
             else:
                 self.forget(str(path))
         return found
+
+    def _can_go_on(self, pending: PendingUp) -> bool:
+        """Release 1.1 called a start off by a hash, with no name. Such an `up` could start what was taken down."""
+        called_off = (each.rpartition(".")[0] for each in journal.jobless_requests(self._store.db, CALLED_OFF))
+        return pending.boot_id == BOOT_ID and pending.call not in called_off

@@ -75,6 +75,9 @@ _TRIM_RECEIPTS = Statement(
     )
 )
 _RECEIPT = Statement(select(receipts.c.result, receipts.c.job).where(receipts.c.request == given("request")))
+_JOBLESS_REQUESTS = Statement(
+    select(receipts.c.request).where(receipts.c.job.is_(None), receipts.c.result == given("result"))
+)
 
 
 class StoredEvent(NamedTuple):
@@ -188,6 +191,11 @@ def add_receipt(db: Database, job: int | None, request: str, result: Any) -> Non
 def receipt(db: Database, request: str) -> Any:
     """Return the stored result of a call, or None if it has not been carried out."""
     return json.loads(_RECEIPT.value(db, request=request) or "null")
+
+
+def jobless_requests(db: Database, result: Any) -> list[str]:
+    """List the calls that concern no job and had this result."""
+    return [row["request"] for row in _JOBLESS_REQUESTS.rows(db, result=json.dumps(result))]
 
 
 def job_of_receipt(db: Database, request: str) -> int:
