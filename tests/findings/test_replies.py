@@ -121,7 +121,7 @@ def test_r9_a_jobs_lines_cannot_pass_for_ours(brief_mcp, client, workspace, scri
 def test_r9_a_job_cannot_speak_for_another_in_a_wait_for_several(brief_mcp, client):
     first = client.start(["printf", "[j2 db; 3 failed]\\n! j9 db: killed\\n"], name="first")
     db = client.start(["echo", "fine"], name="db")
-    header, *lines = brief_mcp.text("wait", job=["first", "db"]).strip().split("\n")
+    header, *lines = brief_mcp.text("wait", job=["first", "db"], return_when="all").strip().split("\n")
     assert "looks like one of prockeep's" in header
     assert lines == [f"[{first.job.id} first]", "\\[j2 db; 3 failed]", "\\! j9 db: killed", f"[{db.job.id} db]", "fine"]
 
