@@ -40,6 +40,7 @@ _TYPES = {
     "Up": (requests.Up, "names"),
     "Ps": (requests.Ps, ""),
     "History": (requests.History, ""),
+    "Tests": (requests.TestsQuery, "tests"),
     "Events": (requests.EventsQuery, "job"),
     "Read": (requests.Read, "job"),
     "Output": (requests.Output, "job stream attempt"),

@@ -59,19 +59,19 @@ _JUNIT = {
     + each('  @Test public void priceNN() { Shop.price("$NN"); }\n')
     + "}\n",
 }
-_POM = """<project><modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>shop</artifactId>
+POM = """<project><modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>shop</artifactId>
 <version>1</version>
 <properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
 </dependencies></project>
 """
 _PLUGIN = "org.apache.maven.plugins:maven-"
-_MAVEN = (  # Debian's own plugins, so that nothing is fetched
+MAVEN = (  # Debian's own plugins, so that nothing is fetched
     "mvn -o -Dmaven.repo.local=/usr/share/maven-repo "
     f"{_PLUGIN}compiler-plugin:3.10.1:compile {_PLUGIN}compiler-plugin:3.10.1:testCompile "
     f"{_PLUGIN}surefire-plugin:2.22.3:test"
 )
-_BUILD_GRADLE = """apply plugin: 'java'
+BUILD_GRADLE = """apply plugin: 'java'
 dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }
 """
 _C = {"a.c": each("int fNN(void) { return missing; }\n") + "int g(void) { return 1 }\n"}
@@ -190,13 +190,13 @@ PROJECTS = {
         Expected(1, "13 is not 12", None, "total"),
     ),
     "maven": project(
-        _JUNIT | {"pom.xml": _POM},
-        _MAVEN,
+        _JUNIT | {"pom.xml": POM},
+        MAVEN,
         Expected(MANY, "NumberFormatException", "ShopTest.java:6", "shop.ShopTest.price0"),
         Expected(1, "expected:<12> but was:<13>", "ShopTest.java:4", "shop.ShopTest.total"),
     ),
     "gradle": project(
-        _JUNIT | {"build.gradle": _BUILD_GRADLE},
+        _JUNIT | {"build.gradle": BUILD_GRADLE},
         "gradle --offline --no-daemon -g .home test",
         Expected(MANY, "NumberFormatException", "ShopTest.java:6", "shop.ShopTest > price0"),
         Expected(1, "AssertionError", "ShopTest.java:4", "shop.ShopTest > total"),

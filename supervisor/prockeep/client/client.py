@@ -21,7 +21,7 @@ from prockeep.model.jobs import Job
 
 if TYPE_CHECKING:
     from prockeep.client import keywords
-    from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches
+    from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches, verdicts
 else:
 
     class _OnFirstUse:
@@ -34,9 +34,9 @@ else:
             return getattr(import_module(f"prockeep.{self._name}"), name)
 
     keywords = _OnFirstUse("client.keywords")
-    admin, briefing, listings, pages, replies, reports, runs, searches = (
+    admin, briefing, listings, pages, replies, reports, runs, searches, verdicts = (
         _OnFirstUse(f"model.results.{name}")
-        for name in ("admin", "briefing", "listings", "pages", "replies", "reports", "runs", "searches")
+        for name in ("admin", "briefing", "listings", "pages", "replies", "reports", "runs", "searches", "verdicts")
     )
 
 T = TypeVar("T")
@@ -340,12 +340,21 @@ class Client:
         return self._ask(requests.AttemptsQuery, runs.Attempts, options, job=job)
 
     @overload
+    def history(self, *, tests: str | Literal[True], **options: Unpack[keywords.TestsKeywords]) -> verdicts.Tests: ...
+    @overload
     def history(self, job: str, **options: Unpack[keywords.EventsKeywords]) -> listings.Events: ...
     @overload
     def history(self, job: None = None, **options: Unpack[keywords.HistoryKeywords]) -> listings.Jobs: ...
-    def history(self, job: str | None = None, **options: Any) -> listings.Events | listings.Jobs:
-        """List past and live jobs, newest first; with a job, its events."""
+    def history(self, job: str | None = None, **options: Any) -> listings.Events | listings.Jobs | verdicts.Tests:
+        """List past and live jobs, newest first; with a job, its events; with `tests`, what `tests` gives."""
+        if str(options.get("tests")).lower() not in ("none", "false"):
+            return self._ask(requests.TestsQuery, verdicts.Tests, options | ({"job": job} if job else {}))
+        options.pop("tests", None)
         return self._ask(requests.History, listings.Jobs, options) if job is None else self.events(job, **options)
+
+    def tests(self, text: str | None = None, **options: Unpack[keywords.TestsKeywords]) -> verdicts.Tests:
+        """List the tests that have failed, or those whose id holds a text, with the run in which each broke."""
+        return self._ask(requests.TestsQuery, verdicts.Tests, options, tests=text)
 
     def events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> listings.Events:
         """List lifecycle events, in order."""

@@ -43,6 +43,8 @@ class JobKeywords(WorkspaceKeywords, total=False):
     """Kill the job when an attempt has run this long"""
     retries: int | None
     """Extra attempts after a failure"""
+    repeat: int | None
+    """Run it N times, and count each test's failures"""
     backoff: float | None
     """With 2, retries wait 1, 2, 4, … seconds"""
     max_backoff: float | str | timedelta | None
@@ -213,6 +215,11 @@ class HistoryKeywords(ScopeKeywords, total=False):
     """Ask the fleet's OpenSearch, where a job is HOST/j7"""
     host: str | None
     """With fleet: only this host's jobs"""
+
+
+class TestsKeywords(ScopeKeywords, total=False):
+    limit: int | None
+    """The most tests to list"""
 
 
 class EventsKeywords(ScopeKeywords, total=False):

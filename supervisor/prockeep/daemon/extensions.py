@@ -37,6 +37,7 @@ class ReplyTerms(NamedTuple):
     deadline: Deadline
     labels: Labels  # those whose secrets are put back
     read_again: Callable[[Budget], Awaitable[Reply]]
+    place_of: Callable[[int], Place]  # how far its reader has come in a job
 
 
 class SendAnswer(Protocol):

@@ -1,15 +1,23 @@
 """The briefing: how a workspace stands, for someone who has been away."""
 
 import json
+import math
+import os
+import re
 import sqlite3
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, func, select
 
+from prockeep.findings import content
+from prockeep.findings.baselines import git_state
 from prockeep.findings.postmortem import error_line
+from prockeep.findings.verdicts import history, verdict
+from prockeep.findings.verdicts.selection import selection_of_command
 from prockeep.model import requests
 from prockeep.model.jobs import State
 from prockeep.model.results.briefing import Briefing, Failure, ServiceState
@@ -17,14 +25,32 @@ from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, given, storable
 from prockeep.store.db.tables import jobs
 from prockeep.store.jobs import export_time, listings, records
+from prockeep.store.jobs.facts import AttemptId
+from prockeep.store.output.reads import tail_text
+from prockeep.system import git
 from prockeep.text.printable import command_text
 
 _REACH = 5000  # jobs
 _OLDER_REACH = 500
 _LISTED_FAILURES = 20
+_EXAMINED_FAILURES = 40
+_LISTED_FILES = 5
+_GIT_LIMIT_S = 1.0
+_RUNS_TESTS = re.compile(r"test|jest")
+_QUITS = re.compile(r"\bBdbQuit$|Quitting debugger", re.MULTILINE)
+_QUIT_LINES = 3
 
 _COMMAND = func.json_extract(jobs.c.spec, "$.command", "$.cwd").label("command")
-_COLUMNS = (jobs.c.id, jobs.c.workspace, jobs.c.name, jobs.c.state, jobs.c.failed, jobs.c.ended_at, _COMMAND)
+_COLUMNS = (
+    jobs.c.id,
+    jobs.c.workspace,
+    jobs.c.name,
+    jobs.c.state,
+    jobs.c.exit_code,
+    jobs.c.failed,
+    jobs.c.ended_at,
+    _COMMAND,
+)
 _IS_SERVICE = func.json_extract(jobs.c.spec, "$.service").is_not(None).label("is_service")
 _IS_RUN = func.json_extract(jobs.c.origin, "$.foreground").label("is_run")
 _SURVEYED = select(*_COLUMNS, jobs.c.created_at, _IS_SERVICE, _IS_RUN)
@@ -67,22 +93,52 @@ def briefing(
     for (_, name), job in reversed(found.services.items()):
         if declared is None or (name not in declared and records.get(db, job).active):
             services.append(_service(db, name, job))
-    unfixed = [job for job in found.unfixed if job not in newest.values()]
-    failures = [
-        Failure(
-            **vars(records.show(db, job)), times=found.unfixed[job], error_line=error_line(db, records.get(db, job))
-        )
-        for job in unfixed[:_LISTED_FAILURES]
-    ]
+    unfixed = _still_real(db, [job for job in found.unfixed if job not in newest.values()], found, workspace)
+    exported_at = export_time.load(db)
+    state_now = cache(lambda root: None if exported_at else git.read(root, os.environ, time.time(), _GIT_LIMIT_S))
+    failures = [_failure(db, job, found.unfixed[job], state_now) for job in unfixed[:_LISTED_FAILURES]]
     return Briefing(
         listed.jobs,
         elsewhere=listed.elsewhere,
         services=services,
         failures=failures,
         omitted_failures=len(unfixed) - len(failures),
-        counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "older")},
-        exported_at=format_time(moment) if (moment := export_time.load(db)) else None,
+        counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "harmless", "older")},
+        exported_at=format_time(exported_at) if exported_at else None,
     )
+
+
+def _still_real(db: Database, failed: list[int], found: _Survey, workspace: str | None) -> list[int]:
+    """Take out of the newest failures those that were a debugger's end, or whose tests have passed since."""
+    ended = [run for job in failed[:_EXAMINED_FAILURES] if (run := verdict.last_run(db, records.get(db, job)))]
+    put_right = history.put_right(db, ended, workspace)
+    gone = {run.id.job: "fixed" for run in put_right}
+    gone |= {run.id.job: "harmless" for run in ended if _QUITS.search(tail_text(run.log, run.bounds[0], _QUIT_LINES))}
+    for job, count in gone.items():
+        found.counts[count] += found.unfixed[job]
+    return [job for job in failed if job not in gone]
+
+
+def _failure(db: Database, job: int, times: int, state_now: Callable[[str], git.Reading | None]) -> Failure:
+    """Describe a failure, with the files that have been edited since it ended."""
+    record, edited = records.get(db, job), list[str]()
+    then = git_state(db, AttemptId(job, record.attempt))
+    if then and (now := state_now(then.root)) and (changes := git.changes(then, now.state)):
+        edited = [path for path in changes.files if _written_at(f"{then.root}/{path}") > (record.ended_at or 0)]
+    return Failure(
+        **vars(records.show(db, job)),
+        times=times,
+        error_line=error_line(db, record),
+        edited_since=edited[:_LISTED_FILES],
+        edited_count=len(edited),
+    )
+
+
+def _written_at(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return math.inf
 
 
 def _survey(db: Database, workspace: str | None) -> _Survey:
@@ -91,7 +147,7 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
     found.counts["older"] = _COUNT.rows(db, workspace)[0][0] - len(rows)
     fixed: set[tuple[str, ...]] = set()
     latest: dict[tuple[str, ...], int] = {}
-    as_typed = cache(_as_typed)
+    as_typed, is_harmless = cache(_as_typed), cache(_is_harmless)
     for row in rows:
         command, name = (row["workspace"], *as_typed(row["command"])), (row["workspace"], row["name"])
         # Two names stay apart though their command is the same, as in a matrix of tests.
@@ -106,6 +162,8 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
                 fixed.update((name, under_a_name) if row["name"] else (command,))
         elif row["ended_at"] is None:
             continue
+        elif not row["name"] and is_harmless(row["command"], row["exit_code"]):
+            found.counts["harmless"] += 1
         elif fixed.intersection((command, name if row["name"] else under_a_name)):
             found.counts["fixed"] += 1
         else:
@@ -124,10 +182,22 @@ def _within_reach(db: Database, workspace: str | None) -> list[sqlite3.Row]:
     return rows + sorted(live + ended, key=lambda row: -row["id"])
 
 
-def _as_typed(stored: str) -> tuple[str, str]:
-    """Give a command's directory and text, which is the same for `make test` as a shell string and as words."""
+def _as_typed(stored: str) -> tuple[str, ...]:
+    """Give a command's directory and words. Those are the same in a shell string, and whatever it is told to print."""
     command, cwd = json.loads(stored)
-    return cwd, command_text(command)
+    text = command_text(command)
+    if not _RUNS_TESTS.search(text):  # most commands, which are then not taken apart
+        return cwd, text
+    selection = selection_of_command(tuple(command), cwd)
+    return (
+        (selection.directory, *selection.variables, *selection.words)
+        if selection.has_own_status and not selection.has_pipe
+        else (cwd, text)
+    )
+
+
+def _is_harmless(stored: str, exit_code: int | None) -> bool:
+    return content.is_harmless(json.loads(stored)[0], exit_code)
 
 
 def _job_of_service(db: Database, workspace: str, name: str, found: _Survey) -> int | None:

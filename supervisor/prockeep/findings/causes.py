@@ -3,12 +3,12 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from prockeep.findings.finding import FindingKind, Findings, LogFinding
+from prockeep.findings.finding import FindingKind, Findings, Label, LogFinding
 from prockeep.model.results.base import FindingCounts
 from prockeep.text.budgets import Budget
 from prockeep.text.printable import shortened
@@ -36,6 +36,7 @@ class Cause(NamedTuple):
     """Findings that look like one fault. The first stands for them all; one that lies outside the tests is best."""
 
     findings: list[LogFinding]
+    label: Label | None = None
 
     @property
     def first(self) -> LogFinding:
@@ -55,6 +56,15 @@ def group(findings: Iterable[LogFinding]) -> list[Cause]:
         anywhere[(len(marks) == 1 and marks.pop()) or own_mark] += alike
     causes = [Cause(sorted(alike, key=lambda each: (_is_in_test(each), each.line))) for alike in anywhere.values()]
     return sorted(causes, key=lambda each: 1 / len(each.findings) if each.first.kind is FindingKind.TEST else 0)
+
+
+def group_by_label(findings: list[LogFinding], labels: Mapping[int, Label]) -> list[Cause]:
+    """List the causes of the new findings first. `labels` goes by each finding's line."""
+    return [
+        cause._replace(label=label)
+        for label in (*Label, None)
+        for cause in group(each for each in findings if labels.get(each.line) is label)
+    ]
 
 
 def _unwrapped(finding: LogFinding) -> LogFinding:
@@ -148,10 +158,10 @@ def listing(causes: list[Cause], budget: Budget) -> str:
 
 def _by_rule(causes: list[Cause]) -> list[Cause]:
     """Join the diagnostics that differ only in a name or a number, as those of one linter's rule do."""
-    alike: dict[object, list[LogFinding]] = defaultdict(list)
+    alike: dict[tuple[Label | None, object], list[LogFinding]] = defaultdict(list)
     for index, cause in enumerate(causes):
-        alike[index if cause.first.name else _shape(cause.first.message)] += cause.findings
-    return [Cause(sorted(findings, key=lambda each: each.line)) for findings in alike.values()]
+        alike[cause.label, index if cause.first.name else _shape(cause.first.message)] += cause.findings
+    return [Cause(sorted(findings, key=lambda each: each.line), label) for (label, _), findings in alike.items()]
 
 
 def _unlike_ones_first(causes: list[Cause]) -> list[int]:
@@ -161,7 +171,7 @@ def _unlike_ones_first(causes: list[Cause]) -> list[int]:
     for each in causes:
         seen[shape := _shape(each.first.message)[:30]] += 1
         turns.append(seen[shape])
-    return sorted(range(len(causes)), key=turns.__getitem__)
+    return sorted(range(len(causes)), key=lambda index: (causes[index].label is not Label.NEW, turns[index]))
 
 
 def _headline(finding: LogFinding, limit: int) -> str:
@@ -173,6 +183,7 @@ def _headline(finding: LogFinding, limit: int) -> str:
 
 def _entry(cause: Cause, detail: _Detail) -> str:
     first, findings = cause.first, cause.findings
+    detail = _DETAILS[0] if cause.label is Label.SEEN else detail
     if first.name:
         names_all = not first.message or len(findings) <= _FEW_TESTS
         names = _some(_names(findings), detail.places if names_all else detail.names)
@@ -184,10 +195,12 @@ def _entry(cause: Cause, detail: _Detail) -> str:
         lines.append(f"values: {_some(values, 1 + detail.lines // 2, '; ')}")
     # Each place of a diagnostic needs an edit. Those of tests only help if the fault has no place in the code.
     others = [each for each in findings if _is_in_test(each) == _is_in_test(first)]
-    if places := [str(each) for each in dict.fromkeys(one.place for one in others) if each and each != first.place]:
+    places = [str(each) for each in dict.fromkeys(one.place for one in others) if each and each != first.place]
+    if places and cause.label is not Label.SEEN:
         most = min(detail.places, _TEST_PLACES) if _is_in_test(first) else detail.places
         lines.append(f"also at {_some(places, most)}")
-    headline = f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.line}]"
+    label = f"; {cause.label}" if cause.label else ""
+    headline = f"{len(findings)}x {'  '.join(filter(None, parts))}  [line {first.line}{label}]"
     return "\n  ".join([headline, *lines]) + "\n"
 
 

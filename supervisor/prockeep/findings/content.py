@@ -1,21 +1,26 @@
 """Telling content, which the caller wanted to read, from the log of a build, an install or a test run."""
 
-import os
 import re
-import shlex
 from functools import cache
 
+from prockeep.findings.commands import steps
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.prefixes import after_any_prefix
 
 MAX_CHARS = 24_000  # by default
 
-_SHELLS = {"sh", "bash", "dash", "zsh"}
 # For these, status 1 is an answer and no failure.
 _COMPARES = re.compile(r"(?:diff|diff3|cmp|comm|[efz]?grep|rg|ag|ack|jq|git (?:diff|grep))(?: |$)")
 _SHOWS = re.compile(
     r"(?:[bxz]?z?cat|bat|head|tail|tac|nl|sed|awk|cut|sort|uniq|wc|column|less|ls|tree|find|fd|du|yq|xxd|od|strings"
     r"|git (?:log|show|blame|status|shortlog|ls-files|ls-tree|cat-file|branch|reflog))(?: |$)"
+)
+_ASKS = re.compile(
+    r"(?:test|\[\[?|which|type|command -v|stat|file|readlink|realpath|printenv|pgrep|ps|lsof|man"
+    r"|git (?:check-ignore|rev-parse|merge-base|config --get|describe))(?: |$)"
+)
+_DEBUGS = re.compile(
+    r"(?:(?:rust-)?(?:gdb|lldb)|dlv|jdb|rdbg|node inspect|(?:python[\d.]* -m )?(?:i?pdb3?|pudb))(?: |$)"
 )
 _PREPARES = re.compile(r"(?:cd|echo|printf|pwd)(?: |$)")
 _BUILDS = re.compile(
@@ -26,7 +31,6 @@ _BUILDS = re.compile(
     r"|(?:(?:python[\d.]*|node|sh|bash) )?(?:\S*/)?(?:build|compile|run[-_]?tests)(?:\.\w+)?(?: |$)"
 )
 _ONLY_ASKS = re.compile(r" (?:-h|--help|-n|--dry-run|--?list\S*|--?json|--collect-only|--message-format\S*)(?: |$)")
-_OWN_OPTIONS = re.compile(r"^(?:\w+=\S* )*(?:\S*/)?|(?<=git)(?: -[Cc] \S+| --no-pager)+")
 
 _LAST_WORDS = [
     r"^(?:=+ )?(?:\d+ \w+,? )*\d+ (?:passed|failed)(?:, \d+ \w+)* in [\d.]+s",
@@ -62,10 +66,10 @@ _LAST_LINES = 15
 def is_content(command: list[str], exit_code: int | None, ends: str) -> bool:
     """Decide by a command, its exit code and the two ends of its output. In doubt, a success is content."""
     statements = _statements(command)
-    if exit_code is not None and statements and all(_only_shows(each) for each in statements):
+    if exit_code is not None and statements and all(only_shows(each) for each in statements):
         return True
     last = statements[-1] if statements else [""]
-    if exit_code != 0 and not (exit_code == 1 and _only_shows(last) and _COMPARES.match(last[-1])):
+    if exit_code != 0 and not (exit_code == 1 and only_shows(last) and _COMPARES.match(last[-1])):
         return False
     lines = [line for line in ends.split("\n") if line.strip() and not _QUOTED_SOURCE.match(line)]
     if 2 * len(list(_pattern(*_PROGRESS).matching_lines("\n".join(lines).encode()))) > len(lines):
@@ -81,27 +85,21 @@ def _pattern(*regexes: str) -> AsciiPattern:
     return AsciiPattern("|".join(map(after_any_prefix, regexes)))
 
 
-def _only_shows(programs: list[str]) -> bool:
+def only_shows(programs: list[str]) -> bool:
     return all(_SHOWS.match(each) or _COMPARES.match(each) or _PREPARES.match(each) for each in programs)
 
 
 def _statements(command: list[str]) -> list[list[str]]:
     """List each statement's commands, which `&&` or `||` join. Of a pipeline, only the last stage prints."""
-    if not (len(command) == 3 and os.path.basename(command[0]) in _SHELLS and command[1].endswith("c")):
-        return [[_OWN_OPTIONS.sub("", " ".join(command))]]
-    lexer = shlex.shlex(command[2], posix=True, punctuation_chars=";&|\n")
-    lexer.whitespace, lexer.whitespace_split = " \t", True
-    statements: list[list[list[str]]] = [[[]]]
-    try:
-        for word in lexer:
-            if (operator := word.strip("\n")) in (";", "") and word:
-                statements.append([[]])
-            elif operator in ("&&", "||"):
-                statements[-1].append([])
-            elif operator in ("|", "|&"):
-                statements[-1][-1] = []
-            else:
-                statements[-1][-1].append(word)
-    except ValueError:  # such as a quote in a here-document
-        return []
-    return [[_OWN_OPTIONS.sub("", " ".join(words)) for words in each] for each in statements if each != [[]]]
+    statements: list[list[str]] = [[]]
+    for step in steps(command):
+        statements[-1] += [step.text] * (step.operator != "|")
+        statements += [[]] * (step.operator == ";")
+    return [each for each in statements if each]
+
+
+def is_harmless(command: list[str], exit_code: int | None) -> bool:
+    """Tell whether a command's failure is only an answer, a mistyped look at something, or a debugger's end."""
+    programs = [each for statement in _statements(command) for each in statement]
+    only_looks = all(only_shows([each]) or _ASKS.match(each) for each in programs)
+    return exit_code is not None and bool(programs) and (only_looks or bool(_DEBUGS.match(programs[-1])))

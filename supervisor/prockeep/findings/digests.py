@@ -1,12 +1,14 @@
 """Digests of stored output. Each reads its whole range, so a long one belongs in a worker process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from prockeep.findings import causes
 from prockeep.findings.digest import summary
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import Digest
 from prockeep.findings.digest.summary import DigestedJob
+from prockeep.findings.finding import Findings, Label
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import State
@@ -38,25 +40,44 @@ def budget_for(request: Budgeted, budget: Budget | None = None) -> Budget:
     return budget._replace(size=max(budget.size // 2, budget.size - _HEADER_CHARS)) if request.brief else budget
 
 
-def digested(record: Record, is_sized: bool = False) -> DigestedJob:
+def digested(record: Record, is_sized: bool = False, labels: Mapping[int, Label] | None = None) -> DigestedJob:
     """Describe a job for its digest. One that has passed needs less, unless a digest of some size was asked for."""
     has_passed = record.state is State.EXITED and record.exit_code == 0
-    return DigestedJob(record.spec.cwd, has_passed, has_passed and not is_sized, record.live)
+    return DigestedJob(record.spec.cwd, has_passed, has_passed and not is_sized, record.live, labels or {})
 
 
 def digest_of(lines: Iterable[LineBlock], budget: Budget, job: DigestedJob) -> Digest:
     return summary.digest(summary.read(lines, job), budget)
 
 
-def digest_from(db: Database, job: int, start: int, budget: Budget, is_sized: bool, whole_size: int | None) -> Digest:
-    """Digest a job's output from an offset on.
+class DigestOrder(NamedTuple):
+    """Which digest a reply needs."""
 
-    `whole_size` says that it would fit whole. The digest then has no text, unless that is much shorter.
-    """
+    job: int
+    start: int
+    end: int | None
+    budget: Budget
+    is_sized: bool
+    whole_size: int | None = (
+        None  # set if the output would fit whole; the digest then has no text, unless that is better
+    )
+    labels: Mapping[int, Label] = {}
+    findings: Findings | None = None  # of just this output, if they have been read already
+
+
+def digest_from(db: Database, order: DigestOrder) -> Digest:
+    job, start, whole_size = order.job, order.start, order.whole_size
     record, log = records.get(db, job), Log.of(db, job)
-    scan = summary.read(line_blocks(log, start), digested(record, is_sized))
+    described = digested(record, order.is_sized, order.labels)
+    if order.end is not None:  # an earlier attempt, which has failed
+        described = described._replace(has_passed=False, is_terse=False)
+    scan = summary.read(line_blocks(log, start, order.end), described, order.findings)
     if whole_size is None:
-        digest = summary.digest(scan, budget)
+        digest = summary.digest(scan, order.budget)
+    elif scan.is_labelled:
+        trimmed = summary.trimmed(scan)
+        fits = trimmed and order.budget.cost(trimmed.text) <= order.budget.size
+        digest = trimmed if trimmed and fits else summary.digest(scan, order.budget)
     else:
         trimmed = summary.trimmed(scan) if whole_size > _ALWAYS_WHOLE else None
         digest = trimmed if trimmed and len(trimmed.text) <= _WORTH_TRIMMING * whole_size else Digest("", 0, 0)

@@ -28,11 +28,11 @@ _PADDING = re.compile(r" {2,}")
 
 
 @cache
-def _regex(pattern: str) -> re.Pattern[str]:
+def multiline(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.MULTILINE)
 
 
-def _any_of(patterns: Iterable[str]) -> AsciiPattern:
+def any_line_of(patterns: Iterable[str]) -> AsciiPattern:
     return AsciiPattern("|".join(re.sub(r"\(\?P<\w+>", "(?:", each) for each in patterns if each))
 
 
@@ -47,12 +47,12 @@ def _opening_lines() -> list[str]:
 @cache
 def openings() -> AsciiPattern:
     """Match the lines, with their prefixes, that make a stretch worth reading."""
-    return _any_of(map(after_any_prefix, _opening_lines()))
+    return any_line_of(map(after_any_prefix, _opening_lines()))
 
 
 @cache
 def _landmarks() -> AsciiPattern:
-    return _any_of([*_opening_lines(), *(tool.heading for tool in TOOLS.values())])
+    return any_line_of([*_opening_lines(), *(tool.heading for tool in TOOLS.values())])
 
 
 def extract(blocks: Iterable[LineBlock], cwd: str = "") -> Findings:
@@ -137,13 +137,13 @@ class Extractor:
 
     def _note_landmark(self, line: str, number: int) -> None:
         for name, tool in TOOLS.items():
-            if tool.heading and (found := _regex(tool.heading).match(line)):
+            if tool.heading and (found := multiline(tool.heading).match(line)):
                 self._headings[name] = found.groupdict()
-            if tool.recap and _regex(tool.recap).match(line):
+            if tool.recap and multiline(tool.recap).match(line):
                 self._recaps.setdefault(name, number)
-            if tool.tally and (found := _regex(tool.tally).match(line)):
+            if tool.tally and (found := multiline(tool.tally).match(line)):
                 self._tallies[name] += sum(int(count) for count in found.groups() if count)
-            if tool.footer and (found := _regex(tool.footer).match(line)):
+            if tool.footer and (found := multiline(tool.footer).match(line)):
                 for at, (finding, proof) in enumerate(self._passages[self._since_footer :], self._since_footer):
                     if finding.tool == name and finding.name:
                         self._passages[at] = _Passage(replace(finding, suite=found["suite"] + tool.joint), proof)
@@ -172,7 +172,7 @@ class Extractor:
 def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[str]]]:
     for name, tool in TOOLS.items():
         for form in tool.formats:
-            if match := _regex(rf"{form.opens}.*\n{form.body}").match(text, start):
+            if match := multiline(rf"{form.opens}.*\n{form.body}").match(text, start):
                 yield name, form, match
 
 
@@ -181,7 +181,7 @@ def _finding(
 ) -> LogFinding:
     """Fill in a finding. A test's body knows more than its first line, and a diagnostic's first line knows best."""
     first_line, _, body = match[0].partition("\n")
-    body, *printed = _regex(form.printed).split(body) if form.printed else [body]
+    body, *printed = multiline(form.printed).split(body) if form.printed else [body]
     opening = heading | _given(match)
     is_indirect = "name" not in opening and bool(_LIBRARY.search(opening.get("file", ""))) and bool(form.places)
     if is_indirect:
@@ -211,7 +211,7 @@ def _finding(
 
 def _lead(form: Format, lines: list[str], index: int, earliest: int) -> list[str]:
     start = index
-    while form.lead and start > max(earliest, index - _LEAD_LINES) and _regex(form.lead).match(lines[start - 1]):
+    while form.lead and start > max(earliest, index - _LEAD_LINES) and multiline(form.lead).match(lines[start - 1]):
         start -= 1
     return lines[start:index]
 
@@ -230,14 +230,14 @@ def _filled(text: str) -> list[str]:
 
 def _message_in(body: str, form: Format) -> dict[str, str]:
     for pattern in form.messages:
-        if found := list(_regex(pattern).finditer(body)):
+        if found := list(multiline(pattern).finditer(body)):
             return _given(found[-1 if form.ends_with_cause else 0])
     return {}
 
 
 def _place_in(body: str, form: Format) -> dict[str, str]:
     """Find the innermost frame that is not a library's."""
-    frames = (each for pattern in form.places for each in _regex(pattern).finditer(body))
+    frames = (each for pattern in form.places for each in multiline(pattern).finditer(body))
     own = sorted((each for each in frames if not _LIBRARY.search(each["file"])), key=lambda each: each.start("file"))
     return _given(own[-1 if form.ends_with_cause else 0]) if own else {}
 

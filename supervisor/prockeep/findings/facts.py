@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from prockeep.daemon.jobs.events import MainProcessGone
 from prockeep.daemon.jobs.table import JobTable
@@ -14,26 +14,34 @@ from prockeep.daemon.keepers import pipelines
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks, off_loop
+from prockeep.findings import baselines
 from prockeep.model.caller import Context
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import Started
 from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts
-from prockeep.store.jobs.facts import AttemptId
+from prockeep.store.jobs.facts import AttemptId, FactKind
 from prockeep.system import contexts, git
 
+PATIENCE_S = 1.0
 _THREADS = ThreadPoolExecutor(4, "git")
 _FACT_BYTES = 64 << 10
 
 
+class _Wanted(NamedTuple):
+    run: AttemptId
+    directory: str
+    kind: FactKind
+
+
 class _Reading:
-    """One call of git, for all attempts that have started in a repository since the last."""
+    """One look at a repository, for all attempts that have started or ended in it since the last."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.environment = environment
         self.as_of = time.time()
-        self.attempts: list[AttemptId] = []
+        self.wanted: list[_Wanted] = []
 
 
 class GitStates:
@@ -46,43 +54,49 @@ class GitStates:
         self._tasks = tasks
         self._next: dict[str, _Reading] = {}  # by root
         self._latest: dict[str, asyncio.Task[None]] = {}  # by root
-        feed.subscribe(Started, self._on_started)
+        feed.subscribe(Started, lambda event: self._read(AttemptId(event.job, event.attempt), "git"))
 
-    async def settled(self, job: int, patience_s: float) -> None:
-        """Wait a little for the states that are still being read in a job's repository."""
-        root = self._latest and git.find_root(self._jobs.record(job).spec.cwd)
+    async def settled(self, directory: str, patience_s: float = PATIENCE_S) -> None:
+        """Wait a little for the states that are still being read in a directory's repository."""
+        root = self._latest and git.find_root(directory)
         if root and (task := self._latest.get(root)):
             await asyncio.wait([task], timeout=patience_s)
 
-    def _on_started(self, event: Started) -> None:
-        runner = self._jobs.runners[event.job]
+    def read_at_end(self, run: AttemptId) -> None:
+        """Find out whether files were edited while an attempt ran."""
+        self._read(run, "git_at_end")
+
+    def _read(self, run: AttemptId, kind: FactKind) -> None:
+        runner = self._jobs.runners[run.job]
         if not (runner.inherited and (root := git.find_root(runner.record.spec.cwd))):
             return
         if (context := runner.inherited.context) and contexts.may_be_more_confined(context, self._own):
-            return  # a repository can make git run commands, which would then run outside the caller's sandbox
+            return  # the caller's PATH chooses the git, which would then run outside the caller's sandbox
         if root not in self._next:
             self._next[root] = _Reading(runner.inherited.environment)
             self._latest[root] = self._tasks.spawn(self._record(root, self._latest.get(root)))
-        self._next[root].attempts.append(AttemptId(event.job, event.attempt))
+        self._next[root].wanted.append(_Wanted(run, runner.record.spec.cwd, kind))
 
     async def _record(self, root: str, earlier: asyncio.Task[None] | None) -> None:
         try:
             if earlier:
                 await asyncio.wait([earlier])
             reading = self._next.pop(root)
-            if state := await off_loop(partial(git.read_state, root, reading.environment, reading.as_of), _THREADS):
+            if found := await off_loop(partial(git.read, root, reading.environment, reading.as_of), _THREADS):
+                wanted = [each for each in reading.wanted if found.covers(each.directory)]
                 with suppress(ProckeepError):  # on a full disk, a diff does without it
-                    await self._store.writer.commit_small(
-                        partial(_save, runs=reading.attempts, state=state), _FACT_BYTES
-                    )
+                    await self._store.writer.commit_small(partial(_save, wanted=wanted, state=found.state), _FACT_BYTES)
         finally:
             if self._latest.get(root) is asyncio.current_task():
                 del self._latest[root]
 
 
-def _save(db: Database, runs: list[AttemptId], state: git.GitState) -> None:
-    for run in runs:
-        facts.save(db, run, "git", to_json(state))
+def _save(db: Database, wanted: list[_Wanted], state: git.GitState) -> None:
+    """Store a state. That at an attempt's end is stored only if it differs from that at its start."""
+    for run, _, kind in wanted:
+        at_start = kind == "git_at_end" and baselines.git_state(db, run)
+        if not (at_start and at_start.key and at_start.key == state.key):
+            facts.save(db, run, kind, to_json(state))
 
 
 class PipelineFailures:

@@ -12,6 +12,15 @@ class FindingKind(StrEnum):
     WARNING = auto()
 
 
+class Label(StrEnum):
+    """How a finding stands to the run before. A digest lists them in this order."""
+
+    NEW = auto()
+    FLAKY = auto()
+    STILL = auto()
+    SEEN = "still, as shown before"
+
+
 class SourcePlace(NamedTuple):
     file: str  # relative to the job's directory, if it lies there
     line: int
@@ -47,7 +56,7 @@ class LogFinding:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """Return what stays the same from run to run. Equal diagnostics in one file share it, and are counted."""
+        """Return what two reports of one finding share."""
         if self.name:
             return self.tool, self.suite + self.name
         return self.tool, self.place.file if self.place else "", self.message

@@ -9,6 +9,7 @@ from prockeep.findings.digest.survey import family_of, survey
 from prockeep.findings.digests import budget_for, digested, line_blocks
 from prockeep.findings.extraction import extract
 from prockeep.findings.finding import Findings, lines_covered_by
+from prockeep.findings.verdicts.verdict import NO_VERDICT, Judged
 from prockeep.model import requests
 from prockeep.model.jobs import Attempt, State, has_failed
 from prockeep.model.record import Record
@@ -41,12 +42,14 @@ _SIGNAL_NOTES = {
 _CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a shell's code for a missing command"}
 
 
-def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int | None = None) -> Why:
+def why(
+    db: Database, log: Log, request: requests.Digestible, judged: Judged = NO_VERDICT, scanned_bytes: int | None = None
+) -> Why:
     """Explain a job's ending from its last attempt's output, or from the last `scanned_bytes` of that."""
     job, record = log.job, records.get(db, log.job)
     attempts, start = journal.last_attempts(db, job, 2), journal.start_of_attempt(db, job, record.attempt)
     first = max(start, log.tip.size - scanned_bytes) if scanned_bytes else start
-    scan = summary.read(line_blocks(log, first), digested(record, bool(request.max_chars)))
+    scan = summary.read(line_blocks(log, first), digested(record, bool(request.max_chars), judged.labels))
     lines, shown = scan.ranked, record.shown(log.tip.lines)
     errors, omitted = _errors(lines, scan.causes)
     main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
@@ -64,6 +67,7 @@ def why(db: Database, log: Log, request: requests.Digestible, scanned_bytes: int
         omitted_errors=omitted,
         main_error=main,
         findings=causes.counts(scan.findings) if first == start and not log.dropped(start) else None,
+        verdict=judged.verdict,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),

@@ -8,12 +8,13 @@ from typing import Any
 
 from prockeep.findings import diffs, digests, postmortem
 from prockeep.findings.briefing import briefing
+from prockeep.findings.verdicts import history, verdict
 from prockeep.model import requests
 from prockeep.model.callbacks import Checkpoint
 from prockeep.model.cursors import Showing
 from prockeep.model.results.base import Answer
 from prockeep.model.results.pages import Page
-from prockeep.model.results.reports import Status
+from prockeep.model.results.reports import Status, Why
 from prockeep.store import queries
 from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
@@ -26,11 +27,17 @@ _STATUS_SCANNED_BYTES = 512 << 10
 _DIFF_COST = 4  # how much more a diff costs than a digest of the same bytes
 
 
-def status(db: Database, log: Log, request: requests.StatusQuery) -> Status:
+def status(db: Database, log: Log, request: requests.StatusQuery, has_other_runs: bool = True) -> Status:
     found = queries.status(db, log, request)
+    judged = verdict.judge(db, records.get(db, log.job)) if has_other_runs else verdict.NO_VERDICT
     if not (found.job.failed or found.job.state == "queued"):
-        return found
-    return replace(found, why=postmortem.why(db, log, request, None if _has_digest(request) else _STATUS_SCANNED_BYTES))
+        return replace(found, verdict=judged.verdict)
+    explained = postmortem.why(db, log, request, judged, None if _has_digest(request) else _STATUS_SCANNED_BYTES)
+    return replace(found, why=replace(explained, verdict=None), verdict=judged.verdict)
+
+
+def _why(db: Database, log: Log, request: requests.WhyQuery) -> Why:
+    return postmortem.why(db, log, request, verdict.judge(db, records.get(db, log.job)))
 
 
 def read(db: Database, log: Log, request: requests.Read) -> Page:
@@ -88,8 +95,9 @@ def _diff(db: Database, request: requests.DiffQuery, workspace: str | None, chec
 QUERIES: Mapping[type[requests.Request], StoredQuery] = {
     requests.StatusQuery: _about_log(status, queries.shows_last_lines, is_heavy=_has_digest),
     requests.Read: _about_log(read, queries.shows_page, is_heavy=_has_digest),
-    requests.WhyQuery: _about_log(postmortem.why, queries.shows_last_lines, is_heavy=_always),
+    requests.WhyQuery: _about_log(_why, queries.shows_last_lines, is_heavy=_always),
     requests.BriefingQuery: StoredQuery(queries.in_snapshot(briefing)),
+    requests.TestsQuery: StoredQuery(lambda db, request, workspace, _: history.tests(db, request, workspace)),
     requests.DiffQuery: StoredQuery(
         _diff,
         shows=lambda _, diff: [Showing(diff.job)],

@@ -47,7 +47,7 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     row = _JOB.row(source, of=job)
     if row is None:
         return False
-    values = _without_private(row) if for_export else dict(row)
+    values = _without_private(row) if for_export else dict(row) | records.spec_columns(json.loads(row["spec"]))
     _insert(jobs, *values).run(target, **values)
     log = dict(_rows_of_job(logs).rows(source, of=job)[0])
     _insert(logs).run(target, **log | {"stored_bytes": 0})
@@ -58,6 +58,8 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
             _insert(table, *each.keys()).run(target, **dict(each))
     for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
         facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
+    for each in _read(for_export, _rows_of_job(tables.findings), source, of=job):
+        facts.save_findings(target, facts.AttemptId(job, each["attempt"]), each["body"], each["has_tests"])
     reached, gaps, in_block = 0, [], signature_reader(source)
     for chunk in _read(for_export, _CHUNKS, source, of=job):
         for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
@@ -79,10 +81,9 @@ def _read(must_be_whole: bool, statement: Statement, source: Database, **values:
     """Run a statement. Unless `must_be_whole`, damage gives no rows in place of an error."""
     try:
         rows = statement.rows(source, **values)
-        if statement is _BODY and not must_be_whole:
-            for row in rows:
-                decompress(row["spans"])  # it raises at a bad checksum
-                decompress(row["body"])
+        for row in () if must_be_whole else rows:
+            for name in {"spans", "body"}.intersection(row.keys()):
+                decompress(row[name])  # it raises at a bad checksum
     except Exception as error:
         if must_be_whole or not explain(error, ""):
             raise
@@ -106,4 +107,4 @@ def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     spec = to_json(from_json(Spec, json.loads(row["spec"])).as_shown())
     stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})
     origin = json.dumps({"foreground": json.loads(row["origin"]).get("foreground", False)})
-    return dict(row) | {"spec": json.dumps(spec), "stop": stop, "origin": origin, "token": "", "request": None}
+    return dict(row) | records.spec_columns(spec) | {"stop": stop, "origin": origin, "token": "", "request": None}

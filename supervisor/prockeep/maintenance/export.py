@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from prockeep.findings import postmortem
+from prockeep.findings.verdicts.reports import Report
 from prockeep.home import open_private
 from prockeep.maintenance.copying import copy_job
 from prockeep.maintenance.redaction import Redaction
@@ -21,13 +22,13 @@ from prockeep.model.record import Spec
 from prockeep.model.results.admin import Exported
 from prockeep.model.results.pages import Line
 from prockeep.model.units import format_time
-from prockeep.model.wire import to_json
+from prockeep.model.wire import from_json, to_json
 from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import explain, open_scratch, open_writer, transaction
 from prockeep.store.db.schema import create_schema
 from prockeep.store.db.statements import Database, Statement, given
 from prockeep.store.db.tables import logs
-from prockeep.store.jobs import export_time, journal, listings, records
+from prockeep.store.jobs import export_time, facts, journal, listings, records
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.log import Log
 from prockeep.store.output.screening import Screening
@@ -134,6 +135,10 @@ def _json_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
     yield entry("job", job, dropped_bytes=log.dropped())
     events = listings.list_events(db, requests.EventsQuery({"limit": 2 * journal.KEPT_EVENTS}), log.job, None)
     yield from (entry("event", event) for event in events.events)
+    for attempt, report in facts.all_findings(db, log.job).items():
+        for each in from_json(Report, report).findings:
+            shown = {"id": each.id or None, "message": each.message, "place": each.place, "line": each.line}
+            yield entry("finding", {"job": job.id, "attempt": attempt, "tool": each.tool, **shown})
     for block in blocks(log.pieces()):
         texts = iter(block.text.decode().removesuffix("\n").split("\n"))
         for piece in block.pieces:

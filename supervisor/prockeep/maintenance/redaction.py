@@ -17,8 +17,8 @@ from prockeep.search import blocks
 from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import pragma, transaction
 from prockeep.store.db.statements import Database, Statement, all_given, given, given_list, has_table
-from prockeep.store.db.tables import events, jobs, logs, shipments, signature_blocks
-from prockeep.store.jobs import listings, records
+from prockeep.store.db.tables import events, findings, jobs, logs, shipments, signature_blocks
+from prockeep.store.jobs import facts, listings, records
 from prockeep.text.redaction import Redactor
 
 _ACTIVE = Statement(select(jobs.c.id).where(jobs.c.active == 1))
@@ -34,6 +34,7 @@ _FREE_TEXT = ("error", "text", "reason")  # in an event; its other fields are ou
 _THIS = jobs.c.id == given("of")
 _JOB = Statement(select(jobs.c.spec, jobs.c.error, jobs.c.owner).where(_THIS))
 _SAVE_JOB = Statement(update(jobs).where(_THIS).values(all_given(["spec", "error", "owner"])))
+_SAVE_KEY = Statement(update(jobs).where(_THIS).values(command_key=given("key")))
 _EVENTS = Statement(select(events.c.id, events.c.detail).where(events.c.job == given("of")))
 _SAVE_EVENT = Statement(update(events).where(events.c.id == given("event")).values(detail=given("detail")))
 _ANY_SENT = Statement(select(shipments.c.job).where(shipments.c.job.in_(given_list("jobs"))))
@@ -89,7 +90,10 @@ class Redaction:
         redactor = Redactor(SecretFinder.union([own, finder]) if own else finder)
         redact_parts(chain(stored_parts(db, job, step), self.unstored(db, job)), redactor, self.is_dry)
         has_printed_any = redactor.count > 0
-        redact_screen(db, job, Redactor(redactor.finder) if has_printed_any else redactor, has_printed_any, self.is_dry)
+        for_copies = Redactor(redactor.finder) if has_printed_any else redactor  # so that a secret counts once
+        redact_screen(db, job, for_copies, has_printed_any, self.is_dry)
+        if has_table(db, findings):
+            facts.rewrite_findings(db, job, for_copies.value, self.is_dry)
         if redact_record(db, job, redactor, job in self.in_use, self.is_dry):
             found.needed_by.add(job)
         self.redactor.count += redactor.count
@@ -136,6 +140,8 @@ def redact_record(db: Database, job: int, redactor: Redactor, may_run_again: boo
     error, owner = redactor.value([row["error"], row["owner"]])
     if redactor.count > before and not is_dry:
         _SAVE_JOB.run(db, of=job, spec=json.dumps(new), error=error, owner=owner)
+        if has_table(db, findings):  # a backup of an earlier schema has neither those nor the key
+            _SAVE_KEY.run(db, of=job, key=records.command_key(new))
     for event, text in _EVENTS.rows(db, of=job):
         detail = json.loads(text)
         if (redacted := _with_redacted(detail, _FREE_TEXT, redactor)) != detail and not is_dry:

@@ -48,6 +48,8 @@ class ToolCall:
             return getattr(client, self.tool)(**_with_defaults(self._verb, arguments, self._is_fitted) | changes)
         except UnknownOption as error:  # the tool has it, but not for this use
             use = "diff" if _is_true(arguments.get("diff")) else "job" if "job" in arguments else "a list"
+            if self.tool == "history" and "tests" in arguments:
+                use = "tests"
             if self.tool == "manage":
                 use = f"the action {self._verb}"
             raise bad_argument(f"{error.subject} does not go with {use}", "leave it out") from None

@@ -10,7 +10,7 @@ TEXT_BYTES = 7400  # what is left beside a job and the other fields
 _FIELD_BYTES = {"cwd": 300, "workspace": 300, "error": 400}
 _COMMAND_BYTES = 300
 _KEEP_LAST = ("samples", "attempts", "events", "errors", "before")
-_KEEP_FIRST = ("jobs", "failures", "processes", "ports", "after", "schema_errors", "removed")
+_KEEP_FIRST = ("jobs", "failures", "processes", "ports", "after", "schema_errors", "removed", "tests", "findings")
 
 
 def _cut(text: str, size: int) -> str:

@@ -25,8 +25,9 @@ server: after a restart, `status` gives a briefing. To read or search files, you
 one header line, then the output; a line with `!` before the header is a notice that another job ended or failed. \
 Content, such as a file or a diff, comes whole up to 24,000 characters. A long log comes as a digest, where `48x` \
 opens a cause that 48 failures share, so do not pipe it to tail or grep; `read` with `from_line` gives omitted lines. \
-When the header says that a command last passed earlier, `read` with `diff` shows what is new and which files \
-changed. Use `run` for commands that end, and `start` with a `name` for servers and watchers. For a REPL, a \
+After an edit, run the same command again: the header says which failures are new, still there, fixed or flaky. \
+`history` with `tests` says when each test broke, and `read` with `diff` what a run printed that its last good one \
+did not. Use `run` for commands that end, and `start` with a `name` for servers and watchers. For a REPL, a \
 debugger or a prompt, `start` with `pty` and `until_input`, then `send` once per step. Never sleep or poll: `wait` \
 returns on a pattern, a port or the end, takes several `jobs`, and gives only output that you have not seen. After \
 an edit, `wait` with `idle` 1 shows what the servers and watchers made of it. `[masked NAME]` in output \
@@ -147,6 +148,7 @@ TOOLS = [
         _ANY_JOB,
         _take(requests.History, "name failed crashed since until_time before limit everywhere"),
         _take(requests.EventsQuery, "after"),
+        _take(requests.TestsQuery, "tests"),
         _take(requests.FleetScope, "fleet host"),
         undescribed="job name failed until_time everywhere host",
     ),

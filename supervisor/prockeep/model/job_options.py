@@ -29,6 +29,7 @@ class StoredOptions:
     cols: int = option_field(kinds.SIDE, "Terminal width", 120)
     timeout: float | None = option_field(kinds.DURATION, "Kill the job when an attempt has run this long", None)
     retries: int = option_field(integer(0, 1_000_000), "Extra attempts after a failure", 0)
+    repeat: int = option_field(integer(1, limits.MAX_REPEATS), "Run it N times, and count each test's failures", 1)
     backoff: float = option_field(kinds.FACTOR, "With 2, retries wait 1, 2, 4, … seconds", 2.0)
     max_backoff: float = option_field(kinds.DURATION, "The longest wait between attempts", 60.0, Offered.PYTHON)
     backoff_after_timeout: bool = option_field(kinds.FLAG, "Also wait after a timeout", True, Offered.PYTHON)
@@ -60,6 +61,8 @@ class JobOptions(Arguments):
     def check(self) -> None:
         if (stored := self.stored).retries and stored.restart != "no":
             raise BadOption("retries", "retries and restart do not go together", "keep one of them")
+        if stored.repeat > 1 and (stored.retries or stored.restart != "no"):
+            raise BadOption("repeat", "repeat does not go with retries or restart", "keep one of them")
         words = [self.command] if isinstance(self.command, str) else self.command
         size = sum(len(input_bytes(word)) for word in [*words, *(self.args or [])])
         limits.check_size("the command in bytes", size, limits.MAX_COMMAND_BYTES, "put it in a script")

@@ -36,6 +36,15 @@ def has_failed(state: str, exit_code: int | None) -> bool:
     return state == State.BACKOFF or (state not in LIVE and state != State.STOPPED)
 
 
+def exit_status(state: str, exit_code: int | None, signal: str | None) -> int:
+    """Give the status that a shell would give for the end of an attempt."""
+    if state == State.TIMED_OUT:
+        return 124
+    if signal:
+        return 128 + parse_signal(signal)
+    return 125 if exit_code is None else exit_code
+
+
 @dataclass(frozen=True)
 class Job:
     id: str
@@ -73,13 +82,9 @@ class Job:
         """The status that a shell would give for this ending. None while the job is live."""
         if self.live:
             return None
-        if self.state == "timed_out":
-            return 124
         if self.state == "failed_to_start":
             return 127 if (self.error or "").startswith(NOT_FOUND) else 126
-        if self.signal:
-            return 128 + parse_signal(self.signal)
-        return 125 if self.exit_code is None else self.exit_code
+        return exit_status(self.state, self.exit_code, self.signal)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ MAX_GROUPS = 500_000
 MAX_TERMINAL_SIDE = 1000
 
 DEFAULT_GRACE_S = 5.0  # between a stop's first signal and KILL
+MAX_REPEATS = 500  # a job keeps no more attempts
 
 
 def check_size(what: str, size: int, limit: int, hint: str) -> None:

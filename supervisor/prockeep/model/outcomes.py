@@ -59,6 +59,12 @@ def plan_retry(record: Record, outcome: Outcome) -> Retry | None:
     return Retry(backoff_s(spec, earlier), earlier + 1)
 
 
+def is_repeat_due(record: Record, outcome: Outcome) -> bool:
+    """Tell whether `repeat` asks for another attempt. A restart begins another round of them."""
+    has_run = outcome.trigger not in (Trigger.STOPPED, Trigger.NOT_SPAWNED, Trigger.LOST)
+    return has_run and record.wanted is Wanted.RUN and record.attempt % record.spec.repeat > 0
+
+
 def backoff_s(spec: Spec, earlier_failures: int) -> float:
     try:
         return min(spec.backoff**earlier_failures, spec.max_backoff)

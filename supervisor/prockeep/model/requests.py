@@ -22,6 +22,9 @@ _POSITION = integer(1, 1 << 53)
 _CHARS = integer(1, limits.MAX_REPLY_CHARS)
 _LIMIT = integer(1, limits.MAX_LISTED)
 _LENDING = kinds.Kind("", "object", lambda value: value if isinstance(value, Lending) else from_json(Lending, value))
+_TESTS = kinds.Kind(
+    "TEXT", "string", lambda value: "" if str(value).lower() == "true" else kinds.INPUT.parse(value), "str | bool"
+)
 _JOB_HELP = "An id such as j7, a name, or pid:N"
 _NONE: list[str] = []
 
@@ -73,6 +76,11 @@ class Waiting(Digestible):
     cursor = option(kinds.CURSOR, "Start here: now, start, or an earlier reply's cursor", None)
 
     @property
+    def needs_only_outcome(self) -> bool:
+        """Whether the caller gets the job's output in another way, and so needs no account of it."""
+        return False
+
+    @property
     def has_condition(self) -> bool:
         is_timed = self.quiet is not None or self.idle is not None
         return is_timed or bool(self.until or self.until_port or self.until_input or self.until_ready)
@@ -108,6 +116,10 @@ class Run(WithJson, Launch):
     linger = option(kinds.DURATION, "Give a new job this long to end, before any wait", 0.0, Offered.NOWHERE)
 
     @property
+    def needs_only_outcome(self) -> bool:
+        return bool(self.lending and self.lending.has_output)
+
+    @property
     def wants_exact_json(self) -> bool:
         """Whether the value is for a program, and so must not depend on what the history has kept."""
         return self.wants_json and self.in_flight and not self.json_in_budget
@@ -140,6 +152,10 @@ class FinishRun(Wait, WithJson):
 
     op = "finish_run"
     has_output = option(kinds.FLAG, "The caller needs only the outcome", False, Offered.NOWHERE)
+
+    @property
+    def needs_only_outcome(self) -> bool:
+        return self.has_output
 
 
 class FindJson(Request):
@@ -345,6 +361,14 @@ class History(Timed):
     limit = option(_LIMIT, "The most jobs to list", 50)
 
 
+class TestsQuery(Query):
+    __test__ = False  # for pytest
+
+    op = "tests"
+    tests = option(_TESTS, "List failed tests, with when each broke: those whose id holds this, or true for all", None)
+    limit = option(_LIMIT, "The most tests to list", 50)
+
+
 class Printers(Timed):
     """The jobs that may have output to merge: the active ones, and then those that printed last."""
 
@@ -423,7 +447,7 @@ class Read(Part, Digestible):
 
 class DiffQuery(Query, AboutJob, Budgeted):
     op = "diff"
-    other = option(kinds.JOB, "The run to compare with; by default the last good one", None)
+    other = option(kinds.JOB, "The run to compare with; by default the last good one, or else the last", None)
 
 
 class Output(Part):

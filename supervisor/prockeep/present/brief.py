@@ -10,7 +10,8 @@ from prockeep.model.results.replies import PENDING, OneJob, Replies, Reply
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.results.runs import Diff, Usage
 from prockeep.model.results.searches import Count, Groups, SearchResult
-from prockeep.present import briefing, lists, one_job
+from prockeep.model.results.verdicts import Tests
+from prockeep.present import briefing, lists, one_job, verdicts
 from prockeep.present.audience import Audience, notice_lines
 from prockeep.present.phrases import WAIT_AGAIN, BriefAnswer, label, table
 from prockeep.present.states import counted
@@ -61,6 +62,7 @@ _ANSWERS: dict[type, Callable[[Any], BriefAnswer]] = {
     Status: one_job.status,
     Why: one_job.why,
     Diff: one_job.diff,
+    Tests: verdicts.tests,
     Removed: lists.removed,
     BriefAnswer: lambda answer: answer,
 }

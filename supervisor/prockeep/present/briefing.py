@@ -64,6 +64,9 @@ def unfixed(result: Briefing) -> str:
     for each in result.failures[:_LISTED_FAILURES]:
         times = f", {each.times} failed runs" if each.times > 1 else ""
         ending = f"{state_with_notes(each)} {ago(each.ended_at)} ago{times}"
+        if each.edited_count:
+            names = phrases.file_names(each.edited_since, each.edited_count)
+            ending += f"; it predates edits to {counted(each.edited_count, 'file')}{names}"
         lines.append(f"{phrases.label(each)}: {ending}; $ {command(each)}")
         lines += [f"  {why}"] if (why := each.error_line or (each.error and phrases.error(each.error))) else []
     if older := [phrases.label(each) for each in result.failures[_LISTED_FAILURES:]]:

@@ -1,6 +1,8 @@
 """Brief answers about one job."""
 
 import json
+import sys
+from dataclasses import replace
 from datetime import datetime
 
 from prockeep.model.jobs import Job
@@ -10,7 +12,7 @@ from prockeep.model.results.replies import OneJob, Reply
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.results.runs import Diff, Usage
 from prockeep.model.units import format_duration, format_size
-from prockeep.present import phrases, states
+from prockeep.present import phrases, states, verdicts
 from prockeep.present.phrases import BriefAnswer, label, outcome, table
 from prockeep.present.plots import columns
 from prockeep.present.states import counted
@@ -45,13 +47,12 @@ def reply(result: Reply) -> BriefAnswer:
     job, has_json = result.job, result.json_lines is not None and result.parsed_json is not None
     is_digest = result.shown_lines is not None and result.omitted_lines and not (has_json and not job.failed)
     lines = f"{result.shown_lines} of {(result.shown_lines or 0) + result.omitted_lines} lines"
-    output = output_of(result)
+    output = (verdicts.failure_counts(result.repeats) if result.repeats else "") + output_of(result)
     header = [
         f"{label(job)}: {what_happened(result)}",
         "it has this call's environment, not the one that it had" if result.environment == "caller" else None,
         phrases.hidden_failure(result.pipeline),
-        phrases.findings(result.findings, job) or (lines if is_digest else None),
-        phrases.last_passed(result.last_good, job),
+        *_of_findings(result, lines if is_digest else None),
         _gap(result),
         f"{result.unread_bytes} bytes of input are unread" if result.unread_bytes else None,
         _json_verdict(result),
@@ -63,6 +64,13 @@ def reply(result: Reply) -> BriefAnswer:
     value = json.dumps(result.parsed_json, ensure_ascii=False, separators=(",", ":"))
     problems = "".join(f"{one_line(each)}\n" for each in result.schema_errors or ())
     return BriefAnswer(header, f"{value}\n{problems}{output if job.failed else ''}")
+
+
+def _of_findings(result: Reply, lines: str | None) -> list[str | None]:
+    if result.repeats:
+        return [verdicts.runs_failed(result.repeats)]
+    counts = phrases.findings(result.findings, result.job)
+    return [counts or lines, *verdicts.header(result.verdict, result.job, result.last_good)]
 
 
 def output_of(result: Reply) -> str:
@@ -136,7 +144,7 @@ def why(result: Why) -> BriefAnswer:
         phrases.hidden_failure(result.pipeline),
         f"{format_size(result.peak_rss_bytes or 0)} at its peak" if has_peak else None,
         phrases.trend(result.trend) if job.state != "exited" else None,
-        phrases.last_passed(result.last_good, job),
+        *verdicts.header(result.verdict, job, result.last_good),
         _gap(result),
         phrases.leftovers(job),
     ]
@@ -147,11 +155,12 @@ def status(result: Status) -> BriefAnswer:
     job = result.job
     of_service = [result.next_run and f"next run {phrases.due(result.next_run)}", *result.warnings]
     if result.why:
-        explained = why(result.why)
+        explained = why(replace(result.why, verdict=result.verdict))
         return BriefAnswer([*explained.header, *of_service], f"{_command(job)}\n{explained.body}")
     header = [
         f"{label(job)}: {outcome(job)}",
         phrases.hidden_failure(result.pipeline),
+        *verdicts.header(result.verdict, job),
         f"PID {job.pid}" if job.live and job.pid else None,
         job.url,
         f"listens on {', '.join(map(str, result.ports))}" if result.ports else None,
@@ -186,9 +195,11 @@ def diff(result: Diff) -> BriefAnswer:
     job, other, new = result.job, result.other, result.new_lines or 0
     subject, gap = f"{label(job)}: {states.in_short(job)}", _gap(result)
     if other is None:
-        return BriefAnswer([subject, "no earlier good run, so this is its digest", gap], result.output)
+        return BriefAnswer([subject, "no earlier run, so this is its digest", gap], result.output)
     lines = f"{result.shown_lines} of {counted(new, 'line')}" if new else "no line"
-    header = [subject, f"{lines} that {phrases.run_name(other, job)} did not print", _commits(other), gap]
+    is_own = (other.job, other.attempt) == (job.id, job.attempt)
+    lines += " that it printed after it was ready" if is_own else f" that {phrases.run_name(other, job)} did not print"
+    header = [subject, *(verdicts.changes(result.verdict, job) if result.verdict else ()), lines, _commits(other), gap]
     return BriefAnswer(header, _changed_files(other) + result.output)
 
 
@@ -204,9 +215,7 @@ def _commits(other: Baseline) -> str | None:
 def _changed_files(other: Baseline) -> str:
     if other.changed_count is None:
         return "[git cannot compare the two commits here]\n" if other.commit_now else ""
-    listed = list(map(one_line, other.changed_files or ()))
-    listed += [f"{other.changed_count - len(listed)} more"] if other.changed_count > len(listed) else []
-    return f"[{phrases.changed_files(other)} changed{': ' if listed else ''}{', '.join(listed)}]\n"
+    return f"[{one_line(phrases.files_changed(other, most_chars=sys.maxsize))}]\n"
 
 
 def times_of(result: Usage) -> list[float]:

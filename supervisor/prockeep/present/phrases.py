@@ -106,16 +106,29 @@ def run_name(other: Baseline, job: Job) -> str:
     return f"attempt {other.attempt}" if other.job == job.id else other.job
 
 
-def changed_files(other: Baseline) -> str:
-    return "at least " * other.changes_are_partial + counted(other.changed_count or 0, "file")
+def files_changed(other: Baseline, since: str = "", most_chars: int = _LONGEST_NAMES) -> str:
+    """Count the files that have changed since another run, and name as many as are short."""
+    count = other.changed_count
+    if count is None or (other.changes_are_partial and not count):
+        return f"which files changed{since} is unknown"
+    at_least = "at least " * other.changes_are_partial
+    return (
+        f"{at_least}{counted(count, 'file')} changed{since}{file_names(other.changed_files or [], count, most_chars)}"
+    )
+
+
+def file_names(paths: list[str], count: int, most_chars: int = _LONGEST_NAMES) -> str:
+    """Name files after a colon: by their paths, else without their folders, and else only the first few."""
+    names = paths if len(", ".join(paths)) <= most_chars else [path.rpartition("/")[2] for path in paths]
+    fitting = [name for at, name in enumerate(names, 1) if len(", ".join(names[:at])) <= most_chars]
+    return ": " + ", ".join(fitting + [f"{count - len(fitting)} more"] * (count > len(fitting))) if fitting else ""
 
 
 def last_passed(other: Baseline | None, job: Job) -> str | None:
     if other is None:
         return None
-    changes = "" if other.changed_count is None else f", {changed_files(other)} changed since"
-    names = ", ".join(other.changed_files or ())
-    return f"last passed as {run_name(other, job)}{changes}{f': {names}' if 0 < len(names) <= _LONGEST_NAMES else ''}"
+    changes = "" if other.changed_count is None else f", {files_changed(other, ' since')}"
+    return f"last {'passed' if job.ready is None else 'ready'} as {run_name(other, job)}{changes}"
 
 
 def findings(counts: FindingCounts | None, job: Job) -> str | None:

@@ -10,7 +10,7 @@ _LOOKS_LIKE_OURS = re.compile(
         | \[(?:\.\.\.\ )?lines?\ \d+(?:-\d+)?\ omitted
         | \[\d+\+?\ (?:like\ th|more\ not\ listed)
         | \[j\d+[\ ;\]]
-        | \d+x\ .*\ \ \[line\ \d+\]$
+        | \d+x\ .*\ \ \[line\ \d+(?:;\ [a-z, ]+)?\]$
     ))""",
     re.MULTILINE | re.VERBOSE,
 )

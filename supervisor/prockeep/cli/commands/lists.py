@@ -1,4 +1,4 @@
-"""`ps`, `history` and `events`."""
+"""`ps`, `history`, `tests` and `events`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from prockeep.cli import console, views
-from prockeep.cli.declarations import command, flags, job_argument, switch
+from prockeep.cli.declarations import argument, command, flags, job_argument, switch
 from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.present import phrases
@@ -66,6 +66,20 @@ def history(invocation: Invocation, **options: Any) -> None:
     result = invocation.client.history(None, **options)
     with_workspace = bool(options["everywhere"] or invocation.db or invocation.fleet)
     invocation.show(result, lambda: views.job_table(result, with_workspace=with_workspace))
+
+
+@command(argument("text", required=False), *flags(requests.TestsQuery, "limit", "everywhere"))
+def tests(invocation: Invocation, text: str | None, **options: Any) -> None:
+    """List the tests that have failed, and when each broke.
+
+    With TEXT, it lists only those whose id holds that.
+
+    \b
+    Example:
+      prockeep tests
+      prockeep tests test_cart --json
+    """
+    invocation.show_as_brief(invocation.client.tests(text, **options))
 
 
 @command(

@@ -44,13 +44,14 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
     Example:
       prockeep run --timeout 10m -- make test
       prockeep --brief run -- pytest
+      prockeep run --repeat 20 -- pytest -q tests/test_cart.py
       prockeep run --json --extract-json -c 'npm ls --json'
     """
     argv = _command(words, script)
     wants_json = options["extract_json"] or options["schema"] is not None
     streams = invocation.is_for_people and not (wants_json or options["digest"])
     may_return_early = has_condition(options) or options["max_wait"] is not None
-    if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not may_return_early:
+    if streams and options["pty"] and os.isatty(0) and os.isatty(1) and not (may_return_early or options["repeat"]):
         return run_on_terminal(invocation, argv, options)
     reply = run_in_foreground(invocation, argv, streams, past_prompts(invocation, options))
     status = exit_status(reply, options, ends_like_job=True)
@@ -63,6 +64,12 @@ def run(invocation: Invocation, words: tuple[str, ...], script: str | None, **op
         lack = None if reply.json_candidates else lack_of_json(reply.note)
         for problem in reply.schema_errors or ([lack] if lack else []):
             console.note(f"prockeep: {problem}")
+    if reply.repeats:
+        from prockeep.present import verdicts
+
+        console.note(
+            f"prockeep: {verdicts.runs_failed(reply.repeats)}\n{verdicts.failure_counts(reply.repeats)}".rstrip()
+        )
     if wants_json or reply.job.state not in ("exited", "killed") or has_condition(options):
         explain(reply, status)
     return status
@@ -129,6 +136,7 @@ def run_in_foreground(
 ) -> Reply:
     """Run a command with this process's descriptors. Unless it `streams`, stdout and stderr are kept for the reply."""
     would_retry = options["retries"] not in (None, "0") or options["restart"] not in (None, "no")
+    would_retry |= options["repeat"] is not None
     interrupts = _Interrupts(invocation.new_client(reader=False), would_retry)
     lent = (sys.stdin, sys.stdout, sys.stderr) if streams else (sys.stdin,)
     reply = invocation.client.run(

@@ -86,7 +86,8 @@ def _painted(job: str, mark: str, line: int, text: str) -> str:
 def diff(invocation: Invocation, job: str, other: str | None, **options: Any) -> None:
     """Compare a job's output and files with those of another run.
 
-    It shows what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run.
+    It shows what JOB printed that OTHER did not, and which files differ. OTHER defaults to the last good run, or
+    else the run before.
 
     \b
     Example:

@@ -18,6 +18,7 @@ from prockeep.text.printable import command_text, one_line, printable
 
 if TYPE_CHECKING:
     from prockeep.model.results.briefing import Briefing
+    from prockeep.model.results.verdicts import Verdict
 
 _LISTED_ATTEMPTS = 5
 
@@ -68,6 +69,12 @@ def _facts(facts: Mapping[str, object]) -> str:
     )
 
 
+def _verdict(verdict: Verdict | None, job: Job) -> str:
+    from prockeep.present import verdicts
+
+    return "; ".join(filter(None, verdicts.header(verdict, job)))
+
+
 def _section(title: str, body: str) -> str:
     return f"\n{paint(title, 'bold')}\n{body}" if body else ""
 
@@ -93,6 +100,7 @@ def _status_text(status: Status) -> str:
         "pid": job.pid,
         "started": job.started_at and f"{views.local_time(job.started_at)}, for {views.duration(job.duration_s)}",
         "cause": status.why.cause if status.why else job.error,
+        "verdict": _verdict(status.verdict, job),
         "cpu": status.cpu_percent is not None and f"{status.cpu_percent:g}%",
         "memory": status.rss_bytes and format_size(status.rss_bytes),
         "trend": phrases.trend(status.trend),
@@ -131,6 +139,7 @@ def _why_text(why: Why) -> str:
     facts = {
         "cause": why.cause,
         "error": why.main_error and why.main_error.text,
+        "verdict": _verdict(why.verdict, why.job),
         "command": command_text(why.job.command),
         "ended": why.job.ended_at and views.local_time(why.job.ended_at),
         "duration": why.duration_s is not None and views.duration(why.duration_s),

@@ -103,7 +103,7 @@ class ForegroundRun:
             raise bad_argument(f"stdin or pass_fds cannot be used: {error}", "give files that are open") from None
         if options.pty and stdin and stdin.is_empty:
             stdin = None
-        may_retry = options.retries > 0 or options.restart != "no"
+        may_retry = options.retries > 0 or options.repeat > 1 or options.restart != "no"
         relay = None
         if stdin and not stdin.is_empty:
             must_be_seen = may_retry or self._request.until_input  # the keeper has to know what the job reads

@@ -21,7 +21,7 @@ from prockeep.model.events import (
 )
 from prockeep.model.jobs import WAITING, State, has_failed
 from prockeep.model.lifecycle import Trigger, Wanted, next_state
-from prockeep.model.outcomes import Outcome, plan_retry
+from prockeep.model.outcomes import Outcome, is_repeat_due, plan_retry
 from prockeep.model.record import CRASH_LOOP_FAILURES, PendingStop, Record, Spec, StopOrder
 from prockeep.model.units import signal_name
 from prockeep.store.db.statements import Database
@@ -102,7 +102,8 @@ def never_started(record: Record, outcome: Outcome, rebooted: bool = False) -> C
 
 
 def has_next_attempt(record: Record, outcome: Outcome, rebooted: bool) -> bool:
-    return not rebooted and (record.wanted is Wanted.RESTART or plan_retry(record, outcome) is not None)
+    is_due = record.wanted is Wanted.RESTART or is_repeat_due(record, outcome)
+    return not rebooted and (is_due or plan_retry(record, outcome) is not None)
 
 
 def must_end_whole(record: Record, outcome: Outcome, rebooted: bool) -> bool:
@@ -111,7 +112,7 @@ def must_end_whole(record: Record, outcome: Outcome, rebooted: bool) -> bool:
 
 
 def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> Change:
-    """Record an attempt's end, and what follows it: the job's end, a retry after a backoff, or a restart."""
+    """Record an attempt's end, and what follows it: the job's end, a retry after a backoff, or the next at once."""
     state = next_state(record.state, outcome.trigger)
     has_crashed = has_failed(state, outcome.exit_code) or bool(record.stop and record.stop.is_failure)
     record = replace(record, crashes=record.crashes + has_crashed)
@@ -133,7 +134,10 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
             retry_at=min(outcome.time, time.time()) + retry.wait_s,
         )
     else:
-        following = _moved(record, Trigger.REQUEUED, **_RESET)
+        is_repeat = record.wanted is Wanted.RUN  # its time counts from the first run
+        following = _moved(
+            record, Trigger.REQUEUED, **_RESET | {"started_at": record.started_at if is_repeat else None}
+        )
     return Change(
         following, events, lambda db: journal.end_attempt(db, record.id, record.attempt, state, outcome), outcome.time
     )
@@ -238,7 +242,7 @@ def _runs(record: Record, attempt: int) -> bool:
 
 def _ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> Record:
     duration = outcome.duration_s
-    if record.retries_used and record.started_at is not None:
+    if (record.retries_used or record.spec.repeat > 1) and record.started_at is not None:
         duration = max(duration or 0, outcome.time - record.started_at)
     return replace(
         _moved(record, outcome.trigger, exit_code=outcome.exit_code, signal=outcome.signal, error=outcome.error),

@@ -48,7 +48,7 @@ class RestartOperation:
         job, attempt, environment = await with_pipes(call.env_files, call.deadline, restart)
         has_begun = await jobs.has_begun(job, attempt, call.deadline)
         start = WaitStart.at(Cursor(job, journal.start_of_attempt(db, job, attempt)))
-        wait, record = JobWait(jobs, self.store, request, start, call.deadline), jobs.record(job)
+        wait, record = JobWait(jobs, self.store, request, start, call), jobs.record(job)
         if not has_begun:
             reason = "deadline"
         elif request.has_condition:

@@ -88,7 +88,7 @@ class SendOperation:
         wants_input = not request.has_condition and request.until_input is None
         rule = InputRule.OR_QUIET if wants_input else InputRule.IGNORED
         start = WaitStart(given or self.jobs.place_of(call, job).shown or sent.at, given or sent.at)
-        wait = JobWait(self.jobs, self.store, request, start, deadline, rule, sent, typed, inputs)
+        wait = JobWait(self.jobs, self.store, request, start, call, rule, sent, typed, inputs)
         has_wait = request.has_condition or (wants_input and request.max_wait > 0)
         reason = await wait.reason() if has_wait else "sent"
         unread = await _unread(self.jobs.attempt(job), deadline) if reason in ("deadline", "sent") else 0

@@ -53,7 +53,7 @@ class StartOperation:
             start = await start_of_reuse(self.jobs, self.store.db, call, request, job)
         if earlier := [] if has_begun else self.jobs.predecessors(record):
             note = f"it starts once j{earlier[0].id}, which had its name, has stopped"
-        wait = JobWait(self.jobs, self.store, request, start, deadline, implied_input_rule(request, record))
+        wait = JobWait(self.jobs, self.store, request, start, call, implied_input_rule(request, record))
         is_run = isinstance(request, requests.Run)
         if is_reused and is_run and request.max_wait == 0 and not request.has_condition:
             reason = "reused"

@@ -34,11 +34,9 @@ class WaitOperation:
     replies: ReplyBuilder
 
     async def __call__(self, call: Call, request: requests.Wait) -> Answered:
-        job, deadline = self.jobs.choose(call, request.job), call.deadline
+        job = self.jobs.choose(call, request.job)
         start = await start_of_wait(self.jobs, self.store.db, call, request, job)
-        wait = JobWait(
-            self.jobs, self.store, request, start, deadline, implied_input_rule(request, self.jobs.record(job))
-        )
+        wait = JobWait(self.jobs, self.store, request, start, call, implied_input_rule(request, self.jobs.record(job)))
         reply = await self.replies.build(wait, await wait.reason())
         return Answered(reply, [shown_by(reply)])
 
@@ -73,7 +71,7 @@ class WaitForManyOperation:
         for job in chosen:
             start = await start_of_wait(self.jobs, self.store.db, call, request, job)
             input_rule = implied_input_rule(request, self.jobs.record(job))
-            wait = JobWait(self.jobs, self.store, request, start, call.deadline, input_rule, idle=idle)
+            wait = JobWait(self.jobs, self.store, request, start, call, input_rule, idle=idle)
             awaited.append(_Awaited(wait, self.jobs.show(job)))
         met = await self._until_decided(awaited, rule)
         decisive = _deciding(met, rule) or met

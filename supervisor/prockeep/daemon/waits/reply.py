@@ -107,9 +107,8 @@ class ReplyBuilder:
                 note=note,
             )
         start, labels = wait.start.shown.offset, self._labels_to_restore(wait)
-        terms = ReplyTerms(
-            request, wait.job, start, budget, wait.deadline, labels, partial(self._read, wait, attempt, reason)
-        )
+        read_again, place_of = partial(self._read, wait, attempt, reason), partial(self.jobs.place_of, wait.call)
+        terms = ReplyTerms(request, wait.job, start, budget, wait.deadline, labels, read_again, place_of)
         for add_part in self.jobs.extensions.reply_parts:
             reply = await add_part(reply, terms)
         return replace(reply, note=await self._note(reply, wait, attempt))

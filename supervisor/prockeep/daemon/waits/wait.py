@@ -99,7 +99,7 @@ class JobWait:
     store: Store
     request: requests.Waiting
     start: WaitStart
-    deadline: Deadline
+    call: Call
     input: InputRule = InputRule.IGNORED
     sent: Sent | None = None
     typed: Typed | None = None  # the same input, if it went to a terminal
@@ -107,7 +107,7 @@ class JobWait:
     idle: IdleWatch | None = None  # one that is shared with the waits for other jobs
 
     def __post_init__(self) -> None:
-        self.job = self.start.shown.job
+        self.job, self.deadline = self.start.shown.job, self.call.deadline
         if not self.inputs and (attempt := self.jobs.attempt(self.job)):
             self.inputs = attempt.inputs
         self.match = ""

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from prockeep.findings.digest.layout import Digest, lay_out, without_noise
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, offer_spare_room, rank
 from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
-from prockeep.findings.finding import Findings, lines_covered_by
+from prockeep.findings.finding import Findings, Label, lines_covered_by
 from prockeep.findings.formats import TOOLS
 from prockeep.text.budgets import Budget
 from prockeep.text.prefixes import without_prefixes
@@ -34,6 +34,7 @@ class DigestedJob(NamedTuple):
     has_passed: bool = False
     is_terse: bool = False  # beside its warnings, it gets little room
     is_live: bool = False  # then it may have printed many rounds, and only their order tells which is current
+    labels: Mapping[int, Label] = {}  # of the findings, by their lines
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,20 @@ class LogScan:
         """Group the failures, and also the warnings of a job that has passed."""
         if not self.findings.are_explained:
             return []
-        return causes.group(self.findings.found if self.job.has_passed else self.findings.failures)
+        findings = self.findings.found if self.job.has_passed else self.findings.failures
+        return causes.group_by_label(findings, self.job.labels) if self.is_labelled else causes.group(findings)
+
+    @cached_property
+    def is_labelled(self) -> bool:
+        """Whether the verdict changes the digest. It does not if the header says the same of all findings."""
+        labels = set(self.job.labels.values())
+        return self.findings.are_explained and (len(labels) > 1 or Label.SEEN in labels)
 
 
-def read(blocks: Iterable[LineBlock], job: DigestedJob) -> LogScan:
+def read(blocks: Iterable[LineBlock], job: DigestedJob, known: Findings | None = None) -> LogScan:
+    """Scan a log. Its findings are read in the same pass, unless they are `known`."""
+    if known:
+        return LogScan(survey(blocks), known, job)
     extractor = Extractor(job.cwd)
     return LogScan(survey(blocks, None if job.is_live else extractor), extractor.result(), job)
 
@@ -64,7 +75,7 @@ def read(blocks: Iterable[LineBlock], job: DigestedJob) -> LogScan:
 def digest(scan: LogScan, budget: Budget) -> Digest:
     found, grouped = scan.survey, scan.causes
     for_lines = budget._replace(size=min(budget.size, _TERSE_CHARS)) if scan.job.is_terse else budget
-    if not _has_repeats(grouped):
+    if not (scan.is_labelled or _has_repeats(grouped)):
         lines = lay_out(_with_reserves(scan), found, for_lines)
         if all(each.first.message[:_RECOGNISED_BY] in lines.text for each in grouped):
             return lines
@@ -78,11 +89,11 @@ def digest(scan: LogScan, budget: Budget) -> Digest:
 
 
 def trimmed(scan: LogScan) -> Digest | None:
-    """Shorten a log that would fit whole. Only repeats of a cause and known noise go."""
+    """Shorten a log that would fit whole. Only known noise goes, and what a list of causes says better."""
     found = scan.survey
     if len(found.candidates) <= found.last_line - found.first_line:  # a line that the survey has not kept may matter
         return None
-    listed = [each for each in scan.causes if _has_repeats([each])]
+    listed = [each for each in scan.causes if scan.is_labelled or _has_repeats([each])]
     rest = _without(found, listed)
     lines = without_noise(rank(rest.candidates), rest)
     return _with_listing(lines, listed, scan, Budget(sys.maxsize)) if listed else lines

@@ -82,7 +82,7 @@ def _about_job(db: Database, log: Log, request: requests.Request) -> Answer:
         case requests.WhyQuery():
             return postmortem.why(db, log, request)
         case requests.StatusQuery():
-            return queries.status(db, log, request)
+            return queries.status(db, log, request, has_other_runs=False)
         case requests.Read():
             return queries.read(db, log, request)
     assert isinstance(request, requests.Output)

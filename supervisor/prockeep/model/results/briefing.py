@@ -25,6 +25,8 @@ class Failure(Job):
 
     times: int  # failed runs since it last passed
     error_line: str | None
+    edited_since: list[str] = field(default_factory=list, metadata=only_with("edited_since"))  # some files, if any
+    edited_count: int = field(default=0, metadata=only_with("edited_since"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,5 +34,5 @@ class Briefing(Jobs):
     services: list[ServiceState]
     failures: list[Failure]  # the newest first
     omitted_failures: int
-    counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, and older ones that were not looked at
+    counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, harmless, and older ones not looked at
     exported_at: str | None = field(default=None, metadata=only_with("exported_at"))  # if the database is an export

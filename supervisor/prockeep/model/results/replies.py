@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.results.base import Answer, Baseline, FindingCounts, Result, joined_notes
+from prockeep.model.results.verdicts import Repeats, Verdict
 from prockeep.model.wire import only_with
 
 PENDING = "pending"  # as a `reason`
@@ -32,6 +33,8 @@ class Reply(Result):
     skipped_lines: int = field(default=0, metadata=only_with("skipped_lines"))  # omitted ones from before the input
     shown_lines: int | None = field(default=None, metadata=only_with("shown_lines"))  # set if `output` is a digest
     findings: FindingCounts | None = field(default=None, metadata=only_with("findings"))
+    verdict: Verdict | None = field(default=None, metadata=only_with("verdict"))
+    repeats: Repeats | None = field(default=None, metadata=only_with("repeats"))
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))  # its stages' exit statuses
     output: str

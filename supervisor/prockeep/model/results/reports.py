@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Attempt, Job
 from prockeep.model.results.base import Answer, Baseline, FindingCounts
+from prockeep.model.results.verdicts import Verdict
 from prockeep.model.wire import only_with
 
 
@@ -36,6 +37,7 @@ class Why(Answer):
     omitted_errors: int = 0  # distinct lines of the same rank that did not fit
     main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # of the last crash
     findings: FindingCounts | None = field(default=None, metadata=only_with("findings"))
+    verdict: Verdict | None = field(default=None, metadata=only_with("verdict"))
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
@@ -62,6 +64,7 @@ class Status(Answer):
     waiting_for_input: bool | None = False  # None where the system cannot tell
     dropped_bytes: int
     why: Why | None = field(default=None, metadata=only_with("why"))
+    verdict: Verdict | None = field(default=None, metadata=only_with("verdict"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
     next_run: str | None = field(default=None, metadata=only_with("next_run"))  # of its service's schedule

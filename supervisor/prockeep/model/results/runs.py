@@ -1,9 +1,11 @@
 """The course of a job's runs: their use of the machine, their attempts, and their differences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Attempt, Job
 from prockeep.model.results.base import Answer, Baseline
+from prockeep.model.results.verdicts import Verdict
+from prockeep.model.wire import only_with
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Attempts(Answer):
 class Diff(Answer):
     """What one run printed that another did not.
 
-    With no run to compare with, `other` is None and `output` is the digest.
+    That is its last good run, or else the run before. With neither, `other` is None and `output` is the digest.
     """
 
     job: Job
@@ -37,4 +39,5 @@ class Diff(Answer):
     new_lines: int | None
     shown_lines: int
     dropped_bytes: int  # of both runs
+    verdict: Verdict | None = field(default=None, metadata=only_with("verdict"))
     output: str

@@ -62,7 +62,9 @@ jobs = Table(
     _column("crashes", Integer, "0"),
     _column("origin", Text, "'{}'"),
     Column("printed_at", Float),  # the time of its last output, once it is no longer active
+    Column("command_key", Integer),  # a checksum of its directory and its shown command
     Index("jobs_by_workspace", "workspace"),
+    Index("jobs_by_command", "command_key"),
     Index("jobs_by_name", "name", "workspace", sqlite_where=text("name IS NOT NULL")),
     Index("jobs_by_owner", "owner", sqlite_where=text("owner IS NOT NULL")),
     Index("jobs_by_request", "request", unique=True),
@@ -102,6 +104,17 @@ facts = Table(
     Column("attempt", Integer, primary_key=True),
     Column("kind", Text, primary_key=True),
     _column("value", Text),
+    ForeignKeyConstraint(["job", "attempt"], ["attempts.job", "attempts.number"], ondelete="CASCADE"),
+)
+
+# The failed tests and diagnostics of an attempt, as compressed JSON. They outlast its output.
+findings = Table(
+    "findings",
+    metadata,
+    Column("job", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    _column("has_tests", Integer),
+    _column("body", LargeBinary),
     ForeignKeyConstraint(["job", "attempt"], ["attempts.job", "attempts.number"], ondelete="CASCADE"),
 )
 

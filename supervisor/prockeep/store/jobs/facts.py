@@ -1,14 +1,19 @@
-"""What features have learnt about an attempt. A fact is stored as JSON: add fields, never change one."""
+"""What features have learnt about an attempt: small facts, and its findings.
+
+Both are stored as JSON: add fields, never change one.
+"""
 
 import json
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 
+from prockeep.store.db.compression import compress, decompress
 from prockeep.store.db.statements import Database, Statement, all_given, given
-from prockeep.store.db.tables import attempts, facts
+from prockeep.store.db.tables import attempts, facts, findings
 
-FactKind = Literal["git", "pipeline"]
+FactKind = Literal["git", "git_at_end", "pipeline"]
 
 _HAS_ATTEMPT = Statement(select(attempts.c.job).where(attempts.c.job == given("of"), attempts.c.number == given("at")))
 _SAVE = Statement(insert(facts).prefix_with("OR REPLACE").values(all_given(facts.c.keys())))
@@ -17,6 +22,11 @@ _LOAD = Statement(
         facts.c.job == given("of"), facts.c.attempt == given("at"), facts.c.kind == given("what")
     )
 )
+_SAVE_FINDINGS = Statement(insert(findings).prefix_with("OR REPLACE").values(all_given(findings.c.keys())))
+_OF_JOB, _OF_ATTEMPT = findings.c.job == given("of"), findings.c.attempt == given("at")
+_FINDINGS_OF_JOB = Statement(select(findings).where(_OF_JOB))
+_FINDINGS = Statement(select(findings).where(_OF_JOB, _OF_ATTEMPT))
+_REWRITE_FINDINGS = Statement(update(findings).where(_OF_JOB, _OF_ATTEMPT).values(body=given("body")))
 
 
 class AttemptId(NamedTuple):
@@ -32,3 +42,29 @@ def save(db: Database, run: AttemptId, kind: FactKind, value: Any) -> None:
 
 def load(db: Database, run: AttemptId, kind: FactKind) -> Any:
     return json.loads(_LOAD.value(db, of=run.job, at=run.attempt, what=kind) or "null")
+
+
+def packed(value: Any) -> bytes:
+    return compress(json.dumps(value, separators=(",", ":")).encode())
+
+
+def save_findings(db: Database, run: AttemptId, body: bytes, has_tests: bool) -> None:
+    """Store findings that have been `packed`, unless their attempt has been deleted meanwhile."""
+    if _HAS_ATTEMPT.row(db, of=run.job, at=run.attempt):
+        _SAVE_FINDINGS.run(db, **run._asdict(), has_tests=has_tests, body=body)
+
+
+def load_findings(db: Database, run: AttemptId) -> Any:
+    row = _FINDINGS.row(db, of=run.job, at=run.attempt)
+    return row and json.loads(decompress(row["body"]))
+
+
+def all_findings(db: Database, job: int) -> dict[int, Any]:
+    """Load the findings of a job, by attempt."""
+    return {row["attempt"]: json.loads(decompress(row["body"])) for row in _FINDINGS_OF_JOB.rows(db, of=job)}
+
+
+def rewrite_findings(db: Database, job: int, change: Callable[[Any], Any], is_dry: bool) -> None:
+    for attempt, value in all_findings(db, job).items():
+        if (changed := change(value)) != value and not is_dry:
+            _REWRITE_FINDINGS.run(db, of=job, at=attempt, body=packed(changed))

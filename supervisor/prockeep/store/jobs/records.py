@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
@@ -16,9 +17,11 @@ from prockeep.model.record import Origin, PendingStop, Record, Spec
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, last_id_in, storable
 from prockeep.store.db.tables import attempts, jobs, logs
+from prockeep.text.printable import command_text
 
 _FIELDS = [each.name for each in fields(Record)]
 _CHANGING = [name for name in _FIELDS if name not in ("id", "spec")]
+_OF_SPEC = ["spec", "command_key"]
 _DERIVED = ["name", "active", "failed"]
 _CACHED_PARTS, _LONGEST_CACHED_PART = 512, 2000
 
@@ -27,13 +30,15 @@ IS_ACTIVE = jobs.c.active == constant(1)
 
 _LAST_OUTPUT = select(func.max(logs.c.stdout_at, logs.c.stderr_at)).where(logs.c.job == jobs.c.id, logs.c.size > 0)
 
-_INSERT = Statement(insert(jobs).values(all_given([*_FIELDS, *_DERIVED, "workspace", "owner", "request"])))
+_INSERT = Statement(
+    insert(jobs).values(all_given(["id", *_CHANGING, *_DERIVED, "workspace", "owner", "request", *_OF_SPEC]))
+)
 _INSERT_LOG = Statement(insert(logs).values(job=given("job")))
 _UPDATE = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given([*_CHANGING, *_DERIVED])))
 _NOTE_LAST_OUTPUT = Statement(
     update(jobs).where(jobs.c.id == given("job")).values(printed_at=case((~IS_ACTIVE, _LAST_OUTPUT.scalar_subquery())))
 )
-_UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(spec=given("spec")))
+_UPDATE_SPEC = Statement(update(jobs).where(jobs.c.id == given("job")).values(all_given(_OF_SPEC)))
 _REMOVABLE = Statement(select(jobs.c.id).where(jobs.c.id == given("job"), ~IS_ACTIVE))
 _DELETE = Statement(delete(jobs).where(jobs.c.id == given("job")))
 _BY_ID = Statement(WITH_LINES.where(jobs.c.id == given("job")))
@@ -81,10 +86,21 @@ def _columns(record: Record) -> dict[str, object]:
     }
 
 
+def command_key(spec: Mapping[str, Any]) -> int:
+    """Sum up the directory and the shown command of a spec in JSON. It is the same for a shell string and its words."""
+    text = f"{spec['cwd']}\0{command_text(spec.get('masked_command') or spec['command'])}"
+    return zlib.crc32(text.encode(errors="backslashreplace"))
+
+
+def spec_columns(spec: Mapping[str, Any]) -> dict[str, object]:
+    """Give the columns that hold a spec in JSON, and that follow from it."""
+    return {"spec": json.dumps(spec), "command_key": command_key(spec)}
+
+
 def add(db: Database, record: Record, request: str | None) -> None:
     spec = record.spec
     labels = {"workspace": storable(spec.workspace), "owner": storable(spec.owner)}
-    _INSERT.run(db, id=record.id, spec=json.dumps(to_json(spec)), request=request, **labels, **_columns(record))
+    _INSERT.run(db, id=record.id, request=request, **spec_columns(to_json(spec)), **labels, **_columns(record))
     _INSERT_LOG.run(db, job=record.id)
 
 
@@ -99,7 +115,7 @@ def note_last_output(db: Database, job: int) -> None:
 
 
 def save_spec(db: Database, record: Record) -> None:
-    _UPDATE_SPEC.run(db, job=record.id, spec=json.dumps(to_json(record.spec)))
+    _UPDATE_SPEC.run(db, job=record.id, **spec_columns(to_json(record.spec)))
 
 
 def remove(db: Database, job: int, before: BeforeRemoval = ()) -> bool:
@@ -268,3 +284,8 @@ def forget_resume(db: Database, workspace: str, names: list[str]) -> None:
 
 def last_id(db: Database) -> int:
     return last_id_in(db, jobs)
+
+
+def spec_from(text: str) -> Spec:
+    spec: Spec = _part(Spec, text)
+    return spec

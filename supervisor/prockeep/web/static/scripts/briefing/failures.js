@@ -35,7 +35,13 @@ function inTrouble(overview) {
 
 /** @param {Overview} overview */
 function theRest({ omitted_failures, counts = {} }) {
-  const words = { passed: "passed", fixed: "failed and since fixed", stopped: "stopped", older: "older" };
+  const words = {
+    passed: "passed",
+    fixed: "failed and since fixed",
+    stopped: "stopped",
+    harmless: "failed harmlessly",
+    older: "older",
+  };
   const parts = Object.entries(words).flatMap(([name, text]) =>
     counts[name] ? `${number(counts[name])} ${text}` : [],
   );

@@ -13,7 +13,8 @@ import { useJobQuery } from "./query.js";
 function changes({ commit, commit_now, changed_files, changed_count, changes_are_partial }) {
   const [then, now] = [commit, commit_now].map((each) => each?.slice(0, 8));
   const [files, count] = [changed_files ?? [], changed_count ?? 0];
-  const heading = `${changes_are_partial ? "At least " : ""}${counted(count, "file")} changed`;
+  const known = `${changes_are_partial ? "At least " : ""}${counted(count, "file")} changed`;
+  const heading = changes_are_partial && !count ? "Which files changed is unknown" : known;
   return html`
     ${then && now && html`<p>${then === now ? `Both ran at commit ${now}.` : `That ran at commit ${then}, and this at ${now}.`}</p>`}
     ${changed_files && html`<h2>${heading}</h2>`}
@@ -22,14 +23,14 @@ function changes({ commit, commit_now, changed_files, changed_count, changes_are
 
 /** @param {Job} job @param {Diff} diff */
 function comparison(job, diff) {
-  if (!diff.other) return html`<p class="cause">No earlier run of this name or command has passed.</p>`;
+  if (!diff.other) return html`<p class="cause">There is no earlier run of this name or command.</p>`;
   const { job: id, attempt } = diff.other;
   const link = html`<a href=${jobLink(id, "log", { attempt: id === job.id ? attempt : null })}>${id === job.id ? `attempt ${attempt}` : id}</a>`;
   return html`
     <p class="cause">Compared with ${link}</p>
     ${changes(diff.other)}
     ${missingOutput(diff)}
-    <h2>${counted(diff.new_lines ?? 0, "new line")}, apart from numbers, times and ids</h2>
+    <h2>${counted(diff.new_lines ?? 0, "new line")}, apart from times, ids and minor numbers</h2>
     ${diff.new_lines ? digest(job, diff.output) : null}`;
 }
 

@@ -1,0 +1,85 @@
+"""Reading and storing each attempt's report when it has ended, while its files are still as the run left them."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from prockeep.daemon.runtime.database import BulkReader, Store
+from prockeep.daemon.runtime.feed import EventFeed
+from prockeep.daemon.runtime.tasks import Tasks
+from prockeep.findings.facts import GitStates
+from prockeep.findings.finding import Findings
+from prockeep.findings.verdicts import reports, runs
+from prockeep.findings.verdicts.sources import Sources
+from prockeep.model.errors import ProckeepError
+from prockeep.model.events import AttemptEnded
+from prockeep.model.jobs import job_id
+from prockeep.model.wire import to_json
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs import facts, records
+from prockeep.store.jobs.facts import AttemptId
+from prockeep.store.output.log import Log
+
+_EARLIER_RUNS, _EARLIER_FINDINGS = 30, 10_000  # whose failed tests are looked for in the files
+_INLINE_BYTES = 8 << 10  # a look at so little takes less time than a thread would
+
+
+class _Read(NamedTuple):
+    body: bytes
+    has_tests: bool
+    findings: Findings
+
+
+class Recorder:
+    def __init__(self, store: Store, bulk: BulkReader, git: GitStates, feed: EventFeed, tasks: Tasks) -> None:
+        self._store = store
+        self._bulk = bulk
+        self._git = git
+        self._tasks = tasks
+        self._pending: dict[AttemptId, asyncio.Task[Findings | None]] = {}
+        feed.subscribe(AttemptEnded, self._on_ended)
+
+    async def settled(self, job: int | None = None) -> None:
+        """Wait for the reports that are being read: those of one job, or all."""
+        if pending := [task for run, task in self._pending.items() if job in (None, run.job)]:
+            await asyncio.wait(pending)
+
+    async def findings(self, run: AttemptId) -> Findings | None:
+        """Wait for a run's report. If that is being read now, return its findings, so that they are read only once."""
+        task = self._pending.get(run)
+        await self.settled(run.job)
+        return task.result() if task and not (task.cancelled() or task.exception()) else None
+
+    def _on_ended(self, event: AttemptEnded) -> None:
+        run = runs.find(self._store.db, AttemptId(event.job, event.attempt))
+        if not (run and run.counts) or (run.size <= _INLINE_BYTES and not _is_worth_reading(run)):
+            return
+        self._git.read_at_end(run.id)
+        self._pending[run.id] = task = self._tasks.spawn(self._record(run.id, run.size))
+        task.add_done_callback(lambda _: self._pending.pop(run.id))
+
+    async def _record(self, run: AttemptId, size: int) -> Findings | None:
+        with suppress(ProckeepError):  # the job has been removed, or the disk is full: a query then reads the log
+            if await self._store.read(lambda db: (found := runs.find(db, run)) and _is_worth_reading(found)):
+                read = await self._bulk.read(partial(_read, run=run), size)
+                save = partial(facts.save_findings, run=run, body=read.body, has_tests=read.has_tests)
+                await self._store.writer.commit_small(save, len(read.body))
+                return read.findings
+        return None
+
+
+def _is_worth_reading(run: runs.Run) -> bool:
+    """Pass over plain output, unless it follows a run of tests: some runners print nothing when all is well."""
+    return run.may_hold_findings or any(each.has_stored_tests for each in run.earlier(1))
+
+
+def _read(db: Database, run: AttemptId) -> _Read:
+    if not (found := runs.find(db, run)):
+        raise records.no_such_job(job_id(run.job))
+    report, findings = reports.read(Log.as_stored(db, run.job), *found.bounds, found.spec.cwd)
+    directory, others = found.selection.directory, found.earlier(_EARLIER_RUNS)
+    others += runs.with_tests(db, found.spec.workspace, _EARLIER_RUNS) if report.has_tests else []
+    near = runs.newest_first(each for each in others if each.has_stored_tests and each.selection.directory == directory)
+    report = Sources(directory).annotated(report, [each.report for each in runs.within(near, _EARLIER_FINDINGS, 0)])
+    return _Read(facts.packed(to_json(report)), report.has_tests, findings)

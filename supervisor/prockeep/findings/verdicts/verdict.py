@@ -1,0 +1,121 @@
+"""The verdict on one run: which findings are new, still there, fixed or flaky since the run before."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from prockeep.findings import baselines
+from prockeep.findings.finding import Label
+from prockeep.findings.verdicts import runs
+from prockeep.findings.verdicts.evidence import Doubt
+from prockeep.findings.verdicts.reports import Finding
+from prockeep.findings.verdicts.runs import Run
+from prockeep.findings.verdicts.trails import Flips, Step, Trail, Trails
+from prockeep.model.jobs import State
+from prockeep.model.record import Record
+from prockeep.model.results.verdicts import ChangedFinding, Verdict
+from prockeep.store.db.statements import Database
+from prockeep.store.jobs.facts import AttemptId
+from prockeep.text.printable import shortened
+
+_EARLIER_RUNS = 30
+_EARLIER_FINDINGS = 15_000
+_EARLIER_UNREAD_BYTES = 2 << 20
+_LISTED = 3  # findings of each change
+_LISTED_FILES = 10
+_LONGEST_TEXT = 120
+
+
+class Judged(NamedTuple):
+    verdict: Verdict | None
+    labels: dict[int, Label]  # of each finding, by its line in the log
+    diagnostics: list[Finding]
+
+
+NO_VERDICT = Judged(None, {}, [])
+
+
+def last_run(db: Database, record: Record) -> Run | None:
+    """Find the attempt with which a job has ended."""
+    if record.live or record.state is State.FAILED_TO_START:
+        return None
+    run = runs.find(db, AttemptId(record.id, record.attempt))
+    return run if run and run.counts else None
+
+
+def may_have_verdict(run: Run) -> bool:
+    """Rule out at little cost the usual case, in which a plain command has passed twice."""
+    return any(run.is_stored or not run.has_passed or each.is_stored or not each.has_passed for each in run.earlier(1))
+
+
+def earlier_runs(run: Run) -> list[Run]:
+    return run.earlier(_EARLIER_RUNS)
+
+
+def _history_of(run: Run) -> list[Run]:
+    """Load as many of the earlier runs as can be gone through at once, newest first."""
+    return list(runs.within(earlier_runs(run), _EARLIER_FINDINGS, _EARLIER_UNREAD_BYTES))
+
+
+def judge(db: Database, record: Record, seen: Collection[AttemptId] = (), other: AttemptId | None = None) -> Judged:
+    """Compare a job's last attempt with the run before, or with `other`. A reader has `seen` some runs."""
+    if not (run := last_run(db, record)):
+        return NO_VERDICT
+    earlier = _history_of(run)
+    if other and not (earlier and earlier[0].id == other):
+        earlier = [each for each in [runs.find(db, other)] if each and each.counts and each.id < run.id]
+    if not earlier:
+        return NO_VERDICT
+    trails, previous = Trails([*earlier, run]), earlier[0]
+    step = trails.last_step
+    flaky = {trail: flips for trail in (*step.new, *step.still, *step.fixed) if (flips := trails.flips(trail))}
+    new, still, fixed = ([trail for trail in each if trail not in flaky] for each in (step.new, step.still, step.fixed))
+    doubted = {trail: doubt for trail, doubt in step.doubted.items() if trail.last_run is previous}
+    fixed_unnamed = _fixed_by_count(trails, doubted, run)
+    since = baselines.compared(db, previous.id, run.id)
+    verdict = Verdict(
+        since=replace(since, changed_files=since.changed_files and since.changed_files[:_LISTED_FILES]),
+        new=len(new),
+        still=len(still),
+        fixed=len(fixed) + fixed_unnamed,
+        flaky=len(flaky),
+        unconfirmed=len(doubted) - fixed_unnamed,
+        doubt=next((doubt.value for doubt, _ in Counter(doubted.values()).most_common(1)), None),
+        is_partial=not run.report.is_whole,
+        was_partial=any(trails.compare(run, previous, each.finding.tool).has_missed(each.finding) for each in new),
+        tests_run=run.report.tests_run,
+        tests_run_before=previous.report.tests_run,
+        findings=[
+            _changed(change, trail, run, flaky.get(trail))
+            for change, some in {"new": new, "flaky": [*flaky], "fixed": fixed, "unconfirmed": [*doubted]}.items()
+            for trail in some[:_LISTED]
+        ],
+    )
+    if not (new or still or fixed or flaky or doubted or verdict.has_far_fewer_tests):
+        return NO_VERDICT
+    return Judged(verdict, _labels(step, flaky, run, seen), [each for each in run.report.findings if not each.name])
+
+
+def _fixed_by_count(trails: Trails, doubted: dict[Trail, Doubt], run: Run) -> int:
+    """Count the tests that must have passed, since more of them are gone than are missing from the run."""
+    gone = Counter((each.last_run, each.finding.tool) for each in doubted if doubted[each] is Doubt.FEWER_TESTS)
+    comparisons = ((trails.compare(failed, run, tool), count) for (failed, tool), count in gone.items())
+    return sum(max(0, count - each.shortfall) for each, count in comparisons if each.is_same_command)
+
+
+def _labels(step: Step, flaky: dict[Trail, Flips], run: Run, seen: Collection[AttemptId]) -> dict[int, Label]:
+    """Label the findings that the run has printed. One is `SEEN` only if it reads just as the reader saw it."""
+    was_shown = {each: each.id in seen and each.spec.command == run.spec.command for each in set(step.still.values())}
+    labels = {trail.finding.line: Label.NEW for trail in step.new}
+    for trail, before in step.still.items():
+        is_seen = was_shown[before] and trail.failures[before].details == trail.finding.details
+        labels[trail.finding.line] = Label.SEEN if is_seen else Label.STILL
+    return labels | {trail.finding.line: Label.FLAKY for trail in flaky if run in trail.failures}
+
+
+def _changed(change: str, trail: Trail, run: Run, flips: Flips | None) -> ChangedFinding:
+    finding = trail.finding
+    name, message = (shortened(text, _LONGEST_TEXT) for text in (finding.id, finding.message))
+    line = finding.line if run in trail.failures else None
+    return ChangedFinding(change, name or None, message, finding.place, line, *flips or (None, None))
