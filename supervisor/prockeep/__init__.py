@@ -17,6 +17,7 @@ _NAMES_BY_MODULE = {
     "model.results.reports": ["Status", "Why"],
     "model.results.runs": ["Diff", "Usage"],
     "model.results.searches": ["Count", "Groups", "Match", "SearchResult"],
+    "model.results.verdicts": ["Tests", "Verdict"],
 }
 __all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 

@@ -63,8 +63,11 @@ def _role(process):
 def assert_none_left(mark):
     with suppress(AssertionError):
         eventually(lambda: not marked(mark), 10)
+    late = marked(mark)  # a keeper may just have begun a check that was called off, and then ends it at once
+    with suppress(AssertionError):
+        eventually(lambda: not any(is_alive(each.pid) for each in late), 5)
     left = []
-    for process in marked(mark):
+    for process in (each for each in late if is_alive(each.pid)):
         with suppress(psutil.Error):
             left.append(process.cmdline())
             process.kill()

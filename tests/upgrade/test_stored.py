@@ -1,6 +1,7 @@
 """What a release stored opens whole. Each archive is from that release's scripts/make_fixture_home.py."""
 
 import json
+import os
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,8 +12,10 @@ import pytest
 from prockeep import Client
 from scripts.make_fixture_home import READER, WORKSPACE, answers
 from tests.support.commands import ROOT, refused
+from tests.support.git import commit, git
 from tests.support.installs import Installation
 from tests.support.stores import overwrite_page
+from tests.support.suites import QUICK, SUITES, counts
 
 pytestmark = pytest.mark.own_home
 
@@ -120,3 +123,22 @@ def test_a_home_that_is_too_damaged_to_migrate_is_repaired(recorded, home):
         client.attempts("exited")
     assert len(client.repair().saved) == len(recorded)
     assert client.logs("large", tail=1).output == "request 40000 done\n"
+
+
+@pytest.mark.exhaustive
+def test_runs_of_release_1_1_get_verdicts(home, workspace, tmp_path, released_wheel):
+    old, suite = Installation(tmp_path / "venv", released_wheel("1.1.0")), SUITES["unittest"]
+    git("init")
+    commit()
+    for fates in ({"a": "pass", "b": "fail", "c": "fail"}, {"a": "fail", "b": "fail", "c": "pass"}):
+        suite.write(workspace, **fates)
+        for words in (["run", "-c", suite.command], ["diff", "j1"]):  # the second waits for git
+            subprocess.run([old.bin / "prockeep", *words], env=os.environ | QUICK, stdin=subprocess.DEVNULL)
+    subprocess.run([old.bin / "prockeep", "export", "../old.db"], check=True)
+    for client in (Client(db=tmp_path / "old.db"), Client(home)):
+        assert counts(why := client.why("j2")) == {"new": 1, "still": 1, "fixed": 1}
+        assert why.verdict.since.changed_files == ["test_shop.py"]
+        listed = {each.id[-1]: (each.status, each.first_failed) for each in client.tests().tests}
+        assert listed == {"a": ("failing", "j2"), "b": ("failing", "j1"), "c": ("fixed", "j1")}
+    suite.write(workspace, a="fail", b="pass", c="pass")
+    assert counts(suite.run(client)) == {"still": 1, "fixed": 1}

@@ -44,7 +44,7 @@ class JobKeywords(WorkspaceKeywords, total=False):
     retries: int | None
     """Extra attempts after a failure"""
     repeat: int | None
-    """Run it N times, and count each test's failures"""
+    """Run N times; count failures by test"""
     backoff: float | None
     """With 2, retries wait 1, 2, 4, … seconds"""
     max_backoff: float | str | timedelta | None

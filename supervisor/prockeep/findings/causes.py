@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -30,6 +30,9 @@ _FEW_TESTS = 5
 _TEST_PLACES = 5
 _NO_MESSAGE = "failed, with no message in the output"
 _ROOM_FOR_THE_REST = 50  # the line that counts the causes which do not fit
+_ONE_DIGIT = str.maketrans("23456789", "1" * 8)
+_cached_template = lru_cache(1000)(template)
+_is_test_file = lru_cache(1000)(_TEST_FILE.search)
 
 
 class Cause(NamedTuple):
@@ -73,15 +76,20 @@ def _unwrapped(finding: LogFinding) -> LogFinding:
     if not caught:
         return finding
     message = f"{caught[1]}: {caught[3]!r}" if caught[1] == "KeyError" else f"{caught[1]}: {caught[3]}"
-    return replace(finding, message=message, more=())
+    return finding._replace(message=message, more=())
 
 
 def _is_in_test(finding: LogFinding) -> bool:
-    return bool(finding.name) and not (finding.place and not _TEST_FILE.search(finding.place.file))
+    return bool(finding.name) and not (finding.place and not _is_test_file(finding.place.file))
 
 
 def _shape(message: str) -> str:
-    return template(_QUOTED.sub("#", message))
+    return _template(_QUOTED.sub("#", message))
+
+
+def _template(message: str) -> str:
+    """Thousands of messages may differ only in digits, and are then gone through once."""
+    return _cached_template(message.translate(_ONE_DIGIT))
 
 
 def _mark_across_places(finding: LogFinding) -> str | None:
@@ -93,7 +101,7 @@ def _mark_across_places(finding: LogFinding) -> str | None:
     if not finding.name:
         return None
     if _EXCEPTION.match(message):
-        return template(message) if _is_in_test(finding) or _NAMES_SOMETHING.match(message) else None
+        return _template(message) if _is_in_test(finding) or _NAMES_SOMETHING.match(message) else None
     text = message if _HAS_VALUE.search(message) else "\n".join([message, *_compared(finding)])
     return _ADDRESS.sub("", text) if _is_in_test(finding) and _HAS_VALUE.search(text) else None
 
@@ -103,12 +111,15 @@ def _compared(finding: LogFinding) -> list[str]:
     return [line for line in finding.more if not re.match(r" *\+ +(?:where|and) ", line)]
 
 
-def counts(findings: Findings) -> FindingCounts | None:
-    """Count the findings, if the count is known. That of their causes is not, if a message is missing or cut."""
+def counts(findings: Findings, grouped: list[Cause] | None = None) -> FindingCounts | None:
+    """Count the findings, if the count is known. That of their causes is not, if a message is missing or cut.
+
+    `grouped` has the causes of the failures, if they are known already.
+    """
     if not (findings.is_whole and findings.found):
         return None
     kinds, failures = Counter(each.kind for each in findings.found), findings.failures
-    causes = len(group(failures)) if all(each.is_explained for each in failures) else None
+    causes = len(grouped or group(failures)) if all(each.is_explained for each in failures) else None
     return FindingCounts(kinds[FindingKind.TEST], kinds[FindingKind.ERROR], kinds[FindingKind.WARNING], causes)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from prockeep.findings import causes
 from prockeep.findings.digest import summary
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.layout import Digest
@@ -82,7 +81,7 @@ def digest_from(db: Database, order: DigestOrder) -> Digest:
         trimmed = summary.trimmed(scan) if whole_size > _ALWAYS_WHOLE else None
         digest = trimmed if trimmed and len(trimmed.text) <= _WORTH_TRIMMING * whole_size else Digest("", 0, 0)
     is_all = start == journal.start_of_attempt(db, job, record.attempt) and not log.dropped(start)
-    return digest._replace(findings=causes.counts(scan.findings) if is_all else None)
+    return digest._replace(findings=scan.counts if is_all else None)
 
 
 def read_digest(db: Database, log: Log, request: requests.Read) -> Page:

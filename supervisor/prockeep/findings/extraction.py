@@ -3,8 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ _LIBRARY = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|lib/python3[.\d]*|\.cargo/registry|\.rustup|pkg/mod)/"
     r"|^(?:/rustc/|/usr/(?:local/)?(?:bin|lib|include|share)|node:|<|_testmain)|/src/(?:runtime|testing|reflect)/\w+\.(?:go|s)$"
 )
+_is_library = lru_cache(1000)(_LIBRARY.search)
 _PYTEST_MARK = re.compile(r"^E(?: {1,3}|$)")
 _PADDING = re.compile(r" {2,}")
 
@@ -119,7 +119,7 @@ class Extractor:
         for index in _landmarks().matching_lines(text.encode()):
             if block.first_line + index < self._next_line:
                 continue
-            opened = next(_passages_at(text, starts[index]), None)
+            opened = _passage_at(text, starts[index])
             size = opened[2][0].count("\n") if opened else 1
             if not is_last and index + size > len(lines) - _LOOKAHEAD_LINES and size < _LONGEST_PASSAGE_LINES:
                 stop, self._is_unfinished = index, True
@@ -146,14 +146,14 @@ class Extractor:
             if tool.footer and (found := multiline(tool.footer).match(line)):
                 for at, (finding, proof) in enumerate(self._passages[self._since_footer :], self._since_footer):
                     if finding.tool == name and finding.name:
-                        self._passages[at] = _Passage(replace(finding, suite=found["suite"] + tool.joint), proof)
+                        self._passages[at] = _Passage(finding._replace(suite=found["suite"] + tool.joint), proof)
                 self._since_footer = len(self._passages)
 
     def _add_passage(self, tool: str, form: Format, match: re.Match[str], lead: list[str], span: range) -> None:
         finding = _finding(tool, form, self._headings.get(tool, {}), match, lead, span)
-        if finding.place:
+        if finding.place and finding.place.file.startswith(("/", ".")):
             file = finding.place.file.removeprefix(self._root).removeprefix("./")
-            finding = replace(finding, place=finding.place._replace(file=file))
+            finding = finding._replace(place=finding.place._replace(file=file))
         at = len(self._passages) - 1
         if (
             finding.is_indirect
@@ -161,19 +161,25 @@ class Extractor:
             and at >= 0
             and self._passages[at].finding.spans[0].stop == span.start
         ):
-            finding = replace(finding, place=self._passages[at].finding.place)  # the same instantiation goes on
+            finding = finding._replace(place=self._passages[at].finding.place)  # the same instantiation goes on
         while form.shares_body and finding.message and at >= 0 and _lacks_body(self._passages[at].finding, tool):
             above = self._passages[at].finding
-            shared = replace(finding, name=above.name, suite=above.suite, spans=(span, *above.spans))
+            shared = finding._replace(name=above.name, suite=above.suite, spans=(span, *above.spans))
             self._passages[at], at = _Passage(shared, form.proof), at - 1
         self._passages.append(_Passage(finding, form.proof))
 
 
-def _passages_at(text: str, start: int) -> Iterator[tuple[str, Format, re.Match[str]]]:
-    for name, tool in TOOLS.items():
-        for form in tool.formats:
-            if match := multiline(rf"{form.opens}.*\n{form.body}").match(text, start):
-                yield name, form, match
+@cache
+def _formats() -> list[tuple[str, Format, re.Pattern[str]]]:
+    forms = ((name, form) for name, tool in TOOLS.items() for form in tool.formats)
+    return [(name, form, multiline(rf"{form.opens}.*\n{form.body}")) for name, form in forms]
+
+
+def _passage_at(text: str, start: int) -> tuple[str, Format, re.Match[str]] | None:
+    for name, form, pattern in _formats():
+        if match := pattern.match(text, start):
+            return name, form, match
+    return None
 
 
 def _finding(
@@ -183,10 +189,10 @@ def _finding(
     first_line, _, body = match[0].partition("\n")
     body, *printed = multiline(form.printed).split(body) if form.printed else [body]
     opening = heading | _given(match)
-    is_indirect = "name" not in opening and bool(_LIBRARY.search(opening.get("file", ""))) and bool(form.places)
+    is_indirect = "name" not in opening and bool(_is_library(opening.get("file", ""))) and bool(form.places)
     if is_indirect:
         del opening["file"]
-    in_body = _place_in("\n".join([*lead, body]), form) | _message_in(body, form)
+    in_body = _place_in("\n".join([*lead, body]), form) | _message_in(body, form) if body or lead else {}
     fields = opening | in_body if "name" in opening or is_indirect else in_body | opening
     message = _PADDING.sub("  ", fields.get("message", "").strip())
     rest = _filled(fields.get("more", "") if "name" in opening else "\n".join([body, *lead]))
@@ -237,9 +243,23 @@ def _message_in(body: str, form: Format) -> dict[str, str]:
 
 def _place_in(body: str, form: Format) -> dict[str, str]:
     """Find the innermost frame that is not a library's."""
-    frames = (each for pattern in form.places for each in multiline(pattern).finditer(body))
-    own = sorted((each for each in frames if not _LIBRARY.search(each["file"])), key=lambda each: each.start("file"))
+    frames = (each for pattern in form.places for each in _matches(pattern, body))
+    own = sorted(
+        (each for each in frames if not _is_library(each["file"])),
+        key=lambda each: each.start("file") - len(each.string),
+    )
     return _given(own[-1 if form.ends_with_cause else 0]) if own else {}
+
+
+def _matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """Find all matches. `re` finds a newline many times faster than it tries `^` at each character."""
+    if not pattern.startswith("^"):
+        yield from multiline(pattern).finditer(text)
+        return
+    search, text, at = multiline(f"\n{pattern[1:]}").search, f"\n{text}", 0
+    while found := search(text, at):
+        yield found
+        at = max(found.end() - 1, found.start() + 1)
 
 
 def _merged(passages: list[_Passage]) -> list[LogFinding]:
@@ -255,7 +275,7 @@ def _merged(passages: list[_Passage]) -> list[LogFinding]:
             reports.remove(report)
             used.add(id(report))
             fuller, other = (finding, report) if finding.place else (report, finding)
-            found.append(replace(fuller, name=finding.name, suite=finding.suite, spans=fuller.spans + other.spans))
+            found.append(fuller._replace(name=finding.name, suite=finding.suite, spans=fuller.spans + other.spans))
         else:
             found.append(finding)
     found += [each for each, proof in passages if proof is Proof.REPORT and each.message and id(each) not in used]
@@ -271,6 +291,9 @@ def _without_repeats(found: list[LogFinding], recaps: dict[str, int]) -> list[Lo
     kept: list[list[LogFinding]] = []
     earlier: dict[object, deque[list[LogFinding]]] = defaultdict(deque)
     for each in found:
+        if each.name and each.tool not in recaps:
+            kept.append([each])
+            continue
         alike = earlier[each.identity, each.place, each.message, () if each.name else (each.first_line, each.more[:1])]
         if alike and not each.name:
             alike[0].append(each)
@@ -279,10 +302,14 @@ def _without_repeats(found: list[LogFinding], recaps: dict[str, int]) -> list[Lo
         else:
             kept.append([each])
             alike.append(kept[-1])
-    return [replace(copies[0], spans=tuple(span for each in copies for span in each.spans)) for copies in kept]
+    return [
+        first._replace(spans=tuple(span for each in (first, *again) for span in each.spans)) if again else first
+        for first, *again in kept
+    ]
 
 
 def _without_parents(found: list[LogFinding]) -> list[LogFinding]:
     """Leave out a test that has failed only because its subtests have."""
-    parents = {each.name[:at] for each in found for at, letter in enumerate(each.name) if letter == "/"}
+    subtests = (each for each in found if "/" in each.name)
+    parents = {each.name[:at] for each in subtests for at, letter in enumerate(each.name) if letter == "/"}
     return [each for each in found if each.message or each.name not in parents]

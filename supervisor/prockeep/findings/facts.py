@@ -17,7 +17,8 @@ from prockeep.daemon.runtime.tasks import Tasks, off_loop
 from prockeep.findings import baselines
 from prockeep.model.caller import Context
 from prockeep.model.errors import ProckeepError
-from prockeep.model.events import Started
+from prockeep.model.events import AttemptEnded, Started
+from prockeep.model.jobs import has_failed
 from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts
@@ -55,6 +56,7 @@ class GitStates:
         self._next: dict[str, _Reading] = {}  # by root
         self._latest: dict[str, asyncio.Task[None]] = {}  # by root
         feed.subscribe(Started, lambda event: self._read(AttemptId(event.job, event.attempt), "git"))
+        feed.subscribe(AttemptEnded, self._on_ended)
 
     async def settled(self, directory: str, patience_s: float = PATIENCE_S) -> None:
         """Wait a little for the states that are still being read in a directory's repository."""
@@ -65,6 +67,10 @@ class GitStates:
     def read_at_end(self, run: AttemptId) -> None:
         """Find out whether files were edited while an attempt ran."""
         self._read(run, "git_at_end")
+
+    def _on_ended(self, event: AttemptEnded) -> None:
+        if has_failed(event.state, event.exit_code) and self._jobs.record(event.job).readiness:
+            self.read_at_end(AttemptId(event.job, event.attempt))  # a server may have reloaded an edit, and died of it
 
     def _read(self, run: AttemptId, kind: FactKind) -> None:
         runner = self._jobs.runners[run.job]

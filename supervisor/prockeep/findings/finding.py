@@ -1,7 +1,6 @@
 """A finding: one failed test, or one diagnostic of a compiler or a linter."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -29,8 +28,7 @@ class SourcePlace(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, slots=True)
-class LogFinding:
+class LogFinding(NamedTuple):
     tool: str
     kind: FindingKind
     name: str  # of a test, or of a test file that could not be loaded

@@ -66,7 +66,7 @@ def why(
         tail=tail_text(log, start, _TAIL_LINES),
         omitted_errors=omitted,
         main_error=main,
-        findings=causes.counts(scan.findings) if first == start and not log.dropped(start) else None,
+        findings=scan.counts if first == start and not log.dropped(start) else None,
         verdict=judged.verdict,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),

@@ -11,7 +11,7 @@ from prockeep.findings.digests import DigestOrder
 from prockeep.findings.facts import GitStates
 from prockeep.findings.verdicts import history, verdict
 from prockeep.findings.verdicts.recording import Recorder
-from prockeep.findings.verdicts.runs import Run
+from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.model import requests
 from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
@@ -134,7 +134,7 @@ class ReplyParts:
         return replace(reply, last_good=await self.store.read(partial(baselines.recent_baseline, record=record)))
 
 
-def _has_seen(terms: ReplyTerms, run: Run) -> bool:
+def _has_seen(terms: ReplyTerms, run: EndedRun) -> bool:
     """Tell whether the reader has been given a reply to the end of a run."""
     shown = terms.place_of(run.id.job).shown
     return bool(shown and shown.offset >= run.bounds[0] + run.size)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from prockeep.findings import postmortem
-from prockeep.findings.verdicts.reports import Report
+from prockeep.findings.verdicts.reports import RunReport
 from prockeep.home import open_private
 from prockeep.maintenance.copying import copy_job
 from prockeep.maintenance.redaction import Redaction
@@ -136,7 +136,7 @@ def _json_lines(db: Database, log: Log, step: Step) -> Iterator[str]:
     events = listings.list_events(db, requests.EventsQuery({"limit": 2 * journal.KEPT_EVENTS}), log.job, None)
     yield from (entry("event", event) for event in events.events)
     for attempt, report in facts.all_findings(db, log.job).items():
-        for each in from_json(Report, report).findings:
+        for each in from_json(RunReport, report).findings:
             shown = {"id": each.id or None, "message": each.message, "place": each.place, "line": each.line}
             yield entry("finding", {"job": job.id, "attempt": attempt, "tool": each.tool, **shown})
     for block in blocks(log.pieces()):

@@ -83,14 +83,14 @@ TOOLS = [
         "Run a command that ends (build, test, script); get its output and exit code. After max_wait (50 s) it "
         "runs on, and `wait` gives the result. For servers use `start`.",
         _take(requests.Run, f"{_JOB} stdin extract_json schema {_WAIT} digest"),
-        undescribed="args stop_signal until_port until_ready quiet idle max_chars replace tied_to",
+        undescribed="args env_file stop_signal max_memory until_port until_ready quiet idle max_chars replace tied_to",
     ),
     _tool(
         "start",
         _ACTS,
         "Start a server, watcher or interactive program in the background. With until, until_port or "
         "until_input it returns when that holds, or the job ends. Other options are as in `run`.",
-        _take(requests.Start, f"{_JOB} stdin_open {_WAIT}"),
+        _take(requests.Start, f"{_JOB.replace(' repeat', '')} stdin_open {_WAIT}"),
         undescribed=f"{_LEFT_TO_RUN} until_ready idle max_chars",
     ),
     _tool(
@@ -128,7 +128,7 @@ TOOLS = [
         _take(requests.Search, "where count group_by mode ignore_case context stream since until_time limit cursor"),
         _take(requests.Search, "everywhere"),
         _take(requests.FleetScope, "fleet host"),
-        undescribed="pattern job until_time fleet host",
+        undescribed="pattern job count until_time everywhere fleet host",
     ),
     _tool(
         "status",
@@ -150,7 +150,7 @@ TOOLS = [
         _take(requests.EventsQuery, "after"),
         _take(requests.TestsQuery, "tests"),
         _take(requests.FleetScope, "fleet host"),
-        undescribed="job name failed until_time everywhere host",
+        undescribed="job name failed since until_time everywhere host",
     ),
     _tool(
         "stop",

@@ -29,7 +29,7 @@ class StoredOptions:
     cols: int = option_field(kinds.SIDE, "Terminal width", 120)
     timeout: float | None = option_field(kinds.DURATION, "Kill the job when an attempt has run this long", None)
     retries: int = option_field(integer(0, 1_000_000), "Extra attempts after a failure", 0)
-    repeat: int = option_field(integer(1, limits.MAX_REPEATS), "Run it N times, and count each test's failures", 1)
+    repeat: int = option_field(integer(1, limits.MAX_REPEATS), "Run N times; count failures by test", 1)
     backoff: float = option_field(kinds.FACTOR, "With 2, retries wait 1, 2, 4, … seconds", 2.0)
     max_backoff: float = option_field(kinds.DURATION, "The longest wait between attempts", 60.0, Offered.PYTHON)
     backoff_after_timeout: bool = option_field(kinds.FLAG, "Also wait after a timeout", True, Offered.PYTHON)

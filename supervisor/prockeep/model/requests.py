@@ -365,7 +365,7 @@ class TestsQuery(Query):
     __test__ = False  # for pytest
 
     op = "tests"
-    tests = option(_TESTS, "List failed tests, with when each broke: those whose id holds this, or true for all", None)
+    tests = option(_TESTS, "List failed tests, and when each broke: true, or a part of an id", None)
     limit = option(_LIMIT, "The most tests to list", 50)
 
 
@@ -447,7 +447,7 @@ class Read(Part, Digestible):
 
 class DiffQuery(Query, AboutJob, Budgeted):
     op = "diff"
-    other = option(kinds.JOB, "The run to compare with; by default the last good one, or else the last", None)
+    other = option(kinds.JOB, "The run to compare with; by default the last good one", None)
 
 
 class Output(Part):

@@ -72,6 +72,8 @@ def _reader(kind: Any) -> Callable[[Any], Any] | None:
         return kind
     if issubclass(kind, tuple):
         parts = [_reader(each) for each in kind.__annotations__.values()]
+        if not any(parts):
+            return lambda values: kind(*values[: len(parts)])
         return lambda values: kind(*(read(v) if read else v for read, v in zip(parts, values, strict=False)))
     if is_dataclass(kind):
         readers = {each.name: _reader(cast(Any, each.type)) for each in fields(kind)}

@@ -12,7 +12,7 @@ _VERBS = frozenset({"run", "start", "wait", "send", "read", "search", "status", 
 _FLAGS = frozenset(
     {"abandoned", "after", "before", "cursor", "detect", "digest", "everywhere", "fleet", "from_line", "pty", "replace"}
     | {"all", "cols", "context", "count", "ended", "eof", "force", "group_by", "idle", "max_wait", "rows", "where"}
-    | {"workspace"}
+    | {"limit", "workspace"}
 )
 _TOOL_FOR = {"ps": "status", "why": "status", "logs": "read"}
 _QUOTED = r"`([a-z_]+)(?:=([\w./-]+))?`"

@@ -61,7 +61,7 @@ class Reading(NamedTuple):
         return not f"{directory}/".startswith(self.ignored_folders)
 
 
-class Changes(NamedTuple):
+class FileChanges(NamedTuple):
     files: list[str]
     is_partial: bool  # others may have changed too
 
@@ -194,10 +194,10 @@ def _blob_id(path: str, info: os.stat_result | None, as_of: float, algorithm: st
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()[:_HASH_CHARS]
 
 
-def changes(old: GitState, new: GitState) -> Changes | None:
+def changes(old: GitState, new: GitState) -> FileChanges | None:
     """List the files that differ. None if that needs a commit which the repository here does not have."""
     if old.key and old.key == new.key:
-        return Changes([], is_partial=False)
+        return FileChanges([], is_partial=False)
     committed: Mapping[str, Sequence[str]] = {}
     if old.commit != new.commit:
         if not all(re.fullmatch(r"[0-9a-f]+", each.commit or "") for each in (old, new)):
@@ -206,7 +206,7 @@ def changes(old: GitState, new: GitState) -> Changes | None:
             committed = _committed(new.root, f"{old.commit}", f"{new.commit}")
         except (OSError, subprocess.SubprocessError):
             return None
-    return Changes(sorted(set(_differing(old, new, committed))), not (old.lists_all and new.lists_all))
+    return FileChanges(sorted(set(_differing(old, new, committed))), not (old.lists_all and new.lists_all))
 
 
 @lru_cache(64)

@@ -2,12 +2,15 @@
 
 import os
 import re
+from itertools import islice
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _TIMESTAMP = rf"\ufeff?(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 TIMESTAMP = re.compile(rf"(?:{_TIMESTAMP}|\[{_TIMESTAMP}\])(?: |$)")
 _LABEL = r"\ ?[A-Za-z][\w.-]{0,60}\ +\|(?:\ |$) | \#\d+\ \d+\.\d+\  | \[(?:\d+|[a-z][\w:-]*)\]\  | [@\w/-]+:[\w:-]+:\ "
 _KNOWN = re.compile(rf"(?:{TIMESTAMP.pattern}|(?x:{_LABEL}))*+")
+_MAY_BE_KNOWN = re.compile(r"[^|:\]#]*+.").match  # each has one of these signs, and most lines of a log have none
+_FIRST_FEW = 20
 _LEVEL = re.compile(r"\[(?:error|fatal|warn\w*)\]|\S*:\d+:")  # these look like labels, and belong to the message
 _LABEL_END = re.compile(r".*[\]|>:)] ")
 _PART_OF_A_MESSAGE = re.compile(r"(?i)error|fatal|fail|warn|\.\w+:0|\{")
@@ -28,7 +31,10 @@ def without_known_prefix(line: str) -> str:
 
 def without_prefixes(lines: list[str]) -> list[str]:
     """Cut the known prefixes, and then any other that every line has."""
-    bodies = [without_known_prefix(line) for line in lines]
+    bodies = [without_known_prefix(line) if _MAY_BE_KNOWN(line) else line for line in lines]
+    starts = [body[:80].translate(_DIGITS) for body in islice(filter(str.strip, bodies), _FIRST_FEW)]
+    if len({each[0] for each in starts}) > 1:
+        return bodies
     starts = [body[:80].translate(_DIGITS) for body in bodies if body.strip()]
     shared = os.path.commonprefix(starts) if len(starts) > 1 else ""  # noqa: RUF071  # these are no paths
     # It has to end as a label does, or a log of nothing but errors would lose that word.

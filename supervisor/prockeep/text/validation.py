@@ -25,7 +25,7 @@ _BACKTRACKING_LIMIT_S = 2.0
 _RECURSION_LIMIT = 2500  # jsonschema takes several frames for each level of a value
 
 
-class Verdict(NamedTuple):
+class SchemaVerdict(NamedTuple):
     chosen: int = 0  # the first candidate that fits, else the first
     errors: tuple[str, ...] = ()
     problem: str | None = None  # why the schema could not be applied
@@ -81,7 +81,7 @@ def _describe(error: SchemaError | ValidationError) -> str:
     return f"root{shortened(place, 200)}: {shortened(error.message, 300, around=len(error.message))}"
 
 
-def _verdict(schema: Any, candidates: list[str]) -> Verdict:
+def _verdict(schema: Any, candidates: list[str]) -> SchemaVerdict:
     Draft202012Validator(_NAMES_ITS_DRAFT).validate(schema)
     kind: Any = validators.validator_for(schema, default=Draft202012Validator)
     kind.check_schema(schema, format_checker=None)
@@ -90,14 +90,16 @@ def _verdict(schema: Any, candidates: list[str]) -> Verdict:
         root = specification_with(kind.ID_OF(kind.META_SCHEMA) or "", DRAFT202012).create_resource(schema)
         _check_parts(root, REGISTRY.resolver_with_root(root))
         list(validator.iter_errors(None))  # meets a loop of references
-        return Verdict()
+        return SchemaVerdict()
     for source in dict.fromkeys(candidates):
         if validator.is_valid(json.loads(source)):
-            return Verdict(candidates.index(source))
-    return Verdict(errors=tuple(map(_describe, islice(validator.iter_errors(json.loads(candidates[0])), _MAX_ERRORS))))
+            return SchemaVerdict(candidates.index(source))
+    return SchemaVerdict(
+        errors=tuple(map(_describe, islice(validator.iter_errors(json.loads(candidates[0])), _MAX_ERRORS)))
+    )
 
 
-def validate(schema: Any, candidates: list[str]) -> Verdict:
+def validate(schema: Any, candidates: list[str]) -> SchemaVerdict:
     """Find the first JSON text that fits a schema. With no candidates, check the schema alone."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     for (module, name), replacement in PATCHES.items():
@@ -105,14 +107,16 @@ def validate(schema: Any, candidates: list[str]) -> Verdict:
     try:
         return _verdict(schema, candidates)
     except (SchemaError, ValidationError) as error:
-        return Verdict(problem=_describe(error))
+        return SchemaVerdict(problem=_describe(error))
     except Unresolvable as error:
-        return Verdict(problem=f"the $ref {shortened(error.ref, 200)} is not in the schema, and nothing is fetched")
+        return SchemaVerdict(
+            problem=f"the $ref {shortened(error.ref, 200)} is not in the schema, and nothing is fetched"
+        )
     except RecursionError:
-        return Verdict(problem="its $refs form a loop")
+        return SchemaVerdict(problem="its $refs form a loop")
     except TimeoutError:
-        return Verdict(problem="a pattern takes too long")
+        return SchemaVerdict(problem="a pattern takes too long")
     except regex.error as error:
-        return Verdict(problem=f"a pattern is no valid regex: {error}")
+        return SchemaVerdict(problem=f"a pattern is no valid regex: {error}")
     except Exception as error:  # jsonschema trips over some schemas that its own check lets through
-        return Verdict(problem=f"{type(error).__name__}: {shortened(str(error), 300)}")
+        return SchemaVerdict(problem=f"{type(error).__name__}: {shortened(str(error), 300)}")

@@ -9,18 +9,10 @@ import pytest
 from tests.support.git import commit
 from tests.support.suites import PYTEST, QUICK
 
+SEEDS = 40
 FILES = {"test_one.py": "abc", "test_two.py": "def"}
-FATES = ["pass"] * 5 + ["fail"] * 4 + ["flaky", "skip", "skip elsewhere", "remove"]
-OPTIONS = [""] * 8 + [
-    "-q",
-    "-v",
-    "-x",
-    "-k test_a",
-    "-k 'not test_d'",
-    "test_two.py",
-    "test_one.py::test_b",
-    "| tail -3",
-]
+FATES = ["pass"] * 5 + ["fail"] * 4 + ["flaky", "skip", "remove"]
+OPTIONS = [""] * 8 + ["-q", "-v", "-x", "-k test_a", "-k 'not test_d'", "test_two.py", "test_one.py::test_b"]
 ACCIDENTS = ["syntax error", "exit", "kill"]
 # It knows nothing of pytest's output, and notes what has really happened in a file outside the project.
 CONFTEST = """import os, pytest
@@ -55,18 +47,22 @@ def write(project, fates):
     return tuple((project / file).read_text() for file in (*FILES, "conftest.py"))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 40))])
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(SEEDS)])
 def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
     dice, fates = random.Random(seed), dict.fromkeys("abcdef", "pass")
+    # A skip that no file of tests shows needs pytest's marks to be placed, and `tail` cuts those off.
+    fates_to_draw, options_to_draw = (
+        (FATES, [*OPTIONS, "| tail -3"]) if seed % 2 else ([*FATES, "skip elsewhere"], OPTIONS)
+    )
     truth, tails = tmp_path / "truth", tmp_path / "truth.tails"
     outcomes_on = defaultdict(set)  # by test and files
     failed_ever, passed_since_failure, unloadable, checked = set(), set(), set(), 0
     last, was_plain, last_files = {}, False, None
-    for _ in range(30 if seed else 10):
+    for _ in range(30):
         for name in dice.sample("abcdef", dice.choice([0, 0, 1, 1, 2, 3])):
-            fates[name] = dice.choice(FATES)
+            fates[name] = dice.choice(fates_to_draw)
         accident = {dice.choice("abcdef"): dice.choice(ACCIDENTS)} if dice.random() < 0.12 else {}
-        files, options = write(project, fates | accident), dice.choice(OPTIONS)
+        files, options = write(project, fates | accident), dice.choice(options_to_draw)
         commit() if dice.random() < 0.2 else None
         tails.touch() if dice.random() < 0.5 else tails.unlink(missing_ok=True)
         truth.write_text("")

@@ -16,6 +16,7 @@ from prockeep.findings.digest.survey import Survey, survey
 from prockeep.findings.extraction import Extractor
 from prockeep.findings.finding import Findings, Label, lines_covered_by
 from prockeep.findings.formats import TOOLS
+from prockeep.model.results.base import FindingCounts
 from prockeep.text.budgets import Budget
 from prockeep.text.prefixes import without_prefixes
 from prockeep.text.roles import Role
@@ -56,6 +57,11 @@ class LogScan:
             return []
         findings = self.findings.found if self.job.has_passed else self.findings.failures
         return causes.group_by_label(findings, self.job.labels) if self.is_labelled else causes.group(findings)
+
+    @property
+    def counts(self) -> FindingCounts | None:
+        are_of_failures = not self.job.has_passed and len(set(self.job.labels.values())) <= 1
+        return causes.counts(self.findings, self.causes if are_of_failures else None)
 
     @cached_property
     def is_labelled(self) -> bool:

@@ -9,7 +9,7 @@ from zlib import crc32
 from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.extraction import any_line_of, multiline
 from prockeep.findings.formats import TOOLS
-from prockeep.findings.verdicts.signs import SIGNS, Signs
+from prockeep.findings.verdicts.signs import SIGNS, ToolSigns
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.prefixes import after_any_prefix, without_prefixes
 
@@ -54,7 +54,7 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def _lines_of(signs: Signs) -> list[str]:
+def _lines_of(signs: ToolSigns) -> list[str]:
     lines = (signs.summary, signs.not_a_test, *signs.passed, *signs.not_run, signs.suite, signs.stopped)
     return [each for each in (*lines, signs.marks, signs.shuffled) if each]
 
@@ -98,7 +98,7 @@ class CoverageReader:
         return [_coverage(tool, SIGNS[tool], "\n".join(texts)) for tool, texts in self._texts.items()]
 
 
-def _coverage(tool: str, signs: Signs, text: str) -> Coverage:
+def _coverage(tool: str, signs: ToolSigns, text: str) -> Coverage:
     def matches(*patterns: str) -> list[re.Match[str]]:
         return [found for pattern in patterns if pattern for found in multiline(pattern).finditer(text)]
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from prockeep.findings.formats import TOOLS
 from prockeep.findings.verdicts.coverage import checksum, without_line_numbers
-from prockeep.findings.verdicts.reports import Finding
-from prockeep.findings.verdicts.runs import Run
+from prockeep.findings.verdicts.reports import StoredFinding
+from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.findings.verdicts.signs import SIGNS
 from prockeep.model.jobs import State
 
@@ -30,13 +30,13 @@ class Doubt(StrEnum):
 class Comparison:
     """What one run, `other`, says about the findings that one tool printed in another, `failed`."""
 
-    def __init__(self, failed: Run, other: Run, tool: str) -> None:
+    def __init__(self, failed: EndedRun, other: EndedRun, tool: str) -> None:
         self._failed, self._other = failed, other
         self._tool, self._signs = tool, SIGNS[tool]
         self._before, self._now = failed.report.of(tool), other.report.of(tool)
         self.is_same_command = failed.selection[:2] == other.selection[:2]  # the directory and the words
 
-    def doubt(self, finding: Finding) -> Doubt | None:
+    def doubt(self, finding: StoredFinding) -> Doubt | None:
         """Judge a finding that `other` has not printed. None if it is shown to be gone."""
         if self._failed.selection.directory != self._other.selection.directory:
             return Doubt.OTHER_COMMAND
@@ -44,11 +44,11 @@ class Comparison:
             return self._about_test(finding)
         return self._about_test_file(finding) if finding.name else self._about_diagnostic(finding)
 
-    def has_missed(self, finding: Finding) -> bool:
+    def has_missed(self, finding: StoredFinding) -> bool:
         """Tell whether `other` may have had a finding too, and only not have got to it."""
         return self.doubt(finding) not in (None, Doubt.FEWER_TESTS, Doubt.NOT_RUN)
 
-    def _about_test(self, test: Finding) -> Doubt | None:
+    def _about_test(self, test: StoredFinding) -> Doubt | None:
         report, suite = self._other.report, self._now.suite_names.get(checksum(test.suite))
         names = _checksums_of(test) if suite is not None or not self._now.suites else [checksum(test.id)]
         named = next((self._now.names[each] for each in names if each in self._now.names), None)
@@ -84,10 +84,10 @@ class Comparison:
         if now.ran is None:
             return 0
         tests = [each for each in report.findings if each.is_test and each.tool == self._tool]
-        was_cut_short = before.has_stopped or before.ran is None
-        # A run that was cut short has not met all that is skipped, so the tests' own files have to vouch for them.
-        newly_skipped = 0 if was_cut_short and all(each.declared_in for each in tests) else now.skipped - before.skipped
-        if not was_cut_short and self._has_all_marks:
+        newly_skipped = now.skipped - before.skipped
+        if self._has_all_marks and before.has_stopped:  # only the tests that it got to matter
+            newly_skipped = _skips_in_new_places(before.skips, now.skips[: len(before.skips)])
+        elif self._has_all_marks:
             newly_skipped = max(newly_skipped, _skips_in_new_places(before.skips, now.skips))
         known = sum(each.id in self._other.report.withdrawn_ids for each in tests)
         return max(0, max((before.ran or 0) - now.ran, newly_skipped) - known)
@@ -111,7 +111,7 @@ class Comparison:
         return None if self._signs.is_silent_on_success and run.has_shown_success else Doubt.UNFINISHED
 
     @cached_property
-    def _new(self) -> list[Finding]:
+    def _new(self) -> list[StoredFinding]:
         known = self._failed.report.identities
         return [each for each in self._other.report.findings if each.tool == self._tool and each.identity not in known]
 
@@ -122,7 +122,7 @@ class Comparison:
         found = (hides(each.id) if each.is_test else each.name or hides(each.message) for each in self._new)
         return Doubt.NOT_REACHED if any(found) else None
 
-    def _about_test_file(self, error: Finding) -> Doubt | None:
+    def _about_test_file(self, error: StoredFinding) -> Doubt | None:
         """Judge a file of tests that could not be loaded. A runner tries them all before it gives up."""
         run, file = self._other, error.suite.rstrip(" >") or error.name
         if run.state != State.EXITED or not self._now.has_summary:
@@ -132,7 +132,7 @@ class Comparison:
         has_run = checksum(file + TOOLS[self._tool].joint) in self._now.suite_names
         return None if self.is_same_command or has_run or run.selection.names(file) else Doubt.OTHER_COMMAND
 
-    def _about_diagnostic(self, error: Finding) -> Doubt | None:
+    def _about_diagnostic(self, error: StoredFinding) -> Doubt | None:
         run, now = self._other, self._now
         if not self.is_same_command:
             return Doubt.OTHER_COMMAND
@@ -171,7 +171,7 @@ def _skips_in_new_places(before: str, now: str) -> int:
     return 0 if len(old) == len(new) and len(growth) == 1 else now.count("s")  # tests were only added, or only removed
 
 
-def _checksums_of(test: Finding) -> list[int]:
+def _checksums_of(test: StoredFinding) -> list[int]:
     """List the names under which a runner may report the test as passed."""
     name = without_line_numbers(test.name)
     forms = [name, _SUBTEST.sub("", name)] if test.tool == "unittest" else [name]

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from prockeep.findings import baselines
 from prockeep.findings.verdicts import runs
-from prockeep.findings.verdicts.runs import Run
+from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.findings.verdicts.trails import Trail, Trails
 from prockeep.model import requests
 from prockeep.model.jobs import State
@@ -19,7 +19,7 @@ from prockeep.store.jobs.facts import AttemptId
 from prockeep.text.printable import shortened
 
 _RUNS = 1000
-_UNREAD_RUNS = 200  # failed ones with no stored report, as those of release 1.1 are
+_RUNS_OF_A_COMMAND = 200
 _FINDINGS = 100_000
 _UNREAD_BYTES = 32 << 20
 _RUNS_FOR_A_BRIEFING = 30
@@ -42,11 +42,11 @@ def tests(db: Database, request: requests.TestsQuery, workspace: str | None) -> 
 
 def _trails_in(db: Database, workspace: str | None) -> tuple[Trails, bool]:
     """Follow a workspace's runs of tests, and say whether some were too old to look at."""
-    stored, unread = runs.with_tests(db, workspace, _RUNS), runs.failed_unread(db, workspace, _UNREAD_RUNS)
+    stored, unread = runs.with_tests(db, workspace, _RUNS), runs.failed_unread(db, workspace, _RUNS)
     failed = [run for run in runs.within(runs.newest_first(unread), _FINDINGS, _UNREAD_BYTES) if run.report.has_tests]
-    # A run that passed has a report only if it was read, and some runners print nothing when all is well.
+    # Runs of release 1.1 have no stored report, so those that passed are found by their command.
     failing = {run.command_key: run for run in (*stored, *failed) if not run.has_passed}
-    beside = [each for run in failing.values() for each in run.all_of_command(_UNREAD_RUNS)]
+    beside = [each for run in failing.values() for each in run.all_of_command(_RUNS_OF_A_COMMAND)]
     every = runs.newest_first([*beside, *failed, *stored])
     reached = list(runs.within(every, _FINDINGS, _UNREAD_BYTES))
     return Trails(reached), len(reached) < len(every) or len(stored) == _RUNS
@@ -56,11 +56,11 @@ def _status(trails: Trails, trail: Trail) -> str:
     return "flaky" if trails.flips(trail) else "fixed" if trail.fixed_in else "failing"
 
 
-def _run_before(db: Database, run: Run) -> Baseline | None:
+def _run_before(db: Database, run: EndedRun) -> Baseline | None:
     return next((baselines.compared(db, each.id, run.id) for each in run.earlier(1)), None)
 
 
-def _record(trail: Trail, status: str, before: Callable[[Run], Baseline | None]) -> TestRecord:
+def _record(trail: Trail, status: str, before: Callable[[EndedRun], Baseline | None]) -> TestRecord:
     first = next(iter(trail.failures)) if status == "flaky" else trail.broke_in or trail.last_run
     finding, since = trail.finding, before(first)
     files = since.changed_files if since else None
@@ -84,7 +84,7 @@ def _record(trail: Trail, status: str, before: Callable[[Run], Baseline | None])
     )
 
 
-def put_right(db: Database, failed: list[Run], workspace: str | None) -> set[Run]:
+def put_right(db: Database, failed: list[EndedRun], workspace: str | None) -> set[EndedRun]:
     """Pick the runs whose failed tests have all passed since, under whatever command. The newest is given first."""
     later = [run for run in runs.with_tests(db, workspace, _RUNS_FOR_A_BRIEFING) if failed and run.id > failed[-1].id]
     failed = [run for run in failed if later and run.id < later[0].id and run.is_stored and _has_only_failed_tests(run)]
@@ -95,7 +95,7 @@ def put_right(db: Database, failed: list[Run], workspace: str | None) -> set[Run
     return set(failed) - unfixed
 
 
-def _has_only_failed_tests(run: Run) -> bool:
+def _has_only_failed_tests(run: EndedRun) -> bool:
     findings = run.report.findings
     return run.state == State.EXITED and run.report.is_whole and bool(findings) and all(each.name for each in findings)
 

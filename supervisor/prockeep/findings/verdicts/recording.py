@@ -15,13 +15,12 @@ from prockeep.findings.verdicts.sources import Sources
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import AttemptEnded
 from prockeep.model.jobs import job_id
-from prockeep.model.wire import to_json
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.log import Log
 
-_EARLIER_RUNS, _EARLIER_FINDINGS = 30, 10_000  # whose failed tests are looked for in the files
+_EARLIER_RUNS, _EARLIER_FINDINGS = 30, 4000  # whose failed tests are looked for in the files
 _INLINE_BYTES = 8 << 10  # a look at so little takes less time than a thread would
 
 
@@ -69,9 +68,10 @@ class Recorder:
         return None
 
 
-def _is_worth_reading(run: runs.Run) -> bool:
-    """Pass over plain output, unless it follows a run of tests: some runners print nothing when all is well."""
-    return run.may_hold_findings or any(each.has_stored_tests for each in run.earlier(1))
+def _is_worth_reading(run: runs.EndedRun) -> bool:
+    """Pass over plain output, unless it follows a run that had some: many tools print nothing when all is well."""
+    follows_any = any(each.has_stored_tests or (each.is_stored and not each.has_passed) for each in run.earlier(1))
+    return follows_any or run.may_hold_findings
 
 
 def _read(db: Database, run: AttemptId) -> _Read:
@@ -82,4 +82,4 @@ def _read(db: Database, run: AttemptId) -> _Read:
     others += runs.with_tests(db, found.spec.workspace, _EARLIER_RUNS) if report.has_tests else []
     near = runs.newest_first(each for each in others if each.has_stored_tests and each.selection.directory == directory)
     report = Sources(directory).annotated(report, [each.report for each in runs.within(near, _EARLIER_FINDINGS, 0)])
-    return _Read(facts.packed(to_json(report)), report.has_tests, findings)
+    return _Read(facts.packed(report.as_json()), report.has_tests, findings)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import splitext
 from typing import NamedTuple
@@ -17,13 +17,14 @@ from prockeep.findings.finding import FindingKind, Findings, LogFinding
 from prockeep.findings.verdicts.coverage import Coverage, CoverageReader, any_sign, checksum, without_line_numbers
 from prockeep.findings.verdicts.signs import TOOL_BY_SUFFIX
 from prockeep.model.record import Spec
+from prockeep.model.wire import to_json
 from prockeep.store.output.log import Log
 
 _END_BYTES = 64 << 10
 _VOLATILE = re.compile(r"0x[0-9a-f]{6,}|/pytest-\d+|/tmp/?tmp\w+")
 
 
-class Finding(NamedTuple):
+class StoredFinding(NamedTuple):
     """A failed test or an error, as it is stored: add fields at the end, never change one."""
 
     tool: str
@@ -58,13 +59,15 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class RunReport:
     """It is stored as JSON: add fields, never change one."""
 
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[StoredFinding] = field(default_factory=list)
     is_whole: bool = True  # false if output is missing, or if a runner has counted failures that are not here
     coverage: list[Coverage] = field(default_factory=list)
-    withdrawn: list[Finding] = field(default_factory=list)  # tests that have failed before, and are skipped or removed
+    withdrawn: list[StoredFinding] = field(
+        default_factory=list
+    )  # tests that have failed before, and are skipped or removed
 
     @cached_property
     def identities(self) -> Counter[object]:
@@ -84,46 +87,51 @@ class Report:
         is_of_tests = any(each.ran is not None or each.suites for each in self.coverage)
         return is_of_tests or bool(self.withdrawn) or any(each.is_test for each in self.findings)
 
+    def as_json(self) -> object:
+        """Leave the findings as tuples, which `json` writes many times faster than `to_json` could convert them."""
+        return to_json(replace(self, findings=[])) | {"findings": self.findings}
+
     def of(self, tool: str) -> Coverage:
         return next((each for each in self.coverage if each.tool == tool), None) or Coverage(tool)
 
 
 def may_hold_any(log: Log, start: int, end: int | None, spec: Spec, has_passed: bool) -> bool:
-    """Tell quickly whether a run's output is worth reading. That of a run which passed needs a sign near its end."""
+    """Tell quickly whether a run's output is worth reading. A long one that passed needs a sign near its end."""
     if (stop := log.tip.size if end is None else end) == start:
         return False
     last = line_blocks(log, max(start, stop - _END_BYTES), end)
-    if has_passed and not any(openings().occurs_in(each.text) or any_sign().occurs_in(each.text) for each in last):
+    needs_sign = has_passed or stop - start <= _END_BYTES
+    if needs_sign and not any(openings().occurs_in(each.text) or any_sign().occurs_in(each.text) for each in last):
         return False
     programs = [step.text for step in steps(spec.shown_command)]
     return not (programs and only_shows(programs))  # an old log that `cat` shows says nothing about the code now
 
 
-def read(log: Log, start: int, end: int | None, cwd: str) -> tuple[Report, Findings]:
+def read(log: Log, start: int, end: int | None, cwd: str) -> tuple[RunReport, Findings]:
     return read_blocks(line_blocks(log, start, end), cwd, has_gaps=bool(log.dropped(start, end)))
 
 
-def read_blocks(blocks: Iterable[LineBlock], cwd: str, has_gaps: bool = False) -> tuple[Report, Findings]:
+def read_blocks(blocks: Iterable[LineBlock], cwd: str, has_gaps: bool = False) -> tuple[RunReport, Findings]:
     """Make the report, and return it with the findings in full, which a digest needs."""
     extractor, coverage = Extractor(cwd), CoverageReader()
     for block in joined(blocks):
         extractor.add(block, openings().occurs_in(block.text))
         coverage.add(block)
-    findings, copies, stored = extractor.result(), Counter[object](), list[Finding]()
+    findings, copies, stored = extractor.result(), Counter[object](), list[StoredFinding]()
     for each in map(_as_stored, findings.failures):
         if each.name:
             copies[identity := each.identity] += 1
             each = each._replace(copy=copies[identity] - 1) if copies[identity] > 1 else each
         stored.append(each)
-    return Report(stored, findings.is_whole and not (has_gaps or coverage.is_full), coverage.result()), findings
+    return RunReport(stored, findings.is_whole and not (has_gaps or coverage.is_full), coverage.result()), findings
 
 
-def _as_stored(found: LogFinding) -> Finding:
+def _as_stored(found: LogFinding) -> StoredFinding:
     file, line = found.place or ("", 0)
     by_suffix = TOOL_BY_SUFFIX.get(found.tool, {"": found.tool})
     tool = by_suffix.get(splitext(file)[1], by_suffix[""])
     details = checksum(_VOLATILE.sub("", "\n".join([found.message, found.source, *found.more, *found.printed])))
     is_test = found.kind is FindingKind.TEST
-    return Finding(
+    return StoredFinding(
         tool, is_test, found.suite, found.name, found.message, file, line, found.line, len(found.spans[0]), details
     )

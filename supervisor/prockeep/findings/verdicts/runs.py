@@ -11,8 +11,8 @@ from sqlalchemy import Select, func, select
 from prockeep.daemon.keepers import pipelines
 from prockeep.findings.baselines import git_state
 from prockeep.findings.verdicts import reports
-from prockeep.findings.verdicts.reports import Report
-from prockeep.findings.verdicts.selection import Selection, selection_of
+from prockeep.findings.verdicts.reports import RunReport
+from prockeep.findings.verdicts.selection import CommandScope, selection_of
 from prockeep.model.jobs import LIVE, State, exit_status, job_id
 from prockeep.model.record import Spec
 from prockeep.model.wire import from_json
@@ -53,7 +53,7 @@ _WITH_TESTS = _in_workspace(_RUNS.where(findings.c.has_tests == constant(1)))
 _FAILED_UNREAD = _in_workspace(_RUNS.where(jobs.c.failed == constant(1), findings.c.has_tests.is_(None)))
 
 
-class Run:
+class EndedRun:
     """One attempt. Its report and its files are loaded on first use."""
 
     def __init__(self, db: Database, row: sqlite3.Row) -> None:
@@ -78,7 +78,7 @@ class Run:
         return records.spec_from(self._row["spec"])
 
     @cached_property
-    def selection(self) -> Selection:
+    def selection(self) -> CommandScope:
         return selection_of(self.spec)
 
     @cached_property
@@ -109,14 +109,14 @@ class Run:
         return Log.of(self._db, self.id.job)
 
     @cached_property
-    def report(self) -> Report:
+    def report(self) -> RunReport:
         """Load the report. If none was stored, as before release 1.2 or for plain output, read it from the log."""
         if self.is_stored and (stored := facts.load_findings(self._db, self.id)):
             finder = (screen := screening.current.get()) and screen.finder(self._db, self.id.job)
-            return from_json(Report, Redactor(finder).value(stored) if finder else stored)
+            return from_json(RunReport, Redactor(finder).value(stored) if finder else stored)
         if self.may_hold_findings:
             return reports.read(self.log, *self.bounds, self.spec.cwd)[0]
-        return Report(is_whole=not self.log.dropped(*self.bounds))
+        return RunReport(is_whole=not self.log.dropped(*self.bounds))
 
     @cached_property
     def files(self) -> GitState | None:
@@ -127,41 +127,41 @@ class Run:
     def commit(self) -> str | None:
         return state.commit if (state := git_state(self._db, self.id)) else None
 
-    def earlier(self, count: int) -> list["Run"]:
+    def earlier(self, count: int) -> list["EndedRun"]:
         """List the runs before it, newest first: those of its name, and of its command unless both have a name."""
         row, where = self._row, {"of": self.id.job, "at": self.id.attempt, "count": count + _FEW_MORE}
         rows = _BY_COMMAND.rows(self._db, key=self.command_key, **where)
         rows = [each for each in rows if each["workspace"] == row["workspace"] and not (each["name"] and row["name"])]
         if row["name"]:
             rows += _BY_NAME.rows(self._db, label=row["name"], place=row["workspace"], **where)
-        return newest_first(Run(self._db, each) for each in rows)[:count]
+        return newest_first(EndedRun(self._db, each) for each in rows)[:count]
 
-    def all_of_command(self, count: int) -> list["Run"]:
+    def all_of_command(self, count: int) -> list["EndedRun"]:
         """List the newest runs of its command, whatever their names."""
         rows = _BY_COMMAND.rows(self._db, key=self.command_key, of=sys.maxsize, at=0, count=count)
-        return [Run(self._db, row) for row in rows if row["workspace"] == self._row["workspace"]]
+        return [EndedRun(self._db, row) for row in rows if row["workspace"] == self._row["workspace"]]
 
 
-def find(db: Database, run: AttemptId) -> Run | None:
+def find(db: Database, run: AttemptId) -> EndedRun | None:
     row = _ONE.row(db, of=run.job, at=run.attempt, count=1)
-    return Run(db, row) if row else None
+    return EndedRun(db, row) if row else None
 
 
-def newest_first(runs: Iterable[Run]) -> list[Run]:
+def newest_first(runs: Iterable[EndedRun]) -> list[EndedRun]:
     return sorted({run.id: run for run in runs if run.counts}.values(), key=lambda run: run.id, reverse=True)
 
 
-def with_tests(db: Database, workspace: str | None, count: int) -> list[Run]:
+def with_tests(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
     rows = _WITH_TESTS[workspace is not None].rows(db, place=storable(workspace), count=count)
-    return [Run(db, row) for row in rows]
+    return [EndedRun(db, row) for row in rows]
 
 
-def failed_unread(db: Database, workspace: str | None, count: int) -> list[Run]:
+def failed_unread(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
     rows = _FAILED_UNREAD[workspace is not None].rows(db, place=storable(workspace), count=count)
-    return [Run(db, row) for row in rows]
+    return [EndedRun(db, row) for row in rows]
 
 
-def within(runs: Iterable[Run], most_findings: int, most_unread_bytes: int) -> Iterator[Run]:
+def within(runs: Iterable[EndedRun], most_findings: int, most_unread_bytes: int) -> Iterator[EndedRun]:
     """Go on through some runs while they are quick to load. The first always comes."""
     for index, run in enumerate(runs):
         most_unread_bytes -= 0 if run.is_stored or not run.may_hold_findings else run.size

@@ -27,7 +27,7 @@ _FILTERS = re.compile(
 _ASSIGNMENT = re.compile(r"\w+=")
 
 
-class Selection(NamedTuple):
+class CommandScope(NamedTuple):
     directory: str
     words: tuple[str, ...]  # the same for two commands that run the same tests and checks
     variables: tuple[str, ...]
@@ -48,12 +48,12 @@ class Selection(NamedTuple):
         return not has_other_filter and any(re.match(rf"{re.escape(path)}(?:$|::|[./\[ ])", test) for path in paths)
 
 
-def selection_of(spec: Spec) -> Selection:
+def selection_of(spec: Spec) -> CommandScope:
     return selection_of_command(tuple(spec.shown_command), spec.cwd, tuple(sorted(map("=".join, spec.env.items()))))
 
 
 @lru_cache(256)
-def selection_of_command(command: tuple[str, ...], directory: str, variables: tuple[str, ...] = ()) -> Selection:
+def selection_of_command(command: tuple[str, ...], directory: str, variables: tuple[str, ...] = ()) -> CommandScope:
     parts, words = steps(list(command)), list[str]()
     for step in parts:
         if step.words[0] == "cd" and not words:
@@ -63,7 +63,7 @@ def selection_of_command(command: tuple[str, ...], directory: str, variables: tu
             variables += tuple(step.words[: len(step.words) - len(own)])
             words += _choosing(own)
     every_word = [word for step in parts for word in step.words]
-    return Selection(
+    return CommandScope(
         directory,
         tuple(words) or command,
         variables,

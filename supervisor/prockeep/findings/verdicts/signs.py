@@ -6,7 +6,7 @@ The tools are those of `formats`. Every pattern of a line is matched without pre
 from typing import NamedTuple
 
 
-class Signs(NamedTuple):
+class ToolSigns(NamedTuple):
     # The lines that sum up a whole run. A checker's group holds the number of its errors.
     summary: str = ""
     # In those lines, the numbers of tests that ran and that did not, as the sums of all matches.
@@ -32,12 +32,12 @@ class Signs(NamedTuple):
         return bool(self.suite) and not self.summary
 
 
-_CHECKER = Signs(is_silent_on_success=True)
+_CHECKER = ToolSigns(is_silent_on_success=True)
 _PYTEST_ID = r"(?P<suite>\S+?)::(?P<name>[^\s\[]+(?:\[.*\])?)"
 _JS_COUNT = r"(\d+) (?:passed|failed)"
 
 SIGNS = {
-    "pytest": Signs(
+    "pytest": ToolSigns(
         summary=r"^(?:=+ )?(?:(?:\d+ [a-z][a-z ]+,? )+|no tests ran )in [\d.]+s.*",
         ran=r"(\d+) (?:passed|failed|errors?|xpassed)",
         not_a_test=r"^(?:_+ ERROR (?:collecting|at teardown of) |SUBFAILED)",
@@ -48,7 +48,7 @@ SIGNS = {
         suite=r"^(?P<suite>\S+\.(?:py|rst|txt|md)) [.sxXFE]",
         stopped=r"^!+ .* !+$|^INTERNALERROR>|^node down: ",
     ),
-    "unittest": Signs(
+    "unittest": ToolSigns(
         summary=r"^Ran \d+ tests? in [\d.]+s|^(?:OK|FAILED) \(.*=\d+\)$",
         ran=r"^Ran (\d+)",
         skipped=r"(?:skipped|expected failures)=(\d+)",
@@ -57,17 +57,17 @@ SIGNS = {
         not_run=(r"^(?P<name>\w+) \((?P<suite>[\w.]+?)(?:\.test\w*)?\) \.\.\. (?:skipped|expected)",),
         hides=r"\b(?:_FailedTest|setUpClass|setUpModule)\b",
     ),
-    "vitest": Signs(
+    "vitest": ToolSigns(
         summary=r"^ +Tests  (?:\d+ [a-z]+.*\(\d+\)|no tests)$",
         ran=_JS_COUNT,
         suite=r"^ [✓❯] (?:\|\S+\| )?(?P<suite>\S+) +\(\d+ tests?",
     ),
-    "jest": Signs(
+    "jest": ToolSigns(
         summary=r"^Tests: +(?:\d+ [a-z]+, )*\d+ total$",
         ran=_JS_COUNT,
         suite=r"^ ?(?:FAIL|PASS) +(?:\./)?(?P<suite>\S+\.[cm]?[jt]sx?)\b",
     ),
-    "node:test": Signs(
+    "node:test": ToolSigns(
         summary=r"^[#ℹ] (?:pass|fail|cancelled|skipped|todo) \d+$",
         ran=r"(?:pass|fail|cancelled) (\d+)",
         skipped=r"(?:skipped|todo) (\d+)",
@@ -84,7 +84,7 @@ SIGNS = {
         stopped=r"^(?:panic|fatal error): |^exit status [2-9]|^signal: |: too many errors$",
         hides=r"syntax error|^expected |no required module|import cycle",
     ),
-    "cargo": Signs(
+    "cargo": ToolSigns(
         summary=r"^test result: .*",
         ran=_JS_COUNT,
         passed=(r"^test (?P<name>.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ok$",),
@@ -92,15 +92,15 @@ SIGNS = {
         names_all=True,
         stopped=r"process didn't exit successfully: .*\(signal: ",
     ),
-    "ctest": Signs(
+    "ctest": ToolSigns(
         summary=r"^\d+% tests passed, \d+ tests? failed out of \d+",
         ran=r"out of (\d+)",
         not_a_test=r"^ *\d+/\d+ Test +#\d+: .*\*\*\*Skipped",
         passed=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+ +Passed ",),
-        not_run=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+\*\*\*(?:Skipped|Not Run \(Disabled)",),
+        not_run=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+\*\*\*(?:Skipped|Not EndedRun \(Disabled)",),
         names_all=True,
     ),
-    "Maven": Signs(
+    "Maven": ToolSigns(
         summary=r"^(?:\[[A-Z]+\] )?Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+$",
         ran=r"run: (\d+)",
         skipped=r"Skipped: (\d+)",
@@ -138,7 +138,7 @@ SIGNS = {
         summary=r"^Found (\d+) errors?\.$|^All checks passed!", hides=r"^(?:invalid-syntax|SyntaxError|E999|E902)"
     ),
     "eslint": _CHECKER._replace(summary=r"^✖ \d+ problems? \((\d+) error", hides=r"^Parsing error"),
-    "any": Signs(  # only for the number of tests, as mocha and others give it
+    "any": ToolSigns(  # only for the number of tests, as mocha and others give it
         summary=r"^[ =]*\d+ (?:passed|passing|failed|failing)(?:, \d+ [a-z]+)*(?: \(\w+\))?[ =]*$",
         ran=r"(\d+) (?:pass|fail)",
     ),

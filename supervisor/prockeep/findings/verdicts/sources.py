@@ -8,14 +8,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from prockeep.findings.verdicts.coverage import checksum
-from prockeep.findings.verdicts.reports import Finding, Report
+from prockeep.findings.verdicts.reports import RunReport, StoredFinding
 
 _MAX_FILE_BYTES = 2 << 20
 _MAX_FILES = 500
 _MAX_WITHDRAWN = 1000  # each later run stores them again
 _TITLED = ("jest", "vitest", "node:test")  # their tests have any text for a name, and not an identifier
 _WORD = re.compile(r"\w+")
+_ARGUMENTS = re.compile(r"[\[(/ ].*")
 _DECORATOR = re.compile(r"\s*(?:@|#\[)(?!.*\) *\{)")
+_SKIP_WORDS = ("skip", "xfail", "expectedfailure", "disabled", "ignore", "todo", "xit(", "xtest(")
 _SKIP = re.compile(
     r"^\s*(?:@[\w.]*(?i:skip|xfail|expectedFailure|Disabled|Ignore)|#\[ignore|(?:self|pytest|t)\.(?i:skip|xfail))"
     r"|\b(?:it|test)\.(?:skip|todo)\b|\bx(?:it|test)\(|\b(?:skip|todo): *(?:true|['\"])"
@@ -42,7 +44,12 @@ class _File:
                 found.setdefault(word, []).append(index)
         return found
 
-    def has_active(self, test: Finding) -> bool:
+    @cached_property
+    def _may_skip(self) -> bool:
+        lower = self.text.lower()
+        return any(word in lower for word in _SKIP_WORDS)
+
+    def has_active(self, test: StoredFinding) -> bool:
         """Tell whether the file names a test at a place that no marker skips."""
         if test.tool in _TITLED:
             title = re.split(" [>›] ", test.name)[-1]
@@ -50,9 +57,9 @@ class _File:
             rarest = min((self._words.get(word, []) for word in _WORD.findall(title)), key=len, default=[])
             places = [index for index in rarest if quoted.search(self.lines[index])]
         else:
-            identifier = re.split(r"[\[(/ ]", test.name)[0].rpartition("::")[2]
+            identifier = _ARGUMENTS.sub("", test.name).rpartition("::")[2]
             places = self._words.get(identifier, [])
-        return any(not self._is_skipped(index) for index in places)
+        return any(not (self._may_skip and self._is_skipped(index)) for index in places)
 
     def _is_skipped(self, index: int) -> bool:
         """Look at a declaration's line, the decorators above it, and the first line of its body."""
@@ -70,7 +77,7 @@ class Sources:
         self._directory = directory
         self._files: dict[str, _File] = {}
 
-    def annotated(self, report: Report, earlier: list[Report]) -> Report:
+    def annotated(self, report: RunReport, earlier: list[RunReport]) -> RunReport:
         """Add to a report what the files say of its findings, and of the tests that failed in earlier runs."""
         failed = {each.id: each for other in reversed(earlier) for each in (*other.withdrawn, *other.findings)}
         absent = (each for each in failed.values() if each.declared_in and each.identity not in report.identities)
@@ -84,7 +91,7 @@ class Sources:
             self._files[path] = _File(os.path.join(self._directory, path))
         return self._files[path]
 
-    def _annotated(self, finding: Finding) -> Finding:
+    def _annotated(self, finding: StoredFinding) -> StoredFinding:
         if len(self._files) >= _MAX_FILES:
             return finding
         if finding.is_test:
@@ -95,7 +102,7 @@ class Sources:
         return finding._replace(code=1 + checksum(code[0].strip()) % 0xFFFF) if code else finding
 
 
-def _likely_files(test: Finding) -> list[str]:
+def _likely_files(test: StoredFinding) -> list[str]:
     """List where a test may be declared: in the file or the module that is its suite, or where it failed."""
     suite = test.suite.rstrip(":>. ")
     module = suite.rpartition(".")[0].replace(".", "/") + ".py"

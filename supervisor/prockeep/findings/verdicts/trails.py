@@ -7,15 +7,15 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from prockeep.findings.verdicts.evidence import Comparison, Doubt
-from prockeep.findings.verdicts.reports import Finding
-from prockeep.findings.verdicts.runs import Run
+from prockeep.findings.verdicts.reports import StoredFinding
+from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.system import git
 from prockeep.text.templates import template
 
 _PASSES_TO_BE_STEADY = 10  # in a row, on other files, after which a test is no longer called flaky
 _FAILURES_TO_BE_BROKEN = 3  # the same
 # What two of several equal diagnostics may share, with the surest sign first.
-_MARKS: tuple[Callable[[Finding], object], ...] = (
+_MARKS: tuple[Callable[[StoredFinding], object], ...] = (
     lambda each: (each.code, each.file_line),
     lambda each: each.code or None,
     lambda each: each.file_line,
@@ -27,17 +27,17 @@ _MARKS: tuple[Callable[[Finding], object], ...] = (
 class Trail:
     """One finding, from the first run that printed it."""
 
-    failures: dict[Run, Finding] = field(default_factory=dict)
-    broke_in: Run | None = None  # the first failure since it was last gone
-    fixed_in: Run | None = None
+    failures: dict[EndedRun, StoredFinding] = field(default_factory=dict)
+    broke_in: EndedRun | None = None  # the first failure since it was last gone
+    fixed_in: EndedRun | None = None
     doubt: Doubt | None = None  # why it is not fixed, if a run that might have shown it has not printed it
 
     @property
-    def last_run(self) -> Run:
+    def last_run(self) -> EndedRun:
         return next(reversed(self.failures))
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> StoredFinding:
         return self.failures[self.last_run]
 
     @property
@@ -46,11 +46,11 @@ class Trail:
         return bool(self.failures) and not self.fixed_in and self.doubt is not Doubt.FEWER_TESTS
 
 
-class Step(NamedTuple):
+class TrailChanges(NamedTuple):
     """What one run has changed."""
 
     new: list[Trail]
-    still: dict[Trail, Run]  # each with the run that printed it before
+    still: dict[Trail, EndedRun]  # each with the run that printed it before
     fixed: list[Trail]
     doubted: dict[Trail, Doubt]  # of those that were open
 
@@ -61,20 +61,20 @@ class Flips(NamedTuple):
 
 
 class Trails:
-    def __init__(self, runs: Iterable[Run]) -> None:
+    def __init__(self, runs: Iterable[EndedRun]) -> None:
         self.runs = sorted(runs, key=lambda run: run.id)
         self.compare = cache(Comparison)
         self._by_identity: dict[object, list[Trail]] = defaultdict(list)
         self._unfixed: dict[Trail, None] = {}
-        self.last_step = Step([], {}, [], {})
+        self.last_step = TrailChanges([], {}, [], {})
         for run in self.runs:
             self.last_step = self._add(run)
 
     def __iter__(self) -> Iterator[Trail]:
         return (trail for alike in self._by_identity.values() for trail in alike)
 
-    def _add(self, run: Run) -> Step:
-        step, printed = Step([], {}, [], {}), defaultdict[object, list[Finding]](list)
+    def _add(self, run: EndedRun) -> TrailChanges:
+        step, printed = TrailChanges([], {}, [], {}), defaultdict[object, list[StoredFinding]](list)
         for finding in run.report.findings:
             printed[run.selection.directory, finding.identity].append(finding)
         for identity, findings in printed.items():
@@ -97,7 +97,7 @@ class Trails:
                 trail.doubt = doubt if doubt is not Doubt.OTHER_COMMAND else trail.doubt
         return step
 
-    def _doubt(self, trail: Trail, run: Run) -> Doubt | None:
+    def _doubt(self, trail: Trail, run: EndedRun) -> Doubt | None:
         """Judge by the last failure. If that was under another command, one under this command says more."""
         same = (each for each in reversed(trail.failures) if each.selection[:2] == run.selection[:2])
         failed = next(same, trail.last_run)
@@ -105,9 +105,9 @@ class Trails:
         return self.compare(failed, run, finding.tool).doubt(finding)
 
     @cached_property
-    def _on_same_files(self) -> dict[Run, list[Run]]:
+    def _on_same_files(self) -> dict[EndedRun, list[EndedRun]]:
         """List for each run those that had the same files and variables, where that is known."""
-        groups: dict[object, list[Run]] = defaultdict(list)
+        groups: dict[object, list[EndedRun]] = defaultdict(list)
         keys: dict[object, object] = {}  # a commit gives the same files a new key
         last: git.GitState | None = None
         for run in self.runs:
@@ -120,9 +120,9 @@ class Trails:
 
     def flips(self, trail: Trail) -> Flips | None:
         """Count a test's failures and runs on the files where it did both. None unless it is flaky now."""
-        if not trail.finding.is_test:
+        if not (self._on_same_files and trail.finding.is_test):
             return None
-        failed, passed = set[Run](), set[Run]()
+        failed, passed = set[EndedRun](), set[EndedRun]()
         for run, finding in trail.failures.items():
             others = (each for each in self._on_same_files.get(run, ()) if each not in trail.failures)
             if passes := [each for each in others if not self.compare(run, each, finding.tool).doubt(finding)]:
@@ -132,7 +132,7 @@ class Trails:
             return None
         return Flips(len(failed), len(failed) + len(passed))
 
-    def _has_settled(self, trail: Trail, failed: set[Run], passed: set[Run]) -> bool:
+    def _has_settled(self, trail: Trail, failed: set[EndedRun], passed: set[EndedRun]) -> bool:
         """Tell whether a test that was flaky now fails in another way, or has kept to one outcome after edits."""
         if template(trail.finding.message) not in {template(trail.failures[run].message) for run in failed}:
             return True
@@ -143,7 +143,7 @@ class Trails:
         return is_broken or outcomes[-_PASSES_TO_BE_STEADY:] == [False] * _PASSES_TO_BE_STEADY
 
 
-def _paired(trails: list[Trail], findings: list[Finding]) -> Iterator[tuple[Trail, Finding]]:
+def _paired(trails: list[Trail], findings: list[StoredFinding]) -> Iterator[tuple[Trail, StoredFinding]]:
     """Give each of a run's findings of one identity its trail, and add those that are lacking."""
     if findings[0].name:
         trails += [] if trails else [Trail()]

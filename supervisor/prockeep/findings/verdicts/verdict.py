@@ -9,9 +9,9 @@ from prockeep.findings import baselines
 from prockeep.findings.finding import Label
 from prockeep.findings.verdicts import runs
 from prockeep.findings.verdicts.evidence import Doubt
-from prockeep.findings.verdicts.reports import Finding
-from prockeep.findings.verdicts.runs import Run
-from prockeep.findings.verdicts.trails import Flips, Step, Trail, Trails
+from prockeep.findings.verdicts.reports import StoredFinding
+from prockeep.findings.verdicts.runs import EndedRun
+from prockeep.findings.verdicts.trails import Flips, Trail, TrailChanges, Trails
 from prockeep.model.jobs import State
 from prockeep.model.record import Record
 from prockeep.model.results.verdicts import ChangedFinding, Verdict
@@ -20,7 +20,7 @@ from prockeep.store.jobs.facts import AttemptId
 from prockeep.text.printable import shortened
 
 _EARLIER_RUNS = 30
-_EARLIER_FINDINGS = 15_000
+_EARLIER_FINDINGS = 4000
 _EARLIER_UNREAD_BYTES = 2 << 20
 _LISTED = 3  # findings of each change
 _LISTED_FILES = 10
@@ -30,13 +30,13 @@ _LONGEST_TEXT = 120
 class Judged(NamedTuple):
     verdict: Verdict | None
     labels: dict[int, Label]  # of each finding, by its line in the log
-    diagnostics: list[Finding]
+    diagnostics: list[StoredFinding]
 
 
 NO_VERDICT = Judged(None, {}, [])
 
 
-def last_run(db: Database, record: Record) -> Run | None:
+def last_run(db: Database, record: Record) -> EndedRun | None:
     """Find the attempt with which a job has ended."""
     if record.live or record.state is State.FAILED_TO_START:
         return None
@@ -44,16 +44,18 @@ def last_run(db: Database, record: Record) -> Run | None:
     return run if run and run.counts else None
 
 
-def may_have_verdict(run: Run) -> bool:
-    """Rule out at little cost the usual case, in which a plain command has passed twice."""
-    return any(run.is_stored or not run.has_passed or each.is_stored or not each.has_passed for each in run.earlier(1))
+def may_have_verdict(run: EndedRun) -> bool:
+    """Rule out at little cost the usual case, in which a command has printed plain output twice."""
+    if not (earlier := run.earlier(1)):
+        return False
+    return any(each.is_stored or (not each.has_passed and each.may_hold_findings) for each in (run, *earlier))
 
 
-def earlier_runs(run: Run) -> list[Run]:
+def earlier_runs(run: EndedRun) -> list[EndedRun]:
     return run.earlier(_EARLIER_RUNS)
 
 
-def _history_of(run: Run) -> list[Run]:
+def _history_of(run: EndedRun) -> list[EndedRun]:
     """Load as many of the earlier runs as can be gone through at once, newest first."""
     return list(runs.within(earlier_runs(run), _EARLIER_FINDINGS, _EARLIER_UNREAD_BYTES))
 
@@ -97,16 +99,18 @@ def judge(db: Database, record: Record, seen: Collection[AttemptId] = (), other:
     return Judged(verdict, _labels(step, flaky, run, seen), [each for each in run.report.findings if not each.name])
 
 
-def _fixed_by_count(trails: Trails, doubted: dict[Trail, Doubt], run: Run) -> int:
+def _fixed_by_count(trails: Trails, doubted: dict[Trail, Doubt], run: EndedRun) -> int:
     """Count the tests that must have passed, since more of them are gone than are missing from the run."""
     gone = Counter((each.last_run, each.finding.tool) for each in doubted if doubted[each] is Doubt.FEWER_TESTS)
     comparisons = ((trails.compare(failed, run, tool), count) for (failed, tool), count in gone.items())
     return sum(max(0, count - each.shortfall) for each, count in comparisons if each.is_same_command)
 
 
-def _labels(step: Step, flaky: dict[Trail, Flips], run: Run, seen: Collection[AttemptId]) -> dict[int, Label]:
+def _labels(
+    step: TrailChanges, flaky: dict[Trail, Flips], run: EndedRun, seen: Collection[AttemptId]
+) -> dict[int, Label]:
     """Label the findings that the run has printed. One is `SEEN` only if it reads just as the reader saw it."""
-    was_shown = {each: each.id in seen and each.spec.command == run.spec.command for each in set(step.still.values())}
+    was_shown = {each: each.id in seen and _is_printed_alike(each, run) for each in set(step.still.values())}
     labels = {trail.finding.line: Label.NEW for trail in step.new}
     for trail, before in step.still.items():
         is_seen = was_shown[before] and trail.failures[before].details == trail.finding.details
@@ -114,7 +118,12 @@ def _labels(step: Step, flaky: dict[Trail, Flips], run: Run, seen: Collection[At
     return labels | {trail.finding.line: Label.FLAKY for trail in flaky if run in trail.failures}
 
 
-def _changed(change: str, trail: Trail, run: Run, flips: Flips | None) -> ChangedFinding:
+def _is_printed_alike(one: EndedRun, other: EndedRun) -> bool:
+    """Another option or variable may have been given to make a runner say more."""
+    return (one.spec.command, one.spec.env) == (other.spec.command, other.spec.env)
+
+
+def _changed(change: str, trail: Trail, run: EndedRun, flips: Flips | None) -> ChangedFinding:
     finding = trail.finding
     name, message = (shortened(text, _LONGEST_TEXT) for text in (finding.id, finding.message))
     line = finding.line if run in trail.failures else None
