@@ -10,6 +10,7 @@ from prockeep.model.results.replies import Replies, Reply
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.results.runs import Diff, Usage
 from prockeep.model.results.searches import Count, Groups, Match, SearchResult
+from prockeep.model.results.verdicts import Tests, Verdict
 
 __version__: str
 
@@ -32,6 +33,8 @@ __all__ = [
     "Screen",
     "SearchResult",
     "Status",
+    "Tests",
     "Usage",
+    "Verdict",
     "Why",
 ]

@@ -155,13 +155,15 @@ def test_v5_an_edit_among_many_untracked_files_is_named(client, cli, check, repo
     assert header.endswith("which files changed since is unknown")
 
 
-@pytest.mark.parametrize("place", ["clone/a", "module/a", ".env"])
+@pytest.mark.parametrize("place", ["clone/a", "module/a", "linked/a", ".env"])
 def test_v5_so_is_one_in_a_nested_repository_or_an_ignored_env_file(client, check, repository, tmp_path, place):
-    for folder in (repository / "clone", tmp_path / "module"):
+    for folder in (repository / "clone", repository / "linked", tmp_path / "module"):
         git("init", str(folder))
         (folder / "a").write_text("a")
         git("-C", str(folder), "add", "a")
         git("-C", str(folder), "commit", "-m", "a")
+    git("add", "linked")
+    git("commit", "-m", "a link that .gitmodules lacks")
     git("-c", "protocol.file.allow=always", "submodule", "add", str(tmp_path / "module"))
     assert changed(client, check, lambda: (repository / place).write_text("b")) == ([place], False)
 

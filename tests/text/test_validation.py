@@ -31,5 +31,5 @@ def test_jsonschema_calls_the_replacement(patch, monkeypatch):
 
     monkeypatch.setitem(validation.PATCHES, patch, SimpleNamespace(search=spy) if patch[1] == "re" else spy)
     schema, value = USES[patch]
-    assert validation.validate(schema, [json.dumps(value)]) == validation.Verdict()
+    assert validation.validate(schema, [json.dumps(value)]) == validation.SchemaVerdict()
     assert any("abc" in arguments[-1] for arguments in calls)

@@ -147,7 +147,7 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
     found.counts["older"] = _COUNT.rows(db, workspace)[0][0] - len(rows)
     fixed: set[tuple[str, ...]] = set()
     latest: dict[tuple[str, ...], int] = {}
-    as_typed, is_harmless = cache(_as_typed), cache(_is_harmless)
+    as_typed, is_harmless, picks_tests = cache(_as_typed), cache(_is_harmless), cache(_picks_tests)
     for row in rows:
         command, name = (row["workspace"], *as_typed(row["command"])), (row["workspace"], row["name"])
         # Two names stay apart though their command is the same, as in a matrix of tests.
@@ -159,12 +159,19 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
             if row["ended_at"] is not None:
                 found.counts["passed" if has_passed else "stopped"] += 1
             if has_passed or not row["is_run"]:  # a server only has to be started again
-                fixed.update((name, under_a_name) if row["name"] else (command,))
+                is_partial = row["name"] and picks_tests(row["command"])  # it says nothing of the others
+                fixed.update(
+                    (under_a_name, (*name, *command))
+                    if is_partial
+                    else (name, under_a_name)
+                    if row["name"]
+                    else (command,)
+                )
         elif row["ended_at"] is None:
             continue
         elif not row["name"] and is_harmless(row["command"], row["exit_code"]):
             found.counts["harmless"] += 1
-        elif fixed.intersection((command, name if row["name"] else under_a_name)):
+        elif fixed.intersection((command, name if row["name"] else under_a_name, (*name, *command))):
             found.counts["fixed"] += 1
         else:
             found.unfixed[latest.setdefault(identity, row["id"])] += 1
@@ -194,6 +201,11 @@ def _as_typed(stored: str) -> tuple[str, ...]:
         if selection.has_own_status and not selection.has_pipe
         else (cwd, text)
     )
+
+
+def _picks_tests(stored: str) -> bool:
+    command, cwd = json.loads(stored)
+    return bool(_RUNS_TESTS.search(command_text(command))) and selection_of_command(tuple(command), cwd).has_filter
 
 
 def _is_harmless(stored: str, exit_code: int | None) -> bool:

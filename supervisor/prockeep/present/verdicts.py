@@ -63,8 +63,8 @@ def failure_counts(repeats: Repeats) -> str:
 
 def tests(result: Tests) -> BriefAnswer:
     """List the tests under the run in which they broke, since one edit often breaks many."""
-    counts = Counter(each.status for each in result.tests)
-    summary = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no test has failed"
+    counts = Counter("unconfirmed" if each.doubt and each.status == "failing" else each.status for each in result.tests)
+    summary = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no such test has failed"
     more = f"{result.omitted_tests} more: give a part of an id, or a higher `limit`" if result.omitted_tests else None
     groups: dict[str, list[TestRecord]] = defaultdict(list)
     for each in result.tests:
@@ -83,8 +83,9 @@ def _history(test: TestRecord) -> str:
     parts = [f"{start[test.status]} {test.first_failed}, {phrases.ago(test.broke_at)} ago"]
     parts += [f"commit {test.commit[:_COMMIT_CHARS]}"] if test.commit else []
     if test.previous:
+        before = "the attempt before" if test.previous == test.first_failed else test.previous
         since = Baseline(test.previous, 0, None, None, test.changed_files, test.changed_count, test.changes_are_partial)
-        parts.append(phrases.files_changed(since, f" since {test.previous}", most_chars=200))
+        parts.append(phrases.files_changed(since, f" since {before}", most_chars=200))
     else:
         parts.append("no earlier run of that command")
     return "; ".join(parts)

@@ -21,11 +21,16 @@ _HASH_CHARS = 12
 _ABSENT, _UNKNOWN = "0" * _HASH_CHARS, "?"
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
 _CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|node_modules/\.(?:cache|vite))/")
-_ENV_FILE = re.compile(r"(?:^|/)\.env[\w.]*$")
+_LOCAL_SETTINGS = re.compile(
+    r"(?:^|/)\.env[\w.]*$|\.(?:py|toml|ini|cfg|conf|ya?ml)$"
+)  # these count though git ignores them
+_MAX_LOCAL_SETTINGS = 50
 # We only look. We take no lock that a job's own git could trip over, and run no program that a repository names.
 _GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": ""}  # a partial clone would fetch, through the program that it names
 _STATUS = "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames -uall --ignored=matching"
+_REMEMBERED_COMMITS = 256
+_SUBMODULES: dict[tuple[str, str], list[str]] = {}  # by root and commit
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class GitState:
     as_of: float = field(default=math.inf, metadata=only_with("is_whole"))
     written_at: list[float] = field(default_factory=list, metadata=only_with("is_whole"))  # of each of `files`
     rest: str | None = field(default=None, metadata=only_with("is_whole"))  # a hash of the others' names and times
-    env_files: dict[str, str] | None = None  # the size and time of those that git ignores; not stored before 1.2
+    local_settings: dict[str, str] | None = None  # the sizes and times of some that git ignores; 1.1 has none
 
     @property
     def lists_all(self) -> bool:
@@ -50,7 +55,7 @@ class GitState:
         """A value that is equal only for states with the same files. None if their content is not all known."""
         if not (self.lists_all or self.rest) or _UNKNOWN in self.files.values():
             return None
-        return self.root, self.commit, self.rest, frozenset((self.files | (self.env_files or {})).items())
+        return self.root, self.commit, self.rest, frozenset((self.files | (self.local_settings or {})).items())
 
 
 class Reading(NamedTuple):
@@ -105,11 +110,14 @@ class _Git:
         off = (f"{name}.{key}=" for name in filters for key in ("clean", "process", "required"))
         return self(*(word for each in off for word in ("-c", each)), *_STATUS.split(), "--ignore-submodules=dirty")
 
-    def submodules(self) -> list[str]:
-        if not os.path.isfile(f"{self.root}/.gitmodules"):
-            return []
-        settings = (each.partition("\n") for each in self("config", "--file", ".gitmodules", "--list", "-z"))
-        return [value for key, _, value in settings if key.endswith(".path") and ".." not in value.split("/")]
+    def submodules(self, commit: str) -> list[str]:
+        """List the repositories that a commit links to, also those that .gitmodules lacks."""
+        if (self.root, commit) not in _SUBMODULES:
+            if len(_SUBMODULES) >= _REMEMBERED_COMMITS:
+                _SUBMODULES.clear()
+            entries = self("ls-tree", "-r", "-d", "-z", commit)
+            _SUBMODULES[self.root, commit] = [each.partition("\t")[2] for each in entries if each.startswith("160000")]
+        return _SUBMODULES.get((self.root, commit), [])
 
 
 def read(
@@ -123,13 +131,13 @@ def read(
             git = _Git(f"{root}/{(prefix := prefixes.pop())}", environment, time_limit_s)
             entries = git.status()
             heads = (each.split()[-1] for each in entries if re.fullmatch(r"# branch\.oid [0-9a-f]+", each))
-            commits[prefix] = next(heads, None)
-            nested = {f"{prefix}{path}/" for path in git.submodules()}
+            commits[prefix] = head = next(heads, None)
+            nested = {f"{prefix}{path}/" for path in (git.submodules(head) if head else ())}
             for kind, path in _paths_in(entries, prefix):
                 if kind == "!":
                     ignored.append(path)
-                elif path.endswith("/"):
-                    nested.add(path)
+                elif path.endswith("/") or (kind != "?" and _is_root(f"{root}/{path}")):
+                    nested.add(path.rstrip("/") + "/")
                 elif not (kind == "?" and _CACHE.search(path)):
                     paths.append(path)
             prefixes += sorted(each for each in nested if _is_root(f"{root}/{each}"))
@@ -138,8 +146,12 @@ def read(
     commit = commits.pop("")
     heads_inside = {prefix[:-1]: (head or "")[:_HASH_CHARS] for prefix, head in commits.items()}
     # The hash of an env file could give a short password away.
-    env_files = {path: _stamp(info) for path in filter(_ENV_FILE.search, ignored) if (info := _info(f"{root}/{path}"))}
-    state = replace(_state(root, commit, paths, heads_inside, as_of, not prefixes), env_files=env_files)
+    local_settings = {
+        path: _stamp(info)
+        for path in sorted(filter(_LOCAL_SETTINGS.search, ignored))[:_MAX_LOCAL_SETTINGS]
+        if (info := _info(f"{root}/{path}"))
+    }
+    state = replace(_state(root, commit, paths, heads_inside, as_of, not prefixes), local_settings=local_settings)
     return Reading(state, tuple(f"{root}/{path}" for path in ignored if path.endswith("/")))
 
 
@@ -218,8 +230,8 @@ def _committed(root: str, old: str, new: str) -> dict[str, list[str]]:
 
 
 def _differing(old: GitState, new: GitState, committed: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    if old.env_files is not None and new.env_files is not None:
-        yield from (path for path, _ in old.env_files.items() ^ new.env_files.items())
+    if old.local_settings is not None and new.local_settings is not None:
+        yield from (path for path, _ in old.local_settings.items() ^ new.local_settings.items())
     written_since = {path for path, at in zip(new.files, new.written_at, strict=False) if at > old.as_of}
     is_cut = [not each.lists_all for each in (old, new)]
     for path in {*old.files, *new.files, *committed}:

@@ -56,7 +56,7 @@ def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
     )
     truth, tails = tmp_path / "truth", tmp_path / "truth.tails"
     outcomes_on = defaultdict(set)  # by test and files
-    failed_ever, passed_since_failure, unloadable, checked = set(), set(), set(), 0
+    failed_ever, passed_since_failure, ever_unloadable, checked = set(), set(), set(), 0
     last, was_plain, last_files = {}, False, None
     for _ in range(30):
         for name in dice.sample("abcdef", dice.choice([0, 0, 1, 1, 2, 3])):
@@ -73,6 +73,7 @@ def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
         for test, outcome in now.items():
             outcomes_on[test, files].add(outcome)
         flipped = {test for (test, _), outcomes in outcomes_on.items() if len(outcomes) > 1}
+        unloadable = {file for file, names in FILES.items() for name in names if accident.get(name) == "syntax error"}
         is_plain = options in ("", "-q", "-v") and not accident
 
         if verdict := reply.verdict:
@@ -82,8 +83,8 @@ def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
             assert named["fixed"] <= passed & failed_ever
             assert named["new"] <= failed
             assert named["flaky"] <= flipped
-            assert verdict.fixed <= len(passed & failed_ever) + len(unloadable)
-            assert verdict.still <= len(failed & failed_ever) + ("syntax error" in accident.values())
+            assert verdict.fixed <= len(passed & failed_ever) + len(ever_unloadable - unloadable)
+            assert verdict.still <= len(failed & failed_ever) + len(unloadable)
             assert (verdict.since.changed_count == 0) == (files == last_files)
         if is_plain and was_plain and now.keys() == last.keys():  # then it knows all, and has to say it
             before = {test for test in last if last[test] == "failed"}
@@ -97,10 +98,9 @@ def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
 
         is_printed = not (options.startswith("|") or re.search("exit|kill", str(accident)))
         failed_ever |= failed
-        unloadable |= {file for file, names in FILES.items() for name in names if accident.get(name) == "syntax error"}
-        unloadable -= {test.partition("::")[0] for test in now} if is_plain else set()
+        ever_unloadable |= unloadable
         passed_since_failure = (passed_since_failure | passed) - (failed if is_printed else set())
-        for test in client.tests().tests:
+        for test in client.tests("::").tests:
             assert test.id in {"failing": failed_ever, "fixed": passed_since_failure, "flaky": flipped}[test.status]
         last, was_plain, last_files = now, is_plain, files
     assert checked

@@ -170,6 +170,7 @@ def test_repeat_says_how_often_each_test_failed(cli, reader, brief_mcp, coin):
     header, first, *rest = brief_mcp.text("run", command=coin, repeat=4).split("\n")
     assert (header.endswith("2 of 4 runs failed"), "test_toss failed 2 of 4" in first) == (True, True)
     assert "\n".join(rest).count("FAIL: test_toss") == 1
+    assert reader.run(f"{coin} 2>&1 | cat", repeat=2).repeats.failed == 1
     assert reader.run("cat", stdin="again\n", repeat=2).output == "again\nagain\n"
     assert reader.notices().notices == []
     with refused("bad_argument", "retries"):
@@ -217,3 +218,57 @@ def test_v7_the_briefing_lists_only_the_failures_that_are_still_real(client, cli
     assert [each.id for each in briefing.failures] == [real]
     assert (briefing.counts["harmless"], briefing.counts["fixed"]) == (5, 2)
     assert "it predates edits to 1 file: test_shop.py" in cli("--brief", "status").out
+
+
+_TWO_TESTS = "def test_a():\n    assert {}\ndef test_b():\n    assert {}\n"
+_CASES = "import pytest\n@pytest.mark.parametrize('n', {})\ndef test_n(n):\n    assert n != 2\n"
+_GO_TEST = 'package demo\nimport "testing"\nfunc TestA(t *testing.T) {{ t.Log(1); t.{}("no") }}\n'
+_JEST_TESTS = "test{}('a', () => {{}})\ntest('b', () => {{ throw 1 }})\n"
+# The runner, and then for each run its options, its file of tests, and the verdict.
+SERIES = {
+    "a case is replaced": ("pytest", ("", _CASES.format([1, 2]), {}), ("", _CASES.format([1, 3]), {"unconfirmed": 1})),
+    "a case is added": (
+        "pytest",
+        ("", _CASES.format([1, 2]), {}),
+        ("", _CASES.format([1, 2, 3]).replace("!= 2", "> 0"), {"fixed": 1}),
+    ),
+    "only a comment is left": (
+        "pytest",
+        ("", _TWO_TESTS.format(0, 1), {}),
+        ("", "# def test_a\n" + _TWO_TESTS.format(1, 1).replace("test_a", "test_c"), {"unconfirmed": 1}),
+    ),
+    "the last failed again": (
+        "pytest",
+        ("", _TWO_TESTS.format(0, 0), {}),
+        ("--lf", _TWO_TESTS.format(1, 0), {"still": 1, "fixed": 1}),
+        ("--lf", _TWO_TESTS.format(1, 1), {"fixed": 1}),
+    ),
+    "go skips in silence": (
+        "go",
+        ("", _GO_TEST.format("Fatal"), {}),
+        ("", _GO_TEST.format("Skip"), {"unconfirmed": 1}),
+    ),
+    "only another for a while": (
+        "jest",
+        ("", _JEST_TESTS.format(""), {}),
+        ("", _JEST_TESTS.format(".only"), {"unconfirmed": 1}),
+        ("", _JEST_TESTS.format(""), {"still": 1}),
+    ),
+}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("case", SERIES)
+def test_a_test_is_fixed_only_if_it_has_run_again(client, project, case):
+    runner, *steps = SERIES[case]
+    (suite := SUITES[runner]).write(project)
+    for options, text, verdict in steps:
+        (project / suite.file).write_text(text)
+        assert counts(suite.run(client, options, name="tests")) == verdict
+
+
+def test_a_pass_of_other_tests_under_its_name_leaves_a_failure_in_the_briefing(client, project):
+    UNITTEST.write(project, a="fail", b="pass")
+    failed = UNITTEST.run(client, name="tests").job.id
+    assert not UNITTEST.run(client, "-k test_b", name="tests").job.failed
+    assert [each.id for each in client.status().failures] == [failed]

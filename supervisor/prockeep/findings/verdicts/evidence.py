@@ -46,7 +46,7 @@ class Comparison:
 
     def has_missed(self, finding: StoredFinding) -> bool:
         """Tell whether `other` may have had a finding too, and only not have got to it."""
-        return self.doubt(finding) not in (None, Doubt.FEWER_TESTS, Doubt.NOT_RUN)
+        return self.doubt(finding) not in (None, Doubt.NOT_RUN)
 
     def _about_test(self, test: StoredFinding) -> Doubt | None:
         report, suite = self._other.report, self._now.suite_names.get(checksum(test.suite))
@@ -60,10 +60,13 @@ class Comparison:
         if doubt := None if suite else self._unfinished or self._hidden:
             return doubt
         is_asked_for = self._other.selection.names(test.id) and self._now.ran and not self._now.skipped
+        if self._other.selection.reruns_failures and self._now.skips and "s" not in self._now.skips:
+            return None
         has_run_its_suite = suite is not None and not self._other.selection.has_filter
         if not (self.is_same_command or is_asked_for or has_run_its_suite):
             return Doubt.OTHER_COMMAND
-        lists_all = self._signs.names_all and self._now.passed and not self._other.selection.has_pipe
+        has_named_all = self._now.passed or self._now.ran == len(report.findings)
+        lists_all = self._signs.names_all and has_named_all and not self._other.selection.has_pipe
         if lists_all and not (named or _WHOLE_FILE.fullmatch(test.name)):
             return Doubt.NOT_RUN
         if self._signs.goes_by_suites and suite is None:
@@ -76,6 +79,13 @@ class Comparison:
     def _covers_as_much(self) -> bool:
         """Whether another command has run as many tests, with no skipped one that was not skipped before."""
         return not (self.shortfall or (self._now.skipped and self._failed.selection.has_filter))
+
+    @cached_property
+    def surely_passed(self) -> int:
+        """Count the failed tests that must have passed, since more of them are gone than are missing from the run."""
+        gone = (each for each in self._failed.report.findings if each.identity not in self._other.report.identities)
+        count = sum(each.tool == self._tool and self.doubt(each) is Doubt.FEWER_TESTS for each in gone)
+        return max(0, count - self.shortfall)
 
     @cached_property
     def shortfall(self) -> int:
@@ -108,7 +118,9 @@ class Comparison:
             return Doubt.UNFINISHED
         if now.has_summary or (self._signs.goes_by_suites and now.suites):
             return None
-        return None if self._signs.is_silent_on_success and run.has_shown_success else Doubt.UNFINISHED
+        if self._signs.is_silent_on_success and run.has_shown_success:
+            return None
+        return Doubt.PARTIAL_OUTPUT if run.selection.has_pipe or run.selection.has_redirection else Doubt.UNFINISHED
 
     @cached_property
     def _new(self) -> list[StoredFinding]:

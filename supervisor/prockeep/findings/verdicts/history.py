@@ -32,12 +32,17 @@ _ORDER = ("failing", "flaky", "fixed")
 def tests(db: Database, request: requests.TestsQuery, workspace: str | None) -> Tests:
     trails, is_partial = _trails_in(db, workspace)
     wanted = (request.tests or "").casefold()
-    found = (each for each in trails if each.finding.is_test and wanted in each.finding.id.casefold())
+    found = (each for each in trails if _is_listed(each) and wanted in each.finding.id.casefold())
     statuses = {trail: _status(trails, trail) for trail in found}
     ordered = sorted(statuses, key=lambda trail: (_ORDER.index(statuses[trail]), -trail.last_run.id.job))
     before = cache(partial(_run_before, db))
     listed = [_record(trail, statuses[trail], before) for trail in ordered[: request.limit]]
     return Tests(listed, len(ordered) - len(listed), is_partial)
+
+
+def _is_listed(trail: Trail) -> bool:
+    """Take the tests, and any file of tests that does not load now."""
+    return trail.finding.is_test or bool(trail.finding.name and trail.is_open)
 
 
 def _trails_in(db: Database, workspace: str | None) -> tuple[Trails, bool]:
@@ -105,7 +110,7 @@ def repeats(db: Database, record: Record) -> tuple[Repeats, tuple[int, int | Non
     first = (record.attempt - 1) // record.spec.repeat * record.spec.repeat + 1
     found = (runs.find(db, AttemptId(record.id, number)) for number in range(first, record.attempt + 1))
     ended = [run for run in found if run and run.counts and run.state != State.STOPPED]
-    failed = [run for run in ended if not run.has_passed]
+    failed = [run for run in ended if not run.has_passed or any(each.is_test for each in run.report.findings)]
     counts, messages = Counter[str](), dict[str, str]()
     for run in ended:
         named = {each.id: each.message for each in run.report.findings if each.name}

@@ -40,7 +40,7 @@ class StoredFinding(NamedTuple):
     copy: int = 0  # how many tests of the same id stand before it
     # These two come from the project's files, and are missing where a report is read long after its run.
     declared_in: str = ""  # the file that has the test
-    code: int = 0  # a short checksum of the line at a diagnostic's place
+    code: int = 0  # a short checksum of the line at a diagnostic's place; for a test, a count of signs of skipping
 
     @property
     def id(self) -> str:

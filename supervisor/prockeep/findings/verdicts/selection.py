@@ -41,6 +41,10 @@ class CommandScope(NamedTuple):
         """Whether it picks among the tests of a file."""
         return any(map(_FILTERS.fullmatch, self.words))
 
+    @property
+    def reruns_failures(self) -> bool:
+        return self.words in (("pytest", "--lf"), ("pytest", "--last-failed"))
+
     def names(self, test: str) -> bool:
         """Tell whether it asks for a test by its id, or for the class, the file or the folder that holds it."""
         has_other_filter = any(_FILTERS.fullmatch(word) and "::" not in word for word in self.words)

@@ -45,6 +45,7 @@ SIGNS = {
         shuffled=r"^bringing up nodes|^\d+ workers \[|^Using --random|^random seed",
         passed=(rf"^{_PYTEST_ID} PASSED\b", rf"^(?:\[ *\d+%\] )?PASSED {_PYTEST_ID}"),
         not_run=(rf"^{_PYTEST_ID} (?:SKIPPED|XFAIL)\b", rf"^\[ *\d+%\] (?:SKIPPED|XFAIL) {_PYTEST_ID}"),
+        names_all=True,
         suite=r"^(?P<suite>\S+\.(?:py|rst|txt|md)) [.sxXFE]",
         stopped=r"^!+ .* !+$|^INTERNALERROR>|^node down: ",
     ),

@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice, takewhile
 
 from prockeep.findings.verdicts.coverage import checksum
 from prockeep.findings.verdicts.reports import RunReport, StoredFinding
@@ -16,6 +17,7 @@ _MAX_WITHDRAWN = 1000  # each later run stores them again
 _TITLED = ("jest", "vitest", "node:test")  # their tests have any text for a name, and not an identifier
 _WORD = re.compile(r"\w+")
 _ARGUMENTS = re.compile(r"[\[(/ ].*")
+_FUNCTION = re.compile(r"^[^#/\n]*?\b(?:def|fn|func|fun|void) +(\w+)")
 _DECORATOR = re.compile(r"\s*(?:@|#\[)(?!.*\) *\{)")
 _SKIP_WORDS = ("skip", "xfail", "expectedfailure", "disabled", "ignore", "todo", "xit(", "xtest(")
 _SKIP = re.compile(
@@ -49,17 +51,38 @@ class _File:
         lower = self.text.lower()
         return any(word in lower for word in _SKIP_WORDS)
 
-    def has_active(self, test: StoredFinding) -> bool:
-        """Tell whether the file names a test at a place that no marker skips."""
+    def declaration(self, test: StoredFinding) -> int | None:
+        """Find the line that declares a test, unless a marker skips it."""
         if test.tool in _TITLED:
             title = re.split(" [>›] ", test.name)[-1]
             quoted = re.compile(rf"""['"`]{re.escape(title)}['"`]""")
             rarest = min((self._words.get(word, []) for word in _WORD.findall(title)), key=len, default=[])
             places = [index for index in rarest if quoted.search(self.lines[index])]
         else:
-            identifier = _ARGUMENTS.sub("", test.name).rpartition("::")[2]
-            places = self._words.get(identifier, [])
-        return any(not (self._may_skip and self._is_skipped(index)) for index in places)
+            places = self._functions.get(_ARGUMENTS.sub("", test.name).rpartition("::")[2], [])
+        return next((index for index in places if not (self._may_skip and self._is_skipped(index))), None)
+
+    def doubts(self, test: StoredFinding, declaration: int) -> int:
+        """Count the lesser signs that a test does not run. Only a rise from one run to another means anything."""
+        if test.tool == "go":  # it prints no number of skipped tests
+            body = takewhile(lambda line: not line.startswith("func "), islice(self.lines, declaration + 1, None))
+            return sum(".Skip" in line for line in (self.lines[declaration], *body))
+        if not (parameters := test.name.partition("[")[2]):
+            return 0
+        first = next((at for at in range(declaration - 1, -1, -1) if _FUNCTION.search(self.lines[at])), 0)
+        table = "\n".join(self.lines[first + 1 : declaration])
+        return sum(word not in table for word in _WORD.findall(parameters))
+
+    def has_lost(self, test: StoredFinding) -> bool:
+        return (at := self.declaration(test)) is None or self.doubts(test, at) > test.code
+
+    @cached_property
+    def _functions(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, line in enumerate(self.lines):
+            if function := _FUNCTION.search(line):
+                found.setdefault(function[1], []).append(index)
+        return found
 
     def _is_skipped(self, index: int) -> bool:
         """Look at a declaration's line, the decorators above it, and the first line of its body."""
@@ -81,7 +104,7 @@ class Sources:
         """Add to a report what the files say of its findings, and of the tests that failed in earlier runs."""
         failed = {each.id: each for other in reversed(earlier) for each in (*other.withdrawn, *other.findings)}
         absent = (each for each in failed.values() if each.declared_in and each.identity not in report.identities)
-        withdrawn = [each._replace(message="") for each in absent if not self._file(each.declared_in).has_active(each)]
+        withdrawn = [each._replace(message="") for each in absent if self._file(each.declared_in).has_lost(each)]
         return replace(
             report, findings=list(map(self._annotated, report.findings)), withdrawn=withdrawn[-_MAX_WITHDRAWN:]
         )
@@ -95,8 +118,10 @@ class Sources:
         if len(self._files) >= _MAX_FILES:
             return finding
         if finding.is_test:
-            found = (path for path in _likely_files(finding) if self._file(path).has_active(finding))
-            return finding._replace(declared_in=next(found, ""))
+            for path in _likely_files(finding):
+                if (declared := self._file(path).declaration(finding)) is not None:
+                    return finding._replace(declared_in=path, code=self._file(path).doubts(finding, declared))
+            return finding
         at = finding.file_line - 1
         code = self._file(finding.file).lines[at : at + 1] if finding.file else []
         return finding._replace(code=1 + checksum(code[0].strip()) % 0xFFFF) if code else finding

@@ -31,6 +31,7 @@ class Trail:
     broke_in: EndedRun | None = None  # the first failure since it was last gone
     fixed_in: EndedRun | None = None
     doubt: Doubt | None = None  # why it is not fixed, if a run that might have shown it has not printed it
+    has_likely_passed: bool = False  # it is one of several tests of which most have, though nothing says which
 
     @property
     def last_run(self) -> EndedRun:
@@ -42,8 +43,8 @@ class Trail:
 
     @property
     def is_open(self) -> bool:
-        """Whether it is taken to be there. Among fewer tests it has most likely passed, though nothing proves that."""
-        return bool(self.failures) and not self.fixed_in and self.doubt is not Doubt.FEWER_TESTS
+        """Whether it is taken to be there."""
+        return bool(self.failures) and not (self.fixed_in or self.has_likely_passed)
 
 
 class TrailChanges(NamedTuple):
@@ -85,7 +86,7 @@ class Trails:
                     step.new.append(trail)
                     trail.broke_in = run
                 trail.failures[run], trail.fixed_in, trail.doubt = finding, None, None
-                self._unfixed[trail] = None
+                trail.has_likely_passed, self._unfixed[trail] = False, None
         for trail in [each for each in self._unfixed if run not in each.failures]:
             was_open, doubt = trail.is_open, self._doubt(trail, run)
             if doubt is None:
@@ -95,6 +96,8 @@ class Trails:
             elif was_open:
                 step.doubted[trail] = doubt
                 trail.doubt = doubt if doubt is not Doubt.OTHER_COMMAND else trail.doubt
+                if doubt is Doubt.FEWER_TESTS:
+                    trail.has_likely_passed = self.compare(trail.last_run, run, trail.finding.tool).surely_passed > 0
         return step
 
     def _doubt(self, trail: Trail, run: EndedRun) -> Doubt | None:

@@ -74,7 +74,7 @@ def judge(db: Database, record: Record, seen: Collection[AttemptId] = (), other:
     flaky = {trail: flips for trail in (*step.new, *step.still, *step.fixed) if (flips := trails.flips(trail))}
     new, still, fixed = ([trail for trail in each if trail not in flaky] for each in (step.new, step.still, step.fixed))
     doubted = {trail: doubt for trail, doubt in step.doubted.items() if trail.last_run is previous}
-    fixed_unnamed = _fixed_by_count(trails, doubted, run)
+    fixed_unnamed = _fixed_by_count(trails, doubted, previous, run)
     since = baselines.compared(db, previous.id, run.id)
     verdict = Verdict(
         since=replace(since, changed_files=since.changed_files and since.changed_files[:_LISTED_FILES]),
@@ -99,11 +99,10 @@ def judge(db: Database, record: Record, seen: Collection[AttemptId] = (), other:
     return Judged(verdict, _labels(step, flaky, run, seen), [each for each in run.report.findings if not each.name])
 
 
-def _fixed_by_count(trails: Trails, doubted: dict[Trail, Doubt], run: EndedRun) -> int:
-    """Count the tests that must have passed, since more of them are gone than are missing from the run."""
-    gone = Counter((each.last_run, each.finding.tool) for each in doubted if doubted[each] is Doubt.FEWER_TESTS)
-    comparisons = ((trails.compare(failed, run, tool), count) for (failed, tool), count in gone.items())
-    return sum(max(0, count - each.shortfall) for each, count in comparisons if each.is_same_command)
+def _fixed_by_count(trails: Trails, doubted: dict[Trail, Doubt], previous: EndedRun, run: EndedRun) -> int:
+    """Count the tests that have passed, though the run does not show which they are."""
+    tools = Counter(trail.finding.tool for trail, doubt in doubted.items() if doubt is Doubt.FEWER_TESTS)
+    return sum(min(count, trails.compare(previous, run, tool).surely_passed) for tool, count in tools.items())
 
 
 def _labels(
