@@ -48,7 +48,7 @@ def verdicts(folder: Path) -> None:
                 f"without that feature: {ms(baseline)}",
                 f"{ours / baseline:.2f}x",
             )
-    (folder / "pytest.log").write_bytes(FailingBuild(_MANY_FAILURES, PYTEST, []).output(folder))
+    (folder / "pytest.log").write_bytes(FailingBuild(_MANY_FAILURES, f"{PYTEST} --color=no", []).output(folder))
     with scratch_client() as client, Client(client.home, folder, brief=True) as brief:
         delays = []
         for _ in range(6):

@@ -60,7 +60,7 @@ class ReplyParts:
                 return reply, order
             if order.start == run.bounds[0] and not record.spec.needs_screening:
                 order = order._replace(findings=findings)
-            if not verdict.may_have_verdict(run):
+            if not verdict.may_have_verdict(run, self.recorder.plain):
                 return reply, order
             await self.git.settled(record.spec.cwd)
             seen = {each.id for each in verdict.earlier_runs(run) if _has_seen(terms, each)}

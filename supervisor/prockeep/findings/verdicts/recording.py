@@ -1,6 +1,7 @@
 """Reading and storing each attempt's report when it has ended, while its files are still as the run left them."""
 
 import asyncio
+from collections import deque
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.log import Log
 
 _EARLIER_RUNS, _EARLIER_FINDINGS = 30, 4000  # whose failed tests are looked for in the files
+_REMEMBERED_RUNS = 100
 _INLINE_BYTES = 8 << 10  # a look at so little takes less time than a thread would
 
 
@@ -37,6 +39,7 @@ class Recorder:
         self._git = git
         self._tasks = tasks
         self._pending: dict[AttemptId, asyncio.Task[Findings | None]] = {}
+        self.plain: deque[AttemptId] = deque(maxlen=_REMEMBERED_RUNS)  # the latest runs that had nothing to read
         feed.subscribe(AttemptEnded, self._on_ended)
 
     async def settled(self, job: int | None = None) -> None:
@@ -52,7 +55,10 @@ class Recorder:
 
     def _on_ended(self, event: AttemptEnded) -> None:
         run = runs.find(self._store.db, AttemptId(event.job, event.attempt))
-        if not (run and run.counts) or (run.size <= _INLINE_BYTES and not _is_worth_reading(run)):
+        if not (run and run.counts):
+            return
+        if run.size <= _INLINE_BYTES and not _is_worth_reading(run):
+            self.plain.append(run.id)
             return
         self._git.read_at_end(run.id)
         self._pending[run.id] = task = self._tasks.spawn(self._record(run.id, run.size))

@@ -44,11 +44,12 @@ def last_run(db: Database, record: Record) -> EndedRun | None:
     return run if run and run.counts else None
 
 
-def may_have_verdict(run: EndedRun) -> bool:
+def may_have_verdict(run: EndedRun, plain: Collection[AttemptId]) -> bool:
     """Rule out at little cost the usual case, in which a command has printed plain output twice."""
     if not (earlier := run.earlier(1)):
         return False
-    return any(each.is_stored or (not each.has_passed and each.may_hold_findings) for each in (run, *earlier))
+    unknown = (each for each in (run, *earlier) if each.id not in plain)
+    return any(each.is_stored or (not each.has_passed and each.may_hold_findings) for each in unknown)
 
 
 def earlier_runs(run: EndedRun) -> list[EndedRun]:
