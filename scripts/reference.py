@@ -13,7 +13,7 @@ from prockeep.mcp.fitting import REPLY_BYTES
 from prockeep.mcp.tools import BRIEF_INSTRUCTIONS, TOOLS
 from prockeep.model import errors, jobs, requests
 from prockeep.model.options import Offered
-from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches
+from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches, verdicts
 from prockeep.model.results.base import Answer, Result
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -112,7 +112,7 @@ def python() -> str:
         name: each for name, each in vars(prockeep.Client).items() if inspect.isfunction(each) and name[0] != "_"
     }
     bases = (Result, Answer)
-    modules = (jobs, errors, replies, reports, runs, listings, briefing, pages, searches, admin)
+    modules = (jobs, errors, replies, reports, runs, verdicts, listings, briefing, pages, searches, admin)
     classes = (each for module in modules for each in vars(module).values() if dataclasses.is_dataclass(each))
     shapes = [each for each in dict.fromkeys(classes) if each not in bases]
     extra = {name: each for name, each in requests.Run.options.items() if each.offered is Offered.PYTHON}

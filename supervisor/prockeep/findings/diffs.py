@@ -65,8 +65,8 @@ def diff(db: Database, request: requests.DiffQuery, workspace: str | None) -> Di
     record, other = runs_to_compare(db, request, workspace)
     own, log = AttemptId(record.id, record.attempt), Log.of(db, record.id)
     start = journal.start_of_attempt(db, *own)
-    budget, dropped = budget_for(request), log.dropped(start)
     judged = verdict.judge(db, record, other=other if request.other else None)
+    budget, dropped = budget_for(request, verdict=judged.verdict), log.dropped(start)
     if other is None:
         baseline, new_lines = None, None
         digest = digest_of(line_blocks(log, start), budget, digested(record, bool(request.max_chars)))

@@ -14,6 +14,7 @@ from prockeep.model.jobs import State
 from prockeep.model.record import Record
 from prockeep.model.requests import DEFAULT_MAX_CHARS, Budgeted
 from prockeep.model.results.pages import Page
+from prockeep.model.results.verdicts import Verdict
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal, records
 from prockeep.store.output import shown
@@ -23,7 +24,7 @@ from prockeep.store.output.reads import first_lines, select_part
 from prockeep.store.output.sources import ALL, Filter
 from prockeep.text.budgets import Budget
 
-_HEADER_CHARS = 170
+_HEADER_CHARS, _VERDICT_CHARS, _REMARK_CHARS = 170, 70, 55
 _ALWAYS_WHOLE = 2000  # characters
 _WORTH_TRIMMING = 0.7  # the share of a short log that may be left
 
@@ -33,10 +34,13 @@ def line_blocks(log: Log, start: int, end: int | None = None, wanted: Filter = A
         yield LineBlock(block.pieces[0].line, block.text if block.text.endswith(b"\n") else block.text + b"\n")
 
 
-def budget_for(request: Budgeted, budget: Budget | None = None) -> Budget:
-    """Size a digest. In the brief form, the header needs some of the room."""
-    budget = budget or Budget.of(request, DEFAULT_MAX_CHARS)
-    return budget._replace(size=max(budget.size // 2, budget.size - _HEADER_CHARS)) if request.brief else budget
+def budget_for(request: Budgeted, budget: Budget | None = None, verdict: Verdict | None = None) -> Budget:
+    """Size a digest. In the brief form, the header needs some of the room, and more with a verdict."""
+    budget, header = budget or Budget.of(request, DEFAULT_MAX_CHARS), _HEADER_CHARS
+    if verdict:
+        remarks = (verdict.unconfirmed, verdict.is_partial, verdict.was_partial, verdict.has_far_fewer_tests)
+        header += _VERDICT_CHARS + _REMARK_CHARS * (sum(map(bool, remarks)) + 2 * min(verdict.flaky, 2))
+    return budget._replace(size=max(budget.size // 2, budget.size - header)) if request.brief else budget
 
 
 def digested(record: Record, is_sized: bool = False, labels: Mapping[int, Label] | None = None) -> DigestedJob:

@@ -55,7 +55,7 @@ def why(
     main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _earlier_crash(record, attempts):
         main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
-    wants_digest, budget = request.digest or request.brief, budget_for(request)
+    wants_digest, budget = request.digest or request.brief, budget_for(request, verdict=judged.verdict)
     return Why(
         job=shown,
         cause=_whole_cause(record, attempts),

@@ -63,10 +63,12 @@ class ReplyParts:
             if not verdict.may_have_verdict(run, self.recorder.plain):
                 return reply, order
             await self.git.settled(record.spec.cwd)
-            seen = {each.id for each in verdict.earlier_runs(run) if _has_seen(terms, each)}
+            wants_all = terms.request.max_chars or terms.request.digest
+            seen = {each.id for each in ([] if wants_all else verdict.earlier_runs(run)) if _has_seen(terms, each)}
             judged = await self.store.read(partial(verdict.judge, record=record, seen=seen))
         labels = judged.labels if order.start <= run.bounds[0] else {}
-        return replace(reply, verdict=judged.verdict), order._replace(labels=labels)
+        budget = digests.budget_for(terms.request, terms.budget, judged.verdict)
+        return replace(reply, verdict=judged.verdict), order._replace(labels=labels, budget=budget)
 
     async def _with_repeats(
         self, reply: Reply, record: Record, order: DigestOrder, terms: ReplyTerms
@@ -104,7 +106,7 @@ class ReplyParts:
             budget = budget._replace(size=budget.size * content.MAX_CHARS // requests.DEFAULT_MAX_CHARS)
             if not (whole := await read_again(budget)).omitted_lines:
                 return whole
-        budget = digests.budget_for(terms.request, budget)
+        budget = digests.budget_for(terms.request, budget, reply.verdict)
         return await read_again(budget._replace(share_of_end=min(0.25, _CHARS_OF_LAST_LINES / budget.size)))
 
     async def _with_digest(self, reply: Reply, order: DigestOrder, terms: ReplyTerms) -> Reply:

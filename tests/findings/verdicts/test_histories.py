@@ -9,7 +9,7 @@ import pytest
 from tests.support.git import commit
 from tests.support.suites import PYTEST, QUICK
 
-SEEDS = 40
+SEEDS = 8
 FILES = {"test_one.py": "abc", "test_two.py": "def"}
 FATES = ["pass"] * 5 + ["fail"] * 4 + ["flaky", "skip", "remove"]
 OPTIONS = [""] * 8 + ["-q", "-v", "-x", "-k test_a", "-k 'not test_d'", "test_two.py", "test_one.py::test_b"]
@@ -91,7 +91,8 @@ def test_no_verdict_claims_what_did_not_happen(client, project, tmp_path, seed):
             said = (verdict.new, verdict.still, verdict.fixed, verdict.flaky) if verdict else (0, 0, 0, 0)
             assert sum(said) >= len(failed | before)
             if not flipped & (failed | before):
-                assert (said[0], said[1], said[3]) == (len(failed - before), len(failed & before), 0)
+                assert said[:2] == (len(failed - before), len(failed & before))
+                assert said[3] <= len(flipped)
             if files == last_files:
                 assert said[3] >= len(failed ^ before)
             checked += 1

@@ -59,6 +59,14 @@ def test_v1_the_header_and_the_reply_put_what_is_new_first(brief_mcp, project):
     assert "  printed: here" in lines
 
 
+def test_a_reply_with_a_verdict_keeps_to_its_size(brief_mcp, project, coin):
+    UNITTEST.write(project, **{f"n{number}": "fail" for number in range(60)})
+    (project / "test_shop.py").write_text((project / "test_shop.py").read_text().replace("1 == 2", "0, self.id()"))
+    replies = [brief_mcp.text("run", command=coin, max_chars=1500) for _ in range(2)]
+    assert "60 still, 1 flaky" in replies[1]
+    assert 1000 < len(replies[1]) <= 1500
+
+
 def test_another_reader_gets_the_failures_in_full(new_reader, project):
     UNITTEST.write(project, a="fail")
     first, second = new_reader(brief=True), new_reader(brief=True)

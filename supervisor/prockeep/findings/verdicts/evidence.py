@@ -80,6 +80,10 @@ class Comparison:
         """Whether another command has run as many tests, with no skipped one that was not skipped before."""
         return not (self.shortfall or (self._now.skipped and self._failed.selection.has_filter))
 
+    @property
+    def has_run_most(self) -> bool:
+        return 2 * self.shortfall < (self._before.ran or 0)
+
     @cached_property
     def surely_passed(self) -> int:
         """Count the failed tests that must have passed, since more of them are gone than are missing from the run."""

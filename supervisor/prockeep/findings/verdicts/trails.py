@@ -31,7 +31,7 @@ class Trail:
     broke_in: EndedRun | None = None  # the first failure since it was last gone
     fixed_in: EndedRun | None = None
     doubt: Doubt | None = None  # why it is not fixed, if a run that might have shown it has not printed it
-    has_likely_passed: bool = False  # it is one of several tests of which most have, though nothing says which
+    has_likely_passed: bool = False  # a run had most of its tests again, and did not print it
 
     @property
     def last_run(self) -> EndedRun:
@@ -97,7 +97,7 @@ class Trails:
                 step.doubted[trail] = doubt
                 trail.doubt = doubt if doubt is not Doubt.OTHER_COMMAND else trail.doubt
                 if doubt is Doubt.FEWER_TESTS:
-                    trail.has_likely_passed = self.compare(trail.last_run, run, trail.finding.tool).surely_passed > 0
+                    trail.has_likely_passed = self.compare(trail.last_run, run, trail.finding.tool).has_run_most
         return step
 
     def _doubt(self, trail: Trail, run: EndedRun) -> Doubt | None:
