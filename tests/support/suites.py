@@ -10,6 +10,7 @@ from tests.support.failing_projects import BUILD_GRADLE, MAVEN, POM
 PYTEST = f"{PYTHON} -m pytest"
 QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}  # an edit may keep a file's size
 VARIABLES = QUICK | {"HOME": REAL_HOME, "GOPROXY": "off", "GOFLAGS": "-buildvcs=false"}
+VARIABLES["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # or Java takes every core from other tests
 
 
 class Suite(NamedTuple):

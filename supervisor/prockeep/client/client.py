@@ -347,7 +347,7 @@ class Client:
     def history(self, job: None = None, **options: Unpack[keywords.HistoryKeywords]) -> listings.Jobs: ...
     def history(self, job: str | None = None, **options: Any) -> listings.Events | listings.Jobs | verdicts.Tests:
         """List past and live jobs, newest first; with a job, its events; with `tests`, what `tests` gives."""
-        if str(options.get("tests")).lower() not in ("none", "false"):
+        if options.get("tests") not in (None, False, "false"):
             return self._ask(requests.TestsQuery, verdicts.Tests, options | ({"job": job} if job else {}))
         options.pop("tests", None)
         return self._ask(requests.History, listings.Jobs, options) if job is None else self.events(job, **options)

@@ -169,10 +169,10 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
                 )
         elif row["ended_at"] is None:
             continue
-        elif not row["name"] and is_harmless(row["command"], row["exit_code"]):
-            found.counts["harmless"] += 1
         elif fixed.intersection((command, name if row["name"] else under_a_name, (*name, *command))):
             found.counts["fixed"] += 1
+        elif not row["name"] and is_harmless(row["command"], row["exit_code"]):
+            found.counts["harmless"] += 1
         else:
             found.unfixed[latest.setdefault(identity, row["id"])] += 1
     return found

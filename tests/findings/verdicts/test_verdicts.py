@@ -189,9 +189,10 @@ def test_repeat_says_how_often_each_test_failed(cli, reader, brief_mcp, coin):
 def test_findings_are_masked_outlast_the_output_and_go_with_their_job(client, configure, home, project):
     secret, pasted = "ghp_" + "a1B2" * 9, "Zq8vLm3Xk9Tr5Wp2"
     (project / "test_a.py").write_text(
-        "import os, unittest\nclass A(unittest.TestCase):\n"
+        "import atexit, os, unittest\nclass A(unittest.TestCase):\n"
         f"    def test_a(self): self.fail(os.environ['API_TOKEN'] + ' and ' + {pasted[::-1]!r}[::-1])\n"
-        "    def test_b(self): print(os.urandom(400_000).hex('\\n', 40))\n"
+        "def noise(): print(os.urandom(400_000).hex('\\n', 40), flush=True)\n"
+        "noise(), atexit.register(noise)\n"  # retention keeps a log's two ends longest
     )
     job = client.run(UNITTEST.command, env={"API_TOKEN": secret}).job.id
     assert client.tests().tests[0].message == f"AssertionError: [masked API_TOKEN] and {pasted}"
