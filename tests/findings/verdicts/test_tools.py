@@ -13,6 +13,7 @@ def some_quick(names, *quick):
     return [pytest.param(name, marks=[pytest.mark.exhaustive] * (name not in quick)) for name in names]
 
 
+@pytest.mark.timeout(400)  # each of the eight runs of Maven takes over ten seconds
 @pytest.mark.parametrize("runner", some_quick(SUITES, "unittest", "ctest"))
 def test_a_runner_fixes_only_the_tests_that_it_has_run(client, project, runner):
     def after(**fates):
