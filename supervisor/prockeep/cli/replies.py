@@ -29,7 +29,7 @@ def exit_status(reply: Reply, options: dict[str, Any], ends_like_job: bool) -> i
         return int(reply.reason == "not_ready" or (reply.reason == "idle" and reply.job.failed))
     if has_condition(options):
         return 1
-    if ends_like_job and reply.repeats and reply.job.state != "stopped":
+    if ends_like_job and reply.repeats and reply.repeats.exit_status and reply.job.state != "stopped":
         return reply.repeats.exit_status
     return reply.job.exit_status or 0 if ends_like_job or reply.job.state == "failed_to_start" else 0
 

@@ -39,7 +39,7 @@ class ReplyParts:
         order = DigestOrder(terms.job, terms.start, None, digests.budget_for(request, terms.budget), is_sized)
         if not (reply.job.live or record.live):
             try:
-                if record.spec.repeat > 1:
+                if record.spec.repeat > 1 and record.attempt:
                     reply, order = await self._with_repeats(reply, record, order, terms)
                 elif not request.needs_only_outcome:
                     reply, order = await self._with_verdict(reply, record, order, terms)

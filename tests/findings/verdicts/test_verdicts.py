@@ -281,3 +281,10 @@ def test_a_pass_of_other_tests_under_its_name_leaves_a_failure_in_the_briefing(c
     failed = UNITTEST.run(client, name="tests").job.id
     assert not UNITTEST.run(client, "-k test_b", name="tests").job.failed
     assert [each.id for each in client.status().failures] == [failed]
+
+
+def test_repeat_fails_as_its_command_does_if_that_cannot_start(cli, workspace):
+    assert "runs failed" not in cli("--brief", "run", "--repeat", "3", "--", "no-such-program", status=127).out
+    (workspace / "once").write_text("#!/bin/sh\nrm once\n")
+    (workspace / "once").chmod(0o755)
+    cli("run", "--repeat", "3", "--", "./once", status=127)
