@@ -15,6 +15,7 @@ from prockeep.system import git
 
 _LISTED_FILES = 200
 
+IS_EARLIER = (jobs.c.id <= given("of")) & ((jobs.c.id < given("of")) | (attempts.c.number < given("at")))
 _IS_READY_EVENT = (events.c.kind == Ready.kind) & (events.c.job == attempts.c.job)
 _IS_READY_EVENT &= func.json_extract(events.c.detail, "$.attempt") == attempts.c.number
 # A service with no check of its readiness was good if it ran until someone stopped it.
@@ -29,7 +30,7 @@ _WAS_GOOD = (
 _GOOD = (
     select(attempts.c.job, attempts.c.number)
     .select_from(jobs.join(attempts))
-    .where(jobs.c.id <= given("of"), (jobs.c.id < given("of")) | (attempts.c.number < given("at")), _WAS_GOOD)
+    .where(IS_EARLIER, _WAS_GOOD)
     .order_by(jobs.c.id.desc(), attempts.c.number.desc())
     .limit(1)
 )

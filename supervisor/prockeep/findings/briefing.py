@@ -9,9 +9,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
 from prockeep.findings import content
 from prockeep.findings.baselines import git_state
@@ -56,23 +56,13 @@ _IS_RUN = func.json_extract(jobs.c.origin, "$.foreground").label("is_run")
 _SURVEYED = select(*_COLUMNS, jobs.c.created_at, _IS_SERVICE, _IS_RUN)
 
 
-class _ScopedStatement:
-    """A query on one workspace, or with None on all."""
-
-    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
-        self._anywhere, self._here = Statement(query), Statement(query.where(jobs.c.workspace == given("workspace")))
-
-    def rows(self, db: Database, workspace: str | None, **values: object) -> list[sqlite3.Row]:
-        return (self._anywhere if workspace is None else self._here).rows(db, workspace=storable(workspace), **values)
-
-
 _IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
-_NEWEST = _ScopedStatement(_SURVEYED.order_by(jobs.c.id.desc()).limit(_REACH))
-_OLDER_ENDED_SINCE = _ScopedStatement(
+_NEWEST = records.ScopedStatement(_SURVEYED.order_by(jobs.c.id.desc()).limit(_REACH))
+_OLDER_ENDED_SINCE = records.ScopedStatement(
     _SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")).order_by(jobs.c.ended_at.desc()).limit(_OLDER_REACH)
 )
 _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
-_COUNT = _ScopedStatement(select(func.count()).select_from(jobs))
+_COUNT = records.ScopedStatement(select(func.count()).select_from(jobs))
 
 
 class _Survey(NamedTuple):
@@ -159,14 +149,12 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
             if row["ended_at"] is not None:
                 found.counts["passed" if has_passed else "stopped"] += 1
             if has_passed or not row["is_run"]:  # a server only has to be started again
-                is_partial = row["name"] and picks_tests(row["command"])  # it says nothing of the others
-                fixed.update(
-                    (under_a_name, (*name, *command))
-                    if is_partial
-                    else (name, under_a_name)
-                    if row["name"]
-                    else (command,)
-                )
+                if not row["name"]:
+                    fixed.add(command)
+                elif picks_tests(row["command"]):  # it says nothing of the other tests under its name
+                    fixed.update((under_a_name, (*name, *command)))
+                else:
+                    fixed.update((under_a_name, name))
         elif row["ended_at"] is None:
             continue
         elif fixed.intersection((command, name if row["name"] else under_a_name, (*name, *command))):

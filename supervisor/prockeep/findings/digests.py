@@ -61,9 +61,7 @@ class DigestOrder(NamedTuple):
     end: int | None
     budget: Budget
     is_sized: bool
-    whole_size: int | None = (
-        None  # set if the output would fit whole; the digest then has no text, unless that is better
-    )
+    whole_size: int | None = None  # set if it would fit whole; the digest then has text only if that is better
     labels: Mapping[int, Label] = {}
     findings: Findings | None = None  # of just this output, if they have been read already
 

@@ -32,7 +32,6 @@ _WHILE_RUNNING = {
 }
 _LISTED_PROCESSES = 10
 _LONGEST_COMMAND = 80
-_COMMIT_CHARS = 8
 
 NO_SAMPLES = "no samples: the first is taken within a second of a job's start"
 
@@ -206,10 +205,10 @@ def diff(result: Diff) -> BriefAnswer:
 def _commits(other: Baseline) -> str | None:
     if not other.commit_now:
         return None
-    now = other.commit_now[:_COMMIT_CHARS]
+    now = other.commit_now[: phrases.COMMIT_CHARS]
     if other.commit == other.commit_now:
         return f"same commit {now}"
-    return f"commit {(other.commit or 'none')[:_COMMIT_CHARS]} then, {now} now"
+    return f"commit {(other.commit or 'none')[: phrases.COMMIT_CHARS]} then, {now} now"
 
 
 def _changed_files(other: Baseline) -> str:

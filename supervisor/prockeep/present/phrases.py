@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from prockeep.model.results.reports import Trend
 
 WAIT_AGAIN = "`wait` gives what comes next"
+COMMIT_CHARS = 8
 
 _LONGEST_COMMAND = 70
 _LONGEST_ERROR = 300

@@ -10,7 +10,6 @@ from prockeep.present.phrases import BriefAnswer
 from prockeep.present.states import counted
 from prockeep.text.printable import one_line, shortened
 
-_COMMIT_CHARS = 8
 _LONGEST_TEST = 50
 _LONGEST_MESSAGE = 120
 
@@ -81,7 +80,7 @@ def _history(test: TestRecord) -> str:
         "fixed": f"fixed in {test.fixed_in}; broke in",
     }
     parts = [f"{start[test.status]} {test.first_failed}, {phrases.ago(test.broke_at)} ago"]
-    parts += [f"commit {test.commit[:_COMMIT_CHARS]}"] if test.commit else []
+    parts += [f"commit {test.commit[: phrases.COMMIT_CHARS]}"] if test.commit else []
     if test.previous:
         before = "the attempt before" if test.previous == test.first_failed else test.previous
         since = Baseline(test.previous, 0, None, None, test.changed_files, test.changed_count, test.changes_are_partial)

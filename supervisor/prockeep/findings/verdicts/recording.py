@@ -21,7 +21,6 @@ from prockeep.store.jobs import facts, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.log import Log
 
-_EARLIER_RUNS, _EARLIER_FINDINGS = 30, 4000  # whose failed tests are looked for in the files
 _REMEMBERED_RUNS = 100
 _INLINE_BYTES = 8 << 10  # a look at so little takes less time than a thread would
 
@@ -84,8 +83,8 @@ def _read(db: Database, run: AttemptId) -> _Read:
     if not (found := runs.find(db, run)):
         raise records.no_such_job(job_id(run.job))
     report, findings = reports.read(Log.as_stored(db, run.job), *found.bounds, found.spec.cwd)
-    directory, others = found.selection.directory, found.earlier(_EARLIER_RUNS)
-    others += runs.with_tests(db, found.spec.workspace, _EARLIER_RUNS) if report.has_tests else []
+    directory, others = found.selection.directory, found.earlier(runs.EARLIER_RUNS)
+    others += runs.with_tests(db, found.spec.workspace, runs.EARLIER_RUNS) if report.has_tests else []
     near = runs.newest_first(each for each in others if each.has_stored_tests and each.selection.directory == directory)
-    report = Sources(directory).annotated(report, [each.report for each in runs.within(near, _EARLIER_FINDINGS, 0)])
+    report = Sources(directory).annotated(report, [each.report for each in runs.within(near, runs.EARLIER_FINDINGS, 0)])
     return _Read(facts.packed(report.as_json()), report.has_tests, findings)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import splitext
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from prockeep.findings.commands import steps
 from prockeep.findings.content import only_shows
-from prockeep.findings.digest.batches import LineBlock, joined
+from prockeep.findings.digest.batches import joined
 from prockeep.findings.digests import line_blocks
 from prockeep.findings.extraction import Extractor, openings
 from prockeep.findings.finding import FindingKind, Findings, LogFinding
@@ -65,9 +64,7 @@ class RunReport:
     findings: list[StoredFinding] = field(default_factory=list)
     is_whole: bool = True  # false if output is missing, or if a runner has counted failures that are not here
     coverage: list[Coverage] = field(default_factory=list)
-    withdrawn: list[StoredFinding] = field(
-        default_factory=list
-    )  # tests that have failed before, and are skipped or removed
+    withdrawn: list[StoredFinding] = field(default_factory=list)  # failed before, and now skipped or removed
 
     @cached_property
     def identities(self) -> Counter[object]:
@@ -108,13 +105,9 @@ def may_hold_any(log: Log, start: int, end: int | None, spec: Spec, has_passed: 
 
 
 def read(log: Log, start: int, end: int | None, cwd: str) -> tuple[RunReport, Findings]:
-    return read_blocks(line_blocks(log, start, end), cwd, has_gaps=bool(log.dropped(start, end)))
-
-
-def read_blocks(blocks: Iterable[LineBlock], cwd: str, has_gaps: bool = False) -> tuple[RunReport, Findings]:
     """Make the report, and return it with the findings in full, which a digest needs."""
     extractor, coverage = Extractor(cwd), CoverageReader()
-    for block in joined(blocks):
+    for block in joined(line_blocks(log, start, end)):
         extractor.add(block, openings().occurs_in(block.text))
         coverage.add(block)
     findings, copies, stored = extractor.result(), Counter[object](), list[StoredFinding]()
@@ -123,7 +116,8 @@ def read_blocks(blocks: Iterable[LineBlock], cwd: str, has_gaps: bool = False) -
             copies[identity := each.identity] += 1
             each = each._replace(copy=copies[identity] - 1) if copies[identity] > 1 else each
         stored.append(each)
-    return RunReport(stored, findings.is_whole and not (has_gaps or coverage.is_full), coverage.result()), findings
+    is_whole = findings.is_whole and not (log.dropped(start, end) or coverage.is_full)
+    return RunReport(stored, is_whole, coverage.result()), findings
 
 
 def _as_stored(found: LogFinding) -> StoredFinding:

@@ -4,19 +4,18 @@ import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
 from prockeep.daemon.keepers import pipelines
-from prockeep.findings.baselines import git_state
+from prockeep.findings.baselines import IS_EARLIER, git_state
 from prockeep.findings.verdicts import reports
 from prockeep.findings.verdicts.reports import RunReport
 from prockeep.findings.verdicts.selection import CommandScope, selection_of
 from prockeep.model.jobs import LIVE, State, exit_status, job_id
 from prockeep.model.record import Spec
 from prockeep.model.wire import from_json
-from prockeep.store.db.statements import Database, Statement, constant, given, storable
+from prockeep.store.db.statements import Database, Statement, constant, given
 from prockeep.store.db.tables import attempts, findings, jobs
 from prockeep.store.jobs import facts, journal, records
 from prockeep.store.jobs.facts import AttemptId
@@ -24,6 +23,8 @@ from prockeep.store.output import screening
 from prockeep.store.output.log import Log
 from prockeep.system.git import GitState
 from prockeep.text.redaction import Redactor
+
+EARLIER_RUNS, EARLIER_FINDINGS = 30, 4000  # how far back a verdict looks
 
 _HAS_REPORT = (findings.c.job == attempts.c.job) & (findings.c.attempt == attempts.c.number)
 _IS_FOREGROUND = func.json_extract(jobs.c.origin, "$.foreground").label("is_foreground")
@@ -38,19 +39,14 @@ _RUNS = (
     .order_by(jobs.c.id.desc(), attempts.c.number.desc())
     .limit(given("count"))
 )
-_IS_EARLIER = (jobs.c.id <= given("of")) & ((jobs.c.id < given("of")) | (attempts.c.number < given("at")))
 _ONE = Statement(_RUNS.where(jobs.c.id == given("of"), attempts.c.number == given("at")))
-_BY_NAME = Statement(_RUNS.where(jobs.c.name == given("label"), jobs.c.workspace == given("place"), _IS_EARLIER))
-_BY_COMMAND = Statement(_RUNS.where(jobs.c.command_key == given("key"), _IS_EARLIER))
+_BY_NAME = Statement(_RUNS.where(jobs.c.name == given("label"), jobs.c.workspace == given("place"), IS_EARLIER))
+_BY_COMMAND = Statement(_RUNS.where(jobs.c.command_key == given("key"), IS_EARLIER))
 _FEW_MORE = 4  # rows beyond those that are wanted, since some may not count
 
 
-def _in_workspace(query: Select[*tuple[Any, ...]]) -> dict[bool, Statement]:
-    return {False: Statement(query), True: Statement(query.where(jobs.c.workspace == given("place")))}
-
-
-_WITH_TESTS = _in_workspace(_RUNS.where(findings.c.has_tests == constant(1)))
-_FAILED_UNREAD = _in_workspace(_RUNS.where(jobs.c.failed == constant(1), findings.c.has_tests.is_(None)))
+_WITH_TESTS = records.ScopedStatement(_RUNS.where(findings.c.has_tests == constant(1)))
+_FAILED_UNREAD = records.ScopedStatement(_RUNS.where(jobs.c.failed == constant(1), findings.c.has_tests.is_(None)))
 
 
 class EndedRun:
@@ -152,12 +148,12 @@ def newest_first(runs: Iterable[EndedRun]) -> list[EndedRun]:
 
 
 def with_tests(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
-    rows = _WITH_TESTS[workspace is not None].rows(db, place=storable(workspace), count=count)
+    rows = _WITH_TESTS.rows(db, workspace, count=count)
     return [EndedRun(db, row) for row in rows]
 
 
 def failed_unread(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
-    rows = _FAILED_UNREAD[workspace is not None].rows(db, place=storable(workspace), count=count)
+    rows = _FAILED_UNREAD.rows(db, workspace, count=count)
     return [EndedRun(db, row) for row in rows]
 
 

@@ -19,8 +19,6 @@ from prockeep.store.db.statements import Database
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.text.printable import shortened
 
-_EARLIER_RUNS = 30
-_EARLIER_FINDINGS = 4000
 _EARLIER_UNREAD_BYTES = 2 << 20
 _LISTED = 3  # findings of each change
 _LISTED_FILES = 10
@@ -53,12 +51,12 @@ def may_have_verdict(run: EndedRun, plain: Collection[AttemptId]) -> bool:
 
 
 def earlier_runs(run: EndedRun) -> list[EndedRun]:
-    return run.earlier(_EARLIER_RUNS)
+    return run.earlier(runs.EARLIER_RUNS)
 
 
 def _history_of(run: EndedRun) -> list[EndedRun]:
     """Load as many of the earlier runs as can be gone through at once, newest first."""
-    return list(runs.within(earlier_runs(run), _EARLIER_FINDINGS, _EARLIER_UNREAD_BYTES))
+    return list(runs.within(earlier_runs(run), runs.EARLIER_FINDINGS, _EARLIER_UNREAD_BYTES))
 
 
 def judge(db: Database, record: Record, seen: Collection[AttemptId] = (), other: AttemptId | None = None) -> Judged:

@@ -8,7 +8,7 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import case, delete, func, insert, select, update
+from sqlalchemy import Select, case, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.jobs import Job, State, job_number
@@ -74,6 +74,16 @@ _FORGET_RESUME = Statement(
 )
 
 BeforeRemoval = Sequence[Callable[[Database, int], object]]
+
+
+class ScopedStatement:
+    """A query on one workspace, or with None on all."""
+
+    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
+        self._anywhere, self._here = Statement(query), Statement(query.where(jobs.c.workspace == given("workspace")))
+
+    def rows(self, db: Database, workspace: str | None, **values: object) -> list[sqlite3.Row]:
+        return (self._anywhere if workspace is None else self._here).rows(db, workspace=storable(workspace), **values)
 
 
 def _columns(record: Record) -> dict[str, object]:
