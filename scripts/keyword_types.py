@@ -48,6 +48,7 @@ _TYPES = {
     "Search": (requests.Search, "pattern job count group_by"),
     "Show": (requests.Show, "job"),
     "Why": (requests.WhyQuery, "job"),
+    "Stacks": (requests.StacksQuery, "job"),
     "Diff": (requests.DiffQuery, "job other"),
     "Export": (requests.Export, "job"),
     "Redact": (requests.Redact, "value"),

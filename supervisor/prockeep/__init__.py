@@ -15,7 +15,7 @@ _NAMES_BY_MODULE = {
     "model.results.pages": ["Line", "Page", "Screen"],
     "model.results.replies": ["Replies", "Reply"],
     "model.results.reports": ["Status", "Why"],
-    "model.results.runs": ["Diff", "Usage"],
+    "model.results.runs": ["Diff", "Stacks", "Usage"],
     "model.results.searches": ["Count", "Groups", "Match", "SearchResult"],
     "model.results.verdicts": ["Tests", "Verdict"],
 }

@@ -8,7 +8,7 @@ from prockeep.model.results.listings import Event
 from prockeep.model.results.pages import Line, Page, Screen
 from prockeep.model.results.replies import Replies, Reply
 from prockeep.model.results.reports import Status, Why
-from prockeep.model.results.runs import Diff, Usage
+from prockeep.model.results.runs import Diff, Stacks, Usage
 from prockeep.model.results.searches import Count, Groups, Match, SearchResult
 from prockeep.model.results.verdicts import Tests, Verdict
 
@@ -32,6 +32,7 @@ __all__ = [
     "Reply",
     "Screen",
     "SearchResult",
+    "Stacks",
     "Status",
     "Tests",
     "Usage",

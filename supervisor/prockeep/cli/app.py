@@ -21,7 +21,7 @@ from prockeep.present.audience import Audience
 GROUPS = {
     "Run and control jobs": ("run", "start", "wait", "send", "restart", "stop", "signal", "rm"),
     "Run a project's services": ("up", "down"),
-    "See how jobs are doing": ("ps", "status", "why", "usage", "notices", "history", "tests", "events"),
+    "See how jobs are doing": ("ps", "status", "why", "stacks", "usage", "notices", "history", "tests", "events"),
     "Read output": ("logs", "search", "diff"),
     "Use a job's terminal": ("screen", "attach", "resize"),
     "Look after stored history": ("export", "redact", "prune", "repair"),
@@ -34,7 +34,7 @@ _COMMANDS_BY_MODULE = {
     "waiting": ("wait", "send"),
     "control": ("restart", "stop", "signal", "rm", "up", "down"),
     "lists": ("ps", "history", "tests", "events"),
-    "status": ("status", "why"),
+    "status": ("status", "why", "stacks"),
     "usage": ("usage",),
     "notices": ("notices",),
     "logs": ("logs",),

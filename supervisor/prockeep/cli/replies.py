@@ -7,6 +7,7 @@ from prockeep.cli import console, views
 from prockeep.cli.invocation import CONDITIONS, Invocation
 from prockeep.model.results.base import has_warning
 from prockeep.model.results.replies import Reply
+from prockeep.present import live
 from prockeep.present.audience import Audience
 
 WAIT_FLAGS = (*CONDITIONS, "max_wait", "max_chars", "digest")
@@ -38,7 +39,7 @@ def explain(reply: Reply, status: int) -> None:
     """Say on stderr whatever the output and the exit status leave unsaid."""
     if reply.reason == "deadline":
         unread = f", and has not read {reply.unread_bytes:,} of the bytes sent" if reply.unread_bytes else ""
-        console.note(f"prockeep: max-wait passed; {views.summary(reply.job)}{unread}")
+        console.note(f"prockeep: max-wait passed; {views.summary(reply.job)}{unread}{_doing(reply)}")
     elif reply.reason == "idle":
         console.note(f"prockeep: idle; {views.summary(reply.job)}")
     elif status and reply.reason == "ended":
@@ -48,6 +49,12 @@ def explain(reply: Reply, status: int) -> None:
     is_of_use = reply.skipped_lines or reply.reason in ("matched", "deadline", "reused", "not_ready")
     if reply.note and is_of_use and not has_warning(reply.note):  # a warning has been shown already
         console.note(f"prockeep: {Audience.CLI.hint(reply.note)}")
+
+
+def _doing(reply: Reply) -> str:
+    return "".join(
+        f"; {each}" for each in (live.activity(reply.activity), live.advice(reply.activity, reply.job)) if each
+    )
 
 
 def print_reply(invocation: Invocation, reply: Reply, status: int) -> int:

@@ -320,12 +320,19 @@ class Client:
     @overload
     def status(self, job: str, *, usage: Literal[True], **options: Unpack[keywords.ScopeKeywords]) -> runs.Usage: ...
     @overload
+    def status(self, job: str, *, stacks: Literal[True], **options: Unpack[keywords.StacksKeywords]) -> runs.Stacks: ...
+    @overload
     def status(self, job: str, **options: Unpack[keywords.WhyKeywords]) -> reports.Status: ...
     @overload
     def status(self, job: None = None, **options: Unpack[keywords.PsKeywords]) -> briefing.Briefing: ...
-    def status(self, job: str | None = None, **options: Any) -> reports.Status | runs.Usage | briefing.Briefing:
+    def status(
+        self, job: str | None = None, **options: Any
+    ) -> reports.Status | runs.Usage | runs.Stacks | briefing.Briefing:
         """Describe one job in detail. Without one, give a briefing: services, live jobs and unfixed failures."""
-        if requests.Inspect({"usage": options.pop("usage", None)}).usage:
+        wanted = requests.Inspect({name: options.pop(name, None) for name in requests.Inspect.options})
+        if wanted.stacks:
+            return self._ask(requests.StacksQuery, runs.Stacks, options, job=job)
+        if wanted.usage:
             return self._ask(requests.UsageQuery, runs.Usage, options, job=job)
         if job is None:
             return self._ask(requests.BriefingQuery, briefing.Briefing, options)
@@ -334,6 +341,10 @@ class Client:
     def usage(self, job: str, **options: Unpack[keywords.ScopeKeywords]) -> runs.Usage:
         """List the stored samples of a job's CPU and memory."""
         return self._ask(requests.UsageQuery, runs.Usage, options, job=job)
+
+    def stacks(self, job: str, **options: Unpack[keywords.StacksKeywords]) -> runs.Stacks:
+        """Read the stacks of a live job's threads with py-spy, jcmd or gdb. The job runs on."""
+        return self._ask(requests.StacksQuery, runs.Stacks, options, job=job)
 
     def attempts(self, job: str, **options: Unpack[keywords.ShowKeywords]) -> runs.Attempts:
         """List a job's attempts, each with its outcome and its first line. `status` gives only the last 20."""

@@ -65,6 +65,10 @@ class JobKeywords(WorkspaceKeywords, total=False):
     """Who is signalled"""
     mask: bool | None
     """Keep secrets out of the history; on by default"""
+    notice_errors: bool | None
+    """Tell of errors that it prints while it lives on"""
+    ignore_errors: Sequence[str] | None
+    """A regex for errors that need no notice"""
     queue: str | None
     """Take turns with other jobs in this queue"""
     owner: str | None
@@ -355,6 +359,13 @@ class WhyKeywords(ScopeKeywords, total=False):
     """Ask the fleet's OpenSearch, where a job is HOST/j7"""
     host: str | None
     """With fleet: only this host's jobs"""
+
+
+class StacksKeywords(WorkspaceKeywords, total=False):
+    max_chars: int | None
+    """The most text to return"""
+    max_bytes: int | None
+    """Measure the text as JSON instead, and return this many bytes at most"""
 
 
 class DiffKeywords(ScopeKeywords, total=False):

@@ -20,6 +20,7 @@ from prockeep.daemon.operations.query import ChangesOperation, OwnerOperation, Q
 from prockeep.daemon.operations.restart import RestartOperation
 from prockeep.daemon.operations.reuse import find_edits
 from prockeep.daemon.operations.send import SendOperation
+from prockeep.daemon.operations.stacks import StacksOperation
 from prockeep.daemon.operations.start import StartOperation
 from prockeep.daemon.operations.stop import RemoveOperation, StopOperation
 from prockeep.daemon.operations.wait import WaitForManyOperation, WaitOperation
@@ -78,6 +79,7 @@ class Core:
             requests.Feed: FeedOperation(jobs, store),
             requests.Resize: ResizeOperation(jobs),
             requests.Signal: SignalOperation(jobs, store),
+            requests.StacksQuery: StacksOperation(jobs),
             requests.Stop: StopOperation(jobs, store, feed),
             requests.Remove: RemoveOperation(jobs, store, feed, tasks),
             requests.Query: self.query,

@@ -1,6 +1,6 @@
 """What the core asks its features. Each feature adds its part here as it is installed."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -65,10 +65,14 @@ class Extensions:
     queries: dict[type[requests.Request], StoredQuery] = field(default_factory=lambda: dict(QUERIES))
     # Each adds to the reply of a wait, after its output has been read.
     reply_parts: list[Callable[[Reply, ReplyTerms], Awaitable[Reply]]] = field(default_factory=list)
+    # Each brings up to date what it has learnt from the output of some live jobs, before a reply tells of that.
+    catch_ups: list[Callable[[Collection[int]], Awaitable[None]]] = field(default_factory=list)
     # Each lists what it plans in a workspace, or with None in all.
     planned_jobs: list[Callable[[str | None], Iterable[PlannedJob]]] = field(default_factory=list)
     # Each says why a job that was ready no longer is, or gives None.
     rechecks: list[Callable[[int], Awaitable[str | None]]] = field(default_factory=list)
+    # Each gives the spec with which `run` or `start` makes a job.
+    launch_edits: list[Callable[[Spec], Spec]] = field(default_factory=list)
     # Each raises if a job must not be restarted.
     restart_checks: list[Callable[[Record], None]] = field(default_factory=list)
     # Each gives the spec with which a job is restarted.

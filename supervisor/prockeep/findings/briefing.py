@@ -19,12 +19,13 @@ from prockeep.findings.postmortem import error_line
 from prockeep.findings.verdicts import history, verdict
 from prockeep.findings.verdicts.selection import selection_of_command
 from prockeep.model import requests
-from prockeep.model.jobs import State
+from prockeep.model.jobs import State, number_of
 from prockeep.model.results.briefing import Briefing, Failure, ServiceState
 from prockeep.model.units import format_time
+from prockeep.present.live import quotation
 from prockeep.store.db.statements import Database, Statement, given, storable
 from prockeep.store.db.tables import jobs
-from prockeep.store.jobs import export_time, listings, records
+from prockeep.store.jobs import export_time, facts, listings, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.reads import tail_text
 from prockeep.system import git
@@ -84,6 +85,7 @@ def briefing(
         if declared is None or (name not in declared and records.get(db, job).active):
             services.append(_service(db, name, job))
     unfixed = _still_real(db, [job for job in found.unfixed if job not in newest.values()], found, workspace)
+    active = (records.get(db, number_of(job)) for job in listed.jobs if job.live or job.leftovers)
     exported_at = export_time.load(db)
     state_now = cache(lambda root: None if exported_at else git.read(root, os.environ, time.time(), _GIT_LIMIT_S))
     failures = [_failure(db, job, found.unfixed[job], state_now) for job in unfixed[:_LISTED_FAILURES]]
@@ -94,6 +96,7 @@ def briefing(
         failures=failures,
         omitted_failures=len(unfixed) - len(failures),
         counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "harmless", "older")},
+        open_errors=[errors for record in active if (errors := facts.open_errors(db, record))],
         exported_at=format_time(exported_at) if exported_at else None,
     )
 
@@ -212,7 +215,9 @@ def service_without_job(workspace: str, name: str) -> ServiceState:
 
 def _service(db: Database, name: str, job: int) -> ServiceState:
     record = records.get(db, job)
-    is_broken = record.failed or (record.state is State.RUNNING and record.readiness and not record.ready)
+    is_broken = record.failed or (record.state is State.RUNNING and record.is_not_ready)
     line = error_line(db, record) if is_broken else None
-    shown, url = records.show(db, job), record.spec.service.url if record.spec.service else None
-    return ServiceState(name, shown.state, url, record.crashes, shown, line, workspace=shown.workspace)
+    if found := facts.open_errors(db, record):
+        line = quotation(found.errors[-1])
+    shown = records.show(db, job)
+    return ServiceState(name, shown.state, shown.url, record.crashes, shown, line, workspace=shown.workspace)

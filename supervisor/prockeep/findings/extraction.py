@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import LineBlock, joined
 from prockeep.findings.finding import FindingKind, Findings, LogFinding, SourcePlace
-from prockeep.findings.formats import TOOLS, Format, Proof
+from prockeep.findings.formats import TOOLS, Format, Proof, ToolOutput
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.prefixes import after_any_prefix, without_prefixes
 
@@ -36,29 +36,45 @@ def any_line_of(patterns: Iterable[str]) -> AsciiPattern:
     return AsciiPattern("|".join(re.sub(r"\(\?P<\w+>", "(?:", each) for each in patterns if each))
 
 
-def _opening_lines() -> list[str]:
-    return [
-        line
-        for tool in TOOLS.values()
-        for line in (tool.tally, tool.footer, tool.recap, *(each.opens for each in tool.formats))
-    ]
+class Grammar:
+    """The formats of some tools, compiled on first use. The first one that fits a passage counts."""
+
+    def __init__(self, tools: Mapping[str, ToolOutput]) -> None:
+        self.tools = tools
+        self._opening_lines = [
+            line
+            for tool in tools.values()
+            for line in (tool.tally, tool.footer, tool.recap, *(each.opens for each in tool.formats))
+        ]
+
+    @cached_property
+    def openings(self) -> AsciiPattern:
+        """Matches the lines, with their prefixes, that make a stretch worth reading."""
+        return any_line_of(map(after_any_prefix, self._opening_lines))
+
+    @cached_property
+    def landmarks(self) -> AsciiPattern:
+        return any_line_of([*self._opening_lines, *(tool.heading for tool in self.tools.values())])
+
+    @cached_property
+    def _formats(self) -> list[tuple[str, Format, re.Pattern[str]]]:
+        forms = ((name, form) for name, tool in self.tools.items() for form in tool.formats)
+        return [(name, form, multiline(rf"{form.opens}.*\n{form.body}")) for name, form in forms]
+
+    def passage_at(self, text: str, start: int) -> tuple[str, Format, re.Match[str]] | None:
+        for name, form, pattern in self._formats:
+            if match := pattern.match(text, start):
+                return name, form, match
+        return None
 
 
-@cache
-def openings() -> AsciiPattern:
-    """Match the lines, with their prefixes, that make a stretch worth reading."""
-    return any_line_of(map(after_any_prefix, _opening_lines()))
+OF_RUNS = Grammar(TOOLS)
 
 
-@cache
-def _landmarks() -> AsciiPattern:
-    return any_line_of([*_opening_lines(), *(tool.heading for tool in TOOLS.values())])
-
-
-def extract(blocks: Iterable[LineBlock], cwd: str = "") -> Findings:
-    extractor = Extractor(cwd)
+def extract(blocks: Iterable[LineBlock], cwd: str = "", grammar: Grammar = OF_RUNS) -> Findings:
+    extractor = Extractor(cwd, grammar)
     for block in joined(blocks):
-        extractor.add(block, openings().occurs_in(block.text))
+        extractor.add(block, grammar.openings.occurs_in(block.text))
     return extractor.result()
 
 
@@ -70,7 +86,8 @@ class _Passage(NamedTuple):
 class Extractor:
     """Takes a log batch by batch. Only those near an opening line cost any time."""
 
-    def __init__(self, cwd: str = "") -> None:
+    def __init__(self, cwd: str = "", grammar: Grammar = OF_RUNS) -> None:
+        self._grammar = grammar
         self._root = cwd.rstrip("/") + "/" if cwd else ""
         self._passages: list[_Passage] = []
         self._headings: dict[str, dict[str, str]] = {}  # by tool
@@ -116,10 +133,10 @@ class Extractor:
         text = "\n".join(lines) + "\n"
         starts = [0, *accumulate(len(line) + 1 for line in lines)]
         stop, self._is_unfinished = len(lines), False
-        for index in _landmarks().matching_lines(text.encode()):
+        for index in self._grammar.landmarks.matching_lines(text.encode()):
             if block.first_line + index < self._next_line:
                 continue
-            opened = _passage_at(text, starts[index])
+            opened = self._grammar.passage_at(text, starts[index])
             size = opened[2][0].count("\n") if opened else 1
             if not is_last and index + size > len(lines) - _LOOKAHEAD_LINES and size < _LONGEST_PASSAGE_LINES:
                 stop, self._is_unfinished = index, True
@@ -136,7 +153,7 @@ class Extractor:
         self._before = LineBlock(block.first_line + kept, "".join(f"{line}\n" for line in raw[kept:]).encode())
 
     def _note_landmark(self, line: str, number: int) -> None:
-        for name, tool in TOOLS.items():
+        for name, tool in self._grammar.tools.items():
             if tool.heading and (found := multiline(tool.heading).match(line)):
                 self._headings[name] = found.groupdict()
             if tool.recap and multiline(tool.recap).match(line):
@@ -167,19 +184,6 @@ class Extractor:
             shared = finding._replace(name=above.name, suite=above.suite, spans=(span, *above.spans))
             self._passages[at], at = _Passage(shared, form.proof), at - 1
         self._passages.append(_Passage(finding, form.proof))
-
-
-@cache
-def _formats() -> list[tuple[str, Format, re.Pattern[str]]]:
-    forms = ((name, form) for name, tool in TOOLS.items() for form in tool.formats)
-    return [(name, form, multiline(rf"{form.opens}.*\n{form.body}")) for name, form in forms]
-
-
-def _passage_at(text: str, start: int) -> tuple[str, Format, re.Match[str]] | None:
-    for name, form, pattern in _formats():
-        if match := pattern.match(text, start):
-            return name, form, match
-    return None
 
 
 def _finding(

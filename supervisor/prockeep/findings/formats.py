@@ -51,18 +51,18 @@ def _until(ending: str) -> str:
 
 
 _FILE = r"(?P<file>/[^:\n]*\.\w+|[^\s:(]*\.\w+)"
-_AT = rf"{_FILE}:(?P<line>\d+)"
+FILE_AND_LINE = rf"{_FILE}:(?P<line>\d+)"
 _INDENTED = r"(?:[ \t].*\n)*+"
 _FIRST_LINE = r"\A\s*(?P<message>\S.*)\n"
 _AFTER_OUTPUT = r"\A(?P<printed>(?:.*\n)*?)"
-_PYTHON_FRAME = r'^[ |]*File "(?P<file>[^"]+)", line (?P<line>\d+).*\n(?: {4}(?P<source>.*))?'
+PYTHON_FRAME = r'^[ |]*File "(?P<file>[^"]+)", line (?P<line>\d+).*\n(?: {4}(?P<source>.*))?'
 _PYTHON_EXCEPTION = r"^(?:  File .*\n(?: .*\n)*+)++(?P<message>\S.*)\n(?P<more>(?:.*\n)*?)(?=During |The above |\Z)"
-_JS_FRAME = r"^[ \t]*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
+JS_FRAME = r"^[ \t]*(?:at |❯ |[\w.<> ]+ \(|(?=/|file:))(?:.*[( ])?(?:file://)?(?P<file>[^\s(]+):(?P<line>\d+):\d+"
 _JS_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?![ \t]*(?:at |❯ |>? *\d+ \|)).*\n)*+)"
 _JAVA_LIBRARY = (
     r"(?:javax?|jdk|sun|com\.sun|kotlin|junit|org\.(?:junit|gradle|apache|hamcrest|assertj|mockito|spring\w+))"
 )
-_JAVA_FRAME = rf"^[ \t]+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({_AT}\)"
+JAVA_FRAME = rf"^[ \t]+at (?:\S+/)?+(?!{_JAVA_LIBRARY}\.)\S+\({FILE_AND_LINE}\)"
 _JAVA_MESSAGE = _FIRST_LINE + r"(?P<more>(?:(?![ \t]+at ).*\n)*+)"
 _PYTEST_BODY = _until(r"_+ [^_].* _+$|_+ _\w.* _+$|=+ [\w ,.():]+ =+$|!{3,} |(?:\d+ \w+,? )+in [\d.]+s")
 _PYTEST_ASSERT = r"(?:AssertionError: (?=assert ))?"  # pytest prints this or not, by the quotes in the values
@@ -77,9 +77,9 @@ _PYTEST_REPORT = Format(
         r"^(?P<message>\[XPASS\(strict\)\].*|worker .* crashed .*)",
     ),
     places=(
-        rf"^> +(?P<source>.*)\n(?:(?!> ).*\n)*?{_AT}:(?: |$)",
-        rf"^{_AT}: (?:in .*\n +(?P<source>.*)|DocTest|Unexpected)",
-        _PYTHON_FRAME,
+        rf"^> +(?P<source>.*)\n(?:(?!> ).*\n)*?{FILE_AND_LINE}:(?: |$)",
+        rf"^{FILE_AND_LINE}: (?:in .*\n +(?P<source>.*)|DocTest|Unexpected)",
+        PYTHON_FRAME,
         r'^(?:E +File "|file )(?P<file>[^"\n]+)"?, line (?P<line>\d+)',
     ),
     printed=r"^-+ Captured .* -+$",
@@ -92,7 +92,7 @@ _VITEST_REPORT = Format(
     r"^ ?FAIL +(?:\|\S+\| )?(?P<suite>\S+) > (?P<name>.+)",
     _until("⎯| ?FAIL "),
     messages=(_JS_MESSAGE,),
-    places=(_JS_FRAME,),
+    places=(JS_FRAME,),
     shares_body=True,
 )
 _JEST_REPORT = Format(
@@ -103,7 +103,7 @@ _JEST_REPORT = Format(
         r"\A\s*Jest encountered an unexpected token(?s:.*?)^ +(?P<message>\w*Error: .+)",
         r"(?!\s*console\.\w+$)" + _JS_MESSAGE,
     ),
-    places=(rf"^ +> +\d+ \|(?P<source>.*)\n(?:.*\n){{,6}}? +at (?:.*\()?{_AT}", _JS_FRAME),
+    places=(rf"^ +> +\d+ \|(?P<source>.*)\n(?:.*\n){{,6}}? +at (?:.*\()?{FILE_AND_LINE}", JS_FRAME),
 )
 _ELAPSED = r"(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
 _SUREFIRE_REPORT = Format(
@@ -111,7 +111,7 @@ _SUREFIRE_REPORT = Format(
     rf"^(?:\[ERROR\] )?(?:(?P<suite>[\w.$]+)\.)?(?P<name>[\w$]+(?:[\[(].*[\])])?){_ELAPSED}",
     _until(r"\[(?:ERROR|INFO|WARNING)\] |.*<<< |Running |Results"),
     messages=(_JAVA_MESSAGE,),
-    places=(_JAVA_FRAME,),
+    places=(JAVA_FRAME,),
 )
 _GCC_LEAD = (
     r"\S+: (?:In |At |  (?:recursively )?required |  \[ skipping)|(?:In file included| +) from |In \w+ |    inlined"
@@ -126,14 +126,14 @@ _CARGO_REPORT = Format(
         _AFTER_OUTPUT + r".*(?s:panicked at '(?P<message>[^\n]*)(?P<more>.*?)', \S+:\d+$)",
         _AFTER_OUTPUT + r"(?P<message>(?:Error: |error\b|note: test did not panic).*)",
     ),
-    places=(rf"(?:panicked at|',|^ +at|^ *-->) {_AT}",),
+    places=(rf"(?:panicked at|',|^ +at|^ *-->) {FILE_AND_LINE}",),
 )
 _GO_MESSAGES = (
     r"^(?P<message>panic: .*?)(?: \[recovered.*\])?$",
     r"^ +Error: +\t(?P<message>.*)\n(?P<more>(?: +\t.*\n)*+)",  # testify
     r"^(?P<indent> +)\S+\.go:\d+: (?P<message>.+)\n(?P<more>(?:(?P=indent).*\n)*+)",
 )
-_GO_PLACES = (rf"^\t{_AT}", rf"^ +{_AT}:")
+_GO_PLACES = (rf"^\t{FILE_AND_LINE}", rf"^ +{FILE_AND_LINE}:")
 
 TOOLS = {
     "pytest": ToolOutput(
@@ -156,7 +156,7 @@ TOOLS = {
                 _until(r"={70}$|-{70}\nRan \d"),
                 lead=r"={70}$",
                 messages=(_PYTHON_EXCEPTION,),
-                places=(_PYTHON_FRAME,),
+                places=(PYTHON_FRAME,),
                 printed=r"^Std(?:out|err):$",
                 ends_with_cause=True,
             )
@@ -199,7 +199,7 @@ TOOLS = {
                     r"^ +error: \|-\n +(?P<message>.+)\n(?P<more>(?:(?! +(?:code|name|stack): ).*\n)*+)",
                     r"""^ +error: (['"])(?!\d+ subtests? failed)(?P<message>.*)\1$""",
                 ),
-                places=(_JS_FRAME, r"(?s:\A(?!.*stack: ).*?)location: '" + _AT),
+                places=(JS_FRAME, r"(?s:\A(?!.*stack: ).*?)location: '" + FILE_AND_LINE),
             ),
             Format(
                 FindingKind.TEST,
@@ -207,7 +207,7 @@ TOOLS = {
                 r"(?:(?P=indent)  (?! *[✖✔▶]).*\n|\n(?=(?P=indent)  [^✖✔▶]))*+",
                 lead="test at ",
                 messages=(_JS_MESSAGE,),
-                places=(_JS_FRAME,),
+                places=(JS_FRAME,),
             ),
         ],
         tally=r"^[#ℹ] (?:fail|cancelled) (\d+)$",
@@ -237,7 +237,7 @@ TOOLS = {
                 r"^(?P<message>(?:panic|fatal error): .+)",
                 r"(?:.*\n){,8}?goroutine \d+ \[.*\n"
                 r"(?:(?:goroutine \d+ \[.*|(?:created by )?\S+\(.*|created by .*|\t.*|)\n)*+",
-                places=(rf"^\t{_AT}",),
+                places=(rf"^\t{FILE_AND_LINE}",),
             ),
             Format(
                 FindingKind.ERROR, r"^(?:vet: )?(?P<file>\S+\.go):(?P<line>\d+):\d+: (?P<message>.+)", r"(?:\t.*\n)*+"
@@ -251,7 +251,7 @@ TOOLS = {
             Format(FindingKind.TEST, r"^test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$", proof=Proof.LISTING),
             _CARGO_REPORT._replace(  # the place of a doctest's own assertion is in generated code
                 opens=r"^---- (?P<name>(?P<file>\S+) - .*\(line (?P<line>\d+)\)) stdout ----$",
-                places=(rf"panicked at {_AT}:\d+:\n(?!assertion)",),
+                places=(rf"panicked at {FILE_AND_LINE}:\d+:\n(?!assertion)",),
             ),
             _CARGO_REPORT,
         ],
@@ -272,7 +272,7 @@ TOOLS = {
                     _AFTER_OUTPUT + r"(?P<message>(?i:.*\b(?:assert|expected|\w*error|fail|exception|fatal)).*)",
                     _AFTER_OUTPUT + r"(?P<message>.+)\n\s*\Z",
                 ),
-                places=(rf"(?:^| ){_AT}",),
+                places=(rf"(?:^| ){FILE_AND_LINE}",),
                 proof=Proof.LISTING,
             )
         ],
@@ -303,7 +303,7 @@ TOOLS = {
                 _INDENTED,
                 proof=Proof.LISTING,
                 messages=(r"\A +(?P<message>\S+) at \S+:\d+\n(?P<more>(?:.*\n)*)", _JAVA_MESSAGE),
-                places=(rf"\S at {_AT}$", _JAVA_FRAME),
+                places=(rf"\S at {FILE_AND_LINE}$", JAVA_FRAME),
             )
         ],
         tally=r"^\d+ tests? completed, (\d+) failed",
@@ -312,11 +312,14 @@ TOOLS = {
         [
             Format(
                 FindingKind.ERROR,
-                rf"^{_AT}(?::\d+)?: (?:fatal )?(?P<severity>error|warning):(?: (?P<message>.+))?",
+                rf"^{FILE_AND_LINE}(?::\d+)?: (?:fatal )?(?P<severity>error|warning):(?: (?P<message>.+))?",
                 rf"(?:(?:(?:{_GCC_LEAD}).*\n)*+\S+: note: .*\n|(?!{_GCC_LEAD})[ \t].*\n|.*\n[ \t~]*\^[ ~]*\n)*+",
                 lead=_GCC_LEAD,
                 messages=(r"\A(?=    \D) *(?P<message>[^|^\n]+)\n",),  # GHC's is on the next line
-                places=(rf"^{_AT}(?::\d+)?: (?:  required from here|note: .* requested here)", rf"^{_AT}:\d+: note: "),
+                places=(
+                    rf"^{FILE_AND_LINE}(?::\d+)?: (?:  required from here|note: .* requested here)",
+                    rf"^{FILE_AND_LINE}:\d+: note: ",
+                ),
             ),
             Format(
                 FindingKind.ERROR,
@@ -341,7 +344,7 @@ TOOLS = {
                 FindingKind.ERROR,
                 r"^(?P<severity>error|warning)(?:\[\w+\])?: (?P<message>.+)",
                 r" *--> .*\n(?:(?:[ \d]|\.\.\.|note: |help: ).*\n)*+",
-                places=(rf"--> {_AT}",),
+                places=(rf"--> {FILE_AND_LINE}",),
             )
         ]
     ),
@@ -351,7 +354,7 @@ TOOLS = {
                 FindingKind.ERROR,
                 r"^(?P<message>(?:[A-Z]{1,5}\d{3,4}|[a-z]+(?:-[a-z]+)+:) .+)",
                 r" *--> .*\n(?:(?:[ \d]|-+$|help: |note: ).*\n)*+",
-                places=(rf"--> {_AT}",),
+                places=(rf"--> {FILE_AND_LINE}",),
             ),
             Format(
                 FindingKind.ERROR,
@@ -368,7 +371,7 @@ TOOLS = {
         [
             # cargo's count is no warning.
             Format(FindingKind.WARNING, r"^warning: .* generated \d+ warnings?", proof=Proof.OUTPUT),
-            Format(FindingKind.WARNING, rf"^ *{_AT}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
+            Format(FindingKind.WARNING, rf"^ *{FILE_AND_LINE}: (?P<message>\w*Warning: .+)", r"(?: .*\n){,2}+"),
             Format(
                 FindingKind.WARNING,
                 r"^(?P<message>npm (?:warn|WARN) (?P<topic>\S+) .+)",

@@ -71,6 +71,7 @@ def why(
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),
+        peak_memory=samples.peak(db, job, record.attempt),
         digest=summary.digest(scan, budget).text if wants_digest else None,
     )
 

@@ -9,6 +9,7 @@ from prockeep.keeper.pump import OutputPump
 from prockeep.keeper.reaper import Reaper
 from prockeep.keeper.spool import RecordKind, SpoolWriter
 from prockeep.secrets.finder import SecretFinder
+from prockeep.system import backend
 from prockeep.system.process import BLOCKED, InputWait
 
 _REMEMBERED_REQUESTS = 256  # older ones are in the database, by way of their receipts in the spool
@@ -53,6 +54,10 @@ class Requests:
         others_run = any(each.state in "RD" for each in listeners)
         cpu_s = sum(each.cpu_s for each in listeners)
         return {**result, "wait": wait, "others_run": others_run, "cpu_s": cpu_s}
+
+    def _on_blockers(self, request: Message) -> Message:
+        """Say what some processes sleep on. Under Yama, only their ancestor may look."""
+        return {"blockers": [backend.blockers(pid) for pid in request["pids"]]}
 
     def _on_input(self, request: Message) -> Message:
         data = request["data"].encode("latin-1")

@@ -28,7 +28,7 @@ _STORED_BYTES = Statement(select(func.total(logs.c.stored_bytes)))
 
 OwnSecrets = Callable[[int, Spec], SecretFinder | None]  # finds those of one job, beside what is sought in all
 
-_NEEDED_TO_RUN = ("command", "env", "stop_command", "service")
+_NEEDED_TO_RUN = ("command", "env", "stop_command", "service", "ignore_errors")
 _FREE_TEXT = ("error", "text", "reason")  # in an event; its other fields are our own words
 
 _THIS = jobs.c.id == given("of")
@@ -94,6 +94,7 @@ class Redaction:
         redact_screen(db, job, for_copies, has_printed_any, self.is_dry)
         if has_table(db, findings):
             facts.rewrite_findings(db, job, for_copies.value, self.is_dry)
+            facts.rewrite_errors(db, job, for_copies.value, self.is_dry)
         if redact_record(db, job, redactor, job in self.in_use, self.is_dry):
             found.needed_by.add(job)
         self.redactor.count += redactor.count

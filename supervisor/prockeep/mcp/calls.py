@@ -15,6 +15,7 @@ from prockeep.model.results.pages import Page
 from prockeep.model.results.replies import Replies, Reply
 from prockeep.model.results.searches import SearchResult
 from prockeep.model.wire import to_json
+from prockeep.present import live
 from prockeep.present.audience import Audience
 from prockeep.present.brief import render
 
@@ -123,6 +124,8 @@ def _after_reply(reply: Reply) -> str | None:
         return "it waits for input: `send` text or keys"
     if reply.reason in ("deadline", "reused") and reply.note and reply.json_candidates is None:
         return reply.note  # it names what is wrong, and waiting would not help
+    if advice := live.advice(reply.activity, job):
+        return f"{live.activity(reply.activity)}; {Audience.MCP.hint(advice)}"
     if reply.reason == "deadline":
         return "it runs on: `wait` with this job and cursor, or `stop` it"
     if reply.reason == "reused":

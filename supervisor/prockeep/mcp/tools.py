@@ -22,7 +22,8 @@ wrong place."""
 BRIEF_INSTRUCTIONS = """\
 Use prockeep for tests, builds, servers, REPLs and whatever may run long. Each command is a job that outlives this \
 server: after a restart, `status` gives a briefing. To read or search files, your own tools are as good. A reply is \
-one header line, then the output; a line with `!` before the header is a notice that another job ended or failed. \
+one header line, then the output; a line with `!` before the header is a notice that a job ended, failed or printed \
+an error, whose quoted text is the job's own. \
 Content, such as a file or a diff, comes whole up to 24,000 characters. A long log comes as a digest, where `48x` \
 opens a cause that 48 failures share, so do not pipe it to tail or grep; `read` with `from_line` gives omitted lines. \
 After an edit, run the same command again: the header says which failures are new, still there, fixed or flaky. \
@@ -35,7 +36,9 @@ hides a secret, whose real value the job has. Durations are seconds. \
 Pass `workspace`, the project's folder, if jobs start in the wrong place."""
 
 _JOB = " ".join(JobOptions.offered(Offered.MCP))
-_LEFT_TO_RUN = " ".join(set(JobOptions.options) - {"command", "name", "env", "pty", "timeout", "replace", "tied_to"})
+_OF_BACKGROUND = ("notice_errors", "ignore_errors")
+_OF_RUN = " ".join(name for name in _JOB.split() if name not in _OF_BACKGROUND)
+_LEFT_TO_RUN = " ".join(set(_OF_RUN.split()) - {"command", "name", "env", "pty", "timeout", "replace", "tied_to"})
 _WAIT = "until until_port until_input until_ready quiet idle max_wait max_chars"
 _ONLY_READS, _ACTS = True, False
 _WORKSPACE = option(kinds.PATH, "The project's folder", None)
@@ -82,7 +85,7 @@ TOOLS = [
         _ACTS,
         "Run a command that ends (build, test, script); get its output and exit code. After max_wait (50 s) it "
         "runs on, and `wait` gives the result. For servers use `start`.",
-        _take(requests.Run, f"{_JOB} stdin extract_json schema {_WAIT} digest"),
+        _take(requests.Run, f"{_OF_RUN} stdin extract_json schema {_WAIT} digest"),
         undescribed="args env_file stop_signal max_memory until_port until_ready quiet idle max_chars replace tied_to",
     ),
     _tool(
@@ -136,7 +139,7 @@ TOOLS = [
         "Without job: a briefing on services, live jobs and unfixed failures; look here first after a restart. "
         "With job: its processes, ports, CPU, memory and last lines, and why it failed.",
         _ANY_JOB,
-        _take(requests.Inspect, "usage"),
+        _take(requests.Inspect, "usage stacks"),
         _take(requests.StatusQuery, "everywhere"),
         _take(requests.FleetScope, "fleet"),
         undescribed="everywhere fleet",

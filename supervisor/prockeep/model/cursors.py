@@ -85,4 +85,5 @@ class Showing(NamedTuple):
     page: tuple[int, Cursor] | None = None  # the first line and the end of an unbroken stretch
     has_last_lines: bool = False
     begins_at: Cursor | None = None  # for a reader that has no place in the job yet
+    is_only_listed: bool = False  # as a row of the briefing, which takes the place of no notice
     call: Literal["start", "restart"] | None = None  # if the call itself has set the job going

@@ -23,6 +23,7 @@ class NoticeKind(StrEnum):
     FAILED = "failed"
     CRASH_LOOP = "crash_loop"
     UNHEALTHY = "unhealthy"
+    ERROR = "error"
     WARNING = "warning"
     RECOVERED = "recovered"
     ENDED = "ended"  # it exited 0, or someone else stopped it
@@ -34,7 +35,7 @@ class Notice:
     kind: str
     job: str | None
     time: str
-    text: str  # one line, which holds none of the job's output
+    text: str  # one line; only an `error` has any of the job's output in it, in quotes
     jobs: list[str] | None = field(default=None, metadata=only_with("jobs"))  # those that `more` stands for
 
 

@@ -60,10 +60,25 @@ class Unhealthy(LifecycleEvent):
 
 @dataclass(frozen=True)
 class NotReady(LifecycleEvent):
-    """A service that was ready has failed its readiness check."""
+    """A service that was ready no longer is."""
 
     kind = "not_ready"
     attempt: int
+    port: int | None = None  # if that was by closing this port
+
+
+@dataclass(frozen=True)
+class ErrorsPrinted(LifecycleEvent):
+    """A live background job has printed errors. Each is named by the line at which it first came."""
+
+    kind = "error"
+    attempt: int
+    lines: list[int] | None = None
+    again: list[int] | None = None  # earlier ones that have come again, since a new reader arrived
+
+    @property
+    def named(self) -> list[int]:
+        return [*(self.lines or ()), *(self.again or ())]
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class StoredOptions:
     stop_command: str | list[str] | None = option_field(kinds.COMMAND, "Stops it in place of the signal", None)
     stop_scope: str = option_field(choice("parents-first", "tree"), "Who is signalled", "parents-first")
     mask: bool | None = option_field(kinds.FLAG, "Keep secrets out of the history; on by default", None)
+    notice_errors: bool = option_field(kinds.FLAG, "Tell of errors that it prints while it lives on", True)
+    ignore_errors: list[str] | None = option_field(kinds.REGEXES, "A regex for errors that need no notice", None)
     queue: str | None = option_field(kinds.NAME, "Take turns with other jobs in this queue", None)
     owner: str | None = option_field(kinds.TEXT, "A tag by which history finds the job", None, Offered.PYTHON)
 

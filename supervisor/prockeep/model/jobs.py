@@ -65,7 +65,7 @@ class Job:
     lines: int
     leftovers: int
     error: str | None
-    ready: bool | None  # None without a readiness check
+    ready: bool | None  # None without a readiness check, unless it has closed its port
     crash_loop: bool
     crashes: int = 0  # attempts that failed, also those that it has recovered from
     abandoned: bool = False

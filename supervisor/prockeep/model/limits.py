@@ -24,3 +24,6 @@ MAX_REPEATS = 500  # a job keeps no more attempts
 def check_size(what: str, size: int, limit: int, hint: str) -> None:
     if size > limit:
         raise ProckeepError("too_large", f"{what} is {size:,}; the limit is {limit:,}", hint)
+
+
+STEADY_MEMORY = 1.2  # memory that stays within this factor counts as steady

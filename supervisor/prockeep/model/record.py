@@ -82,24 +82,10 @@ class Service:
     gets_project_env: bool = False  # before release 1.2, `.env` was put among the job's own env files
     is_release_step: bool = False
 
-    @property
-    def url(self) -> str | None:
-        """The service's address, taken from its checks or else from its port."""
-        for check in filter(None, (self.ready, self.health)):
-            if check.origin:
-                return check.origin
-            if check.port:
-                return local_url(check.port)
-        return local_url(self.port) if self.port and self.serves_port else None
-
     def as_shown(self) -> "Service":
         """Return a copy without hooks, and with only the address of each check. The rest may hold secrets."""
         ready, health = (each and Check(port=each.port, http=each.origin) for each in (self.ready, self.health))
         return replace(self, ready=ready, health=health, hooks=[])
-
-
-def local_url(port: int) -> str:
-    return f"http://localhost:{port}"
 
 
 @dataclass(frozen=True)
@@ -141,7 +127,9 @@ class Spec(StoredOptions):
     def as_shown(self) -> "Spec":
         """Return a copy without the fields that no reply shows, since their secrets have not been masked."""
         command, service = self.shown_command, self.service and self.service.as_shown()
-        return replace(self, command=command, masked_command=None, env={}, stop_command=None, service=service)
+        return replace(
+            self, command=command, masked_command=None, env={}, stop_command=None, ignore_errors=None, service=service
+        )
 
     @property
     def stops_parents_first(self) -> bool:
@@ -228,6 +216,8 @@ class Record:
     resume: bool = False  # a service that was up before a reboot
     crashes: int = 0
     origin: Origin = field(default_factory=Origin)
+    url: str | None = None  # where a service has been seen to listen
+    has_closed_port: bool = False  # it was ready at that address, and lives on without it
 
     @property
     def live(self) -> bool:
@@ -273,6 +263,10 @@ class Record:
         return self.spec.service.ready if self.spec.service else None
 
     @property
+    def is_not_ready(self) -> bool:
+        return self.has_closed_port or (self.readiness is not None and not self.ready)
+
+    @property
     def port(self) -> int | None:
         return self.spec.service.port if self.spec.service else None
 
@@ -304,9 +298,9 @@ class Record:
             lines=lines,
             leftovers=self.leftovers,
             error=self.error,
-            ready=self.ready if self.readiness else None,
+            ready=self.ready if self.readiness or self.has_closed_port else None,
             crash_loop=self.crash_loop,
             crashes=self.crashes,
             port=self.port,
-            url=self.spec.service.url if self.spec.service and self.active else None,
+            url=self.url if self.active and not self.has_closed_port else None,
         )

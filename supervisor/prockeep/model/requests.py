@@ -400,6 +400,11 @@ class UsageQuery(Query, AboutJob):
     op = "usage"
 
 
+class StacksQuery(AboutJob, Budgeted):
+    op = "stacks"
+    inherits = True  # the tools run as its caller's own would
+
+
 class AttemptsQuery(Query, AboutJob):
     op = "attempts"
 
@@ -522,6 +527,7 @@ class Look(Request):
 
 class Inspect(Request):
     usage = option(kinds.FLAG, "With job: its CPU and memory over time", False)
+    stacks = option(kinds.FLAG, "With job: where its threads are, if it hangs", False)
 
 
 class Manage(Request):

@@ -49,6 +49,8 @@ def _as_command(found: re.Match[str]) -> str:
 
 
 def _as_tool(found: re.Match[str]) -> str:
+    if found[1] == "stacks" and found[2]:
+        return f"`status` with `job={found[2]}` and `stacks`"
     tool = _TOOL_FOR.get(found[1], found[1])
     if tool not in _VERBS:  # only a person at a shell can do it
         return found[0]

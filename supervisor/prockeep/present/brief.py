@@ -8,10 +8,10 @@ from prockeep.model.results.listings import Events, Jobs, Notices, Removed
 from prockeep.model.results.pages import Page, Screen
 from prockeep.model.results.replies import PENDING, OneJob, Replies, Reply
 from prockeep.model.results.reports import Status, Why
-from prockeep.model.results.runs import Diff, Usage
+from prockeep.model.results.runs import Diff, Stacks, Usage
 from prockeep.model.results.searches import Count, Groups, SearchResult
 from prockeep.model.results.verdicts import Tests
-from prockeep.present import briefing, lists, one_job, verdicts
+from prockeep.present import briefing, lists, live, one_job, verdicts
 from prockeep.present.audience import Audience, notice_lines
 from prockeep.present.phrases import WAIT_AGAIN, BriefAnswer, label, table
 from prockeep.present.states import counted
@@ -40,7 +40,8 @@ def _several_jobs(result: Replies) -> BriefAnswer:
 
 
 def _standing(reply: Reply) -> str:
-    return one_job.what_happened(reply) + (f" ({reply.note})" if reply.note and not reply.output else "")
+    remark = None if reply.output else reply.note or live.activity(reply.activity)
+    return one_job.what_happened(reply) + (f" ({remark})" if remark else "")
 
 
 def _section(reply: Reply) -> str:
@@ -53,8 +54,8 @@ def _section(reply: Reply) -> str:
 _ANSWERS: dict[type, Callable[[Any], BriefAnswer]] = {
     Reply: one_job.reply,
     Replies: _several_jobs,
-    Briefing: briefing.briefing,
     Usage: one_job.usage,
+    Stacks: one_job.stacks,
     Notices: lambda result: BriefAnswer([None if result.notices else "no notices"]),
     OneJob: one_job.one_job,
     Page: one_job.page,
@@ -76,13 +77,15 @@ _SEARCH_ANSWERS: dict[type, Callable[[Any, bool], BriefAnswer]] = {
 
 def has_brief_form(result: object) -> bool:
     """The results of `export`, `doctor` and the like have none: their usual text is as short."""
-    return type(result) in (*_ANSWERS, *_SEARCH_ANSWERS, Jobs, Events)
+    return type(result) in (*_ANSWERS, *_SEARCH_ANSWERS, Jobs, Events, Briefing)
 
 
 def render(result: object, audience: Audience, verb: str, arguments: Mapping[str, Any]) -> str:
     match result:
         case Jobs() if type(result) is Jobs:
             answer = lists.jobs(result, verb, arguments)
+        case Briefing():
+            answer = briefing.briefing(result, bool(arguments.get("everywhere")))
         case Events():
             answer = lists.events(result, arguments)
         case _ if type(result) in _SEARCH_ANSWERS:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from prockeep.model.jobs import Job
-from prockeep.model.results.base import Baseline, lack_of_json
+from prockeep.model.results.base import HELD_BY, Baseline, lack_of_json
 from prockeep.model.results.pages import Page, Screen
 from prockeep.model.results.replies import OneJob, Reply
 from prockeep.model.results.reports import Status, Why
-from prockeep.model.results.runs import Diff, Usage
+from prockeep.model.results.runs import Diff, Stacks, Usage
 from prockeep.model.units import format_duration, format_size
-from prockeep.present import phrases, states, verdicts
+from prockeep.present import live, phrases, states, verdicts
 from prockeep.present.phrases import BriefAnswer, label, outcome, table
 from prockeep.present.plots import columns
 from prockeep.present.states import counted
@@ -31,6 +31,7 @@ _WHILE_RUNNING = {
     "not_ready": "no longer ready",
 }
 _LISTED_PROCESSES = 10
+_LISTED_ERRORS = 8
 _LONGEST_COMMAND = 80
 
 NO_SAMPLES = "no samples: the first is taken within a second of a job's start"
@@ -55,6 +56,7 @@ def reply(result: Reply) -> BriefAnswer:
         _gap(result),
         f"{result.unread_bytes} bytes of input are unread" if result.unread_bytes else None,
         _json_verdict(result),
+        live.activity(result.activity),
         result.note,
         phrases.leftovers(job) or _next_step(result),
     ]
@@ -82,6 +84,8 @@ def what_happened(result: Reply) -> str:
     job = result.job
     if result.reason == "reused":
         return f"reused, {outcome(job)}"
+    if result.reason == "not_ready" and HELD_BY in (result.note or ""):
+        return "runs on, without that port"
     if job.state == "running" and result.reason in _WHILE_RUNNING:
         again = f", attempt {job.attempt}" if job.attempt > 1 and result.reason not in ("input", "sent") else ""
         return _WHILE_RUNNING[result.reason] + again
@@ -92,7 +96,7 @@ def what_happened(result: Reply) -> str:
 
 def _next_step(result: Reply) -> str | None:
     if result.reason == "deadline" and result.job.live:
-        return None if result.note else phrases.WAIT_AGAIN
+        return None if result.note else live.advice(result.activity, result.job) or phrases.WAIT_AGAIN
     is_caught_up = result.reason in ("ended", "idle") and result.job.lines and not result.output
     return "no new output" if is_caught_up and result.json_lines is None else None
 
@@ -134,18 +138,19 @@ def screen(result: Screen) -> BriefAnswer:
 def why(result: Why) -> BriefAnswer:
     job = result.job
     took = "" if job.live or job.duration_s is None else f", after {phrases.duration(job.duration_s)}"
-    has_peak = result.peak_rss_bytes and job.signal == "SIGKILL" and job.state == "killed"
+    has_peak = job.signal == "SIGKILL" and job.state == "killed"
     earlier_error = None if job.failed else result.main_error  # the digest is of the attempt after it
     header = [
         f"{label(job)}: {phrases.error(result.cause)}{took}",
         f"it said at line {earlier_error.line}: {one_line(earlier_error.text)}" if earlier_error else None,
         phrases.findings(result.findings, job),
         phrases.hidden_failure(result.pipeline),
-        f"{format_size(result.peak_rss_bytes or 0)} at its peak" if has_peak else None,
+        phrases.peak(result.peak_memory) if has_peak else None,
+        live.activity(result.activity),
         phrases.trend(result.trend) if job.state != "exited" else None,
         *verdicts.header(result.verdict, job, result.last_good),
         _gap(result),
-        phrases.leftovers(job),
+        phrases.leftovers(job) or live.advice(result.activity, job),
     ]
     return BriefAnswer(header, result.digest or "")
 
@@ -160,14 +165,15 @@ def status(result: Status) -> BriefAnswer:
         f"{label(job)}: {outcome(job)}",
         phrases.hidden_failure(result.pipeline),
         *verdicts.header(result.verdict, job),
+        live.error_count(result.open_errors) if result.open_errors else None,
         f"PID {job.pid}" if job.live and job.pid else None,
         job.url,
         f"listens on {', '.join(map(str, result.ports))}" if result.ports else None,
-        f"{result.cpu_percent:g}% CPU, {format_size(result.rss_bytes or 0)}"
+        f"{result.cpu_percent:g}% CPU, {format_size(result.rss_bytes or 0)} in all"
         if result.cpu_percent is not None
         else None,
         phrases.trend(result.trend),
-        "waits for input" if result.waiting_for_input else None,
+        "waits for input" if result.waiting_for_input else live.activity(result.activity),
         counted(job.lines, "line"),
         _gap(result),
         phrases.leftovers(job),
@@ -183,7 +189,10 @@ def status(result: Status) -> BriefAnswer:
     if unlisted := len(result.processes) - len(rows):
         tree += f"[{unlisted} more]\n"
     tail = f"[its last lines]\n{set_apart(result.tail)}" if result.tail else ""
-    return BriefAnswer(header, f"{_command(job)}\n{tree}{tail}")
+    errors = (
+        ["[its open errors]", *live.error_lines(result.open_errors, _LISTED_ERRORS), ""] if result.open_errors else []
+    )
+    return BriefAnswer(header, f"{_command(job)}\n{tree}" + "\n".join(errors) + tail)
 
 
 def _command(job: Job) -> str:
@@ -224,7 +233,7 @@ def times_of(result: Usage) -> list[float]:
 def usage(result: Usage) -> BriefAnswer:
     subject, samples = f"{phrases.label(result.job)}: {phrases.outcome(result.job)}", result.samples
     if not samples:
-        return BriefAnswer([subject, NO_SAMPLES])
+        return BriefAnswer([subject, NO_SAMPLES, phrases.peak(result.peak_memory)])
     times = times_of(result)
     series = [times, [each.cpu_percent for each in samples], [float(each.rss_bytes) for each in samples]]
     if is_summed_up := len(samples) > _ROWS:
@@ -233,5 +242,23 @@ def usage(result: Usage) -> BriefAnswer:
         [format_duration(round(at - times[0], 1)), f"{cpu:.0f}%", format_size(size)]
         for at, cpu, size in zip(*series, strict=True)
     ]
-    count = counted(len(samples), "sample") + (", as the peaks up to each time" if is_summed_up else "")
-    return BriefAnswer([subject, count], table(["AT", "CPU", "MEMORY"], rows))
+    count = f"{counted(len(samples), 'sample')} of its whole tree" + (
+        ", as the peaks up to each time" if is_summed_up else ""
+    )
+    return BriefAnswer([subject, count, phrases.peak(result.peak_memory)], table(["AT", "CPU", "MEMORY"], rows))
+
+
+def stacks(result: Stacks) -> BriefAnswer:
+    count = counted(sum(each.stacks is not None for each in result.processes), "process", "processes")
+    left_out = f"{result.omitted_processes} more were left out" if result.omitted_processes else None
+    return BriefAnswer(
+        [f"{label(result.job)}: {outcome(result.job)}", f"the stacks of {count}", left_out], stacks_text(result)
+    )
+
+
+def stacks_text(result: Stacks) -> str:
+    sections = []
+    for each in result.processes:
+        title = "; ".join(filter(None, [f"{each.name} (PID {each.pid})", each.tool and f"by {each.tool}", each.note]))
+        sections.append(f"[{one_line(title)}]\n{set_apart(each.stacks or '')}")
+    return "".join(sections)

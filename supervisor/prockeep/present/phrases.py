@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from prockeep.model.jobs import Job
+from prockeep.model.limits import STEADY_MEMORY
 from prockeep.model.units import format_age, format_duration, format_size
 from prockeep.present import states
 from prockeep.present.states import counted
@@ -15,7 +16,7 @@ from prockeep.text.printable import command_text, one_line, shortened
 if TYPE_CHECKING:
     from prockeep.model.results.base import Baseline, FindingCounts
     from prockeep.model.results.listings import Event, Jobs
-    from prockeep.model.results.reports import Trend
+    from prockeep.model.results.reports import PeakMemory, Trend
 
 WAIT_AGAIN = "`wait` gives what comes next"
 COMMIT_CHARS = 8
@@ -23,13 +24,16 @@ COMMIT_CHARS = 8
 _LONGEST_COMMAND = 70
 _LONGEST_ERROR = 300
 _LONGEST_NAMES = 45
-_STEADY = 1.2
 
 _WIDEST_PADDING = 24  # one long cell does not widen every row
 
 
 def label(job: Job) -> str:
-    return f"{job.id} {job.name}" if job.name else job.id
+    return label_of(job.id, job.name)
+
+
+def label_of(job: str, name: str | None) -> str:
+    return f"{job} {name}" if name else job
 
 
 def state_with_notes(job: Job) -> str:
@@ -82,10 +86,19 @@ def trend(found: Trend | None) -> str | None:
     if found is None:
         return None
     sizes, span = found.rss_bytes, duration(found.duration_s)
-    if max(sizes) <= _STEADY * min(sizes):
-        return f"memory steady at {format_size(sizes[-1])} for {span}, with {found.cpu_percent:.0f}% CPU"
-    verb = "climbed" if sizes[-1] > _STEADY * sizes[0] else "went"
-    return f"memory {verb} {' → '.join(map(format_size, sizes))} in {span}, with {found.cpu_percent:.0f}% CPU"
+    if max(sizes) <= STEADY_MEMORY * min(sizes):
+        return f"its tree's memory steady at {format_size(sizes[-1])} for {span}, with {found.cpu_percent:.0f}% CPU"
+    verb = "climbed" if sizes[-1] > STEADY_MEMORY * sizes[0] else "went"
+    return (
+        f"its tree's memory {verb} {' → '.join(map(format_size, sizes))} in {span}, with {found.cpu_percent:.0f}% CPU"
+    )
+
+
+def peak(found: PeakMemory | None) -> str | None:
+    if found is None:
+        return None
+    covered = "its whole tree" if found.covers == "tree" else "its largest process"
+    return f"{format_size(found.rss_bytes)} at its peak, in {covered}"
 
 
 def elsewhere(result: Jobs, is_everywhere: object) -> str | None:

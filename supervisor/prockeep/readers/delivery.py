@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.extensions import SendAnswer
-from prockeep.daemon.jobs.events import HistorySwept
+from prockeep.daemon.jobs.events import HistorySwept, ReaderArrived
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.feed import EventFeed
@@ -82,6 +82,7 @@ class Deliveries:
             await self.check_in(call)
             outcome, shown = await respond()
             try:
+                await self.catch_up(delivery.inbox)
                 if notices := await self._notices_for(delivery, shown):
                     is_error = isinstance(outcome, ProckeepError)
                     outcome = outcome.changed(notices=notices) if is_error else replace(outcome, notices=notices)
@@ -111,7 +112,7 @@ class Deliveries:
             return []
         inbox = delivery.inbox
         async with inbox.turn:
-            delivery.moves = moves = places.moves_of(self._store.db, inbox.reader.name, shown)
+            delivery.moves = moves = places.moves_of(self._store.db, inbox.reader, shown)
             if not (pending := await self.pending(inbox, delivery)):
                 return []
             notices, told = fold(pending, self._jobs.active_in(None), delivery.call.caller.workspace)
@@ -119,6 +120,14 @@ class Deliveries:
                 move = moves.get(news.record.id, Move())
                 moves[news.record.id] = move._replace(told=news.last_event, trouble=news.trouble)
         return notices
+
+    async def catch_up(self, inbox: Inbox) -> None:
+        """Find what a reader's background jobs have printed by now, since that may be news."""
+        reader, active = inbox.reader, self._jobs.active_in(None)
+        near = (
+            each for each in active if each.spec.workspace in reader.workspaces or reader.name in each.origin.readers
+        )
+        await self._jobs.catch_up(each.id for each in near if not each.origin.foreground)
 
     async def pending(self, inbox: Inbox, own: Delivery | None = None) -> list[News]:
         """List a reader's news, less what its calls under way are about to tell. The caller holds the inbox's turn."""
@@ -182,6 +191,8 @@ class Deliveries:
         reader, now = inbox.reader, time.time()
         is_new_here = workspace is not None and workspace not in reader.workspaces
         if is_new_here or now - reader.seen_at > min(_STAMP_EVERY_S, self._settings.current.retention.max_age / 10):
+            if workspace and is_new_here:
+                self._feed.publish(ReaderArrived(workspace))
             joined = {workspace: journal.last_event(self._store.db)} if workspace else {}
             inbox.reader = reader._replace(workspaces=joined | reader.workspaces, seen_at=now)
             with suppress(ProckeepError):  # a full disk must not keep a reader from stopping a job

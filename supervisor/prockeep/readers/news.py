@@ -6,17 +6,24 @@ from typing import NamedTuple
 
 from prockeep.model.cursors import Place
 from prockeep.model.errors import NoticeKind
-from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, NotReady, Unhealthy, Warned
+from prockeep.model.events import AttemptEnded, Ended, ErrorsPrinted, LifecycleEvent, NotReady, Unhealthy, Warned
 from prockeep.model.jobs import State, has_failed
 from prockeep.model.outcomes import STABLE_AFTER_S
 from prockeep.model.record import CRASH_LOOP_FAILURES, Record
+from prockeep.model.results.reports import OpenError, OpenErrors
 from prockeep.readers import places
 from prockeep.readers.places import StoredReader
 from prockeep.store.db.statements import Database
-from prockeep.store.jobs import journal, records
+from prockeep.store.jobs import facts, journal, records
 from prockeep.store.jobs.journal import StoredEvent
 
 _SETTLE_S = 1.0
+
+
+class UntoldErrors(NamedTuple):
+    among: OpenErrors
+    errors: list[OpenError]  # the one to quote comes first: it has opened the latest batch
+    first_event: int
 
 
 class News(NamedTuple):
@@ -26,10 +33,14 @@ class News(NamedTuple):
     record: Record
     causes: list[StoredEvent]  # the ending, or each setback since the reader was last told
     last_event: int
+    errors: UntoldErrors | None = None  # they get a notice of their own
+    earlier_trouble: str | None = None
 
     @property
     def trouble(self) -> str | None:
         """What the reader should later hear the end of."""
+        if self.kind is NoticeKind.ERROR:
+            return self.earlier_trouble
         is_over = self.kind in (NoticeKind.RECOVERED, NoticeKind.ENDED, NoticeKind.WARNING)
         return None if is_over or self.record.origin.foreground else self.kind.value
 
@@ -45,6 +56,8 @@ def news_of(db: Database, reader: StoredReader, record: Record, place: Place) ->
     events = journal.events_after(db, record.id, max(place.told, joined or 0))
     if record.live:
         causes = [each for each in events if _is_setback(each.event, record)]
+        if not (record.has_closed_port or place.trouble):  # a slow reload is no news once it is over
+            causes = [each for each in causes if not (isinstance(each.event, NotReady) and each.event.port)]
         kind = _kind_while_live(db, record, causes) if causes or place.trouble else None
     else:
         causes = [each for each in events if isinstance(each.event, Ended)][-1:]
@@ -54,7 +67,29 @@ def news_of(db: Database, reader: StoredReader, record: Record, place: Place) ->
             kind, causes = NoticeKind.FAILED, setbacks  # a stop must not hide the crash before it
     if not (kind or place.trouble) and (causes := [each for each in events if isinstance(each.event, Warned)]):
         kind = NoticeKind.WARNING
-    return News(kind, record, causes, events[-1].id if events else place.told) if kind else None
+    errors = _untold_errors(db, record, events, range((joined or 0) + 1, place.told + 1))
+    if not (kind := kind or (NoticeKind.ERROR if errors else None)):
+        return None
+    return News(kind, record, causes, events[-1].id if events else place.told, errors, place.trouble)
+
+
+def _untold_errors(db: Database, record: Record, events: list[StoredEvent], told: range) -> UntoldErrors | None:
+    """Pick the errors of some events that are still open, and that no event in `told` has named."""
+    batches = _error_batches(record, events)
+    if record.crash_loop or not (batches and (found := facts.open_errors(db, record))):
+        return None
+    by_line = {each.line: each for each in found.errors}
+    if told and any(each.again for each in batches.values()):
+        for number, batch in _error_batches(record, journal.events_after(db, record.id, told.start - 1)).items():
+            for line in batch.named if number in told else ():
+                by_line.pop(line, None)
+    lines = dict.fromkeys(line for batch in reversed(batches.values()) for line in batch.named if line in by_line)
+    return UntoldErrors(found, [by_line[line] for line in lines], min(batches)) if lines else None
+
+
+def _error_batches(record: Record, events: list[StoredEvent]) -> dict[int, ErrorsPrinted]:
+    printed = ((each.id, each.event) for each in events)
+    return {at: event for at, event in printed if isinstance(event, ErrorsPrinted) and event.attempt == record.attempt}
 
 
 def place_in(db: Database, reader: str, record: Record, stored: Place) -> Place:
@@ -99,7 +134,7 @@ def _kind_while_live(db: Database, record: Record, setbacks: list[StoredEvent]) 
 
 def _has_recovered(db: Database, record: Record) -> bool:
     """Tell whether a job runs well again. In a crash loop all attempts start well, so one must far outlive them."""
-    if record.state is not State.RUNNING or (record.readiness and not record.ready):
+    if record.state is not State.RUNNING or record.is_not_ready:
         return False
     *earlier, current = journal.last_attempts(db, record.id, CRASH_LOOP_FAILURES + 1)
     needed = 0 if record.readiness else _SETTLE_S

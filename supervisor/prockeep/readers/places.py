@@ -15,7 +15,15 @@ from prockeep.store.db.tables import events, jobs, places, readers
 from prockeep.store.jobs import journal, records
 from prockeep.store.output.log import Log
 
-NEWSWORTHY = (kinds.Started, kinds.AttemptEnded, kinds.Ended, kinds.Unhealthy, kinds.NotReady, kinds.Warned)
+NEWSWORTHY = (
+    kinds.Started,
+    kinds.AttemptEnded,
+    kinds.Ended,
+    kinds.Unhealthy,
+    kinds.NotReady,
+    kinds.ErrorsPrinted,
+    kinds.Warned,
+)
 
 _ALL = Statement(select(readers.c.name))
 _FIND = Statement(select(readers).where(readers.c.name == given("reader")))
@@ -111,19 +119,26 @@ def _later(old: Cursor | None, new: Cursor | None) -> Cursor | None:
     return old if new is None or (old and old.offset > new.offset) else new
 
 
-def moves_of(db: Database, reader: str, shown: Iterable[Showing]) -> dict[int, Move]:
+def moves_of(db: Database, reader: StoredReader, shown: Iterable[Showing]) -> dict[int, Move]:
     """Work out how an answer moves a reader's places, leaving out what the reader has already."""
     moves = {}
     for showing in shown:
         job, number = showing.job, number_of(showing.job)
-        before = place(db, reader, number)
+        before = place(db, reader.name, number)
         move = _output_move(db, showing, before)
         if not job.live and (told := journal.last_event_if_over(db, number, job.attempt)):
-            move = move._replace(told=told, trouble=before.trouble)
+            if not showing.is_only_listed or told <= reader.workspaces.get(job.workspace, 0):  # or it gets a notice
+                move = move._replace(told=told, trouble=before.trouble)
         elif showing.call and job.state == State.BACKOFF and not job.crash_loop:  # it has crashed at once
             move = move._replace(told=journal.last_event(db, number), trouble=NoticeKind.FAILED)
         elif showing.call == "restart" and before.trouble:  # the reader has seen to it
-            move = move._replace(told=journal.last_event(db, number))
+            events = journal.events_after(db, number, before.told)
+            errors = (
+                each.id - 1
+                for each in events
+                if isinstance(each.event, kinds.ErrorsPrinted) and each.event.attempt == job.attempt
+            )
+            move = move._replace(told=next(errors, journal.last_event(db, number)))
         if move.applied_to(before) != before:
             moves[number] = move
     return moves

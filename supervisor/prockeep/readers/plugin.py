@@ -1,6 +1,7 @@
 """Plugging readers into the supervisor; and `notices`, which waits until a reader has something to be told."""
 
 import math
+import time
 from weakref import WeakKeyDictionary
 
 from prockeep.daemon.call import Call
@@ -18,6 +19,7 @@ from prockeep.readers.news import News
 from prockeep.readers.wording import fold
 
 _LOOK_EVERY_S = 1.0  # while a job in trouble may recover
+_CATCH_UP_EVERY_S = 3.0  # output that nobody follows may rest for longer; a hook, which waits all day, lets it
 
 
 def install(core: Core) -> None:
@@ -42,19 +44,24 @@ class NoticesOperation:
         inbox, bell = self._deliveries.inbox(call.reader), Bell()
         deadline = call.deadline if request.wait or request.max_wait else Deadline(0)
         self._bells.add(bell)
+        catch_up_at = 0.0
         if request.as_hint:  # a hook runs after every turn, and only its newest run goes on waiting
             self._hint_waiters[inbox] = bell
             self._ring(None)
         try:
             while not request.as_hint or self._hint_waiters[inbox] is bell:
                 can_come = not request.as_hint or self._has_jobs(inbox)
+                if time.monotonic() >= catch_up_at:
+                    await self._deliveries.catch_up(inbox)
+                    catch_up_at = math.inf if request.as_hint else time.monotonic() + _CATCH_UP_EVERY_S
                 async with inbox.turn:
                     pending = await self._deliveries.pending(inbox)
                 if request.as_hint and (hints := self._hints(inbox, pending, call.workspace)).notices:
                     return hints
                 if (pending and not request.as_hint) or deadline.has_passed or not can_come:
                     break
-                await bell.wait(min(deadline.left, _LOOK_EVERY_S if inbox.is_watching else math.inf))
+                pause = _LOOK_EVERY_S if inbox.is_watching else catch_up_at - time.monotonic()
+                await bell.wait(min(deadline.left, pause))
         finally:
             self._bells.remove(bell)
         return Notices()
@@ -63,7 +70,7 @@ class NoticesOperation:
         """Give each piece of news as a hint once, or an agent that makes no call would be woken for ever."""
         hinted = self._hinted.get(inbox, set())
         fresh = [news for news in pending if _key(news) not in hinted]
-        notices, told = fold(fresh, self._jobs.active_in(None), workspace)
+        notices, told = fold(fresh, self._jobs.active_in(None), workspace, quotes=False)
         self._hinted[inbox] = (hinted & set(map(_key, pending))) | set(map(_key, told))
         return Notices(notices=notices)
 
@@ -76,5 +83,7 @@ class NoticesOperation:
 
 
 def _key(news: News) -> tuple[int, NoticeKind, int]:
+    if news.kind is NoticeKind.ERROR and news.errors:
+        return news.record.id, news.kind, news.errors.first_event
     is_ongoing = news.kind is NoticeKind.CRASH_LOOP or not news.causes
     return news.record.id, news.kind, 0 if is_ongoing else news.causes[-1].id

@@ -1,14 +1,17 @@
 """News as notices: one line for each job, and at most five for a reply."""
 
 import time
+from bisect import bisect_left
+from itertools import accumulate, chain
 
 from prockeep.model.errors import Notice, NoticeKind
-from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, Unhealthy, Warned
+from prockeep.model.events import AttemptEnded, Ended, LifecycleEvent, NotReady, Unhealthy, Warned
 from prockeep.model.jobs import State, job_id
 from prockeep.model.record import Record
 from prockeep.model.units import format_age, format_time
+from prockeep.present.live import quotation, whereabouts
 from prockeep.present.states import describe_ending
-from prockeep.readers.news import News
+from prockeep.readers.news import News, UntoldErrors
 from prockeep.text.printable import command_text, one_line, shortened
 
 _MOST_NOTICES = 5
@@ -18,12 +21,20 @@ _LONGEST_COMMAND = 50
 _LONGEST_CAUSE = 120
 
 
-def fold(pending: list[News], active: list[Record], workspace: str | None) -> tuple[list[Notice], list[News]]:
-    """Return the notices for one reply, and the news that they cover. A failure is named, or stays for the next."""
+def fold(
+    pending: list[News], active: list[Record], workspace: str | None, quotes: bool = True
+) -> tuple[list[Notice], list[News]]:
+    """Return the notices for one reply, and the news that they cover. A failure is named, or stays for the next.
+
+    Without `quotes`, they hold none of a job's output.
+    """
     ordered = sorted(pending, key=lambda news: (list(NoticeKind).index(news.kind), news.record.origin.foreground))
-    if len(ordered) <= _MOST_NOTICES:
-        return [_notice(news, active, workspace) for news in ordered], ordered
-    whole, rest = ordered[: _MOST_NOTICES - 1], ordered[_MOST_NOTICES - 1 :]
+    worded = [_notices(news, active, workspace, quotes) for news in ordered[: _MOST_NOTICES + 1]]
+    sizes = list(accumulate(map(len, worded), initial=0))
+    if sizes[-1] <= _MOST_NOTICES:
+        return list(chain(*worded)), ordered
+    fitting = bisect_left(sizes, _MOST_NOTICES) - 1
+    whole, rest = ordered[:fitting], ordered[fitting:]
     named, unnamed = rest[:_NAMED_IN_SUMMARY], rest[_NAMED_IN_SUMMARY:]
     counted = [news for news in unnamed if news.kind is NoticeKind.ENDED]
     parts = [f"{_label(news.record)} {_in_short(news)}" for news in named]
@@ -33,7 +44,7 @@ def fold(pending: list[News], active: list[Record], workspace: str | None) -> tu
         parts.append(f"{left} more come with the next reply")
     jobs = [job_id(news.record.id) for news in named]
     summary = Notice(NoticeKind.MORE.value, None, format_time(time.time()), f"also {', '.join(parts)}", jobs)
-    return [*(_notice(news, active, workspace) for news in whole), summary], [*whole, *named, *counted]
+    return [*chain(*worded[:fitting]), summary], [*whole, *named, *counted]
 
 
 def _label(record: Record) -> str:
@@ -41,6 +52,8 @@ def _label(record: Record) -> str:
 
 
 def _in_short(news: News) -> str:
+    if news.kind is NoticeKind.ERROR:
+        return "printed errors"
     if news.kind in (NoticeKind.RECOVERED, NoticeKind.CRASH_LOOP):
         return "recovered" if news.kind is NoticeKind.RECOVERED else "in a crash loop"
     return _what_happened(news.causes[-1].event)
@@ -51,16 +64,34 @@ def _what_happened(event: LifecycleEvent) -> str:
         return "was found unhealthy by its health check"
     if isinstance(event, AttemptEnded | Ended):
         return describe_ending(event.state, event.exit_code, event.signal)
+    if isinstance(event, NotReady) and event.port:
+        return f"closed its port {event.port}"
     return "has a warning" if isinstance(event, Warned) else "failed its readiness check"
 
 
-def _notice(news: News, active: list[Record], workspace: str | None) -> Notice:
+def _notices(news: News, active: list[Record], workspace: str | None, quotes: bool) -> list[Notice]:
     record, at = news.record, news.causes[-1].time if news.causes else time.time()
     command = None if record.spec.name else f"$ {shortened(command_text(record.spec.shown_command), _LONGEST_COMMAND)}"
     place = None if record.spec.workspace == workspace else f"in {record.spec.workspace}"
-    parts = [_description(news, format_age(at)), _consequence(news, active), place, command]
-    text = one_line(f"{_label(record)}: {'; '.join(filter(None, parts))}")
-    return Notice(news.kind.value, job_id(record.id), format_time(at), text)
+
+    def notice(kind: NoticeKind, moment: str, *parts: str | None) -> Notice:
+        text = one_line(f"{_label(record)}: {'; '.join(filter(None, [*parts, place, command]))}")
+        return Notice(kind.value, job_id(record.id), moment, text)
+
+    notices = []
+    if news.kind is not NoticeKind.ERROR:
+        notices.append(
+            notice(news.kind, format_time(at), _description(news, format_age(at)), _consequence(news, active))
+        )
+    if untold := news.errors:
+        notices.append(notice(NoticeKind.ERROR, untold.errors[0].time, _errors(untold, quotes)))
+    return notices
+
+
+def _errors(untold: UntoldErrors, quotes: bool) -> str:
+    first, count = untold.errors[0], len(untold.errors)
+    what = "new error, " if count == 1 else f"{'at least ' * bool(untold.among.omitted)}{count} new errors, one at "
+    return what + whereabouts(first, untold.among) + (f": {quotation(first)}" if quotes else "")
 
 
 def _description(news: News, age: str) -> str:
@@ -81,6 +112,8 @@ def _description(news: News, age: str) -> str:
         last += f", with {record.crashes} crashes in all"
     if news.kind is NoticeKind.RECOVERED:
         return f"{last}; recovered, and is {running}"
+    if record.has_closed_port and record.state is State.RUNNING:
+        return f"not ready: it lives on, but has {_what_happened(news.causes[-1].event)}"
     return last if news.kind is NoticeKind.UNHEALTHY and record.state is State.RUNNING else f"{last}; it is restarted"
 
 

@@ -108,6 +108,7 @@ class ServiceOptions(JobOptions):
     command = required(kinds.COMMAND, "a shell string, or a list of words")
     depends_on = option(kinds.WORDS, "Services that must be ready first", list[str]())
     stdin_open = option(kinds.FLAG, "Keep stdin open for send; a scheduled run's is closed", True)
+    ignore_errors = option(kinds.several("REGEX", _text(_regex).parse), "Errors that need no notice", None)
     port = option(PORT_WISH, "The port to have if it is free, or auto", None)
     ready = option(_ANYTHING, "When it is ready", None)
     health = option(_ANYTHING, "When it is healthy", None)

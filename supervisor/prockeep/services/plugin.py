@@ -4,6 +4,7 @@ from functools import partial
 
 from prockeep.daemon.core import Core
 from prockeep.model import requests
+from prockeep.services.addresses import Addresses
 from prockeep.services.briefing import BriefingOperation
 from prockeep.services.down import DownOperation
 from prockeep.services.hooks.task import HooksTask
@@ -23,20 +24,22 @@ def install(core: Core) -> None:
     jobs, store, feed, tasks = core.jobs, core.store, core.feed, core.tasks
     schedules, pending = Schedules(core.home, core.lifetime.owns_home, feed), PendingUps(core.home, store, tasks)
     ports = Ports(jobs, store, [pending.workspaces, schedules.workspaces])
-    starter = ServiceStarter(jobs, store, ports, schedules, feed, tasks)
+    addresses = Addresses(jobs, feed, tasks)
+    starter = ServiceStarter(jobs, store, addresses, ports, schedules, feed, tasks)
     up = UpOperation(jobs, store, Planner(jobs, core.settings, ports), starter, pending, schedules, feed)
     hooks, watching = HooksTask(jobs, store, feed, tasks), WatchingTask(jobs, store, feed, tasks)
-    Probes(jobs, store, feed, tasks)
+    Probes(jobs, store, addresses, feed, tasks)
 
     core.operations[requests.Up] = up
     core.operations[requests.Down] = DownOperation(jobs, store, pending, schedules, feed, tasks)
     core.operations[requests.Resume] = ResumeOperation(jobs, store, up, schedules, tasks)
-    core.operations[requests.BriefingQuery] = BriefingOperation(jobs, store, ports, schedules)
+    core.operations[requests.BriefingQuery] = BriefingOperation(jobs, store, addresses, schedules)
     core.after_recovery.append(up.finish_interrupted)
-    core.background += [SchedulingTask(schedules, jobs, store), hooks, watching]
+    core.background += [SchedulingTask(schedules, jobs, store), addresses, hooks, watching]
     core.background.append(KeptFilesTask(core.files, jobs.keepers, [hooks.needs, watching.needs], feed))  # after those
 
     core.extensions.planned_jobs += [pending.planned, schedules.planned]
-    core.extensions.rechecks.append(partial(recheck, jobs))
+    core.extensions.rechecks.append(partial(recheck, jobs, addresses))
+    core.extensions.launch_edits.append(ports.filled_in)
     core.extensions.restart_checks.append(ports.check_restart)
     core.extensions.restart_edits.append(partial(with_mask_of_file, core.settings))

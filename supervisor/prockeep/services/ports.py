@@ -1,9 +1,11 @@
 """Giving each service a port that it keeps, and that no other workspace's service gets meanwhile."""
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,16 +15,18 @@ from prockeep.daemon.jobs import origins
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.tasks import off_loop
-from prockeep.model.errors import ProckeepError
+from prockeep.model.errors import ProckeepError, bad_argument, suggest
 from prockeep.model.jobs import State
 from prockeep.model.options import input_bytes
-from prockeep.model.record import Record
-from prockeep.services.definitions import ServicesFile
+from prockeep.model.record import Record, Spec
+from prockeep.services.addresses import port_of
+from prockeep.services.definitions import ServicesFile, find_services_file, load_services
 from prockeep.store.db.statements import Database, Statement, all_given, given, storable
 from prockeep.store.db.tables import ports
 from prockeep.system.ports import is_free
 
 _POOL = range(20000, 32768)  # above the usual ports of servers, and below those that systems give to connections
+_REFERENCE = re.compile(r"(?<!\\)\$\{services\.([\w.-]+)\.port\}")
 
 _ALL = Statement(select(ports))
 _ADD = Statement(insert(ports).values(all_given(ports.c.keys())))
@@ -105,6 +109,30 @@ class Ports:
         if record.spec.service and not record.active and (lost := self.given_away(record.spec.workspace)):
             message = f"another workspace has been given port {min(lost.values())} since {record.label} ran"
             raise ProckeepError("port_in_use", message, "run up, which chooses free ports")
+
+    def filled_in(self, spec: Spec) -> Spec:
+        """Put each `${services.NAME.port}` of a command and its variables in. Without services, it is just text."""
+        if not any("${services." in text for text in (*spec.command, *spec.env.values())):
+            return spec
+        if not (path := find_services_file(spec.workspace)):
+            return spec
+        fill = partial(_REFERENCE.sub, lambda found: str(self._port_of(spec.workspace, path, found[1])))
+        return replace(
+            spec, command=list(map(fill, spec.command)), env={name: fill(each) for name, each in spec.env.items()}
+        )
+
+    def _port_of(self, workspace: str, path: str, name: str) -> int:
+        """Give the port at which a service listens, or else the one that it has been given."""
+        if url := next((each.url for each in self._jobs.active_named(workspace, name) if each.url), None):
+            return port_of(url)
+        if (port := self.last_given(workspace).get(name)) and name not in self.given_away(workspace):
+            return port
+        reference, services = f"${{services.{name}.port}}", load_services(path, {})
+        if name not in services:
+            problem = f"{reference} names no service, and has no backslash before it to keep it as text"
+            raise bad_argument(problem, suggest(name, services))
+        hint = "run `up` first" if services[name].service.port else f'set port = "auto" in [services.{name}]'
+        raise ProckeepError("not_running", f"{reference} is not known, since {name} has no port now", hint)
 
     def _held_by(self, workspace: str, name: str) -> list[int]:
         """List the ports that a service has now. In backoff it has none, since a taken port may be why it fails."""

@@ -21,6 +21,7 @@ from prockeep.daemon.waits.pattern_condition import PatternCondition
 from prockeep.model.cursors import Cursor
 from prockeep.model.events import Ended, JobEvent, NotReady, Warned
 from prockeep.model.record import Check, Record, StopOrder
+from prockeep.services.addresses import Addresses
 from prockeep.services.checks import READY_PROBE_LIMIT_S, failure_of
 from prockeep.store.jobs import journal
 
@@ -34,7 +35,8 @@ _GIVEN_UP_AFTER_S = 3.0  # of idleness: until then, it may be reloading
 class Probes:
     """Runs the checks of each attempt, and commits what they find."""
 
-    def __init__(self, jobs: JobTable, store: Store, feed: EventFeed, tasks: Tasks) -> None:
+    def __init__(self, jobs: JobTable, store: Store, addresses: Addresses, feed: EventFeed, tasks: Tasks) -> None:
+        self._addresses = addresses
         self._jobs = jobs
         self._store = store
         self._tasks = tasks
@@ -72,6 +74,9 @@ class Probes:
         await self._tasks.shielded(runner.committer.change(decide, even_unsaved=True))
 
     async def _await_ready(self, runner: Runner, attempt: LiveAttempt, check: Check) -> None:
+        await self._jobs.waiters.until(runner.record.id, lambda: not runner.record.has_closed_port)
+        if runner.record.ready:
+            return
         if check.pattern:
             await self._await_pattern(runner.record, attempt, check.pattern)
         else:
@@ -79,6 +84,7 @@ class Probes:
             while failure := await self._readiness_failure(runner, attempt, check):
                 attempt.why_not_ready = failure
                 await asyncio.sleep(pause := min(pause * 1.2, 1.0))
+        await self._addresses.look([runner.record.id], has_become_ready=True)
         await self._commit(runner, transitions.ready)
 
     async def _readiness_failure(self, runner: Runner, attempt: LiveAttempt, check: Check) -> str | None:
@@ -125,11 +131,15 @@ class Probes:
         await self._jobs.request(runner, partial(transitions.unhealthy, order=order, attempt=number, failures=failures))
 
 
-async def recheck(jobs: JobTable, job: int) -> str | None:
-    """Say how a service that has been ready fails its check now. None if it passes, or has no check to repeat."""
+async def recheck(jobs: JobTable, addresses: Addresses, job: int) -> str | None:
+    """Say why a service that has been ready no longer is. With no check to repeat, only its port can tell."""
     runner, attempt = jobs.runners.get(job), jobs.attempt(job)
     check = runner.record.readiness if runner else None
-    if not (runner and attempt and check and not check.pattern and (runner.record.ready or attempt.has_lapsed)):
+    if not (runner and attempt):
+        return None
+    if not check or check.pattern:
+        return f"nothing of it listens on port {port}" if (port := await addresses.closed_port(job)) else None
+    if not (runner.record.ready or runner.record.has_closed_port or attempt.has_lapsed):
         return None
     number, give_up_at = runner.record.attempt, time.monotonic() + check.timeout
     probe = replace(check, timeout=min(check.timeout, READY_PROBE_LIMIT_S))
@@ -142,6 +152,8 @@ async def recheck(jobs: JobTable, job: int) -> str | None:
         if not failure or time.monotonic() >= give_up_at or await idle.is_met():
             break
         await asyncio.sleep(LOOK_EVERY_S)
+    if not failure and (port := await addresses.closed_port(job)):
+        failure = f"nothing of it listens on port {port}"
     if failure or not runner.record.ready:
         attempt.has_lapsed, attempt.why_not_ready = True, failure
         await jobs.request(runner, partial(transitions.not_ready if failure else transitions.ready, attempt=number))

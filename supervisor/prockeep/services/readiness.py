@@ -10,19 +10,25 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.waits.idleness import IdleWatch
-from prockeep.daemon.waits.listeners import blamed_listener, listens_instead, local_port, other_listener
+from prockeep.daemon.waits.listeners import (
+    CONFLICT_LOOK_S,
+    CONFLICT_LOOKS,
+    blamed_listener,
+    listens_instead,
+    local_port,
+    other_listener,
+)
 from prockeep.findings import postmortem
 from prockeep.model.caller import ProcessId
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import State
 from prockeep.model.record import SETTLE_S, Check, Record
 from prockeep.model.units import format_duration
+from prockeep.services.addresses import Addresses
 from prockeep.services.probes import recheck
 
-_LOOK_EVERY_S = 1.0
 _UNSEEN_SETTLE_S = 5.0  # for a process that the supervisor may not look at
 _IDLE_ELSEWHERE_S = 5.0
-_CONFLICT_LOOKS = 3  # an earlier server may be on its way out
 _EXTERNAL = "if that one serves for it, as a container's daemon does, set external = true in its ready check"
 
 
@@ -37,12 +43,13 @@ class Readiness:
 
     jobs: JobTable
     store: Store
+    addresses: Addresses
     needed: Collection[str]  # the services that others are waiting for, in order to start
 
     async def await_ready(self, job: int) -> None:
         record = partial(self.jobs.record, job)
         await self.jobs.until(job, lambda each: each.record.state is not State.QUEUED)
-        if failure := await recheck(self.jobs, job):
+        if failure := await recheck(self.jobs, self.addresses, job):
             raise await self._refusal(job, "is no longer ready", failure)
         began = time.monotonic()
         if check := record().readiness:
@@ -64,8 +71,8 @@ class Readiness:
         """Wait until the check passes, the service fails, or it is plain that another has its port."""
         deadline, record, conflicts = Deadline(check.timeout), partial(self.jobs.record, job), 0
         idle = IdleWatch(self.jobs, [job], _IDLE_ELSEWHERE_S)
-        while conflicts < _CONFLICT_LOOKS and not deadline.has_passed:
-            pause = min(_LOOK_EVERY_S, deadline.left)
+        while conflicts < CONFLICT_LOOKS and not deadline.has_passed:
+            pause = min(CONFLICT_LOOK_S, deadline.left)
             if await self.jobs.waiters.until(job, lambda: record().ready or _has_failed(record()), pause):
                 return
             has_settled = check.port and check.port == record().port and await idle.is_met()

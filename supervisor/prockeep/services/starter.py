@@ -15,6 +15,7 @@ from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.model.errors import ProckeepError
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Record
+from prockeep.services.addresses import Addresses
 from prockeep.services.events import ServiceUp
 from prockeep.services.plans import ServicePlan
 from prockeep.services.ports import Ports
@@ -29,6 +30,7 @@ class ServiceStarter:
 
     jobs: JobTable
     store: Store
+    addresses: Addresses
     ports: Ports
     schedules: Schedules
     feed: EventFeed
@@ -40,7 +42,7 @@ class ServiceStarter:
         A service with a schedule gets no job now, and is ready once that is set.
         """
         needed = {name for plan in plans if not self.jobs.name_holder(plan.spec) for name in plan.service.depends_on}
-        readiness = Readiness(self.jobs, self.store, needed)
+        readiness = Readiness(self.jobs, self.store, self.addresses, needed)
         steps = [plan.name for plan in plans if plan.service.is_release_step]  # these come first, one at a time
 
         async def bring_up_one(plan: ServicePlan) -> int | None:

@@ -72,6 +72,7 @@ def status(db: Database, log: Log, request: requests.StatusQuery) -> Status:
         pipeline=facts.load(db, facts.AttemptId(job, shown.attempt), "pipeline"),
         trend=samples.trend(db, job, shown.attempt),
         warnings=journal.warnings(db, job, shown.attempt),
+        open_errors=facts.open_errors(db, records.get(db, job)),
         tail=reads.tail_text(log, 0, _STATUS_TAIL_LINES),
     )
 
@@ -109,7 +110,7 @@ QUERIES: Mapping[type[requests.Request], StoredQuery] = {
     requests.EventsQuery: StoredQuery(in_snapshot(_events)),
     requests.Show: StoredQuery(about_job(lambda db, job, _: OneJob(records.show(db, job)))),
     requests.UsageQuery: StoredQuery(
-        about_job(lambda db, job, _: Usage(records.show(db, job), samples.of_job(db, job)))
+        about_job(lambda db, job, _: Usage(records.show(db, job), samples.of_job(db, job), samples.peak(db, job)))
     ),
     requests.AttemptsQuery: StoredQuery(
         about_job(lambda db, job, _: Attempts(records.show(db, job), journal.all_attempts(db, job)))

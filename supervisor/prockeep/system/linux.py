@@ -24,8 +24,9 @@ from prockeep.system.linux_context import scheduling as scheduling
 from prockeep.system.linux_context import set_scheduling as set_scheduling
 from prockeep.system.linux_context import umask as umask
 from prockeep.system.linux_context import use_every_cpu as use_every_cpu
+from prockeep.system.linux_input import blockers as blockers
 from prockeep.system.linux_input import input_wait as input_wait
-from prockeep.system.process import Dispositions, ProcessInfo, ProcessRole
+from prockeep.system.process import Dispositions, ListeningSocket, ProcessInfo, ProcessRole
 from prockeep.system.procfs import has_own_process_table as has_own_process_table
 from prockeep.system.procfs import read_proc, status_field
 
@@ -40,7 +41,7 @@ WATCHES_WHOLE_TREES = False  # inotify takes a watch for each folder, so ignored
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
-_TCP_LISTEN = b"0A"
+_TCP_LISTEN = "0A"
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _ROLES = frozenset(ProcessRole)
@@ -119,6 +120,13 @@ def command_line(pid: int) -> list[str]:
         return []
 
 
+def executable(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")
+    except OSError:
+        return ""
+
+
 def has_variable(pid: int, name: str, value: str) -> bool:
     try:
         return os.fsencode(f"{name}={value}") in read_proc(f"{pid}/environ").split(b"\0")
@@ -144,6 +152,11 @@ def context_switches(pid: int) -> int:
     return sum(int(status_field(status, kind + b"_ctxt_switches") or 0) for kind in (b"voluntary", b"nonvoluntary"))
 
 
+def peak_rss(pid: int) -> int:
+    """Return the most memory that a process has had, in bytes; 0 if that is not known."""
+    return int(status_field(_status(pid), b"VmHWM").removesuffix("kB") or 0) * 1024
+
+
 def _status(pid: int) -> bytes:
     try:
         return read_proc(f"{pid}/status")
@@ -159,25 +172,38 @@ def open_file(pid: int, descriptor: int) -> str:
         return ""
 
 
-def listening_ports(members: Iterable[int]) -> list[int]:
-    owners = {inode: pid for pid in members for inode in _socket_inodes(pid)}
-    ports = set()
-    for pid in set(owners.values()):  # each may have a network namespace of its own
+def listening_sockets(members: Iterable[int]) -> list[ListeningSocket]:
+    """List the TCP sockets on which some processes listen. One that several share is given with the first of them."""
+    owners = {inode: (pid, descriptor) for pid in reversed(list(members)) for descriptor, inode in _sockets_of(pid)}
+    found = set()
+    for pid in {pid for pid, _ in owners.values()}:  # each may have a network namespace of its own
         for table in ("tcp", "tcp6"):
             with suppress(OSError):
-                for row in map(bytes.split, read_proc(f"{pid}/net/{table}").splitlines()[1:]):
-                    if row[3] == _TCP_LISTEN and row[9].decode() in owners:
-                        ports.add(int(row[1].rpartition(b":")[2], 16))
-    return sorted(ports)
+                for row in map(str.split, read_proc(f"{pid}/net/{table}").decode().splitlines()[1:]):
+                    if row[3] == _TCP_LISTEN and row[9] in owners:
+                        address, port = row[1].split(":")
+                        found.add(ListeningSocket(int(port, 16), _ip_address(address), *owners[row[9]], row[9]))
+    return sorted(found)
 
 
-def _socket_inodes(pid: int) -> list[str]:
-    inodes = []
+def is_still_open(listening: ListeningSocket) -> bool:
+    return open_file(listening.pid, listening.descriptor) == f"socket:[{listening.inode}]"
+
+
+def _ip_address(text: str) -> str:
+    """Decode an address of /proc/net, which is written as 32-bit numbers in the machine's own byte order."""
+    packed = b"".join(struct.pack("I", int(text[at : at + 8], 16)) for at in range(0, len(text), 8))
+    return socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
+
+
+def _sockets_of(pid: int) -> list[tuple[int, str]]:
+    """List a process's sockets, each by its descriptor and its inode."""
+    found = []
     with suppress(OSError):
-        for descriptor in os.listdir(f"/proc/{pid}/fd"):
-            if (target := open_file(pid, int(descriptor))).startswith("socket:["):
-                inodes.append(target[8:-1])
-    return inodes
+        for descriptor in map(int, os.listdir(f"/proc/{pid}/fd")):
+            if (target := open_file(pid, descriptor)).startswith("socket:["):
+                found.append((descriptor, target[8:-1]))
+    return found
 
 
 def peer_uid(connection: socket.socket) -> int:

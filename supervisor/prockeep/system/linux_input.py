@@ -1,4 +1,4 @@
-"""Whether a process waits for a given terminal or pipe, from the system call that it sleeps in."""
+"""What a process waits for, and whether that is a given terminal or pipe, from the system call that it sleeps in."""
 
 import math
 import os
@@ -6,33 +6,34 @@ import select
 import stat
 import struct
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from prockeep.system.process import InputWait, ProcessInfo
+from prockeep.system.process import Blocker, InputWait, ProcessInfo
 from prockeep.system.procfs import read_proc
 
-_CALLS_BY_MACHINE = {
-    "x86_64": {
-        **dict.fromkeys((0, 19, 275), "read"),  # read, readv, splice
-        23: "old select",
-        270: "select",
-        7: "poll",
-        271: "ppoll",
-        **dict.fromkeys((232, 281), "epoll"),
-        441: "epoll2",
-        202: "futex",
-    },
-    "aarch64": {
-        **dict.fromkeys((63, 65, 76), "read"),
-        72: "select",
-        73: "ppoll",
-        22: "epoll",
-        441: "epoll2",
-        98: "futex",
-    },
+# The system calls in which a thread can sleep, by their numbers on x86-64 and on ARM64.
+_NUMBERS: dict[str | Blocker, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    "read": ((0, 19, 275), (63, 65, 76)),  # read, readv, splice
+    "write": ((1, 20), (64, 66)),
+    "old select": ((23,), ()),
+    "select": ((270,), (72,)),
+    "poll": ((7,), ()),
+    "ppoll": ((271,), (73,)),
+    "epoll": ((232, 281), (22,)),
+    "epoll2": ((441,), (441,)),
+    Blocker.LOCK: ((202,), (98,)),  # futex
+    Blocker.FILE_LOCK: ((72, 73), (25, 32)),  # fcntl, flock
+    Blocker.CHILD: ((61, 247), (260, 95)),  # wait4, waitid
+    Blocker.SOCKET: ((42, 44, 45, 46, 47), (203, 206, 207, 211, 212)),  # connect, and sending and receiving
+    Blocker.CONNECTION: ((43, 288), (202, 242)),  # accept
+    Blocker.TIMER: ((35, 230), (101, 115)),  # nanosleep
+    Blocker.SIGNAL: ((34, 128, 130), (133, 137)),  # pause, sigtimedwait, sigsuspend
 }
-_CALLS = _CALLS_BY_MACHINE.get(os.uname().machine, {})
+_MACHINE = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine)
+_CALLS = {number: name for name, each in _NUMBERS.items() if _MACHINE is not None for number in each[_MACHINE]}
 _DEV_TTY = os.makedev(5, 0)
 _MAX_WATCHED = 1024  # descriptors looked at in one poll set
+_MAX_THREADS = 200
 _BRIEF_S = 1.0
 _RANK = list(InputWait)
 
@@ -44,6 +45,32 @@ def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], s
     parents = {member.parent for member in tree if member.state not in "tT"}  # a debugger's child is stopped
     waits = (_process_wait(each.pid, each.pid in parents, source) for each in candidates if each.state in "SZ")
     return _strongest(waits)
+
+
+def blockers(pid: int) -> list[Blocker | None]:
+    """Say what each thread of a process sleeps on, beginning with its main one. None where that is not known."""
+    with suppress(OSError):
+        threads = sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda thread: thread != pid)
+        return [_blocker(pid, thread) for thread in threads[:_MAX_THREADS]]
+    return []
+
+
+def _blocker(pid: int, thread: int) -> Blocker | None:
+    try:
+        number, *arguments = read_proc(f"{pid}/task/{thread}/syscall").split()
+        if (name := _CALLS.get(int(number))) is None or isinstance(name, Blocker):
+            return name
+        watched, limit_s = _watched(pid, "read" if name == "write" else name, [int(each, 16) for each in arguments])
+        files = {each: os.readlink(f"/proc/{pid}/fd/{each}") for each in watched[:_MAX_WATCHED]}
+    except (OSError, ValueError, struct.error, OverflowError):  # it runs, has moved on, or may not be looked at
+        return None
+    if any(each.startswith("socket:") for each in files.values()):
+        return Blocker.SOCKET
+    if not files:
+        return Blocker.TIMER if limit_s < math.inf else Blocker.SIGNAL
+    if name != "write" and any(each.startswith(("/dev/pts/", "/dev/tty")) for each in files.values()):
+        return Blocker.INPUT
+    return Blocker.PIPE if all(each.startswith("pipe:") for each in files.values()) else Blocker.EVENT
 
 
 def _process_wait(pid: int, has_child: bool, source: os.stat_result) -> InputWait:
@@ -78,12 +105,12 @@ def _strongest(waits: Iterable[InputWait]) -> InputWait:
 
 def _is_parked(call: list[bytes]) -> bool:
     """Tell whether a thread waits for another, with no time limit."""
-    return len(call) > 4 and _CALLS.get(int(call[0])) == "futex" and not int(call[4], 16)
+    return len(call) > 4 and _CALLS.get(int(call[0])) is Blocker.LOCK and not int(call[4], 16)
 
 
 def _thread_wait(pid: int, call: list[bytes], has_child: bool, source: os.stat_result) -> InputWait:
     name = _CALLS.get(int(call[0])) if call else None
-    if name is None or name == "futex":
+    if name is None or name == "write" or isinstance(name, Blocker):
         return InputWait.NONE
     descriptors, limit_s = _watched(pid, name, [int(argument, 16) for argument in call[1:7]])
     has_timer = limit_s < math.inf

@@ -20,7 +20,7 @@ from prockeep.system.portable_context import scheduling as scheduling
 from prockeep.system.portable_context import set_scheduling as set_scheduling
 from prockeep.system.portable_context import umask as umask
 from prockeep.system.portable_context import use_every_cpu as use_every_cpu
-from prockeep.system.process import Dispositions, InputWait, ProcessInfo, ProcessRole
+from prockeep.system.process import Blocker, Dispositions, InputWait, ListeningSocket, ProcessInfo, ProcessRole
 from prockeep.system.procfs import is_imitation
 
 NAME = "portable"
@@ -124,6 +124,12 @@ def command_line(pid: int) -> list[str]:
     return []
 
 
+def executable(pid: int) -> str:
+    with suppress(*_UNREADABLE):
+        return psutil.Process(pid).exe()
+    return ""
+
+
 def has_variable(pid: int, name: str, value: str) -> bool:
     """Tell whether a process has a variable. The system's own programs, such as /bin/sleep, hide theirs."""
     with suppress(*_UNREADABLE):
@@ -150,13 +156,17 @@ def open_file(pid: int, descriptor: int) -> str:
     return ""
 
 
-def listening_ports(members: Iterable[int]) -> list[int]:
-    ports: set[int] = set()
+def listening_sockets(members: Iterable[int]) -> list[ListeningSocket]:
+    found = []
     for pid in members:
         with suppress(*_UNREADABLE):
-            sockets = psutil.Process(pid).net_connections("tcp")
-            ports.update(each.laddr[1] for each in sockets if each.status == psutil.CONN_LISTEN)
-    return sorted(ports)
+            sockets = (each for each in psutil.Process(pid).net_connections("tcp") if each.status == psutil.CONN_LISTEN)
+            found += [ListeningSocket(each.laddr[1], each.laddr[0], pid, each.fd) for each in sockets if each.laddr]
+    return sorted(found)
+
+
+def is_still_open(listening: ListeningSocket) -> bool:
+    return listening in listening_sockets([listening.pid])
 
 
 def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], source: os.stat_result) -> InputWait:
@@ -166,6 +176,16 @@ def input_wait(candidates: Sequence[ProcessInfo], tree: Sequence[ProcessInfo], s
     awake = [each for each in candidates if each.state != "T" and each.name not in _NEVER_READ]
     may_read = [each for each in awake if not (is_idle and each.pid in parents)]
     return InputWait.UNKNOWN if may_read else InputWait.NONE
+
+
+def blockers(pid: int) -> list[Blocker | None]:
+    """Return nothing, since psutil does not tell what a thread sleeps on."""
+    return []
+
+
+def peak_rss(pid: int) -> int:
+    """Return 0, since psutil tells only the memory that a process has now."""
+    return 0
 
 
 def peer_uid(connection: socket.socket) -> int:

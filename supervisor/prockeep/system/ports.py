@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from collections.abc import Iterable
 
 from prockeep.system import backend
 from prockeep.system.process import ProcessInfo
@@ -25,6 +26,11 @@ def _is_in_use(family: int, address: str, port: int) -> bool:
     return False
 
 
+def of_processes(pids: Iterable[int]) -> list[int]:
+    """List the ports on which some processes listen."""
+    return sorted({each.port for each in backend.listening_sockets(pids)})
+
+
 def listener_of(port: int) -> ProcessInfo | None:
     """Find a process that listens on a port. Those of other users do not show."""
-    return next((backend.process(pid) for pid in backend.pids() if port in backend.listening_ports([pid])), None)
+    return next((backend.process(pid) for pid in backend.pids() if port in of_processes([pid])), None)

@@ -30,6 +30,14 @@ class ProcessInfo(NamedTuple):
     is_ours: bool
 
 
+class ListeningSocket(NamedTuple):
+    port: int
+    host: str  # an IP address
+    pid: int
+    descriptor: int
+    inode: str = ""  # where the system tells
+
+
 class Dispositions(NamedTuple):
     """What a process does with signals."""
 
@@ -46,6 +54,21 @@ class InputWait(StrEnum):
     IDLE_LOOP = "idle_loop"  # an event loop watches it, with nothing else to wait for
     BRIEFLY = "briefly"  # as below, but for a second at most: so a program waits for the rest of an escape sequence
     BLOCKED = "blocked"  # a process waits for it and for nothing else
+
+
+class Blocker(StrEnum):
+    """What a thread sleeps on, in words that follow "waits for"."""
+
+    LOCK = "a lock"  # a join looks the same
+    FILE_LOCK = "a lock on a file"
+    CHILD = "a child"
+    INPUT = "input"
+    PIPE = "a pipe"
+    SOCKET = "a socket"
+    CONNECTION = "a connection"
+    TIMER = "a timer"
+    SIGNAL = "a signal"
+    EVENT = "an event"
 
 
 BLOCKED = (InputWait.BRIEFLY, InputWait.BLOCKED)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from prockeep.home import MARKER_VARIABLE
-from prockeep.system import backend
+from prockeep.system import backend, ports
 from prockeep.system.process import ProcessInfo
 
 _SESSION_MEMORY_S = 30.0  # longer than the time between a keeper's looks, and too short for PIDs to come round
@@ -49,7 +49,7 @@ class Tree:
         return self.among(snapshot(self._not_older_than_job(backend.pids())))
 
     def listening_ports(self) -> list[int]:
-        return backend.listening_ports(member.pid for member in self.members())
+        return ports.of_processes(member.pid for member in self.members())
 
     def signal(self, *numbers: int) -> list[ProcessInfo]:
         """Signal every member, and return them. It goes by process group, which a fork cannot outrun."""

@@ -1,4 +1,4 @@
-"""`status` and `why`."""
+"""`status`, `why` and `stacks`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from prockeep.model import requests
 from prockeep.model.jobs import Job
 from prockeep.model.results.reports import Status, Why
 from prockeep.model.units import format_size
-from prockeep.present import phrases, states
+from prockeep.present import live, phrases, states
 from prockeep.text.printable import command_text, one_line, printable
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from prockeep.model.results.verdicts import Verdict
 
 _LISTED_ATTEMPTS = 5
+_LISTED_ERRORS = 20
 
 
 @command(job_argument(required=False), *flags(requests.StatusQuery, "max_chars", "everywhere"), asks_fleet=True)
@@ -55,11 +56,31 @@ def why(invocation: Invocation, job: str, **options: Any) -> None:
     invocation.show(result, lambda: _why_text(result))
 
 
-def _briefing_text(result: Briefing, with_workspace: bool) -> str:
-    from prockeep.present.briefing import services, unfixed
+@command(job_argument(), *flags(requests.StacksQuery, "max_chars"))
+def stacks(invocation: Invocation, job: str, **options: Any) -> None:
+    """Print the stacks of a live job's threads, and leave it running.
 
-    parts = [result.note and f"{one_line(result.note)}\n", services(result)]
-    parts += [views.job_table(result, with_workspace=with_workspace), unfixed(result)]
+    It uses py-spy for Python, jcmd for Java, and gdb for all else.
+
+    \b
+    Example:
+      prockeep stacks web
+    """
+    from prockeep.present.one_job import stacks_text
+
+    result = invocation.client.stacks(job, **options)
+    invocation.show(result, lambda: printable(stacks_text(result)))
+
+
+def _briefing_text(result: Briefing, with_workspace: bool) -> str:
+    from prockeep.present.briefing import open_errors, services, unfixed
+
+    parts = [result.note and f"{one_line(result.note)}\n", services(result, with_workspace)]
+    parts += [
+        views.job_table(result, with_workspace=with_workspace),
+        open_errors(result),
+        unfixed(result, with_workspace),
+    ]
     return "\n".join(filter(None, parts))
 
 
@@ -102,7 +123,8 @@ def _status_text(status: Status) -> str:
         "cause": status.why.cause if status.why else job.error,
         "verdict": _verdict(status.verdict, job),
         "cpu": status.cpu_percent is not None and f"{status.cpu_percent:g}%",
-        "memory": status.rss_bytes and format_size(status.rss_bytes),
+        "memory": status.rss_bytes and f"{format_size(status.rss_bytes)} in its whole tree",
+        "activity": live.activity(status.activity),
         "trend": phrases.trend(status.trend),
         "url": job.url,
         "ports": ", ".join(map(str, status.ports)),
@@ -125,11 +147,13 @@ def _status_text(status: Status) -> str:
         ]
         for each in status.attempts[-_LISTED_ATTEMPTS:]
     ]
+    errors = live.error_lines(status.open_errors, _LISTED_ERRORS) if status.open_errors else []
     return (
         _headline(job)
         + _facts(facts)
         + ("\n" + table(["PID", "PPID", "S", "MEMORY", "PROCESS"], processes) if processes else "")
         + ("\n" + table(["ATTEMPT", "STARTED", "TIME", "FROM LINE", "STATE"], attempts) if len(attempts) > 1 else "")
+        + _section("Open errors", "".join(f"{line}\n" for line in errors))
         + _section("Last output", printable(status.tail))
     )
 
@@ -143,7 +167,8 @@ def _why_text(why: Why) -> str:
         "command": command_text(why.job.command),
         "ended": why.job.ended_at and views.local_time(why.job.ended_at),
         "duration": why.duration_s is not None and views.duration(why.duration_s),
-        "memory": why.peak_rss_bytes and f"{format_size(why.peak_rss_bytes)} at its peak",
+        "memory": phrases.peak(why.peak_memory),
+        "activity": "; ".join(filter(None, [live.activity(why.activity), live.advice(why.activity, why.job)])),
         "trend": phrases.trend(why.trend),
         "gap": why.dropped_bytes and f"{why.dropped_bytes:,} bytes of its output {fate}",
     }

@@ -10,6 +10,7 @@ from prockeep.cli.invocation import Invocation
 from prockeep.model import requests
 from prockeep.model.results.runs import Usage
 from prockeep.model.units import format_size
+from prockeep.present import phrases
 from prockeep.present.one_job import NO_SAMPLES, times_of
 from prockeep.present.plots import bars, columns
 
@@ -40,13 +41,16 @@ def _plots(result: Usage) -> str:
     first, last = views.local_time(samples[0].time), views.local_time(samples[-1].time)
     return (
         _plot("CPU", cpu, max(*cpu, 100), "{:.0f}%".format)
-        + _plot("Memory", memory, max(memory), format_size)
+        + _plot("Memory of its whole tree", memory, max(memory), format_size)
         + f"{'':{_AXIS_WIDTH}}{first} {last:>{max(0, width - len(first) - 1)}}\n"
+        + (f"\nMemory: {peak}\n" if (peak := phrases.peak(result.peak_memory)) else "")
     )
 
 
 def _plot(title: str, values: list[float], top: float, as_text: Callable[[float], str]) -> str:
     labels = [as_text(top), *[""] * (_HEIGHT - 2), as_text(0)]
     rows = zip(labels, bars(values, top, _HEIGHT), strict=True)
-    heading = console.paint(f"{title}: {as_text(max(values))} at its peak, {as_text(values[-1])} at the end", "bold")
+    heading = console.paint(
+        f"{title}: {as_text(max(values))} in the highest sample, {as_text(values[-1])} at the end", "bold"
+    )
     return f"\n{heading}\n" + "".join(f"{label:>{_AXIS_WIDTH - 2}} │{row.rstrip()}\n" for label, row in rows)

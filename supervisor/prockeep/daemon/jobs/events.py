@@ -95,3 +95,10 @@ class HistorySwept:
     """Retention has deleted what is older than a time. `prune` answers after any task that a subscriber begins."""
 
     before: float
+
+
+@dataclass(frozen=True)
+class ReaderArrived:
+    """A reader has made its first call in a workspace."""
+
+    workspace: str

@@ -231,6 +231,12 @@ class JobTable:
         if resting := [attempt for job in jobs if (attempt := self.attempt(job)) and attempt.output.is_resting]:
             await asyncio.gather(*map(store, resting))
 
+    async def catch_up(self, jobs: Iterable[int]) -> None:
+        """Have the features take in what these jobs have printed by now."""
+        chosen = list(jobs)
+        for catch_up in self.extensions.catch_ups if chosen else ():
+            await catch_up(chosen)
+
     async def create(self, spec: Spec, inherited: Inherited, origin: Origin, request: str) -> int:
         """Add a new job. Its file is written first, then its record, and only then is it spawned."""
         self._check_can_follow(spec)

@@ -29,6 +29,7 @@ from prockeep.store.jobs import journal, records
 from prockeep.store.output import screens
 from prockeep.terminal.emulator import Snapshot
 
+_NO_ADDRESS: dict[str, Any] = {"url": None, "has_closed_port": False}
 _RESET: dict[str, Any] = {
     **dict.fromkeys(("stop", "exit_code", "signal", "started_at", "ended_at", "duration_s", "error", "retry_at")),
     "wanted": Wanted.RUN,
@@ -36,6 +37,7 @@ _RESET: dict[str, Any] = {
     "retries_used": 0,
     "ready": False,
     "resume": False,
+    **_NO_ADDRESS,
 }
 
 
@@ -87,7 +89,7 @@ def started(record: Record, report: Report) -> Change:
 
     error = record.error if record.crash_loop else None
     running = _moved(record, Trigger.SPAWNED, attempt=number, pid=pid, error=error, retry_at=None, ready=False)
-    running = replace(running, started_at=record.started_at or at)
+    running = replace(running, started_at=record.started_at or at, **_NO_ADDRESS)
     if record.wanted is Wanted.STOP:  # it came while the keeper was spawning
         running = _moved(running, Trigger.STOP_REQUESTED)
     return Change(running, [Started(record.id, number, pid)], begin, at)
@@ -126,7 +128,9 @@ def attempt_ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bo
         loop = f"crash loop: {retry.failures} early endings in a row; " if retry.failures >= CRASH_LOOP_FAILURES else ""
         how = f"was stopped by {record.stop.by}" if record.stop else outcome
         following = replace(
-            _moved(record, Trigger.RETRY_DUE, error=f"{loop}attempt {record.attempt} {how}", ready=False),
+            _moved(
+                record, Trigger.RETRY_DUE, error=f"{loop}attempt {record.attempt} {how}", ready=False, **_NO_ADDRESS
+            ),
             wanted=Wanted.RUN,
             stop=None,
             failures=retry.failures,
@@ -198,13 +202,31 @@ def leftovers_counted(record: Record, count: int) -> Change:
 
 
 def ready(record: Record, attempt: int) -> Change | None:
-    is_news = record.is_up and record.attempt == attempt and not record.ready
+    is_news = record.is_up and record.attempt == attempt and not (record.ready or record.has_closed_port)
     return Change(replace(record, ready=True), [Ready(record.id, attempt)]) if is_news else None
 
 
 def not_ready(record: Record, attempt: int) -> Change | None:
     is_news = record.is_up and record.attempt == attempt and record.ready
     return Change(replace(record, ready=False), [NotReady(record.id, attempt)]) if is_news else None
+
+
+def listens(record: Record, attempt: int, url: str | None) -> Change | None:
+    """Record where a service listens. Of the checks, only a pattern need not pass again once its port is back."""
+    if not (record.is_up and record.attempt == attempt) or (url == record.url and not record.has_closed_port):
+        return None
+    changed = replace(record, url=url, has_closed_port=False)
+    is_back = record.has_closed_port and record.readiness and record.readiness.pattern
+    return ready(changed, attempt) if is_back else Change(changed)
+
+
+def closed_port(record: Record, attempt: int, port: int) -> Change | None:
+    """Record that a service no longer listens. That is a setback only if it was ready."""
+    if not (record.is_up and record.attempt == attempt) or record.has_closed_port:
+        return None
+    if record.is_not_ready:
+        return Change(replace(record, url=None))
+    return Change(replace(record, ready=False, has_closed_port=True), [NotReady(record.id, attempt, port)])
 
 
 def stable(record: Record, attempt: int) -> Change | None:
@@ -250,6 +272,8 @@ def _ended(record: Record, outcome: Outcome, leftovers: int, rebooted: bool) -> 
         duration_s=duration,
         leftovers=leftovers,
         ready=record.ready and outcome.succeeded and leftovers > 0,  # it has daemonised
+        has_closed_port=False,
+        url=None if record.has_closed_port or not leftovers else record.url,
         retry_at=None,
         resume=rebooted and record.spec.service is not None and record.wanted is not Wanted.STOP,
     )

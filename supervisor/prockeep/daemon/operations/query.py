@@ -14,12 +14,13 @@ from prockeep.daemon.operations.status import LiveStatus
 from prockeep.daemon.runtime.database import WORTH_A_WORKER_BYTES, BulkReader, Store
 from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.tasks import CALL_THREADS, SEARCH_THREADS, off_loop
+from prockeep.daemon.waits import activity
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError
 from prockeep.model.jobs import job_id, number_of
 from prockeep.model.results.base import Answer
 from prockeep.model.results.replies import OneJob
-from prockeep.model.results.reports import Status
+from prockeep.model.results.reports import Status, Why
 from prockeep.model.transfers import Changed, OutputBatch
 from prockeep.model.units import format_time
 from prockeep.store.output import screens
@@ -57,6 +58,8 @@ class QueryOperation:
             attempt = None if is_following else await self._fresh_attempt(job)
             if attempt and isinstance(request, requests.StatusQuery):
                 return await self._status.of(self._jobs.runners[job], attempt, from_store)
+            if attempt and isinstance(request, requests.WhyQuery) and isinstance(why := await from_store(), Why):
+                return replace(why, activity=await activity.look_at(self._store.db, job, attempt))
             terminal = attempt and attempt.output.terminal
             if terminal and terminal.is_whole and isinstance(request, requests.ScreenQuery):
                 return screens.shown(self._store.db, self._jobs.show(job), terminal.view())

@@ -24,6 +24,7 @@ from prockeep.model.errors import READER_VARIABLE, ProckeepError, quoted, unknow
 from prockeep.model.job_options import JobOptions
 from prockeep.model.jobs import NOT_FOUND
 from prockeep.model.record import Spec
+from prockeep.text.patterns import compile_pattern
 from prockeep.text.printable import shortened
 
 _TERM = "xterm-256color"
@@ -39,6 +40,8 @@ _turns = WeakValueDictionary[tuple[int, int], asyncio.Lock]()  # two readers at 
 def make_spec(options: JobOptions, call: Call, workspace: str, base: str) -> Spec:
     """Turn checked options into a spec. Relative paths start at `base`."""
     stored, given = options.stored, _path(call, base, options.cwd or ".")
+    for regex in stored.ignore_errors or ():
+        compile_pattern(regex)
     cwd = os.path.normpath(given) if call.caller.root else os.path.realpath(given)  # our links may not be the caller's
     return Spec(
         command=shell_command(options.command, options.args),

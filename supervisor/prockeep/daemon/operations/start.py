@@ -123,4 +123,6 @@ class StartOperation:
             spec = replace(spec, stdin_open=request.stdin_open)
         after = [self.jobs.resolve(job, call.caller.workspace) for job in request.after]
         spec = replace(spec, after=after, brief=request.brief)
+        for edit in self.jobs.extensions.launch_edits:
+            spec = edit(spec)
         return spec, replace(specs.inherit(spec, call, self.settings.current), stdin=stdin, lending=lending)

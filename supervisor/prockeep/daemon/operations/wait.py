@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs.table import JobTable
@@ -78,6 +78,8 @@ class WaitForManyOperation:
         built = await self._with_output(decisive, request, len(chosen))
         is_over = len(met) == len(chosen) or _deciding(met, rule)
         replies = [built.get(each) or self._without_output(each) for each in awaited]
+        if not is_over:
+            replies = await asyncio.gather(*map(_with_activity, replies, awaited))
         return Answered(Replies(decisive[-1].reason if is_over else "deadline", replies), list(map(shown_by, replies)))
 
     def _services(self, call: Call) -> list[int]:
@@ -145,6 +147,10 @@ class WaitForManyOperation:
             note=note if records.exists(self.store.db, wait.job) else "it has been removed, with its output",
             output="",
         )
+
+
+async def _with_activity(reply: Reply, each: _Awaited) -> Reply:
+    return replace(reply, activity=await each.wait.activity()) if reply.reason == PENDING else reply
 
 
 def _deciding(met: list[_Awaited], rule: str) -> list[_Awaited]:

@@ -9,7 +9,9 @@ from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.model.record import Check, Record
 from prockeep.model.results.base import HELD_BY
-from prockeep.system import backend, ports
+from prockeep.system import ports
+
+CONFLICT_LOOKS, CONFLICT_LOOK_S = 3, 1.0  # before a port counts as lost: an earlier server may be on its way out
 
 _IN_USE = re.compile(r"(?i)EADDRINUSE|(address|port).{0,40}(in use|already allocated)")
 _NUMBER = re.compile(r"(?<![\w.])\d{2,5}(?!\w|\.\d)")
@@ -40,7 +42,7 @@ async def other_listener(jobs: JobTable, port: int, job: int | None = None) -> L
 
     def look() -> Listener | None:
         own = (member.pid for record, tree in trees if record.id == job for member in tree.members())
-        if ports.is_free(port) or port in backend.listening_ports(own):
+        if ports.is_free(port) or port in ports.of_processes(own):
             return None
         if not (process := ports.listener_of(port)):
             return Listener(port, None, None)

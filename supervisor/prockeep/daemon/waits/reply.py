@@ -50,7 +50,9 @@ class ReplyBuilder:
         has_started = isinstance(wait.request, requests.Launch | requests.Restart | requests.FinishRun)
         if has_started:
             reply = with_note(reply, self.jobs.sandbox_note(wait.job, "the job"))
-        if reply.job.failed or (reason == "deadline" and wait.request.until_port):
+        if reason == "deadline" and reply.job.state == "running":
+            reply = replace(reply, activity=await wait.activity())
+        if reply.job.failed or (reason in ("deadline", "not_ready") and wait.request.until_port):
             reply = with_note(reply, await wait.deadline.or_none(self._about_ports(wait, reply)))
         return reply
 

@@ -12,9 +12,10 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.daemon.runtime.deadline import Deadline
-from prockeep.daemon.waits import idleness
+from prockeep.daemon.waits import activity, idleness
 from prockeep.daemon.waits.idleness import IdleWatch
 from prockeep.daemon.waits.input_condition import InputCondition
+from prockeep.daemon.waits.listeners import CONFLICT_LOOK_S, CONFLICT_LOOKS, other_listener
 from prockeep.daemon.waits.pattern_condition import PatternCondition
 from prockeep.daemon.waits.stalls import LOOK_EVERY_S, EditorWatch
 from prockeep.model import requests
@@ -22,6 +23,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.jobs import State
 from prockeep.model.record import Record
 from prockeep.model.requests import NOW
+from prockeep.model.results.reports import Activity
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import journal
 from prockeep.store.output.log import Log
@@ -114,7 +116,8 @@ class JobWait:
         self.why_not_ready: str | None = None
         self.early_ending: Record | None = None  # the job as it will be recorded, once its output is stored
         self.editor = EditorWatch()
-        self._began = time.monotonic()
+        self._began = self._port_look_at = time.monotonic()
+        self._conflicts = 0
         self._input = InputCondition(self.store.db, self.job, self.sent)
         if self.request.idle is not None and not self.idle:
             self.idle = IdleWatch(self.jobs, [self.job], self.request.idle)
@@ -170,6 +173,12 @@ class JobWait:
                 return reason
         return "started"
 
+    async def activity(self) -> Activity | None:
+        """Say what the job does at the deadline. A call that did not wait at all is not held up for that."""
+        if not self.request.max_wait:
+            return None
+        return await self.deadline.or_none(activity.look_at(self.store.db, self.job, self.jobs.attempt(self.job)))
+
     async def _recheck(self) -> str | None:
         try:
             async with self.deadline.timeout(overtime=max(0, _LEAST_RECHECK_S - self.deadline.left)):
@@ -189,10 +198,10 @@ class JobWait:
             return "ready"
         if attempt is None or attempt.has_ended:
             return "ended" if attempt and self._may_end_early(record, attempt) else None
-        if request.until_ready and record.state is State.RUNNING and (record.ready or not record.readiness):
+        if request.until_ready and record.state is State.RUNNING and not record.is_not_ready:
             return "ready"
-        if request.until_port and request.until_port in await attempt.listening_ports():
-            return "port"
+        if request.until_port and (reason := await self._about_port(request.until_port, attempt)):
+            return reason
         if self.input is not InputRule.IGNORED and await self._input.is_met(attempt):
             return "input"
         if self._watches_for_editors(attempt) and await self.editor.has_found(attempt):
@@ -201,6 +210,16 @@ class JobWait:
             await attempt.output.catch_up()
             return "quiet" if self._until_quiet(attempt) <= 0 and not attempt.has_ended else None
         return None
+
+    async def _about_port(self, port: int, attempt: LiveAttempt) -> str | None:
+        """Give up on a port that another process goes on holding, once the job has opened a different one."""
+        if port in (own := await attempt.listening_ports()):
+            return "port"
+        if not own or (now := time.monotonic()) < self._port_look_at:
+            return None
+        self._port_look_at = now + CONFLICT_LOOK_S
+        self._conflicts = self._conflicts + 1 if await other_listener(self.jobs, port, self.job) else 0
+        return "not_ready" if self._conflicts >= CONFLICT_LOOKS else None
 
     def _may_end_early(self, record: Record, attempt: LiveAttempt) -> bool:
         """Let a caller that has taken a flood itself go on, without waiting for the store to catch up."""

@@ -9,7 +9,7 @@ from itertools import chain, compress, islice
 from typing import NamedTuple
 
 from prockeep.findings.digest.batches import Batch, LineBlock, batches, keys_of
-from prockeep.findings.extraction import Extractor, openings
+from prockeep.findings.extraction import OF_RUNS, Extractor
 from prockeep.text.prefixes import without_known_prefix
 from prockeep.text.roles import FAILED, Role, pattern_of
 
@@ -97,7 +97,7 @@ class _Surveyor:
     def has_opening(self, batch: Batch) -> bool:
         """Tell whether the batch that was added last may have the first line of a finding."""
         if self._read_bytes <= _SEARCHED_BYTES:
-            return openings().occurs_in(batch.text)
+            return OF_RUNS.openings.occurs_in(batch.text)
         return bool(self._opening_keys) and not self._opening_keys.isdisjoint(batch.keys)
 
     def add(self, batch: Batch) -> None:
@@ -146,7 +146,7 @@ class _Surveyor:
     def _find_signs(self, keys: list[bytes], lines: list[bytes]) -> None:
         block = b"\n".join(lines)
         if len(self._opening_keys) < _MAX_KEYS:
-            self._opening_keys.update(keys[index] for index in openings().matching_lines(block))
+            self._opening_keys.update(keys[index] for index in OF_RUNS.openings.matching_lines(block))
         lesser = Role.TROUBLE | Role.WARNING | Role.SUMMARY | Role.PASSED
         for roles, windows in ((lesser, self._troubles), (FAILED, self._failures)):
             for index in islice(pattern_of(roles, True).matching_lines(block), _SIGNS_IN_A_BATCH):

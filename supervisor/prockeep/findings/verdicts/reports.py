@@ -11,7 +11,7 @@ from prockeep.findings.commands import steps
 from prockeep.findings.content import only_shows
 from prockeep.findings.digest.batches import joined
 from prockeep.findings.digests import line_blocks
-from prockeep.findings.extraction import Extractor, openings
+from prockeep.findings.extraction import OF_RUNS, Extractor
 from prockeep.findings.finding import FindingKind, Findings, LogFinding
 from prockeep.findings.verdicts.coverage import Coverage, CoverageReader, any_sign, checksum, without_line_numbers
 from prockeep.findings.verdicts.signs import TOOL_BY_SUFFIX
@@ -98,7 +98,9 @@ def may_hold_any(log: Log, start: int, end: int | None, spec: Spec, has_passed: 
         return False
     last = line_blocks(log, max(start, stop - _END_BYTES), end)
     needs_sign = has_passed or stop - start <= _END_BYTES
-    if needs_sign and not any(openings().occurs_in(each.text) or any_sign().occurs_in(each.text) for each in last):
+    if needs_sign and not any(
+        OF_RUNS.openings.occurs_in(each.text) or any_sign().occurs_in(each.text) for each in last
+    ):
         return False
     programs = [step.text for step in steps(spec.shown_command)]
     return not (programs and only_shows(programs))  # an old log that `cat` shows says nothing about the code now
@@ -108,7 +110,7 @@ def read(log: Log, start: int, end: int | None, cwd: str) -> tuple[RunReport, Fi
     """Make the report, and return it with the findings in full, which a digest needs."""
     extractor, coverage = Extractor(cwd), CoverageReader()
     for block in joined(line_blocks(log, start, end)):
-        extractor.add(block, openings().occurs_in(block.text))
+        extractor.add(block, OF_RUNS.openings.occurs_in(block.text))
         coverage.add(block)
     findings, copies, stored = extractor.result(), Counter[object](), list[StoredFinding]()
     for each in map(_as_stored, findings.failures):

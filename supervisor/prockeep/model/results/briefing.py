@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Job
 from prockeep.model.results.listings import Jobs
+from prockeep.model.results.reports import OpenErrors
 from prockeep.model.wire import only_with
 
 
@@ -35,4 +36,5 @@ class Briefing(Jobs):
     failures: list[Failure]  # the newest first
     omitted_failures: int
     counts: dict[str, int]  # of the other ended jobs: passed, fixed, stopped, harmless, and older ones not looked at
+    open_errors: list[OpenErrors] = field(default_factory=list, metadata=only_with("open_errors"))  # of live jobs
     exported_at: str | None = field(default=None, metadata=only_with("exported_at"))  # if the database is an export

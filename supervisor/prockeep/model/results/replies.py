@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from prockeep.model.jobs import Job
 from prockeep.model.results.base import Answer, Baseline, FindingCounts, Result, joined_notes
+from prockeep.model.results.reports import Activity
 from prockeep.model.results.verdicts import Repeats, Verdict
 from prockeep.model.wire import only_with
 
@@ -30,6 +31,7 @@ class Reply(Result):
     schema_valid: bool | None = field(default=None, metadata=_WITH_JSON)
     schema_errors: list[str] | None = field(default=None, metadata=_WITH_JSON)
     note: str | None = field(default=None, metadata=only_with("note"))
+    activity: Activity | None = field(default=None, metadata=only_with("activity"))  # at a deadline
     skipped_lines: int = field(default=0, metadata=only_with("skipped_lines"))  # omitted ones from before the input
     shown_lines: int | None = field(default=None, metadata=only_with("shown_lines"))  # set if `output` is a digest
     findings: FindingCounts | None = field(default=None, metadata=only_with("findings"))

@@ -18,11 +18,54 @@ class Trend:
 
 
 @dataclass(frozen=True)
+class Activity:
+    """What a running job does just now, as far as the kernel shows."""
+
+    silent_s: float
+    cpu_percent: float
+    is_computing: bool
+    waits_for: str | None = None  # such as "a lock" or "a socket"; None if it computes, or that cannot be seen
+    others_wait_for: list[str] = field(default_factory=list)  # the other threads of the same process
+    child: str | None = None  # the name and PID of that process, if it is not the job's first
+    is_paused: bool = False  # by a signal or a debugger
+
+
+@dataclass(frozen=True)
+class PeakMemory:
+    rss_bytes: int
+    covers: str  # "tree" for the sum of all processes in a sample, or "process" for the kernel's figure of the largest
+
+
+@dataclass(frozen=True)
 class ErrorLine:
     line: int
     text: str
     count: int
     last_line: int = 0  # where it came for the last time
+
+
+@dataclass(frozen=True)
+class OpenError:
+    """An error that a live job has printed since it last reloaded, restarted or reported a pass."""
+
+    line: int  # where it first came
+    last_line: int  # of that passage
+    message: str
+    place: str | None  # in the user's code, as FILE:LINE
+    test: str | None
+    tool: str  # whose format it has
+    count: int
+    latest_line: int  # where it came for the last time
+    time: str  # of that
+
+
+@dataclass(frozen=True)
+class OpenErrors:
+    job: str
+    name: str | None
+    errors: list[OpenError]  # the oldest first
+    omitted: int  # further ones, for which there was no room
+    skipped_lines: int  # they came too fast to be read, so the counts may be too low
 
 
 @dataclass(frozen=True)
@@ -41,6 +84,8 @@ class Why(Answer):
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
+    peak_memory: PeakMemory | None = field(default=None, metadata=only_with("peak_memory"))
+    activity: Activity | None = field(default=None, metadata=only_with("activity"))
     digest: str | None = field(default=None, metadata=only_with("digest"))
 
 
@@ -68,5 +113,7 @@ class Status(Answer):
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))
     trend: Trend | None = field(default=None, metadata=only_with("trend"))
     next_run: str | None = field(default=None, metadata=only_with("next_run"))  # of its service's schedule
+    activity: Activity | None = field(default=None, metadata=only_with("activity"))
+    open_errors: OpenErrors | None = field(default=None, metadata=only_with("open_errors"))
     warnings: list[str] = field(default_factory=list, metadata=only_with("warnings"))
     tail: str

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from prockeep.model.jobs import Attempt, Job
 from prockeep.model.results.base import Answer, Baseline
+from prockeep.model.results.reports import PeakMemory
 from prockeep.model.results.verdicts import Verdict
 from prockeep.model.wire import only_with
 
@@ -19,6 +20,23 @@ class Sample:
 class Usage(Answer):
     job: Job
     samples: list[Sample]
+    peak_memory: PeakMemory | None = None
+
+
+@dataclass(frozen=True)
+class ProcessStacks:
+    pid: int
+    name: str
+    tool: str | None  # that has read them
+    stacks: str | None
+    note: str | None  # why they are missing, cut, or not of the best kind
+
+
+@dataclass(frozen=True)
+class Stacks(Answer):
+    job: Job
+    processes: list[ProcessStacks]
+    omitted_processes: int
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ jobs = Table(
     _column("origin", Text, "'{}'"),
     Column("printed_at", Float),  # the time of its last output, once it is no longer active
     Column("command_key", Integer),  # a checksum of its directory and its shown command
+    Column("url", Text),
+    _column("has_closed_port", Integer, "0"),
     Index("jobs_by_workspace", "workspace"),
     Index("jobs_by_command", "command_key"),
     Index("jobs_by_name", "name", "workspace", sqlite_where=text("name IS NOT NULL")),

@@ -9,11 +9,15 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import insert, select, update
 
+from prockeep.model.jobs import job_id
+from prockeep.model.record import Record
+from prockeep.model.results.reports import OpenErrors
+from prockeep.model.wire import from_json
 from prockeep.store.db.compression import compress, decompress
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import attempts, facts, findings
 
-FactKind = Literal["git", "git_at_end", "pipeline"]
+FactKind = Literal["git", "git_at_end", "pipeline", "errors"]
 
 _HAS_ATTEMPT = Statement(select(attempts.c.job).where(attempts.c.job == given("of"), attempts.c.number == given("at")))
 _SAVE = Statement(insert(facts).prefix_with("OR REPLACE").values(all_given(facts.c.keys())))
@@ -21,6 +25,9 @@ _LOAD = Statement(
     select(facts.c.value).where(
         facts.c.job == given("of"), facts.c.attempt == given("at"), facts.c.kind == given("what")
     )
+)
+_ERRORS_OF_JOB = Statement(
+    select(facts.c.attempt, facts.c.value).where(facts.c.job == given("of"), facts.c.kind == "errors")
 )
 _SAVE_FINDINGS = Statement(insert(findings).prefix_with("OR REPLACE").values(all_given(findings.c.keys())))
 _OF_JOB, _OF_ATTEMPT = findings.c.job == given("of"), findings.c.attempt == given("at")
@@ -42,6 +49,20 @@ def save(db: Database, run: AttemptId, kind: FactKind, value: Any) -> None:
 
 def load(db: Database, run: AttemptId, kind: FactKind) -> Any:
     return json.loads(_LOAD.value(db, of=run.job, at=run.attempt, what=kind) or "null")
+
+
+def open_errors(db: Database, record: Record) -> OpenErrors | None:
+    """Give the open errors of a job that is up, if it has any."""
+    stored = load(db, AttemptId(record.id, record.attempt), "errors") if record.is_up else None
+    if not (stored and stored["now"]["errors"]):
+        return None
+    return from_json(OpenErrors, {"job": job_id(record.id), "name": record.name, **stored, **stored["now"]})
+
+
+def rewrite_errors(db: Database, job: int, change: Callable[[Any], Any], is_dry: bool) -> None:
+    for attempt, text in _ERRORS_OF_JOB.rows(db, of=job):
+        if (changed := change(value := json.loads(text))) != value and not is_dry:
+            save(db, AttemptId(job, attempt), "errors", changed)
 
 
 def packed(value: Any) -> bytes:

@@ -166,6 +166,7 @@ def from_row(row: sqlite3.Row) -> Record:
         stop=values["stop"] and _part(PendingStop, values["stop"]),
         origin=_part(Origin, values["origin"]),
         ready=bool(values["ready"]),
+        has_closed_port=bool(values["has_closed_port"]),
         resume=bool(values["resume"]),
     )
     return Record(**values)

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, func, insert, select
 
-from prockeep.model.results.reports import Trend
+from prockeep.model.limits import STEADY_MEMORY
+from prockeep.model.results.reports import PeakMemory, Trend
 from prockeep.model.results.runs import Sample
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import attempts, samples
-from prockeep.store.jobs import records
+from prockeep.store.jobs import journal, records
 
 KEPT_SAMPLES = 1000
 SAMPLE_BYTES = 40  # on disk
@@ -17,6 +18,7 @@ SAMPLE_BYTES = 40  # on disk
 _UNTOUCHED_SAMPLES = 120
 _MERGED_AT_ONCE = 100
 _TREND_POINTS = 5
+_START_UP_S = 10.0
 
 _OF_JOB = samples.c.job == given("of")
 _ADD = Statement(insert(samples).prefix_with("OR REPLACE").values(all_given(samples.c.keys())))
@@ -82,13 +84,35 @@ def of_job(db: Database, job: int) -> list[Sample]:
 def trend(db: Database, job: int, attempt: int) -> Trend | None:
     """Sum up an attempt's samples. None if it has fewer than two."""
     stored = _since(db, job, _ATTEMPT_START.value(db, of=job, at=attempt) or 0)
-    if len(stored) < 2:
+    if len(stored := _past_start_up(stored)) < 2:
         return None
     first, span, steps = stored[0].time, stored[-1].time - stored[0].time, _TREND_POINTS - 1
     moments = (first + span * step / steps for step in range(_TREND_POINTS))
     points = dict.fromkeys(min(stored, key=lambda each: abs(each.time - moment)) for moment in moments)
     mean = _percent(sum(each.cpu_s for each in stored), sum(each.seconds for each in stored))
     return Trend(round(span, 3), mean, [each.rss_bytes for each in points])
+
+
+def _past_start_up(stored: list[StoredSample]) -> list[StoredSample]:
+    """Leave out the first samples, if memory has only risen to the level at which it then stayed."""
+    for at, first in enumerate(stored[:-1]):
+        if first.time - stored[0].time > _START_UP_S:
+            break
+        sizes = [each.rss_bytes for each in stored[at:]]
+        if max(sizes) <= STEADY_MEMORY * min(sizes) and 2 * first.time <= stored[0].time + stored[-1].time:
+            return stored[at:] if max(each.rss_bytes for each in stored) == max(sizes) else stored
+    return stored
+
+
+def peak(db: Database, job: int, attempt: int | None = None) -> PeakMemory | None:
+    """Give the most memory that a job, or its latest attempt, is known to have had."""
+    ended = [each for each in journal.all_attempts(db, job) if attempt in (None, each.number)]
+    since = (_ATTEMPT_START.value(db, of=job, at=attempt) or 0) if attempt else 0
+    of_tree = max((each.rss_bytes for each in _since(db, job, since)), default=0)
+    of_process = max((each.peak_rss_bytes or 0 for each in ended), default=0)
+    if of_process > of_tree:  # under a limit, the keeper's figure is of the tree as well
+        return PeakMemory(of_process, "tree" if records.get(db, job).spec.max_memory else "process")
+    return PeakMemory(of_tree, "tree") if of_tree else None
 
 
 def stored_bytes(db: Database) -> int:

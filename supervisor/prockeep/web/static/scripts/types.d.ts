@@ -139,9 +139,19 @@ interface ErrorLine {
   count: number;
 }
 
+interface PeakMemory {
+  rss_bytes: number;
+  covers: "tree" | "process";
+}
+
+interface Usage {
+  samples: Sample[];
+  peak_memory: PeakMemory | null;
+}
+
 interface Why {
   cause: string;
-  peak_rss_bytes: number | null;
+  peak_memory?: PeakMemory;
   dropped_bytes: number;
   errors: ErrorLine[];
   omitted_errors: number;

@@ -23,7 +23,7 @@ export function attemptsTable(job) {
     <h2>Attempts</h2>
     <${ArrowList} class="box attempts" label="Attempts">
       <table>
-        <thead><tr><th>Log</th><th>State</th><th>Started</th><th>Ran</th><th>CPU time</th><th>Peak memory</th></tr></thead>
+        <thead><tr><th>Log</th><th>State</th><th>Started</th><th>Ran</th><th>CPU time</th><th title="Under a memory limit, this covers its whole tree">Peak of largest process</th></tr></thead>
         <tbody>${rows}</tbody>
       </table>
     <//>`;

@@ -2,30 +2,30 @@
 
 import { html } from "../html.js";
 import { Page } from "../navigation/page.js";
-import { percent, size } from "../parts/format.js";
+import { peak, percent } from "../parts/format.js";
 import { Plot } from "../parts/plot.js";
 import { answer } from "../parts/problems.js";
 import { attemptsTable } from "./attempts.js";
 import { useJobQuery } from "./query.js";
 
-/** @param {Job} job @param {Sample[]} samples */
-function plots(job, samples) {
+/** @param {Job} job @param {Usage} usage */
+function plots(job, { samples, peak_memory }) {
   if (samples.length === 0)
     return html`<p>This job has no samples. The first is taken about half a second after its start.</p>`;
-  const [cpu, memory] = [samples.map((each) => each.cpu_percent), samples.map((each) => each.rss_bytes)];
+  const cpu = samples.map((each) => each.cpu_percent);
   const shared = { samples, attempts: job.attempts };
   return html`
     <${Plot} measure="cpu_percent" caption="at most ${percent(Math.max(...cpu))} of one core" ...${shared} />
-    <${Plot} measure="rss_bytes" caption="at most ${size(Math.max(...memory))}" ...${shared} />`;
+    <${Plot} measure="rss_bytes" caption="of its whole tree; ${peak(peak_memory)}" ...${shared} />`;
 }
 
 /** @param {{job: Job, route: Route}} props */
 export function UsageTab({ job, route }) {
-  /** @type {Polled<{samples: Sample[]}>} */
+  /** @type {Polled<Usage>} */
   const usage = useJobQuery(job, "usage");
   return html`
     <${Page} route=${route} isReady=${Boolean(usage.value)}>
-      ${answer(usage, (value) => plots(job, value.samples))}
+      ${answer(usage, (value) => plots(job, value))}
       ${job.attempts.length > 0 && attemptsTable(job)}
     <//>`;
 }

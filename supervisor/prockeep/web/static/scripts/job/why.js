@@ -4,7 +4,7 @@ import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { Page } from "../navigation/page.js";
 import { jobLink } from "../navigation/route.js";
-import { counted, size } from "../parts/format.js";
+import { counted, peak } from "../parts/format.js";
 import { answer, missingOutput } from "../parts/problems.js";
 import { attemptsTable } from "./attempts.js";
 import { digest } from "./digest.js";
@@ -28,7 +28,7 @@ function explanation(job, why) {
     ${why.omitted_errors > 0 && html`<p class="soft">${counted(why.omitted_errors, "more error")} did not fit.</p>`}`;
   return html`
     <p class="cause">${why.cause}</p>
-    ${facts({ "Peak memory": why.peak_rss_bytes && size(why.peak_rss_bytes), "Pipeline's statuses": why.pipeline?.join(" | ") })}
+    ${facts({ Memory: peak(why.peak_memory), "Pipeline's statuses": why.pipeline?.join(" | ") })}
     ${missingOutput(why)}
     ${why.main_error && html`<div class="box main-error">${errorLink(job, why.main_error)}</div>`}
     ${job.attempts.length > 1 && attemptsTable(job)}

@@ -1,0 +1,1 @@
+"""Errors in the output of jobs that live on."""
