@@ -1,7 +1,8 @@
-"""What dev servers cost while they print all day, and nobody reads."""
+"""What dev servers cost while they print all day, and an agent beside them makes a call every five seconds."""
 
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -9,11 +10,13 @@ import psutil
 from bench.logs import write_log
 from bench.measuring import bytes_written, cpu_s, own_processes, row, scratch_client
 from bench.peers import PEERS, found, supervisord
+from prockeep import Client
 from tests.support.secret_corpus import usual_variables
 
 _JOBS = 10
 _WARM_UP_S = 5
 _MEASURED_S = 60
+_CALL_EVERY_S = 5
 _SERVER = """
 import itertools, os, sys, time
 began = time.monotonic()
@@ -23,11 +26,14 @@ for count, line in enumerate(itertools.cycle(open(sys.argv[1], "rb").readlines()
 """
 
 
-def _costs(processes: list[psutil.Process]) -> tuple[float, float]:
+def _costs(processes: list[psutil.Process], call: Callable[[], object] = lambda: None) -> tuple[float, float]:
     """The share of a core, and the bytes written each second."""
     time.sleep(_WARM_UP_S)
     before = cpu_s(processes), bytes_written(processes)
-    time.sleep(_MEASURED_S)
+    ends_at = time.monotonic() + _MEASURED_S
+    while (left := ends_at - time.monotonic()) > 0:
+        call()
+        time.sleep(min(left, _CALL_EVERY_S))
     return (cpu_s(processes) - before[0]) / _MEASURED_S, (bytes_written(processes) - before[1]) / _MEASURED_S
 
 
@@ -43,7 +49,7 @@ def chatty(folder: Path) -> None:
         with scratch_client() as client:
             for _ in range(_JOBS):
                 client.start(["sh", script], pty=pty, env=usual_variables())
-            cpu, written = _costs(own_processes(client))
+            cpu, written = _costs(own_processes(client), Client(client.home, reader="agent").notices)
         row(f"{what}: CPU", f"{cpu:.1%}", f"supervisord: {their_cpu:.1%}", f"{cpu / their_cpu:.1f}x")
         rates = (f"{each / 1000:,.0f} KB/s" for each in (written, their_bytes))
         row(f"{what}: bytes written", next(rates), f"supervisord: {next(rates)}", f"{written / their_bytes:.1f}x")

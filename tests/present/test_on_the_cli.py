@@ -27,7 +27,10 @@ def test_the_other_verbs_answer_with_a_header(cli, workspace):
         ("logs web", r"j\d+ web: ready for \S+; lines 1-1 of 1"),
         ("logs", "the last 1 line"),
         # The trend is there once the job is old enough to have two samples.
-        ("why web", r"j\d+ web: it has not ended, and is running(; memory .+, with \d+% CPU)?"),
+        (
+            "why web",
+            r"j\d+ web: it has not ended, and is running; (silent for|it prints).+ CPU.*",
+        ),
         ("events web", r"\d events"),
         ("signal web CONT", r"j\d+ web: ready for \S+"),
         ("restart web", r"j\d+ web: \w+, attempt 2.*"),

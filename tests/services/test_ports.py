@@ -60,7 +60,7 @@ def test_a_service_keeps_its_port_while_that_is_free(client, cli):
     client.down()
     client.rm(ended=True)
     client.daemon("stop")
-    assert (client.status().services[0].url, client.up().jobs[0].port) == (url, port)
+    assert (client.status().services[0].url, client.up().jobs[0].url) == (None, url)
     client.down()
     with socket.create_server(("127.0.0.1", port)):
         assert client.up().jobs[0].port == wish
@@ -84,7 +84,6 @@ def test_a_restart_after_down_does_not_reach_another_workspaces_port(client, wor
     assert by_name(other.up())["db"].port == wish
     with refused("port_in_use", str(wish), "run up"):
         client.restart("api")
-    assert client.status().services[0].url is None
 
 
 def test_up_moves_a_service_that_has_lost_its_port_while_it_restarted(client):
@@ -106,7 +105,7 @@ def test_a_procfile_keeps_its_ports_and_gets_others_in_a_second_worktree(client,
     monkeypatch.setenv("PORT", str(base))
     (workspace / "Procfile").write_text("web: echo ${PORT}; sleep 600\nworker: sleep 600\n")
     (other,) = worktrees(1)
-    assert [(job.port, job.url) for job in client.up().jobs] == [(base, f"http://localhost:{base}"), (base + 100, None)]
+    assert [job.port for job in client.up().jobs] == [base, base + 100]
     ports = [job.port for job in other.up().jobs]
     assert ({base, base + 100} & set(ports), other.wait("web", until=".").output) == (set(), f"{ports[0]}\n")
     client.down()

@@ -22,6 +22,9 @@ class Fault(NamedTuple):
     edit: tuple[str, str, str] | None = None  # the file, its old text and the new
     provoke: str = "true"
 
+    def is_told_by(self, notice):
+        return ": new error, " in notice and self.quoted in notice and self.place in notice
+
 
 class Server(NamedTuple):
     command: str
@@ -205,21 +208,28 @@ def replace_in(path, old, new):
     Path(path).write_text(text.replace(old, new, 1))
 
 
+def _path():
+    return os.pathsep.join([str(BIN), os.environ["PATH"], *glob("/usr/lib/postgresql/*/bin")])
+
+
+def lay_out(server, folder):
+    if "node_modules" in server.command:
+        (folder / "node_modules").symlink_to(NODE_MODULES)
+    subprocess.run(
+        server.prepare, shell=True, check=True, cwd=folder, capture_output=True, env=os.environ | {"PATH": _path()}
+    )
+    for name, text in server.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
 class Trial:
     """One server under prockeep, with a reader that works on it."""
 
     def __init__(self, server, client, folder):
         self.server, self.client, self.folder = server, client, Path(folder)
-        path = os.pathsep.join([str(BIN), os.environ["PATH"], *glob("/usr/lib/postgresql/*/bin")])
-        self.env, self.notices = {"PORT": str(free_port()), "PATH": path}, []
-        if "node_modules" in server.command:
-            (self.folder / "node_modules").symlink_to(NODE_MODULES)
-        subprocess.run(
-            server.prepare, shell=True, check=True, cwd=folder, capture_output=True, env=os.environ | self.env
-        )
-        for name, text in server.files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_text(text)
+        self.env, self.notices = {"PORT": str(free_port()), "PATH": _path()}, []
+        lay_out(server, self.folder)
         self.job = client.start(server.command, cwd=folder, env=self.env, pty=server.pty).job.id
         eventually(lambda: self.run(server.is_up).job.exit_code == 0, 90)
         self.settle()

@@ -38,7 +38,7 @@ Pass `workspace`, the project's folder, if jobs start in the wrong place."""
 _JOB = " ".join(JobOptions.offered(Offered.MCP))
 _OF_BACKGROUND = ("notice_errors", "ignore_errors")
 _OF_RUN = " ".join(name for name in _JOB.split() if name not in _OF_BACKGROUND)
-_LEFT_TO_RUN = " ".join(set(_OF_RUN.split()) - {"command", "name", "env", "pty", "timeout", "replace", "tied_to"})
+_LEFT_TO_RUN = " ".join(set(_OF_RUN.split()) - {"command", "name", "replace", "tied_to"})
 _WAIT = "until until_port until_input until_ready quiet idle max_wait max_chars"
 _ONLY_READS, _ACTS = True, False
 _WORKSPACE = option(kinds.PATH, "The project's folder", None)
@@ -94,7 +94,7 @@ TOOLS = [
         "Start a server, watcher or interactive program in the background. With until, until_port or "
         "until_input it returns when that holds, or the job ends. Other options are as in `run`.",
         _take(requests.Start, f"{_JOB.replace(' repeat', '')} stdin_open {_WAIT}"),
-        undescribed=f"{_LEFT_TO_RUN} until_ready idle max_chars",
+        undescribed=f"{_LEFT_TO_RUN} {_WAIT}",
     ),
     _tool(
         "wait",

@@ -152,7 +152,7 @@ class Addresses:
             if now - service.closed_at >= _RELOAD_S or record.is_not_ready:
                 await self._commit(service, partial(transitions.closed_port, port=service.port))
         else:
-            service.closed_at = None
+            service.port = service.closed_at = None
             await self._commit(service, partial(transitions.listens, url=None))
 
     async def _served_for_it(
@@ -214,7 +214,7 @@ def _is_lasting(record: Record, port: int) -> bool:
 def _chosen(service: _Service, sockets: list[ListeningSocket]) -> ListeningSocket | None:
     """Pick the declared port, or else the one at which it has served, or else the lowest that it has newly opened."""
     record, served = service.runner.record, service.port if service.is_lasting else None
-    may_move = not served or served != _checked_port(record) or not record.ready
+    may_move = served not in _declared_ports(record)
     preferred = [*_declared_ports(record), served] if may_move else [served]
     new = (each.port for each in sockets if may_move and not (served and each.port in service.others))
     by_port = {each.port: each for each in sorted(sockets, key=lambda each: each.host in _LOCALHOST)}

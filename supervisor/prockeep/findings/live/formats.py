@@ -32,9 +32,9 @@ def _error(opens: str, body: str = "", messages: tuple[str, ...] = (), places: t
 _DETAILS = r"(?:(?:  |\t|> ).*\n|\n(?=  |> ))*+"  # Next.js puts one space before each of its own lines
 
 _TRACEBACK = r"Traceback \(most recent call last\):$"
-_EXCEPTION = r"[A-Za-z_][\w.<>]*(?::.*)?$"
+_EXCEPTION = r"(?![A-Z]+:)[A-Za-z_][\w.<>]*(?::.*)?$"
 # Another thread may get a line in between two frames. A group of exceptions ends in a rule, with no line after that.
-_FRAMES = rf"(?:  .*\n|.*\n(?=  File ))*+(?:(?<!-\n){_EXCEPTION}\n)?"
+_FRAMES = rf"(?:  .*\n|.*\n(?=  File | +\| ))*+(?:(?<!-\n){_EXCEPTION}\n)?"
 _CHAINED = (
     rf"(?:(?:(?!.*{_TRACEBACK}).*\n){{,40}}?(?:During handling of the above|The above exception was).*\n\n"
     rf".*{_TRACEBACK}\n{_FRAMES})*+"
@@ -117,14 +117,19 @@ SERVERS = {
     "Ruby": ToolOutput(
         [
             _error(  # as Rails logs it
-                r"^(?P<message>[A-Z][\w:]+ \(.+?)(?:\):)?$",
+                r"^(?P<message>[A-Z][\w:]+ \(.+?):?$",
                 r"(?:(?!\S+:\d+:in ).*\n){,12}+(?:\S+:\d+:in .*\n)++",
                 places=(rf"^{FILE_AND_LINE}:in ",),
             ),
             _error(rf"^{FILE_AND_LINE}:in [`'].*?': (?P<message>.+ \([\w:]+\))$", r"(?:\tfrom .*\n)*+"),
         ]
     ),
-    "Rust": ToolOutput([_error(rf"^thread '.*'.* panicked at {FILE_AND_LINE}:\d+:$", r"(?P<message>.+)\n")]),
+    "Rust": ToolOutput(
+        [
+            _error(rf"^thread '.*'.* panicked at {FILE_AND_LINE}:\d+:$", r"(?P<message>.+)\n"),
+            _error(rf"^thread '.*' panicked at '(?P<message>.*)', {FILE_AND_LINE}:\d+$"),
+        ]
+    ),
     "Go": ToolOutput(
         [
             _error(

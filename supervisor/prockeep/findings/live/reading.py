@@ -4,6 +4,7 @@ import json
 import re
 import time
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from prockeep.findings.extraction import Grammar, any_line_of, extract
 from prockeep.findings.finding import LogFinding
 from prockeep.findings.formats import TOOLS
 from prockeep.findings.live import formats
-from prockeep.model.output import Piece
+from prockeep.model.output import Piece, Stream
 from prockeep.model.record import Spec
 from prockeep.model.results.reports import OpenError
 from prockeep.model.units import format_time
@@ -60,10 +61,18 @@ class Progress:
     skipped_lines: int = 0
 
 
-class Reading(NamedTuple):
+class ErrorReading(NamedTuple):
     progress: Progress
     found: int  # errors, with their repeats
     may_go_on: bool  # the output ends in an error, or in a sign that one is coming
+
+
+class _Lines(NamedTuple):
+    """Clean lines of one stream. A finding's span counts in these, from 0."""
+
+    text: bytes
+    each: list[bytes]
+    numbers: list[int]  # in the job's output
 
 
 class _Reload(NamedTuple):
@@ -71,7 +80,7 @@ class _Reload(NamedTuple):
     tools: Collection[str] | None  # None for all
 
 
-def read(log: Log, progress: Progress, spec: Spec) -> Reading:
+def read(log: Log, progress: Progress, spec: Spec) -> ErrorReading:
     """Take in the lines that have come since."""
     found, give_up_at, end = 0, time.thread_time() + _MOST_CPU_S, log.tip.lines + 1
     patterns = [compile_pattern(each) for each in spec.ignore_errors or ()]
@@ -85,24 +94,45 @@ def read(log: Log, progress: Progress, spec: Spec) -> Reading:
             return reading._replace(found=found)
 
 
-def _step(log: Log, progress: Progress, stop: int, cwd: str, ignored: Sequence[Pattern]) -> Reading:
+def _step(log: Log, progress: Progress, stop: int, cwd: str, ignored: Sequence[Pattern]) -> ErrorReading:
     pieces = list(shown.forwards(log, log.offset_of_line(progress.line), log.offset_of_line(stop)))
-    lines = [LineBlock(each.pieces[0].line, each.text.removesuffix(b"\n") + b"\n") for each in blocks(pieces)]
-    errors = [
-        _open_error(each, pieces, cwd) for each in _errors_in(lines, cwd) if not _is_ignored(each, lines, ignored)
-    ]
-    line = max(progress.line, stop - _OVERLAP_LINES)
-    if errors and errors[-1].last_line >= line:
-        is_endless = errors[-1].line == progress.line and stop == progress.line + _STEP_LINES
-        line = stop if is_endless else errors[-1].line
-    changes: list[OpenError | _Reload] = [*errors, *_reloads_in(lines)]
+    errors, reloads, may_go_on, line = (
+        list[OpenError](),
+        list[_Reload](),
+        False,
+        max(progress.line, stop - _OVERLAP_LINES),
+    )
+    last_of_streams = []
+    for lines in _by_stream(pieces):
+        own = [
+            _open_error(each, lines, pieces, cwd)
+            for each in _errors_in(lines.text, cwd)
+            if not _is_ignored(each, lines, ignored)
+        ]
+        errors += own
+        last_of_streams += [each.line for each in own[-1:] if each.last_line >= line]
+        reloads += _reloads_in(lines)
+        may_go_on |= _foretelling().occurs_in(b"\n".join(lines.each[-_LAST_LINES:]))
+    line = min(last_of_streams, default=line)
+    line = min([line, *(each.line for each in errors if each.line < line <= each.last_line)])
+    if line == progress.line and stop == line + _STEP_LINES:  # one passage fills the whole step
+        line = stop
+    changes: list[OpenError | _Reload] = [*errors, *reloads]
     changes.sort(key=lambda each: each.line)
     before = _counted(progress.before, (each for each in changes if each.line < line))
     now = _counted(before, (each for each in changes if each.line >= line))
-    ending = b"\n".join(b"".join(each.text for each in lines[-_LAST_LINES:]).split(b"\n")[-_LAST_LINES - 1 :])
-    has_new = any(each.line == each.latest_line and each not in progress.now.errors for each in now.errors[-1:])
-    may_go_on = has_new or _foretelling().occurs_in(ending)
-    return Reading(replace(progress, line=line, before=before, now=now), len(errors), may_go_on)
+    has_new = any(each.count == 1 and each not in progress.now.errors for each in now.errors[-1:])
+    return ErrorReading(replace(progress, line=line, before=before, now=now), len(errors), may_go_on or has_new)
+
+
+def _by_stream(pieces: list[Piece]) -> Iterator[_Lines]:
+    """Take the streams apart, since a line of one may have come in the middle of the other's traceback."""
+    each, numbers = defaultdict[Stream, list[bytes]](list), defaultdict[Stream, list[int]](list)
+    for block in blocks(pieces):
+        first, own = block.pieces[0], block.text.removesuffix(b"\n").split(b"\n")
+        each[first.stream] += own
+        numbers[first.stream] += range(first.line, first.line + len(own))
+    return (_Lines(b"\n".join([*each[stream], b""]), each[stream], numbers[stream]) for stream in each)
 
 
 @cache
@@ -116,17 +146,16 @@ def _reloads() -> list[tuple[AsciiPattern, Collection[str] | None]]:
     return [(any_line_of(formats.RELOADS), None), *of_some]
 
 
-def _reloads_in(lines: list[LineBlock]) -> Iterator[_Reload]:
-    for block in lines:
-        for pattern, tools in _reloads():
-            yield from (_Reload(block.first_line + index, tools) for index in pattern.matching_lines(block.text))
+def _reloads_in(lines: _Lines) -> Iterator[_Reload]:
+    for pattern, tools in _reloads():
+        yield from (_Reload(lines.numbers[index], tools) for index in pattern.matching_lines(lines.text))
 
 
-def _errors_in(lines: list[LineBlock], cwd: str) -> list[LogFinding]:
+def _errors_in(text: bytes, cwd: str) -> list[LogFinding]:
     """List each time that an error was printed. A line of the log and the stack below it are one error."""
     printed = (
         each._replace(spans=(span,))
-        for each in extract(lines, cwd, _GRAMMAR).failures
+        for each in extract([LineBlock(0, text)], cwd, _GRAMMAR).failures
         for span in (each.spans[:1] if each.name else each.spans)
     )
     errors: list[LogFinding] = []
@@ -168,34 +197,24 @@ def _is_harmless(finding: LogFinding) -> bool:
     return bool(_HARMLESS.search(text) or (not finding.place and _HARMLESS_IN_LIBRARIES.search(text)))
 
 
-def _is_ignored(finding: LogFinding, lines: list[LineBlock], ignored: Sequence[Pattern]) -> bool:
-    if not ignored:
-        return False
-    span = finding.spans[0]
-    near = lines[bisect_right(lines, span.start, key=lambda each: each.first_line) - 1 :]
-    own = (
-        line
-        for block in near
-        if block.first_line < span.stop
-        for line in block.text.split(b"\n", span.stop - block.first_line)[:-1][max(0, span.start - block.first_line) :]
-    )
-    text = b"\n".join([finding.message.encode(errors="replace"), *own])
-    return any(each.occurs_in(text) for each in ignored)
+def _is_ignored(finding: LogFinding, lines: _Lines, ignored: Sequence[Pattern]) -> bool:
+    passage = [finding.message.encode(errors="replace"), *lines.each[finding.line : finding.spans[0].stop]]
+    return any(each.occurs_in(b"\n".join(passage)) for each in ignored)
 
 
-def _open_error(finding: LogFinding, pieces: list[Piece], cwd: str) -> OpenError:
-    span = finding.spans[0]
-    piece = pieces[bisect_right(pieces, span.start, key=lambda each: each.line) - 1]
+def _open_error(finding: LogFinding, lines: _Lines, pieces: list[Piece], cwd: str) -> OpenError:
+    first, last = lines.numbers[finding.line], lines.numbers[finding.spans[0][-1]]
+    piece = pieces[bisect_right(pieces, first, key=lambda each: each.line) - 1]
     message = finding.message.replace(f"{cwd}/", "") if cwd != "/" else finding.message
     return OpenError(
-        line=span.start,
-        last_line=span.stop - 1,
+        line=first,
+        last_line=last,
         message=_one_short_line(message or finding.first_line),
         place=finding.place and _one_short_line(str(finding.place)),
         test=_one_short_line(finding.name) or None,
         tool=finding.tool,
         count=1,
-        latest_line=span.start,
+        latest_line=first,
         time=format_time(piece.time),
     )
 

@@ -1,6 +1,7 @@
 """Following the errors of background jobs. Output is read a little after it is stored, and at once for a reply."""
 
 import asyncio
+import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,7 +18,7 @@ from prockeep.daemon.runtime.deadline import Deadline
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.findings.live import reading
-from prockeep.findings.live.reading import Progress, Reading
+from prockeep.findings.live.reading import ErrorReading, Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import ErrorsPrinted
 from prockeep.model.record import Record
@@ -34,7 +35,8 @@ _REST_PER_WORK = 9  # so a job that floods gets a tenth of a core
 _SETTLE_S = 0.15  # of quiet, after which an error counts as printed in full
 _SETTLE_ROUNDS = 2
 _MOST_ASKED = 20  # among more jobs, a reply goes by what their keepers have announced
-_FLOOD_PER_S, _FLOOD_ERRORS, _FLOOD_BYTES, _FLOOD_GAP_S = 100, 5, 8 << 10, 0.05
+_FLOOD_PER_S, _FLOOD_ERRORS, _FLOOD_S = 100, 5, 1.0  # a flood has so many errors, in each reading, for so long
+_FLOOD_BYTES, _FLOOD_GAP_S = 8 << 10, 0.05  # it goes on if so much has come since, and so lately
 _LONGEST_PROMPT_BYTES = 2000
 _ERROR_BYTES = 1000  # in the database
 
@@ -50,10 +52,15 @@ class _Watched:
     read_at: float = field(default_factory=time.monotonic)
     rest_s: float = _LEAST_REST_S
     settled_in_vain_at: float = 0.0
-    is_flood: bool = False
+    flood_began_at: float = math.inf
     announced: set[int] = field(default_factory=set)  # the errors that every reader here has an event for
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     follower: asyncio.Task[None] | None = None
+
+    @property
+    def is_flood(self) -> bool:
+        """Whether errors have poured in for a while, up to the last reading."""
+        return self.read_at - self.flood_began_at >= _FLOOD_S
 
     @property
     def is_behind(self) -> bool:
@@ -139,7 +146,9 @@ class ErrorWatch:
                 return
             with suppress(ProckeepError):  # on a full disk, the same lines are read again later
                 size, found = output.stored_size, await self._reading(watched, record, watched.progress)
-                may_settle = not watched.is_flood and time.monotonic() > watched.settled_in_vain_at + CATCH_UP_S
+                may_settle = (
+                    watched.flood_began_at == math.inf and time.monotonic() > watched.settled_in_vain_at + CATCH_UP_S
+                )
                 for _ in range(_SETTLE_ROUNDS if may_settle else 0):
                     if not found.may_go_on or (left := output.printed_at + _SETTLE_S - time.monotonic()) <= 0:
                         break
@@ -152,12 +161,12 @@ class ErrorWatch:
                     await self._save(watched, found.progress)
                 watched.read_size = size
 
-    async def _reading(self, watched: _Watched, record: Record, progress: Progress) -> Reading:
+    async def _reading(self, watched: _Watched, record: Record, progress: Progress) -> ErrorReading:
         if _ends_in_prompt(log := Log.as_stored(self._store.db, record.id)):
-            return Reading(Progress(log.tip.lines + 1), found=0, may_go_on=False)
+            return ErrorReading(Progress(log.tip.lines + 1), found=0, may_go_on=False)
         inherited = self._jobs.inherited_of(record.id)
 
-        def read(db: Database) -> tuple[Reading, float]:
+        def read(db: Database) -> tuple[ErrorReading, float]:
             log, began = Log.as_stored(db, record.id), time.thread_time()
             if record.spec.needs_screening:  # before the cut, which could leave half a secret
                 log = log.redacted(finder_of(record.spec, inherited.environment if inherited else {}))
@@ -165,7 +174,8 @@ class ErrorWatch:
 
         found, cpu_s = await self._store.read(read)
         seconds, watched.read_at = time.monotonic() - watched.read_at, time.monotonic()
-        watched.is_flood = found.found >= max(_FLOOD_ERRORS, _FLOOD_PER_S * seconds)
+        is_dense = found.found >= max(_FLOOD_ERRORS, _FLOOD_PER_S * seconds)
+        watched.flood_began_at = min(watched.flood_began_at, watched.read_at) if is_dense else math.inf
         watched.rest_s = max(_LEAST_REST_S, _REST_PER_WORK * cpu_s)
         return found
 
