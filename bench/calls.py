@@ -86,6 +86,7 @@ def idle(folder: Path) -> None:
         row("Memory (PSS) for each idle job", f"{(_memory(client) - empty) / _IDLE_JOBS:.2f} MB")
         os.environ["PROCKEEP_HOME"] = client.home
         _compare_cold(f"Cold `prockeep ps`, {_IDLE_JOBS} jobs", "ps")
+        Client(client.home, reader="agent").notices()
         before = cpu_s(processes := own_processes(client))
         time.sleep(_IDLE_S)
         row(f"Idle CPU, {_IDLE_JOBS} jobs", f"{100 * (cpu_s(processes) - before) / _IDLE_S:.2f}%")

@@ -41,7 +41,7 @@ class Grammar:
 
     def __init__(self, tools: Mapping[str, ToolOutput]) -> None:
         self.tools = tools
-        self._opening_lines = [
+        self.opening_lines = [
             line
             for tool in tools.values()
             for line in (tool.tally, tool.footer, tool.recap, *(each.opens for each in tool.formats))
@@ -50,11 +50,11 @@ class Grammar:
     @cached_property
     def openings(self) -> AsciiPattern:
         """Matches the lines, with their prefixes, that make a stretch worth reading."""
-        return any_line_of(map(after_any_prefix, self._opening_lines))
+        return any_line_of(map(after_any_prefix, self.opening_lines))
 
     @cached_property
     def landmarks(self) -> AsciiPattern:
-        return any_line_of([*self._opening_lines, *(tool.heading for tool in self.tools.values())])
+        return any_line_of([*self.opening_lines, *(tool.heading for tool in self.tools.values())])
 
     @cached_property
     def _formats(self) -> list[tuple[str, Format, re.Pattern[str]]]:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.commands import PYTHON, need
+from tests.support.commands import PYTHON, REAL_HOME, need
 from tests.support.processes import eventually
 
 HEALTHY = """\
@@ -119,7 +119,7 @@ def test_the_stack_of_a_real_program_gives_its_message_and_place(client, workspa
     program, source, (message, place) = PROGRAMS[file]
     need("rustc" if file == "main.rs" else program.split()[0])
     (workspace / file).write_text(source)
-    job = client.start(f"{program} {file}").job.id
+    job = client.start(f"{program} {file}", env={"HOME": REAL_HOME}).job.id  # rustup has its toolchain there
     eventually(lambda: client.status(job).open_errors, 120)
     client.wait(job, idle=0.5)
     (error,) = client.status(job).open_errors.errors

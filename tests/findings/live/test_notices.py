@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import string
@@ -9,7 +10,7 @@ import pytest
 from prockeep import Client
 from tests.support.commands import PYTHON, refused
 from tests.support.processes import eventually, kill_supervisor
-from tests.support.services import declare
+from tests.support.services import declare, lines_of
 
 RELOAD = "/app/views.py changed, reloading."
 
@@ -168,3 +169,15 @@ def test_an_error_is_told_once_though_the_supervisor_dies_and_redact_reaches_it(
     client.export(tmp_path / "night.db")
     for source in (client, Client(db=tmp_path / "night.db")):
         assert "plum" not in source.status("web").open_errors.errors[0].message
+
+
+def test_an_error_is_found_amid_chatter_that_nobody_follows(reader, client):
+    source = "import sys\nfor line in open('pipe'): print(*['GET / 200'] * 500, line, sep='\\n', end='', flush=True)"
+    os.mkfifo("pipe")
+    job = client.start(f'{PYTHON} -c "{source}" | tee copy').job.id
+    with open("pipe", "w", buffering=1) as pipe:
+        for count, line in enumerate(["fine", "fine", "ERROR: no till", "fine", "fine", "ERROR: no cart"], 1):
+            print(line, file=pipe)
+            eventually(lambda: len(lines_of("copy")) == 501 * count)  # noqa: B023
+            told = [each.text.split("; $")[0] for each in reader.notices().notices]
+            assert told == ([f'{job}: new error, line {501 * count}: "{line}"'] if "ERROR" in line else [])

@@ -106,6 +106,11 @@ class Capture:
             self._rests_until = 0.0
             self._keeper.bell.ring()
 
+    def peek(self, position: int) -> tuple[list[bytes], int]:
+        """Give each stream's output that waits in the spool after a position, and where the spool ends."""
+        end, floor = self._extent()
+        return self._ingest.peek(position, end, floor), end
+
     async def store_due(self) -> None:
         if self._rests_until is not None and self.is_resting:  # the keeper has said nothing of the later lines
             with suppress(KeeperGone, ProckeepError):
@@ -201,7 +206,7 @@ class Capture:
         if gap := batch.gap:
             self._feed.publish(gap)
         await self._feed.publish_and_wait(
-            OutputStored(ingest.job, printed, batch.stored_bytes, is_flood=not may_gather)
+            OutputStored(ingest.job, printed, batch.stored_bytes, is_flood=not may_gather, chunks=batch.chunks)
         )
 
     def _prepare_ahead(

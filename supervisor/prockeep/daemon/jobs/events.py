@@ -1,10 +1,11 @@
 """The events that are only announced on the feed. Those that are also stored are in `model/events.py`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from prockeep.model.events import JobEvent
 from prockeep.model.record import Spec
+from prockeep.store.output.chunks import Packed
 
 
 class RecordChanged(JobEvent):
@@ -34,6 +35,7 @@ class OutputStored(JobEvent):
     size: int
     stored_bytes: int
     is_flood: bool
+    chunks: Sequence[Packed] = ()
 
 
 @dataclass(frozen=True)

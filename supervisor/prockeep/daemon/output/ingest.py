@@ -99,6 +99,15 @@ class Ingest:
         batch.snapshot = self.terminal.snapshot_if_due(position) if self.terminal else None
         return _finished(batch, assembler)
 
+    def peek(self, position: int, end: int, floor: Mark) -> list[bytes]:
+        """Read each stream on from a position at which its lines had ended, and store nothing."""
+        is_from_tip = position <= self.mark.position
+        parts = {Stream.STDOUT: [self._tip.stdout * is_from_tip], Stream.STDERR: [self._tip.stderr * is_from_tip]}
+        for entry in read_spool(self._folder, max(position, self.mark.position), end, floor):
+            if isinstance(entry, SpoolRecord) and (stream := _STREAMS.get(entry.kind)):
+                parts[stream].append(entry.payload)
+        return [text for each in parts.values() if (text := b"".join(each))]
+
     def closing(self, chunk_size: int) -> IngestBatch:
         """Make the batch that ends the unfinished lines, once the streams have ended."""
         assembler = Assembler(self._tip, chunk_size)

@@ -23,7 +23,9 @@ from prockeep.model.units import format_time
 from prockeep.store.output import shown
 from prockeep.store.output.blocks import blocks
 from prockeep.store.output.log import Log
+from prockeep.text.clean import clean_bytes
 from prockeep.text.patterns import AsciiPattern, Pattern, compile_pattern
+from prockeep.text.prefixes import after_any_prefix
 from prockeep.text.printable import shortened
 from prockeep.text.templates import template
 
@@ -65,6 +67,7 @@ class ErrorReading(NamedTuple):
     progress: Progress
     found: int  # errors, with their repeats
     may_go_on: bool  # the output ends in an error, or in a sign that one is coming
+    is_at_rest: bool = True  # no passage is under way, so what follows matters only if it `has_signs`
 
 
 class _Lines(NamedTuple):
@@ -92,6 +95,18 @@ def read(log: Log, progress: Progress, spec: Spec) -> ErrorReading:
         progress, found = reading.progress, found + reading.found
         if stop == end:
             return reading._replace(found=found)
+
+
+def has_signs(output: bytes) -> bool:
+    """Tell whether some output is worth reading, at a small part of the cost of that."""
+    return _signs().occurs_in(clean_bytes(output))
+
+
+@cache
+def _signs() -> AsciiPattern:
+    return any_line_of(
+        [*map(after_any_prefix, _GRAMMAR.opening_lines), formats.FORETELLS_ERROR, *formats.RELOADS, *formats.RELOADS_OF]
+    )
 
 
 def _step(log: Log, progress: Progress, stop: int, cwd: str, ignored: Sequence[Pattern]) -> ErrorReading:
@@ -122,7 +137,10 @@ def _step(log: Log, progress: Progress, stop: int, cwd: str, ignored: Sequence[P
     before = _counted(progress.before, (each for each in changes if each.line < line))
     now = _counted(before, (each for each in changes if each.line >= line))
     has_new = any(each.count == 1 and each not in progress.now.errors for each in now.errors[-1:])
-    return ErrorReading(replace(progress, line=line, before=before, now=now), len(errors), may_go_on or has_new)
+    is_at_rest = not has_signs(b"".join(each.data for each in pieces if each.line + each.lines_ended > line))
+    return ErrorReading(
+        replace(progress, line=line, before=before, now=now), len(errors), may_go_on or has_new, is_at_rest
+    )
 
 
 def _by_stream(pieces: list[Piece]) -> Iterator[_Lines]:

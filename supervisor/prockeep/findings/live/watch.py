@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from prockeep.config.secrets import finder_of
@@ -23,6 +23,7 @@ from prockeep.model.errors import ProckeepError
 from prockeep.model.events import ErrorsPrinted
 from prockeep.model.record import Record
 from prockeep.model.wire import from_json, to_json
+from prockeep.store.db.compression import decompress
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, records
 from prockeep.store.jobs.facts import AttemptId
@@ -37,6 +38,7 @@ _SETTLE_ROUNDS = 2
 _MOST_ASKED = 20  # among more jobs, a reply goes by what their keepers have announced
 _FLOOD_PER_S, _FLOOD_ERRORS, _FLOOD_S = 100, 5, 1.0  # a flood has so many errors, in each reading, for so long
 _FLOOD_BYTES, _FLOOD_GAP_S = 8 << 10, 0.05  # it goes on if so much has come since, and so lately
+_INLINE_BYTES = 512 << 10
 _LONGEST_PROMPT_BYTES = 2000
 _ERROR_BYTES = 1000  # in the database
 
@@ -49,6 +51,8 @@ class _Watched:
     attempt: LiveAttempt
     progress: Progress
     read_size: int = 0
+    peeked_to: int = 0  # in its spool
+    is_at_rest: bool = False
     read_at: float = field(default_factory=time.monotonic)
     rest_s: float = _LEAST_REST_S
     settled_in_vain_at: float = 0.0
@@ -77,7 +81,7 @@ class ErrorWatch:
         self._tasks = tasks
         self._watched: dict[int, _Watched] = {}
         feed.subscribe(AttemptAttached, self._begin)
-        feed.subscribe(OutputStored, lambda event: self._follow_soon(event.job))
+        feed.subscribe(OutputStored, self._on_output)
         feed.subscribe(ReaderArrived, self._on_reader)
         feed.subscribe(JobFinished, self._end)
 
@@ -93,6 +97,11 @@ class ErrorWatch:
         attempt = watched.attempt
         with suppress(ProckeepError, KeeperGone):
             await Deadline(0).or_none(attempt.keeper.ask("sync"), overtime=0)
+        if watched.is_at_rest and not watched.is_behind and attempt.output.is_resting:
+            texts, position = attempt.output.peek(watched.peeked_to)
+            if not any(reading.has_signs(each) or not each.endswith(b"\n") for each in texts):  # which may be a prompt
+                watched.peeked_to = position
+                return  # storing it would cost ten times as much
         is_printing = attempt.keeper.report.get("quiet_s", 0) < _FLOOD_GAP_S
         is_much = attempt.output.backlog > _FLOOD_BYTES or time.monotonic() < watched.read_at + CATCH_UP_S
         if not (watched.is_flood and is_printing and is_much):
@@ -120,6 +129,18 @@ class ErrorWatch:
         for record in self._jobs.active_in(event.workspace):
             if watched := self._watched.get(record.id):
                 watched.announced.clear()
+
+    def _on_output(self, event: OutputStored) -> None:
+        """Pass over output that holds no sign of an error or a reload, as nearly all does."""
+        if not (watched := self._watched.get(event.job)):
+            return
+        is_next = watched.read_size + event.size == watched.attempt.output.stored_size and not watched.turn.locked()
+        if watched.is_at_rest and is_next and event.size <= _INLINE_BYTES:
+            log, now = Log.as_stored(self._store.db, event.job), watched.progress.now
+            if not (_ends_in_prompt(log) or any(reading.has_signs(decompress(each.body)) for each in event.chunks)):
+                watched.progress = replace(watched.progress, line=log.tip.lines + 1, before=now)
+                watched.read_size += event.size
+        self._follow_soon(event.job)
 
     def _follow_soon(self, job: int) -> None:
         if (watched := self._watched.get(job)) and watched.is_behind and not watched.follower:
@@ -159,7 +180,7 @@ class ErrorWatch:
                         watched.settled_in_vain_at = time.monotonic()
                 if self._record_of(watched):
                     await self._save(watched, found.progress)
-                watched.read_size = size
+                watched.read_size, watched.is_at_rest = size, found.is_at_rest
 
     async def _reading(self, watched: _Watched, record: Record, progress: Progress) -> ErrorReading:
         if _ends_in_prompt(log := Log.as_stored(self._store.db, record.id)):
