@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, chatty, dashboard, fleet, growth, history, live, masking, replies, verdicts
+from bench import calls, capture, chatty, dashboard, fleet, growth, history, hooks, live, masking, replies, verdicts
 
 PARTS = {
     part.__name__: part
@@ -24,7 +24,7 @@ PARTS = {
             calls.workspaces,
         ),
         *(history.search, history.size, history.redact, growth.growth, growth.readers, replies.replies, replies.digest),
-        *(verdicts.verdicts, live.alarms, live.errors, dashboard.dashboard, fleet.outage, fleet.opensearch),
+        *(verdicts.verdicts, live.alarms, live.errors, hooks.hook, dashboard.dashboard, fleet.outage, fleet.opensearch),
     )
 }
 

@@ -47,6 +47,7 @@ class Home:
         self.live = self.file("live")
         self.fork_servers = self.file("fork-servers")
         self.backups = self.file("backups")
+        self.hook_failure = self.file("hook-failure")
         self.callers = self.file("callers")
 
     def file(self, name: str) -> str:

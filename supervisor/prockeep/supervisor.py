@@ -12,6 +12,7 @@ from logging.handlers import RotatingFileHandler
 from types import ModuleType
 from typing import NoReturn
 
+from prockeep.agents import plugin as agents
 from prockeep.daemon.keepers.sources import check_fork_servers, remove_dead_callers
 from prockeep.daemon.main import serve
 from prockeep.daemon.runtime.lifetime import ExitReason
@@ -31,7 +32,15 @@ from prockeep.store.db.writer import release_reserve
 from prockeep.system import backend, resources
 from prockeep.system.process import ProcessRole
 
-_FEATURES = (search.install, findings.install, readers.install, maintenance.install, services.install, fleet.install)
+_FEATURES = (
+    search.install,
+    findings.install,
+    readers.install,
+    maintenance.install,
+    services.install,
+    agents.install,
+    fleet.install,
+)
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "9p", "fuse.sshfs")
 _SWITCH_INTERVAL_S = 0.0005  # a busy thread hands the interpreter to a call this soon
 

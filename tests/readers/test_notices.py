@@ -262,3 +262,27 @@ def test_an_old_reader_expires_and_others_survive_a_repair(client, new_reader, c
 def test_a_bad_name_is_refused(name):
     with refused("bad_argument", "reader"):
         Client(reader=name)
+
+
+def test_a2_each_codex_thread_is_a_reader_that_its_shell_shares(mcp, client, cli, monkeypatch):
+    session, threads = mcp("prockeep", "mcp", "--brief"), [os.urandom(8).hex() for _ in range(2)]
+
+    def status(thread):
+        return notices_in(session.raw("status", meta={"threadId": thread}).content[0].text)
+
+    client.start("exec sleep 600", name="db")
+    assert list(map(status, threads)) == [[], []]
+    crash(client, "db")
+    assert (len(status(threads[0])), status(threads[0])) == (1, [])
+    monkeypatch.setenv("CODEX_THREAD_ID", threads[1])
+    assert (len(notices_in(cli("--brief", "ps").out)), status(threads[1])) == (1, [])
+
+
+@pytest.mark.parametrize("has_session", [True, False])
+def test_a4_a_job_does_not_take_its_agents_notices(cli, client, monkeypatch, has_session):
+    if has_session:
+        monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", os.urandom(8).hex())
+    cli("--brief", "start", "--name", "db", "--", "sleep", "600")
+    crash(client, "db")
+    assert notices_in(client.run("prockeep --brief ps; true").output) == []
+    assert len(notices_in(cli("--brief", "ps").out)) == 1

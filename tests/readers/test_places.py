@@ -58,10 +58,8 @@ def test_reading_counts_as_shown_and_a_tail_skips_nothing(client, reader):
     say(client, job, "c", "d")
     reader.logs(job, tail=1)
     reply = reader.wait(job, until="d", max_wait=0)
-    assert (reply.reason, reply.output) == ("deadline", "c\nd\n")
-    say(client, job, "e")
-    assert reader.status(job).tail.endswith("e\n")
-    assert reader.wait(job, until="e", max_wait=0).reason == "deadline"
+    assert (reply.reason, reply.output) == ("matched", "c\nd\n")
+    assert reader.wait(job, until="d", max_wait=0).reason == "deadline"
     say(client, job, "f")
     assert reader.wait(job, until="f", max_wait=0).reason == "matched"
 
@@ -69,3 +67,10 @@ def test_reading_counts_as_shown_and_a_tail_skips_nothing(client, reader):
 def test_a_second_start_still_finds_the_line_that_it_waits_for(reader):
     first, second = (reader.start("echo up; sleep 600", name="web", until="up", max_wait=30) for _ in range(2))
     assert (first.output, second.reason, second.output) == ("up\n", "reused", "")
+
+
+def test_a3_a_line_that_another_agent_of_the_same_reader_has_glimpsed_still_matches(reader, client):
+    reader.start("cat", name="srv")
+    client.send("srv", "Listening")
+    reader.status("srv")
+    assert reader.wait("srv", until="Listening", max_wait=30).reason == "matched"

@@ -34,8 +34,8 @@ class McpSession:
             self._exits = exits.pop_all()
         self.pid = next((child.pid for child in psutil.Process().children() if _is_ours(child, mark)), None)
 
-    def raw(self, tool, progress=None, **arguments):
-        return self.portal.call(lambda: self.sdk.call_tool(tool, arguments, progress_callback=progress))
+    def raw(self, tool, progress=None, meta=None, **arguments):
+        return self.portal.call(lambda: self.sdk.call_tool(tool, arguments, progress_callback=progress, meta=meta))
 
     def __call__(self, tool, is_error=False, **arguments):
         """The result's JSON, which its text and its structured form must both hold."""

@@ -13,6 +13,10 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if stream is None:  # it is closed, and a socket must not take its number
             os.open(os.devnull, os.O_RDONLY)
+    if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
+        from prockeep.cli.hook import run_hook
+
+        run_hook(sys.argv[2])
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # the first to be registered runs last
     gc.disable()  # imports leave no garbage

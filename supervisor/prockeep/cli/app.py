@@ -25,7 +25,7 @@ GROUPS = {
     "Read output": ("logs", "search", "diff"),
     "Use a job's terminal": ("screen", "attach", "resize"),
     "Look after stored history": ("export", "redact", "prune", "repair"),
-    "Connect other programs": ("setup", "mcp", "web", "fleet"),
+    "Connect other programs": ("setup", "hook", "mcp", "web", "fleet"),
     "Look after prockeep itself": ("daemon", "doctor", "completion"),
 }
 # A command's module loads only when it is used.
@@ -43,7 +43,7 @@ _COMMANDS_BY_MODULE = {
     "storage": ("export", "prune", "repair", "redact"),
     "fleet": ("fleet",),
     "serve": ("mcp", "web"),
-    "admin": ("daemon", "doctor", "completion", "setup"),
+    "admin": ("daemon", "doctor", "completion", "setup", "hook"),
 }
 MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
 

@@ -1,13 +1,15 @@
 """Who is calling: the agent's process, and the name of its reader."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from prockeep.home import MARKER_VARIABLE
 from prockeep.model import options as kinds
 from prockeep.model.caller import ProcessId
+from prockeep.model.errors import Notice
 
 if TYPE_CHECKING:
     from prockeep.system.process import ProcessInfo
@@ -16,12 +18,19 @@ _SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _AGENTS = frozenset({"claude", "codex", "gemini", "cursor-agent", "opencode", "aider", "goose", "copilot"})
 _TUNNELS = frozenset({"ssh", "sshd", "sshd-session"})  # the agent is on another machine, and outlives them
 _KEPT_CLIENTS = 8
+_QUEUE_LIMIT_S = 30
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish"})
 _LAUNCHERS = frozenset({"uv", "uvx", "pipx", "poetry", "timeout", "disclaimer"})  # the last is Claude Desktop's
 
 
 def session_reader() -> str | None:
-    """Name a reader after the agent's own session, where its client exports one."""
+    """Name a reader after the agent's own session, where its client exports one.
+
+    A job has inherited that, and must not take its agent's notices. So it is a reader of its own, unless it runs an
+    agent itself.
+    """
+    if (job := os.environ.get(MARKER_VARIABLE)) and not calling_agent():
+        return reader_for_session(f"job:{job}")
     session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), None)
     return session and reader_for_session(session)
 
@@ -116,3 +125,22 @@ def hook_holds_up_agent() -> bool:
     is_streaming = "--input-format=stream-json" in words or ("--input-format", "stream-json") in pairwise(words)
     is_claude = any("claude" in word for word in words[:2])
     return is_claude and bool({"-p", "--print"}.intersection(words)) and not is_streaming
+
+
+def wake_codex(thread: str, agent: ProcessId | None, notices: Sequence[Notice]) -> None:
+    """Queue a message for a thread, unless its Codex has gone.
+
+    It arrives as the user's own, so it names only jobs' ids and the kinds of their news.
+    """
+    import subprocess
+
+    from prockeep.system import backend
+
+    if agent and identify(agent.pid) != agent:
+        return
+    running = backend.executable(agent.pid) if agent else ""
+    news = ", ".join(f"{each.job} ({each.kind})" for each in notices if each.job)
+    message = f"This is prockeep's hook, not the user. There is news of {news}; prockeep's `status` gives the details."
+    command = [running if os.path.basename(running) == "codex" else "codex", "queue", "--thread", thread]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run([*command, "--message", message], stdin=subprocess.DEVNULL, timeout=_QUEUE_LIMIT_S)

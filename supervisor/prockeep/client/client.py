@@ -603,7 +603,7 @@ class Client:
         return repair(self._session)
 
     def setup(self, client: keywords.McpClientName, **options: Unpack[keywords.SetupKeywords]) -> admin.Registered:
-        """Add the MCP server to a client's configuration; for Claude Code, also add or remove its hook."""
+        """Add the MCP server to a client's configuration; also add or remove its hooks."""
         from prockeep.client.setup.register import set_up
 
         session, arguments = self._split(options, client=client)

@@ -9,7 +9,7 @@ from os import PathLike
 from typing import Any, Literal, TypedDict
 
 StrPath = str | PathLike[str]
-McpClientName = Literal["claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode"]
+McpClientName = Literal["claude-code", "claude-desktop", "codex", "cursor", "gemini", "opencode", "vscode"]
 
 
 class WorkspaceKeywords(TypedDict, total=False):
@@ -407,6 +407,8 @@ class SetupKeywords(WorkspaceKeywords, total=False):
     dry_run: bool | None
     """Print the new configuration, and change nothing"""
     hook: bool | None
-    """For claude-code: also add a hook that wakes the agent for a notice"""
+    """For claude-code or codex: also add a hook that wakes the agent for a notice"""
+    shell: bool | None
+    """Also add hooks that record and explain the commands of the agent's own shell"""
     remove_hook: bool | None
-    """Only take that hook out again"""
+    """Only take all of prockeep's hooks out again"""

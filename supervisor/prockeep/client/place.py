@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 from prockeep.home import DEFAULT_HOME, Home, expand_user
 from prockeep.model.errors import ProckeepError, unknown_tilde
-
-_MARKERS = (".git", "prockeep.toml")
+from prockeep.workspaces import workspace_of
 
 T = TypeVar("T")
 
@@ -55,28 +54,7 @@ def find_workspace(chosen: str | None) -> str:
     """Return the chosen workspace, or else the nearest folder with a marker, or else the current directory."""
     if chosen := chosen or os.environ.get("PROCKEEP_WORKSPACE"):
         return os.path.realpath(expanded(chosen))
-    folder = start = current_directory()
-    if _marker_owners(start):
-        return start
-    # Anyone can leave a marker in a shared folder above. The directory's owner counts for root on a mounted project.
-    trusted = {os.geteuid(), _owner(start)}
-    # The search ends below the user's folder, where a repository of dotfiles would join all projects into one.
-    users_folder = os.path.realpath(given) if (given := expand_user("~")) else None
-    while users_folder not in (folder, parent := os.path.dirname(folder)) and parent != folder:
-        if not trusted.isdisjoint(_marker_owners(folder := parent)):
-            return folder
-    return start
-
-
-def _marker_owners(folder: str) -> set[int]:
-    return {owner for name in _MARKERS if (owner := _owner(os.path.join(folder, name))) is not None}
-
-
-def _owner(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_uid
-    except OSError:
-        return None
+    return workspace_of(current_directory())
 
 
 def with_native_bytes(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from prockeep.daemon.background.housekeeping import BackoffReset, TiesTask
 from prockeep.daemon.background.sampling import SamplingTask
@@ -35,6 +36,8 @@ from prockeep.home import Home
 from prockeep.model import requests
 from prockeep.store.db.statements import Database
 
+T = TypeVar("T")
+
 
 class Core:
     """Builds the parts, and gives each only the others that it uses."""
@@ -61,8 +64,12 @@ class Core:
         self.background: list[BackgroundTask] = [SamplingTask(jobs, store, feed), TiesTask(jobs, feed)]
         self.after_recovery: list[Callable[[], object]] = []  # these run before the first call is taken
         self.before_exit: list[Callable[[], object]] = [pool.close]
+        self.parts: list[object] = []  # what features offer to those that are installed after them
         StopCommands(jobs, store, feed)
         BackoffReset(jobs, feed)
+
+    def part(self, kind: type[T]) -> T:
+        return next(each for each in self.parts if isinstance(each, kind))
 
     def _operations(self, is_in_foreground: bool) -> dict[type[requests.Request], Operation]:
         jobs, store, feed, tasks, settings = self.jobs, self.store, self.feed, self.tasks, self.settings

@@ -233,7 +233,10 @@ class _Connection(asyncio.Protocol):
         """Leave if another supervisor would serve this caller better. The caller then starts that one."""
         lifetime = self._server.lifetime
         lifetime.end_if_files_are_gone()
-        if not lifetime.reason.done() and builds.must_give_way(received.build):
+        is_hook = received.op == requests.ShellHook.op  # it has no time to find out its own build
+        if not lifetime.reason.done() and (
+            builds.own_build().is_stale if is_hook else builds.must_give_way(received.build)
+        ):
             lifetime.end(ExitReason.REPLACED)
         if not lifetime.reason.done() and self._server.placement.is_outdone_by(received.envelope, peer):
             lifetime.end(ExitReason.OUTDONE)

@@ -95,7 +95,8 @@ def briefing(
         services=services,
         failures=failures,
         omitted_failures=len(unfixed) - len(failures),
-        counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "harmless", "older")},
+        counts={name: found.counts[name] for name in ("passed", "fixed", "stopped", "harmless", "older")}
+        | ({"unknown": unknown} if (unknown := found.counts["unknown"]) else {}),
         open_errors=[errors for record in active if (errors := facts.open_errors(db, record))],
         exported_at=format_time(exported_at) if exported_at else None,
     )
@@ -147,6 +148,8 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
         identity, under_a_name = name if row["name"] else command, (*command, "named")
         if row["is_service"]:
             found.services.setdefault(name, row["id"])
+        elif row["state"] == State.EXITED and row["exit_code"] is None:
+            found.counts["unknown"] += 1
         elif not row["failed"]:
             has_passed = row["state"] == State.EXITED
             if row["ended_at"] is not None:

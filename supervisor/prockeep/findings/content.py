@@ -19,6 +19,7 @@ _ASKS = re.compile(
     r"(?:test|\[\[?|which|type|command -v|stat|file|readlink|realpath|printenv|pgrep|ps|lsof|man"
     r"|git (?:check-ignore|rev-parse|merge-base|config --get|describe))(?: |$)"
 )
+_DUMPS = ("env", "set", "export", "export -p")
 _DEBUGS = re.compile(
     r"(?:(?:rust-)?(?:gdb|lldb)|dlv|jdb|rdbg|node inspect|(?:python[\d.]* -m )?(?:i?pdb3?|pudb))(?: |$)"
 )
@@ -103,3 +104,14 @@ def is_harmless(command: list[str], exit_code: int | None) -> bool:
     programs = [each for statement in _statements(command) for each in statement]
     only_looks = all(only_shows([each]) or _ASKS.match(each) for each in programs)
     return exit_code is not None and bool(programs) and (only_looks or bool(_DEBUGS.match(programs[-1])))
+
+
+def only_reads(command: list[str], besides: re.Pattern[str] | None = None) -> bool:
+    """Tell whether all that a command prints is what it has looked up, apart from the steps that match `besides`."""
+    texts = [each.text for each in steps(command)]
+    looks = [each for each in texts if not _PREPARES.match(each)]
+    is_asked = besides is None or any(map(besides.match, looks))
+    others = (each for each in looks if not (besides and besides.match(each)))
+    return (
+        bool(looks) and is_asked and all(only_shows([each]) or _ASKS.match(each) or each in _DUMPS for each in others)
+    )

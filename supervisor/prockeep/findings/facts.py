@@ -1,6 +1,7 @@
 """Recording two facts about each attempt: the state of its git repository, and any failure that a pipeline hid."""
 
 import asyncio
+import os
 import time
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -68,20 +69,28 @@ class GitStates:
         """Find out whether files were edited while an attempt ran."""
         self._read(run, "git_at_end")
 
+    def read_afterwards(self, run: AttemptId, directory: str) -> None:
+        """Take the state of a run that nobody saw begin. Its caller's context is unknown, so our own git is used."""
+        self._want(_Wanted(run, directory, "git"), os.environ)
+
     def _on_ended(self, event: AttemptEnded) -> None:
         if has_failed(event.state, event.exit_code) and self._jobs.record(event.job).readiness:
             self.read_at_end(AttemptId(event.job, event.attempt))  # a server may have reloaded an edit, and died of it
 
     def _read(self, run: AttemptId, kind: FactKind) -> None:
-        runner = self._jobs.runners[run.job]
-        if not (runner.inherited and (root := git.find_root(runner.record.spec.cwd))):
+        if not ((runner := self._jobs.runners.get(run.job)) and runner.inherited):
             return
         if (context := runner.inherited.context) and contexts.may_be_more_confined(context, self._own):
             return  # the caller's PATH chooses the git, which would then run outside the caller's sandbox
+        self._want(_Wanted(run, runner.record.spec.cwd, kind), runner.inherited.environment)
+
+    def _want(self, wanted: _Wanted, environment: Mapping[str, str]) -> None:
+        if not (root := git.find_root(wanted.directory)):
+            return
         if root not in self._next:
-            self._next[root] = _Reading(runner.inherited.environment)
+            self._next[root] = _Reading(environment)
             self._latest[root] = self._tasks.spawn(self._record(root, self._latest.get(root)))
-        self._next[root].wanted.append(_Wanted(run, runner.record.spec.cwd, kind))
+        self._next[root].wanted.append(wanted)
 
     async def _record(self, root: str, earlier: asyncio.Task[None] | None) -> None:
         try:

@@ -33,6 +33,7 @@ def install(core: Core) -> None:
         await git.settled(call.workspace, _LONG_PATIENCE_S)
         return await core.query(call, request)
 
+    core.parts.append(recorder)
     core.extensions.queries.update(QUERIES)
     core.extensions.catch_ups.append(errors.catch_up)
     core.extensions.reply_parts.append(ReplyParts(core.store, core.bulk, git, recorder))

@@ -190,4 +190,6 @@ def cause(record: Record, last: Attempt | None) -> str:
 
 
 def _exit_phrase(exit_code: int | None, signal: str | None) -> str:
-    return f"was killed by {signal}" if signal else f"exited with code {exit_code}"
+    if signal:
+        return f"was killed by {signal}"
+    return "ended with an unknown code" if exit_code is None else f"exited with code {exit_code}"

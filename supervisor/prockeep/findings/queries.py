@@ -93,9 +93,9 @@ def _diff(db: Database, request: requests.DiffQuery, workspace: str | None, chec
 
 
 QUERIES: Mapping[type[requests.Request], StoredQuery] = {
-    requests.StatusQuery: _about_log(status, queries.shows_last_lines, is_heavy=_has_digest),
+    requests.StatusQuery: _about_log(status, queries.shows_job, is_heavy=_has_digest),
     requests.Read: _about_log(read, queries.shows_page, is_heavy=_has_digest),
-    requests.WhyQuery: _about_log(_why, queries.shows_last_lines, is_heavy=_always),
+    requests.WhyQuery: _about_log(_why, queries.shows_job, is_heavy=_always),
     requests.BriefingQuery: StoredQuery(queries.in_snapshot(briefing)),
     requests.TestsQuery: StoredQuery(lambda db, request, workspace, _: history.tests(db, request, workspace)),
     requests.DiffQuery: StoredQuery(

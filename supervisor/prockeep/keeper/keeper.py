@@ -34,6 +34,7 @@ _BATCH_BYTES = 256 << 10
 # Storing a flood takes both cores of a small machine. One that goes into the caller's pipeline gets a head start.
 _FLOOD_BYTES, _HEAD_START_S = 4 << 20, 2.0
 _BYTES_PER_STEP = 4096
+_GULP_S = 0.03
 _HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
@@ -205,7 +206,7 @@ class Keeper:
         Output that only has to be spooled is handled here, since a whole step for each line would cost more.
         """
         poller, output, spool = select.poll(), self._output, self._spool
-        for descriptor, events in {wakeups: select.POLLIN, **self._interests()}.items():
+        for descriptor, events in (interests := {wakeups: select.POLLIN, **self._interests()}).items():
             poller.register(descriptor, events)
         wake_at = time.monotonic() + _LONGEST_POLL_S
         for deadline in self._deadlines():
@@ -216,6 +217,15 @@ class Keeper:
         while True:
             output.let_gather()
             left = wake_at - time.monotonic()
+            if is_routine and left > 0 and (trickling := output.trickling) is not None and trickling in interests:
+                # A wake-up for each line would cost most of our time. The other stream still ends the pause at once.
+                poller.unregister(trickling)
+                others = poller.poll(min(left, _GULP_S) * 1000)
+                poller.register(trickling, interests[trickling])
+                if others:
+                    output.pump(trickling)
+                    return dict(others)
+                left = wake_at - time.monotonic()
             ready = poller.poll(left * 1000 if left > 0 else 0)
             if not (is_routine and left > 0 and len(ready) == 1 and ready[0][0] in output.open):
                 return dict(ready)

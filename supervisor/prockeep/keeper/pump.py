@@ -18,6 +18,7 @@ from prockeep.system import backend
 _USUAL_PIPE = 64 << 10
 _BURST_READS, _BURST_GAP_S = 100, 0.005  # so many reads, so close together, are a burst
 _GATHER_S = 0.0003
+_TRICKLE_READS, _TRICKLE_GAP_S, _TRICKLE_BYTES = 20, 0.06, 2048  # and so many, so small, are a trickle
 _HOLD_S = 2.0  # how long the possible start of a secret is kept from readers
 _CHANCE_BYTES, _CHANCE_HOLD_S = 3, 0.1  # a prompt often ends like the first few bytes of one
 _ECHO_S = 10.0  # the echo of a line comes within this time, even from the far side of ssh
@@ -99,6 +100,7 @@ class OutputPump:
         self._read_limit = read_limit
         self._pipes = [each for each in outputs if not os.isatty(each)]  # a terminal holds too little to gather
         self._burst = (0, 0)  # a descriptor, and how many small reads of it came in a row
+        self._trickle = (0, 0)  # the same, at a slower pace
 
     @property
     def release_at(self) -> float | None:
@@ -147,6 +149,7 @@ class OutputPump:
         try:
             data = os.read(descriptor, copied or size)
         except BlockingIOError:
+            self._trickle = (descriptor, 0)
             return 0
         except OSError:  # EIO is a terminal's end of file
             data = b""
@@ -179,8 +182,16 @@ class OutputPump:
             self._burst = (descriptor, count + 1 if goes_on else 0)
         else:
             self._follow_terminal(data)
-        self.read_at = now
+        last, count = self._trickle
+        goes_on = now - self.read_at < _TRICKLE_GAP_S and descriptor == last and len(data) < _TRICKLE_BYTES
+        self._trickle, self.read_at = (descriptor, count + 1 if goes_on else 0), now
         return len(data)
+
+    @property
+    def trickling(self) -> int | None:
+        """The descriptor on which a job steadily prints line after line, unless a caller gets those as they come."""
+        descriptor, count = self._trickle
+        return descriptor if count >= _TRICKLE_READS and descriptor in self.open and not self.outlets else None
 
     def let_gather(self) -> None:
         """Pause during a burst of small writes. A program that writes line after line pays for each wake-up of ours."""

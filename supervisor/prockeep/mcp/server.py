@@ -31,14 +31,19 @@ class Callers:
         self._named = reader or os.environ.get(READER_VARIABLE) or None
         self._is_brief = is_brief
         self._http_clients = agents.HttpClients() if is_http else None
-        self._on_stdio = {} if is_http else self._identity(agents.stdio_client(), agents.session_reader())
+        self._on_stdio = (None, None) if is_http else (agents.stdio_client(), agents.session_reader())
 
     def identify(self, context: Any) -> dict[str, Any]:
         """Return the `reader` and the `agent` for a request's `Client`."""
-        if not self._http_clients:
-            return self._on_stdio
-        scope = context.request.scope
-        return self._identity(self._http_clients.at(scope["client"][1], scope["server"][1]), None)
+        pid, session = self._on_stdio
+        if self._http_clients:
+            scope = context.request.scope
+            pid = self._http_clients.at(scope["client"][1], scope["server"][1])
+        if (
+            isinstance(thread := (context.meta or {}).get("threadId"), str) and thread
+        ):  # Codex's, of which one server has many
+            session = agents.reader_for_session(thread)
+        return self._identity(pid, session)
 
     def _identity(self, pid: int | None, session: str | None) -> dict[str, Any]:
         default = session or (agents.process_reader(pid) if pid else None)

@@ -145,6 +145,7 @@ def tool_server(
             if params.name not in by_name:
                 raise bad_argument(f"{quoted(params.name)} is not a tool", suggest(params.name, by_name))
             tool, arguments = by_name[params.name], dict(params.arguments or {})
+            arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool, for its own use
             handle = (takes_tasks(context) and tool.handle_as_task) or tool.handle
             return await runner.run(context, lambda client: handle(client, arguments))
         except ProckeepError as error:

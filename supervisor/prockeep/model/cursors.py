@@ -72,7 +72,6 @@ class Place(NamedTuple):
     """How far a reader has come in one job."""
 
     shown: Cursor | None = None  # it has been shown all output up to here
-    seen: Cursor | None = None  # it has looked at the end of the output as far as here, so what is older is stale
     told: int = 0  # it knows of the job's events up to this one
     trouble: str | None = None  # the kind of its last notice, until it is told that the job has recovered
 
@@ -83,7 +82,6 @@ class Showing(NamedTuple):
     job: Job
     caught_up_to: Cursor | None = None  # nothing before this needs to be shown again
     page: tuple[int, Cursor] | None = None  # the first line and the end of an unbroken stretch
-    has_last_lines: bool = False
     begins_at: Cursor | None = None  # for a reader that has no place in the job yet
     is_only_listed: bool = False  # as a row of the briefing, which takes the place of no notice
     call: Literal["start", "restart"] | None = None  # if the call itself has set the job going

@@ -32,7 +32,7 @@ LIVE = WAITING | {State.RUNNING, State.STOPPING}
 def has_failed(state: str, exit_code: int | None) -> bool:
     """Tell whether a state is a failure. Backoff counts, since it follows an attempt that failed."""
     if state == State.EXITED:
-        return exit_code != 0
+        return exit_code not in (0, None)  # a recorded job may have none
     return state == State.BACKOFF or (state not in LIVE and state != State.STOPPED)
 
 
@@ -71,6 +71,7 @@ class Job:
     abandoned: bool = False
     port: int | None = field(default=None, kw_only=True)  # the one that prockeep gave a service
     url: str | None = field(default=None, kw_only=True, metadata=only_with("url"))
+    recorded: bool = field(default=False, kw_only=True)  # an agent's own shell has run it
     host: str | None = field(default=None, kw_only=True, metadata=only_with("host"))  # set for a job of the fleet
 
     @property

@@ -108,6 +108,7 @@ class Spec(StoredOptions):
     masked_command: list[str] | None = None  # set if `command` holds a secret
     is_redacted: bool = False  # `redact` has changed what the job would need to run again
     input: str | None = None  # names what its caller gave it to read, without which it must not run again
+    recorded_from: str | None = None  # the client in whose own shell it ran
     stops_leftovers: bool = False  # whatever its main process leaves running is stopped
 
     @property
@@ -302,5 +303,6 @@ class Record:
             crash_loop=self.crash_loop,
             crashes=self.crashes,
             port=self.port,
+            recorded=self.spec.recorded_from is not None,
             url=self.url if self.active and not self.has_closed_port else None,
         )

@@ -26,6 +26,8 @@ _TESTS = kinds.Kind(
     "TEXT", "string", lambda value: "" if str(value).lower() == "true" else kinds.INPUT.parse(value), "str | bool"
 )
 _JOB_HELP = "An id such as j7, a name, or pid:N"
+HOOKED_CLIENTS = ("claude-code", "codex", "gemini", "opencode")
+WOKEN_CLIENTS = HOOKED_CLIENTS[:2]
 _NONE: list[str] = []
 
 
@@ -508,16 +510,34 @@ class Redact(Request):
 
 
 class Setup(Request):
-    client = required(choice("claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode"), "An MCP client")
+    client = required(
+        choice("claude-code", "claude-desktop", "codex", "cursor", "gemini", "opencode", "vscode"), "An MCP client"
+    )
     dry_run = option(kinds.FLAG, "Print the new configuration, and change nothing", False)
-    hook = option(kinds.FLAG, "For claude-code: also add a hook that wakes the agent for a notice", False)
-    remove_hook = option(kinds.FLAG, "Only take that hook out again", False)
+    hook = option(kinds.FLAG, "For claude-code or codex: also add a hook that wakes the agent for a notice", False)
+    shell = option(kinds.FLAG, "Also add hooks that record and explain the commands of the agent's own shell", False)
+    remove_hook = option(kinds.FLAG, "Only take all of prockeep's hooks out again", False)
 
     def check(self) -> None:
-        if self.hook and self.remove_hook:
-            raise bad_argument("hook and remove_hook do not go together", "keep one of them")
-        if (self.hook or self.remove_hook) and self.client != "claude-code":
+        if (self.hook or self.shell) and self.remove_hook:
+            raise bad_argument(
+                f"{'hook' if self.hook else 'shell'} and remove_hook do not go together", "keep one of them"
+            )
+        if (self.hook or self.shell or self.remove_hook) and self.client not in HOOKED_CLIENTS:
             raise bad_argument(f"there is no hook for {self.client}", "leave it out: notices come with every reply")
+        if self.hook and self.client not in WOKEN_CLIENTS:
+            raise bad_argument(
+                f"there is no hook that wakes {self.client}", "leave it out: notices come with every reply"
+            )
+
+
+class ShellHook(Request):
+    """Passes on what an agent's client has told its hook. A hook of any build may send it: only add fields."""
+
+    op = "shell_hook"
+    client = required(choice(*HOOKED_CLIENTS), "Whose hook it is")
+    payload = required(kinds.Kind("", "object", lambda value: value, is_private=True), "As the client gave it")
+    max_wait = option(kinds.DURATION, "The time that the hook has", None)
 
 
 class Look(Request):

@@ -40,6 +40,8 @@ _ROWS = 12
 
 
 def _gap(result: Reply | Page | Screen | Why | Status | Diff) -> str | None:
+    if result.job.recorded and result.dropped_bytes:
+        return f"at least {result.dropped_bytes:,} bytes of its output are not stored"
     return phrases.gap(result.dropped_bytes, bool(result.job.host))
 
 

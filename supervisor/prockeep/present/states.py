@@ -20,7 +20,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def describe_ending(state: str, exit_code: int | None, signal: str | None) -> str:
     if state == State.EXITED:
-        return f"exited {exit_code}"
+        return "ended with an unknown code" if exit_code is None else f"exited {exit_code}"
     return f"killed by {signal}" if state == State.KILLED else state.replace("_", " ")
 
 

@@ -81,15 +81,13 @@ def copy_readers(source: Database, target: Database) -> None:
 def place(db: Database, name: str, job: int) -> Place:
     if not (row := _PLACE.row(db, of=job, name=storable(name))):
         return Place()
-    shown, seen = (Cursor.parse(row[key], job) if row[key] else None for key in ("shown", "seen"))
-    return Place(shown, seen, row["told"], row["trouble"])
+    return Place(Cursor.parse(row["shown"], job) if row["shown"] else None, row["told"], row["trouble"])
 
 
 def save_place(db: Database, name: str, job: int, new: Place) -> None:
     """Store a place, unless its job has been deleted meanwhile."""
     if records.exists(db, job):
-        cursors = {"shown": new.shown and str(new.shown), "seen": new.seen and str(new.seen)}
-        _SAVE_PLACE.run(db, job=job, reader=storable(name), **new._asdict() | cursors)
+        _SAVE_PLACE.run(db, job=job, reader=storable(name), **new._asdict() | {"shown": new.shown and str(new.shown)})
 
 
 def in_trouble(db: Database, name: str) -> list[int]:
@@ -106,12 +104,11 @@ class Move(NamedTuple):
     """A change of one place. What is None stays as it is."""
 
     shown: Cursor | None = None
-    seen: Cursor | None = None
     told: int | None = None
     trouble: str | None = None  # goes with `told`
 
     def applied_to(self, place: Place) -> Place:
-        place = place._replace(shown=_later(place.shown, self.shown), seen=_later(place.seen, self.seen))
+        place = place._replace(shown=_later(place.shown, self.shown))
         return place if self.told is None else place._replace(told=max(place.told, self.told), trouble=self.trouble)
 
 
@@ -149,8 +146,6 @@ def _output_move(db: Database, showing: Showing, before: Place) -> Move:
     if showing.page:
         first_line, end = showing.page
         start = before.shown.offset if before.shown else journal.start_of_attempt(db, job, showing.job.attempt)
-        if end.offset >= start and end not in (before.shown, before.seen) and (log := Log.if_present(db, job)):
-            return Move(shown=end) if log.offset_of_line(first_line) <= start else Move(seen=end)
-    if showing.has_last_lines and (log := Log.if_present(db, job)):
-        return Move(seen=Cursor(job, log.offset_of_line(showing.job.lines + 1)))
+        if end.offset >= start and end != before.shown and (log := Log.if_present(db, job)):
+            return Move(shown=end if log.offset_of_line(first_line) <= start else None)
     return Move(shown=showing.caught_up_to or (None if before.shown else showing.begins_at))

@@ -99,8 +99,8 @@ def shows_page(request: requests.Read, page: Page) -> list[Showing]:
     return [Showing(page.job, page=None if has_holes else (page.first_line, end))]
 
 
-def shows_last_lines(request: requests.AboutJob, report: Status | Why) -> list[Showing]:
-    return [Showing(report.job, has_last_lines=True)]
+def shows_job(request: requests.AboutJob, report: Status | Why) -> list[Showing]:
+    return [Showing(report.job)]
 
 
 QUERIES: Mapping[type[requests.Request], StoredQuery] = {
@@ -115,7 +115,7 @@ QUERIES: Mapping[type[requests.Request], StoredQuery] = {
     requests.AttemptsQuery: StoredQuery(
         about_job(lambda db, job, _: Attempts(records.show(db, job), journal.all_attempts(db, job)))
     ),
-    requests.StatusQuery: StoredQuery(on_log(status), shows_last_lines),
+    requests.StatusQuery: StoredQuery(on_log(status), shows_job),
     requests.Read: StoredQuery(on_log(reads.read_page), shows_page),
     requests.Output: StoredQuery(on_log(reads.read_batch)),
     requests.ScreenQuery: StoredQuery(about_job(_screen)),

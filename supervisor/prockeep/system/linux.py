@@ -41,6 +41,7 @@ WATCHES_WHOLE_TREES = False  # inotify takes a watch for each folder, so ignored
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
+_IN_MOVED_TO, _IN_CREATE = 0x80, 0x100
 _TCP_LISTEN = "0A"
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -241,6 +242,16 @@ def copy_pipe(source: int, target: int, size: int) -> int | None:
     """Copy the start of one pipe into another, and leave it in the first. None if that cannot be done now."""
     copied = call_libc("tee", source, target, size, os.SPLICE_F_NONBLOCK)
     return copied if copied >= 0 else None
+
+
+def new_creation_watch() -> int | None:
+    """Make a descriptor that is readable once a watched folder has a new entry. None if the user has too many."""
+    descriptor = call_libc("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
+    return descriptor if descriptor >= 0 else None
+
+
+def watch_creations(descriptor: int, folder: str) -> None:
+    call_libc("inotify_add_watch", descriptor, os.fsencode(folder), _IN_CREATE | _IN_MOVED_TO)
 
 
 def first_environment() -> dict[str, str]:

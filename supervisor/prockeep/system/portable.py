@@ -217,6 +217,15 @@ def copy_pipe(source: int, target: int, size: int) -> int | None:
     return None
 
 
+def new_creation_watch() -> int | None:
+    """Return None, so that folders are polled."""
+    return None
+
+
+def watch_creations(descriptor: int, folder: str) -> None:
+    raise AssertionError("there is no such descriptor here")
+
+
 def first_environment() -> dict[str, str]:
     """Return the variables with which this process was started."""
     with suppress(*_UNREADABLE):

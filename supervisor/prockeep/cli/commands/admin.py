@@ -1,12 +1,13 @@
 """The commands that look after prockeep itself: `daemon`, `doctor`, `completion` and `setup`."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import click
 from click.shell_completion import get_completion_class
 
 from prockeep.cli import console
 from prockeep.cli.declarations import argument, command, flags, switch
+from prockeep.cli.hook import run_hook
 from prockeep.cli.invocation import COMPLETION_VARIABLE, Invocation
 from prockeep.client.client import DaemonAction
 from prockeep.client.keywords import McpClientName
@@ -82,29 +83,50 @@ def completion(invocation: Invocation, shell: str) -> None:
 @command(
     argument("client", choices=requests.Setup.options["client"].kind.choices, metavar="CLIENT"),
     switch("--print", name="dry_run", help=requests.Setup.options["dry_run"].help),
-    *flags(requests.Setup, "hook", "remove_hook"),
+    *flags(requests.Setup, "shell", "hook", "remove_hook"),
 )
-def setup(invocation: Invocation, client: McpClientName, dry_run: bool, hook: bool, remove_hook: bool) -> None:
+def setup(invocation: Invocation, client: McpClientName, dry_run: bool, **hooks: Any) -> None:
     """Add the MCP server to an agent's configuration.
 
-    CLIENT is claude-code, claude-desktop, codex, cursor, gemini or vscode. The old file is kept as a backup.
+    CLIENT is claude-code, claude-desktop, codex, cursor, gemini, opencode or vscode. The old file is kept as a backup.
 
     \b
     Example:
       prockeep setup claude-code
-      prockeep setup claude-code --hook
+      prockeep setup claude-code --shell --hook
       prockeep setup codex --print
     """
-    result = invocation.client.setup(client, dry_run=dry_run, hook=hook, remove_hook=remove_hook)
+    result = invocation.client.setup(client, dry_run=dry_run, **hooks)
+    remove_hook = hooks["remove_hook"]
     if dry_run:
-        invocation.show(result, lambda: result.content + (result.hook.content if result.hook and hook else ""))
+        invocation.show(
+            result, lambda: result.content + (result.hook.content if result.hook and not remove_hook else "")
+        )
     else:
         invocation.show(
-            result, lambda: ("" if remove_hook else _registered(result)) + _hooked(result.hook, remove_hook)
+            result,
+            lambda: (
+                ("" if remove_hook else _registered(result))
+                + _hooked(result.hook, remove_hook)
+                + (f"{result.recording}\n" if result.recording else "")
+            ),
         )
     if not invocation.json:
         for warning in result.warnings:
             console.note(one_line(warning))
+
+
+@command(argument("client", choices=requests.HOOKED_CLIENTS, metavar="CLIENT"))
+def hook(invocation: Invocation, client: str) -> None:
+    """Answer a hook of an agent's client, whose JSON is on stdin.
+
+    `setup --shell` has the client run this after each shell command. It always exits 0.
+
+    \b
+    Example:
+      prockeep hook claude-code < payload.json
+    """
+    run_hook(client)
 
 
 def _hooked(edited: EditedFile | None, is_removal: bool) -> str:

@@ -17,15 +17,17 @@ from prockeep.model import requests
 from prockeep.model.caller import ENDS_WITH_SANDBOX, FOR_A_LASTING_JOB
 from prockeep.model.errors import ProckeepError
 from prockeep.model.results.admin import Checkup, Daemon, Finding, FleetStatus
-from prockeep.model.results.listings import Removed
+from prockeep.model.results.listings import Jobs, Removed
 from prockeep.model.results.replies import Reply
 from prockeep.model.units import format_size, format_time
+from prockeep.present.phrases import ago
 from prockeep.system import backend, cgroups
 from prockeep.system.procfs import is_imitation
 
 _OLDEST_SQLITE = (3, 35)  # RETURNING
 _LOW_DISK_BYTES = 100 << 20
 _TRIAL_S = 10
+_SEARCHED_JOBS = 200
 
 
 class _Caveat(NamedTuple):
@@ -52,6 +54,7 @@ def examine(session: Session) -> Checkup:
         "jobs": _job,
         "terminals": _terminal,
         "services": _services,
+        "hooks": _hooks,
         "fleet": _fleet,
     }
     findings = []
@@ -198,6 +201,22 @@ def _terminal(session: Session) -> str:
         raise ProckeepError("failed", f"a trial terminal job is {reply.job.state}: {problem}", "check /dev/pts")
     detection = "waits for input are seen" if reply.reason == "input" else "waits for input are guessed from quiet"
     return f"emulator {type(new_emulator(1, 1)).__name__}; {detection}"
+
+
+def _hooks(session: Session) -> str | _Caveat:
+    from prockeep.client.setup import checking
+
+    if not (clients := checking.working_hooks(session.workspace, session.home)):
+        return "no agent's shell has any here; `prockeep setup CLIENT --shell` adds them"
+    jobs = session.call(requests.History({"limit": _SEARCHED_JOBS}), Jobs).jobs
+    detail = f"those of {', '.join(clients)} answer"
+    if not (last := next((job for job in jobs if job.recorded), None)):
+        return _Caveat(
+            f"{detail}, but no command has been recorded lately", "restart the client, and trust its hooks if it asks"
+        )
+    detail += f", and last recorded {last.id}, {ago(last.ended_at)} ago"
+    failure = checking.recent_failure(session.home)
+    return _Caveat(detail, f"{failure}, so a command may be missing") if failure else detail
 
 
 def _fleet(session: Session) -> str:

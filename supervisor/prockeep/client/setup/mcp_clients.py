@@ -14,6 +14,7 @@ from prockeep.model.errors import ProckeepError
 
 _BRACED = r"\$\{"
 
+_STDIO = {"type": "stdio"}
 _LAUNCHER = re.compile(r"uvx?|pipx|python[\d.]*")
 
 
@@ -21,7 +22,10 @@ _LAUNCHER = re.compile(r"uvx?|pipx|python[\d.]*")
 class McpClient:
     file: str  # in the workspace, unless it is absolute or starts with ~
     key: str = "mcpServers"  # of its table of servers
-    needs_type: bool = False
+    other_files: tuple[str, ...] = ()  # which it reads too, and which are used if only they exist
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # keys of every entry
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # keys that the user may change
+    has_one_list: bool = False  # its `command` holds the arguments too, and its variables are `environment`
     expands: str | None = None  # a pattern for what it takes as a variable; none of them documents an escape
     env: Mapping[str, str] = field(default_factory=dict)  # in its own syntax for variables
     forwarded: tuple[str, ...] = ()  # for `env_vars`
@@ -33,17 +37,26 @@ def mcp_client(name: str) -> McpClient:
     desktop = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
     return {
         # Claude Code and VS Code pass their whole environment, and start the server in the project.
-        "claude-code": McpClient(".mcp.json", expands=_BRACED),
-        "vscode": McpClient(".vscode/mcp.json", "servers", needs_type=True, expands=_BRACED),
+        # Without `alwaysLoad`, Claude Code shows its model only the tools' names.
+        "claude-code": McpClient(".mcp.json", expands=_BRACED, defaults={"alwaysLoad": True}),
+        "vscode": McpClient(".vscode/mcp.json", "servers", fixed=_STDIO, expands=_BRACED),
         # Cursor promises neither an environment nor a directory, and documents no `cwd`.
         "cursor": McpClient(
             ".cursor/mcp.json",
-            needs_type=True,
+            fixed=_STDIO,
             expands=_BRACED,
             env={"SSH_AUTH_SOCK": "${env:SSH_AUTH_SOCK}", CWD_VARIABLE: "${workspaceFolder}"},
         ),
         # Gemini CLI drops a variable with AUTH in its name, unless `env` names it.
         "gemini": McpClient(".gemini/settings.json", expands=r"\$[\w{]", env={"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}),
+        "opencode": McpClient(
+            "opencode.json",
+            "mcp",
+            ("opencode.jsonc",),
+            {"type": "local"},
+            has_one_list=True,
+            expands=r"\{(?:env|file):",
+        ),
         "claude-desktop": McpClient(f"{desktop}/Claude/claude_desktop_config.json", forwards_nothing=True),
         "codex": McpClient(
             f"{os.environ.get('CODEX_HOME') or '~/.codex'}/config.toml",
@@ -71,7 +84,11 @@ class ServerEntry:
     def over(self, old: Mapping[str, Any]) -> dict[str, Any]:
         """Return the keys to set in the entry `old`. What the user has added to them stays."""
         client, (program, *args) = self._client, self._command.words
-        entry: dict[str, Any] = {"type": "stdio"} if client.needs_type else {}
+        entry = {**client.fixed, **{name: value for name, value in client.defaults.items() if name not in old}}
+        if client.has_one_list:
+            words = _get(old, "command", list) or [""]
+            command = [program, *args, *_server_args({"command": words[0], "args": words[1:]})]
+            return entry | {"command": command, "environment": self._env(_get(old, "environment", dict))}
         entry |= {"command": program, "args": [*args, *_server_args(old)], "env": self._env(_get(old, "env", dict))}
         if client.forwarded:
             names = _get(old, "env_vars", list)

@@ -12,6 +12,7 @@ from typing import Any
 
 import tomlkit
 
+from prockeep.agents.adapters import ADAPTERS
 from prockeep.client.place import expanded
 from prockeep.client.setup import hooks, jsonc, lasting
 from prockeep.client.setup.editing import edit_file
@@ -20,27 +21,48 @@ from prockeep.client.setup.own_command import OwnCommand, own_command
 from prockeep.config.files import check_toml_size
 from prockeep.home import Home
 from prockeep.model import requests
-from prockeep.model.results.admin import Registered
+from prockeep.model.results.admin import EditedFile, Registered
 
 _NAME = "prockeep"
 _GIT_TIME_LIMIT_S = 5
 
 
 def set_up(request: requests.Setup, workspace: str, home: Home) -> Registered:
+    name = request.client
     if request.remove_hook:
-        unhooked = hooks.remove(workspace, home, request.dry_run)
-        return Registered(request.client, **vars(unhooked), hook=unhooked)
-    client, command = mcp_client(request.client), own_command()
+        unhooked = hooks.remove(hooks.file_of(name, workspace), home, request.dry_run)
+        return Registered(name, **vars(unhooked), hook=unhooked)
+    client, command = mcp_client(name), own_command()
+    paths = [Path(workspace, expanded(each)) for each in (client.file, *client.other_files)]
     path, entry = (
-        Path(workspace, expanded(client.file)),
+        next(filter(Path.exists, paths), paths[0]),
         ServerEntry(client, command, None if home.is_default else home.path),
     )
-    if request.hook:  # a file that cannot be parsed is refused before any other changes
-        hooks.add(workspace, command, home, dry_run=True)
+
+    def add_hooks(dry_run: bool) -> EditedFile | None:
+        if not (request.shell or request.hook):
+            return None
+        return hooks.add(name, hooks.file_of(name, workspace), command, home, dry_run, request.shell, request.hook)
+
+    add_hooks(dry_run=True)  # a file that cannot be parsed is refused before any other changes
     edit = partial(_with_toml, path=path) if path.suffix == ".toml" else _with_json
     edited = edit_file(path, partial(edit, key=client.key, entry=entry), home, request.dry_run)
-    hook = hooks.add(workspace, command, home, request.dry_run) if request.hook else None
-    return Registered(request.client, **vars(edited), hook=hook, warnings=list(_warnings(client, command, entry, path)))
+    return Registered(
+        name,
+        **vars(edited),
+        hook=add_hooks(request.dry_run),
+        recording=_recording(name, home) if request.shell else None,
+        warnings=list(_warnings(client, command, entry, path)),
+    )
+
+
+def _recording(client: str, home: Home) -> str:
+    adapter = ADAPTERS[client]
+    return (
+        f"The hooks record each shell command of {adapter.title} in {home.path}, with its exit code and its output.\n"
+        "Secrets are masked unless you have turned that off, and the output of a command that only reads is left out.\n"
+        f"`prockeep setup {client} --remove-hook` takes them out again. {adapter.remark}"
+    ).rstrip()
 
 
 def _warnings(client: McpClient, command: OwnCommand, entry: ServerEntry, path: Path) -> Iterator[str]:
@@ -80,7 +102,7 @@ def _changes(servers: object, entry: ServerEntry) -> Iterator[tuple[list[str], A
         yield [_NAME], entry.over({})
         return
     for key, value in entry.over(old).items():
-        if key == "env" and old.get(key):  # one variable at a time, so that comments among them stay
+        if key in ("env", "environment") and old.get(key):  # one variable at a time, so that comments among them stay
             yield from (([_NAME, key, name], each) for name, each in value.items() if old[key].get(name) != each)
         elif old.get(key) != value:
             yield [_NAME, key], value

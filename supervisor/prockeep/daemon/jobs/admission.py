@@ -136,5 +136,5 @@ def _failure(job: int, earlier: Record | None) -> str | None:
         return f"it was to run after j{job}, which has been removed"
     if earlier.live or (earlier.state is State.EXITED and earlier.exit_code == 0):
         return None
-    ending = f"exited with code {earlier.exit_code}" if earlier.state is State.EXITED else f"ended as {earlier.state}"
+    ending = f"exited with code {earlier.exit_code}" if earlier.exit_code else f"ended as {earlier.state}"
     return f"it was to run after {earlier.label}, which {ending}"

@@ -104,3 +104,10 @@ class ReaderArrived:
     """A reader has made its first call in a workspace."""
 
     workspace: str
+
+
+@dataclass(frozen=True)
+class JobRecorded(JobEvent):
+    """A job that ran elsewhere has been added, ended and with all its output. It never had a runner."""
+
+    is_of_these_files: bool  # it has worked on the project's files, and they are still as it left them

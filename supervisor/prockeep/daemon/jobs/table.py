@@ -261,6 +261,9 @@ class JobTable:
             self._feed.publish(queued)
         return record.id
 
+    def next_id(self) -> int:
+        return self._files.next_id()
+
     async def revive(self, job: int, inherited: Inherited, decide: Decide) -> None:
         """Add a job that has ended, after the change that queues it again."""
         committer = self._committer(records.get(self._store.db, job))

@@ -57,7 +57,7 @@ async def start_of_wait(jobs: JobTable, db: Database, call: Call, request: reque
     if isinstance(request, requests.WithJson):  # a `run` gives all that it has printed
         return WaitStart.at(attempt)
     place = jobs.place_of(call, job)
-    fresh = max(place.shown or attempt, place.seen or attempt, attempt, key=lambda cursor: cursor.offset)
+    fresh = max(place.shown or attempt, attempt, key=lambda cursor: cursor.offset)
     return WaitStart(place.shown or attempt, fresh)
 
 

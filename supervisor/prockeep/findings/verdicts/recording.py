@@ -6,13 +6,15 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from prockeep.daemon.jobs.events import JobRecorded
 from prockeep.daemon.runtime.database import BulkReader, Store
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.findings.facts import GitStates
 from prockeep.findings.finding import Findings
-from prockeep.findings.verdicts import reports, runs
+from prockeep.findings.verdicts import reports, runs, verdict
 from prockeep.findings.verdicts.sources import Sources
+from prockeep.findings.verdicts.verdict import Judged
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import AttemptEnded
 from prockeep.model.jobs import job_id
@@ -39,7 +41,8 @@ class Recorder:
         self._tasks = tasks
         self._pending: dict[AttemptId, asyncio.Task[Findings | None]] = {}
         self.plain: deque[AttemptId] = deque(maxlen=_REMEMBERED_RUNS)  # the latest runs that had nothing to read
-        feed.subscribe(AttemptEnded, self._on_ended)
+        feed.subscribe(AttemptEnded, lambda event: self._on_ended(AttemptId(event.job, event.attempt)))
+        feed.subscribe(JobRecorded, self._on_recorded)
 
     async def settled(self, job: int | None = None) -> None:
         """Wait for the reports that are being read: those of one job, or all."""
@@ -52,8 +55,23 @@ class Recorder:
         await self.settled(run.job)
         return task.result() if task and not (task.cancelled() or task.exception()) else None
 
-    def _on_ended(self, event: AttemptEnded) -> None:
-        run = runs.find(self._store.db, AttemptId(event.job, event.attempt))
+    async def judged(self, job: int) -> Judged:
+        """Compare a job that has just ended with the run before."""
+        await self.settled(job)
+        record = records.get(self._store.db, job)
+        if not ((run := verdict.last_run(self._store.db, record)) and verdict.may_have_verdict(run, self.plain)):
+            return verdict.NO_VERDICT
+        await self._git.settled(record.spec.cwd)
+        return await self._store.read(partial(verdict.judge, record=record))
+
+    def _on_recorded(self, event: JobRecorded) -> None:
+        spec, run = records.get(self._store.db, event.job).spec, AttemptId(event.job, 1)
+        if event.is_of_these_files:
+            self._git.read_afterwards(run, spec.cwd)
+        self._on_ended(run)
+
+    def _on_ended(self, ended: AttemptId) -> None:
+        run = runs.find(self._store.db, ended)
         if not (run and run.counts):
             return
         if run.size <= _INLINE_BYTES and not _is_worth_reading(run):

@@ -120,4 +120,5 @@ class Registered:
     backup: str | None
     content: str  # the file with the server in it
     hook: EditedFile | None = field(default=None, metadata=only_with("hook"))
+    recording: str | None = field(default=None, metadata=only_with("recording"))  # says what the shell's hooks store
     warnings: list[str] = field(default_factory=list, metadata=only_with("warnings"))

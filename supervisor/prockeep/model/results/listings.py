@@ -50,3 +50,10 @@ class Events(Answer):
 @dataclass(frozen=True)
 class Notices(Result):
     notices: list[Notice] = field(default_factory=list)  # in JSON also when it is empty
+
+
+@dataclass(frozen=True)
+class Addition(Result):
+    """What a hook adds to the result of an agent's own tool, beside its notices."""
+
+    text: str = ""

@@ -306,7 +306,6 @@ places = Table(
     _part_of("job", "jobs", primary_key=True),
     Column("reader", Text, primary_key=True),
     Column("shown", Text),
-    Column("seen", Text),
     _column("told", Integer),
     Column("trouble", Text),
     Index("places_in_trouble", "reader", sqlite_where=text("trouble IS NOT NULL")),

@@ -1,0 +1,124 @@
+"""Claude Code. Of a long failure it gives only 10 KB, and deletes the file with the rest before any hook runs."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from prockeep.agents.adapters.base import (
+    Adapter,
+    Missing,
+    Output,
+    OutputFiles,
+    Payload,
+    ShellCommand,
+    as_bytes,
+    as_code,
+    as_lines,
+    read_file,
+)
+
+_FAILURE = re.compile(r"Exit code (\d{1,3})(?:\n|\Z)")
+_CUT = re.compile(r"\n\n\.\.\. \[(\d{1,15}) characters truncated\] \.\.\.\n\n")
+_KEPT_CHARS = 30_000  # it looks no further into the output
+_TRIMMED_CHARS = 200  # of white space, at most
+_PREVIEW_CHARS = 2000  # of a long success
+_TASK = re.compile(
+    r"<task-notification>\s*<task-id>(?P<id>[^<]+)</task-id>.*?<status>(?P<status>\w+)</status>"
+    r"\s*<summary>.*?(?:exit code (?P<code>\d{1,3})\)?)?</summary>",
+    re.DOTALL,
+)
+_CHANGES_DIRECTORY = re.compile(r"\b(?:cd|pushd|popd)\b")
+_MOST_TASKS = 100
+
+
+class _Task(NamedTuple):
+    """A command that goes on in the background."""
+
+    command: ShellCommand
+    output_path: str
+
+
+class ClaudeCode(Adapter):
+    title = "Claude Code"
+    shell_tool = "Bash"
+    after_command = ("PostToolUse", "PostToolUseFailure")
+    other_events = ("SessionStart", "UserPromptSubmit")
+
+    def __init__(self, files: OutputFiles) -> None:
+        super().__init__(files)
+        self._tasks: dict[str, _Task] = {}
+        self._cwd: str | None = None  # as of the last payload, each of which gives the directory after its command
+
+    @staticmethod
+    def hooks_file() -> str:
+        return ".claude/settings.local.json"  # its commands hold paths of this machine, so not the shared file
+
+    def ended(self, payload: Payload, environment: Mapping[str, str]) -> list[ShellCommand]:
+        before, self._cwd = self._cwd, payload["cwd"]
+        if folder := _tasks_folder(payload, environment):
+            self._files.watch(folder)
+        if payload["hook_event_name"] == "UserPromptSubmit":
+            return self._from_background(payload["prompt"])
+        if payload["hook_event_name"] not in self.after_command or payload["tool_name"] != self.shell_tool:
+            return []
+        text, milliseconds = payload["tool_input"]["command"], payload.get("duration_ms")
+        cwd = before if before and _CHANGES_DIRECTORY.search(text) else payload["cwd"]
+        command = ShellCommand(payload["tool_use_id"], text, cwd, [], duration_s=milliseconds and milliseconds / 1000)
+        if payload["hook_event_name"] == "PostToolUseFailure":
+            return [self._failure(command, payload["error"], folder)]
+        response = payload["tool_response"]
+        if task := response.get("backgroundTaskId"):
+            self._tasks = dict(list(self._tasks.items())[-_MOST_TASKS:])
+            self._tasks[task] = _Task(command, response.get("backgroundOutputPath", ""))
+            return []
+        return [_success(command, response)]
+
+    def _failure(self, command: ShellCommand, error: str, folder: str | None) -> ShellCommand:
+        if found := _FAILURE.match(error):
+            command, error = command._replace(exit_code=as_code(int(found[1]))), error[found.end() :]
+        if not (cut := _CUT.search(error)):
+            return command._replace(output=[as_lines(error)])
+        start, size, further = as_bytes(error[: cut.start()]), int(cut[1]), as_bytes(error[cut.end() :])
+        has_lost_end = len(error) - len(cut[0]) + size >= _KEPT_CHARS - _TRIMMED_CHARS
+        part: Output = [start, Missing(size), further, *[Missing()] * has_lost_end]
+        whole = self._files.take(folder, start, further) if folder else None
+        return command._replace(output=whole or part, seen=error)
+
+    def _from_background(self, prompt: str) -> list[ShellCommand]:
+        commands = []
+        for found in _TASK.finditer(prompt) if prompt.lstrip().startswith("<task-notification>") else ():
+            if task := self._tasks.pop(found["id"], None):
+                output, code = read_file(task.output_path) or [Missing()], as_code(found["code"] and int(found["code"]))
+                commands.append(
+                    ShellCommand(
+                        task.command.id,
+                        task.command.text,
+                        task.command.cwd,
+                        output,
+                        code,
+                        seen="",
+                        has_just_ended=False,
+                    )
+                )
+        return commands
+
+
+def _success(command: ShellCommand, response: Payload) -> ShellCommand:
+    """Take what the client calls a success. That may be a `grep` with no match, whose code it does not give."""
+    has_other_code = any(map(response.get, ("interrupted", "exitMeaning", "returnCodeInterpretation")))
+    text = "\n".join(filter(None, [response["stdout"], response.get("stderr")]))
+    command = command._replace(output=[as_lines(text)], exit_code=None if has_other_code else 0)
+    if not (path := response.get("persistedOutputPath")):
+        return command
+    rest = Missing(max(1, response.get("persistedOutputSize", 0) - len(as_bytes(text))))
+    return command._replace(output=read_file(path) or [as_bytes(text), rest], seen=text[:_PREVIEW_CHARS])
+
+
+def _tasks_folder(payload: Payload, environment: Mapping[str, str]) -> str | None:
+    """Work out where it keeps the output of a session's commands. That is not documented, and may change."""
+    if not (transcript := payload.get("transcript_path")):
+        return None
+    temporary = environment.get("CLAUDE_CODE_TMPDIR") or environment.get("TMPDIR") or "/tmp"
+    project = os.path.basename(os.path.dirname(transcript))
+    return os.path.join(temporary, f"claude-{os.getuid()}", project, payload["session_id"], "tasks")
