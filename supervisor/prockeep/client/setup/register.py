@@ -51,15 +51,15 @@ def set_up(request: requests.Setup, workspace: str, home: Home) -> Registered:
         name,
         **vars(edited),
         hook=add_hooks(request.dry_run),
-        recording=_recording(name, home) if request.shell else None,
+        recording=_recording(name) if request.shell else None,
         warnings=list(_warnings(client, command, entry, path)),
     )
 
 
-def _recording(client: str, home: Home) -> str:
+def _recording(client: str) -> str:
     adapter = ADAPTERS[client]
     return (
-        f"The hooks record each shell command of {adapter.title} in {home.path}, with its exit code and its output.\n"
+        f"The hooks record each shell command of {adapter.title}, with its exit code and its output, in prockeep's home.\n"
         "Secrets are masked unless you have turned that off, and the output of a command that only reads is left out.\n"
         f"`prockeep setup {client} --remove-hook` takes them out again. {adapter.remark}"
     ).rstrip()
