@@ -59,7 +59,7 @@ def set_up(request: requests.Setup, workspace: str, home: Home) -> Registered:
 def _recording(client: str) -> str:
     adapter = ADAPTERS[client]
     return (
-        f"The hooks record each shell command of {adapter.title}, with its exit code and its output, in prockeep's home.\n"
+        f"The hooks record each shell command of {adapter.title}, with its exit code and its output.\n"
         "Secrets are masked unless you have turned that off, and the output of a command that only reads is left out.\n"
         f"`prockeep setup {client} --remove-hook` takes them out again. {adapter.remark}"
     ).rstrip()
