@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from prockeep.agents import recording
+from prockeep.agents.adapters.base import ShellCommand
+from prockeep.config.settings import Settings
+from prockeep.model.record import Spec
 from tests.support.commands import PYTHON, refused
 from tests.support.git import git
 from tests.support.hooks import ERROR, Conversation, run_hook
@@ -156,3 +160,47 @@ def test_whatever_goes_wrong_the_hook_adds_nothing_and_exits_0(talk, client, hom
     kill_supervisor(client)
     talk.run("echo three")
     assert newest(client).command[-1] == "echo three"
+
+
+def test_the_secrets_of_a_subfolder_and_of_a_file_that_has_gone_are_masked(home, client, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    for path, value in ((".env", "newPearZq81xT"), ("apps/api/.env", "mangoRt55Lkq2w")):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(f"DB_PASSWORD={value}\n")
+    Path("start").write_text("cut -d= -f2 .env apps/api/.env; rm .env")
+    assert client.run("cd apps/api && cut -d= -f2 .env").output == "mangoRt55Lkq2w\n"
+    (talk := Conversation()).tell("SessionStart")
+    talk.run("sh start")
+    assert [client.search(each, count=True).count for each in ("masked", "Pear", "mango")] == [3, 0, 0]
+
+
+def test_builds_that_begin_alike_each_get_their_own_output(talk, client):
+    talk.run(f"{PYTHON} build.py one | head -500")
+    for word in ("two", "three"):
+        assert f"with {word}" in talk.run(f"{SLOW_BUILD} {word}")
+
+
+def test_a_lost_end_is_marked_whatever_the_alphabet(talk, client):
+    for line in ("modül → " * 5, "模块" * 20):
+        talk.run(f"yes '{line}' | head -9000; exit 1", transcript_path="/projects/elsewhere/x.jsonl")
+        job = newest(client)
+        assert set(client.logs(job.id, from_line=1, max_chars=50_000).output.splitlines()) == {line}
+        assert client.why(job.id).dropped_bytes
+
+
+@pytest.mark.parametrize(
+    ("command", "is_stored"),
+    [
+        ("cat a 2>/dev/null || true", False),
+        ("for each in a b; do cat $each; done", False),
+        ("ls | xargs -n1 cat", False),
+        ("find . -name a -exec cat {} +", False),
+        ("find . -name a -exec python {} +", True),
+        ("uv run pytest -k prockeep", True),
+        ("uvx --from ../clone prockeep run -- make", False),
+    ],
+)
+def test_which_commands_keep_their_output(command, is_stored):
+    ran = ShellCommand("a", command, "/", [b"text\n"])
+    prepared = recording.prepare(ran, Spec([], "/", "/"), {}, [], Settings())
+    assert bool(prepared and prepared.chunks) == is_stored

@@ -108,6 +108,7 @@ def test_a_context_that_is_gone_fails_the_attempt_and_says_so(cli, client):
 
 
 @linux_only("namespaces")
+@pytest.mark.exhaustive
 def test_a_callers_fork_server_outlasts_its_socket_and_leaves_with_its_last_job(cli, client, home):
     client.run("true")
     job = cli("start", "sleep", "600", under=unshare("--net")).out.strip()

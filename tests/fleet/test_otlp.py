@@ -254,6 +254,7 @@ def test_tls_is_verified(client, home, tmp_path):
         assert collector.lines() == ["one"]
 
 
+@pytest.mark.exhaustive
 def test_jobs_run_while_the_server_hangs_and_a_killed_supervisor_catches_up(client, collector):
     is_back = threading.Event()
     collector.usual = lambda _: Answer() if is_back.is_set() else is_back.wait(120) and Answer(503)

@@ -58,7 +58,7 @@ def put_prockeep_on_the_path(shell):
 
 def ask_the_agent(readme, project):
     """Do what an agent does with the README's request, on the server that `setup` has registered."""
-    (command,) = re.findall(r'"Run\s+`(.+?)` with prockeep', readme)
+    (command,) = re.findall(r'"Run\s+`(.+?)`, and tell me', readme)
     with start_server(entry_in((project / ".mcp.json").read_text())) as server:
         return server.text("run", command=command, name="build", workspace=str(project))
 

@@ -8,6 +8,7 @@ from tests.support.commands import PYTHON, ROOT
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_the_wheel_runs_outside_the_checkout_and_leaves_supervisord_alone(home, tmp_path):
     subprocess.run(
         [PYTHON, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True, capture_output=True

@@ -41,6 +41,7 @@ def notices_in(reply):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_u1_two_agents_are_each_told_once_though_their_servers_and_the_supervisor_die(
     mcp, client, workspace, monkeypatch
 ):

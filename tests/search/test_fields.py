@@ -44,6 +44,7 @@ def test_conditions(client, job):
     assert [each.line for each in client.search("Bob", where=["status>=500"]).matches] == [3]
 
 
+@pytest.mark.exhaustive
 def test_counts_and_groups_from_an_export(client, cli, job):
     def search(*words):
         return json.loads(cli("--db", "copy.db", "search", "--json", *words).out)

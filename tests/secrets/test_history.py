@@ -189,6 +189,7 @@ def test_a_pattern_sees_a_password_that_was_typed(client):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_unmasked_history_is_screened_for_models_and_exports_and_stays_whole(
     client, cli, mcp, configure, home, tmp_path
 ):

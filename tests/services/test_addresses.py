@@ -138,3 +138,10 @@ def test_l9_a_finished_service_is_well_and_each_row_names_its_workspace(cli, wor
     for form in (["--brief"], []):
         rows = [line.split() for line in cli(*form, "status", "--everywhere").out.splitlines()]
         assert sorted(row[-1] for row in rows if row[:1] == ["web"]) == sorted(map(str, (workspace, other)))
+
+
+def test_up_fails_for_a_service_that_has_died_while_another_was_starting(client):
+    late = {"command": "prockeep wait early; echo up; sleep 600", "ready": {"pattern": "^up"}}
+    declare(early={"command": "sleep 1; echo bad; exit 1"}, late=late)
+    with refused("not_ready", "early", "exited with code 1", "bad"):
+        client.up()

@@ -85,6 +85,7 @@ def test_runs_never_overlap_and_each_is_in_the_history(client, catch_up):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_schedule_keeps_the_supervisor_and_goes_on_by_itself_after_a_kill(client, configure, home):
     configure('[supervisor]\nidle_exit = "100ms"')
     declare(tick={"command": "echo >> runs", "every": "3s"})

@@ -54,7 +54,7 @@ class Conversation:
         self.tasks.mkdir(parents=True, exist_ok=True)
         with open(path := self.tasks / f"{uuid.uuid4().hex}.output", "wb") as output:
             code = subprocess.run(["bash", "-c", command], stdout=output, stderr=output).returncode
-        text = path.read_text(errors="replace")[:30_000].rstrip()
+        text = path.read_bytes()[:30_000].decode(errors="replace").rstrip()
         path.unlink()
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": path.stem, "duration_ms": 40}
         if not code:

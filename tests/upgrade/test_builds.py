@@ -97,6 +97,7 @@ def test_an_installation_that_would_misunderstand_the_newer_one_is_told_which_to
 
 
 @pytest.mark.parametrize("era", ["legacy", "auto"])
+@pytest.mark.exhaustive
 def test_an_mcp_server_starts_itself_again_as_the_new_build(checkout, mcp, era):
     server = mcp(*checkout.command, "mcp", mode=era)
     job = server("start", command="read x; echo got $x; exit 7")["job"]

@@ -18,6 +18,7 @@ _MOST_FILES = 100
 _KEPT_S = 5.0  # after a file's deletion, by when its hook has come
 _BUSY_S = 3600.0  # for so long, a command under way keeps the supervisor from idling out
 _POLL_S, _POLLED_S = 0.05, 600.0  # where the system announces no new file: how often, and for how long after a hook
+_TRIMMED_BYTES = 200
 _SEARCHED_BYTES = 256 << 10
 
 
@@ -72,9 +73,21 @@ class HeldOutputs:
             fitting = [each for each in fitting if not os.fstat(each.descriptor).st_nlink] or fitting
             outputs = [read_descriptor(each.descriptor) for each in fitting]
             if not outputs or any(each != outputs[0] for each in outputs):
+                for each in fitting:  # or they would spoil the next command's too
+                    self._drop(each)
                 return None
             self._drop(fitting[0])
         return outputs[0]
+
+    def forget(self, folder: str, content: bytes) -> None:
+        with self._lock:
+            for each in self._held:
+                is_alike = (
+                    each.folder == folder and abs(os.fstat(each.descriptor).st_size - len(content)) < _TRIMMED_BYTES
+                )
+                if is_alike and os.pread(each.descriptor, len(content) + _TRIMMED_BYTES, 0).strip() == content.strip():
+                    self._drop(each)
+                    return
 
     def _on_creation(self, creations: int) -> None:
         with suppress(BlockingIOError):

@@ -1,12 +1,14 @@
 """Plugging the agent's own shell into the supervisor: the operation that answers each run of a hook."""
 
-from functools import partial
+import zlib
+from functools import lru_cache, partial
 
 from prockeep.agents import recording
 from prockeep.agents.adapters import ADAPTERS
-from prockeep.agents.adapters.base import PROBE, Adapter, ShellCommand
+from prockeep.agents.adapters.base import PROBE, ShellCommand, as_bytes
 from prockeep.agents.output_files import HeldOutputs
 from prockeep.agents.recording import Recording
+from prockeep.agents.secrets import KnownVariables
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.core import Core
 from prockeep.daemon.jobs.events import JobFinished, JobRecorded, OutputStored
@@ -19,10 +21,11 @@ from prockeep.model.record import Record, Spec
 from prockeep.model.results.briefing import Briefing
 from prockeep.model.results.listings import Addition
 from prockeep.present import additions
+from prockeep.secrets.discovery import Variable
 from prockeep.store.db.statements import storable
 from prockeep.store.jobs import records
 
-_KEPT_CONVERSATIONS = 200
+_KEPT_CONVERSATIONS, _KEPT_WORKSPACES = 200, 50
 _EXPLANATION_CHARS = 1800  # with a header and some notices, that stays within what a hook adds
 _RECORD_BYTES = 2000
 
@@ -45,17 +48,20 @@ class HookOperation:
     def __init__(self, core: Core, files: HeldOutputs) -> None:
         self._recorder = core.part(Recorder)
         self._core = core
-        self._files = files
-        self._adapters: dict[tuple[str, str], Adapter] = {}  # the least lately used first
+        self._adapter_of = lru_cache(_KEPT_CONVERSATIONS)(lambda client, reader: ADAPTERS[client](files))
+        self._variables_of = lru_cache(_KEPT_WORKSPACES)(KnownVariables)
 
     async def __call__(self, call: Call, request: requests.ShellHook) -> Answered:
-        payload, adapter = request.payload, self._adapter(request.client, call.reader)
+        payload, adapter = request.payload, self._adapter_of(request.client, call.reader)
         try:
             if (event := payload["hook_event_name"]) == PROBE:
                 return Answered(Addition(PROBE))
+            known = await off_loop(self._variables_of(call.workspace).refreshed)
             ended = await off_loop(partial(adapter.ended, payload, call.caller.environment))
             # A command is recorded even if its hook gives up meanwhile.
-            stored = [await self._core.tasks.shielded(self._record(call, request.client, each)) for each in ended]
+            stored = [
+                await self._core.tasks.shielded(self._record(call, request.client, each, known)) for each in ended
+            ]
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"the payload of {adapter.title} has a shape that prockeep does not know ({type(error).__name__})"
             raise bad_argument(message, "upgrade prockeep, or report it") from None
@@ -64,19 +70,15 @@ class HookOperation:
         texts = [await call.deadline.or_none(self._about(*each), overtime=0) for each in stored if each]
         return Answered(Addition("".join(filter(None, texts))))
 
-    def _adapter(self, client: str, reader: str) -> Adapter:
-        adapter = self._adapters.pop((client, reader), None) or ADAPTERS[client](self._files)
-        if len(self._adapters) >= _KEPT_CONVERSATIONS:
-            del self._adapters[next(iter(self._adapters))]
-        self._adapters[client, reader] = adapter
-        return adapter
-
-    async def _record(self, call: Call, client: str, command: ShellCommand) -> tuple[int, Recording] | None:
+    async def _record(
+        self, call: Call, client: str, command: ShellCommand, known: list[Variable]
+    ) -> tuple[int, Recording] | None:
         """Store a command, unless that has been done."""
         core, request = self._core, storable(f"{client}:{call.reader}:{command.id}") or ""
-        spec = Spec([], command.cwd, call.workspace, stdin_open=False, owner=call.reader, recorded_from=client)
+        owner = f"{client}:{zlib.crc32(as_bytes(call.reader)):08x}"  # a reader's own name stays out of exports
+        spec = Spec([], command.cwd, call.workspace, stdin_open=False, owner=owner, recorded_from=client)
         prepared = await off_loop(
-            partial(recording.prepare, command, spec, call.caller.environment, core.settings.current)
+            partial(recording.prepare, command, spec, call.caller.environment, known, core.settings.current)
         )
 
         async def add(prepared: Recording) -> int | None:
@@ -105,7 +107,7 @@ class HookOperation:
                 unseen.explanation, job=job, seen=stored.seen, labels=judged.labels, size=_EXPLANATION_CHARS
             )
             lines = await core.bulk.read(explain, stored.tip.size)
-        return additions.about_command(core.jobs.show(job), judged.verdict, lines, is_whole=not stored.gaps)
+        return additions.about_command(core.jobs.show(job), judged.verdict, lines)
 
     async def _briefing(self, call: Call) -> Answered:
         answer = await self._core.operations[requests.BriefingQuery](call, requests.BriefingQuery({}))

@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 
 from prockeep.agents.adapters.base import Missing, Output, ShellCommand, as_bytes
 from prockeep.config.commands import shell_command
+from prockeep.config.secrets import finder_of
 from prockeep.config.settings import Settings
-from prockeep.daemon.keepers.secrets import masking_finder
 from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.findings import content
-from prockeep.model.caller import Inherited
 from prockeep.model.events import Ended, Gap
 from prockeep.model.jobs import State
 from prockeep.model.lifecycle import Trigger
@@ -21,6 +20,7 @@ from prockeep.model.outcomes import Outcome
 from prockeep.model.output import Stream
 from prockeep.model.record import Origin, Record, Spec
 from prockeep.model.units import signal_name
+from prockeep.secrets.discovery import Variable
 from prockeep.secrets.finder import SecretFinder
 from prockeep.secrets.labels import Labels
 from prockeep.store.db.statements import Database
@@ -33,7 +33,8 @@ from prockeep.text.printable import shortened
 
 _LONGEST_COMMAND = 8000  # a here-document can hold a whole file
 _OWN_CALL = re.compile(
-    r"(?:timeout \S+ |env |python[\d.]* -m |uvx (?:\S+ )*|(?:uv|pipx) (?:tool )?run (?:\S+ )*)?(?:\S*/)?prockeep(?: |$)"
+    r"(?:timeout \S+ |env |python[\d.]* -m |(?:uvx|(?:uv|pipx) (?:tool )?run) (?:--(?:from|spec|python) \S+ |-\S+ )*)?"
+    r"(?:\S*/)?prockeep(?: |$)"
 )
 
 
@@ -72,13 +73,15 @@ class Recording:
         records.note_last_output(db, job)
 
 
-def prepare(command: ShellCommand, spec: Spec, environment: Mapping[str, str], settings: Settings) -> Recording | None:
+def prepare(
+    command: ShellCommand, spec: Spec, environment: Mapping[str, str], known: list[Variable], settings: Settings
+) -> Recording | None:
     """Fill in a spec from a command. None if it is a call of prockeep, which has made a job of its own."""
     words = shell_command(as_bytes(command.text).decode().replace("\0", ""))
     if content.only_reads(words, besides=_OWN_CALL):
         return None
     spec = replace(spec, command=words, cwd=os.path.realpath(command.cwd), masked_from=1 if settings.mask else None)
-    finder = masking_finder(spec, Inherited(dict(environment), 0, 0))
+    finder = finder_of(spec, environment, known) if settings.mask else SecretFinder({}, finds_tokens=False)
     *shell, text = finder.masked_words(words)  # it never runs again, so its secrets are of no use
     spec, now = replace(spec, command=[*shell, shortened(text, _LONGEST_COMMAND)]), time.time()
     only_reads, assembler = content.only_reads(words), Assembler(Tip(), settings.retention.chunk_size)

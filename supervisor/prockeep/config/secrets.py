@@ -5,9 +5,10 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
 from prockeep.config.files import read_text
 from prockeep.model.errors import ProckeepError
@@ -18,24 +19,48 @@ from prockeep.secrets.finder import SecretFinder
 # Most frameworks load these themselves, so their values are in no environment that prockeep sees.
 _MODES = ("", ".development", ".test", ".staging", ".production")
 _ENV_FILES = (*(f".env{mode}{local}" for mode in _MODES for local in ("", ".local")), ".envrc")
+_PATH = re.compile(r"[\w.~@+/-]{1,200}")
+_MOST_WORDS = 40  # of a command, that are tried as paths
+_MOST_FOLDERS, _DEEPEST = 1500, 3  # of a workspace, that are searched
+_NOT_SEARCHED = re.compile(r"\..*|node_modules|venv|vendor|target|dist|build|__pycache__")
 _CLOCK_TICK_S = 1.0  # of the coarsest file system
 _LARGEST_ENV_FILE = 256 << 10
 
 
-def finder_of(spec: Spec, environment: Mapping[str, str]) -> SecretFinder:
+def finder_of(spec: Spec, environment: Mapping[str, str], further: Iterable[Variable] = ()) -> SecretFinder:
     """Make the finder of a job's secrets. An ended job's own environment is gone, so another may stand in for it."""
-    in_files = (variable for path in _env_files(spec) for variable in _variables_in(path))
-    variables = [*in_files, *environment.items(), *spec.env.items()]
+    in_files = (variable for path in _env_files(spec) for variable in variables_in(path))
+    variables = [*further, *in_files, *environment.items(), *spec.env.items()]
     return finder_for(variables, spec.command, [spec.workspace, spec.cwd, spec.name or ""])
 
 
 def _env_files(spec: Spec) -> Iterator[str]:
     yield from spec.env_files
-    for folder in {spec.workspace, spec.cwd}:
+    for folder in {spec.workspace, spec.cwd, *_named_folders(spec)}:
         yield from (path for name in _ENV_FILES if os.access(path := f"{folder}/{name}", os.R_OK))
 
 
-def _variables_in(path: str) -> tuple[Variable, ...]:
+def _named_folders(spec: Spec) -> set[str]:
+    """List the workspace's folders that a command may work in, as with `cd api` or `python api/app.py`."""
+    words = _PATH.findall(" ".join(spec.command[1:])[:10_000])[:_MOST_WORDS]
+    paths = {os.path.normpath(os.path.join(spec.cwd, each)) for word in words for each in (word, os.path.dirname(word))}
+    return {each for each in paths if each.startswith(f"{spec.workspace}/") and os.path.isdir(each)}
+
+
+def env_files_in(workspace: str) -> list[str]:
+    """Find the env files near the top of a workspace, as those of a monorepo's packages are."""
+    found, folders = [], [(workspace, 0)]
+    for folder, depth in islice(folders, _MOST_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for each in entries:
+                if each.name in _ENV_FILES:
+                    found.append(each.path)
+                elif depth < _DEEPEST and each.is_dir(follow_symlinks=False) and not _NOT_SEARCHED.fullmatch(each.name):
+                    folders.append((each.path, depth + 1))
+    return found
+
+
+def variables_in(path: str) -> tuple[Variable, ...]:
     with suppress(OSError, ProckeepError):  # a job does not depend on these files
         found = os.stat(path)
         if stat.S_ISREG(found.st_mode) and found.st_size <= _LARGEST_ENV_FILE:  # to read a pipe would empty it

@@ -20,6 +20,9 @@ _ASKS = re.compile(
     r"|git (?:check-ignore|rev-parse|merge-base|config --get|describe))(?: |$)"
 )
 _DUMPS = ("env", "set", "export", "export -p")
+_LEADS_IN = re.compile(r"^(?:(?:do|then|else|if|while|!|time|xargs(?: -\S+)*) |[({] ?)+")
+_RUNS_ON = re.compile(r" -(?:exec|execdir) (?=[a-z])")  # as `find` does, on each file
+_SAYS_NOTHING = re.compile(r"(?:for|done|fi|true|:|exit|read|sleep|[)}])(?: |$)")
 _DEBUGS = re.compile(
     r"(?:(?:rust-)?(?:gdb|lldb)|dlv|jdb|rdbg|node inspect|(?:python[\d.]* -m )?(?:i?pdb3?|pudb))(?: |$)"
 )
@@ -108,10 +111,8 @@ def is_harmless(command: list[str], exit_code: int | None) -> bool:
 
 def only_reads(command: list[str], besides: re.Pattern[str] | None = None) -> bool:
     """Tell whether all that a command prints is what it has looked up, apart from the steps that match `besides`."""
-    texts = [each.text for each in steps(command)]
-    looks = [each for each in texts if not _PREPARES.match(each)]
-    is_asked = besides is None or any(map(besides.match, looks))
-    others = (each for each in looks if not (besides and besides.match(each)))
-    return (
-        bool(looks) and is_asked and all(only_shows([each]) or _ASKS.match(each) or each in _DUMPS for each in others)
-    )
+    texts = [_LEADS_IN.sub("", text) for each in steps(command) for text in _RUNS_ON.split(each.text)]
+    looks = [each for each in texts if not (_PREPARES.match(each) or _SAYS_NOTHING.match(each))]
+    others = [each for each in looks if not (besides and besides.match(each))]
+    has_main_step = len(others) < len(looks) if besides else bool(looks)
+    return has_main_step and all(only_shows([each]) or _ASKS.match(each) or each in _DUMPS for each in others)

@@ -55,7 +55,8 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
     private = () if for_export else (tables.receipts, tables.places, tables.hook_positions, tables.shipments)
     for table in (tables.attempts, tables.events, tables.screens, tables.samples, *private):
         for each in _read(for_export, _rows_of_job(table), source, of=job):
-            _insert(table, *each.keys()).run(target, **dict(each))
+            kept = {name: value for name, value in dict(each).items() if name in table.c}  # a migration may drop some
+            _insert(table, *kept).run(target, **kept)
     for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
         facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
     for each in _read(for_export, _rows_of_job(tables.findings), source, of=job):

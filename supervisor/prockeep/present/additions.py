@@ -9,11 +9,11 @@ from prockeep.present.brief import render
 from prockeep.text.printable import one_line, printable
 
 
-def about_command(job: Job, verdict: Verdict | None, unseen: str, is_whole: bool) -> str:
+def about_command(job: Job, verdict: Verdict | None, unseen: str) -> str:
     """Give the verdict, and quote the lines that the model has not seen. With neither, there is nothing to add."""
     if not (unseen or (verdict and any(verdicts.changes(verdict, job)))):
         return ""
-    log = f"`prockeep logs {job.id} --from-line N` reads {'the whole' if is_whole else 'more of the'} log"
+    log = f"`prockeep logs {job.id} --from-line N` reads its log"
     parts = [f"prockeep {job.id}: {states.words(job)}", *verdicts.header(verdict, job), log if unseen else None]
     quoted = "".join(f"> {line}\n" for line in printable(unseen).splitlines())
     heading = "From the part of its output that you were not shown:\n" if unseen else ""

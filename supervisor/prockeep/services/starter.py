@@ -63,7 +63,12 @@ class ServiceStarter:
         await self.ports.save()
         starting = {plan.name: self.tasks.spawn(bring_up_one(plan)) for plan in plans}
         await asyncio.gather(*starting.values(), return_exceptions=True)  # one failure does not hold up the others
-        return [job for task in starting.values() if (job := task.result())]
+        jobs = [job for task in starting.values() if (job := task.result())]
+        await asyncio.gather(*map(self.addresses.await_opening, jobs))
+        for record in map(self.jobs.record, jobs):
+            if record.failed and not record.live:  # while the others were starting
+                await readiness.await_ready(record.id)
+        return jobs
 
     async def _ensure(self, call: Call, plan: ServicePlan) -> int | None:
         """Return the service's job, after starting or replacing it if need be. Or else set its schedule."""

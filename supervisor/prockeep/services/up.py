@@ -61,7 +61,6 @@ class UpOperation:
             jobs = task.result()
         except ProckeepError as error:
             raise ProckeepError(error.code, error.message, "; ".join([*dict.fromkeys(notes), error.hint])) from None
-        await deadline.or_none(asyncio.gather(*map(self.starter.addresses.await_opening, jobs)))
         await self.jobs.store_resting(jobs)  # a reader's place moves to the end of their output
         notes += [each for plan in plans for each in await warnings.on_port(self.jobs, plan)]
         shown = [self.jobs.show(job) for job in jobs]

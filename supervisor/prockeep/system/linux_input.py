@@ -33,6 +33,7 @@ _MACHINE = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine)
 _CALLS = {number: name for name, each in _NUMBERS.items() if _MACHINE is not None for number in each[_MACHINE]}
 _DEV_TTY = os.makedev(5, 0)
 _MAX_WATCHED = 1024  # descriptors looked at in one poll set
+_PROTOCOL = "system.sockprotoname"
 _MAX_THREADS = 200
 _BRIEF_S = 1.0
 _RANK = list(InputWait)
@@ -61,16 +62,21 @@ def _blocker(pid: int, thread: int) -> Blocker | None:
         if (name := _CALLS.get(int(number))) is None or isinstance(name, Blocker):
             return name
         watched, limit_s = _watched(pid, "read" if name == "write" else name, [int(each, 16) for each in arguments])
-        files = {each: os.readlink(f"/proc/{pid}/fd/{each}") for each in watched[:_MAX_WATCHED]}
+        files = [os.readlink(f"/proc/{pid}/fd/{each}") for each in watched[:_MAX_WATCHED]]
+        sockets = [each for each, file in zip(watched, files, strict=False) if file.startswith("socket:")]
+        if name.startswith("epoll"):  # an event loop has Unix sockets of its own
+            sockets = [
+                each for each in sockets if not os.getxattr(f"/proc/{pid}/fd/{each}", _PROTOCOL).startswith(b"UNIX")
+            ]
     except (OSError, ValueError, struct.error, OverflowError):  # it runs, has moved on, or may not be looked at
         return None
-    if any(each.startswith("socket:") for each in files.values()):
+    if sockets:
         return Blocker.SOCKET
     if not files:
         return Blocker.TIMER if limit_s < math.inf else Blocker.SIGNAL
-    if name != "write" and any(each.startswith(("/dev/pts/", "/dev/tty")) for each in files.values()):
+    if name != "write" and any(each.startswith(("/dev/pts/", "/dev/tty")) for each in files):
         return Blocker.INPUT
-    return Blocker.PIPE if all(each.startswith("pipe:") for each in files.values()) else Blocker.EVENT
+    return Blocker.PIPE if all(each.startswith("pipe:") for each in files) else Blocker.EVENT
 
 
 def _process_wait(pid: int, has_child: bool, source: os.stat_result) -> InputWait:

@@ -74,7 +74,7 @@ def test_a_file_that_cannot_be_parsed_is_left_alone(client, text):
 def test_an_entry_for_http_is_replaced_whole(client):
     Path(".mcp.json").write_text('{"mcpServers": {"prockeep": {"type": "http", "url": "http://127.0.0.1:1/mcp"}}}')
     entry = jsonc.parse(client.setup("claude-code").content)["mcpServers"]["prockeep"]
-    assert list(entry) == ["command", "args", "env"]
+    assert list(entry) == ["alwaysLoad", "command", "args", "env"]
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])

@@ -243,6 +243,7 @@ def test_pdb(client, workspace):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_gdb_runs_to_a_late_crash_and_survives_the_supervisor(client, mcp, workspace):
     source = "#include <unistd.h>\nvoid deep(int *p) { *p = 1; }\nint main(void) { sleep(1); deep(0); }\n"
     (workspace / "a.c").write_text(source)

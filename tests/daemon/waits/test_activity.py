@@ -14,6 +14,7 @@ WAITS = {
     "a socket": "import socket\na, b = socket.socketpair()\na.recv(1)",
     "a connection": "import socket\nsocket.create_server(('127.0.0.1', 0)).accept()",
     "a pipe": "import os\nos.read(os.pipe()[0], 1)",
+    "an event": "import asyncio\nasyncio.run(asyncio.Event().wait())",
     "a timer": "import time\ntime.sleep(600)",
     "input": "input()",
 }

@@ -33,13 +33,25 @@ BrokenPipeError: [Errno 32] Broken pipe
 Traceback (most recent call last):
   File "worker.py", line 3, in <module>
 KeyboardInterrupt
+BadRequestError: request aborted
+    at IncomingMessage.onAborted (/app/node_modules/raw-body/index.js:245:10)
+Traceback (most recent call last):
+  File "api.py", line 8, in upload
+starlette.requests.ClientDisconnect
 NotFoundError: Not Found
     at /app/app.js:27:8
 ActionController::RoutingError (No route matches [GET] "/a"):
 config/routes.rb:1:in `call'
 """
 STACK = "TypeError: a is not a function\n    at go (/app/node_modules/x/a.js:1:1)\n    at main (src/main.js:7:3)"
+TRACEBACK = 'Traceback (most recent call last):\n  File "fl.py", line 10, in <module>\n'
 BROKEN = {
+    "/app/a.js:8\nlet = (;\n       ^\n\nSyntaxError: no token\n    at wrap (node:internal/loader:1:1)": (
+        "SyntaxError: no token",
+        "/app/a.js:8",
+    ),
+    f"{TRACEBACK}NoAppException: While importing:\n\n{TRACEBACK}ImportError: no c": ("ImportError: no c", "fl.py:10"),
+    "   × adds 17ms\n     → expected 1 to be 2": ("expected 1 to be 2", None),
     "ERROR:shop.mail:no server": ("ERROR:shop.mail:no server", None),
     "2026-12-31 10:00:00,120 - shop - ERROR - no stock": ("ERROR - no stock", None),
     "2026-12-31 10:00:00.120 | ERROR    | shop:run:3 - no till": ("ERROR | shop:run:3 - no till", None),

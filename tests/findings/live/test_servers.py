@@ -74,3 +74,13 @@ def test_django_and_vite_in_one_workspace(cli, client, workspace, kills):
     Path("shop/views.py").write_text(servers["api"].files["shop/views.py"])
     eventually(lambda: client.job("api").ready)
     assert re.match(r"! j\d+ api: recovered, and is ready\n2 of 2 services up", brief("status"))
+
+
+def test_a_failed_test_stays_open_while_vitest_runs_another_file(new_reader, workspace):
+    server = SERVERS["vitest"]
+    other = {"other.test.js": 'import { test } from "vitest";\ntest("is well", () => {});\n'}
+    trial = Trial(server._replace(files=server.files | other), new_reader(), workspace)
+    trial.plant(server.faults[0])
+    trial.run("echo >> other.test.js")
+    trial.settle()
+    assert [each.test for each in trial.client.status(trial.job).open_errors.errors] == ["adds"]

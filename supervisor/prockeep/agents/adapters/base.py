@@ -42,6 +42,9 @@ class OutputFiles(Protocol):
     def take(self, folder: str, start: bytes, further: bytes) -> Output | None:
         """Give the one file that has this start and holds a further text, and forget it."""
 
+    def forget(self, folder: str, content: bytes) -> None:
+        """Forget the file of a command whose output has come in another way, or it could pass for a later one's."""
+
 
 class Adapter:
     """One client's hooks. The supervisor has an instance for each conversation, and calls it on a thread."""

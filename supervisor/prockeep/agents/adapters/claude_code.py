@@ -8,7 +8,6 @@ from typing import NamedTuple
 from prockeep.agents.adapters.base import (
     Adapter,
     Missing,
-    Output,
     OutputFiles,
     Payload,
     ShellCommand,
@@ -20,8 +19,8 @@ from prockeep.agents.adapters.base import (
 
 _FAILURE = re.compile(r"Exit code (\d{1,3})(?:\n|\Z)")
 _CUT = re.compile(r"\n\n\.\.\. \[(\d{1,15}) characters truncated\] \.\.\.\n\n")
-_KEPT_CHARS = 30_000  # it looks no further into the output
-_TRIMMED_CHARS = 200  # of white space, at most
+_KEPT_BYTES = 30_000  # it looks no further into the output
+_NEARLY_ALL = 0.95  # it counts what it cuts in characters, so the bytes are an estimate
 _PREVIEW_CHARS = 2000  # of a long success
 _TASK = re.compile(
     r"<task-notification>\s*<task-id>(?P<id>[^<]+)</task-id>.*?<status>(?P<status>\w+)</status>"
@@ -29,6 +28,7 @@ _TASK = re.compile(
     re.DOTALL,
 )
 _CHANGES_DIRECTORY = re.compile(r"\b(?:cd|pushd|popd)\b")
+_TRAILER = re.compile(rb"\n?\[exited with code \d+\]\s*\Z")
 _MOST_TASKS = 100
 
 
@@ -72,16 +72,26 @@ class ClaudeCode(Adapter):
             self._tasks = dict(list(self._tasks.items())[-_MOST_TASKS:])
             self._tasks[task] = _Task(command, response.get("backgroundOutputPath", ""))
             return []
-        return [_success(command, response)]
+        command = _success(command, response)
+        if folder and isinstance(content := command.output[0], bytes):
+            self._files.forget(folder, content)
+        return [command]
 
     def _failure(self, command: ShellCommand, error: str, folder: str | None) -> ShellCommand:
         if found := _FAILURE.match(error):
             command, error = command._replace(exit_code=as_code(int(found[1]))), error[found.end() :]
-        if not (cut := _CUT.search(error)):
+        cut = _CUT.search(error)
+        start, further = (
+            (as_bytes(error[: cut.start()]), as_bytes(error[cut.end() :])) if cut else (as_bytes(error), b"")
+        )
+        bytes_per_char = len(as_bytes(error)) / max(1, len(error))
+        has_lost_end = len(start + further) + (int(cut[1]) * bytes_per_char if cut else 0) >= _NEARLY_ALL * _KEPT_BYTES
+        if not (cut or has_lost_end):
+            if folder:
+                self._files.forget(folder, start)
             return command._replace(output=[as_lines(error)])
-        start, size, further = as_bytes(error[: cut.start()]), int(cut[1]), as_bytes(error[cut.end() :])
-        has_lost_end = len(error) - len(cut[0]) + size >= _KEPT_CHARS - _TRIMMED_CHARS
-        part: Output = [start, Missing(size), further, *[Missing()] * has_lost_end]
+        part: list[bytes | Missing] = [start, Missing(int(cut[1])), further] if cut else [start]
+        part += [Missing()] * has_lost_end
         whole = self._files.take(folder, start, further) if folder else None
         return command._replace(output=whole or part, seen=error)
 
@@ -90,6 +100,7 @@ class ClaudeCode(Adapter):
         for found in _TASK.finditer(prompt) if prompt.lstrip().startswith("<task-notification>") else ():
             if task := self._tasks.pop(found["id"], None):
                 output, code = read_file(task.output_path) or [Missing()], as_code(found["code"] and int(found["code"]))
+                output = [_TRAILER.sub(b"", each) if isinstance(each, bytes) else each for each in output]
                 commands.append(
                     ShellCommand(
                         task.command.id,

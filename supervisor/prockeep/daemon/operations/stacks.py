@@ -74,7 +74,7 @@ class StacksOperation:
             message = "the caller is in a sandbox with PIDs of its own, so a debugger there cannot find the job"
             raise ProckeepError("no_stacks", message, "call from outside the sandbox")
         parents = {each.parent for each in members}
-        chosen = [each for each in members if not (each.pid in parents and _SHELLS.fullmatch(each.name))]
+        chosen = [each for each in reversed(members) if not (each.pid in parents and _SHELLS.fullmatch(each.name))]
         found = await asyncio.gather(*(self._read(call, each) for each in chosen[:_MOST_PROCESSES]))
         finder = masking_finder(record.spec, self.jobs.inherited_of(job))
         found = [

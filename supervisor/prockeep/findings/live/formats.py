@@ -36,8 +36,8 @@ _EXCEPTION = r"(?![A-Z]+:)[A-Za-z_][\w.<>]*(?::.*)?$"
 # Another thread may get a line in between two frames. A group of exceptions ends in a rule, with no line after that.
 _FRAMES = rf"(?:  .*\n|.*\n(?=  File | +\| ))*+(?:(?<!-\n){_EXCEPTION}\n)?"
 _CHAINED = (
-    rf"(?:(?:(?!.*{_TRACEBACK}).*\n){{,40}}?(?:During handling of the above|The above exception was).*\n\n"
-    rf".*{_TRACEBACK}\n{_FRAMES})*+"
+    rf"(?:(?:(?:(?!.*{_TRACEBACK}).*\n){{,40}}?(?:During handling of the above|The above exception was).*\n|(?<=:\n))"
+    rf"\n.*{_TRACEBACK}\n{_FRAMES})*+"
 )
 _PYTHON = Format(
     FindingKind.ERROR,
@@ -110,6 +110,11 @@ SERVERS = {
     ),
     "JavaScript": ToolOutput(
         [
+            _error(  # what nothing has caught, below its line of source
+                r"^(?:file://)?(?P<file>/\S+\.[cm]?[jt]sx?):(?P<line>\d+)$",
+                rf".*\n\s*\^+\n\n?(?P<message>{_THROWN}(?:: .*)?)\n{_REST_OF_MESSAGE} +at .*\n{_DETAILS}",
+                places=(JS_FRAME,),
+            ),
             _error(_THROWS, _REST_OF_MESSAGE + r" +at .*\n" + _DETAILS, places=(JS_FRAME,)),
             _error(rf"^ ?⨯ \[?(?P<message>{_THROWN}: .+)", _DETAILS),
         ]
@@ -163,7 +168,13 @@ LOGGERS = {
         ]
     ),
 }
-FORMATS = SERVERS | {name: tool for name, tool in TOOLS.items() if name != "any"} | LOGGERS
+# When vitest runs one file again, it only lists the failures of the others.
+_LISTED_BY_VITEST = [
+    Format(FindingKind.TEST, r"^ +× (?P<name>.+?)(?: \d+ms)?$", r"(?: +→ (?P<message>.*)\n)?", proof=Proof.LISTING),
+    Format(FindingKind.ERROR, r"^ ❯ (?P<name>\S+) \(0 test\)", proof=Proof.LISTING),
+]
+_OF_RUNS = {name: tool for name, tool in TOOLS.items() if name != "any"}
+FORMATS = SERVERS | _OF_RUNS | {"vitest": ToolOutput([*TOOLS["vitest"].formats, *_LISTED_BY_VITEST])} | LOGGERS
 
 # What healthy servers print in the shape of an error. Each is sought in the first line, followed by the message.
 HARMLESS = (
@@ -172,6 +183,7 @@ HARMLESS = (
     r"(?m:^(?:KeyboardInterrupt|SystemExit|GeneratorExit|CancelledError)\b)",  # at a reload
     r"Worker \(pid:\d+\) was sent SIG(?:TERM|HUP|INT)",
     r"(?m:^(?:Http404|PermissionDenied|ActionController::RoutingError|NotFoundError: Not Found)\b)",
+    r"(?m:^(?:ClientDisconnect(?:ed)?|UnreadablePostError)\b)",
     r"open\(\) .* failed \(2: ",  # nginx's 404
     # PostgreSQL says these to `pg_isready`, and to clients that leave.
     r'FATAL: +(?:the database system is |(?:role|database) ".*" does not exist|terminating |connection to client lost)',
@@ -179,9 +191,12 @@ HARMLESS = (
 )
 # These are harmless unless they have a place in the user's code.
 HARMLESS_IN_LIBRARIES = (
-    r"\b(?:BrokenPipeError|ConnectionResetError|ConnectionAbortedError|ClientDisconnect)\b",
+    r"\b(?:BrokenPipeError|ConnectionResetError|ConnectionAbortedError|ECONNABORTED)\b",
     r"""(?:^|[\s=:("])404(?:$|[\s,)"}:])|favicon\.ico""",
 )
+
+# The same holds if their stack has this frame, by which Express refuses a request's body.
+HARMLESS_FRAME = r"/node_modules/(?:body-parser|raw-body)/"
 
 # After one of these lines, no earlier error is known to hold.
 RELOADS = (
@@ -191,7 +206,7 @@ RELOADS = (
     r"restarting due to changes\.\.\.|^Restarting '|\[tsx\] .*Re(?:start|runn)ing",  # nodemon, node and tsx
     r"^\[Running[ :]|\b\d+ changes? detected$|Restarting due to \d+ class",  # watchexec, watchfiles and Spring
     r"\bserver restarted\.$| ✓ Compiled in ",  # Vite and Next.js
-    r"(?:^|\s)(?:RERUN  |PASS  Waiting for )|=+ test session starts =+$",
+    r"(?:^|\s)RERUN  |=+ test session starts =+$",
     r"(?:^|\s)(?:Tests: +(?:\d+ (?:skipped|todo), )*\d+ passed, |=+ \d+ passed\b[^=e]*(?:\d+ skipped )?in [\d.]+s)",
 )
 # These speak only for some of a job's tools, since one job may run a bundler beside a server.

@@ -212,7 +212,8 @@ def _is_harmless(finding: LogFinding) -> bool:
     text = f"{finding.first_line}\n{finding.message}"
     if finding.tool in TOOLS:  # a compiler or a test runner means what it says
         return False
-    return bool(_HARMLESS.search(text) or (not finding.place and _HARMLESS_IN_LIBRARIES.search(text)))
+    is_of_library = _HARMLESS_IN_LIBRARIES.search(text) or re.search(formats.HARMLESS_FRAME, "".join(finding.more))
+    return bool(_HARMLESS.search(text) or (is_of_library and not finding.place))
 
 
 def _is_ignored(finding: LogFinding, lines: _Lines, ignored: Sequence[Pattern]) -> bool:
@@ -256,6 +257,8 @@ def _counted(tally: Tally, changes: Iterable[OpenError | _Reload]) -> Tally:
         if (at := next(alike, None)) is not None:
             known = errors[at][1]
             count, place = known.count + (not known.test), known.place or change.place
+            if known.test and not known.place:  # a runner's list has said less than its report
+                known = replace(known, message=change.message, last_line=change.last_line)
             errors[at] = identity, replace(known, count=count, place=place, latest_line=change.line, time=change.time)
         else:
             errors.append((identity, change))
