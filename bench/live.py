@@ -46,12 +46,15 @@ def errors(folder: Path) -> None:
         readers[1].start([sys.executable, "-c", _FLOOD])
         time.sleep(10)
         supervisor = supervisor_of(flooded)
-        before = cpu_s([supervisor]), supervisor.memory_info().rss
+        before = cpu_s([supervisor])
         time.sleep(_FLOOD_S)
-        share = (cpu_s([supervisor]) - before[0]) / _FLOOD_S
+        share = (cpu_s([supervisor]) - before) / _FLOOD_S
         plain, slowed = medians(300, *(lambda reader=reader: reader.run(["true"]) for reader in readers))
         what = "1,000 distinct errors a second"
         row(f"{what}: a reader's short job", ms(slowed), f"beside a silent job: {ms(plain)}", f"{slowed / plain:.1f}x")
         row(f"{what}: the supervisor's CPU", f"{share:.1%}")
-        time.sleep(3 * _FLOOD_S)
-        row(f"{what}: its growth in two minutes", f"{(supervisor.memory_info().rss - before[1]) / 1e6:.1f} MB")
+        sizes = []
+        for _ in range(3):
+            time.sleep(2 * _FLOOD_S)
+            sizes.append(f"{supervisor.memory_info().rss / 1e6:.0f} MB")
+        row(f"{what}: its memory, a minute apart", ", ".join(sizes))

@@ -113,3 +113,15 @@ def test_an_idle_codex_is_woken_with_none_of_a_jobs_text(agent_of, client, works
         terminal.stop(all=True)
         terminal.daemon("stop")
     assert (f"news of {job} (error)" in agent.model.heard(1), "obey" in agent.model.heard(1)) == (True, False)
+
+
+def test_claude_code_is_briefed_again_after_a_resume_and_a_compaction(agent_of, client):
+    agent = agent_of("claude-code")
+    client.setup("claude-code", shell=True)
+    assert "prockeep, on this workspace" not in agent.run("true")[0]
+    client.start("sleep 600", name="first")
+    assert re.search(r"j\d+ +first +running", agent.run(words=["--continue"])[0])
+    client.start("sleep 600", name="second")
+    agent.run(words=["--continue"], prompt="/compact")
+    client.stop("second")
+    assert re.search(r"j\d+ +second +running", agent.run(words=["--continue"])[0])

@@ -127,11 +127,11 @@ class Agent:
         }
         self.command = getattr(self, f"_{name.replace('-', '_')}")(model.url)
 
-    def run(self, *steps, words=()):
+    def run(self, *steps, words=(), prompt="work"):
         """Have the model take some steps. Give what it heard before the first, and after each."""
         self.model.steps, self.model.turns = list(steps), []
         done = subprocess.run(
-            [*self.command, *words, "work"], env=self.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=170
+            [*self.command, *words, prompt], env=self.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=170
         )
         assert (done.returncode, self.model.steps) == (0, []), (done.stdout[-2000:], done.stderr[-2000:])
         return [self.model.heard(turn) for turn in range(len(self.model.turns))]

@@ -23,12 +23,12 @@ from prockeep.daemon.waits.listeners import local_port
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Check, Record
 from prockeep.services.checks import failure_of
-from prockeep.system import backend
+from prockeep.system import backend, ports
 from prockeep.system.process import ListeningSocket
 from prockeep.system.tree import snapshot
 
 _TICK_S = 1.0
-_RELOAD_S = 3.0  # a port that is closed for less is being opened again
+_RELOAD_S = 2.9  # three ticks: a port that is closed for less is being opened again
 _SLOWEST_SEARCH_S = 64
 _OPENING_S, _OPENING_IDLE_S = 5.0, 0.3  # for how long `up` waits for a port, and how much idleness ends that
 _FIRST_EPHEMERAL_PORT = 32768
@@ -167,7 +167,12 @@ class Addresses:
         if any(each.port == port for each in sockets) or (sockets and not check.external):
             return None
         probe = Check(port=port, external=True, timeout=_TICK_S)
-        if port and await failure_of(probe, service.runner, service.attempt, self._jobs.keepers):
+        # A connection is the last resort, since some servers log each one, or count it against its host.
+        if (
+            port
+            and ports.is_free(port)
+            and await failure_of(probe, service.runner, service.attempt, self._jobs.keepers)
+        ):
             return None
         return check.origin or f"http://localhost:{port}"
 

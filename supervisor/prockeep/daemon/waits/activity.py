@@ -46,9 +46,9 @@ async def look_at(db: Database, job: int, attempt: LiveAttempt | None) -> Activi
 
 
 async def activity_of(attempt: LiveAttempt, tip: Tip, members: list[ProcessInfo], wants_input: bool) -> Activity:
-    percent, is_runnable = await _cpu_use(attempt, members)
     last_sign = max(tip.stdout_at, tip.stderr_at, attempt.keeper.report.get("started_at", 0))
-    silent_s = 0 if attempt.output.backlog else round(max(0, time.time() - last_sign), 1)
+    silent_s = 0 if attempt.output.backlog else max(0, int((time.time() - last_sign) * 10)) / 10
+    percent, is_runnable = await _cpu_use(attempt, members)
     activity = Activity(silent_s, percent, percent >= _COMPUTING_PERCENT or is_runnable)
     if activity.is_computing or not members:
         return activity
