@@ -10,6 +10,7 @@ import pytest
 from prockeep import Client
 from prockeep.model import protocol
 from tests.support.commands import python_path_with, refused
+from tests.support.hooks import Conversation
 from tests.support.processes import eventually, gate, is_alive, keeper_of, kill, kill_supervisor, named
 
 pytestmark = pytest.mark.own_home
@@ -157,6 +158,15 @@ def small_disk(home):
         Client().daemon("stop")
     finally:
         subprocess.run(["umount", "--lazy", home], check=True)
+
+
+def test_on_a_full_disk_a_hook_adds_nothing_and_later_records_again(client, small_disk, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (talk := Conversation()).run("echo before")
+    fill(small_disk)
+    assert talk.run("echo lost; exit 1") == ""
+    (small_disk / "filler").unlink()
+    eventually(lambda: talk.run("echo after") or client.history().jobs[0].command[-1] == "echo after")
 
 
 def test_on_a_full_disk_jobs_run_on_outcomes_are_kept_and_capture_resumes(client, small_disk, workspace):

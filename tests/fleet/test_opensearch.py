@@ -14,6 +14,7 @@ from prockeep.model.wire import to_json
 from scripts.opensearch import cluster
 from tests.support.commands import PYTHON, refused
 from tests.support.fleet import Answer, MockServer, forwarding_to, http_json, new_index, opensearch_address, set_fleet
+from tests.support.hooks import Conversation
 from tests.support.processes import eventually, gate, kill_supervisor
 
 pytestmark = [pytest.mark.opensearch, pytest.mark.own_home]
@@ -301,3 +302,15 @@ def test_old_history_expires_only_with_a_max_age(client, fleet, home, server, in
 def test_a_cluster_with_no_history_says_so(fleet):
     with refused("not_found", "no history"):
         fleet.search("anything")
+
+
+def test_a_recorded_command_and_a_live_jobs_error_arrive(client, fleet, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    Conversation().run("echo it broke; exit 3")
+    client.start("echo 'ERROR: no till'; sleep 600", until="till")
+    assert client.status("j2").open_errors
+    client.fleet_flush()
+    assert same("why", "j1")["job"]["recorded"]
+    assert [each.detail for each in fleet.events("a/j2").events if each.kind == "error"] == [
+        {"attempt": 1, "lines": [1]}
+    ]

@@ -5,11 +5,14 @@ import os
 import select
 import stat
 import struct
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from prockeep.system.process import Blocker, InputWait, ProcessInfo
 from prockeep.system.procfs import read_proc
+
+assert sys.platform == "linux"  # for another platform, mypy reads no further
 
 # The system calls in which a thread can sleep, by their numbers on x86-64 and on ARM64.
 _NUMBERS: dict[str | Blocker, tuple[tuple[int, ...], tuple[int, ...]]] = {
