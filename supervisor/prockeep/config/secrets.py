@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import islice
 
 from prockeep.config.files import read_text
+from prockeep.home import expand_user
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Spec
 from prockeep.secrets.discovery import Variable, finder_for
@@ -49,7 +50,8 @@ def _named_folders(spec: Spec) -> set[str]:
 
 def env_files_in(workspace: str) -> list[str]:
     """Find the env files near the top of a workspace, as those of a monorepo's packages are."""
-    found, folders = [], [(workspace, 0)]
+    is_project = workspace not in ("/", expand_user("~"))
+    found, folders = [], [(workspace, 0 if is_project else _DEEPEST)]
     for folder, depth in islice(folders, _MOST_FOLDERS):
         with suppress(OSError), os.scandir(folder) as entries:
             for each in entries:

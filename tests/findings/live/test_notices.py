@@ -138,8 +138,14 @@ def test_errors_can_be_turned_off_or_ignored(reader, client):
         client.start("cat", ignore_errors=["("])
 
 
-def test_a_repl_and_a_foreground_run_get_no_notice(reader, client):
-    reader.start([PYTHON, "-i"], name="repl", pty=True, until_input=True)
+def test_half_a_line_that_looks_like_a_prompt_hides_no_error(reader, client):
+    client.start("echo 'ERROR: no till'; printf '<td>'; sleep 600", until="<td>")
+    assert "no till" in texts(reader)[0]
+
+
+@pytest.mark.parametrize("pty", [True, False])
+def test_a_repl_and_a_foreground_run_get_no_notice(reader, client, pty):
+    reader.start([PYTHON, "-i"], name="repl", pty=pty, until_input=True)
     reply = reader.send("repl", "1 / 0")
     assert ("ZeroDivisionError" in reply.output, reply.notices) == (True, [])
     assert reader.run("echo 'ERROR: it failed'; sleep 600", until="failed").notices == []

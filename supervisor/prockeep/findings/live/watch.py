@@ -21,6 +21,7 @@ from prockeep.findings.live import reading
 from prockeep.findings.live.reading import ErrorReading, Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import ErrorsPrinted
+from prockeep.model.output import Stream
 from prockeep.model.record import Record
 from prockeep.model.wire import from_json, to_json
 from prockeep.store.db.compression import decompress
@@ -137,7 +138,10 @@ class ErrorWatch:
         is_next = watched.read_size + event.size == watched.attempt.output.stored_size and not watched.turn.locked()
         if watched.is_at_rest and is_next and event.size <= _INLINE_BYTES:
             log, now = Log.as_stored(self._store.db, event.job), watched.progress.now
-            if not (_ends_in_prompt(log) or any(reading.has_signs(decompress(each.body)) for each in event.chunks)):
+            if not (
+                _ends_in_prompt(watched.attempt, log)
+                or any(reading.has_signs(decompress(each.body)) for each in event.chunks)
+            ):
                 watched.progress = replace(watched.progress, line=log.tip.lines + 1, before=now)
                 watched.read_size += event.size
         self._follow_soon(event.job)
@@ -183,7 +187,7 @@ class ErrorWatch:
                 watched.read_size, watched.is_at_rest = size, found.is_at_rest
 
     async def _reading(self, watched: _Watched, record: Record, progress: Progress) -> ErrorReading:
-        if _ends_in_prompt(log := Log.as_stored(self._store.db, record.id)):
+        if _ends_in_prompt(watched.attempt, log := Log.as_stored(self._store.db, record.id)):
             return ErrorReading(Progress(log.tip.lines + 1), found=0, may_go_on=False)
         inherited = self._jobs.inherited_of(record.id)
 
@@ -227,7 +231,10 @@ def _first_lines(progress: Progress) -> set[int]:
     return {each.line for each in progress.now.errors}
 
 
-def _ends_in_prompt(log: Log) -> bool:
+def _ends_in_prompt(attempt: LiveAttempt, log: Log) -> bool:
     """Tell whether a job asks for input. Its errors were then answers to whoever typed, as in a REPL."""
-    lines = (clean(each.data[-_LONGEST_PROMPT_BYTES:], each.width, unfinished=True) for each in log.tip.unfinished())
+    is_interactive = attempt.output.terminal or attempt.has_prompted
+    # On a pipe, the buffer of stdout may end anywhere in a line.
+    pieces = (each for each in log.tip.unfinished() if is_interactive or each.stream is Stream.STDERR)
+    lines = (clean(each.data[-_LONGEST_PROMPT_BYTES:], each.width, unfinished=True) for each in pieces)
     return any(is_plain_prompt(line) or ends_in_symbol(line) for line in lines)
