@@ -160,7 +160,7 @@ async def tools(server: str, folder: str) -> list[str]:
 def surface() -> list[str]:
     facts = {*commands(), *python(), *options()}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "Procfile").write_text("web: sleep 60\n")
+        Path(folder, "Procfile").write_text(f"web: '{sys.executable}' -m http.server $PORT --bind 127.0.0.1\n")
         client = prockeep.Client(f"{folder}/home", folder)
         try:
             for server in _CALLS:

@@ -16,6 +16,15 @@ from tests.support.processes import eventually, kill
 from tests.support.services import declare
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.own_home, pytest.mark.timeout(400)]
+# opencode drops what it has not yet read when a command exits, so its build stays until the last line has been saved.
+AWAIT_OPENCODE = """
+from pathlib import Path
+import time
+sys.stdout.flush()
+while not any("has stopped" in each.read_text() for each in Path.home().glob(".local/share/opencode/tool-output/*")):
+    time.sleep(0.02)
+sys.exit(2)
+"""
 
 
 @pytest.fixture
@@ -33,6 +42,8 @@ def test_a_long_failure_is_explained_and_a_crash_is_told(agent_of, client, name)
     client.setup(name, shell=True)
     declare(db={"command": "exec sleep 600"})
     (service,) = client.up().jobs
+    if name == "opencode":
+        Path("build.py").write_text(BUILD.replace("sys.exit(2)", AWAIT_OPENCODE))
 
     def crash():
         kill(service.pid)

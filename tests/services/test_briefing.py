@@ -40,7 +40,7 @@ def test_after_300_runs_it_names_the_dead_service_and_the_unfixed_failures(clien
     assert {each["name"]: (each["state"], each["url"]) for each in found["services"]} == {
         "db": ("exited", None),
         "web": ("running", f"http://localhost:{port}"),
-        "docs": ("down", "http://127.0.0.1:4000"),
+        "docs": ("down", None),
     }
     client.export("night.db")
     assert [each.id for each in Client(db="night.db").status().failures] == unfixed[::-1]

@@ -247,7 +247,8 @@ def test_diff_and_stored_usage(client, dashboard, workspace):
     eventually(lambda: any(each.rss_bytes > 3e8 for each in client.usage(hungry.id).samples))
     client.stop(hungry.id)
     page = dashboard.open(f"#/job/{hungry.id}/usage")
-    expect(page.locator(".plot.rss_bytes figcaption")).to_have_text(re.compile(r"Memory at most 3\d\d MB"))
+    caption = re.compile(r"Memory 3\d\d MB at its peak, in its (whole tree|largest process)$")
+    expect(page.locator(".plot.rss_bytes figcaption")).to_have_text(caption)
     expect(page.locator(".plot canvas")).to_have_count(2)
 
 

@@ -65,7 +65,7 @@ def test_u4_a_service_that_has_reloaded_into_an_error_is_not_ready(client, reade
     assert client.wait(job, until_ready=True, max_wait=0).reason == "deadline"
     with refused("not_ready", "is no longer ready", "SyntaxError"):
         client.up()
-    assert (client.job(job).ready, [each.kind for each in reader.ps().notices]) == (False, ["unhealthy"])
+    assert (client.job(job).ready, [each.kind for each in reader.ps().notices]) == (False, ["unhealthy", "error"])
     assert "SyntaxError" in client.status().services[0].error_line
     (workspace / "app.py").write_text(APP)
     assert [each.kind for each in reader.notices(wait=True, max_wait=60).notices] == ["recovered"]

@@ -16,7 +16,7 @@ function plots(job, { samples, peak_memory }) {
   const shared = { samples, attempts: job.attempts };
   return html`
     <${Plot} measure="cpu_percent" caption="at most ${percent(Math.max(...cpu))} of one core" ...${shared} />
-    <${Plot} measure="rss_bytes" caption="of its whole tree; ${peak(peak_memory)}" ...${shared} />`;
+    <${Plot} measure="rss_bytes" caption=${peak(peak_memory)} ...${shared} />`;
 }
 
 /** @param {{job: Job, route: Route}} props */
