@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import uuid
 from contextlib import suppress
 from functools import cache
@@ -24,6 +25,10 @@ settings.load_profile("seeded")
 # Hypothesis also draws the literals of whichever modules earlier tests have imported, which defeats the seed.
 # It has no setting for that.
 providers.is_local_module_file = lambda path: False
+
+# A shell's `&` leaves these two ignored, and every program under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 # Variables of whoever runs the tests, which would change what prockeep or a tested program does.
 AMBIENT = """
