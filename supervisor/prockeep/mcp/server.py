@@ -39,9 +39,8 @@ class Callers:
         if self._http_clients:
             scope = context.request.scope
             pid = self._http_clients.at(scope["client"][1], scope["server"][1])
-        if (
-            isinstance(thread := (context.meta or {}).get("threadId"), str) and thread
-        ):  # Codex's, of which one server has many
+        thread = (context.meta or {}).get("threadId")  # Codex's, of which one server has many
+        if thread and isinstance(thread, str):
             session = agents.reader_for_session(thread)
         return self._identity(pid, session)
 

@@ -18,10 +18,8 @@ _JOBS_WITH_ERRORS, _LISTED_ERRORS = 5, 2
 def briefing(result: Briefing, is_everywhere: bool) -> BriefAnswer:
     of_services = {each.job.id for each in result.services if each.job}
     live = [job for job in result.jobs if (job.live or job.leftovers) and job.id not in of_services]
-    failures, lasting = (
-        len(result.failures) + result.omitted_failures,
-        list(filterfalse(_has_finished, result.services)),
-    )
+    failures = len(result.failures) + result.omitted_failures
+    lasting = list(filterfalse(_has_finished, result.services))
     others = ", ".join(f"{count} {name}" for name, count in result.counts.items() if count)
     has_failed_service = any(each.job and each.job.failed for each in result.services)
     finished = len(result.services) - len(lasting)

@@ -102,15 +102,7 @@ class ClaudeCode(Adapter):
                 output, code = read_file(task.output_path) or [Missing()], as_code(found["code"] and int(found["code"]))
                 output = [_TRAILER.sub(b"", each) if isinstance(each, bytes) else each for each in output]
                 commands.append(
-                    ShellCommand(
-                        task.command.id,
-                        task.command.text,
-                        task.command.cwd,
-                        output,
-                        code,
-                        seen="",
-                        has_just_ended=False,
-                    )
+                    task.command._replace(output=output, exit_code=code, duration_s=None, seen="", has_just_ended=False)
                 )
         return commands
 

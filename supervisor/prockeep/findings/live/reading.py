@@ -111,12 +111,8 @@ def _signs() -> AsciiPattern:
 
 def _step(log: Log, progress: Progress, stop: int, cwd: str, ignored: Sequence[Pattern]) -> ErrorReading:
     pieces = list(shown.forwards(log, log.offset_of_line(progress.line), log.offset_of_line(stop)))
-    errors, reloads, may_go_on, line = (
-        list[OpenError](),
-        list[_Reload](),
-        False,
-        max(progress.line, stop - _OVERLAP_LINES),
-    )
+    errors, reloads = list[OpenError](), list[_Reload]()
+    may_go_on, line = False, max(progress.line, stop - _OVERLAP_LINES)
     last_of_streams = []
     for lines in _by_stream(pieces):
         own = [

@@ -35,8 +35,7 @@ class Briefing(Jobs):
     services: list[ServiceState]
     failures: list[Failure]  # the newest first
     omitted_failures: int
-    counts: dict[
-        str, int
-    ]  # of the other ended jobs: passed, fixed, stopped, harmless, older ones not looked at, and any unknown
+    # Of the other ended jobs: passed, fixed, stopped, harmless, older ones not looked at, and any unknown.
+    counts: dict[str, int]
     open_errors: list[OpenErrors] = field(default_factory=list, metadata=only_with("open_errors"))  # of live jobs
     exported_at: str | None = field(default=None, metadata=only_with("exported_at"))  # if the database is an export
