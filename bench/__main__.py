@@ -1,4 +1,4 @@
-"""Print the benchmark's table, in Markdown. It takes about half an hour, and 6 GB of temporary files."""
+"""Print the benchmark's table, in Markdown. It takes about an hour, and 6 GB of temporary files."""
 
 import argparse
 import os
@@ -6,7 +6,21 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import calls, capture, chatty, dashboard, fleet, growth, history, hooks, live, masking, replies, verdicts
+from bench import (
+    calls,
+    capture,
+    chatty,
+    dashboard,
+    fleet,
+    growth,
+    history,
+    hooks,
+    live,
+    masking,
+    replies,
+    verdicts,
+    year,
+)
 
 PARTS = {
     part.__name__: part
@@ -23,7 +37,18 @@ PARTS = {
             calls.idle,
             calls.workspaces,
         ),
-        *(history.search, history.size, history.redact, growth.growth, growth.readers, replies.replies, replies.digest),
+        *(
+            history.search,
+            history.diff,
+            history.size,
+            history.redact,
+            growth.growth,
+            growth.readers,
+            year.year,
+            year.disk,
+            replies.replies,
+            replies.digest,
+        ),
         *(verdicts.verdicts, live.alarms, live.errors, hooks.hook, dashboard.dashboard, fleet.outage, fleet.opensearch),
     )
 }

@@ -6,31 +6,32 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import Browser
 
-from bench.growth import add_past_jobs
+from bench import past
 from bench.measuring import BIN, compare, cpu_s, own_processes, row, scratch_client
 from bench.peers import found
 from prockeep import Client
 from tests.support.browser import chromium
 
 _LOADS = 11
-_OPEN_S = 20
+_OPEN_S = 60  # the front page is renewed in full once in that time
 _TIME_IF_SHOWN = "() => document.querySelector('.trouble code') && document.querySelector('.bar') && performance.now()"
 
 
 @contextmanager
-def _served(past_jobs: int) -> Iterator[tuple[Client, psutil.Process, str]]:
+def _served(workspace: Path, past_jobs: int) -> Iterator[tuple[Client, psutil.Process, str]]:
     with scratch_client() as client:
-        add_past_jobs(client, past_jobs)
-        client.run("echo 'error: it broke'; exit 1")
+        past.add_past_jobs(client, workspace, past_jobs)
+        client.run("echo 'error: it broke'; exit 1", workspace=workspace)
         for _ in range(3):
-            client.start(["cat"])
-        environment = {**os.environ, "PROCKEEP_HOME": client.home}
-        with subprocess.Popen([BIN / "prockeep", "web"], stdout=subprocess.PIPE, env=environment, text=True) as server:
+            client.start(["cat"], workspace=workspace)
+        where = {"cwd": workspace, "env": {**os.environ, "PROCKEEP_HOME": client.home}}
+        with subprocess.Popen([BIN / "prockeep", "web"], stdout=subprocess.PIPE, text=True, **where) as server:
             try:
                 yield client, psutil.Process(server.pid), server.stdout.readline().strip()
             finally:
@@ -47,7 +48,8 @@ def _first_view_s(browser: Browser, url: str) -> float:
 def dashboard(folder: Path) -> None:
     if not (program := found("chromium")):
         return row("The dashboard: skipped, chromium is not installed", "")
-    with _served(1000) as (_, _, few), _served(100_000) as (client, server, many), chromium(program) as browser:
+    served = partial(_served, past.project(folder / "shop"))
+    with served(1000) as (_, _, few), served(100_000) as (client, server, many), chromium(program) as browser:
         rounds = [[_first_view_s(browser, url) for url in (many, few)] for _ in range(_LOADS)]
         slow, quick = map(statistics.median, zip(*rounds, strict=True))
         compare("The dashboard's first view in Chromium, with 100,000 past jobs", slow, "1,000", quick)

@@ -1,45 +1,17 @@
 """How calls grow with the history behind them."""
 
 import sys
-import time
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from bench import past
 from bench.calls import mcp_session
 from bench.logs import write_log
 from bench.measuring import await_index, compare, medians, ms, row, scratch_client
 from prockeep import Client
-from prockeep.model.events import AttemptEnded, Ended, Started
-from prockeep.model.output import Stream
-from prockeep.store.db.connections import open_writer, transaction
-from prockeep.store.jobs import journal, records
-from prockeep.store.output import appending
-from prockeep.store.output.assembly import Assembler, Tip
-from prockeep.store.output.chunks import pack
 
 _BLOCK = 20
-_CHUNK_SIZE = 1 << 18
-
-
-def add_past_jobs(client: Client, count: int) -> None:
-    """Written straight into the database: running 100,000 would take a quarter of an hour."""
-    client.daemon("stop")
-    with closing(open_writer(f"{client.home}/prockeep.db")) as db, transaction(db):
-        model, first = records.get(db, 1), records.last_id(db) + 1
-        for job in range(first, first + count):
-            records.add(db, replace(model, id=job, ended_at=time.time()), f"request {job}")
-            journal.begin_attempt(db, job, 1, job, time.time())
-            for event in (Started(job, 1), AttemptEnded(job, 1, "exited"), Ended(job, "exited")):
-                journal.add_event(db, event)
-            (output := Assembler(Tip(), _CHUNK_SIZE)).add(Stream.STDOUT, time.time(), b"job %d\nhas passed\n" % job)
-            appending.append(db, job, list(map(pack, output.cutter.drafts())), _CHUNK_SIZE, is_last=True)
-            appending.save_tip(db, job, output.tip, (1, 0, 0, 0))
-            records.note_last_output(db, job)
-    client.daemon("start")
-    await_index(client)
 
 
 def _calls(client: Client, job: str) -> dict[str, partial[object]]:
@@ -63,8 +35,6 @@ def _compare_listings(small: Client, large: Client) -> None:
         "`history --failed`": lambda client: client.history(failed=True),
         "`history --since 1s`": lambda client: client.history(since="1s"),
         "`events`": lambda client: client.events(limit=50),
-        "The briefing": lambda client: client.status(),
-        "A search that finds nothing": lambda client: client.search("no such text"),
     }
     for what, call in listings.items():
         slow, quick = medians(10, partial(call, large), partial(call, small))
@@ -78,11 +48,10 @@ def _last_lines(client: Client) -> None:
 def growth(folder: Path) -> None:
     log, roomy = write_log(folder / "growth.log", 2_000_000), '[retention]\nmax_job_size = "2GiB"\n'
     with scratch_client(roomy) as small, scratch_client(roomy) as large:
-        add_past_jobs(small, 1000)
-        add_past_jobs(large, 20_000)
-        slow, quick = medians(30, partial(_last_lines, large), partial(_last_lines, small))
-        compare("A workspace's `logs -n 5` with 20,000 past jobs", slow, "1,000", quick)
-        add_past_jobs(large, 80_000)
+        workspace = past.project(folder / "shop")
+        small, large = (Client(each.home, workspace) for each in (small, large))
+        past.add_past_jobs(small, workspace, 1000)
+        past.add_past_jobs(large, workspace, 100_000)
         _compare_listings(small, large)
         jobs = [client.run(["cat", log]).job.id for client in (small, large)]
         _compare_growth(small, large, jobs, "100,000 past jobs", "1,000")
@@ -95,7 +64,7 @@ def readers(folder: Path) -> None:
     with scratch_client() as plain:
         reader = Client(plain.home, reader="bench")
         job = reader.start([sys.executable, "-q"], pty=True, until_input=True).job.id
-        add_past_jobs(plain, 100_000)
+        past.add_past_jobs(plain, past.project(folder / "shop"), 100_000)
         calls: dict[str, Callable[[Client], object]] = {
             "`ps`": lambda client: client.ps(),
             "`run`": lambda client: client.run(["true"]),
@@ -110,7 +79,6 @@ def readers(folder: Path) -> None:
         for session in sessions:
             session.close()
         _added("`send` over MCP", ours, bare)
-        row("The briefing, 100,000 past jobs", ms(*medians(20, reader.status)))
 
 
 def _added(call: str, ours: float, bare: float) -> None:

@@ -4,6 +4,7 @@ import gzip
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -11,13 +12,25 @@ from pathlib import Path
 
 from bench.calls import mcp_session
 from bench.logs import write_log
-from bench.measuring import await_index, compare, medians, ms, peak_memory, row, scratch_client, timed
+from bench.measuring import (
+    await_index,
+    compare,
+    cpu_s,
+    medians,
+    ms,
+    peak_memory,
+    row,
+    scratch_client,
+    supervisor_of,
+    timed,
+)
 from bench.peers import found
 from prockeep import Client
 from tests.support.commands import DATA
 from tests.support.mcp_client import McpSession
 
 _NO_LITERAL = "[0-9]{4}[a-z]{2} [A-Z]{2}[0-9]"
+_MILLION_LINES_BYTES = 128_000_000
 _IDS = 9  # each meets its own number of chunks that the index cannot rule out
 
 output_of = partial(subprocess.run, capture_output=True)  # grep stops at a match if its output is /dev/null
@@ -57,6 +70,34 @@ def _find_an_id(client: Client, session: McpSession, logs: list[Path], number: i
     client.daemon("stop")
     client.daemon("start")
     return [timed(find), *medians(5, find, partial(output_of, ["rg", "-F", request, *logs]))]
+
+
+def diff(folder: Path) -> None:
+    """The two runs have other ids and timings on every line, and the second has a few lines more."""
+    logs = [write_log(folder / f"run{seed}.log", _MILLION_LINES_BYTES, seed) for seed in (1, 2)]
+    with logs[1].open("a") as log:
+        log.write("error: the pool has no connection left\n")
+    with scratch_client() as client:
+        good, bad = (client.run(["cat", log]).job.id for log in logs)
+
+        def cpu_of(work: Callable[[], object]) -> float:
+            await_index(client)
+            before = cpu_s([supervisor_of(client)])
+            work()
+            await_index(client)
+            return cpu_s([supervisor_of(client)]) - before
+
+        def compare_runs() -> None:
+            assert "no connection left" in client.diff(bad, good).output
+
+        def digest_both() -> None:
+            for job in (good, bad):
+                client.logs(job, digest=True)
+
+        ours, digests = map(
+            statistics.median, zip(*((cpu_of(compare_runs), cpu_of(digest_both)) for _ in range(3)), strict=True)
+        )
+    compare("`diff` of two logs of a million lines: CPU", ours, "their digests", digests)
 
 
 def size(folder: Path) -> None:

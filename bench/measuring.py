@@ -13,6 +13,7 @@ import psutil
 from prockeep import Client
 
 BIN = Path(sys.executable).parent
+_IDLE_CPU_S = 0.05  # in a second
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -88,10 +89,11 @@ def workers_of(client: Client) -> list[psutil.Process]:
 
 
 def await_index(client: Client) -> None:
-    """Wait for the worker that indexes and packs soon after capture, and leaves once it has nothing to do."""
-    time.sleep(1)
-    while workers_of(client):
-        time.sleep(0.2)
+    """Wait for the indexing and packing that follow capture. A worker leaves once it has nothing to do."""
+    supervisor, used = supervisor_of(client), -1.0
+    while workers_of(client) or cpu_s([supervisor]) - used > _IDLE_CPU_S:
+        used = cpu_s([supervisor])
+        time.sleep(1)
 
 
 def peak_memory(client: Client) -> float:

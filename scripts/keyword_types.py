@@ -39,6 +39,7 @@ _TYPES = {
     "Remove": (requests.Remove, "job"),
     "Up": (requests.Up, "names"),
     "Ps": (requests.Ps, ""),
+    "Briefing": (requests.BriefingQuery, ""),
     "History": (requests.History, ""),
     "Tests": (requests.TestsQuery, "tests"),
     "Events": (requests.EventsQuery, "job"),

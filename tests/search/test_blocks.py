@@ -37,8 +37,8 @@ def count(db, what):
 
 @pytest.mark.exhaustive
 @settings(max_examples=40)
-@mock.patch.object(blocks, "CAPACITY", 7)
-@mock.patch.multiple(candidates, _FIRST_PAGE=1, _LARGEST_PAGE=3)
+@mock.patch.object(blocks, "MOST_MEMBERS", 11)
+@mock.patch.multiple(candidates, _FIRST_PAGE=1, _LARGEST_PAGE=3, _FEW_CANDIDATES=2)
 @given(st.lists(st.integers(0, 60) | st.sampled_from(["index", "remove"]), max_size=14), st.randoms())
 def test_search_finds_all_while_jobs_come_and_go(steps, chance):
     store = add_job(first := lines_with_ids(30))
@@ -60,6 +60,7 @@ def test_search_finds_all_while_jobs_come_and_go(steps, chance):
 
 def test_nothing_is_missed_when_blocks_are_written_during_a_search(monkeypatch):
     monkeypatch.setattr(candidates, "_FIRST_PAGE", 1)
+    monkeypatch.setattr(candidates, "_FEW_CANDIDATES", 1)
     store = None
     for _ in range(8):
         store = add_job(["the needle", *lines_with_ids(40)], after=store)
@@ -74,8 +75,8 @@ def test_nothing_is_missed_when_blocks_are_written_during_a_search(monkeypatch):
 def test_a_search_reads_a_small_part_of_the_index_and_an_export_keeps_it(monkeypatch):
     store, opened, read = add_job(lines := lines_with_ids(150_000), chunk_size=16 << 10), [], []
     store.index()
-    rows = blocks._SOME_STRIPES.rows
-    monkeypatch.setattr(blocks._SOME_STRIPES, "rows", lambda *a, **k: read.extend(got := rows(*a, **k)) or got)
+    rows = blocks._READ_STRIPES.rows
+    monkeypatch.setattr(blocks._READ_STRIPES, "rows", lambda *a, **k: read.extend(got := rows(*a, **k)) or got)
     monkeypatch.setattr(queries, "decompress", lambda body, real=queries.decompress: opened.append(1) or real(body))
     assert found(store.db, lines[99_999][8:20]) == [(1, 100_000)]
     assert 0 < len(read) <= 9 < count(store.db, "signature_stripes") / 3

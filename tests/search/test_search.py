@@ -78,7 +78,7 @@ def all_pages(store, **arguments):
 
 
 @settings(max_examples=400)
-@mock.patch.object(blocks, "CAPACITY", 5)
+@mock.patch.object(blocks, "MOST_MEMBERS", 9)
 @given(OUTPUT, st.integers(1, 40), st.integers(8, 200), SEARCHES, st.booleans(), st.booleans(), st.integers(1, 5))
 def test_search_equals_a_plain_scan(output, read_size, chunk_size, search, ignore_case, has_ended, limit):
     store = Store(chunk_size)

@@ -43,7 +43,7 @@ class Store:
     def index(self):
         while waiting := indexing.waiting(self.db):
             indexing.store_signatures(self.db, signatures(waiting))
-        while due := blocks.next_gathering(self.db):
+        while due := blocks.next_of_loose(self.db) or blocks.next_with_holes(self.db):
             blocks.gather(self.db, due)
 
     def _commit(self, change, is_last):

@@ -1,11 +1,10 @@
 """Plugging the agent's own shell into the supervisor: the operation that answers each run of a hook."""
 
-import zlib
 from functools import lru_cache, partial
 
 from prockeep.agents import recording
 from prockeep.agents.adapters import ADAPTERS
-from prockeep.agents.adapters.base import PROBE, ShellCommand, as_bytes
+from prockeep.agents.adapters.base import PROBE, ShellCommand
 from prockeep.agents.output_files import HeldOutputs
 from prockeep.agents.recording import Recording
 from prockeep.agents.secrets import KnownVariables
@@ -17,12 +16,11 @@ from prockeep.findings import unseen
 from prockeep.findings.verdicts.recording import Recorder
 from prockeep.model import requests
 from prockeep.model.errors import ProckeepError, bad_argument
-from prockeep.model.record import Record, Spec
+from prockeep.model.record import Record
 from prockeep.model.results.briefing import Briefing
 from prockeep.model.results.listings import Addition
 from prockeep.present import additions
 from prockeep.secrets.discovery import Variable
-from prockeep.store.db.statements import storable
 from prockeep.store.jobs import records
 
 _KEPT_CONVERSATIONS, _KEPT_WORKSPACES = 200, 50
@@ -56,15 +54,13 @@ class HookOperation:
         try:
             if (event := payload["hook_event_name"]) == PROBE:
                 return Answered(Addition(PROBE))
-            known = await off_loop(self._variables_of(call.workspace).refreshed)
             ended = await off_loop(partial(adapter.ended, payload, call.caller.environment))
-            # A command is recorded even if its hook gives up meanwhile.
-            stored = [
-                await self._core.tasks.shielded(self._record(call, request.client, each, known)) for each in ended
-            ]
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"the payload of {adapter.title} has a shape that prockeep does not know ({type(error).__name__})"
             raise bad_argument(message, "upgrade prockeep, or report it") from None
+        known = await off_loop(self._variables_of(call.workspace).refreshed)
+        # A command is recorded even if its hook gives up meanwhile.
+        stored = [await self._core.tasks.shielded(self._record(call, request.client, each, known)) for each in ended]
         if event == "SessionStart":
             return await self._briefing(call)
         texts = [await call.deadline.or_none(self._about(*each), overtime=0) for each in stored if each]
@@ -74,9 +70,8 @@ class HookOperation:
         self, call: Call, client: str, command: ShellCommand, known: list[Variable]
     ) -> tuple[int, Recording] | None:
         """Store a command, unless that has been done."""
-        core, request = self._core, storable(f"{client}:{call.reader}:{command.id}") or ""
-        owner = f"{client}:{zlib.crc32(as_bytes(call.reader)):08x}"  # a reader's own name stays out of exports
-        spec = Spec([], command.cwd, call.workspace, stdin_open=False, owner=owner, recorded_from=client)
+        core, request = self._core, recording.request_id(client, call.reader, command.id)
+        spec = recording.spec_for(client, call.reader, call.workspace)
         prepared = await off_loop(
             partial(recording.prepare, command, spec, call.caller.environment, known, core.settings.current)
         )

@@ -1,8 +1,10 @@
 """Turning a command that an agent's own shell has run into an ended job."""
 
+import hashlib
 import os
 import re
 import time
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +13,6 @@ from prockeep.agents.adapters.base import Missing, Output, ShellCommand, as_byte
 from prockeep.config.commands import shell_command
 from prockeep.config.secrets import finder_of
 from prockeep.config.settings import Settings
-from prockeep.daemon.runtime.lifetime import BOOT_ID
 from prockeep.findings import content
 from prockeep.model.events import Ended, Gap
 from prockeep.model.jobs import State
@@ -58,7 +59,7 @@ class Recording:
     def store(self, db: Database, job: int, request: str) -> None:
         outcome, began = self.outcome, self.outcome.time - (self.outcome.duration_s or 0)
         state = State.KILLED if outcome.signal else State.EXITED
-        record = Record(job, self.spec, "", BOOT_ID, began, state, attempt=1, origin=Origin(foreground=True))
+        record = Record(job, self.spec, "", "", began, state, attempt=1, origin=Origin(foreground=True))
         record = replace(record, exit_code=outcome.exit_code, signal=outcome.signal, duration_s=outcome.duration_s)
         records.add(db, replace(record, started_at=began, ended_at=outcome.time), request)
         journal.begin_attempt(db, job, 1, None, began)
@@ -71,6 +72,17 @@ class Recording:
         journal.end_attempt(db, job, 1, state, outcome)
         journal.add_event(db, Ended(job, state.value, outcome.exit_code, outcome.signal), outcome.time)
         records.note_last_output(db, job)
+
+
+def request_id(client: str, reader: str, call: str) -> str:
+    """Name one call of an agent's shell tool. The name is short, since each job stores it twice."""
+    return hashlib.blake2b(as_bytes(f"{client}:{reader}:{call}"), digest_size=8).hexdigest()
+
+
+def spec_for(client: str, reader: str, workspace: str) -> Spec:
+    """Make what the specs of a conversation's commands have in common."""
+    owner = f"{client}:{zlib.crc32(as_bytes(reader)):08x}"  # a reader's own name stays out of exports
+    return Spec([], workspace, workspace, stdin_open=False, owner=owner, recorded_from=client)
 
 
 def prepare(

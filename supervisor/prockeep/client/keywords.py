@@ -198,6 +198,15 @@ class PsKeywords(ScopeKeywords, total=False):
     """With fleet: only this host's jobs"""
 
 
+class BriefingKeywords(ScopeKeywords, total=False):
+    recent: int | None
+    """Add this many of the jobs that ended last"""
+    failures: bool | None
+    """Look for unfixed failures, which takes most of the time"""
+    all: bool | None
+    """Add ended jobs"""
+
+
 class HistoryKeywords(ScopeKeywords, total=False):
     name: str | None
     """Only jobs of this name"""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 
 from prockeep.findings import content
 from prockeep.findings.baselines import git_state
@@ -23,8 +23,8 @@ from prockeep.model.jobs import State, number_of
 from prockeep.model.results.briefing import Briefing, Failure, ServiceState
 from prockeep.model.units import format_time
 from prockeep.present.live import quotation
-from prockeep.store.db.statements import Database, Statement, given, storable
-from prockeep.store.db.tables import jobs
+from prockeep.store.db.statements import Database, Statement, constant, given, given_list, storable
+from prockeep.store.db.tables import IS_NOTABLE, jobs
 from prockeep.store.jobs import export_time, facts, listings, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.reads import tail_text
@@ -37,7 +37,8 @@ _LISTED_FAILURES = 20
 _EXAMINED_FAILURES = 40
 _LISTED_FILES = 5
 _GIT_LIMIT_S = 1.0
-_RUNS_TESTS = re.compile(r"test|jest")
+_TEST_WORDS = ("test", "jest")
+_RUNS_TESTS = re.compile("|".join(_TEST_WORDS))
 _QUITS = re.compile(r"\bBdbQuit$|Quitting debugger", re.MULTILINE)
 _QUIT_LINES = 3
 
@@ -54,16 +55,19 @@ _COLUMNS = (
 )
 _IS_SERVICE = func.json_extract(jobs.c.spec, "$.service").is_not(None).label("is_service")
 _IS_RUN = func.json_extract(jobs.c.origin, "$.foreground").label("is_run")
-_SURVEYED = select(*_COLUMNS, jobs.c.created_at, _IS_SERVICE, _IS_RUN)
+_SURVEYED = select(*_COLUMNS, jobs.c.command_key, _IS_SERVICE, _IS_RUN)
 
-
+_OLDEST = records.ScopedStatement(select(jobs.c.id).order_by(jobs.c.id.desc()).limit(1).offset(given("skipped")))
+_NOTABLE = records.ScopedStatement(_SURVEYED.where(jobs.c.id >= given("oldest"), IS_NOTABLE))
+_MAY_FIX = jobs.c.command_key.in_(given_list("keys")) | or_(*(func.instr(jobs.c.spec, each) for each in _TEST_WORDS))
+_LAST_PASSES = select(func.max(jobs.c.id)).where(jobs.c.id >= given("oldest"), constant(0) == IS_NOTABLE, _MAY_FIX)
+_LAST_PASS_OF_EACH = records.ScopedStatement(_LAST_PASSES.group_by(jobs.c.command_key))
+_THESE = Statement(_SURVEYED.where(jobs.c.id.in_(given_list("ids"))))
 _IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
-_NEWEST = records.ScopedStatement(_SURVEYED.order_by(jobs.c.id.desc()).limit(_REACH))
 _OLDER_ENDED_SINCE = records.ScopedStatement(
     _SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")).order_by(jobs.c.ended_at.desc()).limit(_OLDER_REACH)
 )
 _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
-_COUNT = records.ScopedStatement(select(func.count()).select_from(jobs))
 
 
 class _Survey(NamedTuple):
@@ -76,7 +80,7 @@ def briefing(
     db: Database, request: requests.BriefingQuery, workspace: str | None, declared: Sequence[str] | None = None
 ) -> Briefing:
     """Sum up a workspace. Without its `declared` services, those are the ones that have run."""
-    listed, found = listings.ps(db, request, workspace), _survey(db, workspace)
+    listed, found = listings.ps(db, request, workspace), _survey(db, workspace, request.failures)
     newest = {name: _job_of_service(db, workspace or "", name, found) for name in declared or ()}
     services = [
         _service(db, name, job) if job else service_without_job(workspace or "", name) for name, job in newest.items()
@@ -135,14 +139,21 @@ def _written_at(path: str) -> float:
         return math.inf
 
 
-def _survey(db: Database, workspace: str | None) -> _Survey:
+def _survey(db: Database, workspace: str | None, with_failures: bool) -> _Survey:
     """Go back through the jobs. A failure is fixed by a later run of its name or its command that passed."""
-    rows, found = _within_reach(db, workspace), _Survey({}, Counter(), Counter())
-    found.counts["older"] = _COUNT.rows(db, workspace)[0][0] - len(rows)
+    total, found = listings.totals_of(db, workspace).jobs, _Survey({}, Counter(), Counter())
+    oldest = _OLDEST.rows(db, workspace, skipped=_REACH - 1)[0][0] if total > _REACH else 0
+    older, rows = _live_beside(db, workspace, oldest) if oldest else [], _NOTABLE.rows(db, workspace, oldest=oldest)
+    if with_failures:
+        rows += _possible_fixes(db, workspace, oldest, [row for row in rows + older if row["failed"]])
+        found.counts.update(passed=min(total, _REACH) - len(rows), older=max(0, total - _REACH) - len(older))
+    else:
+        older, rows = [], [row for row in rows + older if row["is_service"]]
+        found.counts.update(older=total - len(rows))
     fixed: set[tuple[str, ...]] = set()
     latest: dict[tuple[str, ...], int] = {}
     as_typed, is_harmless, picks_tests = cache(_as_typed), cache(_is_harmless), cache(_picks_tests)
-    for row in rows:
+    for row in sorted(rows + older, key=lambda row: -row["id"]):
         command, name = (row["workspace"], *as_typed(row["command"])), (row["workspace"], row["name"])
         # Two names stay apart though their command is the same, as in a matrix of tests.
         identity, under_a_name = name if row["name"] else command, (*command, "named")
@@ -172,15 +183,19 @@ def _survey(db: Database, workspace: str | None) -> _Survey:
     return found
 
 
-def _within_reach(db: Database, workspace: str | None) -> list[sqlite3.Row]:
-    """List the newest jobs, and then any older one that was live beside them, as a server is."""
-    rows = _NEWEST.rows(db, workspace)
-    if len(rows) < _REACH:
-        return rows
-    oldest, since = rows[-1]["id"], rows[-1]["created_at"]
+def _possible_fixes(db: Database, workspace: str | None, oldest: int, failures: list[sqlite3.Row]) -> list[sqlite3.Row]:
+    """Among the many jobs that have passed without a name, find the last of each command that may fix a failure."""
+    if not failures:
+        return []
+    oldest, keys = max(oldest, min(row["id"] for row in failures)), [row["command_key"] for row in failures]
+    passes = _LAST_PASS_OF_EACH.rows(db, workspace, oldest=oldest, keys=json.dumps(keys))
+    return _THESE.rows(db, ids=json.dumps([row[0] for row in passes]))
+
+
+def _live_beside(db: Database, workspace: str | None, oldest: int) -> list[sqlite3.Row]:
+    """List the jobs before one that were live beside it or later, as a server is."""
     live = [row for row in _OLDER_LIVE.rows(db, oldest=oldest) if storable(workspace) in (None, row["workspace"])]
-    ended = _OLDER_ENDED_SINCE.rows(db, workspace, oldest=oldest, since=since)
-    return rows + sorted(live + ended, key=lambda row: -row["id"])
+    return live + _OLDER_ENDED_SINCE.rows(db, workspace, oldest=oldest, since=records.get(db, oldest).created_at)
 
 
 def _as_typed(stored: str) -> tuple[str, ...]:

@@ -2,14 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from sqlalchemy import Table, insert, select, text
 
-from prockeep.model.record import Spec
-from prockeep.model.wire import from_json, to_json
+from prockeep.model.wire import without_defaults
 from prockeep.search.blocks import signature_reader
 from prockeep.search.signatures import VERSION
 from prockeep.store.db import tables
@@ -58,7 +58,9 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
             kept = {name: value for name, value in dict(each).items() if name in table.c}  # a migration may drop some
             _insert(table, *kept).run(target, **kept)
     for each in _read(for_export, _rows_of_job(tables.facts), source, of=job):
-        facts.save(target, facts.AttemptId(job, each["attempt"]), each["kind"], json.loads(each["value"]))
+        run, kind = facts.AttemptId(job, each["attempt"]), each["kind"]
+        with _unless_whole(for_export):
+            facts.save(target, run, kind, json.loads(each["value"]) if each["value"] else facts.load(source, run, kind))
     for each in _read(for_export, _rows_of_job(tables.findings), source, of=job):
         facts.save_findings(target, facts.AttemptId(job, each["attempt"]), each["body"], each["has_tests"])
     reached, gaps, in_block = 0, [], signature_reader(source)
@@ -80,16 +82,23 @@ def copy_table(table: Table, source: Database, target: Database) -> None:
 
 def _read(must_be_whole: bool, statement: Statement, source: Database, **values: int) -> list[sqlite3.Row]:
     """Run a statement. Unless `must_be_whole`, damage gives no rows in place of an error."""
-    try:
+    with _unless_whole(must_be_whole):
         rows = statement.rows(source, **values)
         for row in () if must_be_whole else rows:
             for name in {"spans", "body"}.intersection(row.keys()):
                 decompress(row[name])  # it raises at a bad checksum
+        return rows
+    return []
+
+
+@contextmanager
+def _unless_whole(must_be_whole: bool) -> Iterator[None]:
+    """Pass over damage, unless the copy `must_be_whole`."""
+    try:
+        yield
     except Exception as error:
         if must_be_whole or not explain(error, ""):
             raise
-        return []
-    return rows
 
 
 def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], bytes | None]) -> None:
@@ -105,7 +114,7 @@ def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], by
 
 def _without_private(row: sqlite3.Row) -> dict[str, Any]:
     """Take out of a job's row what must not leave the machine in an export."""
-    spec = to_json(from_json(Spec, json.loads(row["spec"])).as_shown())
+    spec = without_defaults(records.spec_from(row["spec"]).as_shown())
     stop = row["stop"] and json.dumps(json.loads(row["stop"]) | {"reader": None})
     origin = json.dumps({"foreground": json.loads(row["origin"]).get("foreground", False)})
     return dict(row) | records.spec_columns(spec) | {"stop": stop, "origin": origin, "token": "", "request": None}

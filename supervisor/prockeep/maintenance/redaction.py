@@ -12,12 +12,11 @@ from prockeep.maintenance.redacted_output import OutputPart, redact_parts, redac
 from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Spec
-from prockeep.model.wire import from_json
 from prockeep.search import blocks
 from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import pragma, transaction
 from prockeep.store.db.statements import Database, Statement, all_given, given, given_list, has_table
-from prockeep.store.db.tables import events, findings, jobs, logs, shipments, signature_blocks
+from prockeep.store.db.tables import events, findings, jobs, logs, shipments, signature_blocks, totals
 from prockeep.store.jobs import facts, listings, records
 from prockeep.text.redaction import Redactor
 
@@ -112,10 +111,13 @@ def jobs_changed_since(db: Database, event: int) -> set[int]:
 
 def erase_old_bytes(db: Database) -> None:
     """Write the file anew. Deleted rows live on in free pages, in the slack of used ones, in blocks and in the WAL."""
-    if has_table(db, signature_blocks):
-        while due := blocks.next_gathering(db, only_full=True):
+    if has_table(db, totals):
+        while due := blocks.next_with_holes(db):
             with transaction(db, "IMMEDIATE"):
                 blocks.gather(db, due)
+    elif has_table(db, signature_blocks):  # a backup, whose blocks have an earlier layout
+        with transaction(db, "IMMEDIATE"):
+            blocks.discard_all(db)
     db.executescript("PRAGMA busy_timeout = 10000; VACUUM;")
     if pragma(db, "wal_checkpoint(TRUNCATE)"):  # 1 if a reader is in the way
         message = "another program is reading the database, so its old pages cannot be erased"
@@ -123,7 +125,7 @@ def erase_old_bytes(db: Database) -> None:
 
 
 def stored_spec(db: Database, job: int) -> Spec:
-    return from_json(Spec, json.loads(_JOB.rows(db, of=job)[0]["spec"]))
+    return records.spec_from(_JOB.rows(db, of=job)[0]["spec"])
 
 
 def redact_record(db: Database, job: int, redactor: Redactor, may_run_again: bool, is_dry: bool) -> bool:

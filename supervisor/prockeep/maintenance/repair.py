@@ -40,7 +40,9 @@ _PAGE_BYTES = 4096
 _HEADER_BYTES = 100
 _INTERIOR, _LEAF = 5, 13
 # A row of `sqlite_master`: its size, its rowid, the types of its five columns, and the first of them.
-_SCHEMA_ROW = re.compile(rb"[\x80-\xff]?[\0-\x7f]([\x80-\xff]?[\0-\x7f])[\x06\x07]\x17.{4,5}(?:table|index)", re.DOTALL)
+_SCHEMA_ROW = re.compile(
+    rb"[\x80-\xff]?[\0-\x7f]([\x80-\xff]?[\0-\x7f])[\x06\x07][\x17\x1b].{4,5}(?:table|index|trigger)", re.DOTALL
+)
 
 
 def is_sound(path: str, progress: Progress) -> bool:

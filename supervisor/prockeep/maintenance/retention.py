@@ -1,17 +1,20 @@
 """Deciding what goes when history is too old or too large."""
 
+import json
 import math
 import sqlite3
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from prockeep.maintenance import routine
 from prockeep.model.events import Gap
 from prockeep.search.blocks import hole_bytes
 from prockeep.store.db.connections import pragma, used_bytes
-from prockeep.store.db.statements import Database, Statement, given
+from prockeep.store.db.statements import Database, Statement, given, given_list
 from prockeep.store.db.tables import chunks, jobs, logs
 from prockeep.store.jobs import journal, records, samples
 from prockeep.store.jobs.records import BeforeRemoval
@@ -33,6 +36,7 @@ _CHUNKS = (
 _OF_JOB = _CHUNKS.where(chunks.c.job == given("of")).order_by(chunks.c.start)
 _JOB_MIDDLE, _JOB_ANY = Statement(_OF_JOB.where(_IS_MIDDLE)), Statement(_OF_JOB)
 _OLDEST = _CHUNKS.order_by(chunks.c.id)
+_OF_THESE = Statement(_CHUNKS.where(chunks.c.job.in_(given_list("ids"))).order_by(chunks.c.job, chunks.c.start))
 _ENDED_MIDDLE, _ENDED_ANY = Statement(_OLDEST.where(_ENDED, _IS_MIDDLE)), Statement(_OLDEST.where(_ENDED))
 _ANY_MIDDLE, _ANY = Statement(_OLDEST.where(_IS_MIDDLE)), Statement(_OLDEST)
 _LARGE = Statement(select(logs.c.job, logs.c.stored_bytes).where(logs.c.stored_bytes > given("size")))
@@ -55,6 +59,7 @@ class Limits(NamedTuple):
     job: int
     ended_after: float
     spooled: dict[int, int]  # bytes of each job that wait in its spool
+    routine_after: int = 0  # an earlier sweep has taken the output of the routine commands up to this job
 
 
 @dataclass
@@ -65,6 +70,7 @@ class SweepResult:
     trimmed: set[int] = field(default_factory=set)
     gaps: list[Gap] = field(default_factory=list)
     freed_bytes: int = 0
+    last_routine: int = 0  # of the commands whose output has gone
 
 
 def first_end(db: Database) -> float | None:
@@ -90,6 +96,7 @@ def sweep(db: Database, limits: Limits, swept: SweepResult, before_removal: Befo
         swept.freed_bytes += freed
         yield
     excess = int(_TOTAL.value(db)) + sampled + spooled - limits.total
+    excess = yield from _drop_routine_output(db, excess, limits.routine_after, swept)
     if excess > 0:
         # A job's first and last chunks go last. But those of ended jobs keep to half of the room, or a home
         # that is full of short jobs would take every long log apart as soon as it ends.
@@ -97,11 +104,23 @@ def sweep(db: Database, limits: Limits, swept: SweepResult, before_removal: Befo
         excess -= crowding - (yield from _drop(db, _ENDED_ANY, crowding, swept))
         for source in (_ENDED_MIDDLE, _ANY_MIDDLE, _ENDED_ANY, _ANY):
             excess = yield from _drop(db, source, excess, swept)
-    while used_bytes(db) - hole_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE:
-        if not (rows := _ENDED_BEFORE.rows(db, time=math.inf)):
-            break
-        _remove(db, rows, swept, before_removal)
+
+    def has_too_many_records() -> bool:
+        return used_bytes(db) - hole_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE
+
+    pages = chain(routine.pages(db), iter(lambda: _ENDED_BEFORE.rows(db, time=math.inf), []))
+    while has_too_many_records() and (page := next(pages, None)) is not None:
+        _remove(db, page, swept, before_removal)
         yield
+
+
+def _drop_routine_output(db: Database, excess: int, after: int, swept: SweepResult) -> Generator[None, None, int]:
+    pages = routine.pages(db, after, with_output=True)
+    while excess > 0 and (page := next(pages, None)) is not None:
+        excess = yield from _drop(db, _OF_THESE, excess, swept, ids=json.dumps([row["id"] for row in page]))
+        swept.last_routine = page[-1]["id"] if page and excess > 0 else swept.last_routine
+        yield
+    return excess
 
 
 def _remove(db: Database, rows: list[sqlite3.Row], swept: SweepResult, before: BeforeRemoval) -> None:
@@ -112,7 +131,7 @@ def _remove(db: Database, rows: list[sqlite3.Row], swept: SweepResult, before: B
 
 
 def _drop(
-    db: Database, source: Statement, excess: int, swept: SweepResult, **values: int
+    db: Database, source: Statement, excess: int, swept: SweepResult, **values: int | str
 ) -> Generator[None, None, int]:
     """Drop chunks until `excess` bytes are gone, and return how many are still over."""
     while excess > 0 and (rows := source.rows(db, **values)):

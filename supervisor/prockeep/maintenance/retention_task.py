@@ -57,6 +57,7 @@ class RetentionTask:
         self._tasks = tasks
         self._sweeping = asyncio.Lock()
         self._bytes_since_sweep = 0
+        self._last_routine = 0
         self._has_freed = False
         self._dry_run_holds_until = 0.0
         self._due_at = math.inf
@@ -66,8 +67,8 @@ class RetentionTask:
         feed.subscribe(JobRemoved, self._on_removed)
         feed.subscribe(JobFinished, lambda _: self._plan(settings.current.retention.max_age))
         feed.subscribe(SettingsChanged, self._on_new_limits)
-        feed.subscribe(IndexChanged, lambda event: self._on_maintenance(event.has_freed))
-        feed.subscribe(ChunksRepacked, lambda _: self._on_maintenance(has_freed=True))
+        feed.subscribe(IndexChanged, self._on_index_changed)
+        feed.subscribe(ChunksRepacked, lambda _: self._on_freed())
 
     @property
     def is_busy(self) -> bool:
@@ -122,8 +123,13 @@ class RetentionTask:
         self._has_freed = True
         self._plan(_SOON_S)
 
-    def _on_maintenance(self, has_freed: bool) -> None:
-        self._has_freed |= has_freed
+    def _on_index_changed(self, event: IndexChanged) -> None:
+        self._bytes_since_sweep += event.stored_bytes
+        if event.has_freed:
+            self._on_freed()
+
+    def _on_freed(self) -> None:
+        self._has_freed = True
         self._plan(self._dry_run_holds_until - time.monotonic())
 
     def _plan(self, seconds: float, postpone: bool = False) -> None:
@@ -160,6 +166,7 @@ class RetentionTask:
             while await self._store.writer.commit(step):
                 self._has_freed = True
                 progress("pruning", swept.freed_bytes, 0)
+            self._last_routine = max(self._last_routine, swept.last_routine)
         for event in (*swept.gaps, *map(OutputTrimmed, swept.trimmed), *map(JobRemoved, swept.removed)):
             self._feed.publish(event)
         await self._feed.publish_and_wait(HistorySwept(limits.ended_after))
@@ -189,4 +196,5 @@ class RetentionTask:
         backlogs = {job: each.attempt.output.backlog for job, each in self._jobs.runners.items() if each.attempt}
         spooled = {job: min(backlog, caps.spool_bound) for job, backlog in backlogs.items() if backlog}
         slack = caps.job_cap // _SLACK
-        return Limits(caps.max_total_size - slack, caps.job_cap - slack, time.time() - caps.max_age, spooled)
+        ended_after = time.time() - caps.max_age
+        return Limits(caps.max_total_size - slack, caps.job_cap - slack, ended_after, spooled, self._last_routine)

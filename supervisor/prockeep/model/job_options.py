@@ -22,7 +22,7 @@ _NOT_A_FLAG = Offered.MCP | Offered.PYTHON  # the CLI takes it after `--`
 
 @dataclass(frozen=True, kw_only=True)
 class StoredOptions:
-    """The options that become fields of a job's `Spec`. That is stored as JSON: add fields, never change one."""
+    """The options that become fields of a job's `Spec`, which is stored: never change a field or its default."""
 
     pty: bool = option_field(kinds.FLAG, "Run on a terminal: for REPLs, debuggers and prompts", False)
     rows: int = option_field(kinds.SIDE, "Terminal height", 40)

@@ -1,4 +1,4 @@
-"""A job as the supervisor keeps it. Its parts are stored as JSON: add fields, never change one."""
+"""A job as the supervisor keeps it. Its parts are stored as JSON: add fields, and never change one or its default."""
 
 import re
 import time

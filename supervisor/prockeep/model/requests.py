@@ -351,6 +351,7 @@ class Ps(Query):
 class BriefingQuery(Ps):
     op = "briefing"
     recent = option(_COUNT, "Add this many of the jobs that ended last", 10)
+    failures = option(kinds.FLAG, "Look for unfixed failures, which takes most of the time", True, Offered.PYTHON)
 
 
 class History(Timed):

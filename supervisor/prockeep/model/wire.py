@@ -40,6 +40,17 @@ def to_json(value: Any) -> Any:
     return value
 
 
+def without_defaults(value: Any) -> dict[str, Any]:
+    """Give a dataclass as JSON, without the fields that `from_json` would fill in."""
+    defaults = _defaults(type(value))  # type: ignore[arg-type]  # mypy takes no type[Any] for hashable
+    return {name: each for name, each in to_json(value).items() if each != defaults[name]}
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {each.name: to_json(_default_of(each)) for each in fields(kind)}
+
+
 @cache
 def _layout(kind: Any) -> list[tuple[str, str | None, object]]:
     """List each field, with the field that switches it and that one's default."""

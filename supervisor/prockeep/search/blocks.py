@@ -1,46 +1,45 @@
-"""Blocks: many signatures of one size, stored byte by byte, so that a search reads only the bytes that it tests.
+"""Blocks: many signatures of one size, stored bit by bit, so that a search reads only the bits that it tests.
 
-Column N holds byte N of every signature. A stripe is as many whole columns as fit a page of the database. A chunk
-names its place by its slot, so deleting it leaves a hole in the block until that is written again.
+Column N holds bit N of every signature. The columns follow each other, and are cut into stripes that each fill a page
+of the database. A chunk names its place by its slot, so deleting it leaves a hole until the block is written again.
 """
 
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import delete, func, insert, select, update
 
 from prockeep.search.indexing import remove_signature
-from prockeep.search.signatures import MOST_BYTES, VERSION
-from prockeep.store.db.statements import Database, Statement, all_given, given, given_list
-from prockeep.store.db.tables import chunks, signature_blocks, signature_stripes, signatures
+from prockeep.search.signatures import VERSION
+from prockeep.store.db.statements import Database, Statement, all_given, given
+from prockeep.store.db.tables import SLOTS, chunks, signature_blocks, signature_stripes, signatures
+from prockeep.store.output.chunks import Stage
 
-SLOTS = 256  # of a block; a chunk's slot is its block's id times this, plus its place
-CAPACITY = 252  # 16 columns then fill a stripe
-
+# A search pays for each block, but other writes wait while one is written: for the largest, about a fifth of a second.
+MOST_MEMBERS, MOST_BYTES = 16_384, 4 << 20
+_LEAST_MEMBERS = 4
+_GROWTH = 4  # a block is merged only if it grows by a quarter, so each signature is rewritten only a few times
 _STRIPE_BYTES = 4040
-_STRIPES = 1024  # a stripe's id is its block's times this, plus its number
+_STRIPES = 1 << 12  # a stripe's id is its block's times this, plus its number
 
-_OF_BLOCK = signature_stripes.c.id.between(given("first"), given("first") + _STRIPES - 1)
-_ADD = Statement(insert(signature_blocks).values(all_given(signature_blocks.c.keys()[1:])))
+_BETWEEN = signature_stripes.c.id.between(given("first"), given("last"))
+_ADD = Statement(insert(signature_blocks).values(all_given(["version", "size", "count", "oldest_job", "newest_job"])))
 _ADD_STRIPE = Statement(insert(signature_stripes).values(all_given(["id", "bits"])))
 _DELETE = Statement(delete(signature_blocks).where(signature_blocks.c.id == given("block")))
-_DELETE_STRIPES = Statement(delete(signature_stripes).where(_OF_BLOCK))
-_ALL_STRIPES = Statement(select(signature_stripes.c.bits).where(_OF_BLOCK).order_by(signature_stripes.c.id))
-_SOME_STRIPES = Statement(select(signature_stripes).where(signature_stripes.c.id.in_(given_list("ids"))))
+_DELETE_STRIPES = Statement(delete(signature_stripes).where(_BETWEEN))
+_READ_STRIPES = Statement(select(signature_stripes.c.bits).where(_BETWEEN).order_by(signature_stripes.c.id))
 
 BLOCKS = select(signature_blocks.c.id, signature_blocks.c.size, signature_blocks.c.count).where(
     signature_blocks.c.version == VERSION
 )
 _BY_ID = Statement(BLOCKS.where(signature_blocks.c.id == given("block")))
+_OF_SIZE = Statement(BLOCKS.where(signature_blocks.c.size == given("size")).order_by(signature_blocks.c.count))
+_WITH_HOLES = Statement(BLOCKS.where(signature_blocks.c.holes > 0).limit(1))
+_HOLE_BYTES = Statement(select(func.total(signature_blocks.c.holes * signature_blocks.c.size)))
 
-ROOM_NEEDED = CAPACITY * MOST_BYTES
-_GROWTH = 4  # a block is written again only if it grows by a quarter, so each signature is rewritten only a few times
-
-_SIZE, _IS_CURRENT = func.length(signatures.c.bits), signatures.c.version == VERSION
-_FIRST = select(_SIZE.label("size")).where(_IS_CURRENT).limit(16 * CAPACITY).subquery()
-_LOOSE_SIZES = Statement(select(_FIRST.c.size, func.count()).group_by(_FIRST.c.size))
+_SIZE, _IS_CURRENT = func.length(signatures.c.bits).label("size"), signatures.c.version == VERSION
+_LOOSE_SIZES = Statement(select(_SIZE, func.count()).where(_IS_CURRENT).group_by(_SIZE))
 _LOOSE = Statement(
     select(chunks.c.id, chunks.c.job, signatures.c.bits)
     .join_from(signatures, chunks)
@@ -48,15 +47,6 @@ _LOOSE = Statement(
     .order_by(signatures.c.chunk)
     .limit(given("count"))
 )
-_WITH_ROOM = Statement(
-    BLOCKS.where(signature_blocks.c.size == given("size"), signature_blocks.c.count < given("capacity"))
-    .order_by(signature_blocks.c.count)
-    .limit(1)
-)
-_IS_MEMBER = chunks.c.slot.between(signature_blocks.c.id * SLOTS, signature_blocks.c.id * SLOTS + SLOTS - 1)
-_HOLES = signature_blocks.c.count - select(func.count()).where(_IS_MEMBER).correlate(signature_blocks).scalar_subquery()
-_WITH_HOLES = Statement(BLOCKS.where(_HOLES > 0).limit(1))
-_HOLE_BYTES = Statement(select(func.total(_HOLES * signature_blocks.c.size)).select_from(signature_blocks))
 _MEMBERS = Statement(
     select(chunks.c.id, chunks.c.job, chunks.c.slot).where(chunks.c.slot.between(given("first"), given("last")))
 )
@@ -73,89 +63,118 @@ class SignatureBlock(NamedTuple):
         return self.id * SLOTS
 
     @property
-    def stripe_columns(self) -> int:
-        return _STRIPE_BYTES // self.members
+    def column_bytes(self) -> int:
+        return -(-self.members // 8)
+
+    def read(self, db: Database, start: int, end: int) -> bytes:
+        """Read a range of its bytes."""
+        first, last = (self.id * _STRIPES + at // _STRIPE_BYTES for at in (start, end - 1))
+        stripes = b"".join([row[0] for row in _READ_STRIPES.rows(db, first=first, last=last)])
+        return stripes[start % _STRIPE_BYTES :][: end - start]
+
+    def column(self, db: Database, bit: int) -> int:
+        """Read one bit of every signature, as the bits of one number."""
+        return int.from_bytes(self.read(db, bit * self.column_bytes, (bit + 1) * self.column_bytes), "little")
+
+    def signatures(self, db: Database) -> list[bytes]:
+        data, width = self.read(db, 0, 8 * self.size * self.column_bytes), self.column_bytes
+        return _transposed([data[at : at + width] for at in range(0, len(data), width)])[: self.members]
 
 
-def add(db: Database, signatures: list[bytes], jobs: list[int]) -> SignatureBlock:
-    """Store signatures of one size as a new block."""
-    size, count, joined = len(signatures[0]), len(signatures), b"".join(signatures)
+def _transposed(rows: Sequence[bytes]) -> list[bytes]:
+    """Make bit M of row N into bit N of row M.
+
+    Every eighth row goes into one big integer, so that a shift and a mask move a bit of all their bytes at once.
+    """
+    size, width = len(rows[0]), -(-len(rows) // 8)
+    lanes = [int.from_bytes(b"".join(rows[lane::8]), "little") for lane in range(8)]
+    ones, transposed = int.from_bytes(b"\1" * size * width), [b""] * (8 * size)
+    for bit in range(8):
+        plane = sum((each >> bit & ones) << lane for lane, each in enumerate(lanes)).to_bytes(size * width, "little")
+        transposed[bit::8] = [plane[index::size] for index in range(size)]
+    return transposed
+
+
+def _add(db: Database, signatures: list[bytes], jobs: list[int]) -> SignatureBlock:
+    size, count, columns = len(signatures[0]), len(signatures), b"".join(_transposed(signatures))
     added = _ADD.run(db, version=VERSION, size=size, count=count, oldest_job=min(jobs), newest_job=max(jobs))
     block = SignatureBlock(added.lastrowid or 0, size, count)
-    columns, step = [joined[index::size] for index in range(size)], block.stripe_columns
-    for number, first in enumerate(range(0, size, step)):
-        _ADD_STRIPE.run(db, id=block.id * _STRIPES + number, bits=b"".join(columns[first : first + step]))
+    for stripe, at in enumerate(range(0, len(columns), _STRIPE_BYTES), block.id * _STRIPES):
+        _ADD_STRIPE.run(db, id=stripe, bits=columns[at : at + _STRIPE_BYTES])
     return block
 
 
-def remove(db: Database, block: SignatureBlock) -> None:
-    _DELETE_STRIPES.run(db, first=block.id * _STRIPES)
+def _remove(db: Database, block: SignatureBlock) -> None:
+    _DELETE_STRIPES.run(db, first=block.id * _STRIPES, last=(block.id + 1) * _STRIPES - 1)
     _DELETE.run(db, block=block.id)
-
-
-def read_signatures(db: Database, block: SignatureBlock) -> dict[int, bytes]:
-    """Read a whole block, by slot."""
-    columns = b"".join(row[0] for row in _ALL_STRIPES.rows(db, first=block.id * _STRIPES))
-    return {block.first_slot + place: columns[place :: block.members] for place in range(block.members)}
 
 
 def signature_reader(db: Database) -> Callable[[int], bytes | None]:
     """Return a function that gives the signature in a slot. None if its block has been replaced meanwhile."""
 
-    @lru_cache(8)
-    def read(block: int) -> dict[int, bytes]:
+    @lru_cache(32)  # neighbouring chunks lie in a few blocks of each size
+    def read(block: int) -> list[bytes] | None:
         row = _BY_ID.row(db, block=block)
-        return read_signatures(db, SignatureBlock._make(row)) if row else {}
+        return SignatureBlock._make(row).signatures(db) if row else None
 
-    return lambda slot: read(slot // SLOTS).get(slot) or None
-
-
-def read_columns(db: Database, block: SignatureBlock, indexes: Iterable[int]) -> Callable[[int], bytes]:
-    """Read some columns, and return a function that gives one by its index."""
-    first, step, count = block.id * _STRIPES, block.stripe_columns, block.members
-    ids = json.dumps([first + index // step for index in indexes])
-    stripes: dict[int, bytes] = dict(map(tuple, _SOME_STRIPES.rows(db, ids=ids)))
-    return lambda index: stripes[first + index // step][index % step * count : (index % step + 1) * count]
+    return lambda slot: found[slot % SLOTS] if (found := read(slot // SLOTS)) else None
 
 
 class Gathering(NamedTuple):
     """One block to write."""
 
     size: int
-    replaces: SignatureBlock | None
+    replaces: list[SignatureBlock]
 
 
-def next_gathering(db: Database, only_full: bool = False) -> Gathering | None:
-    """Choose the next block to write: one that has holes, or else one for loose signatures.
+def _capacity(size: int) -> int:
+    return min(MOST_MEMBERS, MOST_BYTES // size)
 
-    With `only_full`, loose signatures wait until they fill a block, since more are about to come.
-    """
-    if row := _WITH_HOLES.row(db):
-        return Gathering(row["size"], SignatureBlock._make(row))
+
+def next_of_loose(db: Database, expects_more: bool = False) -> Gathering | None:
+    """Choose a block to write for loose signatures. It takes in the smaller blocks, so that blocks stay few."""
     for size, count in _LOOSE_SIZES.rows(db):
-        row = _WITH_ROOM.row(db, size=size, capacity=CAPACITY)
-        block = SignatureBlock._make(row) if row else None
-        members = block.members if block else 0
-        if count >= (CAPACITY if only_full else 2 + members // _GROWTH):
-            return Gathering(size, block)
+        if count >= (_capacity(size) if expects_more else _LEAST_MEMBERS):
+            merged, total = [], count
+            for block in map(SignatureBlock._make, _OF_SIZE.rows(db, size=size)):
+                if block.members <= min(_GROWTH * total, _capacity(size) - total):
+                    merged.append(block)
+                    total += block.members
+            return Gathering(size, merged)
     return None
 
 
+def next_with_holes(db: Database) -> Gathering | None:
+    row = _WITH_HOLES.row(db)
+    return Gathering(row["size"], [SignatureBlock._make(row)]) if row else None
+
+
 def gather(db: Database, gathering: Gathering) -> None:
-    """Write one block, from what is left of the block that it replaces and as many loose signatures as fit."""
-    members: list[tuple[int, int, bytes]] = []
-    if old := gathering.replaces:
-        if rows := _MEMBERS.rows(db, first=old.first_slot, last=old.first_slot + SLOTS - 1):
-            by_slot = read_signatures(db, old)
-            members += [(chunk, job, by_slot[slot]) for chunk, job, slot in rows]
-        remove(db, old)
-    for chunk, job, bits in _LOOSE.rows(db, size=gathering.size, count=CAPACITY - len(members)):
+    """Write one block, from what is left of the blocks that it replaces and as many loose signatures as fit."""
+    members = [member for block in gathering.replaces for member in _members(db, block)]
+    for block in gathering.replaces:
+        _remove(db, block)
+    for chunk, job, bits in _LOOSE.rows(db, size=gathering.size, count=_capacity(gathering.size) - len(members)):
         members.append((chunk, job, bits))
         remove_signature(db, chunk, may_be_in_block=False)
     if members:
-        ids, jobs, bits = map(list, zip(*members, strict=True))
-        for slot, chunk in enumerate(ids, start=add(db, bits, jobs).first_slot):
+        ids, jobs, bits = map(list, zip(*sorted(members), strict=True))
+        for slot, chunk in enumerate(ids, start=_add(db, bits, jobs).first_slot):
             _PLACE.run(db, chunk=chunk, place=slot)
+
+
+def _members(db: Database, block: SignatureBlock) -> Iterable[tuple[int, int, bytes]]:
+    """List the chunks that are still in a block, each with its job and its signature."""
+    rows = _MEMBERS.rows(db, first=block.first_slot, last=block.first_slot + SLOTS - 1)
+    stored = block.signatures(db) if rows else []
+    return ((chunk, job, stored[slot % SLOTS]) for chunk, job, slot in rows)
+
+
+def discard_all(db: Database) -> None:
+    """Delete all blocks. A supervisor that opens the database indexes their chunks again."""
+    Statement(update(chunks).where(chunks.c.slot.is_not(None)).values(slot=None, stage=int(Stage.SEALED))).run(db)
+    for table in (signature_stripes, signature_blocks):
+        Statement(delete(table)).run(db)
 
 
 def hole_bytes(db: Database) -> int:

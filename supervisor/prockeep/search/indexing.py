@@ -1,18 +1,21 @@
 """Which chunks still need a signature, and storing one."""
 
+from contextlib import closing
+
 from sqlalchemy import case, delete, insert, update
 
 from prockeep.search.signatures import VERSION
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import chunks, signatures
 from prockeep.store.output.appending import account
-from prockeep.store.output.chunks import Packed, Stage, TextKind
+from prockeep.store.output.chunks import Packed, Stage
 from prockeep.store.output.sources import WITH_BODY, at_stage, packed_from
 
-SMALLEST_INDEXED = 8 << 10  # a smaller chunk is scanned as fast as its signature is read, and not worth repacking
+_SMALLEST_REPACKED = 8 << 10
+_BATCH_CHUNKS, _BATCH_BYTES = 2000, 8 << 20
 
-_WAITING = Statement(WITH_BODY.where(*at_stage(Stage.SEALED)).limit(32))
-_NEXT_STAGE = case((chunks.c.size < SMALLEST_INDEXED, int(Stage.FINAL)), else_=int(Stage.INDEXED))
+_WAITING = Statement(WITH_BODY.where(*at_stage(Stage.SEALED)).limit(_BATCH_CHUNKS))
+_NEXT_STAGE = case((chunks.c.size < _SMALLEST_REPACKED, int(Stage.FINAL)), else_=int(Stage.INDEXED))
 _MARK = Statement(
     update(chunks)
     .where(chunks.c.id == given("chunk"))
@@ -26,11 +29,13 @@ _LEAVE_BLOCK = Statement(update(chunks).where(chunks.c.id == given("chunk")).val
 
 def waiting(db: Database) -> dict[int, Packed]:
     """Fetch some of the chunks that have not been indexed yet, by id."""
-    return {row["id"]: packed_from(row) for row in _WAITING.rows(db)}
-
-
-def is_worth_indexing(packed: Packed) -> bool:
-    return packed.chunk.size >= SMALLEST_INDEXED and packed.chunk.texture != TextKind.OPEN
+    found, room = {}, _BATCH_BYTES
+    with closing(_WAITING.run(db)) as rows:
+        for row in rows:
+            found[row["id"]] = packed_from(row)
+            if (room := room - row["size"]) <= 0:
+                break
+    return found
 
 
 def store_signatures(db: Database, built: dict[int, bytes | None]) -> None:

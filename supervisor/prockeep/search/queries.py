@@ -23,9 +23,9 @@ from prockeep.search.signatures import SignatureFilter
 from prockeep.search.tallies import required_for_groups, tally
 from prockeep.search.where import Condition, FieldPattern
 from prockeep.store.db.compression import decompress
-from prockeep.store.db.statements import Database, Statement, constant, given, given_list, storable
+from prockeep.store.db.statements import Database, Statement, given, given_list, storable
 from prockeep.store.db.tables import bodies, jobs, logs
-from prockeep.store.jobs import records
+from prockeep.store.jobs import listings, records
 from prockeep.store.output.chunks import TextKind
 from prockeep.store.output.log import Log
 from prockeep.store.output.sources import Filter
@@ -42,9 +42,6 @@ _BEFORE_ALL_JOBS = SearchCursor(1 << 59, 0)  # the newest job comes first, and n
 
 _IN_SCOPE = given("workspace").is_(None) | (jobs.c.workspace == given("workspace"))
 _SIZE = Statement(select(func.total(logs.c.size)).join(jobs).where(_IN_SCOPE))
-_DROPPED = Statement(
-    select(func.total(logs.c.dropped_bytes)).join(jobs).where(logs.c.dropped_bytes > constant(0), _IN_SCOPE)
-)
 
 _PARSING_COST = 4  # how much more it costs to parse each line than to make a digest
 _SHARE = 16  # chunks that a thread takes at a time
@@ -62,7 +59,7 @@ def search(
     if named:
         dropped = sum(Log.of(db, job).dropped() for job in named)
     else:
-        dropped = int(_DROPPED.value(db, workspace=storable(workspace)))
+        dropped = listings.totals_of(db, workspace).dropped_bytes
     wanted = Filter.of(request.stream, request.since, request.until_time)
     with ThreadPoolExecutor(1, "search") as threads:
         hits = Scanner(db, pattern, wanted, threads, checkpoint).hits(Scope(named, workspace, cursor.job, cursor.line))

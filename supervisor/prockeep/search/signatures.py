@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from prockeep.model.output import Form, joined, runs
 from prockeep.store.db.compression import ZstdError
-from prockeep.store.output.chunks import Packed, unpack
+from prockeep.store.output.chunks import Packed, TextKind, unpack
 from prockeep.text.clean import clean_bytes
 from prockeep.text.literals import Required
 
@@ -16,11 +16,10 @@ MULTIPLIER = 0x9E3779B1
 MOST_BYTES = 8 << 10
 _MAX_GRAMS = 32  # of one literal; more rule out nothing further
 
-_BYTES_PER_BIT = 2  # at the least
-_LEAST_BITS = 64
+_MOST_HALVINGS = 8
 _WANTED_FILL = 0.5  # a signature is halved for as long as no more of its bits are set
+_SPARSE_BYTES, _SPARSE_FILL = 1 << 10, 0.2  # small chunks are so many that each must pass for a match far more seldom
 _MAX_FILL = 0.9  # random data sets nearly every bit, and rules nothing out
-
 
 _ONE = ord("1")
 
@@ -33,11 +32,14 @@ def fold(text: bytes) -> bytes:
 
 
 def _hashes(literal: str) -> list[int]:
-    """Hash the 4-grams of a literal. Of a long one, an even sample is enough."""
+    """Hash the 4-grams of a literal. Of a long one, an even sample is enough.
+
+    Those that do not overlap come first, since together they rule out the most.
+    """
     data = fold(literal.encode(errors="replace"))
     starts = range(len(data) - GRAM + 1)
     step = len(starts) // _MAX_GRAMS + 1
-    grams = (data[at : at + GRAM] for at in reversed(starts[::step]))
+    grams = (data[at : at + GRAM] for at in sorted(starts[::step], key=lambda at: at % GRAM))
     return [int.from_bytes(gram, "little") * MULTIPLIER & 0xFFFFFFFF for gram in grams]
 
 
@@ -52,33 +54,26 @@ class SignatureFilter:
     def is_useful(self) -> bool:
         return bool(self._clauses)
 
-    def tested_bytes(self, size: int) -> set[int]:
-        """List the bytes of a signature of this size that `admitted` may ask for."""
-        shift = _shift(size)
-        return {(value >> shift) // 8 for clause in self._clauses for hashes in clause for value in hashes}
-
     def admits(self, signature: bytes) -> bool:
-        return self.admitted(lambda index: signature[index : index + 1], len(signature), 1) == b"\1"
+        return bool(self.admitted(lambda bit: signature[bit // 8] >> bit % 8, len(signature), 1))
 
-    def admitted(self, column: Callable[[int], bytes], size: int, count: int) -> bytes:
-        """Test `count` signatures of one `size`. The result has a byte for each, which is 1 if its chunk may match.
+    def admitted(self, column: Callable[[int], int], size: int, count: int) -> int:
+        """Test `count` signatures of one `size`. The result has a bit for each, which is set if its chunk may match.
 
-        `column(N)` gives byte N of every signature. Read as one big integer, a column lets a single `&` test the same
-        bit in all of them.
+        `column(N)` gives bit N of every signature, so a single `&` tests them all.
         """
-        shift, verdicts = _shift(size), int.from_bytes(b"\1" * count)
+        shift, verdicts = _shift(size), (1 << count) - 1
         for clause in self._clauses:
             any_literal = 0
             for hashes in clause:
                 has_all = verdicts
                 for value in hashes:
-                    position = value >> shift
-                    has_all &= int.from_bytes(column(position // 8)) >> (position % 8)
                     if not has_all:
                         break
+                    has_all &= column(value >> shift)
                 any_literal |= has_all
             verdicts = any_literal
-        return verdicts.to_bytes(count)
+        return verdicts
 
 
 def _shift(size: int) -> int:
@@ -86,28 +81,35 @@ def _shift(size: int) -> int:
     return 32 - (size * 8 - 1).bit_length()
 
 
-def signatures(chunks: dict[int, Packed]) -> dict[int, bytes | None]:
-    return {chunk: signature(packed) for chunk, packed in chunks.items()}
-
-
 def signature(packed: Packed) -> bytes | None:
     """Build a chunk's signature. None if it would rule nothing out, or the chunk is damaged."""
+    if packed.chunk.texture == TextKind.OPEN:
+        return None
     try:
         pieces = [joined(run) for run in runs(unpack(packed)) if run[0].form is not Form.OVERDRAWN]
     except ZstdError:  # a search that meets it names the damage
         return None
-    text = fold(b"\n".join(clean_bytes(piece.data, piece.width) for piece in pieces))
-    power = (min(max(len(text) // _BYTES_PER_BIT, _LEAST_BITS), 8 * MOST_BYTES) - 1).bit_length()
-    digits = bytearray(b"0" * (1 << power))  # one for each bit
-    for position in _top_halves(text):
-        digits[position >> (16 - power)] = _ONE
-    while len(digits) > _LEAST_BITS:
-        halved = int(digits[::2], 2) | int(digits[1::2], 2)
-        if halved.bit_count() > _WANTED_FILL * len(digits) / 2:
-            break
-        digits = bytearray(f"{halved:0{len(digits) // 2}b}".encode())
-    bits = int(digits[::-1], 2)
-    return None if bits.bit_count() > _MAX_FILL * len(digits) else bits.to_bytes(len(digits) // 8, "little")
+    positions = _top_halves(fold(b"\n".join(clean_bytes(piece.data, piece.width) for piece in pieces)))
+    if (fill := len(positions) / (8 * MOST_BYTES)) > _MAX_FILL:
+        return None
+    halvings = _halvings(fill)
+    digits = bytearray(b"0" * (8 * MOST_BYTES >> halvings))  # one for each bit
+    for position in positions:
+        digits[position >> halvings] = _ONE
+    return int(digits[::-1], 2).to_bytes(len(digits) // 8, "little")
+
+
+def signatures(chunks: dict[int, Packed]) -> dict[int, bytes | None]:
+    return {chunk: signature(packed) for chunk, packed in chunks.items()}
+
+
+def _halvings(fill: float) -> int:
+    """Say how often a signature of the largest size can be halved, given the share of its bits that are set."""
+    for done in range(_MOST_HALVINGS):
+        fill = 1 - (1 - fill) ** 2
+        if fill > (_SPARSE_FILL if MOST_BYTES >> done <= _SPARSE_BYTES else _WANTED_FILL):
+            return done
+    return _MOST_HALVINGS
 
 
 def _top_halves(text: bytes) -> set[int]:

@@ -8,6 +8,7 @@ from prockeep.daemon.jobs.origins import with_abandoned
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.runtime.database import Store
 from prockeep.findings.briefing import briefing, service_without_job
+from prockeep.findings.verdicts.recording import Recorder
 from prockeep.model import requests
 from prockeep.model.cursors import Showing
 from prockeep.model.errors import ProckeepError
@@ -28,12 +29,15 @@ class BriefingOperation:
     store: Store
     addresses: Addresses
     schedules: Schedules
+    recorder: Recorder
 
     async def __call__(self, call: Call, request: requests.BriefingQuery) -> Answered:
         workspace, active = call.caller.workspace, self.jobs.active_in(None)
         here = [each.id for each in self.jobs.active_in(workspace)]
         await self.jobs.store_resting(here)
         await asyncio.gather(self.jobs.catch_up(here), self.addresses.look(here))
+        if request.failures:  # a run of tests that has just ended may have fixed one
+            await call.deadline.or_none(self.recorder.settled(), overtime=0)
         due = self.schedules.running(workspace)
 
         def look(db: Database) -> Answered:

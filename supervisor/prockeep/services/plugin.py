@@ -3,6 +3,7 @@
 from functools import partial
 
 from prockeep.daemon.core import Core
+from prockeep.findings.verdicts.recording import Recorder
 from prockeep.model import requests
 from prockeep.services.addresses import Addresses
 from prockeep.services.briefing import BriefingOperation
@@ -33,7 +34,7 @@ def install(core: Core) -> None:
     core.operations[requests.Up] = up
     core.operations[requests.Down] = DownOperation(jobs, store, pending, schedules, feed, tasks)
     core.operations[requests.Resume] = ResumeOperation(jobs, store, up, schedules, tasks)
-    core.operations[requests.BriefingQuery] = BriefingOperation(jobs, store, addresses, schedules)
+    core.operations[requests.BriefingQuery] = BriefingOperation(jobs, store, addresses, schedules, core.part(Recorder))
     core.after_recovery.append(up.finish_interrupted)
     core.background += [SchedulingTask(schedules, jobs, store), addresses, hooks, watching]
     core.background.append(KeptFilesTask(core.files, jobs.keepers, [hooks.needs, watching.needs], feed))  # after those

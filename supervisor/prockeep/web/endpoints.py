@@ -92,7 +92,7 @@ def _send_secret(call: PageCall) -> object:
 
 QUERIES: dict[str, Endpoint] = {
     "pulse": _pulse,
-    "jobs": lambda call: overview.front_page(call.client, call.source),
+    "jobs": lambda call: overview.front_page_unless_known(call.client, call.source, call.given.get("known")),
     "usage": lambda call: overview.vitals(call.client, call.given.get("job")),
     "search": _search,
     "jobs/{job:path}/lines": _lines,

@@ -1,5 +1,7 @@
 """Jobs as the page shows them: one by one, and together on the front page."""
 
+import hashlib
+import json
 import os
 import time
 from collections.abc import Iterable
@@ -28,6 +30,7 @@ _CRASHED_JOBS = 100
 _CRASHED_WITHIN = "1h"
 _BRIEFED_WORKSPACES = 20  # each takes a query
 _FLEET_FAILURES = 20
+_RENEWED_EVERY_S = 60  # for what no stamp shows, such as output that retention has taken
 
 
 def is_active(job: Job) -> bool:
@@ -78,7 +81,26 @@ def _vitals_of(client: Client, job: str) -> dict[str, Any] | None:
     return found | {"attempt": status.job.attempt, "samples": samples} if status.processes else None
 
 
-def front_page(client: Client, source: Source) -> dict[str, Any]:
+def front_page_unless_known(client: Client, source: Source, known: str | None) -> dict[str, Any]:
+    """Give the front page with a stamp. If the page has that one already, say only how its clocks have moved."""
+    if source.kind != "home":
+        return _front_page(client, source)
+    present = client.status(everywhere=True, recent=0, failures=False)
+    briefings = [present, *_workspace_briefings(client, present, failures=False).values()]
+    facts = [client.events(everywhere=True, limit=1), briefings, time.monotonic() // _RENEWED_EVERY_S]
+    stamp = hashlib.sha256(json.dumps(_without_counters(to_json(facts))).encode()).hexdigest()
+    if stamp != known:
+        return _front_page(client, source) | {"stamp": stamp}
+    return {"now": format_time(time.time()), "durations": {job.id: job.duration_s for job in present.jobs}}
+
+
+def _without_counters(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_counters(each) for name, each in value.items() if name not in ("duration_s", "lines")}
+    return list(map(_without_counters, value)) if isinstance(value, list) else value
+
+
+def _front_page(client: Client, source: Source) -> dict[str, Any]:
     if source.kind == "fleet":
         jobs = _distinct(client.ps(recent=_RECENT_JOBS).jobs, _crashed(client))
         summary = _fleet_summary(client, jobs)
@@ -119,12 +141,12 @@ def _attempts(client: Client, job: Job) -> list[dict[str, Any]]:
     return []
 
 
-def _workspace_briefings(client: Client, everywhere: Briefing) -> dict[str, Briefing]:
+def _workspace_briefings(client: Client, everywhere: Briefing, failures: bool = True) -> dict[str, Briefing]:
     """Only a workspace's own briefing has the services that its file declares and that have never run."""
     with_services = [each.workspace for each in reversed(everywhere.services)]
     with_live_jobs = [job.workspace for job in reversed(everywhere.jobs) if job.live]
     folders = list(filter(os.path.isdir, dict.fromkeys([client.workspace, *with_services, *with_live_jobs])))
-    return {folder: client.status(workspace=folder, recent=0) for folder in folders[:_BRIEFED_WORKSPACES]}
+    return {each: client.status(workspace=each, recent=0, failures=failures) for each in folders[:_BRIEFED_WORKSPACES]}
 
 
 def _services(everywhere: Briefing, own: dict[str, Briefing]) -> list[ServiceState]:

@@ -78,6 +78,7 @@ class JobRemoved(JobEvent):
 class IndexChanged:
     """New signatures have taken a little room, or gathering has freed some."""
 
+    stored_bytes: int
     has_freed: bool
 
 

@@ -47,11 +47,13 @@ def _is_listed(trail: Trail) -> bool:
 
 def _trails_in(db: Database, workspace: str | None) -> tuple[Trails, bool]:
     """Follow a workspace's runs of tests, and say whether some were too old to look at."""
-    stored, unread = runs.with_tests(db, workspace, _RUNS), runs.failed_unread(db, workspace, _RUNS)
+    stored = runs.with_tests(db, workspace, _RUNS)
+    oldest = stored[-1].id.job if len(stored) == _RUNS else 0
+    unread = runs.failed_unread(db, workspace, _RUNS, oldest)
     failed = [run for run in runs.within(runs.newest_first(unread), _FINDINGS, _UNREAD_BYTES) if run.report.has_tests]
     # Runs of release 1.1 have no stored report, so those that passed are found by their command.
     failing = {run.command_key: run for run in (*stored, *failed) if not run.has_passed}
-    beside = [each for run in failing.values() for each in run.all_of_command(_RUNS_OF_A_COMMAND)]
+    beside = [each for run in failing.values() for each in run.all_of_command(_RUNS_OF_A_COMMAND, oldest)]
     every = runs.newest_first([*beside, *failed, *stored])
     reached = list(runs.within(every, _FINDINGS, _UNREAD_BYTES))
     return Trails(reached), len(reached) < len(every) or len(stored) == _RUNS
@@ -91,7 +93,7 @@ def _record(trail: Trail, status: str, before: Callable[[EndedRun], Baseline | N
 
 def put_right(db: Database, failed: list[EndedRun], workspace: str | None) -> set[EndedRun]:
     """Pick the runs whose failed tests have all passed since, under whatever command. The newest is given first."""
-    later = [run for run in runs.with_tests(db, workspace, _RUNS_FOR_A_BRIEFING) if failed and run.id > failed[-1].id]
+    later = runs.with_tests(db, workspace, _RUNS_FOR_A_BRIEFING, failed[-1].id.job + 1) if failed else []
     failed = [run for run in failed if later and run.id < later[0].id and run.is_stored and _has_only_failed_tests(run)]
     if not failed:
         return set()

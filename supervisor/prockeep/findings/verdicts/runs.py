@@ -1,7 +1,6 @@
 """Ended attempts with their reports, and finding the earlier runs of a name or a command."""
 
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -41,12 +40,17 @@ _RUNS = (
 )
 _ONE = Statement(_RUNS.where(jobs.c.id == given("of"), attempts.c.number == given("at")))
 _BY_NAME = Statement(_RUNS.where(jobs.c.name == given("label"), jobs.c.workspace == given("place"), IS_EARLIER))
+_IS_RECENT = jobs.c.id >= given("oldest")
+_ALL_OF_COMMAND = Statement(_RUNS.where(jobs.c.command_key == given("key"), _IS_RECENT))
 _BY_COMMAND = Statement(_RUNS.where(jobs.c.command_key == given("key"), IS_EARLIER))
 _FEW_MORE = 4  # rows beyond those that are wanted, since some may not count
 
 
-_WITH_TESTS = records.ScopedStatement(_RUNS.where(findings.c.has_tests == constant(1)))
-_FAILED_UNREAD = records.ScopedStatement(_RUNS.where(jobs.c.failed == constant(1), findings.c.has_tests.is_(None)))
+_IS_UNREAD = findings.c.has_tests.is_(None)
+_WITH_TESTS = records.ScopedStatement(
+    _RUNS.where(_IS_RECENT, jobs.c.has_run_tests == constant(1), findings.c.has_tests == constant(1))
+)
+_FAILED_UNREAD = records.ScopedStatement(_RUNS.where(_IS_RECENT, records.IS_IN_TROUBLE, jobs.c.failed == 1, _IS_UNREAD))
 
 
 class EndedRun:
@@ -132,9 +136,9 @@ class EndedRun:
             rows += _BY_NAME.rows(self._db, label=row["name"], place=row["workspace"], **where)
         return newest_first(EndedRun(self._db, each) for each in rows)[:count]
 
-    def all_of_command(self, count: int) -> list["EndedRun"]:
+    def all_of_command(self, count: int, oldest: int) -> list["EndedRun"]:
         """List the newest runs of its command, whatever their names."""
-        rows = _BY_COMMAND.rows(self._db, key=self.command_key, of=sys.maxsize, at=0, count=count)
+        rows = _ALL_OF_COMMAND.rows(self._db, key=self.command_key, oldest=oldest, count=count)
         return [EndedRun(self._db, row) for row in rows if row["workspace"] == self._row["workspace"]]
 
 
@@ -147,13 +151,13 @@ def newest_first(runs: Iterable[EndedRun]) -> list[EndedRun]:
     return sorted({run.id: run for run in runs if run.counts}.values(), key=lambda run: run.id, reverse=True)
 
 
-def with_tests(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
-    rows = _WITH_TESTS.rows(db, workspace, count=count)
+def with_tests(db: Database, workspace: str | None, count: int, oldest: int = 0) -> list[EndedRun]:
+    rows = _WITH_TESTS.rows(db, workspace, count=count, oldest=oldest)
     return [EndedRun(db, row) for row in rows]
 
 
-def failed_unread(db: Database, workspace: str | None, count: int) -> list[EndedRun]:
-    rows = _FAILED_UNREAD.rows(db, workspace, count=count)
+def failed_unread(db: Database, workspace: str | None, count: int, oldest: int) -> list[EndedRun]:
+    rows = _FAILED_UNREAD.rows(db, workspace, count=count, oldest=oldest)
     return [EndedRun(db, row) for row in rows]
 
 

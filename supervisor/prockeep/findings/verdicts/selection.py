@@ -47,9 +47,14 @@ class CommandScope(NamedTuple):
 
     def names(self, test: str) -> bool:
         """Tell whether it asks for a test by its id, or for the class, the file or the folder that holds it."""
-        has_other_filter = any(_FILTERS.fullmatch(word) and "::" not in word for word in self.words)
-        paths = (word.removeprefix("./").rstrip("/") for word in self.words[1:])
-        return not has_other_filter and any(re.match(rf"{re.escape(path)}(?:$|::|[./\[ ])", test) for path in paths)
+        return f"{test} ".startswith(_starts_of_tests(self.words))
+
+
+@lru_cache(256)
+def _starts_of_tests(words: tuple[str, ...]) -> tuple[str, ...]:
+    if any(_FILTERS.fullmatch(word) and "::" not in word for word in words):
+        return ()
+    return tuple(word.removeprefix("./").rstrip("/") + joint for word in words[1:] for joint in ("::", *"./[ "))
 
 
 def selection_of(spec: Spec) -> CommandScope:

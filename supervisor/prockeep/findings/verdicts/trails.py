@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from prockeep.findings.verdicts.evidence import Comparison, Doubt
@@ -140,10 +141,11 @@ class Trails:
         if template(trail.finding.message) not in {template(trail.failures[run].message) for run in failed}:
             return True
         newest = max(run.id for run in failed | passed)
-        later = [run for run in self.runs if run.id > newest]
-        outcomes = [run in trail.failures for run in later if run in trail.failures or not self._doubt(trail, run)]
-        is_broken = outcomes[-_FAILURES_TO_BE_BROKEN:] == [True] * _FAILURES_TO_BE_BROKEN
-        return is_broken or outcomes[-_PASSES_TO_BE_STEADY:] == [False] * _PASSES_TO_BE_STEADY
+        later = takewhile(lambda run: run.id > newest, reversed(self.runs))
+        outcomes = (run in trail.failures for run in later if run in trail.failures or not self._doubt(trail, run))
+        has_failed, alike = next(groupby(outcomes), (False, ()))
+        enough = _FAILURES_TO_BE_BROKEN if has_failed else _PASSES_TO_BE_STEADY
+        return len(list(islice(alike, enough))) == enough
 
 
 def _paired(trails: list[Trail], findings: list[StoredFinding]) -> Iterator[tuple[Trail, StoredFinding]]:

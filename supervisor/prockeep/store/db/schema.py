@@ -16,7 +16,7 @@ from prockeep.model.callbacks import Progress
 from prockeep.model.errors import ProckeepError
 from prockeep.store.db.connections import explain, open_reader, open_writer
 from prockeep.store.db.statements import DIALECT, Database
-from prockeep.store.db.tables import metadata
+from prockeep.store.db.tables import TRIGGERS, metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -53,6 +53,8 @@ def create_tables(db: Database) -> None:
         db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
         for index in sorted(table.indexes, key=lambda each: each.name or ""):
             db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
+    for name, definition in TRIGGERS.items():
+        db.execute(f"CREATE TRIGGER {name} {definition}")
 
 
 def create_schema(db: Database) -> None:

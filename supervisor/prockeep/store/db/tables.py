@@ -13,8 +13,14 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    literal_column,
     text,
 )
+
+SLOTS = 1 << 16  # of a block of signatures; a chunk's slot is its block's id times this, plus its place
+HAS_UNFINISHED_LINE = text("length(stdout) + length(stderr) > 0")
+# Most jobs have no name, and pass.
+IS_NOTABLE = literal_column("(name IS NOT NULL OR state != 'exited' OR exit_code IS NOT 0)", Integer)
 
 metadata = MetaData()
 
@@ -65,6 +71,7 @@ jobs = Table(
     Column("command_key", Integer),  # a checksum of its directory and its shown command
     Column("url", Text),
     _column("has_closed_port", Integer, "0"),
+    _column("has_run_tests", Integer, "0"),  # by the findings of any attempt
     Index("jobs_by_workspace", "workspace"),
     Index("jobs_by_command", "command_key"),
     Index("jobs_by_name", "name", "workspace", sqlite_where=text("name IS NOT NULL")),
@@ -75,6 +82,8 @@ jobs = Table(
     Index("jobs_by_workspace_end", "workspace", "ended_at", sqlite_where=text("ended_at IS NOT NULL")),
     Index("jobs_by_output", "printed_at", "workspace", sqlite_where=text("printed_at IS NOT NULL")),
     Index("jobs_in_trouble", "workspace", sqlite_where=text("failed = 1 OR crashes > 0")),
+    Index("jobs_with_tests", "workspace", sqlite_where=text("has_run_tests = 1")),
+    Index("jobs_notable", "workspace", sqlite_where=IS_NOTABLE),
     sqlite_autoincrement=True,
 )
 
@@ -94,7 +103,7 @@ attempts = Table(
     Column("peak_rss_bytes", Integer),
     _column("start_offset", Integer),
     _column("first_line", Integer),
-    Index("attempts_by_pid", "pid"),
+    Index("attempts_by_pid", "pid", sqlite_where=text("pid IS NOT NULL")),
     sqlite_with_rowid=False,
 )
 
@@ -106,7 +115,19 @@ facts = Table(
     Column("attempt", Integer, primary_key=True),
     Column("kind", Text, primary_key=True),
     _column("value", Text),
+    Column("git_state", Integer),  # if this is set, the value lies there
     ForeignKeyConstraint(["job", "attempt"], ["attempts.job", "attempts.number"], ondelete="CASCADE"),
+    Index("facts_by_git_state", "git_state", sqlite_where=text("git_state IS NOT NULL")),
+)
+
+# A repository's state can be long, and is often the same from one run to the next. Each is stored once, compressed.
+git_states = Table(
+    "git_states",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _column("checksum", Integer),
+    _column("body", LargeBinary),
+    Index("git_states_by_checksum", "checksum"),
 )
 
 # The failed tests and diagnostics of an attempt, as compressed JSON. They outlast its output.
@@ -164,7 +185,17 @@ logs = Table(
     _column("gaps", Text, "'[]'"),
     _column("stdout", LargeBinary, "x''"),  # the unfinished lines
     _column("stderr", LargeBinary, "x''"),
-    Index("logs_with_gaps", "dropped_bytes", sqlite_where=text("dropped_bytes > 0")),
+    Index("logs_unfinished", "job", sqlite_where=HAS_UNFINISHED_LINE),
+)
+
+# Sums over a workspace's jobs, which would take long to add up for each call.
+totals = Table(
+    "totals",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    _column("jobs", Integer),
+    _column("dropped_bytes", Integer),
+    sqlite_with_rowid=False,
 )
 
 chunks = Table(
@@ -218,6 +249,7 @@ signature_blocks = Table(
     _column("count", Integer),
     _column("oldest_job", Integer),
     _column("newest_job", Integer),
+    _column("holes", Integer, "0"),
     sqlite_autoincrement=True,
 )
 
@@ -335,3 +367,31 @@ screens = Table(
     _column("drawing", LargeBinary),
     Column("state", LargeBinary),  # compressed
 )
+
+# They keep counts right, whichever statement or cascade changes the rows. A migration that rebuilds a table drops its.
+TRIGGERS = {
+    "count_job": """AFTER INSERT ON logs BEGIN
+        INSERT INTO totals SELECT workspace, 1, new.dropped_bytes FROM jobs WHERE id = new.job
+        ON CONFLICT (workspace) DO UPDATE SET jobs = jobs + 1, dropped_bytes = dropped_bytes + new.dropped_bytes;
+    END""",
+    "count_gaps": """AFTER UPDATE OF dropped_bytes ON logs BEGIN
+        UPDATE totals SET dropped_bytes = dropped_bytes + new.dropped_bytes - old.dropped_bytes
+        WHERE workspace = (SELECT workspace FROM jobs WHERE id = new.job);
+    END""",
+    "uncount_job": """BEFORE DELETE ON jobs BEGIN
+        UPDATE totals
+        SET jobs = jobs - 1, dropped_bytes = dropped_bytes - (SELECT total(dropped_bytes) FROM logs WHERE job = old.id)
+        WHERE workspace = old.workspace;
+        DELETE FROM totals WHERE workspace = old.workspace AND jobs = 0;
+    END""",
+    "count_deleted_chunk": f"""AFTER DELETE ON chunks BEGIN
+        UPDATE signature_blocks SET holes = holes + 1 WHERE id = old.slot / {SLOTS};
+    END""",
+    "count_changed_chunk": f"""AFTER UPDATE OF slot ON chunks WHEN new.slot IS NULL BEGIN
+        UPDATE signature_blocks SET holes = holes + 1 WHERE id = old.slot / {SLOTS};
+    END""",
+    "release_git_state": """AFTER DELETE ON facts BEGIN
+        DELETE FROM git_states WHERE id = old.git_state
+        AND NOT EXISTS (SELECT 1 FROM facts WHERE git_state = old.git_state);
+    END""",
+}

@@ -1,7 +1,7 @@
 """Lists of jobs and of events."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, case, func, select
 
@@ -10,10 +10,10 @@ from prockeep.model.jobs import job_id
 from prockeep.model.results.listings import Events, Jobs
 from prockeep.model.transfers import Printer, PrinterList
 from prockeep.model.units import format_time
-from prockeep.store.db.statements import Database, Statement, constant, given, storable
-from prockeep.store.db.tables import events, jobs, logs
+from prockeep.store.db.statements import Database, Statement, given, storable
+from prockeep.store.db.tables import events, jobs, logs, totals
 from prockeep.store.jobs import journal, records
-from prockeep.store.jobs.records import IS_ACTIVE, WITH_LINES
+from prockeep.store.jobs.records import IS_ACTIVE, IS_IN_TROUBLE, WITH_LINES
 
 _FEW_JOBS = 2000
 _BEYOND_ALL_IDS = 1 << 62
@@ -37,8 +37,21 @@ _ENDED_PRINTERS = Statement(
     .order_by(jobs.c.printed_at.desc())
     .limit(given("limit"))
 )
-_IN_TROUBLE = (jobs.c.failed == constant(1)) | (jobs.c.crashes > constant(0))  # as their partial index has it
-_TROUBLED_ANYWHERE = select(jobs.c.id).where(_IN_TROUBLE).correlate(None)
+_TROUBLED_ANYWHERE = select(jobs.c.id).where(IS_IN_TROUBLE).correlate(None)
+_TOTALS = Statement(
+    select(func.total(totals.c.jobs), func.total(totals.c.dropped_bytes)).where(
+        given("workspace").is_(None) | (totals.c.workspace == given("workspace"))
+    )
+)
+
+
+class Totals(NamedTuple):
+    jobs: int
+    dropped_bytes: int
+
+
+def totals_of(db: Database, workspace: str | None) -> Totals:
+    return Totals(*map(int, _TOTALS.rows(db, workspace=storable(workspace))[0]))
 
 
 def _scoped(query: Select[Any], workspace: str | None) -> Select[Any]:
@@ -68,7 +81,7 @@ def history(db: Database, request: requests.History, workspace: str | None) -> J
     if request.owner:
         query = query.where(jobs.c.owner == storable(request.owner))
     if request.crashed or request.failed:
-        query = query.where(_IN_TROUBLE if workspace else jobs.c.id.in_(_TROUBLED_ANYWHERE))
+        query = query.where(IS_IN_TROUBLE if workspace else jobs.c.id.in_(_TROUBLED_ANYWHERE))
         if not request.crashed:
             query = query.where(jobs.c.failed == 1)
     if request.before:

@@ -14,7 +14,7 @@ from prockeep.model.errors import ProckeepError, bad_argument, quoted, suggest
 from prockeep.model.jobs import Job, State, job_number
 from prockeep.model.lifecycle import Wanted
 from prockeep.model.record import Origin, PendingStop, Record, Spec
-from prockeep.model.wire import from_json, to_json
+from prockeep.model.wire import from_json, to_json, without_defaults
 from prockeep.store.db.statements import Database, Statement, all_given, constant, given, last_id_in, storable
 from prockeep.store.db.tables import attempts, jobs, logs
 from prockeep.text.printable import command_text
@@ -27,6 +27,7 @@ _CACHED_PARTS, _LONGEST_CACHED_PART = 512, 2000
 
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
+IS_IN_TROUBLE = (jobs.c.failed == constant(1)) | (jobs.c.crashes > constant(0))  # as their partial index has it
 
 _LAST_OUTPUT = select(func.max(logs.c.stdout_at, logs.c.stderr_at)).where(logs.c.job == jobs.c.id, logs.c.size > 0)
 
@@ -91,7 +92,7 @@ def _columns(record: Record) -> dict[str, object]:
         "state": record.state.value,
         "wanted": record.wanted.value,
         "stop": record.stop and json.dumps(to_json(record.stop)),
-        "origin": json.dumps(to_json(record.origin)),
+        "origin": _compact(without_defaults(record.origin)),
         "error": storable(record.error),
     }
 
@@ -103,14 +104,19 @@ def command_key(spec: Mapping[str, Any]) -> int:
 
 
 def spec_columns(spec: Mapping[str, Any]) -> dict[str, object]:
-    """Give the columns that hold a spec in JSON, and that follow from it."""
-    return {"spec": json.dumps(spec), "command_key": command_key(spec)}
+    """Give the columns that hold a spec in JSON, and that follow from it. Its workspace is by default its `cwd`."""
+    stored = {name: value for name, value in spec.items() if (name, value) != ("workspace", spec["cwd"])}
+    return {"spec": _compact(stored), "command_key": command_key(spec)}
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 def add(db: Database, record: Record, request: str | None) -> None:
     spec = record.spec
     labels = {"workspace": storable(spec.workspace), "owner": storable(spec.owner)}
-    _INSERT.run(db, id=record.id, request=request, **spec_columns(to_json(spec)), **labels, **_columns(record))
+    _INSERT.run(db, id=record.id, request=request, **spec_columns(without_defaults(spec)), **labels, **_columns(record))
     _INSERT_LOG.run(db, job=record.id)
 
 
@@ -125,7 +131,7 @@ def note_last_output(db: Database, job: int) -> None:
 
 
 def save_spec(db: Database, record: Record) -> None:
-    _UPDATE_SPEC.run(db, job=record.id, **spec_columns(to_json(record.spec)))
+    _UPDATE_SPEC.run(db, job=record.id, **spec_columns(without_defaults(record.spec)))
 
 
 def remove(db: Database, job: int, before: BeforeRemoval = ()) -> bool:
@@ -142,7 +148,8 @@ def remove(db: Database, job: int, before: BeforeRemoval = ()) -> bool:
 
 
 def _parse(kind: Any, text: str) -> Any:
-    return from_json(kind, json.loads(text))
+    values = json.loads(text)
+    return from_json(kind, {"workspace": values["cwd"], **values} if kind is Spec else values)
 
 
 _parse_cached = lru_cache(_CACHED_PARTS)(_parse)

@@ -69,6 +69,7 @@ interface Host {
 }
 
 interface Overview {
+  stamp?: string;
   name: string | null;
   now: string;
   jobs: Job[];

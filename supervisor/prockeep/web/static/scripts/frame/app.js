@@ -6,6 +6,7 @@ import { html } from "../html.js";
 import { JobView } from "../job/job.js";
 import { useRoute } from "../navigation/route.js";
 import { SearchView } from "../search/search.js";
+import { useOverview } from "../server/overview.js";
 import { useNow, useQuery } from "../server/polling.js";
 import { Announcements } from "./announcements.js";
 import { ageOf, banner } from "./banner.js";
@@ -13,7 +14,6 @@ import { Header } from "./header.js";
 import { Sidebar } from "./sidebar.js";
 
 const PULSE_MS = 1000;
-const OVERVIEW_MS = 5000; // for what causes no event, such as an edit of prockeep.toml
 
 /** @param {Route} route @param {Overview | undefined} overview @param {unknown} version */
 function view(route, overview, version) {
@@ -27,8 +27,7 @@ export function App() {
   /** @type {Polled<Pulse>} */
   const pulse = useQuery("pulse", {}, { everyMs: PULSE_MS });
   const version = `${pulse.value?.event} ${pulse.value?.stale} ${pulse.error?.cause}`;
-  /** @type {Polled<Overview>} */
-  const overview = useQuery("jobs", {}, { everyMs: OVERVIEW_MS, version });
+  const overview = useOverview(version);
   const age = ageOf(pulse, overview, useNow());
 
   // After an upgrade, these scripts no longer fit the server.
