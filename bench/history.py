@@ -1,6 +1,8 @@
 """Searching a large history, and the room that history takes."""
 
 import gzip
+import random
+import re
 import statistics
 import subprocess
 import time
@@ -30,7 +32,7 @@ from tests.support.commands import DATA
 from tests.support.mcp_client import McpSession
 
 _NO_LITERAL = "[0-9]{4}[a-z]{2} [A-Z]{2}[0-9]"
-_MILLION_LINES_BYTES = 128_000_000
+_MILLION_LINES_BYTES = 131_000_000
 _IDS = 9  # each meets its own number of chunks that the index cannot rule out
 
 output_of = partial(subprocess.run, capture_output=True)  # grep stops at a match if its output is /dev/null
@@ -73,8 +75,19 @@ def _find_an_id(client: Client, session: McpSession, logs: list[Path], number: i
 
 
 def diff(folder: Path) -> None:
-    """The two runs have other ids and timings on every line, and the second has a few lines more."""
-    logs = [write_log(folder / f"run{seed}.log", _MILLION_LINES_BYTES, seed) for seed in (1, 2)]
+    """The second run of each pair has other times and ids, and one line more."""
+    chance, tests = random.Random(1), [folder / "tests1.log", folder / "tests2.log"]
+    for log in tests:
+        lines = (f"test_{n // 500}.py::test_case_{n} ... ok ({chance.randrange(900)}ms)\n" for n in range(1_000_000))
+        log.write_text("".join(lines))
+    _diff("`diff` of two logs of a million tests: CPU", *tests)
+    first, again = write_log(folder / "first.log", _MILLION_LINES_BYTES), folder / "again.log"
+    text = re.sub(r"(?<=req=)\w+", lambda _: chance.randbytes(8).hex(), first.read_text().replace("01-01T", "01-02T"))
+    again.write_text(re.sub(r"(?<=took=)\d+", lambda _: str(chance.randrange(900)), text))
+    _diff("The same for a million requests, each with an id and a status", first, again)
+
+
+def _diff(work: str, *logs: Path) -> None:
     with logs[1].open("a") as log:
         log.write("error: the pool has no connection left\n")
     with scratch_client() as client:
@@ -97,7 +110,7 @@ def diff(folder: Path) -> None:
         ours, digests = map(
             statistics.median, zip(*((cpu_of(compare_runs), cpu_of(digest_both)) for _ in range(3)), strict=True)
         )
-    compare("`diff` of two logs of a million lines: CPU", ours, "their digests", digests)
+    compare(work, ours, "their digests", digests)
 
 
 def size(folder: Path) -> None:

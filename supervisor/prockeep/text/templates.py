@@ -17,7 +17,7 @@ _VOLATILE = (
     r"(?=[A-Za-z]*+\d++[A-Za-z]++\d)[A-Za-z0-9]{6,}+",  # letters and digits by turns are a random name
     r"(?<=/)tmp[\w.-]{6,}+",
 )
-_NAMED_ID = re.compile(r"""((?:\b|_)(?:id|uuid|trace|span)|[a-z]I[dD])(["']?[=:] ?["']?)[\w-]{4,}+""")
+_NAMED_ID = re.compile(r"""((?:\b|_)(?:id|uuid|trace|span)|[a-z]I[dD])(["']?[=:] ?["']?)([\w-]{4,}+)""")
 _TIMES_AND_IDS = re.compile(rf"{_START}(?:{'|'.join(_VOLATILE)})")
 _LONE_NUMBER = re.compile(r"(?<![\w\[])\d++")
 _NUMBERS = re.compile(r"[\d#](?:[\d#]|[.,:/ -][\d#])*+")
@@ -27,6 +27,12 @@ _PADDING = re.compile(r"([ .=_-])\1{2,}+| {2}")
 def without_ids(text: str) -> str:
     """Mask times, durations, sizes and ids. Other numbers stay."""
     return _TIMES_AND_IDS.sub("#", _NAMED_ID.sub(r"\1\2#", text))
+
+
+def with_ids_covered(text: str) -> str:
+    """Mask what `without_ids` does, with a `#` for each byte, so that all else keeps its place."""
+    named = _NAMED_ID.sub(lambda found: found[1] + found[2] + "#" * len(found[3].encode()), text)
+    return _TIMES_AND_IDS.sub(lambda found: "#" * len(found[0].encode()), named)
 
 
 def without_lone_numbers(text: str) -> str:
