@@ -1,6 +1,5 @@
 """The supervisor's connections to its database, and where each query runs."""
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -24,18 +23,18 @@ _BYTES_PER_EXTRA_S = 1_000_000
 
 
 class Store:
-    """One writer, one reader for the event loop, and one more for each thread that reads."""
+    """One writer, one reader for the event loop, and one more for each query that runs beside another."""
 
     def __init__(self, home: Home, writable: Database, may_write: Callable[[], bool]) -> None:
         self.path = home.database
         self.writer = Writer(home, writable, may_write)
         self.db = open_reader(self.path)  # for lookups that take microseconds
-        self._readers = threading.local()
+        self._idle_readers: list[Database] = []  # the last one used has its statements prepared and its pages cached
 
     async def read(self, query: Callable[[Database], T], threads: Executor = CALL_THREADS) -> T:
         """Run a query off the event loop."""
         try:
-            return await off_loop(lambda: query(self._reader()), threads)
+            return await off_loop(partial(self._on_a_reader, query), threads)
         except Exception as error:
             raise explain(error, self.path) or error from None
 
@@ -43,11 +42,15 @@ class Store:
         self.db.close()
         self.writer.close()
 
-    def _reader(self) -> Database:
-        if not hasattr(self._readers, "db"):
-            self._readers.db = open_reader(self.path)
-        db: Database = self._readers.db
-        return db
+    def _on_a_reader(self, query: Callable[[Database], T]) -> T:
+        try:
+            db = self._idle_readers.pop()
+        except IndexError:
+            db = open_reader(self.path)
+        try:
+            return query(db)
+        finally:
+            self._idle_readers.append(db)
 
 
 @dataclass
