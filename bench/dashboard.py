@@ -4,7 +4,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,8 @@ from prockeep import Client
 from tests.support.browser import chromium
 
 _LOADS = 11
-_OPEN_S = 60  # the front page is renewed in full once in that time
+_SETTLING_S = 20  # a page that nobody touches has slowed down by then
+_OPEN_S = 300  # the front page is renewed in full once in that time
 _TIME_IF_SHOWN = "() => document.querySelector('.trouble code') && document.querySelector('.bar') && performance.now()"
 
 
@@ -56,7 +57,20 @@ def dashboard(folder: Path) -> None:
         page, processes = browser.new_page(), [*own_processes(client), server]
         page.goto(many)
         page.wait_for_function(_TIME_IF_SHOWN)
-        before, began = cpu_s(processes), time.monotonic()
-        page.wait_for_timeout(_OPEN_S * 1000)
-        share = (cpu_s(processes) - before) / (time.monotonic() - began)
-    return row("CPU of prockeep while that page stays open, with 3 live jobs", f"{share:.1%}")
+        page.wait_for_timeout(_SETTLING_S * 1000)
+        alone = _cpu_share(processes, lambda: page.wait_for_timeout(_OPEN_S * 1000))
+
+        def use() -> None:
+            for step in range(30):
+                page.mouse.move(step, 0)
+                page.wait_for_timeout(1000)
+
+        in_use = _cpu_share(processes, use)
+    row("CPU of prockeep while that page is left open, with 3 live jobs", f"{alone:.1%}")
+    return row("The same while the pointer moves on it", f"{in_use:.1%}")
+
+
+def _cpu_share(processes: list[psutil.Process], meanwhile: Callable[[], object]) -> float:
+    before, began = cpu_s(processes), time.monotonic()
+    meanwhile()
+    return (cpu_s(processes) - before) / (time.monotonic() - began)

@@ -10,33 +10,6 @@ revision = "0012"
 down_revision = "0011"
 
 _OLD_SLOTS, _OLD_STRIPES = 256, 1024
-_SLOTS = 1 << 16
-_TRIGGERS = {
-    "count_job": """AFTER INSERT ON logs BEGIN
-        INSERT INTO totals SELECT workspace, 1, new.dropped_bytes FROM jobs WHERE id = new.job
-        ON CONFLICT (workspace) DO UPDATE SET jobs = jobs + 1, dropped_bytes = dropped_bytes + new.dropped_bytes;
-    END""",
-    "count_gaps": """AFTER UPDATE OF dropped_bytes ON logs BEGIN
-        UPDATE totals SET dropped_bytes = dropped_bytes + new.dropped_bytes - old.dropped_bytes
-        WHERE workspace = (SELECT workspace FROM jobs WHERE id = new.job);
-    END""",
-    "uncount_job": """BEFORE DELETE ON jobs BEGIN
-        UPDATE totals
-        SET jobs = jobs - 1, dropped_bytes = dropped_bytes - (SELECT total(dropped_bytes) FROM logs WHERE job = old.id)
-        WHERE workspace = old.workspace;
-        DELETE FROM totals WHERE workspace = old.workspace AND jobs = 0;
-    END""",
-    "count_deleted_chunk": f"""AFTER DELETE ON chunks BEGIN
-        UPDATE signature_blocks SET holes = holes + 1 WHERE id = old.slot / {_SLOTS};
-    END""",
-    "count_changed_chunk": f"""AFTER UPDATE OF slot ON chunks WHEN new.slot IS NULL BEGIN
-        UPDATE signature_blocks SET holes = holes + 1 WHERE id = old.slot / {_SLOTS};
-    END""",
-    "release_git_state": """AFTER DELETE ON facts BEGIN
-        DELETE FROM git_states WHERE id = old.git_state
-        AND NOT EXISTS (SELECT 1 FROM facts WHERE git_state = old.git_state);
-    END""",
-}
 _IS_NOTABLE = "(name IS NOT NULL OR state != 'exited' OR exit_code IS NOT 0)"
 _ADD_UP = """
 INSERT INTO totals SELECT workspace, count(*), sum(dropped_bytes) FROM jobs JOIN logs ON job = id GROUP BY workspace
@@ -75,8 +48,6 @@ def upgrade() -> None:
     _loosen_signatures()
     op.execute(_INDEX_SMALL_CHUNKS)
     op.add_column("signature_blocks", sa.Column("holes", sa.Integer, nullable=False, server_default=sa.text("0")))
-    for name, definition in _TRIGGERS.items():
-        op.execute(f"CREATE TRIGGER {name} {definition}")
 
 
 def _loosen_signatures() -> None:

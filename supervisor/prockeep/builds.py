@@ -16,6 +16,7 @@ from prockeep.model.protocol import Build
 
 _FOLDER = os.path.dirname(prockeep.__file__)
 _TRUSTED_S = 0.25  # a look takes a millisecond or two, and a new supervisor takes longer than this to start
+_SELDOM_S = 10.0
 
 
 def _files(folder: str) -> list[os.DirEntry[str]]:
@@ -51,17 +52,27 @@ class _Installation:
     def __init__(self) -> None:
         stamp, installed_at = stamp_on_disk()
         self.build = Build(prockeep.__version__, stamp, _contract(), installed_at, _FOLDER)
+        self.trusted_s = _TRUSTED_S
         self._looked_at = time.monotonic()
 
     def look(self, afresh: bool = False) -> Build:
-        if afresh or time.monotonic() - self._looked_at > _TRUSTED_S:
+        if afresh or self._age_s > self.trusted_s:
             self.build = self.build._replace(is_stale=stamp_on_disk()[0] != self.build.stamp)
             self._looked_at = time.monotonic()
         return self.build
 
+    @property
+    def _age_s(self) -> float:
+        return time.monotonic() - self._looked_at
+
     def find_spec(self, name: str, *_: object) -> None:
-        if name.startswith("prockeep.") and self.look().is_stale:
+        if name.startswith("prockeep.") and self.look(afresh=self._age_s > _TRUSTED_S).is_stale:
             raise uninstalled() if is_uninstalled() else upgraded()
+
+
+def look_seldom() -> None:
+    """Spare a process that polls all day a look at its files for each call. Its imports are checked as before."""
+    _installation.trusted_s = _SELDOM_S
 
 
 def is_uninstalled() -> bool:
@@ -74,6 +85,8 @@ def must_give_way(caller: Build | None) -> bool:
     if caller and caller.stamp == _installation.build.stamp:
         return False
     own, is_current = own_build(afresh=True), caller is not None and not caller.is_stale
+    if caller and caller.folder == own.folder and not own.is_stale:
+        is_current = False  # whether or not it has noticed
     if own.is_stale and (is_current or not is_uninstalled()):
         return True
     if caller and is_current and _is_newer(caller, own):

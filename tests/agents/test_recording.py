@@ -146,9 +146,12 @@ def test_geminis_report_is_told_from_output_that_looks_like_it(client):
 @pytest.mark.own_home
 def test_whatever_goes_wrong_the_hook_adds_nothing_and_exits_0(talk, client, home, configure):
     good = talk.after("echo one")
-    for odd in (b"", b"\xff{", b"[]", good | {"tool_response": 7}, good | {"session_id": 7}, good | {"tool_input": {}}):
+    for odd in (b"", b"\xff{", b"[]", good | {"session_id": 7}):
         assert run_hook("claude-code", odd) == ""
-    assert "shape that prockeep does not know" in (home / "hook-failure").read_text()
+    for fields in ({"tool_response": 7}, {"tool_input": {}}, {"tool_input": {"command": 7}}, {"cwd": "/a\0"}):
+        (home / "hook-failure").unlink(missing_ok=True)
+        assert run_hook("claude-code", good | fields) == ""
+        assert "shape that prockeep does not know" in (home / "hook-failure").read_text()
     assert (run_hook("nobody", good), run_hook("claude-code", good | {"tool_name": "Read"})) == ("", "")
     assert client.history().jobs == []
     os.kill(pid := client.daemon().pid, signal.SIGSTOP)

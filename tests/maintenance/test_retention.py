@@ -5,14 +5,20 @@ from contextlib import closing
 
 import pytest
 
+from prockeep.findings.briefing import briefing
+from prockeep.maintenance import retention
+from prockeep.model import requests
 from prockeep.model.events import Started
 from prockeep.model.jobs import State
 from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
-from prockeep.store.jobs import journal
+from prockeep.store.db.connections import used_bytes
+from prockeep.store.jobs import journal, records
 from tests.support.commands import refused
+from tests.support.hooks import Conversation
 from tests.support.processes import eventually, gate, size_on_disk
-from tests.support.stores import Store
+from tests.support.stores import Store, empty_database, record_command
+from tests.support.suites import SUITES
 
 pytestmark = pytest.mark.own_home
 
@@ -79,6 +85,43 @@ def test_ended_jobs_lose_output_first_and_keep_their_record_and_both_ends(client
     assert (client.status(live).dropped_bytes, client.status(ended).dropped_bytes > 0) == (0, True)
     assert [match.text for match in client.search("^(HEAD|TAIL)$", ended, mode="regex").matches] == ["HEAD", "TAIL"]
     assert client.status(ended).job.exit_code == 3
+
+
+@pytest.mark.exhaustive
+def test_an_agents_passing_commands_go_before_failures_and_services(client, configure, workspace, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(workspace.parent))
+    talk, printing = Conversation(), "head -c 15000 /dev/urandom | base64"
+    (workspace / "prockeep.toml").write_text(f'[services.web]\ncommand = "{printing}"\nrestart = "no"\n')
+    client.wait(client.up().jobs[0].id)
+    client.run(printing)
+    talk.tell("SessionStart", source="startup")
+    SUITES["unittest"].write(workspace, a="fail")
+    (workspace / "print.sh").write_text(f"{printing}; exit $1")
+    for command in ("sh print.sh 1", f"{SUITES['unittest'].command} 2>&1 | tail -30"):
+        talk.run(command)
+    important = [job.id for job in client.history().jobs]
+    for _ in range(40):
+        talk.run("sh print.sh 0")
+    routine = [job.id for job in reversed(client.history(limit=40).jobs)]
+    configure('[retention]\nmax_total_size = "400kB"\n')
+    client.prune()
+    has_lost = [client.status(job).dropped_bytes > 0 for job in (*important, *routine)]
+    assert (has_lost[:4], has_lost[4], has_lost[-1]) == ([False] * 4, True, False)
+    assert has_lost[4:] == sorted(has_lost[4:], reverse=True)
+
+
+def test_the_records_of_routine_commands_go_first_and_what_was_fixed_stays_fixed(monkeypatch):
+    db = empty_database()
+    failed, fixed, fix = (record_command(db, *each) for each in (("./lint", "", 1), ("make", "", 2), ("make", "", 0)))
+    for number in range(1500):
+        newest = record_command(db, "make" if number < 20 else f"./deploy {number}", "")
+    monkeypatch.setattr(retention, "_RECORDS_ALLOWANCE", 0)
+    limits = retention.Limits(total=int(0.6 * used_bytes(db)), job=1 << 20, ended_after=0, spooled={})
+    list(retention.sweep(db, limits, swept := retention.SweepResult(), ()))
+    assert sorted(swept.removed) == list(range(fix + 1, fix + 1 + len(swept.removed)))
+    assert 20 < len(swept.removed) < newest - fix
+    found = briefing(db, requests.BriefingQuery({}), "/shop")
+    assert ([each.id for each in found.failures], records.get(db, fixed).failed) == ([f"j{failed}"], True)
 
 
 def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):

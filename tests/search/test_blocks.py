@@ -1,4 +1,5 @@
 import random
+from itertools import chain
 from unittest import mock
 
 import pytest
@@ -56,6 +57,46 @@ def test_search_finds_all_while_jobs_come_and_go(steps, chance):
         for text in ("request", first[3][8:20], lines_with_ids(1, seed=1)[0][8:20]):
             everywhere = ((job, *each) for job in reversed(kept) for each in enumerate(kept[job], start=1))
             assert found(store.db, text) == [(job, number) for job, number, line in everywhere if text in line]
+
+
+SMALL_JOBS = st.tuples(st.sampled_from("ab"), st.lists(st.sampled_from(["red\n", "green\n", "gre", "en"]), max_size=3))
+
+
+@settings(max_examples=150)
+@mock.patch.object(blocks, "MOST_MEMBERS", 9)
+@mock.patch.multiple(candidates, _FIRST_PAGE=1, _LARGEST_PAGE=3, _FEW_CANDIDATES=2)
+@given(st.lists(st.tuples(SMALL_JOBS, st.booleans(), st.booleans()), min_size=1, max_size=24), st.data())
+def test_among_small_jobs_each_scope_and_page_has_what_a_scan_finds(jobs, data):
+    store, lines = None, []
+    for (workspace, writes), has_ended, is_indexed in jobs:
+        store = Store(256, store, workspace=workspace)
+        for text in writes:
+            store.write(Stream.STDOUT, text.encode())
+        if has_ended:
+            store.end()
+        if is_indexed:
+            store.index()
+        lines[:0] = [(f"j{store.job}", workspace, *each) for each in enumerate("".join(writes).splitlines(), 1)]
+    named = data.draw(st.lists(st.integers(1, len(jobs)).map("j{}".format), max_size=3, unique=True))
+    workspace = None if named else data.draw(st.sampled_from(["a", None]))
+    arguments, matches = {"pattern": "green", "job": named, "limit": data.draw(st.integers(1, 9))}, []
+    while not matches or arguments["cursor"]:
+        page = queries.search(store.db, requests.Search(arguments), workspace, lambda: None)
+        matches.append([(match.job, match.line) for match in page.matches])
+        arguments["cursor"] = page.cursor
+    in_scope = [each for each in lines if (each[0] in named if named else workspace in (None, each[1]))]
+    assert list(chain(*matches)) == [(job, number) for job, _, number, text in in_scope if "green" in text]
+
+
+def test_a_search_opens_few_of_many_small_jobs(monkeypatch):
+    store, opened = None, []
+    for seed in range(600):
+        store = add_job(lines_with_ids(6, seed), after=store)
+        if seed % 50 == 49:
+            store.index()
+    monkeypatch.setattr(queries, "decompress", lambda body, real=queries.decompress: opened.append(1) or real(body))
+    assert found(store.db, lines_with_ids(6, seed=0)[4][8:20]) == [(1, 5)]
+    assert (len(opened), count(store.db, "signature_blocks") < 10) == (1, True)
 
 
 def test_nothing_is_missed_when_blocks_are_written_during_a_search(monkeypatch):

@@ -2,7 +2,11 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
+from prockeep.agents import recording
+from prockeep.agents.adapters.base import ShellCommand
+from prockeep.config.settings import Settings
 from prockeep.daemon.output.ingest import IngestBatch
 from prockeep.keeper.spool import Mark
 from prockeep.model.jobs import State
@@ -24,10 +28,11 @@ def empty_database():
 
 
 class Store:
-    def __init__(self, chunk_size=64, after=None, width=0):
+    def __init__(self, chunk_size=64, after=None, width=0, workspace="/"):
         """With `after`, it is the next job in that one's database."""
         self.db, self.job = (after.db, after.job + 1) if after else (empty_database(), 1)
-        records.add(self.db, Record(self.job, Spec(["job"], "/", "/"), "", "", 0, State.RUNNING, attempt=1), None)
+        self._record = Record(self.job, Spec(["job"], "/", workspace), "", "", 0, State.RUNNING, attempt=1)
+        records.add(self.db, self._record, None)
         journal.begin_attempt(self.db, self.job, 1, 1, 0)
         self._chunk_size, self._tip = chunk_size, Tip(width=width)
 
@@ -36,9 +41,7 @@ class Store:
 
     def end(self):
         self._commit(Assembler.close_lines, is_last=True)
-        records.save(
-            self.db, Record(self.job, Spec(["job"], "/", "/"), "", "", 0, State.EXITED, attempt=1, exit_code=0)
-        )
+        records.save(self.db, replace(self._record, state=State.EXITED, exit_code=0))
 
     def index(self):
         while waiting := indexing.waiting(self.db):
@@ -51,6 +54,14 @@ class Store:
         self._tip = assembler.tip
         chunks = [pack(draft) for draft in assembler.cutter.drafts()]
         IngestBatch(self.job, 1, self._chunk_size, self._tip, Mark(), chunks).store(self.db, is_last)
+
+
+def record_command(db, text, output, exit_code=0):
+    """Store a command of an agent's shell as the hook does, and give its job's number."""
+    job, spec = records.last_id(db) + 1, recording.spec_for("claude-code", "a reader", "/shop")
+    command = ShellCommand("", text, "/shop", [output.encode()], exit_code)
+    recording.prepare(command, spec, {}, [], Settings()).store(db, job, str(job))
+    return job
 
 
 def ask_database(home, sql, *values):

@@ -14,7 +14,8 @@ from scripts.make_fixture_home import READER, WORKSPACE, answers
 from tests.support.commands import ROOT, refused
 from tests.support.git import commit, git
 from tests.support.installs import Installation
-from tests.support.stores import overwrite_page
+from tests.support.processes import eventually
+from tests.support.stores import ask_database, overwrite_page
 from tests.support.suites import QUICK, SUITES, counts
 
 pytestmark = pytest.mark.own_home
@@ -76,6 +77,31 @@ def test_a_home_and_an_export_that_the_installed_release_1_1_writes_open_whole(h
     assert_same_answers(client := Client(home, WORKSPACE), recorded)
     spooled = client.wait("spooled")
     assert (spooled.job.exit_code, spooled.output) == (4, "before\nwith no supervisor\n")
+
+
+@pytest.mark.exhaustive
+def test_the_index_of_release_1_1_is_carried_over_and_redact_clears_it_in_the_backup(home, tmp_path, released_wheel):
+    old, backup = Installation(tmp_path / "venv", released_wheel("1.1.0")), home / "prockeep.db.backup-0009"
+    for command in ("seq -f 'request %.0f done' 900000", "echo request 17 done"):
+        subprocess.run([old.bin / "prockeep", "run", "-c", command], stdout=subprocess.DEVNULL, check=True)
+    eventually(lambda: ask_database(home, "SELECT count(slot) FROM chunks") > 8)
+    old.json("daemon", "stop")
+
+    def assert_found(client):
+        numbers = range(17, 900_000, 29_989)
+        found = [[each.line for each in client.search(f"request {number} done").matches] for number in numbers]
+        assert found == [[1, 17], *([number] for number in numbers[1:])]
+
+    assert_found(Client(db=home / "prockeep.db"))
+    assert_found(client := Client(home))
+    eventually(lambda: not ask_database(home, "SELECT count(*) FROM chunks WHERE stage < 2"))
+    eventually(lambda: ask_database(home, "SELECT count(slot) FROM chunks") > 8)
+    assert_found(client)
+    assert ask_database(home, "SELECT jobs FROM totals") == 2
+    assert client.redact("request 424242").files == [str(backup)]
+    with closing(sqlite3.connect(backup)) as db:
+        assert db.execute("SELECT count(*) FROM signature_stripes").fetchone() == (0,)
+    assert_found(Client(db=backup))
 
 
 @pytest.mark.parametrize("recorded", ARCHIVES[1:], indirect=True, ids=lambda archive: archive.parent.name)

@@ -43,6 +43,22 @@ def test_d3_a_suspended_server_is_noticed_and_the_page_recovers(client, dashboar
     expect_current(page)
 
 
+def test_a_page_that_is_left_alone_asks_less_and_still_shows_each_change(client, dashboard, workspace):
+    client.start("cat", name="api")
+    dashboard.context.clock.install()
+    page = dashboard.open()
+    expect(page.locator(".card")).to_contain_text("running")
+    with page.expect_response(lambda answer: "known=" in answer.url and "durations" in answer.json()):
+        page.clock.fast_forward(20_000)
+    expect_current(page)
+    client.run("echo 'error: left alone'; false")
+    expect(page.locator(".failures")).to_contain_text("left alone")
+    (workspace / "prockeep.toml").write_text('[services.docs]\ncommand = "cat"\n')  # which causes no event
+    page.mouse.move(5, 5)
+    expect(page.locator("main")).to_contain_text("docs")
+    expect_current(page)
+
+
 def test_d3_with_a_fixed_token_a_restart_needs_nothing(client, dashboard, monkeypatch):
     monkeypatch.setenv("PROCKEEP_TOKEN", "fixed")
     job = client.start("cat", name="api").job

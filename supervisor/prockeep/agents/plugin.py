@@ -55,6 +55,8 @@ class HookOperation:
             if (event := payload["hook_event_name"]) == PROBE:
                 return Answered(Addition(PROBE))
             ended = await off_loop(partial(adapter.ended, payload, call.caller.environment))
+            if any("\0" in each.text + each.cwd for each in ended):  # the sum fails unless both are text
+                raise ValueError
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"the payload of {adapter.title} has a shape that prockeep does not know ({type(error).__name__})"
             raise bad_argument(message, "upgrade prockeep, or report it") from None

@@ -1,8 +1,11 @@
 """How and why a job ended."""
 
+from functools import lru_cache
+
 from prockeep.findings import baselines, causes
 from prockeep.findings.causes import Cause
 from prockeep.findings.digest import summary
+from prockeep.findings.digest.batches import LineBlock
 from prockeep.findings.digest.long_lines import cut
 from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
 from prockeep.findings.digest.survey import family_of, survey
@@ -28,6 +31,7 @@ _TAIL_LINES = 20
 _ERROR_LINE_BYTES = 64 << 10
 _LINES_OF_A_VERDICT = 20  # after the last finding, in which the tools only say that they have failed
 _FINDINGS_BYTES = 1 << 20
+_REMEMBERED_BYTES = 16 << 10
 _LONGEST_ERROR_LINE = 140
 
 _SIGNAL_NOTES = {
@@ -92,9 +96,18 @@ def error_line(db: Database, record: Record) -> str | None:
 def _main_error_of_attempt(db: Database, log: Log, record: Record, number: int, limit: int) -> ErrorLine | None:
     """Look only near the end of one attempt."""
     start, end = (journal.start_of_attempt(db, log.job, each) for each in (number, number + 1))
-    lines = rank(survey(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end)).candidates)
-    findings = extract(line_blocks(log, max(start, end - _FINDINGS_BYTES), end), record.spec.cwd)
-    return _main_error(lines, findings, limit)
+    near, wider = (
+        tuple(line_blocks(log, max(start, end - size), end)) for size in (_ERROR_LINE_BYTES, _FINDINGS_BYTES)
+    )
+    find = _remembered_main_error if end - start <= _REMEMBERED_BYTES else _main_error_in
+    return find(near, wider, record.spec.cwd, limit)
+
+
+def _main_error_in(near: tuple[LineBlock, ...], wider: tuple[LineBlock, ...], cwd: str, limit: int) -> ErrorLine | None:
+    return _main_error(rank(survey(near).candidates), extract(wider, cwd), limit)
+
+
+_remembered_main_error = lru_cache(64)(_main_error_in)  # each briefing asks about the same failures
 
 
 def _main_error(lines: list[RankedLine], findings: Findings, limit: int) -> ErrorLine | None:

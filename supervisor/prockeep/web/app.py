@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 
+from prockeep import builds
 from prockeep.client.client import Client
 from prockeep.model.errors import bad_argument
 from prockeep.model.wire import to_json
@@ -24,6 +25,7 @@ _STATUS_OF = {"not_found": 404, "internal_error": 500}
 
 
 def make_app(source: Source, token: str) -> Starlette:
+    builds.look_seldom()
     frontend = Frontend(source, token)
     return Starlette(
         routes=[

@@ -30,7 +30,7 @@ _CRASHED_JOBS = 100
 _CRASHED_WITHIN = "1h"
 _BRIEFED_WORKSPACES = 20  # each takes a query
 _FLEET_FAILURES = 20
-_RENEWED_EVERY_S = 60  # for what no stamp shows, such as output that retention has taken
+_RENEWED_EVERY_S = 300  # for what no stamp shows, such as output that retention has taken
 
 
 def is_active(job: Job) -> bool:

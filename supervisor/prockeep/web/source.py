@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from prockeep.builds import own_build
 from prockeep.client.client import Client
 from prockeep.model.errors import ProckeepError
 
@@ -18,6 +19,7 @@ class Source:
 
 def reported(error: Exception) -> ProckeepError:
     if isinstance(error, ProckeepError):
+        own_build(afresh=error.code == "upgraded")  # the server then soon starts itself again
         return error
     traceback.print_exception(error)
     return ProckeepError("internal_error", f"the dashboard failed: {error!r}", "prockeep web has printed the details")

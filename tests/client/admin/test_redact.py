@@ -3,11 +3,15 @@ import os
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from prockeep import Client
+from prockeep.search.blocks import SignatureBlock
+from prockeep.search.signatures import SignatureFilter
+from prockeep.store.db.connections import open_reader
 from tests.support.commands import PYTHON, ROOT, refused
 from tests.support.processes import eventually, files_holding, gate
 from tests.support.secrets import KEY, KEY_LINES, SECRET, SHAPES, TOKEN, copies_under
@@ -72,6 +76,22 @@ def test_the_old_signature_leaves_its_block(client, home):
     members = ask_database(home, "SELECT count(slot) FROM chunks")
     assert ask_database(home, "SELECT total(count) FROM signature_blocks") == members < before
     assert not client.daemon().running
+
+
+@pytest.mark.parametrize("others", [0, 5], ids=["loose", "in a block"])
+def test_the_signature_of_a_small_job_goes_too(client, home, others):
+    def is_admitted():
+        with closing(open_reader(str(home / "prockeep.db"))) as db:
+            stored = [row[0] for row in db.execute("SELECT bits FROM signatures")]
+            for row in db.execute("SELECT id, size, count FROM signature_blocks").fetchall():
+                stored += SignatureBlock(*row).signatures(db)
+        return any(map(SignatureFilter([[SECRET]]).admits, stored))
+
+    for command in ["cat leak", *["echo some other twenty bytes"] * others]:
+        client.run(command)
+    eventually(lambda: ask_database(home, "SELECT count(slot) FROM chunks") >= others and is_admitted())
+    client.daemon("stop")
+    assert (client.redact(SECRET).count, is_admitted()) == (1, False)
 
 
 def test_a_live_job_is_redacted_in_its_spool_and_a_waiting_call_goes_on(client, home):

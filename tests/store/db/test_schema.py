@@ -70,6 +70,8 @@ def test_a_migration_makes_a_backup_first_and_keeps_child_rows(database, tmp_pat
     monkeypatch.setattr(schema, "MIGRATIONS", later_release(tmp_path, REBUILD))
     with closing(schema.open_current(str(database), quietly)) as db:
         assert tuple(db.execute("SELECT colour, (SELECT count(*) FROM chunks) FROM jobs").fetchone()) == (None, 1)
+        db.execute("DELETE FROM jobs")
+        assert db.execute("SELECT * FROM totals").fetchall() == []  # so the table has its trigger again
     assert dump(f"{database}.backup-{schema.revisions()[-2]}") == before
 
 

@@ -11,7 +11,7 @@ from prockeep.model.events import Started
 from prockeep.model.jobs import State
 from prockeep.model.record import Record, Spec
 from prockeep.store.jobs import journal, listings, records
-from tests.support.stores import empty_database
+from tests.support.stores import empty_database, record_command
 
 JOBS = st.tuples(
     st.sampled_from("ab"), st.none() | st.integers(1, 9), st.integers(0, 1), st.integers(0, 1), st.booleans()
@@ -60,3 +60,14 @@ def test_d2_the_briefing_reaches_an_old_server_that_has_just_crashed(workspace):
     found = briefing.briefing(db, requests.BriefingQuery({}), workspace)
     assert [failure.id for failure in found.failures] == ["j2"]
     assert sum(found.counts.values()) == len(endings) - 1
+
+
+def test_the_briefing_counts_each_job_once_though_it_reads_only_those_that_matter():
+    db = empty_database()
+    for text, code in [("make", 2), ("make", 0), ("make", 0), ("./lint", 1), *[("./deploy", 0)] * 5, ("make", 0)]:
+        record_command(db, text, "error: no\n" * code, code)
+    found = briefing.briefing(db, requests.BriefingQuery({}), "/shop")
+    assert [failure.id for failure in found.failures] == ["j4"]
+    assert {what: count for what, count in found.counts.items() if count} == {"passed": 8, "fixed": 1}
+    brief = briefing.briefing(db, requests.BriefingQuery({"failures": False}), "/shop")
+    assert (brief.failures, brief.counts["older"], brief.jobs) == ([], 10, found.jobs)

@@ -53,6 +53,10 @@ def create_tables(db: Database) -> None:
         db.execute(str(CreateTable(table).compile(dialect=DIALECT)))
         for index in sorted(table.indexes, key=lambda each: each.name or ""):
             db.execute(str(CreateIndex(index).compile(dialect=DIALECT)))
+    _create_triggers(db)
+
+
+def _create_triggers(db: Database) -> None:
     for name, definition in TRIGGERS.items():
         db.execute(f"CREATE TRIGGER {name} {definition}")
 
@@ -126,7 +130,10 @@ def migrate(db: Database, path: str, progress: Progress) -> None:
     try:
         report()
         with _alembic(db) as config:
+            for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+                db.execute(f"DROP TRIGGER {name}")  # SQLite cannot rebuild a table that one names
             command.upgrade(config, "head")
+            _create_triggers(db)
             if db.execute("PRAGMA foreign_key_check").fetchall():
                 raise ValueError("it left rows without their parent")
     except Exception as error:

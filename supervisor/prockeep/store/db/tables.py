@@ -368,7 +368,7 @@ screens = Table(
     Column("state", LargeBinary),  # compressed
 )
 
-# They keep counts right, whichever statement or cascade changes the rows. A migration that rebuilds a table drops its.
+# They keep counts right, whichever statement or cascade changes the rows. Migrations run without them.
 TRIGGERS = {
     "count_job": """AFTER INSERT ON logs BEGIN
         INSERT INTO totals SELECT workspace, 1, new.dropped_bytes FROM jobs WHERE id = new.job

@@ -244,4 +244,5 @@ interface Polled<T> {
   value?: T;
   error?: Error;
   answeredAt?: number;
+  dueAt?: number;
 }

@@ -25,7 +25,7 @@ function view(route, overview, version) {
 export function App() {
   const route = useRoute();
   /** @type {Polled<Pulse>} */
-  const pulse = useQuery("pulse", {}, { everyMs: PULSE_MS });
+  const pulse = useQuery("pulse", {}, { everyMs: PULSE_MS, slowdown: 3 });
   const version = `${pulse.value?.event} ${pulse.value?.stale} ${pulse.error?.cause}`;
   const overview = useOverview(version);
   const age = ageOf(pulse, overview, useNow());

@@ -8,8 +8,9 @@ import { isLostServer } from "../parts/problems.js";
 import { source } from "../server/api.js";
 import { moveTo } from "../server/token.js";
 
-const PULSE_PATIENCE_MS = 4000;
-const OVERVIEW_PATIENCE_MS = 15000;
+// From the time at which each was to be asked for again.
+const PULSE_PATIENCE_MS = 3000;
+const OVERVIEW_PATIENCE_MS = 10000;
 
 /** @typedef {{since?: number, error?: Error, isStale?: boolean}} Age */
 
@@ -17,8 +18,8 @@ const OVERVIEW_PATIENCE_MS = 15000;
 export function ageOf(pulse, overview, now) {
   const error = pulse.error ?? overview.error;
   const isLate =
-    now - (pulse.answeredAt ?? performance.timeOrigin) > PULSE_PATIENCE_MS ||
-    now - (overview.answeredAt ?? performance.timeOrigin) > OVERVIEW_PATIENCE_MS;
+    now - (pulse.dueAt ?? performance.timeOrigin) > PULSE_PATIENCE_MS ||
+    now - (overview.dueAt ?? performance.timeOrigin) > OVERVIEW_PATIENCE_MS;
   if (error || (isLate && source !== "file")) return { since: overview.answeredAt, error };
   return pulse.value?.stale || overview.value?.stale ? { isStale: true } : null;
 }

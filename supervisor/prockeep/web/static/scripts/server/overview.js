@@ -18,5 +18,5 @@ export function useOverview(version) {
     last.current = known && answer.durations ? { ...known, now: answer.now, jobs: known.jobs.map(aged) } : answer;
     return /** @type {Overview} */ (last.current);
   };
-  return usePolled("overview", refresh, { everyMs: EVERY_MS, version });
+  return usePolled("overview", refresh, { everyMs: EVERY_MS, slowdown: 4, version });
 }

@@ -1,6 +1,18 @@
-// Running a refresh again and again, one run at a time. A hidden tab rests.
+// Running a refresh again and again, one run at a time. A hidden tab rests, and one left alone slows down.
 
 const RETRY_MS = 1000;
+const LEFT_ALONE_MS = 15000;
+
+let touchedAt = Date.now();
+const isLeftAlone = () => Date.now() - touchedAt > LEFT_ALONE_MS;
+for (const type of ["pointermove", "pointerdown", "keydown", "wheel", "focus"]) {
+  const onTouch = () => {
+    const wasLeftAlone = isLeftAlone();
+    touchedAt = Date.now();
+    if (wasLeftAlone) dispatchEvent(new Event("return"));
+  };
+  addEventListener(type, onTouch, { capture: true, passive: true });
+}
 
 /** Have every view refresh now, as after an action. */
 export const refreshAll = () => dispatchEvent(new Event("refresh"));
@@ -8,6 +20,8 @@ export const refreshAll = () => dispatchEvent(new Event("refresh"));
 export class Poller {
   /** The time between two runs. With Infinity, only `poke` and a failure cause another. */
   intervalMs = Infinity;
+  /** How many times longer that is while nobody touches the page. */
+  slowdown = 1;
 
   #stopping = new AbortController();
   #work;
@@ -20,7 +34,12 @@ export class Poller {
     const { signal } = this.#stopping;
     this.#work = work;
     addEventListener("refresh", () => this.poke(), { signal });
+    addEventListener("return", () => this.slowdown > 1 && this.poke(), { signal });
     document.addEventListener("visibilitychange", () => this.#isDue && this.poke(), { signal });
+  }
+
+  get pauseMs() {
+    return this.intervalMs * (isLeftAlone() ? this.slowdown : 1);
   }
 
   /** Run now, or as soon as the run that is under way has ended. */
@@ -33,7 +52,7 @@ export class Poller {
     this.#isDue = false;
     const hasSucceeded = await this.#work(signal);
     this.#isRunning = false;
-    const delayMs = this.#isDue ? 0 : hasSucceeded ? this.intervalMs : RETRY_MS;
+    const delayMs = this.#isDue ? 0 : hasSucceeded ? this.pauseMs : RETRY_MS;
     if (delayMs < Infinity) this.#timer = setTimeout(() => this.poke(), delayMs);
   }
 

@@ -4,7 +4,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { get, queryString, source } from "./api.js";
 import { Poller } from "./poller.js";
 
-/** @typedef {{everyMs?: number, version?: unknown}} Pace A change of `version` causes a run at once. */
+/** @typedef {{everyMs?: number, slowdown?: number, version?: unknown}} Pace A change of `version` causes a run at once. */
 
 /** Asking again does not help with these. */
 const LASTING_ERRORS = ["bad_argument", "not_found", "pattern_too_slow", "read_only"];
@@ -17,13 +17,14 @@ const LASTING_ERRORS = ["bad_argument", "not_found", "pattern_too_slow", "read_o
  * @param {Pace} pace
  * @returns {Polled<T> & {poke: () => void}}
  */
-export function usePolled(subject, work, { everyMs = Infinity, version }) {
+export function usePolled(subject, work, { everyMs = Infinity, slowdown = 1, version }) {
   const [state, setState] = useState(/** @type {Polled<T> & {subject: string}} */ ({ subject }));
+  /** @type {Poller} */
   const poller = useMemo(() => {
     return new Poller(async (signal) => {
       try {
         const value = await work(signal);
-        if (!signal.aborted) setState({ subject, value, answeredAt: Date.now() });
+        if (!signal.aborted) setState({ subject, value, answeredAt: Date.now(), dueAt: Date.now() + poller.pauseMs });
         return true;
       } catch (thrown) {
         const error = /** @type {Error} */ (thrown);
@@ -33,6 +34,7 @@ export function usePolled(subject, work, { everyMs = Infinity, version }) {
     });
   }, [subject]);
   poller.intervalMs = source === "file" ? Infinity : everyMs;
+  poller.slowdown = slowdown;
   useEffect(() => () => poller.stop(), [poller]);
   useEffect(() => void poller.poke(), [poller, version, everyMs]);
   return { ...(state.subject === subject ? state : {}), poke: () => poller.poke() };

@@ -17,7 +17,7 @@ export function useVitals(jobs, only) {
   const { value, error } = usePolled(
     `${only} ${isWanted}`,
     async (signal) => (isWanted ? get("usage", { job: only }, signal) : {}),
-    { everyMs: EVERY_MS, version },
+    { everyMs: EVERY_MS, slowdown: 4, version },
   );
   /** @param {Job} job */
   const isCurrent = (job) => !error && hasProcesses(job) && value?.[job.id]?.attempt === job.attempt;
