@@ -117,6 +117,8 @@ def test_with_no_good_run_it_compares_with_the_run_before(client, check):
         ("HTTP status 200\nat byte 12\n", "HTTP status 500\nat byte 99\n", ["HTTP status 500"]),
         ('"GET /a HTTP/1.1" 200 31\n', '"GET /a HTTP/1.1" 404 31\n', ['"GET /a HTTP/1.1" 404 31']),
         ('"GET /a/7 HTTP/1.1" 200 31\n', '"GET /a/19 HTTP/1.1" 200 4096\n', []),
+        ("GET /a/1 200\nGET /a/2 500\n", "GET /a/1 500\nGET /a/2 200\n", ["GET /a/1 500"]),
+        ("main.go:12 +0x1d\nat 0xdead\n", "main.go:12 +0x25\nat 0xbeef\n", []),
         ("== 5 passed in 0.31s ==\n", "= 5 passed in 10.2s =\n", []),
         ("retry 1\nretry 7\n", "retry 1\nretry 4\nretry 7\n", ["retry 4"]),
         ("slow disk\n", "slow disk\nslow disk\n", ["slow disk"]),

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from prockeep.findings.briefing import briefing
+from prockeep.findings.verdicts.reports import RunReport
 from prockeep.maintenance import retention
 from prockeep.model import requests
 from prockeep.model.events import Started
@@ -13,7 +14,7 @@ from prockeep.model.jobs import State
 from prockeep.model.lifecycle import Trigger
 from prockeep.model.outcomes import Outcome
 from prockeep.store.db.connections import used_bytes
-from prockeep.store.jobs import journal, records
+from prockeep.store.jobs import facts, journal
 from tests.support.commands import refused
 from tests.support.hooks import Conversation
 from tests.support.processes import eventually, gate, size_on_disk
@@ -110,18 +111,49 @@ def test_an_agents_passing_commands_go_before_failures_and_services(client, conf
     assert has_lost[4:] == sorted(has_lost[4:], reverse=True)
 
 
-def test_the_records_of_routine_commands_go_first_and_what_was_fixed_stays_fixed(monkeypatch):
-    db = empty_database()
-    failed, fixed, fix = (record_command(db, *each) for each in (("./lint", "", 1), ("make", "", 2), ("make", "", 0)))
-    for number in range(1500):
-        newest = record_command(db, "make" if number < 20 else f"./deploy {number}", "")
-    monkeypatch.setattr(retention, "_RECORDS_ALLOWANCE", 0)
-    limits = retention.Limits(total=int(0.6 * used_bytes(db)), job=1 << 20, ended_after=0, spooled={})
+def sweep(db, total, routine_after=0):
+    limits = retention.Limits(total, job=1 << 20, ended_after=0, spooled={}, routine_after=routine_after)
     list(retention.sweep(db, limits, swept := retention.SweepResult(), ()))
-    assert sorted(swept.removed) == list(range(fix + 1, fix + 1 + len(swept.removed)))
-    assert 20 < len(swept.removed) < newest - fix
-    found = briefing(db, requests.BriefingQuery({}), "/shop")
-    assert ([each.id for each in found.failures], records.get(db, fixed).failed) == ([f"j{failed}"], True)
+    return swept
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [("make", 2), ("make", 0)],
+        [("make", 2), ("make", None), ("make", 0)],
+        [("make test", 2), ("make test 2>&1", 0)],
+        [("npm test", 1), ("cd /shop && npm test", 0)],
+    ],
+)
+def test_the_records_of_routine_commands_go_first_and_what_was_fixed_stays_fixed(monkeypatch, history):
+    db = empty_database()
+    for text, code in [("./lint", 1), *history]:
+        fix = record_command(db, text, "", code)
+    for number in range(700):
+        newest = record_command(db, f"./deploy {number}", "")
+    monkeypatch.setattr(retention, "_RECORDS_ALLOWANCE", 0)
+    removed = sorted(sweep(db, int(0.7 * used_bytes(db))).removed)
+    assert (removed, 0 < len(removed) < newest - fix) == (list(range(fix + 1, fix + 1 + len(removed))), True)
+    assert [each.id for each in briefing(db, requests.BriefingQuery({}), "/shop").failures] == ["j1"]
+
+
+def test_output_is_not_routine_before_its_findings_are_stored_and_a_later_pass_makes_it_so():
+    def add_pass():
+        job = record_command(db, "pytest", "== 2 passed in 0.02s ==\n")
+        facts.save_findings(db, facts.AttemptId(job, 1), facts.packed(RunReport().as_json()), has_tests=True)
+        return job
+
+    def one_byte_less():
+        return db.execute("SELECT sum(stored_bytes) - 1 FROM logs").fetchone()[0]
+
+    db, failed = empty_database(), "FAILED test_a.py::test_a - assert 1 == 2\n== 1 failed, 1 passed in 0.02s ==\n"
+    oldest = record_command(db, "./lint", "error: no\n", 1)
+    record_command(db, "pytest -x | tail", failed), record_command(db, "make", "cut off\n", None)
+    first_pass = add_pass()
+    assert (swept := sweep(db, one_byte_less())).trimmed == {oldest}
+    add_pass()
+    assert sweep(db, one_byte_less(), swept.last_routine).trimmed == {first_pass}
 
 
 def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):

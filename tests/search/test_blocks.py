@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prockeep.maintenance import export
 from prockeep.maintenance.copying import copy_job
 from prockeep.model import requests
 from prockeep.model.output import Stream
 from prockeep.search import blocks, candidates, indexing, queries
 from prockeep.search.signatures import signatures
+from prockeep.store.db.connections import open_writer
 from prockeep.store.jobs import records
 from tests.support.stores import Store, empty_database
 
@@ -88,7 +90,7 @@ def test_among_small_jobs_each_scope_and_page_has_what_a_scan_finds(jobs, data):
     assert list(chain(*matches)) == [(job, number) for job, _, number, text in in_scope if "green" in text]
 
 
-def test_a_search_opens_few_of_many_small_jobs(monkeypatch):
+def test_a_search_opens_few_of_many_small_jobs_and_an_export_reads_each_block_once(monkeypatch):
     store, opened = None, []
     for seed in range(600):
         store = add_job(lines_with_ids(6, seed), after=store)
@@ -97,6 +99,10 @@ def test_a_search_opens_few_of_many_small_jobs(monkeypatch):
     monkeypatch.setattr(queries, "decompress", lambda body, real=queries.decompress: opened.append(1) or real(body))
     assert found(store.db, lines_with_ids(6, seed=0)[4][8:20]) == [(1, 5)]
     assert (len(opened), count(store.db, "signature_blocks") < 10) == (1, True)
+    real = blocks.SignatureBlock.signatures
+    with mock.patch.object(blocks.SignatureBlock, "signatures", autospec=True, side_effect=real) as read:
+        export._copy_jobs(store.db, copy := open_writer(":memory:"), list(range(1, 601)), lambda _: None)
+    assert (read.call_count, count(copy, "signatures")) == (count(store.db, "signature_blocks"), 600)
 
 
 def test_nothing_is_missed_when_blocks_are_written_during_a_search(monkeypatch):
@@ -121,9 +127,9 @@ def test_a_search_reads_a_small_part_of_the_index_and_an_export_keeps_it(monkeyp
     monkeypatch.setattr(queries, "decompress", lambda body, real=queries.decompress: opened.append(1) or real(body))
     assert found(store.db, lines[99_999][8:20]) == [(1, 100_000)]
     assert 0 < len(read) <= 9 < count(store.db, "signature_stripes") / 3
-    copy_job(store.db, export := empty_database(), 1, for_export=True, step=lambda _: None)
-    assert found(export, lines[99_999][8:20]) == [(1, 100_000)]
-    assert len(opened) < count(export, "chunks") / 5
+    copy_job(store.db, copy := empty_database(), 1, for_export=True, in_block=blocks.signature_reader(store.db))
+    assert found(copy, lines[99_999][8:20]) == [(1, 100_000)]
+    assert len(opened) < count(copy, "chunks") / 5
 
 
 def test_the_signatures_of_a_removed_job_leave_the_file():

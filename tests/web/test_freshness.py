@@ -59,6 +59,15 @@ def test_a_page_that_is_left_alone_asks_less_and_still_shows_each_change(client,
     expect_current(page)
 
 
+def test_redact_clears_an_open_page(client, dashboard):
+    client.run("echo error: no login for plum-tart-77; false")
+    page = dashboard.open()
+    expect(page.locator(".failures")).to_contain_text("plum-tart-77")
+    client.redact("plum-tart-77")
+    expect(page.locator(".failures")).to_contain_text("[redacted]")
+    expect(page.locator("body")).not_to_contain_text("plum-tart-77")
+
+
 def test_d3_with_a_fixed_token_a_restart_needs_nothing(client, dashboard, monkeypatch):
     monkeypatch.setenv("PROCKEEP_TOKEN", "fixed")
     job = client.start("cat", name="api").job

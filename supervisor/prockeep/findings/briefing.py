@@ -59,9 +59,10 @@ _SURVEYED = select(*_COLUMNS, jobs.c.command_key, _IS_SERVICE, _IS_RUN)
 
 _OLDEST = records.ScopedStatement(select(jobs.c.id).order_by(jobs.c.id.desc()).limit(1).offset(given("skipped")))
 _NOTABLE = records.ScopedStatement(_SURVEYED.where(jobs.c.id >= given("oldest"), IS_NOTABLE))
-_MAY_FIX = jobs.c.command_key.in_(given_list("keys")) | or_(*(func.instr(jobs.c.spec, each) for each in _TEST_WORDS))
+MENTIONS_TESTS = or_(*(func.instr(func.json_extract(jobs.c.spec, "$.command"), each) > 0 for each in _TEST_WORDS))
+_MAY_FIX = jobs.c.command_key.in_(given_list("keys")) | MENTIONS_TESTS
 _LAST_PASSES = select(func.max(jobs.c.id)).where(jobs.c.id >= given("oldest"), constant(0) == IS_NOTABLE, _MAY_FIX)
-_LAST_PASS_OF_EACH = records.ScopedStatement(_LAST_PASSES.group_by(jobs.c.command_key))
+_LAST_PASS_OF_EACH = records.ScopedStatement(_LAST_PASSES.group_by(jobs.c.command_key, jobs.c.workspace))
 _THESE = Statement(_SURVEYED.where(jobs.c.id.in_(given_list("ids"))))
 _IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
 _OLDER_ENDED_SINCE = records.ScopedStatement(

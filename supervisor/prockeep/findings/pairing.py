@@ -26,7 +26,7 @@ _RESULTS = (  # in such a line, every number matters
     r"^[#ℹ] (?:tests|pass|fail|skipped) \d|\bRan \d+ tests?\b",
     r"(?i:\b(?:assert\w*|expected|actual|received|got|want(?:ed)?)\b\D{0,30}\d)",
 )
-_STATUSES = (  # each ends in a number that matters
+_STATUSES = (  # each ends in a number that matters, and if that tells of a failure, the others do too
     r"""(?i:\b(?:status(?:[_ ]?code)?|exit(?:ed)?(?: with)?(?: code)?|returned|signal|errno)"?[=: ]+"?\d+\b)""",
     r"""(?:HTTP(?:/[\d.]+)?"?|\b(?:GET|POST|PUT|PATCH|DELETE) \S+(?: ->)?) \d\d\d\b""",
 )
@@ -34,6 +34,8 @@ _STATUS = re.compile("|".join(_STATUSES).encode())
 _DIGITS, _HEX_DIGITS = (bytes.maketrans(each, b"1" * len(each)) for each in (b"0123456789", b"0123456789abcdef"))
 # A hash or a UUID, once all hex digits are 1. It starts with a literal, which `re` finds many times faster.
 _LONG_ID = re.compile(rb"11111111(?<![A-Za-z0-9].{8})(?:(?:-1111){3}-1{12}|1*+)(?![A-Za-z0-9])")
+_HEX_PREFIX = re.compile(rb"(?<![A-Za-z0-9])1x(?=[1a-fA-F])")
+_HEALTHY = frozenset(b"%d" % status for status in (0, *range(100, 400)))
 _NUMBER, _COVERED = re.compile(rb"1+"), re.compile("#+")
 _SHAPE_BYTES, _MOST_SHAPE_BYTES = 600, 64 << 20  # what one takes beside its text, and what all may
 _BLANK = 0
@@ -75,7 +77,7 @@ class _Shapes:
 def _examined(shapes: list[bytes]) -> Iterator[_Shape]:
     joined = b"\n".join(shapes)
     results, statuses = (set(_pattern(each).matching_lines(joined)) for each in (_RESULTS, _STATUSES))
-    covered = with_ids_covered(joined.decode())
+    covered = with_ids_covered(_HEX_PREFIX.sub(b"0x", joined).decode())
     masked = _COVERED.sub("#", covered)
     forms = zip(covered.encode().split(b"\n"), masked.split("\n"), without_numbers(masked).split("\n"), strict=True)
     for index, (line, text, template) in enumerate(forms):
@@ -109,7 +111,12 @@ class _KeyedLog:
         self.counts = Counter[int]()
         for block in read():
             lines = zip(shapes.of_lines(block.text), block.text.split(b"\n"), strict=False)
-            keys = [hash((template, picker(line))) if picker else template for (template, picker, _, _), line in lines]
+            keys = [
+                hash((template, picked if (picked := picker(line)) in _HEALTHY else numbers(line)))
+                if picker
+                else template
+                for (template, picker, _, numbers), line in lines
+            ]
             for index in pattern_of(Role.BAD_NUMBER).matching_lines(block.text):
                 keys[index] = hash((keys[index], "!"))
             self.counts.update(keys)

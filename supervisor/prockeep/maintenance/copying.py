@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Table, insert, select, text
 
 from prockeep.model.wire import without_defaults
-from prockeep.search.blocks import signature_reader
+from prockeep.search.blocks import SignatureReader
 from prockeep.search.signatures import VERSION
 from prockeep.store.db import tables
 from prockeep.store.db.compression import decompress
@@ -42,7 +42,14 @@ def _rows_of_job(table: Table) -> Statement:
     return Statement(_ITS_COLUMNS.select_from(table).where(table.c.job == given("of")))
 
 
-def copy_job(source: Database, target: Database, job: int, for_export: bool, step: Callable[[int], object]) -> bool:
+def copy_job(
+    source: Database,
+    target: Database,
+    job: int,
+    for_export: bool,
+    step: Callable[[int], object] = lambda _: None,
+    in_block: SignatureReader = lambda _: None,
+) -> bool:
     """Copy one job, and tell `step` the stored bytes of each chunk. In a repair, what cannot be read becomes a gap."""
     row = _JOB.row(source, of=job)
     if row is None:
@@ -63,13 +70,13 @@ def copy_job(source: Database, target: Database, job: int, for_export: bool, ste
             facts.save(target, run, kind, json.loads(each["value"]) if each["value"] else facts.load(source, run, kind))
     for each in _read(for_export, _rows_of_job(tables.findings), source, of=job):
         facts.save_findings(target, facts.AttemptId(job, each["attempt"]), each["body"], each["has_tests"])
-    reached, gaps, in_block = 0, [], signature_reader(source)
+    reached, gaps = 0, []
     for chunk in _read(for_export, _CHUNKS, source, of=job):
         for each in _read(for_export, _BODY, source, chunk=chunk["id"]):
             if each["start"] > reached:
                 gaps.append((reached, each["start"]))
             reached = each["start"] + each["size"]
-            _copy_chunk(target, each, in_block if for_export else lambda _: None)
+            _copy_chunk(target, each, in_block)
         step(chunk["stored_bytes"])
     add_gaps(target, job, gaps + ([(reached, log["size"])] if reached < log["size"] else []))
     return True
@@ -101,7 +108,7 @@ def _unless_whole(must_be_whole: bool) -> Iterator[None]:
             raise
 
 
-def _copy_chunk(target: Database, row: sqlite3.Row, in_block: Callable[[int], bytes | None]) -> None:
+def _copy_chunk(target: Database, row: sqlite3.Row, in_block: SignatureReader) -> None:
     """Copy a chunk, with its signature as a loose one. Where that is not to be had, a supervisor builds it again."""
     stage, version, bits = Stage(row["stage"]), row["version"], row["bits"]
     if slot := dict(row).get("slot"):

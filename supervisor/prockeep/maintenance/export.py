@@ -23,6 +23,7 @@ from prockeep.model.results.admin import Exported
 from prockeep.model.results.pages import Line
 from prockeep.model.units import format_time
 from prockeep.model.wire import from_json, to_json
+from prockeep.search.blocks import signature_reader
 from prockeep.secrets.finder import SecretFinder
 from prockeep.store.db.connections import explain, open_scratch, open_writer, transaction
 from prockeep.store.db.schema import create_schema
@@ -111,10 +112,11 @@ def _scratch_copy(db: Database, jobs: list[int]) -> Iterator[Database]:
 
 def _copy_jobs(db: Database, target: Database, jobs: list[int], step: Step) -> None:
     create_schema(target)
+    in_block = signature_reader(db)
     with transaction(target, "IMMEDIATE"):
         for job in jobs:
             with transaction(db):
-                copy_job(db, target, job, for_export=True, step=step)
+                copy_job(db, target, job, for_export=True, step=step, in_block=in_block)
         export_time.save(target, export_time.load(db) or time.time())
 
 

@@ -116,7 +116,7 @@ def _salvage(source: sqlite3.Connection, target: sqlite3.Connection, job: int) -
     """Copy one job into the new database, whole or not at all, and return whether that worked."""
     target.execute("SAVEPOINT job")
     try:
-        return copy_job(source, target, job, for_export=False, step=lambda _: None) and bool(records.get(target, job))
+        return copy_job(source, target, job, for_export=False) and bool(records.get(target, job))
     except (sqlite3.DatabaseError, ValueError, LookupError, TypeError):
         target.execute("ROLLBACK TO job")
         return False

@@ -108,17 +108,18 @@ def sweep(db: Database, limits: Limits, swept: SweepResult, before_removal: Befo
     def has_too_many_records() -> bool:
         return used_bytes(db) - hole_bytes(db) > limits.total * _RECORDS_FACTOR + _RECORDS_ALLOWANCE
 
-    pages = chain(routine.pages(db), iter(lambda: _ENDED_BEFORE.rows(db, time=math.inf), []))
+    pages = chain(routine.records(db), iter(lambda: _ENDED_BEFORE.rows(db, time=math.inf), []))
     while has_too_many_records() and (page := next(pages, None)) is not None:
         _remove(db, page, swept, before_removal)
         yield
 
 
 def _drop_routine_output(db: Database, excess: int, after: int, swept: SweepResult) -> Generator[None, None, int]:
-    pages = routine.pages(db, after, with_output=True)
-    while excess > 0 and (page := next(pages, None)) is not None:
-        excess = yield from _drop(db, _OF_THESE, excess, swept, ids=json.dumps([row["id"] for row in page]))
-        swept.last_routine = page[-1]["id"] if page and excess > 0 else swept.last_routine
+    pages = routine.outputs(db, after)
+    while excess > 0 and (page := next(pages, None)):
+        ids, reached = page
+        if (excess := (yield from _drop(db, _OF_THESE, excess, swept, ids=json.dumps(ids)))) > 0:
+            swept.last_routine = reached
         yield
     return excess
 

@@ -1,59 +1,68 @@
 """Finding the routine commands of an agent's own shell, which retention gives up before anything else.
 
-A command is routine if it has not failed, and if no failure would look unfixed without it.
+A command is routine if it has passed, and if no failure would look unfixed without it.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterator
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, case, func, select
 
-from prockeep.store.db.statements import Database, Statement, given
-from prockeep.store.db.tables import findings, jobs, logs
-from prockeep.store.jobs import facts
+from prockeep.findings.briefing import MENTIONS_TESTS
+from prockeep.findings.verdicts import runs
+from prockeep.store.db.statements import Database, Statement, given, given_list
+from prockeep.store.db.tables import jobs, logs
+from prockeep.store.jobs.facts import AttemptId
 
 _PAGE = 100  # jobs
 
 _other = jobs.alias()
 _OF_COMMAND = select(_other.c.id).where(_other.c.command_key == jobs.c.command_key).limit(1)
-_PREVIOUS = _OF_COMMAND.where(_other.c.id < jobs.c.id).order_by(_other.c.id.desc())
-_RECORDED: Select[int, int] = (
+_EARLIER = _OF_COMMAND.where(_other.c.id < jobs.c.id).order_by(_other.c.id.desc())
+_HAS_PASSED, _HAS_FAILED = _other.c.exit_code == 0, _other.c.failed == 1
+_PASSES_AGAIN = _OF_COMMAND.where(_other.c.id > jobs.c.id, _HAS_PASSED).exists()
+_RECORDED_PASSES: Select[int, int, int, int] = (
     select(jobs.c.id, logs.c.stored_bytes)
+    .add_columns(_EARLIER.where(_HAS_PASSED | _HAS_FAILED).scalar_subquery().label("previous"))
+    .add_columns(_EARLIER.where(_HAS_PASSED).scalar_subquery().label("previous_pass"))
     .join(logs)
-    .where(jobs.c.id > given("after"), jobs.c.failed == 0, logs.c.stored_bytes >= given("least_bytes"))
-    .where(func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None))
+    .where(jobs.c.exit_code == 0, func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None))
     .order_by(jobs.c.id)
-    .limit(_PAGE)
 )
-_WITH_NEIGHBOURS = Statement(
-    _RECORDED.add_columns(
-        _PREVIOUS.scalar_subquery().label("previous"),
-        (jobs.c.has_run_tests.is_(1) & ~_OF_COMMAND.where(_other.c.id > jobs.c.id).exists()).label("is_last_of_tests"),
-    )
-)
-_OUTCOME = Statement(
-    select(jobs.c.failed, jobs.c.attempt, findings.c.job.label("has_report"))
-    .outerjoin(findings, findings.c.job == jobs.c.id)
-    .where(jobs.c.id == given("job"))
-    .limit(1)
-)
+# `diff` needs the output of the last pass of some tests. The briefing needs the record of any that may fix a failure.
+_WITH_OUTPUT = _RECORDED_PASSES.where(logs.c.stored_bytes > 0, (jobs.c.has_run_tests == 0) | _PASSES_AGAIN)
+_MAY_FIX = (jobs.c.has_run_tests == 1) | MENTIONS_TESTS | _OF_COMMAND.where(_HAS_FAILED).exists()
+_IS_AFTER = jobs.c.id > given("after")
+_RECORDS = Statement(_RECORDED_PASSES.where(_IS_AFTER, case((_PASSES_AGAIN, True), else_=~_MAY_FIX)).limit(_PAGE))
+_THESE_OUTPUTS = Statement(_WITH_OUTPUT.where(jobs.c.id.in_(given_list("ids"))))
+_NEXT_PASSES = Statement(_RECORDED_PASSES.where(_IS_AFTER).limit(_PAGE))
 
 
-def pages(db: Database, after: int = 0, with_output: bool = False) -> Iterator[list[sqlite3.Row]]:
-    """List the routine commands, oldest first, each with its `id` and `stored_bytes`. A page may be empty."""
-    while rows := _WITH_NEIGHBOURS.rows(db, after=after, least_bytes=int(with_output)):
-        yield [row for row in rows if _is_routine(db, row)]
+def records(db: Database) -> Iterator[list[sqlite3.Row]]:
+    """List the routine commands in pages, oldest first, each with its `id` and `stored_bytes`."""
+    after = 0
+    while rows := _RECORDS.rows(db, after=after):
+        yield _routine_among(db, rows)
         after = rows[-1]["id"]
 
 
-def _is_routine(db: Database, row: sqlite3.Row) -> bool:
-    """The last run of some tests may show that those of another command pass again."""
-    return not (row["is_last_of_tests"] or _has_failed(db, row["id"]) or _has_failed(db, row["previous"]))
+def outputs(db: Database, after: int) -> Iterator[tuple[list[int], int]]:
+    """List those that still have output, with how far each page reaches.
+
+    A page also has the earlier ones that its passes have made routine.
+    """
+    while passes := _NEXT_PASSES.rows(db, after=after):
+        ids = [row[column] for row in passes for column in ("previous_pass", "id")]
+        after = passes[-1]["id"]
+        yield [row["id"] for row in _routine_among(db, _THESE_OUTPUTS.rows(db, ids=json.dumps(ids)))], after
 
 
-def _has_failed(db: Database, job: int | None) -> bool:
+def _routine_among(db: Database, rows: list[sqlite3.Row]) -> list[sqlite3.Row]:
+    return [row for row in rows if _is_clean(db, row["id"]) and _is_clean(db, row["previous"])]
+
+
+def _is_clean(db: Database, job: int | None) -> bool:
     """Go by a job's findings too, since `pytest | tail` exits 0 whatever its tests do."""
-    if not (row := _OUTCOME.row(db, job=job)):
-        return False
-    report = row["has_report"] and facts.load_findings(db, facts.AttemptId(job or 0, row["attempt"]))
-    return bool(row["failed"] or (report and report["findings"]))
+    run = runs.find(db, AttemptId(job, 1)) if job else None
+    return not run or (run.has_passed and not run.report.findings)

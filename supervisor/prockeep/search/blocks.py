@@ -52,6 +52,8 @@ _MEMBERS = Statement(
 )
 _PLACE = Statement(update(chunks).where(chunks.c.id == given("chunk")).values(slot=given("place")))
 
+SignatureReader = Callable[[int], bytes | None]
+
 
 class SignatureBlock(NamedTuple):
     id: int
@@ -109,10 +111,10 @@ def _remove(db: Database, block: SignatureBlock) -> None:
     _DELETE.run(db, block=block.id)
 
 
-def signature_reader(db: Database) -> Callable[[int], bytes | None]:
+def signature_reader(db: Database) -> SignatureReader:
     """Return a function that gives the signature in a slot. None if its block has been replaced meanwhile."""
 
-    @lru_cache(32)  # neighbouring chunks lie in a few blocks of each size
+    @lru_cache(16)  # neighbouring chunks lie in a block or two of each size
     def read(block: int) -> list[bytes] | None:
         row = _BY_ID.row(db, block=block)
         return SignatureBlock._make(row).signatures(db) if row else None

@@ -22,6 +22,8 @@ from prockeep.store.db.connections import transaction
 from prockeep.store.db.statements import Database
 from prockeep.store.output.log import end_of_output
 
+_REPORTS_LIMIT_S = 0.5  # only a huge log takes longer to read, and it may be of another workspace
+
 
 @dataclass
 class BriefingOperation:
@@ -37,7 +39,7 @@ class BriefingOperation:
         await self.jobs.store_resting(here)
         await asyncio.gather(self.jobs.catch_up(here), self.addresses.look(here))
         if request.failures:  # a run of tests that has just ended may have fixed one
-            await call.deadline.or_none(self.recorder.settled(), overtime=0)
+            await call.deadline.or_none(self.recorder.settled(timeout_s=_REPORTS_LIMIT_S), overtime=0)
         due = self.schedules.running(workspace)
 
         def look(db: Database) -> Answered:

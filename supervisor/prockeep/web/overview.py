@@ -87,9 +87,10 @@ def front_page_unless_known(client: Client, source: Source, known: str | None) -
         return _front_page(client, source)
     present = client.status(everywhere=True, recent=0, failures=False)
     briefings = [present, *_workspace_briefings(client, present, failures=False).values()]
-    facts = [client.events(everywhere=True, limit=1), briefings, time.monotonic() // _RENEWED_EVERY_S]
+    supervisor = client.daemon().pid  # `redact` causes no event, but it ends the supervisor
+    facts = [supervisor, client.events(everywhere=True, limit=1), briefings, time.monotonic() // _RENEWED_EVERY_S]
     stamp = hashlib.sha256(json.dumps(_without_counters(to_json(facts))).encode()).hexdigest()
-    if stamp != known:
+    if stamp != known or not supervisor:
         return _front_page(client, source) | {"stamp": stamp}
     return {"now": format_time(time.time()), "durations": {job.id: job.duration_s for job in present.jobs}}
 

@@ -44,10 +44,10 @@ class Recorder:
         feed.subscribe(AttemptEnded, lambda event: self._on_ended(AttemptId(event.job, event.attempt)))
         feed.subscribe(JobRecorded, self._on_recorded)
 
-    async def settled(self, job: int | None = None) -> None:
+    async def settled(self, job: int | None = None, timeout_s: float | None = None) -> None:
         """Wait for the reports that are being read: those of one job, or all."""
         if pending := [task for run, task in self._pending.items() if job in (None, run.job)]:
-            await asyncio.wait(pending)
+            await asyncio.wait(pending, timeout=timeout_s)
 
     async def findings(self, run: AttemptId) -> Findings | None:
         """Wait for a run's report. If that is being read now, return its findings, so that they are read only once."""
