@@ -118,7 +118,7 @@ def erase_old_bytes(db: Database) -> None:
     elif has_table(db, signature_blocks):  # a backup, whose blocks have an earlier layout
         with transaction(db, "IMMEDIATE"):
             blocks.discard_all(db)
-    db.executescript("PRAGMA busy_timeout = 10000; VACUUM;")
+    db.executescript("PRAGMA busy_timeout = 10000; PRAGMA temp_store = FILE; VACUUM;")
     if pragma(db, "wal_checkpoint(TRUNCATE)"):  # 1 if a reader is in the way
         message = "another program is reading the database, so its old pages cannot be erased"
         raise ProckeepError("storage_error", message, "let that finish, and run `prockeep redact` again")

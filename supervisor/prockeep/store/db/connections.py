@@ -39,6 +39,7 @@ def open_writer(path: str, wal: bool = True) -> Database:
         db.executescript(
             f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}; PRAGMA synchronous = NORMAL;"
             f"PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = {_WAL_KEPT_BYTES};"
+            "PRAGMA temp_store = MEMORY;"  # or deleting a job needs a temporary file, which a sandbox may not allow
         )
     except BaseException:
         db.close()
