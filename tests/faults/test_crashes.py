@@ -68,6 +68,15 @@ def test_a_crash_at_each_step_of_start_input_and_ingest(client, cli, home, works
 
 
 @pytest.mark.exhaustive
+def test_a_crash_at_each_step_of_removing_the_ended_jobs_leaves_none_out_of_the_reply(client, cli, home):
+    def scenario(_):
+        job = client.run(["true"]).job.id
+        assert (client.rm(ended=True).removed, client.history().jobs) == ([job], [])
+
+    assert sweep(cli, home, scenario) > 10
+
+
+@pytest.mark.exhaustive
 def test_a_crash_at_each_step_of_retention(client, cli, home, configure):
     configure('[retention]\nmax_job_size = "1MB"\nmax_total_size = "1MB"\n')
     expected = b"".join(b"%d\n" % number for number in range(1, 60_001))

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs import origins
@@ -135,19 +136,24 @@ class RemoveOperation:
         return await self._delete(chosen, receipt=call.id)
 
     async def _delete_ended(self, call: Call) -> list[str]:
-        chosen = await self.store.read(partial(listings.ended_ids, workspace=call.caller.workspace))
+        """Delete them in batches. Each has a receipt, so a repeated call also reports what its first try removed."""
+        receipts = (f"{call.id}/{batch}" for batch in count())
         removed: list[str] = []
+        while (earlier := journal.receipt(self.store.db, receipt := next(receipts))) is not None:
+            removed += earlier
+        chosen = await self.store.read(partial(listings.ended_ids, workspace=call.caller.workspace))
         for at in range(0, len(chosen), _REMOVED_AT_ONCE):
-            removed += await self.jobs.in_turn(partial(self._delete, chosen[at : at + _REMOVED_AT_ONCE]))
-            call.progress("removing", len(removed), len(chosen))
+            batch = chosen[at : at + _REMOVED_AT_ONCE]
+            removed += await self.jobs.in_turn(partial(self._delete, batch, receipt))
+            receipt = next(receipts)
+            call.progress("removing", at + len(batch), len(chosen))
         return removed
 
-    async def _delete(self, chosen: list[int], receipt: str | None = None) -> list[str]:
+    async def _delete(self, chosen: list[int], receipt: str) -> list[str]:
         def delete(db: Database) -> list[int]:
             ended = (job for job in chosen if job not in self.jobs.runners)
             gone = [job for job in ended if records.remove(db, job, self.jobs.extensions.before_removal)]
-            if receipt:
-                journal.add_receipt(db, None, receipt, list(map(job_id, gone)))
+            journal.add_receipt(db, None, receipt, list(map(job_id, gone)))
             return gone
 
         gone = await self.store.writer.commit(delete)
