@@ -90,7 +90,7 @@ def test_among_small_jobs_each_scope_and_page_has_what_a_scan_finds(jobs, data):
     assert list(chain(*matches)) == [(job, number) for job, _, number, text in in_scope if "green" in text]
 
 
-def test_a_search_opens_few_of_many_small_jobs_and_an_export_reads_each_block_once(monkeypatch):
+def test_a_search_opens_few_of_many_small_jobs_and_an_export_reads_each_block_once(monkeypatch, tmp_path):
     store, opened = None, []
     for seed in range(600):
         store = add_job(lines_with_ids(6, seed), after=store)
@@ -101,7 +101,9 @@ def test_a_search_opens_few_of_many_small_jobs_and_an_export_reads_each_block_on
     assert (len(opened), count(store.db, "signature_blocks") < 10) == (1, True)
     real = blocks.SignatureBlock.signatures
     with mock.patch.object(blocks.SignatureBlock, "signatures", autospec=True, side_effect=real) as read:
-        export._copy_jobs(store.db, copy := open_writer(":memory:"), list(range(1, 601)), lambda _: None)
+        export._copy_jobs(
+            store.db, copy := open_writer(str(tmp_path / "export.db")), list(range(1, 601)), lambda _: None
+        )
     assert (read.call_count, count(copy, "signatures")) == (count(store.db, "signature_blocks"), 600)
 
 

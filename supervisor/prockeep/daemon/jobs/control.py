@@ -88,7 +88,7 @@ async def _ending(table: JobTable, runner: Runner | Record, order: StopOrder) ->
             runner.check_progress()
             await bell.wait(_LOOK_EVERY_S)
         record = runner.record
-        processes = runner.processes
+        processes = runner.processes if record.stop else None  # or they are those of a restart that came after it
         check_at = time.monotonic() + grace + _SURVIVOR_S
         while processes and not processes.are_gone:
             if time.monotonic() >= check_at:
