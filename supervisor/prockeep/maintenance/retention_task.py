@@ -74,6 +74,11 @@ class RetentionTask:
     def is_busy(self) -> bool:
         return self._sweeping.locked()
 
+    @property
+    def _held_s(self) -> float:
+        """For how much longer a dry run puts off the next sweep."""
+        return max(0, self._dry_run_holds_until - time.monotonic())
+
     async def run(self) -> None:
         self._plan(_SOON_S)
         while True:
@@ -81,7 +86,7 @@ class RetentionTask:
                 await self._bell.wait(left)
             self._due_at = math.inf
             await self._sweep_automatically()
-            if not self._settings.problem:
+            if not (self._settings.problem or self._held_s):  # a dry run may have come meanwhile
                 await self._expire_backups(is_dry=False)
             try:
                 if self._has_freed:
@@ -90,7 +95,7 @@ class RetentionTask:
                 log.warning("cannot return space: %s", error.message)
             self._plan(_LONGEST_REST_S)
             if (first_end := await self._store.read(retention.first_end)) is not None:
-                self._plan(first_end + self._settings.current.retention.max_age - time.time())
+                self._plan(max(self._held_s, first_end + self._settings.current.retention.max_age - time.time()))
 
     async def prune(self, call: Call, request: requests.Prune) -> Pruned:
         """Answer `prune`, which applies the limits now."""
@@ -130,7 +135,7 @@ class RetentionTask:
 
     def _on_freed(self) -> None:
         self._has_freed = True
-        self._plan(self._dry_run_holds_until - time.monotonic())
+        self._plan(self._held_s)
 
     def _plan(self, seconds: float, postpone: bool = False) -> None:
         """Have a sweep after `seconds`. One that is due sooner stays, unless `postpone`."""
