@@ -96,9 +96,9 @@ def error_line(db: Database, record: Record) -> str | None:
 def _main_error_of_attempt(db: Database, log: Log, record: Record, number: int, limit: int) -> ErrorLine | None:
     """Look only near the end of one attempt."""
     start, end = (journal.start_of_attempt(db, log.job, each) for each in (number, number + 1))
-    near, wider = (
-        tuple(line_blocks(log, max(start, end - size), end)) for size in (_ERROR_LINE_BYTES, _FINDINGS_BYTES)
-    )
+    near = wider = tuple(line_blocks(log, max(start, end - _ERROR_LINE_BYTES), end))
+    if end - start > _ERROR_LINE_BYTES:
+        wider = tuple(line_blocks(log, max(start, end - _FINDINGS_BYTES), end))
     find = _remembered_main_error if end - start <= _REMEMBERED_BYTES else _main_error_in
     return find(near, wider, record.spec.cwd, limit)
 
