@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 
 from prockeep.agents import recording
 from prockeep.agents.adapters import ADAPTERS
-from prockeep.agents.adapters.base import PROBE, ShellCommand
+from prockeep.agents.adapters.base import PROBE, SHAPE_ERRORS, ShellCommand
 from prockeep.agents.output_files import HeldOutputs
 from prockeep.agents.recording import Recording
 from prockeep.agents.secrets import KnownVariables
@@ -55,9 +55,7 @@ class HookOperation:
             if (event := payload["hook_event_name"]) == PROBE:
                 return Answered(Addition(PROBE))
             ended = await off_loop(partial(adapter.ended, payload, call.caller.environment))
-            if any("\0" in each.text + each.cwd for each in ended):  # the sum fails unless both are text
-                raise ValueError
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
+        except SHAPE_ERRORS as error:
             message = f"the payload of {adapter.title} has a shape that prockeep does not know ({type(error).__name__})"
             raise bad_argument(message, "upgrade prockeep, or report it") from None
         known = await off_loop(self._variables_of(call.workspace).refreshed)

@@ -89,7 +89,7 @@ def prepare(
     command: ShellCommand, spec: Spec, environment: Mapping[str, str], known: list[Variable], settings: Settings
 ) -> Recording | None:
     """Fill in a spec from a command. None if it is a call of prockeep, which has made a job of its own."""
-    words = shell_command(as_bytes(command.text).decode().replace("\0", ""))
+    words = shell_command(as_bytes(command.text).decode())
     if content.only_reads(words, besides=_OWN_CALL):
         return None
     spec = replace(spec, command=words, cwd=os.path.realpath(command.cwd), masked_from=1 if settings.mask else None)

@@ -9,6 +9,7 @@ Payload = Mapping[str, Any]
 
 PROBE = "ProckeepProbe"  # the event by which `doctor` tries a hook
 MOST_BYTES = 64 << 20  # of one command's output; of more, the two ends are kept
+SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class Missing(NamedTuple):
@@ -69,9 +70,17 @@ class Adapter:
         return *cls.after_command, *cls.other_events
 
     def ended(self, payload: Payload, environment: Mapping[str, str]) -> list[ShellCommand]:
-        """List the commands whose end a payload tells of. One of an unknown shape raises KeyError or TypeError."""
-        is_of_shell = payload["hook_event_name"] in self.after_command and payload["tool_name"] == self.shell_tool
-        return [self._command(payload)] if is_of_shell else []
+        """List the commands whose end a payload tells of. An unknown shape raises one of `SHAPE_ERRORS`."""
+        commands = self._commands(payload, environment)
+        if any("\0" in each.text + each.cwd for each in commands):  # the sum fails unless both are text
+            raise ValueError("a command or its directory holds a NUL")
+        return commands
+
+    def _commands(self, payload: Payload, environment: Mapping[str, str]) -> list[ShellCommand]:
+        return [self._command(payload)] if self._is_after_command(payload) else []
+
+    def _is_after_command(self, payload: Payload) -> bool:
+        return payload["hook_event_name"] in self.after_command and payload["tool_name"] == self.shell_tool
 
     def _command(self, payload: Payload) -> ShellCommand:
         raise NotImplementedError

@@ -54,13 +54,13 @@ class ClaudeCode(Adapter):
     def hooks_file() -> str:
         return ".claude/settings.local.json"  # its commands hold paths of this machine, so not the shared file
 
-    def ended(self, payload: Payload, environment: Mapping[str, str]) -> list[ShellCommand]:
+    def _commands(self, payload: Payload, environment: Mapping[str, str]) -> list[ShellCommand]:
         before, self._cwd = self._cwd, payload["cwd"]
         if folder := _tasks_folder(payload, environment):
             self._files.watch(folder)
         if payload["hook_event_name"] == "UserPromptSubmit":
             return self._from_background(payload["prompt"])
-        if payload["hook_event_name"] not in self.after_command or payload["tool_name"] != self.shell_tool:
+        if not self._is_after_command(payload):
             return []
         text, milliseconds = payload["tool_input"]["command"], payload.get("duration_ms")
         cwd = before if before and _CHANGES_DIRECTORY.search(text) else payload["cwd"]
