@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 
 from prockeep.daemon.call import Answered, Call
 from prockeep.daemon.jobs import origins
@@ -137,17 +136,19 @@ class RemoveOperation:
 
     async def _delete_ended(self, call: Call) -> list[str]:
         """Delete them in batches. Each has a receipt, so a repeated call also reports what its first try removed."""
-        receipts = (f"{call.id}/{batch}" for batch in count())
-        removed: list[str] = []
-        while (earlier := journal.receipt(self.store.db, receipt := next(receipts))) is not None:
-            removed += earlier
+        removed: list[list[str]] = []
+
+        def next_receipt() -> str:
+            return f"{call.id}/{len(removed)}"
+
+        while (earlier := journal.receipt(self.store.db, next_receipt())) is not None:
+            removed.append(earlier)
         chosen = await self.store.read(partial(listings.ended_ids, workspace=call.caller.workspace))
         for at in range(0, len(chosen), _REMOVED_AT_ONCE):
             batch = chosen[at : at + _REMOVED_AT_ONCE]
-            removed += await self.jobs.in_turn(partial(self._delete, batch, receipt))
-            receipt = next(receipts)
+            removed.append(await self.jobs.in_turn(partial(self._delete, batch, next_receipt())))
             call.progress("removing", at + len(batch), len(chosen))
-        return removed
+        return [job for batch in removed for job in batch]
 
     async def _delete(self, chosen: list[int], receipt: str) -> list[str]:
         def delete(db: Database) -> list[int]:
