@@ -15,7 +15,7 @@ from prockeep.daemon.jobs.attempt import LiveAttempt
 from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, OutputStored
 from prockeep.daemon.jobs.runner import Decide, Runner
 from prockeep.daemon.jobs.table import JobTable
-from prockeep.daemon.runtime.deadline import Bell
+from prockeep.daemon.runtime.deadline import Bell, next_multiple
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks, off_loop
 from prockeep.daemon.waits.idleness import LOOK_EVERY_S, IdleWatch
@@ -124,7 +124,7 @@ class Addresses:
 
     def _on_output(self, event: OutputStored) -> None:
         if service := self._services.get(event.job):
-            service.search_at = min(service.search_at, _next_multiple(min(service.search_s, 4 * _TICK_S)))
+            service.search_at = min(service.search_at, next_multiple(min(service.search_s, 4 * _TICK_S)))
 
     def _end(self, event: JobFinished) -> None:
         self._services.pop(event.job, None)
@@ -133,7 +133,7 @@ class Addresses:
         record, now = service.runner.record, time.monotonic()
         if now >= service.search_at:
             service.search_at, service.search_s = (
-                _next_multiple(service.search_s),
+                next_multiple(service.search_s),
                 min(2 * service.search_s, _SLOWEST_SEARCH_S),
             )
         if not service.port and record.ready and (checked := _checked_port(record)):
@@ -189,11 +189,6 @@ def _is_due(service: _Service) -> bool:
         return True
     is_in_doubt = not service.socket and (service.closed_at or service.runner.record.url)
     return bool(is_in_doubt) or (not service.is_as_declared and time.monotonic() >= service.search_at)
-
-
-def _next_multiple(interval_s: float) -> float:
-    """Give a time at which the searches of many services fall together."""
-    return (time.monotonic() // interval_s + 1) * interval_s
 
 
 def _checks(record: Record) -> list[Check]:

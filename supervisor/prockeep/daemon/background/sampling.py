@@ -13,7 +13,7 @@ from prockeep.daemon.jobs.events import AttemptAttached, JobFinished, MainProces
 from prockeep.daemon.jobs.table import JobTable
 from prockeep.daemon.keepers.orders import outcome_of
 from prockeep.daemon.runtime.database import Store
-from prockeep.daemon.runtime.deadline import Bell
+from prockeep.daemon.runtime.deadline import Bell, next_multiple
 from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import off_loop
 from prockeep.model.errors import ProckeepError
@@ -56,8 +56,11 @@ class _Meter:
     due_at: float = 0.0
 
     def plan(self, interval_s: float, look_s: float) -> None:
-        self.sample_at = _next_multiple(interval_s)
-        self.due_at = min(self.sample_at, _next_multiple(look_s))
+        self.sample_at = next_multiple(interval_s, at_least_s=interval_s / 2)
+        self._plan_look(look_s)
+
+    def _plan_look(self, look_s: float) -> None:
+        self.due_at = min(self.sample_at, next_multiple(look_s, at_least_s=look_s / 2))
 
     def read(self, job: int, members: list[ProcessInfo], peak_bytes: int, look_s: float) -> list[StoredSample]:
         """Take samples from the tree's members, and plan the next look. An adopted attempt's first look gives none."""
@@ -68,7 +71,7 @@ class _Meter:
         self.peak_bytes = max(self.peak_bytes, now.rss_bytes)
         growth = now.rss_bytes - last.rss_bytes
         if growth < _NEWS_BYTES and time.monotonic() < self.sample_at:
-            self.due_at = min(self.sample_at, _next_multiple(look_s))
+            self._plan_look(look_s)
             return []
         is_first_look = self.sampled.cpu_s is None
         taken = [
@@ -88,11 +91,6 @@ class _Meter:
         has_grown = look.rss_bytes > _IDLE_GROWTH * (before.rss_bytes or look.rss_bytes)
         self.idle_samples = 0 if has_grown or used >= _IDLE_CPU_SHARE * seconds else self.idle_samples + 1
         return StoredSample(job, look.at, seconds, used, look.rss_bytes)
-
-
-def _next_multiple(interval_s: float) -> float:
-    """Give a time at which many jobs share one look and one commit."""
-    return (round(time.monotonic() / interval_s) + 1) * interval_s
 
 
 class SamplingTask:

@@ -1,4 +1,4 @@
-"""What a task waits with: the deadline of its call, and a bell that others ring."""
+"""What a task waits with: the deadline of its call, a time that it shares, and a bell that others ring."""
 
 import asyncio
 import math
@@ -40,6 +40,11 @@ class Deadline:
                 return await step
         except TimeoutError:
             return None
+
+
+def next_multiple(interval_s: float, at_least_s: float = 0) -> float:
+    """Give a time on the monotonic clock at which the periodic work of many jobs falls together."""
+    return ((time.monotonic() + at_least_s) // interval_s + 1) * interval_s
 
 
 class Bell:
