@@ -55,6 +55,8 @@ class Adapter:
     after_command: ClassVar[tuple[str, ...]]  # the events of its shell tool
     other_events: ClassVar[tuple[str, ...]] = ("SessionStart",)
     timeout_unit_s: ClassVar[float] = 1.0
+    plugin: ClassVar[str] = ""  # a file of this package, for a client that loads a plugin in place of a table of hooks
+    has_background_hooks: ClassVar[bool] = False  # such a hook may run for long, and wakes the agent as it ends
     remark: ClassVar[str] = ""  # for whoever sets the hooks up
 
     def __init__(self, files: OutputFiles) -> None:

@@ -44,6 +44,7 @@ class ClaudeCode(Adapter):
     shell_tool = "Bash"
     after_command = ("PostToolUse", "PostToolUseFailure")
     other_events = ("SessionStart", "UserPromptSubmit")
+    has_background_hooks = True
 
     def __init__(self, files: OutputFiles) -> None:
         super().__init__(files)

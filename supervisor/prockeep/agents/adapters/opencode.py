@@ -14,6 +14,7 @@ class OpenCode(Adapter):
     title = "opencode"
     shell_tool = "bash"
     after_command = ("PostToolUse",)
+    plugin = "opencode.js"
 
     @staticmethod
     def hooks_file() -> str:

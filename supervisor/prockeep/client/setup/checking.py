@@ -46,7 +46,7 @@ def _has_working_hooks(client: str, workspace: str, home: Home) -> bool:
     # The file may have come with a repository, so no command but our own is ever run.
     if set(commands.values()) != {command := hooks.shell_command(client, own_command(), home)}:
         raise ProckeepError("bad_config", f"the hooks in {path} are for another installation or home", hint)
-    settings = {} if path.suffix == ".js" else jsonc.parse(path.read_text("utf-8-sig"))
+    settings = {} if ADAPTERS[client].plugin else jsonc.parse(path.read_text("utf-8-sig"))
     if settings.get("disableAllHooks") or settings.get("hooksConfig", {}).get("enabled") is False:
         raise ProckeepError("bad_config", f"{path} turns all hooks off", "take that setting out")
     payload = json.dumps({"hook_event_name": PROBE, "session_id": PROBE, "cwd": "/"})

@@ -37,8 +37,8 @@ def shell_command(client: str, own: OwnCommand, home: Home) -> str:
 
 def add(client: str, path: Path, own: OwnCommand, home: Home, dry_run: bool, records: bool, wakes: bool) -> EditedFile:
     adapter, command = ADAPTERS[client], shell_command(client, own, home)
-    if path.suffix == ".js":
-        plugin = resources.files("prockeep.agents.adapters").joinpath(f"{client}.js").read_text()
+    if adapter.plugin:
+        plugin = resources.files("prockeep.agents.adapters").joinpath(adapter.plugin).read_text()
         return edit_file(path, lambda _: plugin.replace('"COMMAND"', json.dumps(command)), home, dry_run)
     hook = {"type": "command", "command": command, "timeout": round(_TIMEOUT_S / adapter.timeout_unit_s)}
     groups: dict[str, Group] = {
@@ -53,8 +53,8 @@ def add(client: str, path: Path, own: OwnCommand, home: Home, dry_run: bool, rec
     return edit_file(path, edit, home, dry_run)
 
 
-def remove(path: Path, home: Home, dry_run: bool) -> EditedFile:
-    if path.suffix != ".js":
+def remove(client: str, path: Path, home: Home, dry_run: bool) -> EditedFile:
+    if not ADAPTERS[client].plugin:
         return edit_file(path, partial(_with_groups, ours=_OURS, wanted={}), home, dry_run)
     edited = edit_file(path, lambda text: "" if _RECORDS.search(text) else text, home, dry_run)
     if edited.changed:
@@ -79,7 +79,7 @@ def _command(own: OwnCommand, home: Home, *words: str) -> str:
 
 def _waking_hook(client: str, own: OwnCommand, home: Home) -> dict[str, Any]:
     command = _command(own, home, "notices", "--wait", "--hook", "--max-wait", str(_LONGEST_WAIT_S))
-    if client == "codex":  # it waits for its hooks, so ours goes on in the background
+    if not ADAPTERS[client].has_background_hooks:  # the client waits for it, so it must detach by itself
         return {"type": "command", "command": f"{command} --queue >/dev/null 2>&1 || true", "timeout": _TIMEOUT_S}
     if own.origin:  # uv fails with status 2, which would wake the agent after every turn
         command = f"{shlex.join([*own.words, '--version'])} >/dev/null || exit 1; {command}"

@@ -30,7 +30,7 @@ _GIT_TIME_LIMIT_S = 5
 def set_up(request: requests.Setup, workspace: str, home: Home) -> Registered:
     name = request.client
     if request.remove_hook:
-        unhooked = hooks.remove(hooks.file_of(name, workspace), home, request.dry_run)
+        unhooked = hooks.remove(name, hooks.file_of(name, workspace), home, request.dry_run)
         return Registered(name, **vars(unhooked), hook=unhooked)
     client, command = mcp_client(name), own_command()
     paths = [Path(workspace, expanded(each)) for each in (client.file, *client.other_files)]
