@@ -74,7 +74,7 @@ OF_RUNS = Grammar(TOOLS)
 def extract(blocks: Iterable[LineBlock], cwd: str = "", grammar: Grammar = OF_RUNS) -> Findings:
     extractor = Extractor(cwd, grammar)
     for block in joined(blocks):
-        extractor.add(block, grammar.openings.occurs_in(block.text))
+        extractor.add(block)
     return extractor.result()
 
 
@@ -103,7 +103,10 @@ class Extractor:
     def _is_full(self) -> bool:
         return self._read_bytes > _MAX_READ_BYTES or len(self._passages) > _MAX_PASSAGES
 
-    def add(self, block: LineBlock, has_opening: bool) -> None:
+    def add(self, block: LineBlock, has_opening: bool | None = None) -> None:
+        """Take the next batch. A caller that knows whether it has an opening line saves a search for one."""
+        if has_opening is None:
+            has_opening = self._grammar.openings.occurs_in(block.text)
         if self._is_full or not (has_opening or self._is_unfinished):
             self._before = block
             return

@@ -110,7 +110,7 @@ def read(log: Log, start: int, end: int | None, cwd: str) -> tuple[RunReport, Fi
     """Make the report, and return it with the findings in full, which a digest needs."""
     extractor, coverage = Extractor(cwd), CoverageReader()
     for block in joined(line_blocks(log, start, end)):
-        extractor.add(block, OF_RUNS.openings.occurs_in(block.text))
+        extractor.add(block)
         coverage.add(block)
     findings, copies, stored = extractor.result(), Counter[object](), list[StoredFinding]()
     for each in map(_as_stored, findings.failures):
