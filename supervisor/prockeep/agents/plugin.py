@@ -96,7 +96,7 @@ class HookOperation:
         if stored.only_reads:
             return ""
         core, lines = self._core, ""
-        judged = await self._recorder.judged(job)
+        judged = await self._recorder.judged(records.get(core.store.db, job))
         if stored.seen is not None:
             explain = partial(
                 unseen.explanation, job=job, seen=stored.seen, labels=judged.labels, size=_EXPLANATION_CHARS

@@ -9,7 +9,7 @@ from prockeep.daemon.runtime.pool import WORKER_OVERTIME_S
 from prockeep.findings import baselines, content, digests
 from prockeep.findings.digests import DigestOrder
 from prockeep.findings.facts import GitStates
-from prockeep.findings.verdicts import history, verdict
+from prockeep.findings.verdicts import history
 from prockeep.findings.verdicts.recording import Recorder
 from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.model import requests
@@ -17,7 +17,7 @@ from prockeep.model.cursors import Cursor
 from prockeep.model.errors import ProckeepError
 from prockeep.model.record import Record
 from prockeep.model.results.replies import Reply, with_note
-from prockeep.store.jobs import facts, records
+from prockeep.store.jobs import facts, journal, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.text.budgets import Budget
 
@@ -54,19 +54,14 @@ class ReplyParts:
         self, reply: Reply, record: Record, order: DigestOrder, terms: ReplyTerms
     ) -> tuple[Reply, DigestOrder]:
         """Compare the run with the one before, and tell the digest what that has found."""
+        wants_all = terms.request.max_chars or terms.request.digest
         async with terms.deadline.timeout(WORKER_OVERTIME_S):
             findings = await self.recorder.findings(AttemptId(record.id, record.attempt))
-            if not (run := verdict.last_run(self.store.db, record)):
-                return reply, order
-            if order.start == run.bounds[0] and not record.spec.needs_screening:
-                order = order._replace(findings=findings)
-            if not verdict.may_have_verdict(run, self.recorder.plain):
-                return reply, order
-            await self.git.settled(record.spec.cwd)
-            wants_all = terms.request.max_chars or terms.request.digest
-            seen = {each.id for each in ([] if wants_all else verdict.earlier_runs(run)) if _has_seen(terms, each)}
-            judged = await self.store.read(partial(verdict.judge, record=record, seen=seen))
-        labels = judged.labels if order.start <= run.bounds[0] else {}
+            judged = await self.recorder.judged(record, None if wants_all else partial(_has_seen, terms))
+        start = journal.start_of_attempt(self.store.db, record.id, record.attempt)
+        if order.start == start and not record.spec.needs_screening:
+            order = order._replace(findings=findings)
+        labels = judged.labels if order.start <= start else {}
         budget = digests.budget_for(terms.request, terms.budget, judged.verdict)
         return replace(reply, verdict=judged.verdict), order._replace(labels=labels, budget=budget)
 

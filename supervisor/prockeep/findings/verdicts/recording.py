@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from prockeep.findings.verdicts.verdict import Judged
 from prockeep.model.errors import ProckeepError
 from prockeep.model.events import AttemptEnded
 from prockeep.model.jobs import job_id
+from prockeep.model.record import Record
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, records
 from prockeep.store.jobs.facts import AttemptId
@@ -40,7 +42,7 @@ class Recorder:
         self._git = git
         self._tasks = tasks
         self._pending: dict[AttemptId, asyncio.Task[Findings | None]] = {}
-        self.plain: deque[AttemptId] = deque(maxlen=_REMEMBERED_RUNS)  # the latest runs that had nothing to read
+        self._plain: deque[AttemptId] = deque(maxlen=_REMEMBERED_RUNS)  # the latest runs that had nothing to read
         feed.subscribe(AttemptEnded, lambda event: self._on_ended(AttemptId(event.job, event.attempt)))
         feed.subscribe(JobRecorded, self._on_recorded)
 
@@ -55,14 +57,14 @@ class Recorder:
         await self.settled(run.job)
         return task.result() if task and not (task.cancelled() or task.exception()) else None
 
-    async def judged(self, job: int) -> Judged:
-        """Compare a job that has just ended with the run before."""
-        await self.settled(job)
-        record = records.get(self._store.db, job)
-        if not ((run := verdict.last_run(self._store.db, record)) and verdict.may_have_verdict(run, self.plain)):
+    async def judged(self, record: Record, has_seen: Callable[[runs.EndedRun], bool] | None = None) -> Judged:
+        """Compare a job that has just ended with the run before. Its reader may have seen some earlier runs."""
+        await self.settled(record.id)
+        if not ((run := verdict.last_run(self._store.db, record)) and verdict.may_have_verdict(run, self._plain)):
             return verdict.NO_VERDICT
         await self._git.settled(record.spec.cwd)
-        return await self._store.read(partial(verdict.judge, record=record))
+        seen = {each.id for each in verdict.earlier_runs(run) if has_seen(each)} if has_seen else ()
+        return await self._store.read(partial(verdict.judge, record=record, seen=seen))
 
     def _on_recorded(self, event: JobRecorded) -> None:
         spec, run = records.get(self._store.db, event.job).spec, AttemptId(event.job, 1)
@@ -75,7 +77,7 @@ class Recorder:
         if not (run and run.counts):
             return
         if run.size <= _INLINE_BYTES and not _is_worth_reading(run):
-            self.plain.append(run.id)
+            self._plain.append(run.id)
             return
         self._git.read_at_end(run.id)
         self._pending[run.id] = task = self._tasks.spawn(self._record(run.id, run.size))
