@@ -1,4 +1,4 @@
-"""The commands that look after prockeep itself: `daemon`, `doctor`, `completion` and `setup`."""
+"""The commands that look after prockeep itself: `daemon`, `doctor`, `completion`, `setup` and `hook`."""
 
 from typing import Any, get_args
 
