@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from prockeep.findings.digest.batches import LineBlock
+from prockeep.findings.verdicts.coverage import CoverageReader
 from tests.support.commands import PYTHON, need, node_package
 from tests.support.failing_builds import CRATE, GO_MODULE
 from tests.support.suites import SUITES, VARIABLES, counts
@@ -34,6 +36,13 @@ def test_a_runner_fixes_only_the_tests_that_it_has_run(client, project, runner):
         each.id[-1]: each.status for each in client.tests().tests if "ailed" not in each.id and each.id[-3:] != ".js"
     }
     assert statuses == {"d": "failing"} | dict.fromkeys("abcef", "fixed")
+
+
+def test_a_test_that_ctest_has_disabled_is_known_not_to_have_run():
+    reader = CoverageReader()
+    lines = b"1/1 Test #1: a ......***Not Run (Disabled)   0.00 sec\n\n100% tests passed, 0 tests failed out of 0\n"
+    reader.add(LineBlock(1, lines))
+    assert [(each.tool, len(each.not_run)) for each in reader.result()] == [("ctest", 1)]
 
 
 # The command, the file, its first line, a line with NAME and VALUE, and a line that may hide all errors.

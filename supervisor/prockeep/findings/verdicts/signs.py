@@ -98,7 +98,7 @@ SIGNS = {
         ran=r"out of (\d+)",
         not_a_test=r"^ *\d+/\d+ Test +#\d+: .*\*\*\*Skipped",
         passed=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+ +Passed ",),
-        not_run=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+\*\*\*(?:Skipped|Not EndedRun \(Disabled)",),
+        not_run=(r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+\*\*\*(?:Skipped|Not Run \(Disabled)",),
         names_all=True,
     ),
     "Maven": ToolSigns(
