@@ -138,22 +138,43 @@ def test_the_records_of_routine_commands_go_first_and_what_was_fixed_stays_fixed
     assert [each.id for each in briefing(db, requests.BriefingQuery({}), "/shop").failures] == ["j1"]
 
 
+def one_byte_less(db):
+    return db.execute("SELECT sum(stored_bytes) - 1 FROM logs").fetchone()[0]
+
+
 def test_output_is_not_routine_before_its_findings_are_stored_and_a_later_pass_makes_it_so():
     def add_pass():
         job = record_command(db, "pytest", "== 2 passed in 0.02s ==\n")
         facts.save_findings(db, facts.AttemptId(job, 1), facts.packed(RunReport().as_json()), has_tests=True)
         return job
 
-    def one_byte_less():
-        return db.execute("SELECT sum(stored_bytes) - 1 FROM logs").fetchone()[0]
-
     db, failed = empty_database(), "FAILED test_a.py::test_a - assert 1 == 2\n== 1 failed, 1 passed in 0.02s ==\n"
     oldest = record_command(db, "./lint", "error: no\n", 1)
     record_command(db, "pytest -x | tail", failed), record_command(db, "make", "cut off\n", None)
     first_pass = add_pass()
-    assert (swept := sweep(db, one_byte_less())).trimmed == {oldest}
+    assert (swept := sweep(db, one_byte_less(db))).trimmed == {oldest}
     add_pass()
-    assert sweep(db, one_byte_less(), swept.last_routine).trimmed == {first_pass}
+    assert sweep(db, one_byte_less(db), swept.last_routine).trimmed == {first_pass}
+
+
+END_OF_TRACEBACK = '  File "x.py", line 1, in <module>\n    {}["price"]\nKeyError: \'price\'\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_routine"),
+    [
+        ("python x.py 2>&1 | tail", f"Traceback (most recent call last):\n{END_OF_TRACEBACK}", False),
+        ("python x.py 2>&1 | tail -3", END_OF_TRACEBACK, False),
+        ("python x.py; echo done", f"{END_OF_TRACEBACK}done\n", False),
+        ("python x.py | tail", "wrote 3 rows, 0 errors\n", True),
+        ("python x.py", f"{END_OF_TRACEBACK}retried, and wrote 3 rows\n", True),
+    ],
+)
+def test_a_failure_that_the_exit_code_hides_is_not_routine(command, output, is_routine):
+    db = empty_database()
+    oldest, job = record_command(db, "./lint", "error: no\n", 1), record_command(db, command, output)
+    record_command(db, "./deploy", "", 1)
+    assert sweep(db, one_byte_less(db)).trimmed == {job if is_routine else oldest}
 
 
 def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):

@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from sqlalchemy import Select, case, func, select
 
 from prockeep.findings.briefing import MENTIONS_TESTS
+from prockeep.findings.digests import line_blocks
 from prockeep.findings.verdicts import runs
 from prockeep.store.db.statements import Database, Statement, given, given_list
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs.facts import AttemptId
+from prockeep.text.roles import FAILED, pattern_of
 
 _PAGE = 100  # jobs
+_END_BYTES = 64 << 10  # a program that dies says why at its end
 
 _other = jobs.alias()
 _OF_COMMAND = select(_other.c.id).where(_other.c.command_key == jobs.c.command_key).limit(1)
@@ -63,6 +66,14 @@ def _routine_among(db: Database, rows: list[sqlite3.Row]) -> list[sqlite3.Row]:
 
 
 def _is_clean(db: Database, job: int | None) -> bool:
-    """Go by a job's findings too, since `pytest | tail` exits 0 whatever its tests do."""
+    """Go by a job's output too, since `pytest | tail` exits 0 whatever its tests do."""
     run = runs.find(db, AttemptId(job, 1)) if job else None
-    return not run or (run.has_passed and not run.report.findings)
+    return not run or (run.has_passed and not run.report.findings and not _hides_failure(run))
+
+
+def _hides_failure(run: runs.EndedRun) -> bool:
+    """Tell whether its exit code is not that of every step, and a line near its end states a failure."""
+    if run.has_shown_success:
+        return False
+    failure = pattern_of(FAILED, with_prefixes=True)
+    return any(failure.occurs_in(each.text) for each in line_blocks(run.log, max(0, run.size - _END_BYTES)))
