@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from prockeep import Client
 from prockeep.agents import recording
 from prockeep.agents.adapters.base import ShellCommand
 from prockeep.config.settings import Settings
@@ -76,6 +77,17 @@ def test_what_only_reads_keeps_no_output_and_a_call_of_prockeep_is_not_recorded_
     talk.run("cd . && prockeep run -- echo once | tail -1")
     assert [client.search(each, count=True).count for each in ("plum", "42", "once")] == [0, 1, 1]
     assert len(client.history().jobs) == 5
+
+
+def test_a_search_warns_of_lost_output_and_not_of_what_only_reads(talk, client, tmp_path):
+    Path("diary").write_text("plum tart\n")
+    talk.run("cat diary")
+    assert [client.search("plum", job=job).dropped_bytes for job in (None, newest(client).id)] == [0, 10]
+    talk.run(SLOW_BUILD, transcript_path="/projects/elsewhere/x.jsonl")
+    client.export(tmp_path / "copy.db")
+    lost = client.why(newest(client).id).dropped_bytes
+    assert lost > 0
+    assert [each.search("plum").dropped_bytes for each in (client, Client(db=tmp_path / "copy.db"))] == [lost, lost]
 
 
 def test_no_exit_code_is_invented(talk, client, cli):

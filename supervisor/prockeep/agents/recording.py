@@ -66,7 +66,7 @@ class Recording:
         appending.append(db, job, self.chunks, self.chunk_size, is_last=True)
         appending.save_tip(db, job, self.tip, (1, 0, 0, 0))
         if self.gaps:
-            appending.add_gaps(db, job, self.gaps)
+            appending.add_gaps(db, job, self.gaps, is_loss=not self.only_reads)
             reason = "it only reads" if self.only_reads else "its client did not give it"
             journal.add_event(db, Gap(job, reason, sum(end - start for start, end in self.gaps)), outcome.time)
         journal.end_attempt(db, job, 1, state, outcome)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 
 from prockeep.findings import postmortem
 from prockeep.findings.verdicts.reports import RunReport
@@ -36,7 +36,8 @@ from prockeep.store.output.screening import Screening
 from prockeep.text.printable import command_text, one_line
 from prockeep.text.redaction import Redactor
 
-_SIZES = Statement(select(logs.c.stored_bytes, logs.c.size - logs.c.dropped_bytes).where(logs.c.job == given("of")))
+_TEXT_BYTES = case((logs.c.stored_bytes > 0, logs.c.size - logs.c.dropped_bytes), else_=0)
+_SIZES = Statement(select(logs.c.stored_bytes, _TEXT_BYTES).where(logs.c.job == given("of")))
 
 Step = Callable[[int], None]
 

@@ -173,7 +173,7 @@ logs = Table(
     _column("size", Integer, "0"),
     _column("lines", Integer, "0"),
     _column("stored_bytes", Integer, "0"),
-    _column("dropped_bytes", Integer, "0"),
+    _column("dropped_bytes", Integer, "0"),  # of its gaps, unless that output was never meant to be stored
     _column("spool_attempt", Integer, "0"),
     _column("spool_position", Integer, "0"),
     _column("spool_size", Integer, "0"),

@@ -26,7 +26,9 @@ _READ_TIP = Statement(select(*(logs.c[name] for name in (*Tip._fields, *_SPOOL))
 _SAVE_TIP = Statement(update(logs).where(_LOG).values(all_given([*Tip._fields, *_SPOOL])))
 _ACCOUNT = Statement(update(logs).where(_LOG).values(stored_bytes=logs.c.stored_bytes + given("change")))
 _READ_GAPS = Statement(select(logs.c.gaps).where(_LOG))
-_SAVE_GAPS = Statement(update(logs).where(_LOG).values(all_given(["gaps", "dropped_bytes"])))
+_SAVE_GAPS = Statement(
+    update(logs).where(_LOG).values(gaps=given("merged"), dropped_bytes=logs.c.dropped_bytes + given("lost"))
+)
 _ADD_CHUNK = Statement(insert(chunks).values(all_given([*Chunk._fields, "job", "stored_bytes", "stage"])))
 _ADD_BODY = Statement(insert(bodies).values(all_given(["chunk", "spans", "body"])))
 _REPLACE_BODY = Statement(update(bodies).where(bodies.c.chunk == given("of")).values(all_given(["spans", "body"])))
@@ -115,8 +117,8 @@ def account(db: Database, job: int, change: int) -> None:
     _ACCOUNT.run(db, of=job, change=change)
 
 
-def add_gaps(db: Database, job: int, new: Iterable[tuple[int, int]]) -> bool:
-    """Record gaps, and return whether the log was whole until now."""
+def add_gaps(db: Database, job: int, new: Iterable[tuple[int, int]], is_loss: bool = True) -> bool:
+    """Record gaps, and return whether the log was whole until now. Only a loss counts in a workspace's total."""
     old = json.loads(_READ_GAPS.value(db, of=job))
     merged: list[list[int]] = []
     for start, end in sorted([*old, *map(list, new)]):
@@ -124,5 +126,6 @@ def add_gaps(db: Database, job: int, new: Iterable[tuple[int, int]]) -> bool:
             merged[-1][1] = max(merged[-1][1], end)
         else:
             merged.append([start, end])
-    _SAVE_GAPS.run(db, of=job, gaps=json.dumps(merged), dropped_bytes=sum(end - start for start, end in merged))
+    added = sum(end - start for start, end in merged) - sum(end - start for start, end in old)
+    _SAVE_GAPS.run(db, of=job, merged=json.dumps(merged), lost=added if is_loss else 0)
     return not old
