@@ -10,7 +10,7 @@ import pytest
 from prockeep import ProckeepError
 from prockeep.keeper.protocol import MAX_QUEUED_INPUT
 from tests.support.commands import refused
-from tests.support.processes import eventually, gate, is_alive, keeper_of, kill_supervisor
+from tests.support.processes import eventually, gate, is_alive, keeper_of, kill_supervisor, named
 
 # It ends only once the test says so, or of KILL.
 STUBBORN = f"trap 'echo TERM' TERM; echo up; {gate()}; rm go"
@@ -63,6 +63,21 @@ def test_a_stop_answers_for_its_own_attempt_and_keeps_its_grace(client, threads,
     eventually(lambda: (job := client.job(first.id)).attempt == 2 and job.state == "running")
     assert client.logs(first.id, attempt=1).output.count("TERM") == 1
     assert [each.detail["grace_s"] for each in client.events(first.id).events if "grace_s" in each.detail] == [60, 60]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.own_home
+def test_a_stop_that_a_restart_overtakes_leaves_the_new_processes_alone(client, threads):
+    used = keeper_of(client.start("sleep 600").job)
+    (spare,) = eventually(lambda: [each for each in named("prockeep-keeper") if each.pid != used])
+    with frozen(spare):  # it holds up the spawn, for which the stop waits
+        job = client.start("sleep 600", max_wait=0).job
+        stop = threads.submit(client.stop, job.id, grace=0)
+        eventually(lambda: "stop_requested" in [each.kind for each in client.events(job.id).events])
+        client.restart(job.id, max_wait=0)
+    assert code_of(stop) is None
+    eventually(lambda: client.job(job.id).state == "running")
+    assert is_alive(client.job(job.id).pid)
 
 
 def test_a_down_affects_only_the_services_that_it_names(client, workspace):
