@@ -42,6 +42,7 @@ _TYPES = {
     "Briefing": (requests.BriefingQuery, ""),
     "History": (requests.History, ""),
     "Tests": (requests.TestsQuery, "tests"),
+    "Conversations": (requests.ConversationsQuery, ""),
     "Events": (requests.EventsQuery, "job"),
     "Read": (requests.Read, "job"),
     "Output": (requests.Output, "job stream attempt"),

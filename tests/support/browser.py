@@ -15,3 +15,12 @@ _QUIET = [
 def chromium(program):
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_QUIET) as browser:
         yield browser
+
+
+def overflowing(page):
+    """Name what sticks out of its card, or out of the window."""
+    return page.evaluate("""() => [...document.querySelectorAll('.card *, main .heading > *, header > *, footer > *, .clue, .test > *')]
+        .filter(each => !each.closest('.uplot'))
+        .filter(each => each.getBoundingClientRect().right
+            > (each.closest('.card')?.getBoundingClientRect().right ?? innerWidth))
+        .map(each => each.outerHTML)""")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import overflowing
 from tests.support.commands import PYTHON
 from tests.support.processes import eventually, gate
 from tests.support.services import SERVER, declare
@@ -17,15 +18,6 @@ CRASHES_TWICE = "echo x >>tries; if [ $(wc -l <tries) -lt 3 ]; then echo 'error:
 FIVE_PORTS = (
     "import socket; own = [socket.create_server(('127.0.0.1', 0)) for _ in range(5)]; print('up', flush=True); input()"
 )
-
-
-def overflowing(page):
-    """Name what sticks out of its card, or out of the window."""
-    return page.evaluate("""() => [...document.querySelectorAll('.card *, main .heading > *, header > *, footer > *')]
-        .filter(each => !each.closest('.uplot'))
-        .filter(each => each.getBoundingClientRect().right
-            > (each.closest('.card')?.getBoundingClientRect().right ?? innerWidth))
-        .map(each => each.outerHTML)""")
 
 
 def test_it_opens_on_the_failure_and_leads_to_its_line(client, dashboard, workspace):
@@ -133,7 +125,7 @@ def test_a_service_that_fails_to_come_up_is_a_failure_with_its_reason(client, da
     page = dashboard.open()
     page.get_by_role("button", name="Up api").click()
     page.get_by_role("dialog").get_by_role("button", name="Up").click()
-    expect(page.locator(".announcement")).to_contain_text("Up api failed")
+    expect(page.locator(".announcement")).to_contain_text("Up api failed at")
     expect(page.locator(".failures")).to_contain_text("error: no database")
     Path("prockeep.toml").write_text("[services")
     expect(page.locator(".workspace > .problem")).to_contain_text("prockeep.toml")

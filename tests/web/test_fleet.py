@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from prockeep import Client
+from tests.support.browser import overflowing
 from tests.support.fleet import http_json, new_index, opensearch_address, set_fleet
 
 
@@ -29,7 +30,10 @@ def test_the_page_shows_all_hosts_or_one(home, tmp_path, dashboard, request):
     expect(page.locator(".hosts tbody th")).to_have_text(["ci-2", "ci-1"])
     expect(page.locator(".jobs h2")).to_have_text(["ci-2: workspace", "ci-1: workspace"])
     expect(page.locator(".bar.bad")).to_have_count(4)
-    page.locator(".trouble", has_text="ci-1/j2").click()
+    expect(page.locator(".failures .clue code")).to_have_text(["error: ci-2 broke", "error: ci-1 broke"])
+    expect(page.locator(".hosts tbody td.problem")).to_have_text(["1", "1"])
+    expect(page.get_by_role("link", name="Tests")).to_have_count(0)
+    page.locator(".trouble .heading", has_text="ci-1/j2").click()
     page.locator(".main-error a").click()
     expect(page.locator(".row.target")).to_have_text("error: ci-1 broke")
     expect(page.locator(".log .divider")).to_have_count(2)
@@ -41,3 +45,27 @@ def test_the_page_shows_all_hosts_or_one(home, tmp_path, dashboard, request):
     page.keyboard.press("Enter")
     expect(page.locator(".hit .name")).to_have_text(["ci-2/j2 build"] * 2)
     assert not (home / "prockeep.db").exists()
+
+
+@pytest.mark.opensearch
+@pytest.mark.own_home
+def test_the_front_page_groups_a_hosts_failures_and_reaches_the_older_ones(home, client, dashboard, request):
+    server, index = opensearch_address(), new_index()
+    request.addfinalizer(lambda: http_json(server, f"/{index}-*", method="DELETE"))
+    set_fleet(home, opensearch=server, host="ci-1", index=index, output="all")
+    for number in range(22):
+        client.run(f"exit {number + 1}")
+    client.run("seq -f 'a.c:%g:1: error: no name' 5; echo 'b.c:2:1: error: no type'; exit 1")
+    client.start("cat", name="server")
+    client.fleet_flush()
+    dashboard.serve("--fleet")
+    page = dashboard.open(width=640, theme="dark")
+    expect(page.locator(".failures .clue code")).to_have_text(["a.c:1:1: error: no name", "b.c:2:1: error: no type"])
+    expect(page.locator(".story")).to_have_text("6 errors, 2 causes")
+    expect(page.locator(".card")).to_contain_text("running")
+    expect(page.locator(".failures .trouble")).to_have_count(20)
+    assert overflowing(page) == []
+    page.get_by_role("link", name="Show older failures").click()
+    expect(page.locator(".failures .trouble")).to_have_count(23)
+    page.locator(".clue", has_text="no type").click()
+    expect(page.locator(".row.target")).to_have_text("b.c:2:1: error: no type")

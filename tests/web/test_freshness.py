@@ -173,3 +173,18 @@ def test_a_removed_job_does_not_stay_on_the_page(client, dashboard):
     client.rm(job.id)
     expect(page.locator("main")).to_contain_text(f"no job {job.id}")
     expect(page.locator(".jobs a")).to_have_count(0)
+
+
+def test_an_exports_page_says_when_its_server_has_ended(client, dashboard, tmp_path):
+    client.run("echo 'error: at night'; false")
+    client.export(file := tmp_path / "night.db")
+    dashboard.serve("--db", file)
+    page = dashboard.open()
+    expect(page.locator(".failures")).to_contain_text("error: at night")
+    end_server(dashboard)
+    page.locator(".jobs a").click()
+    expect_old(page, "is not running at this address")
+    dashboard.serve("--db", file)
+    page.get_by_label("New address").fill(dashboard.url)
+    page.keyboard.press("Enter")
+    expect(page.locator(".main-error")).to_contain_text("error: at night")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from prockeep import Client
 from tests.support.commands import PYTHON
+from tests.support.processes import eventually, files_holding
 
 pytestmark = [pytest.mark.own_home, pytest.mark.exhaustive]
 
@@ -197,3 +198,101 @@ def test_a_redraw_does_not_undo_a_scroll_whose_event_is_still_to_come(client, da
         return element.scrollTop - 2000;
     }""")
     assert scrolled_by == -500
+
+
+def copied(page):
+    page.evaluate("navigator.clipboard.writeText('')")
+    page.keyboard.press("Control+c")
+    return eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
+
+
+def test_a_range_beyond_the_held_lines_is_copied_whole(client, dashboard):
+    page = dashboard.open(f"#/job/{client.run('seq 5000').job.id}/log")
+    line(page, 4990).locator(".content").click()
+    for number in range(4900, 2900, -50):
+        line(page, number).scroll_into_view_if_needed()
+    expect(line(page, 4990)).to_have_count(0)
+    line(page, 2991).locator(".content").click(position={"x": 1, "y": 5}, modifiers=["Shift"])
+    assert copied(page).split("\n") == [str(number) for number in range(2991, 4991)]
+    page.keyboard.press("Control+a")
+    assert copied(page).split("\n") == [str(number) for number in range(1, 5001)]
+    expect(page.locator(".announcement")).to_contain_text("Copied 5,000 lines.")
+    line(page, 2995).locator(".text").dblclick()
+    assert copied(page) == "2995"
+
+
+def test_a_long_line_is_copied_whole_and_too_much_is_refused_aloud(client, dashboard):
+    job = client.run([PYTHON, "-c", "print('first', '😀b ' * 20_000, 'last', sep='\\n')"]).job
+    page = dashboard.open(f"#/job/{job.id}/log?line=2")
+    line(page, 2).locator(".text").select_text()
+    assert copied(page) == "😀b " * 20_000
+    huge = client.run([PYTHON, "-c", "for _ in range(2100): print('x' * 10_000)"]).job
+    page = dashboard.open(f"#/job/{huge.id}/log")
+    expect(line(page, 2100)).to_have_count(1)
+    page.locator(".log").press("Control+a")
+    page.keyboard.press("Control+c")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was copied: that is more than 20,000,000 characters")
+
+
+def test_a_chosen_attempt_says_that_it_has_ended_and_offers_the_next(client, dashboard):
+    job = client.start("echo x >>tries; [ $(wc -l <tries) = 4 ] || echo try $(wc -l <tries); cat", until="try").job
+    client.restart(job.id, until="try")
+    page, whole = dashboard.open(f"#/job/{job.id}/log?attempt=2"), dashboard.open(f"#/job/{job.id}/log")
+    expect(page.locator(".position")).to_contain_text("following")
+    client.restart(job.id, until="try")
+    expect(page.locator(".ended")).to_have_text("Attempt 2 has ended. Show attempt 3")
+    expect(page.locator(".position")).not_to_contain_text("following")
+    expect(page.locator(".row")).to_have_text(["try 2"])
+    page.get_by_role("link", name="Show attempt 3").click()
+    expect(page.locator(".log .divider, .row")).to_have_text([re.compile("Attempt 3"), "try 3"])
+    client.restart(job.id)  # this one prints nothing
+    expect(whole.locator(".divider")).to_have_text([re.compile(f"Attempt {number} ") for number in (1, 2, 3, 4)])
+
+
+def test_a_scroll_just_after_follow_is_not_undone(client, dashboard):
+    job = client.start("seq 300; cat", until="300").job
+    page = dashboard.open(f"#/job/{job.id}/log?line=150")
+    expect(line(page, 300)).to_have_count(1)
+    held = []
+    page.route("**/lines?*", held.append)
+    with page.expect_request("**/lines?before=*"):
+        page.get_by_role("button", name="Follow").click()
+    line(page, 200).evaluate("row => row.scrollIntoView()")
+    expect(page.locator(".position")).to_have_text("300 lines, paused")
+    page.unroute("**/lines?*")
+    client.feed(job.id, "more\n")
+    expect(line(page, 301)).to_have_count(1)
+    expect(line(page, 200)).to_be_in_viewport()
+
+
+def test_a_control_of_direction_is_named_and_reverses_nothing(client, dashboard):
+    text = "error: left\u202eabc xyz"
+    job = client.run(f"echo '{text}'; false").job
+    is_in_order = """element => {
+        const node = [...element.childNodes].at(-1), range = new Range();
+        const left = at => (range.setStart(node, at), range.setEnd(node, at + 1), range.getBoundingClientRect().left);
+        return left(0) < left(4);
+    }"""
+    views = {"": ".clue code", "#/search?pattern=error": ".hit .text", f"#/job/{job.id}/log": ".row .text"}
+    for view, selector in views.items():
+        page = dashboard.open(view)
+        expect(page.locator(f"{selector} .control")).to_have_attribute("data-code", "U+202E")
+        assert page.locator(selector).evaluate(is_in_order)
+    page.locator(".log").press("Control+a")
+    assert copied(page) == text
+
+
+def test_a_job_that_waits_on_a_pipe_can_be_answered(client, dashboard, home):
+    program = "print('hello', input('Name: ')); print('got', len(input('Password: ')))"
+    job = client.start([PYTHON, "-uc", program], until_input=True).job
+    page = dashboard.open()
+    page.get_by_role("link", name="waits for input").click()
+    page.get_by_label("Input").fill("Ada")
+    page.keyboard.press("Enter")
+    expect(page.locator(".log")).to_contain_text("hello Ada")
+    page.get_by_label("Secret").check()
+    page.get_by_label("Input").fill("hunter2-plum")
+    page.get_by_label("Input").press("Enter")
+    expect(page.locator(".job-top .badge")).to_have_text(["exited 0"])
+    expect(page.locator(".send-outcome")).to_have_text("The secret was sent.")
+    assert "got 12" in client.logs(job.id).output and files_holding(home, "hunter2-plum") == []

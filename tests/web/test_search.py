@@ -40,3 +40,16 @@ def test_field_queries_count_and_lead_to_their_lines(client, dashboard):
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text(words)
         expect(page.locator(".hit")).to_have_count(0)
+
+
+def test_each_counted_value_leads_to_exactly_its_lines(client, dashboard):
+    values = ["", " padded ", "a=b, c=d", "'quoted'", '"', ">5", "back\\slash", 12345678901234567891, None]
+    Path("log").write_text("".join(json.dumps({"user": value}) + "\n" for value in values))
+    client.run("cat log")
+    page = dashboard.open("#/search?group_by=user")
+    texts = ["(empty)", *values[1:-2], "12345678901234567891", "null"]
+    expect(page.locator(".groups code")).to_have_text(texts)
+    for index in range(len(values)):
+        page.locator(".groups a").nth(index).click()
+        expect(page.locator(".hit .number")).to_have_text([str(index + 1)])
+        page.go_back()

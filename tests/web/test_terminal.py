@@ -1,12 +1,16 @@
 import http.client
-from contextlib import closing
+import os
+import random
+import subprocess
+from contextlib import closing, suppress
+from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.commands import PYTHON
+from tests.support.commands import PYTHON, need
 from tests.support.processes import eventually, files_holding
 
 pytestmark = pytest.mark.own_home
@@ -28,6 +32,24 @@ tty.setraw(0)
 print("raw", flush=True)
 while byte := os.read(0, 1):
     os.write(1, open("sequences", "rb").read() if byte == b"!" else byte.hex().encode() + b" ")
+"""
+# OpenSSH's own server would need an account with a password.
+SSH_SERVER = """
+import asyncio, asyncssh
+password = input()
+class Server(asyncssh.SSHServer):
+    def password_auth_supported(self): return True
+    def kbdint_auth_supported(self): return False
+    def validate_password(self, user, given): return given == password
+def greet(process):
+    process.stdout.write(f"Welcome, {process.get_extra_info('username')}\\n")
+    process.exit(0)
+async def serve():
+    key = asyncssh.generate_private_key("ssh-ed25519")
+    server = await asyncssh.create_server(Server, "127.0.0.1", 0, server_host_keys=[key], process_factory=greet)
+    print(server.get_port(), flush=True)
+    await server.wait_closed()
+asyncio.run(serve())
 """
 
 
@@ -94,11 +116,11 @@ def test_secrets_are_stored_nowhere(client, dashboard, home):
     expect(screen(page)).to_contain_text("Second:")
     page.keyboard.press("Control+.")
     page.keyboard.type("sent-hunter2\n")
-    expect(page.locator(".secret-outcome")).to_have_text("The secret was sent.")
+    expect(page.locator(".send-outcome")).to_have_text("The secret was sent.")
     expect(screen(page)).to_contain_text("it was ********")
     page.get_by_label("Secret").fill("echoed-hunter2")
     page.keyboard.press("Enter")
-    expect(page.locator(".secret-outcome")).to_contain_text("would show the secret, so it was not sent")
+    expect(page.locator(".send-outcome")).to_contain_text("would show the secret, so it was not sent")
     page.reload()
     assert "hunter2" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, history.state])") + str(
         addresses
@@ -190,3 +212,85 @@ def test_the_connection_needs_the_token_and_our_origin(client, cli):
     ours = f"http://{address.netloc}"
     assert [status(query, ours) for query in (address.query, "", "token=wrong")] == [101, 401, 401]
     assert [status(address.query, origin) for origin in ("http://127.0.0.1:1", "null", None)] == [403] * 3
+
+
+def expect_same_screen(page, client, job):
+    def rows(texts):
+        return "\n".join(text.replace("\xa0", " ").rstrip() for text in texts).rstrip()
+
+    def difference():
+        ours = rows(screen(page).locator("> div").all_text_contents())
+        return [
+            pair
+            for pair in zip_longest(ours.split("\n"), client.screen(job.id).screen.split("\n"))
+            if len(set(pair)) > 1
+        ]
+
+    with suppress(AssertionError):
+        eventually(lambda: not difference())
+    assert difference() == []
+
+
+@pytest.mark.exhaustive
+def test_vim_edits_a_line_after_an_emoji(client, dashboard):
+    Path("notes").write_text("✅ 12 of 14\n🫠 日本 e\u0301 12 of 14\n")
+    command = [need("vim"), "--clean", "-n", "notes"]
+    job = client.start(command, pty=True, rows=10, env={"LC_ALL": "C.UTF-8"}, until="of 14").job
+    page = open_terminal(dashboard, job)
+    expect(screen(page)).to_contain_text("12 of 14")
+    client.send(job.id, "f2r3j0f2r3", newline=False)
+    eventually(lambda: client.screen(job.id).screen.count("13 of 14") == 2)
+    expect_same_screen(page, client, job)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mode", ["", "\x1b[?2027h"], ids=["code points", "grapheme clusters"])
+def test_every_kind_of_character_takes_the_same_columns(client, dashboard, mode):
+    samples = [
+        "✅",
+        "❤\ufe0f",
+        "👨\u200d👩\u200d👧",
+        "👍🏽",
+        "🇩🇪🇫",
+        "e\u0301",
+        "\xad",
+        "कि",
+        "🫩",
+        "각",
+        "𠀀",
+        "1\ufe0f\u20e3",
+    ]
+    seeded = random.Random(6)
+    samples += [chr(seeded.choice([*range(0x2190, 0x3300), *range(0x1F000, 0x1FB00)])) for _ in range(24)]
+    rows = "".join(f"{each}abcdefghij\x1b[9G#\r\n" for each in samples)
+    Path("sequences").write_text(f"\x1b[H\x1b[2J{mode}{rows}end")
+    job = client.start([PYTHON, "-c", SHOWS_INPUT], pty=True, until="raw").job
+    page = open_terminal(dashboard, job)
+    client.feed(job.id, "!")
+    for _ in range(2):  # as it is printed, and from a drawing
+        expect(screen(page)).to_contain_text("end")
+        expect_same_screen(page, client, job)
+        page.reload()
+
+
+@pytest.mark.exhaustive
+def test_a_person_answers_the_password_prompt_of_ssh(client, dashboard, home, cli):
+    server = cli.spawn("-c", SSH_SERVER, program=PYTHON, stdin=subprocess.PIPE)
+    server.stdin.write(b"plum-tart-77\n")
+    server.stdin.flush()
+    trust = ["-oStrictHostKeyChecking=no", f"-oUserKnownHostsFile={os.devnull}", "-oPubkeyAuthentication=no"]
+    command = [need("ssh"), "-F", os.devnull, *trust, "-p", server.stdout.readline().decode().strip(), "ada@127.0.0.1"]
+    job = client.start(command, pty=True, until="password:").job
+    page = dashboard.open()
+    page.get_by_role("link", name="waits for input").click()
+    page.get_by_role("button", name="Take over").click()
+    for password, answer in (("wrong-guess-1", "Permission denied"), ("plum-tart-77", "Welcome, ada")):
+        page.keyboard.press("Control+.")
+        page.keyboard.type(f"{password}\n")
+        expect(screen(page)).to_contain_text(answer)
+    expect(page.locator(".job-top .badge")).to_have_text(["exited 0"])
+    expect(page.get_by_role("status")).to_have_text("This is the screen as the job left it.")
+    expect(page.locator(".send-outcome")).to_have_text("The secret was sent.")
+    expect(page.locator(".problem")).to_have_count(0)
+    assert client.job(job.id).exit_code == 0
+    assert files_holding(home, "plum-tart-77") + files_holding(home, "wrong-guess-1") == []

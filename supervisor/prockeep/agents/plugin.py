@@ -2,7 +2,7 @@
 
 from functools import lru_cache, partial
 
-from prockeep.agents import recording
+from prockeep.agents import conversations, recording
 from prockeep.agents.adapters import ADAPTERS
 from prockeep.agents.adapters.base import PROBE, ShellCommand
 from prockeep.agents.output_files import HeldOutputs
@@ -31,6 +31,7 @@ _RECORD_BYTES = 2000
 def install(core: Core) -> None:
     core.background.append(files := HeldOutputs())
     core.operations[requests.ShellHook] = HookOperation(core, files)
+    core.extensions.queries.update(conversations.QUERIES)
     core.extensions.restart_checks.append(_check_restart)
 
 

@@ -268,6 +268,13 @@ class Client:
         path = find_services_file(self._split(options)[0].workspace)
         return list(load_services(path, os.environ)) if path else []
 
+    def worktrees(self, **options: Unpack[keywords.WorkspaceKeywords]) -> list[str]:
+        """List the workspace's folder in each git worktree of its repository, its own included."""
+        from prockeep.system import git
+
+        kinds.check_names(options, ["workspace"])
+        return git.worktrees(self._split(options)[0].workspace)
+
     @overload
     def manage(
         self, action: Literal["restart"], *, job: str, **options: Unpack[keywords.RestartKeywords]
@@ -366,6 +373,10 @@ class Client:
     def tests(self, text: str | None = None, **options: Unpack[keywords.TestsKeywords]) -> verdicts.Tests:
         """List the tests that have failed, or those whose id holds a text, with the run in which each broke."""
         return self._ask(requests.TestsQuery, verdicts.Tests, options, tests=text)
+
+    def conversations(self, **options: Unpack[keywords.ConversationsKeywords]) -> listings.Conversations:
+        """List the agents' conversations whose commands have been recorded, the latest first."""
+        return self._ask(requests.ConversationsQuery, listings.Conversations, options)
 
     def events(self, job: str | None = None, **options: Unpack[keywords.EventsKeywords]) -> listings.Events:
         """List lifecycle events, in order."""
@@ -542,6 +553,12 @@ class Client:
 
         session, arguments = self._split(options, job=job)
         return terminal_updates(session, requests.Redraw(arguments))
+
+    def character_widths(self) -> list[tuple[int, int]]:
+        """Say how many columns a job's terminal gives each character: pairs of a first code point and a width."""
+        from prockeep.terminal.widths import character_widths
+
+        return character_widths()
 
     def attach(
         self, job: str, *, detach_key: str = "ctrl-]", from_start: bool = False, unmasked: bool = False

@@ -201,8 +201,10 @@ class PsKeywords(ScopeKeywords, total=False):
 class BriefingKeywords(ScopeKeywords, total=False):
     recent: int | None
     """Add this many of the jobs that ended last"""
-    failures: bool | None
-    """Look for unfixed failures, which takes most of the time"""
+    failures: int | None
+    """List this many unfixed failures; 0 saves the search for them"""
+    routine: bool | None
+    """Count an agent's routine commands among the recent jobs"""
     all: bool | None
     """Add ended jobs"""
 
@@ -233,6 +235,13 @@ class HistoryKeywords(ScopeKeywords, total=False):
 class TestsKeywords(ScopeKeywords, total=False):
     limit: int | None
     """The most tests to list"""
+    runs: int | None
+    """Add how each test fared in this many of its last runs"""
+
+
+class ConversationsKeywords(ScopeKeywords, total=False):
+    limit: int | None
+    """The most conversations to list"""
 
 
 class EventsKeywords(ScopeKeywords, total=False):
@@ -358,6 +367,8 @@ class ShowKeywords(ScopeKeywords, total=False):
 
 
 class WhyKeywords(ScopeKeywords, total=False):
+    causes: int | None
+    """Add this many causes of the failed tests and the errors"""
     digest: bool | None
     """Only the lines that explain the outcome"""
     max_chars: int | None

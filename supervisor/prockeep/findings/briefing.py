@@ -7,11 +7,14 @@ import re
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import case, func, or_, select
 
 from prockeep.findings import content
 from prockeep.findings.baselines import git_state
@@ -20,12 +23,14 @@ from prockeep.findings.verdicts import history, verdict
 from prockeep.findings.verdicts.selection import selection_of_command
 from prockeep.model import requests
 from prockeep.model.jobs import State, number_of
+from prockeep.model.record import Record
 from prockeep.model.results.briefing import Briefing, Failure, ServiceState
+from prockeep.model.results.listings import Jobs
 from prockeep.model.units import format_time
 from prockeep.present.live import quotation
 from prockeep.store.db.statements import Database, Statement, constant, given, given_list, storable
 from prockeep.store.db.tables import IS_NOTABLE, jobs
-from prockeep.store.jobs import export_time, facts, listings, records
+from prockeep.store.jobs import export_time, facts, journal, listings, records
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.output.reads import tail_text
 from prockeep.system import git
@@ -33,8 +38,7 @@ from prockeep.text.printable import command_text
 
 _REACH = 5000  # jobs
 _OLDER_REACH = 500
-_LISTED_FAILURES = 20
-_EXAMINED_FAILURES = 40
+_SPARE_FAILURES = 20  # these are examined beyond the listed ones, since some turn out to be fixed
 _LISTED_FILES = 5
 _GIT_LIMIT_S = 1.0
 _TEST_WORDS = ("test", "jest")
@@ -69,6 +73,14 @@ _OLDER_ENDED_SINCE = records.ScopedStatement(
     _SURVEYED.where(_IS_OLDER, jobs.c.ended_at >= given("since")).order_by(jobs.c.ended_at.desc()).limit(_OLDER_REACH)
 )
 _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
+_ROUTINE_FACTS = (jobs.c.id, jobs.c.failed, jobs.c.exit_code, jobs.c.command_key, jobs.c.has_run_tests)
+_IS_RECORDED = func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None).label("is_recorded")
+_LAST_ENDED = records.ScopedStatement(
+    select(*_ROUTINE_FACTS, _IS_RECORDED, case((jobs.c.failed == 1, _COMMAND)).label("command"))
+    .where(jobs.c.ended_at.is_not(None), jobs.c.active + 0 == 0)
+    .order_by(jobs.c.ended_at.desc())
+    .limit(_REACH)
+)
 
 
 class _Survey(NamedTuple):
@@ -81,7 +93,7 @@ def briefing(
     db: Database, request: requests.BriefingQuery, workspace: str | None, declared: Sequence[str] | None = None
 ) -> Briefing:
     """Sum up a workspace. Without its `declared` services, those are the ones that have run."""
-    listed, found = listings.ps(db, request, workspace), _survey(db, workspace, request.failures)
+    listed, found = _listed_jobs(db, request, workspace), _survey(db, workspace, request.failures > 0)
     newest = {name: _job_of_service(db, workspace or "", name, found) for name in declared or ()}
     services = [
         _service(db, name, job) if job else service_without_job(workspace or "", name) for name, job in newest.items()
@@ -89,11 +101,12 @@ def briefing(
     for (_, name), job in reversed(found.services.items()):
         if declared is None or (name not in declared and records.get(db, job).active):
             services.append(_service(db, name, job))
-    unfixed = _still_real(db, [job for job in found.unfixed if job not in newest.values()], found, workspace)
+    failed = [job for job in found.unfixed if job not in newest.values()]
+    unfixed = _still_real(db, failed, request.failures + _SPARE_FAILURES, found, workspace)
     active = (records.get(db, number_of(job)) for job in listed.jobs if job.live or job.leftovers)
     exported_at = export_time.load(db)
     state_now = cache(lambda root: None if exported_at else git.read(root, os.environ, time.time(), _GIT_LIMIT_S))
-    failures = [_failure(db, job, found.unfixed[job], state_now) for job in unfixed[:_LISTED_FAILURES]]
+    failures = [_failure(db, job, found.unfixed[job], state_now) for job in unfixed[: request.failures]]
     return Briefing(
         listed.jobs,
         elsewhere=listed.elsewhere,
@@ -107,9 +120,28 @@ def briefing(
     )
 
 
-def _still_real(db: Database, failed: list[int], found: _Survey, workspace: str | None) -> list[int]:
+def _listed_jobs(db: Database, request: requests.BriefingQuery, workspace: str | None) -> Jobs:
+    if request.routine or request.all:
+        return listings.ps(db, request, workspace)
+    active = listings.ps(db, requests.Ps({}), workspace)
+    recent = (records.show(db, job) for job in islice(_notable_ended(db, workspace), request.recent))
+    return replace(active, jobs=sorted([*active.jobs, *recent], key=number_of))
+
+
+def _notable_ended(db: Database, workspace: str | None) -> Iterator[int]:
+    """Name the jobs that ended last. A recorded one counts only if it runs tests, or if its command has failed."""
+    rows, is_harmless = _LAST_ENDED.rows(db, workspace), cache(_is_harmless)
+    failing = {
+        row["command_key"] for row in rows if row["failed"] and not is_harmless(row["command"], row["exit_code"])
+    }
+    return (
+        row["id"] for row in rows if not row["is_recorded"] or row["has_run_tests"] or row["command_key"] in failing
+    )
+
+
+def _still_real(db: Database, failed: list[int], examined: int, found: _Survey, workspace: str | None) -> list[int]:
     """Take out of the newest failures those that were a debugger's end, or whose tests have passed since."""
-    ended = [run for job in failed[:_EXAMINED_FAILURES] if (run := verdict.last_run(db, records.get(db, job)))]
+    ended = [run for job in failed[:examined] if (run := verdict.last_run(db, records.get(db, job)))]
     put_right = history.put_right(db, ended, workspace)
     gone = {run.id.job: "fixed" for run in put_right}
     gone |= {run.id.job: "harmless" for run in ended if _QUITS.search(tail_text(run.log, run.bounds[0], _QUIT_LINES))}
@@ -239,4 +271,13 @@ def _service(db: Database, name: str, job: int) -> ServiceState:
     if found := facts.open_errors(db, record):
         line = quotation(found.errors[-1])
     shown = records.show(db, job)
-    return ServiceState(name, shown.state, shown.url, record.crashes, shown, line, workspace=shown.workspace)
+    state = ServiceState(name, shown.state, shown.url, record.crashes, shown, line, workspace=shown.workspace)
+    return replace(state, is_overdue=_is_overdue(db, record))
+
+
+def _is_overdue(db: Database, record: Record) -> bool:
+    if not (record.is_up and record.is_not_ready):
+        return False
+    began = datetime.fromisoformat(journal.last_attempts(db, record.id, 1)[0].started_at).timestamp()
+    waited_s = (export_time.load(db) or time.time()) - began
+    return record.has_closed_port or bool(record.readiness and waited_s >= record.readiness.timeout)

@@ -11,12 +11,12 @@ from prockeep.findings.digest.ranking import WORTH_SHOWING, RankedLine, rank
 from prockeep.findings.digest.survey import family_of, survey
 from prockeep.findings.digests import budget_for, digested, line_blocks
 from prockeep.findings.extraction import extract
-from prockeep.findings.finding import Findings, lines_covered_by
+from prockeep.findings.finding import FindingKind, Findings, lines_covered_by
 from prockeep.findings.verdicts.verdict import NO_VERDICT, Judged
 from prockeep.model import requests
 from prockeep.model.jobs import Attempt, State, has_failed
 from prockeep.model.record import Record
-from prockeep.model.results.reports import ErrorLine, Why
+from prockeep.model.results.reports import ErrorLine, FailureCause, Why
 from prockeep.model.units import format_duration, format_size
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs import facts, journal, records, samples
@@ -47,7 +47,7 @@ _CODE_NOTES = {126: "a shell's code for a file that it cannot execute", 127: "a 
 
 
 def why(
-    db: Database, log: Log, request: requests.Digestible, judged: Judged = NO_VERDICT, scanned_bytes: int | None = None
+    db: Database, log: Log, request: requests.Explaining, judged: Judged = NO_VERDICT, scanned_bytes: int | None = None
 ) -> Why:
     """Explain a job's ending from its last attempt's output, or from the last `scanned_bytes` of that."""
     job, record = log.job, records.get(db, log.job)
@@ -57,8 +57,9 @@ def why(
     lines, shown = scan.ranked, record.shown(log.tip.lines)
     errors, omitted = _errors(lines, scan.causes)
     main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
-    if crash := _earlier_crash(record, attempts):
+    if crash := _last_crash(attempts) if record.crash_loop and not record.failed else _earlier_crash(record, attempts):
         main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
+    failures = [each for each in scan.causes if each.first.kind is not FindingKind.WARNING] if request.causes else []
     wants_digest, budget = request.digest or request.brief, budget_for(request, verdict=judged.verdict)
     return Why(
         job=shown,
@@ -71,6 +72,8 @@ def why(
         omitted_errors=omitted,
         main_error=main,
         findings=scan.counts if first == start and not log.dropped(start) else None,
+        causes=[_shown_cause(each, judged) for each in failures[: request.causes]],
+        omitted_causes=len(failures[request.causes :]),
         verdict=judged.verdict,
         last_good=baselines.recent_baseline(db, record) if request.brief else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
@@ -78,6 +81,13 @@ def why(
         peak_memory=samples.peak(db, job, record.attempt),
         digest=summary.digest(scan, budget).text if wants_digest else None,
     )
+
+
+def _shown_cause(cause: Cause, judged: Judged) -> FailureCause:
+    first = cause.first
+    test, change = first.suite + first.name if first.name else None, judged.labels.get(first.line)
+    text = causes.in_one_line(cause, _LONGEST_ERROR)
+    return FailureCause(text, len(cause.findings), first.line, test, change and change.value)
 
 
 def ending(db: Database, job: int) -> tuple[str, str]:
@@ -149,8 +159,12 @@ def _whole_cause(record: Record, attempts: list[Attempt]) -> str:
 
 def _earlier_crash(record: Record, attempts: list[Attempt]) -> Attempt | None:
     """Find the last crash of a job that healed or was stopped in a crash loop, whose state does not show it."""
-    failed = [each for each in attempts if has_failed(each.state, each.exit_code) and each.state != State.LOST]
-    return failed[-1] if failed and not (record.failed or record.error) else None
+    return None if record.failed or record.error else _last_crash(attempts)
+
+
+def _last_crash(attempts: list[Attempt]) -> Attempt | None:
+    failed = (each for each in reversed(attempts) if has_failed(each.state, each.exit_code))
+    return next((each for each in failed if each.state != State.LOST), None)
 
 
 def _errors(lines: list[RankedLine], grouped: list[Cause]) -> tuple[list[ErrorLine], int]:

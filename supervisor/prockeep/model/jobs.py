@@ -72,6 +72,7 @@ class Job:
     port: int | None = field(default=None, kw_only=True)  # the one that prockeep gave a service
     url: str | None = field(default=None, kw_only=True, metadata=only_with("url"))
     recorded: bool = field(default=False, kw_only=True)  # an agent's own shell has run it
+    owner: str | None = field(default=None, kw_only=True, metadata=only_with("owner"))  # its tag, or its conversation
     host: str | None = field(default=None, kw_only=True, metadata=only_with("host"))  # set for a job of the fleet
 
     @property
@@ -101,6 +102,7 @@ class Attempt:
     first_line: int
     cpu_s: float | None
     peak_rss_bytes: int | None
+    unhealthy: bool = field(default=False, metadata=only_with("unhealthy"))  # its health check has stopped it
 
 
 def job_id(number: int) -> str:

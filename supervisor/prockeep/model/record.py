@@ -304,5 +304,6 @@ class Record:
             crashes=self.crashes,
             port=self.port,
             recorded=self.spec.recorded_from is not None,
+            owner=self.spec.owner,
             url=self.url if self.active and not self.has_closed_port else None,
         )

@@ -351,7 +351,8 @@ class Ps(Query):
 class BriefingQuery(Ps):
     op = "briefing"
     recent = option(_COUNT, "Add this many of the jobs that ended last", 10)
-    failures = option(kinds.FLAG, "Look for unfixed failures, which takes most of the time", True, Offered.PYTHON)
+    failures = option(_COUNT, "List this many unfixed failures; 0 saves the search for them", 20, Offered.PYTHON)
+    routine = option(kinds.FLAG, "Count an agent's routine commands among the recent jobs", True, Offered.PYTHON)
 
 
 class History(Timed):
@@ -370,6 +371,12 @@ class TestsQuery(Query):
     op = "tests"
     tests = option(_TESTS, "List failed tests, and when each broke: true, or a part of an id", None)
     limit = option(_LIMIT, "The most tests to list", 50)
+    runs = option(_COUNT, "Add how each test fared in this many of its last runs", 0, Offered.PYTHON)
+
+
+class ConversationsQuery(Query):
+    op = "conversations"
+    limit = option(_LIMIT, "The most conversations to list", 50)
 
 
 class Printers(Timed):
@@ -391,11 +398,15 @@ class Show(Query, AboutJob):
     op = "show"
 
 
-class StatusQuery(Query, AboutJob, Digestible):
+class Explaining(Query, AboutJob, Digestible):
+    causes = option(_COUNT, "Add this many causes of the failed tests and the errors", 0, Offered.PYTHON)
+
+
+class StatusQuery(Explaining):
     op = "status"
 
 
-class WhyQuery(Query, AboutJob, Digestible):
+class WhyQuery(Explaining):
     op = "why"
 
 

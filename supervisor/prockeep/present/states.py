@@ -28,6 +28,8 @@ def words(run: Job | Attempt) -> str:
     """Word a state, in two or three words."""
     if isinstance(run, Job) and run.state == State.BACKOFF:
         return "in a crash loop" if run.crash_loop else "about to retry"
+    if isinstance(run, Attempt) and run.unhealthy:
+        return "stopped as unhealthy"
     return describe_ending(run.state, run.exit_code, run.signal)
 
 
@@ -45,7 +47,7 @@ def in_short(run: Job | Attempt) -> str:
 
 def tone(run: Job | Attempt) -> Tone:
     job = run if isinstance(run, Job) else None
-    if has_failed(run.state, run.exit_code) or (job and job.crash_loop):
+    if has_failed(run.state, run.exit_code) or (run.crash_loop if isinstance(run, Job) else run.unhealthy):
         return "bad"
     if run.state == State.RUNNING:
         return "waiting" if job and job.ready is False else "good"

@@ -67,13 +67,14 @@ def tests(result: Tests) -> BriefAnswer:
     more = f"{result.omitted_tests} more: give a part of an id, or a higher `limit`" if result.omitted_tests else None
     groups: dict[str, list[TestRecord]] = defaultdict(list)
     for each in result.tests:
-        groups[_history(each)].append(each)
+        groups[story_of(each)].append(each)
     lines = [line for history, some in groups.items() for line in (history, *map(_test_line, some))]
     header = [summary, more, "older runs were not looked at" if result.is_partial else None]
     return BriefAnswer(header, "".join(f"{one_line(line)}\n" for line in lines))
 
 
-def _history(test: TestRecord) -> str:
+def story_of(test: TestRecord) -> str:
+    """Say in which run a test broke, and what had changed."""
     start = {
         "failing": "failing since",
         "flaky": "flaky; first failed in",

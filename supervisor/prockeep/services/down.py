@@ -36,19 +36,20 @@ class DownOperation:
     async def __call__(self, call: Call, request: requests.Down) -> Answered:
         workspace = call.workspace
         scheduled = [each.name for each in self.schedules.running(workspace)]
-        running = {*scheduled, *(each.spec.name for each in active_services(self.jobs, workspace))}
-        defined: list[str] = []
+        running = {*scheduled, *(f"{each.spec.name}" for each in active_services(self.jobs, workspace))}
+        defined, mistake = list(running), None
         if find_services_file(workspace) or not running:
+            others = [name for name in request.names if name not in running]
             try:
-                others = [name for name in request.names if name not in running]
                 defined = list(services_file_in(call, workspace, others).tables)
-            except ProckeepError as error:
-                hint = f"{error.hint}; `stop` needs no file" if running else error.hint
-                raise ProckeepError(error.code, error.message, hint) from None
+            except ProckeepError as error:  # a mistake in the file is no reason to leave services running
+                if others or not running:
+                    raise
+                mistake = error.message
         stopped, called_off = await self.tasks.shielded(self._take_down(call, request.names, defined))
         ended = [ScheduleState(name, None) for name in scheduled if not request.names or name in request.names]
         shown = [records.show_record(self.store.db, each) for each in stopped]
-        note = joined_notes(note_on_called_off(called_off - running), note_on_commands(stopped))
+        note = joined_notes(mistake, note_on_called_off(called_off - running), note_on_commands(stopped))
         return Answered(Jobs(shown, schedules=ended, note=note), list(map(Showing, shown)))
 
     async def _take_down(self, call: Call, names: list[str], defined: list[str]) -> tuple[list[Record], set[str]]:

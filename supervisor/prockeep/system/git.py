@@ -14,6 +14,7 @@ from typing import NamedTuple
 from prockeep.model.wire import only_with
 
 _TIME_LIMIT_S = 60.0
+_LISTING_LIMIT_S = 2.0
 _MAX_FILES = 300  # this is stored for every run
 _MAX_NESTED = 20  # repositories, each of which takes two calls of git
 _MAX_HASHED_BYTES = 4 << 20
@@ -118,6 +119,19 @@ class _Git:
             entries = self("ls-tree", "-r", "-d", "-z", commit)
             _SUBMODULES[self.root, commit] = [each.partition("\t")[2] for each in entries if each.startswith("160000")]
         return _SUBMODULES.get((self.root, commit), [])
+
+
+def worktrees(directory: str) -> list[str]:
+    """List a directory's place in each worktree of its repository, where that exists. Without git, there is none."""
+    if not (root := find_root(directory)):
+        return []
+    try:
+        fields = _Git(root, os.environ, _LISTING_LIMIT_S)("worktree", "list", "--porcelain", "-z")
+    except (OSError, subprocess.SubprocessError):
+        return []
+    roots = (each.removeprefix("worktree ") for each in fields if each.startswith("worktree "))
+    places = (os.path.realpath(os.path.join(each, os.path.relpath(directory, root))) for each in roots)
+    return list(filter(os.path.isdir, places))
 
 
 def read(

@@ -21,6 +21,7 @@ _AUTOWRAP = 7
 _SHOW_CURSOR = 25
 _MOUSE_REPORTS = (1000, 1002, 1003)
 _BRACKETED_PASTE = 2004
+_GRAPHEME_CLUSTERS = 2027  # it changes widths, so it has to be set before any text
 _CANCEL = b"\x18"  # ends any unfinished sequence
 _ENTER_ALTERNATE, _LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
 _NO_WRAP, _WRAP = b"\x1b[?7l", b"\x1b[?7h"
@@ -87,7 +88,8 @@ class Ghostty:
     def _rows(self) -> bytes:
         rows = (styled_row(self._terminal, row) for row in range(self._terminal.size[1]))
         drawn = (b"\x1b[%dH%s\x1b[0m" % (number, row) for number, row in enumerate(rows, start=1) if row)
-        return b"".join([_NO_WRAP, *drawn, _WRAP])
+        clusters = b"\x1b[?%dh" % _GRAPHEME_CLUSTERS * self._terminal.mode(_GRAPHEME_CLUSTERS)
+        return b"".join([clusters, _NO_WRAP, *drawn, _WRAP])
 
     def _drawing(self, hidden: "Ghostty") -> bytes:
         """Draw the screen. `hidden` is an equal terminal that may be spoilt, to see behind a full-screen program."""

@@ -16,7 +16,7 @@ from prockeep import builds
 from prockeep.client.client import Client
 from prockeep.model.errors import bad_argument
 from prockeep.model.wire import to_json
-from prockeep.web.endpoints import ACTIONS, QUERIES, Endpoint, PageCall
+from prockeep.web.endpoints import ACTIONS, QUERIES, Endpoint, PageCall, front_page_query
 from prockeep.web.page import PRIVATE_HEADERS, Frontend
 from prockeep.web.source import Source, reported
 from prockeep.web.terminal import Takeovers, serve_terminal
@@ -26,13 +26,13 @@ _STATUS_OF = {"not_found": 404, "internal_error": 500}
 
 def make_app(source: Source, token: str) -> Starlette:
     builds.look_seldom()
-    frontend = Frontend(source, token)
+    frontend, queries = Frontend(source, token), {"jobs": front_page_query(source), **QUERIES}
     return Starlette(
         routes=[
             Route("/", frontend.page),
             Route("/static/{name:path}", frontend.file),
             *(Route(f"/api/{path}", _serving(source, action), methods=["POST"]) for path, action in ACTIONS.items()),
-            *(Route(f"/api/{path}", _serving(source, query)) for path, query in QUERIES.items()),
+            *(Route(f"/api/{path}", _serving(source, query)) for path, query in queries.items()),
             WebSocketRoute("/api/jobs/{job}/terminal", partial(serve_terminal, source, Takeovers())),
         ]
     )
@@ -55,7 +55,7 @@ async def _answer(source: Source, endpoint: Endpoint, request: Request) -> objec
     with source.new_client(**{"host": given["host"]} if given.get("host") else {}) as client:
         watcher = asyncio.create_task(_close_when_gone(request, client))
         try:
-            return await run_in_threadpool(endpoint, PageCall(client, source, given))
+            return await run_in_threadpool(endpoint, PageCall(client, given))
         finally:
             watcher.cancel()
 

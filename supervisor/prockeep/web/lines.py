@@ -18,11 +18,10 @@ Span = tuple[int, int]
 
 _MOST_MARKS = 200
 _TIME_LIMIT_S = 0.5
-
-
 _PAGE_LINES = 200
 _LONGEST_LINE = 10_000
 _LONGEST_WHOLE_LINE = 1_000_000  # a browser lays out no more in a few seconds
+_MOST_COPIED_CHARS = 20_000_000
 
 
 class Marker:
@@ -82,6 +81,19 @@ def page_before(client: Client, job: str, following: int, marker: Marker) -> dic
 
 def whole_line(client: Client, job: str, number: int, marker: Marker) -> dict[str, Any]:
     return {"lines": [_shown(line, marker, _LONGEST_WHOLE_LINE) for line in _read(client, job, number, 1)]}
+
+
+def texts(client: Client, job: str, first: int, last: int) -> list[tuple[int, str]]:
+    """Read a range of lines whole, for the clipboard."""
+    found, room = [], _MOST_COPIED_CHARS
+    for line in client.iter_lines(job, from_line=first, tail=max(1, last - first + 1), on_gap=ignore):
+        if line.line > last:
+            break
+        if (room := room - len(line.text) - 1) < 0:
+            message = f"that is more than {_MOST_COPIED_CHARS:,} characters"
+            raise ProckeepError("too_large", message, f"select less, or run prockeep logs {job} --from-line {first}")
+        found.append((line.line, line.text))
+    return found
 
 
 def _read(client: Client, job: str, first: int, count: int) -> Iterator[Line]:

@@ -90,7 +90,8 @@ async def serve_terminal(source: Source, takeovers: Takeovers, socket: WebSocket
                 try:
                     await run_in_threadpool(keyboard.obey, message)
                 except Exception as error:
-                    await socket.send_json(reported(error).to_json())
+                    if (problem := reported(error)).code != "not_running":  # the page tells of the job's end
+                        await socket.send_json(problem.to_json())
         finally:
             watching.close()
             showing.cancel()

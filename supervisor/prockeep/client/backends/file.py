@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar, cast
 
+from prockeep.agents import conversations
 from prockeep.config.settings import SettingsFile
 from prockeep.daemon.jobs.files import live_environments
 from prockeep.findings import queries as findings
@@ -29,7 +30,7 @@ from prockeep.store.output.screening import Screening, jobs_named_in, screened
 
 T = TypeVar("T")
 
-_QUERIES = {**queries.QUERIES, **search.QUERIES, **findings.QUERIES}
+_QUERIES = {**queries.QUERIES, **search.QUERIES, **findings.QUERIES, **conversations.QUERIES}
 _GIVE_AN_EXPORT = "give a file that `prockeep export` wrote in the db format; JSON lines and text cannot be opened"
 
 # The copy that was migrated last. A server makes a client for each call, which must not copy the file again.

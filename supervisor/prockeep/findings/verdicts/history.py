@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 
 from prockeep.findings import baselines
 from prockeep.findings.verdicts import runs
@@ -12,7 +14,7 @@ from prockeep.model import requests
 from prockeep.model.jobs import State
 from prockeep.model.record import Record
 from prockeep.model.results.base import Baseline
-from prockeep.model.results.verdicts import RepeatedFailure, Repeats, TestRecord, Tests
+from prockeep.model.results.verdicts import OutcomeOfTest, RepeatedFailure, Repeats, TestRecord, Tests
 from prockeep.model.units import format_time
 from prockeep.store.db.statements import Database
 from prockeep.store.jobs.facts import AttemptId
@@ -37,7 +39,18 @@ def tests(db: Database, request: requests.TestsQuery, workspace: str | None) -> 
     ordered = sorted(statuses, key=lambda trail: (_ORDER.index(statuses[trail]), -trail.last_run.id.job))
     before = cache(partial(_run_before, db))
     listed = [_record(trail, statuses[trail], before) for trail in ordered[: request.limit]]
+    if request.runs:
+        pairs = zip(listed, ordered, strict=False)
+        listed = [replace(each, runs=_last_outcomes(trails, trail, request.runs)) for each, trail in pairs]
     return Tests(listed, len(ordered) - len(listed), is_partial)
+
+
+def _last_outcomes(trails: Trails, trail: Trail, count: int) -> list[OutcomeOfTest]:
+    lines = {run: finding.line for run, finding in trail.failures.items()}
+    return [
+        OutcomeOfTest(run.job, run.id.attempt, format_time(run.started_at), outcome, lines.get(run))
+        for run, outcome in islice(trails.outcomes(trail), count)
+    ][::-1]
 
 
 def _is_listed(trail: Trail) -> bool:

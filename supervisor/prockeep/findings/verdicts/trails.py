@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import groupby, islice, takewhile
+from functools import cache, cached_property, partial
+from itertools import chain, dropwhile, groupby, islice, takewhile
 from typing import NamedTuple
 
 from prockeep.findings.verdicts.evidence import Comparison, Doubt
@@ -102,9 +102,10 @@ class Trails:
         return step
 
     def _doubt(self, trail: Trail, run: EndedRun) -> Doubt | None:
-        """Judge by the last failure. If that was under another command, one under this command says more."""
-        same = (each for each in reversed(trail.failures) if each.selection[:2] == run.selection[:2])
-        failed = next(same, trail.last_run)
+        """Judge by the last failure before a run. If that was under another command, one under this one says more."""
+        before = partial(dropwhile, lambda each: each.id > run.id)
+        same = (each for each in before(reversed(trail.failures)) if each.selection[:2] == run.selection[:2])
+        failed = next(chain(same, before(reversed(trail.failures)), trail.failures))
         finding = trail.failures[failed]
         return self.compare(failed, run, finding.tool).doubt(finding)
 
@@ -135,6 +136,17 @@ class Trails:
         if not failed or self._has_settled(trail, failed, passed):
             return None
         return Flips(len(failed), len(failed) + len(passed))
+
+    def outcomes(self, trail: Trail) -> Iterator[tuple[EndedRun, str]]:
+        """Say how a test fared in each run that may have selected it, newest first."""
+        first = next(iter(trail.failures))
+        for run in reversed(self.runs):
+            if run in trail.failures:
+                yield run, "failed"
+            elif (doubt := self._doubt(trail, run)) is not Doubt.OTHER_COMMAND:
+                # Before its first failure, the test may not have existed.
+                existed = run.id > first.id or run in self._on_same_files.get(first, ())
+                yield run, "passed" if existed and not doubt else "unconfirmed"
 
     def _has_settled(self, trail: Trail, failed: set[EndedRun], passed: set[EndedRun]) -> bool:
         """Tell whether a test that was flaky now fails in another way, or has kept to one outcome after edits."""

@@ -18,6 +18,8 @@ class ServiceState:
     error_line: str | None = None
     next_run: str | None = field(default=None, metadata=only_with("next_run"))
     workspace: str = field(kw_only=True)
+    # It runs, but its time to become ready is over, or it has closed its port.
+    is_overdue: bool = field(default=False, kw_only=True, metadata=only_with("is_overdue"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,25 @@ class Jobs(Answer):
 
 
 @dataclass(frozen=True)
+class Conversation:
+    """One conversation with an agent, whose shell commands have been recorded."""
+
+    owner: str  # `history` takes it, and lists the commands
+    client: str
+    workspace: str  # of its last command
+    commands: int
+    failed: int
+    started_at: str
+    ended_at: str  # of its last command
+
+
+@dataclass(frozen=True)
+class Conversations(Answer):
+    conversations: list[Conversation]  # the latest first
+    more: bool
+
+
+@dataclass(frozen=True)
 class Removed(Result):
     removed: list[str]
     note: str | None = field(default=None, metadata=only_with("note"))

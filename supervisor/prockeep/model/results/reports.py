@@ -45,6 +45,17 @@ class ErrorLine:
 
 
 @dataclass(frozen=True)
+class FailureCause:
+    """Failed tests or errors that look like one fault."""
+
+    text: str
+    count: int
+    line: int  # where the first is printed
+    test: str | None  # the id of the first
+    change: str | None  # new, still or flaky, if there is a verdict
+
+
+@dataclass(frozen=True)
 class OpenError:
     """An error that a live job has printed since it last reloaded, restarted or reported a pass."""
 
@@ -80,6 +91,8 @@ class Why(Answer):
     omitted_errors: int = 0  # distinct lines of the same rank that did not fit
     main_error: ErrorLine | None = field(default=None, metadata=only_with("main_error"))  # of the last crash
     findings: FindingCounts | None = field(default=None, metadata=only_with("findings"))
+    causes: list[FailureCause] = field(default_factory=list, metadata=only_with("causes"))  # the new ones first
+    omitted_causes: int = field(default=0, metadata=only_with("causes"))
     verdict: Verdict | None = field(default=None, metadata=only_with("verdict"))
     last_good: Baseline | None = field(default=None, metadata=only_with("last_good"))
     pipeline: list[int] | None = field(default=None, metadata=only_with("pipeline"))

@@ -41,6 +41,17 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class OutcomeOfTest:
+    """How a test fared in one run."""
+
+    job: str
+    attempt: int
+    started_at: str
+    outcome: str  # failed, passed, or unconfirmed if the run shows neither
+    line: int | None  # of its failure
+
+
+@dataclass(frozen=True)
 class TestRecord:
     """A test that has failed in a workspace."""
 
@@ -62,6 +73,7 @@ class TestRecord:
     previous: str | None  # the run before
     fixed_in: str | None
     doubt: str | None  # why it is not fixed, though a later run has not printed it
+    runs: list[OutcomeOfTest] = field(default_factory=list, metadata=only_with("runs"))  # the oldest first
 
 
 @dataclass(frozen=True)

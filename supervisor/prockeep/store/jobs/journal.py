@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Table, delete, func, insert, select, update
 
 from prockeep.model.errors import ProckeepError
-from prockeep.model.events import LifecycleEvent, Warned, stored_event
+from prockeep.model.events import LifecycleEvent, Unhealthy, Warned, stored_event
 from prockeep.model.jobs import Attempt, State, job_id
 from prockeep.model.outcomes import Outcome
 from prockeep.model.results.listings import Event
@@ -55,6 +55,7 @@ _LAST_EVENT_IF_OVER = Statement(_LAST_OF_JOB.where(select(jobs.c.id).where(*_IS_
 _EVENTS_AFTER = Statement(
     select(events).where(events.c.job == given("of"), events.c.id > given("after")).order_by(events.c.id)
 )
+_UNHEALTHY_AT = Statement(select(events.c.time).where(events.c.job == given("of"), events.c.kind == Unhealthy.kind))
 _WARNINGS = Statement(
     select(events.c.detail).where(events.c.job == given("of"), events.c.kind == Warned.kind).order_by(events.c.id)
 )
@@ -104,7 +105,11 @@ def end_attempt(db: Database, job: int, number: int, state: State, outcome: Outc
 
 
 def last_attempts(db: Database, job: int, count: int) -> list[Attempt]:
-    return [attempt(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+    rows = _LAST_ATTEMPTS.rows(db, of=job, count=count)[::-1]
+    stopped = [row for row in rows if row["state"] == State.STOPPED]
+    times = [row[0] for row in _UNHEALTHY_AT.rows(db, of=job)] if stopped else []
+    unhealthy = {row["number"] for row in stopped if any(row["started_at"] <= at <= row["ended_at"] for at in times)}
+    return [attempt(row, row["number"] in unhealthy) for row in rows]
 
 
 def all_attempts(db: Database, job: int) -> list[Attempt]:
@@ -120,7 +125,7 @@ def add_attempt_rows(db: Database, rows: list[dict[str, Any]]) -> None:
         _ADD_ATTEMPT.run(db, **row)
 
 
-def attempt(row: sqlite3.Row | dict[str, Any]) -> Attempt:
+def attempt(row: sqlite3.Row | dict[str, Any], unhealthy: bool = False) -> Attempt:
     return Attempt(
         number=row["number"],
         state=row["state"],
@@ -133,6 +138,7 @@ def attempt(row: sqlite3.Row | dict[str, Any]) -> Attempt:
         first_line=row["first_line"],
         cpu_s=row["cpu_s"] and round(row["cpu_s"], 3),
         peak_rss_bytes=row["peak_rss_bytes"],
+        unhealthy=unhealthy,
     )
 
 

@@ -1,4 +1,4 @@
-// What the server sends. web/endpoints.py lists the calls, and model/replies.py explains the fields.
+// What the server sends. web/endpoints.py lists the calls, and model/results/ explains the fields.
 
 interface Outcome {
   state: string;
@@ -42,6 +42,9 @@ interface Job extends Outcome {
   has_hidden_crashes: boolean;
   remarks: { text: string; tone: string }[];
   url?: string;
+  recorded: boolean;
+  owner?: string;
+  host?: string;
 }
 
 interface Service {
@@ -54,10 +57,67 @@ interface Service {
   next_run?: string;
 }
 
-interface Failure {
+interface Clue {
+  text: string;
+  line: number | null;
+  count: number;
+  change: string | null;
+  test: string | null;
+}
+
+interface Explanation {
+  clues: Clue[];
+  omitted: number;
+  counts: string | null;
+  verdict: string[];
+}
+
+interface Failure extends Explanation {
   job: string;
   times: number;
-  error_line?: string | null;
+  edits?: string | null;
+}
+
+interface Conversation {
+  owner: string;
+  workspace: string;
+  commands: number;
+  failed: number;
+  started_at: string;
+  ended_at: string;
+}
+
+interface Conversations {
+  conversations: Conversation[];
+  more: boolean;
+}
+
+interface TestRun {
+  job: string;
+  attempt: number;
+  started_at: string;
+  outcome: string;
+  line: number | null;
+}
+
+interface TestRecord {
+  id: string;
+  status: string;
+  story: string;
+  first_failed: string;
+  last_failed: string;
+  fixed_in: string | null;
+  message: string;
+  place: string | null;
+  directory: string;
+  doubt: string | null;
+  runs: TestRun[];
+}
+
+interface Tests {
+  tests: TestRecord[];
+  omitted_tests: number;
+  is_partial: boolean;
 }
 
 interface Host {
@@ -76,6 +136,9 @@ interface Overview {
   services: Service[];
   failures: Failure[];
   omitted_failures: number;
+  open_errors?: Record<string, Explanation>;
+  conversations?: Conversations;
+  unread_workspaces?: number;
   counts?: Record<string, number>;
   notes?: Record<string, string>;
   workspace?: string | null;
@@ -140,19 +203,16 @@ interface ErrorLine {
   count: number;
 }
 
-interface PeakMemory {
-  rss_bytes: number;
-  covers: "tree" | "process";
-}
-
 interface Usage {
   samples: Sample[];
-  peak_memory: PeakMemory | null;
+  peak: string | null;
 }
 
 interface Why {
   cause: string;
-  peak_memory?: PeakMemory;
+  peak: string | null;
+  explanation: Explanation;
+  open_errors: Explanation | null;
   dropped_bytes: number;
   errors: ErrorLine[];
   omitted_errors: number;
@@ -201,8 +261,14 @@ interface Hits {
   caveat?: string;
 }
 
+interface Group {
+  text: string;
+  count: number;
+  where: string | null;
+}
+
 interface Groups {
-  groups: { value: unknown; count: number }[];
+  groups: Group[];
   omitted_groups?: number;
   dropped_bytes?: number;
   caveat?: string;
@@ -228,11 +294,24 @@ interface Route {
   visit: number; // it grows with each arrival at a view
 }
 
+interface Span {
+  start: number;
+  end: number;
+}
+
+interface Announcement {
+  topic: string;
+  text: string | null;
+  tone: string;
+}
+
 interface Place {
   scrollTop?: number;
   focus?: string;
   focusIndex?: number;
   range?: string;
+  zoom?: Span;
+  limit?: number;
   showsAllLanes?: boolean;
   hits?: number;
   line?: number;

@@ -1,5 +1,6 @@
 // The front page: what is wrong, what runs in each workspace, and a timeline.
 
+import { conversationRows } from "../conversations/list.js";
 import { html } from "../html.js";
 import { Page } from "../navigation/page.js";
 import { problem } from "../parts/problems.js";
@@ -9,6 +10,16 @@ import { abandonedJobs, failures } from "./failures.js";
 import { hosts } from "./hosts.js";
 import { Timeline } from "./timeline.js";
 import { workspaces } from "./workspaces.js";
+
+/** @param {Overview} overview @param {(workspace: string) => string} labelOf */
+function latestConversations({ conversations: latest }, labelOf) {
+  if (!latest?.conversations.length) return null;
+  return html`
+    <section key="conversations">
+      <h1>${latest.more ? "Latest conversations" : "Conversations"}</h1>
+      ${conversationRows(latest.conversations, labelOf)}
+    </section>`;
+}
 
 /** @param {{route: Route, overview: Overview}} props */
 export function Briefing({ route, overview }) {
@@ -21,6 +32,7 @@ export function Briefing({ route, overview }) {
       ${abandonedJobs(overview, labelOf)}
       ${overview.fleet && hosts(overview.fleet, overview.now)}
       ${workspaces(overview, labelOf, vitalsOf)}
+      ${latestConversations(overview, labelOf)}
       <${Timeline} route=${route} overview=${overview} labelOf=${labelOf} />
     <//>`;
 }

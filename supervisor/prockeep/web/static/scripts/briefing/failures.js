@@ -2,68 +2,65 @@
 
 import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
-import { defaultLink } from "../navigation/route.js";
+import { defaultLink, jobLink, viewLink } from "../navigation/route.js";
 import { Action } from "../parts/action.js";
+import { clues } from "../parts/clues.js";
 import { clock, counted, dotted, number } from "../parts/format.js";
-import { badges, titleOf } from "../parts/states.js";
+import { badge, badges, titleOf } from "../parts/states.js";
 import { lastActive, workspaceOf } from "../parts/workspaces.js";
 import { source } from "../server/api.js";
 
 /** @typedef {(workspace: string) => string} LabelOf */
 
-/** @param {Job} job @param {string} about @param {string | null | undefined} line */
-function row(job, about, line) {
+const MORE_FAILURES = 50;
+
+/** @param {Job} job @param {string} href @param {string} about @param {unknown} [remark] */
+function heading(job, href, about, remark) {
   return html`
-    <a class="trouble" key=${job.id} href=${defaultLink(job)}>
-      <span class="heading"><b class="name">${titleOf(job)}</b>${badges(job)}<small>${about}</small></span>
-      ${line && html`<code>${line}</code>`}
-    </a>`;
+    <a class="heading" href=${href}><b class="name">${titleOf(job)}</b>${badges(job)}${remark}<small>${about}</small></a>`;
 }
 
-/** Gather the unfixed failures, the broken services, and the jobs that are crashing now. @param {Overview} overview */
-function inTrouble(overview) {
-  /** @type {Map<string | null, Omit<Failure, "job">>} */
-  const explained = new Map(overview.failures.map((failure) => [failure.job, failure]));
-  const services = new Map(overview.services.map((service) => [service.job, service]));
-  return overview.jobs.flatMap((job) => {
-    const service = services.get(job.id);
-    const isBroken = job.crash_loop || (job.failed && (job.live || service !== undefined));
-    const failure = explained.get(job.id) ?? (isBroken && { times: 1, error_line: service?.error_line });
-    return failure ? { job, times: failure.times, line: failure.error_line ?? job.error } : [];
-  });
+/** @param {Job} job @param {Failure | undefined} failure @param {Explanation | undefined} errors @param {string} place */
+function trouble(job, failure, errors, place) {
+  const times = failure?.times ?? 1;
+  const about = dotted(times > 1 && `failed ${times} times`, place, job.id, job.ended_at && clock(job.ended_at));
+  const story = dotted(failure?.counts, ...(failure?.verdict ?? []), failure?.edits);
+  return html`
+    <div class="trouble" key=${job.id}>
+      ${heading(job, jobLink(job.id, "why"), about, errors && badge("bad", errors.counts ?? ""))}
+      ${story && html`<p class="story">${story}</p>`}
+      ${clues(job, errors ?? failure)}
+    </div>`;
 }
 
 /** @param {Overview} overview */
-function theRest({ omitted_failures, counts = {} }) {
+function theRest({ failures: listed, omitted_failures, counts = {} }) {
   const words = {
     passed: "passed",
     fixed: "failed and since fixed",
     stopped: "stopped",
     harmless: "failed harmlessly",
+    unknown: "with an unknown exit code",
     older: "older",
   };
   const parts = Object.entries(words).flatMap(([name, text]) =>
     counts[name] ? `${number(counts[name])} ${text}` : [],
   );
-  const omitted = omitted_failures > 0 && `This list leaves out ${counted(omitted_failures, "more failure")}. `;
-  return html`<p class="soft">${omitted}${parts.length > 0 && `Other runs: ${parts.join(", ")}.`}</p>`;
+  const failures = listed.length + MORE_FAILURES;
+  const more = html`<a href=${viewLink("", { failures })}>Show older failures</a> (${counted(omitted_failures, "more", "more")}). `;
+  return html`<p class="soft">${omitted_failures > 0 && more}${parts.length > 0 && `Other runs: ${parts.join(", ")}.`}</p>`;
 }
 
 /** @param {Overview} overview @param {LabelOf} labelOf */
 export function failures(overview, labelOf) {
-  const found = inTrouble(overview).toSorted((a, b) => lastActive(b.job) - lastActive(a.job));
-  const rows = found.map(({ job, times, line }) => {
-    const about = dotted(
-      times > 1 && `failed ${times} times`,
-      labelOf(workspaceOf(job)),
-      job.id,
-      job.ended_at && clock(job.ended_at),
-    );
-    return row(job, about, line);
-  });
+  const failed = new Map(overview.failures.map((failure) => [failure.job, failure]));
+  const rows = overview.jobs
+    .filter((job) => failed.has(job.id) || overview.open_errors?.[job.id])
+    .toSorted((a, b) => lastActive(b) - lastActive(a))
+    .map((job) => trouble(job, failed.get(job.id), overview.open_errors?.[job.id], labelOf(workspaceOf(job))));
   const none = source === "fleet" ? "No job has failed." : "No failure is waiting to be fixed.";
   return html`
-    <section class="failures">
+    <section class="failures" key="failures">
       <h1>${source === "fleet" ? "Latest failures" : "Failures"}</h1>
       ${rows.length > 0 ? html`<${ArrowList} class="box" label="Failures">${rows}<//>` : html`<p>${none}</p>`}
       ${theRest(overview)}
@@ -74,15 +71,19 @@ export function failures(overview, labelOf) {
 export function abandonedJobs(overview, labelOf) {
   const jobs = overview.jobs.filter((job) => job.abandoned);
   if (jobs.length === 0) return null;
+  /** @param {Job} job */
+  const row = (job) => html`
+    <div class="trouble" key=${job.id}>
+      ${heading(job, defaultLink(job), dotted(labelOf(job.workspace), job.id))}
+      ${job.name && html`<code>${job.command}</code>`}
+    </div>`;
   return html`
-    <section class="abandoned">
+    <section class="abandoned" key="abandoned">
       <div class="heading">
         <h1>Abandoned</h1>
         <small>The agent that started them, or their workspace's folder, is gone.</small>
         <${Action} label="Stop" subject="the abandoned jobs" path="stop-abandoned" />
       </div>
-      <${ArrowList} class="box" label="Abandoned jobs">
-        ${jobs.map((job) => row(job, dotted(labelOf(job.workspace), job.id), job.name && job.command))}
-      <//>
+      <${ArrowList} class="box" label="Abandoned jobs">${jobs.map(row)}<//>
     </section>`;
 }

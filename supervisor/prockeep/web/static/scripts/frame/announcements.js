@@ -1,22 +1,27 @@
-// The messages of actions, which stay until they are dismissed.
+// The messages of actions. Each stays until it is dismissed, or no longer holds.
 
 import { useEffect, useState } from "preact/hooks";
 import { html } from "../html.js";
+import { announce } from "../parts/action.js";
 
 export function Announcements() {
-  const [texts, setTexts] = useState(/** @type {string[]} */ ([]));
+  const [shown, setShown] = useState(/** @type {Announcement[]} */ ([]));
 
   useEffect(() => {
     addEventListener("announcement", (event) => {
-      setTexts((earlier) => [...new Set([...earlier, /** @type {CustomEvent} */ (event).detail])]);
+      const latest = /** @type {CustomEvent<Announcement>} */ (event).detail;
+      setShown((earlier) => {
+        const others = earlier.filter((each) => each.topic !== latest.topic);
+        return latest.text ? [...others, latest] : others.length < earlier.length ? others : earlier;
+      });
     });
   }, []);
 
-  return texts.map(
-    (text) => html`
-      <div class="banner announcement" role="alert" key=${text}>
+  return shown.map(
+    ({ topic, text, tone }) => html`
+      <div class="banner announcement ${tone}" role=${tone === "bad" ? "alert" : "status"} key=${topic}>
         <p>${text}</p>
-        <button type="button" onclick=${() => setTexts(texts.filter((each) => each !== text))}>Dismiss</button>
+        <button type="button" onclick=${() => announce(topic, null)}>Dismiss</button>
       </div>`,
   );
 }

@@ -5,7 +5,7 @@ import { announce } from "../parts/action.js";
 import { clock, dateAndTime } from "../parts/format.js";
 import { submitted } from "../parts/forms.js";
 import { isLostServer } from "../parts/problems.js";
-import { source } from "../server/api.js";
+import { isHome, source } from "../server/api.js";
 import { moveTo } from "../server/token.js";
 
 // From the time at which each was to be asked for again.
@@ -31,13 +31,13 @@ function explanation({ error, isStale }) {
   if (!error) return "The page is waiting for an answer, and goes on by itself once it has one.";
   if (error.cause === "unauthorized") return html`<code>prockeep web</code> has been started again, with a new token.`;
   if (error.cause === "unreachable")
-    return html`<code>prockeep web</code> is not running at this address. Your jobs run on.`;
+    return html`<code>prockeep web</code> is not running at this address.${isHome && " Your jobs run on."}`;
   return error.message;
 }
 
 const onNewAddress = submitted(({ address }) => {
   if (/^\s*http:\/\/(127\.0\.0\.1|localhost):\d+\/\?token=/.test(address)) moveTo(address);
-  else announce("That is not an address that prockeep web has printed. It begins with http://127.0.0.1.");
+  else announce("address", "That is not an address that prockeep web has printed. It begins with http://127.0.0.1.");
 });
 
 const newAddressForm = () => html`
@@ -57,7 +57,7 @@ function origin(overview) {
 
 /** @param {Age | null} age @param {Overview | undefined} overview */
 export function banner(age, overview) {
-  const since = age?.since && html`<b>This is how things stood at ${clock(age.since)}.</b> `;
+  const since = source !== "file" && age?.since && html`<b>This is how things stood at ${clock(age.since)}.</b> `;
   return [
     origin(overview) && html`<div class="banner origin"><p>${origin(overview)}</p></div>`,
     age &&

@@ -1,9 +1,11 @@
-// The bar at the top: the way home, a quick search, and the theme.
+// The bar at the top: the views, a quick search, and the theme.
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { html } from "../html.js";
-import { searchLink, visit } from "../navigation/route.js";
+import { ArrowList } from "../navigation/arrow_list.js";
+import { searchLink, viewLink, visit } from "../navigation/route.js";
 import { submitted } from "../parts/forms.js";
+import { source } from "../server/api.js";
 
 function ThemeButton() {
   const [isDark, setDark] = useState(() => {
@@ -27,13 +29,19 @@ const onSearch = submitted(({ pattern }) => visit(searchLink({ pattern, ignore_c
 
 /** The search page has a fuller form of its own. @param {{route: Route}} props */
 export function Header({ route }) {
+  /** @param {string} page @param {string} label */
+  const link = (page, label) =>
+    html`<a href=${viewLink(page)} aria-current=${route.page && page.startsWith(route.page) ? "page" : undefined}>${label}</a>`;
   const search = html`
     <form role="search" onsubmit=${onSearch}>
       <input id="pattern" name="pattern" type="search" placeholder="Search all output  ( / )" aria-label="Search all output" />
     </form>`;
   return html`
     <header>
-      <a class="brand" href="#/">prockeep</a>
+      <${ArrowList} class="views" label="Views">
+        <a class="brand" href="#/">prockeep</a>
+        ${source !== "fleet" && [link("tests", "Tests"), link("conversations", "Conversations")]}
+      <//>
       ${route.page === "search" ? html`<span />` : search}
       <${ThemeButton} />
     </header>`;

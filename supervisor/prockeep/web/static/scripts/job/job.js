@@ -1,5 +1,6 @@
 // One job: its facts and actions, over a row of tabs.
 
+import { conversationLink, conversationTitle } from "../conversations/list.js";
 import { html } from "../html.js";
 import { LogTab } from "../log/tab.js";
 import { jobLink } from "../navigation/route.js";
@@ -39,15 +40,16 @@ function tabsOf(job) {
 
 /** @param {Job} job */
 function actions(job) {
+  if (job.recorded) return null; // it ran in an agent's own shell
   /** The job may end between the page's last look and the click. @param {{environment: string}} reply */
   function onRestarted(reply) {
     if (job.live && reply.environment !== "own")
-      announce(`${job.id} had just ended, so it runs with the environment of prockeep web.`);
+      announce(job.id, `${job.id} had just ended, so it runs with the environment of prockeep web.`, "waiting");
   }
   return html`
     <${Action} label="Restart" subject=${job.id} path=${jobPath(job.id, "restart")}
       warning=${!job.live && ENVIRONMENT_CHANGES} onDone=${onRestarted} />
-    <${Action} label="Stop" subject=${job.id} path=${jobPath(job.id, "stop")} isPointless=${!job.active} />`;
+    <${Action} label="Stop" subject=${job.id} path=${jobPath(job.id, "stop")} isPointless=${!job.active} isSettled=${!job.active} />`;
 }
 
 /** @param {Job} job @param {Vitals | undefined} vitals */
@@ -64,6 +66,11 @@ function about(job, vitals) {
           [job.live ? "Up" : "Ran"]: !isWaiting && runTime(job),
           Attempt: job.attempt > 1 && job.attempt,
           In: job.cwd,
+          "Run by":
+            job.recorded &&
+            job.owner &&
+            !job.host &&
+            html`<a href=${conversationLink(job.owner)}>${conversationTitle(job.owner)}</a>`,
         })}
         ${job.error && html`<p class="problem">${job.error}</p>`}
         ${vitals?.warnings.map((text) => html`<p class="warning">${text}</p>`)}
@@ -86,7 +93,6 @@ export function JobView({ route, version }) {
       html`<a href=${jobLink(job.id, tab.name)} aria-current=${tab === open ? "page" : undefined}>${tab.label}</a>`,
   );
   return html`
-    ${problem(error ?? vitalsError)}
     <div class="job-top ${error ? "old" : ""}">
       <div class="heading">
         <h1 class="name" title=${job.command}>${titleOf(job)}</h1>
@@ -96,5 +102,6 @@ export function JobView({ route, version }) {
       ${about(job, vitals)}
       <nav class="tabs" aria-label="Views of the job">${links}</nav>
     </div>
-    <${open.Tab} job=${job} route=${route} />`;
+    ${problem(error ?? vitalsError)}
+    <${open.Tab} job=${job} route=${route} vitals=${vitals} />`;
 }

@@ -4,7 +4,8 @@ import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { Page } from "../navigation/page.js";
 import { jobLink } from "../navigation/route.js";
-import { counted, peak } from "../parts/format.js";
+import { clues } from "../parts/clues.js";
+import { counted, dotted } from "../parts/format.js";
 import { answer, missingOutput } from "../parts/problems.js";
 import { attemptsTable } from "./attempts.js";
 import { digest } from "./digest.js";
@@ -22,15 +23,24 @@ function errorLink(job, error) {
 
 /** @param {Job} job @param {Why} why */
 function explanation(job, why) {
+  /** @param {string} label @param {string} kind @param {Explanation | null} found */
+  const box = (label, kind, found) =>
+    found &&
+    found.clues.length > 0 &&
+    html`<h2>${label}</h2><${ArrowList} class="box ${kind}" label=${label}>${clues(job, { ...found, omitted: 0 })}<//>
+      ${found.omitted > 0 && html`<p class="soft">${counted(found.omitted, "more", "more")} did not fit.</p>`}`;
+  const story = dotted(why.explanation.counts, ...why.explanation.verdict);
   const errors = html`
     <h2>All errors</h2>
     <${ArrowList} class="box errors" label="All errors">${why.errors.map((error) => errorLink(job, error))}<//>
     ${why.omitted_errors > 0 && html`<p class="soft">${counted(why.omitted_errors, "more error")} did not fit.</p>`}`;
   return html`
     <p class="cause">${why.cause}</p>
-    ${facts({ Memory: peak(why.peak_memory), "Pipeline's statuses": why.pipeline?.join(" | ") })}
+    ${story && html`<p class="story">${story}</p>`}
+    ${facts({ Memory: why.peak, "Pipeline's statuses": why.pipeline?.join(" | ") })}
     ${missingOutput(why)}
-    ${why.main_error && html`<div class="box main-error">${errorLink(job, why.main_error)}</div>`}
+    ${box("Open errors", "open-errors", why.open_errors)}
+    ${box("Causes", "main-error", why.explanation)}
     ${job.attempts.length > 1 && attemptsTable(job)}
     ${why.digest && html`<h2>Digest${job.attempt > 1 && ` of attempt ${job.attempt}`}</h2>${digest(job, why.digest)}`}
     ${why.errors.length > (why.main_error ? 1 : 0) && errors}`;

@@ -3,6 +3,7 @@
 import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { html } from "../html.js";
 import { catchFocus } from "../navigation/page.js";
+import { jobLink } from "../navigation/route.js";
 import { announce } from "../parts/action.js";
 import { counted } from "../parts/format.js";
 import { problem } from "../parts/problems.js";
@@ -11,24 +12,37 @@ import { source } from "../server/api.js";
 import { usePolled } from "../server/polling.js";
 import { Pager } from "./pager.js";
 import { rows } from "./rows.js";
-import { copyLines } from "./viewport.js";
 
 const FOLLOW_MS = 400;
 
 /** @param {Job} job @param {Attempt | undefined} attempt */
+const nextAfter = (job, attempt) => attempt && job.attempts.find((each) => each.number > attempt.number);
+
+/** @param {Job} job @param {Attempt | undefined} attempt */
+function endOfAttempt(job, attempt) {
+  const next = nextAfter(job, attempt);
+  const link =
+    next && html`<a href=${jobLink(job.id, "log", { attempt: next.number })}>Show attempt ${next.number}</a>`;
+  return (
+    attempt?.ended_at && html`<span class="ended" role="status">Attempt ${attempt.number} has ended. ${link}</span>`
+  );
+}
+
+/** @param {Job} job @param {Attempt | undefined} attempt */
 function boundsOf(job, attempt) {
-  const next = attempt && job.attempts.find((each) => each.number > attempt.number);
+  const next = nextAfter(job, attempt);
   return { first: attempt?.first_line ?? 1, last: next ? next.first_line - 1 : Infinity };
 }
 
 /** @param {{job: Job, route: Route, attempt?: Attempt, wraps: boolean, children: unknown}} props */
 export function Log({ job, route, attempt, wraps, children }) {
   const pager = useMemo(() => new Pager(job.id, route), [route]);
-  const { log, viewport } = pager;
+  const { log, viewport, selection } = pager;
   const redraw = useRedraw();
   log.bounds = boundsOf(job, attempt);
   pager.total = Math.max(job.lines, log.ended);
-  const isLive = job.active && source !== "file";
+  const next = nextAfter(job, attempt);
+  const isLive = job.active && source !== "file" && !next && !(attempt?.ended_at && !job.leftovers);
   const pace = {
     everyMs: isLive ? FOLLOW_MS : Infinity,
     version: `${job.attempt} ${job.state} ${job.active || job.lines}`,
@@ -36,11 +50,11 @@ export function Log({ job, route, attempt, wraps, children }) {
   const { error, poke } = usePolled(String(route.visit), (signal) => pager.update(signal), pace);
 
   /** @param {number} line */
-  const showWhole = (line) => log.showWhole(line).then(redraw, (failure) => announce(failure.message));
-  const attempts = job.attempt > 1 ? job.attempts.filter((each) => !attempt || each === attempt) : [];
+  const showWhole = (line) => log.showWhole(line).then(redraw, (failure) => announce("line", failure.message));
+  const attempts = job.attempts.length > 1 ? job.attempts.filter((each) => !attempt || each === attempt) : [];
   const shown = useMemo(
     () => rows(log, attempts, Number(route.query.line), showWhole),
-    [log.lines, log.hasStart, log.hasEnd, job.attempt, job.state],
+    [log.lines, log.hasStart, log.hasEnd, log.ended, log.bounds.last, JSON.stringify(attempts)],
   );
 
   useLayoutEffect(() => {
@@ -55,6 +69,7 @@ export function Log({ job, route, attempt, wraps, children }) {
     resizes.observe(element);
     catchFocus(element);
     document.addEventListener("selectionchange", onSelect, { signal: leaving.signal });
+    document.addEventListener("copy", (event) => selection.onCopy(event, element), { signal: leaving.signal });
     addEventListener("pointerup", () => setPressed(false), { signal: leaving.signal });
     return () => {
       resizes.disconnect();
@@ -81,7 +96,8 @@ export function Log({ job, route, attempt, wraps, children }) {
   }
 
   function onScroll() {
-    if (!pager.isOpen) return;
+    if (!pager.isOpen && !(log.lines.length > 0 && viewport.isScrolled)) return;
+    if (!pager.isOpen) pager.cancelJump();
     const wasFollowing = viewport.place.isFollowing;
     viewport.onScroll(log.hasEnd);
     if (wasFollowing !== viewport.place.isFollowing) redraw();
@@ -92,15 +108,18 @@ export function Log({ job, route, attempt, wraps, children }) {
   function jumpTo(line) {
     getSelection()?.removeAllRanges();
     viewport.element?.focus();
+    viewport.scrollToEnd(line === Infinity);
     pager.jumpTo(line);
     poke();
   }
 
   /** @param {KeyboardEvent} event */
   function onKey(event) {
-    if (event.key !== "Home" && event.key !== "End") return;
+    const isSelectAll = event.key === "a" && (event.ctrlKey || event.metaKey);
+    if (!isSelectAll && event.key !== "Home" && event.key !== "End") return;
     event.preventDefault();
-    jumpTo(event.key === "Home" ? 1 : Infinity);
+    if (isSelectAll) selection.selectAll(/** @type {HTMLElement} */ (viewport.element), pager.total);
+    else jumpTo(event.key === "Home" ? 1 : Infinity);
   }
 
   const isEmpty = pager.isOpen && !shown.some(Boolean);
@@ -109,11 +128,13 @@ export function Log({ job, route, attempt, wraps, children }) {
     <div class="log ${wraps ? "wraps" : ""} ${error ? "old" : ""}" tabindex="0" role="log" aria-live="off" aria-label="Output"
       ref=${(/** @type {HTMLElement} */ element) => void Object.assign(viewport, { element })}
       style=${{ "--digits": String(pager.total + 1).length }}
-      onscroll=${onScroll} onkeydown=${onKey} oncopy=${copyLines} onpointerdown=${() => setPressed(true)}>
+      onscroll=${onScroll} onkeydown=${onKey} onclick=${(/** @type {MouseEvent} */ event) => selection.onClick(event)}
+      onpointerdown=${() => setPressed(true)}>
       ${isEmpty ? html`<p class="soft">${job.live ? "No output yet." : "No output."}</p>` : html`<div>${shown}</div>`}
     </div>
     <footer>
       ${children}
+      ${endOfAttempt(job, attempt)}
       <span class="position">${counted(pager.total, "line")}${isLive && (viewport.place.isFollowing ? ", following" : ", paused")}</span>
       <button type="button" onclick=${() => jumpTo(1)}>Start</button>
       <button type="button" onclick=${() => jumpTo(Infinity)}>${isLive ? "Follow" : "End"}</button>

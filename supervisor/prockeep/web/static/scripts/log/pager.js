@@ -1,6 +1,7 @@
 // Keeping the lines that the page holds in step with the user's place.
 
 import { placeOf } from "../navigation/place.js";
+import { LogSelection } from "./copying.js";
 import { Viewport } from "./viewport.js";
 import { LogWindow } from "./window.js";
 
@@ -8,11 +9,13 @@ export class Pager {
   isOpen = false;
   /** How many lines the job is known to have. */
   total = 0;
+  #jumps = 0;
 
   /** @param {string} job @param {Route} route */
   constructor(job, route) {
     const { line, pattern, mode, ignore_case } = route.query;
     this.log = new LogWindow(job, { pattern, mode, ignore_case });
+    this.selection = new LogSelection(this.log);
     this.viewport = new Viewport(placeOf(route.hash));
     if (this.viewport.place.isFollowing === undefined) this.jumpTo(Number(line) || Infinity);
   }
@@ -38,22 +41,31 @@ export class Pager {
   jumpTo(line) {
     Object.assign(this.viewport.place, { line, offset: undefined, isFollowing: line === Infinity });
     this.isOpen = false;
+    this.#jumps += 1;
+  }
+
+  /** A scroll comes after the jump, so it wins. */
+  cancelJump() {
+    this.isOpen = true;
+    this.#jumps += 1;
   }
 
   /** @param {AbortSignal} signal */
   async update(signal) {
     const { log, viewport } = this;
     const { isFollowing, line = 1 } = viewport.place;
+    const jumps = this.#jumps;
+    const isWanted = () => jumps === this.#jumps && isFollowing === viewport.place.isFollowing;
     if (!this.isOpen) {
-      await log.openAt(isFollowing ? this.total : Math.min(line, this.total + 1), signal);
-      // The user may have jumped again meanwhile.
-      this.isOpen = isFollowing === viewport.place.isFollowing && line === viewport.place.line;
+      await log.openAt(isFollowing ? this.total : Math.min(line, this.total + 1), signal, isWanted);
+      this.isOpen ||= isWanted();
     } else if (this.#lacksEarlierLines) {
       await log.extendBack(signal);
     } else if (this.#wantsLaterLines) {
       await log.extendForward(signal);
-      if (!log.hasEnd && viewport.place.isFollowing) await log.openAt(log.ended, signal); // it has fallen behind a flood
+      if (!log.hasEnd && viewport.place.isFollowing) await log.openAt(log.ended, signal, isWanted); // it has fallen behind a flood
     }
-    if (!viewport.hasSelection) log.trimAround(viewport.place.isFollowing ? Infinity : (viewport.place.line ?? 1));
+    if (this.isOpen && !viewport.hasSelection)
+      log.trimAround(viewport.place.isFollowing ? Infinity : (viewport.place.line ?? 1));
   }
 }

@@ -41,7 +41,8 @@ export function rows(log, attempts, target, showWhole) {
   let expected = log.hasStart ? log.bounds.first : (log.lines[0]?.line ?? Infinity);
   const pending = attempts.filter((attempt) => attempt.first_line >= expected);
   const shown = [];
-  for (const line of log.lines) {
+  // Lines of the next attempt may have come before the news of it.
+  for (const line of log.lines.filter((each) => each.line <= log.bounds.last)) {
     if (line.line > expected) shown.push(gap(expected, line.line - 1));
     while (pending[0]?.first_line <= line.line) shown.push(...pending.splice(0, 1).map(divider));
     shown.push(row(line, line.line === target, showWhole));

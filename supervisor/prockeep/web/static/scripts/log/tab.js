@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import { html } from "../html.js";
 import { jobLink, visit } from "../navigation/route.js";
 import { changed, submitted } from "../parts/forms.js";
+import { Answer } from "./answer.js";
 import { Log } from "./log.js";
 
 /** @param {Job} job @param {Attempt | undefined} chosen */
@@ -16,8 +17,8 @@ function attemptFilter(job, chosen) {
     </select>`;
 }
 
-/** @param {{job: Job, route: Route}} props */
-export function LogTab({ job, route }) {
+/** @param {{job: Job, route: Route, vitals?: Vitals}} props */
+export function LogTab({ job, route, vitals }) {
   const [wraps, setWraps] = useState(localStorage.wraps !== "false");
   const attempt = job.attempts.find((each) => String(each.number) === route.query.attempt);
 
@@ -29,8 +30,9 @@ export function LogTab({ job, route }) {
   const onLine = submitted(({ line }) => visit(jobLink(job.id, "log", { line })));
   return html`
     <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
-      ${job.attempt > 1 && attemptFilter(job, attempt)}
+      ${(job.attempt > 1 || attempt) && attemptFilter(job, attempt)}
       <label><input type="checkbox" checked=${wraps} onchange=${toggleWraps} /> Wrap</label>
       <form onsubmit=${onLine}><input name="line" type="number" min="1" placeholder="Go to line" aria-label="Go to line" /></form>
-    <//>`;
+    <//>
+    ${!job.pty && html`<${Answer} job=${job} isWaiting=${Boolean(vitals?.waiting_for_input)} />`}`;
 }

@@ -28,6 +28,11 @@ export class Viewport {
     return Boolean(selection && !selection.isCollapsed && this.element?.contains(selection.anchorNode));
   }
 
+  /** Whether the user has scrolled, since the page last did. */
+  get isScrolled() {
+    return this.element?.scrollTop !== this.#placedAt;
+  }
+
   get #toBottom() {
     const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = this.element ?? {};
     return scrollHeight - scrollTop - clientHeight;
@@ -35,9 +40,15 @@ export class Viewport {
 
   /** Note a scroll by the user. Reaching the log's end turns the follow on. @param {boolean} hasEnd */
   onScroll(hasEnd) {
-    if (this.element?.scrollTop === this.#placedAt) return;
+    if (!this.isScrolled) return;
     this.#rememberTopLine();
     this.place.isFollowing = hasEnd && this.#toBottom < 2 && !this.hasSelection && !this.isPressed;
+  }
+
+  /** Go to one end of the held lines at once. That also ends a scroll that is under way. @param {boolean} isBottom */
+  scrollToEnd(isBottom) {
+    this.element?.scrollTo(0, isBottom ? this.element.scrollHeight : 0);
+    this.#placedAt = this.element?.scrollTop ?? -1;
   }
 
   pause() {
@@ -51,7 +62,8 @@ export class Viewport {
     if (!element) return;
     // The event of a scroll comes a frame later, so it is counted here. At the very end, it may be the layout's.
     const isScrolled = this.#placedAt >= 0 && this.#toBottom >= 2;
-    if (isScrolled && place.offset !== undefined) place.offset -= element.scrollTop - this.#placedAt;
+    if (isScrolled && place.isFollowing && element.scrollTop < this.#placedAt) this.pause();
+    else if (isScrolled && place.offset !== undefined) place.offset -= element.scrollTop - this.#placedAt;
     const row = this.#rows().find((each) => Number(each.dataset.line) >= (place.line ?? 0));
     if (place.isFollowing || !row) element.scrollTop = element.scrollHeight;
     else if (place.offset === undefined) this.#reveal(row);
@@ -79,13 +91,4 @@ export class Viewport {
   #offsetOf(row) {
     return row.offsetTop - (this.element?.scrollTop ?? 0);
   }
-}
-
-/** Copy the selected lines as the job printed them: with blank ones, and without the page's labels. @param {ClipboardEvent} event */
-export function copyLines(event) {
-  const selection = getSelection();
-  const texts = selection?.rangeCount ? [...selection.getRangeAt(0).cloneContents().querySelectorAll(".text")] : [];
-  if (texts.length < 2) return;
-  event.clipboardData?.setData("text/plain", texts.map((text) => text.textContent).join("\n"));
-  event.preventDefault();
 }

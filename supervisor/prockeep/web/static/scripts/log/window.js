@@ -14,19 +14,20 @@ export class LogWindow {
   /** How many of the job's lines had ended at the last look. Those beyond may still change. */
   ended = 0;
 
-  #path;
+  #job;
   #search;
 
   /** @param {string} job @param {Arguments} search The pattern whose matches are marked. */
   constructor(job, search) {
-    this.#path = jobPath(job, "lines");
+    this.#job = job;
     this.#search = search;
   }
 
-  /** Hold the lines around one. @param {number} line @param {AbortSignal} signal */
-  async openAt(line, signal) {
+  /** Hold the lines around one. @param {number} line @param {AbortSignal} signal @param {() => boolean} isStillWanted */
+  async openAt(line, signal, isStillWanted) {
     const from = Math.max(this.bounds.first, Math.min(line, this.bounds.last));
     const [before, after] = await Promise.all([this.#read({ before: from }, signal), this.#read({ from }, signal)]);
+    if (!isStillWanted()) return;
     this.lines = [];
     this.#append(after, from);
     this.#prepend(before);
@@ -49,6 +50,11 @@ export class LogWindow {
     this.lines = this.lines.map((line) => (line.line === whole?.line ? whole : line));
   }
 
+  /** Read some lines whole, without holding them. @param {number} from @param {number} to @returns {Promise<[number, string][]>} */
+  texts(from, to) {
+    return get(jobPath(this.#job, "text"), { from, to });
+  }
+
   /** Let go of the lines that are furthest from one. @param {number} number */
   trimAround(number) {
     if (this.lines.length <= KEPT_LINES) return;
@@ -61,7 +67,7 @@ export class LogWindow {
 
   /** @param {Arguments} given @param {AbortSignal} [signal] @returns {Promise<LinePage>} */
   #read(given, signal) {
-    return get(this.#path, { ...this.#search, ...given }, signal);
+    return get(jobPath(this.#job, "lines"), { ...this.#search, ...given }, signal);
   }
 
   /** @param {LinePage} page @param {number} from */

@@ -10,11 +10,16 @@ const suffix = (query) => queryString(query).replace(/^./, "?$&");
 /** @param {string} job @param {string} [tab] @param {Arguments} [query] */
 export const jobLink = (job, tab = "log", query = {}) => `#/job/${encodeURIComponent(job)}/${tab}${suffix(query)}`;
 
-/** A failed job opens on the reason. @param {Job} job */
-export const defaultLink = (job) => jobLink(job.id, job.failed ? "why" : "log");
+/** A job that waits for input opens where one can answer, and a failed one on the reason. @param {Job} job @param {Vitals} [vitals] */
+export function defaultLink(job, vitals) {
+  return jobLink(job.id, job.pty && vitals?.waiting_for_input ? "terminal" : job.failed ? "why" : "log");
+}
+
+/** @param {string} page @param {Arguments} [query] */
+export const viewLink = (page, query = {}) => `#/${page}${suffix(query)}`;
 
 /** @param {Arguments} query */
-export const searchLink = (query) => `#/search${suffix(query)}`;
+export const searchLink = (query) => viewLink("search", query);
 
 /** Open a view afresh, even if it is the open one. @param {string} hash */
 export function visit(hash) {

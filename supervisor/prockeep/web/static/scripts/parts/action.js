@@ -1,12 +1,18 @@
 // A button that changes something. It may ask first, and it says why if it has failed.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { isHome, post } from "../server/api.js";
 import { refreshAll } from "../server/poller.js";
+import { clock } from "./format.js";
 
-/** Tell the user of something until they dismiss it, whichever view is open by then. @param {string} text */
-export const announce = (text) => dispatchEvent(new CustomEvent("announcement", { detail: text }));
+/**
+ * Tell the user of something, whichever view is open by then. It replaces the last word on its topic.
+ * @param {string} topic @param {string | null} text With null, that word is only withdrawn.
+ */
+export function announce(topic, text, tone = "bad") {
+  dispatchEvent(new CustomEvent("announcement", { detail: { topic, text, tone } }));
+}
 
 /**
  * The button is never really disabled, since that would drop the keyboard's focus.
@@ -17,9 +23,11 @@ export const announce = (text) => dispatchEvent(new CustomEvent("announcement", 
  * @param {object} [props.given]
  * @param {string | false} [props.warning] What the user must know first.
  * @param {boolean} [props.isPointless]
+ * @param {boolean} [props.isSettled] What it is for has come about, perhaps through someone else.
  * @param {(result: any) => void} [props.onDone]
  */
-export function Action({ label, subject, path, given, warning, isPointless, onDone }) {
+export function Action({ label, subject, path, given, warning, isPointless, isSettled, onDone }) {
+  const topic = `${path} ${JSON.stringify(given)}`;
   const [isBusy, setBusy] = useState(false);
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const [isAsking, setAsking] = useState(false);
@@ -27,7 +35,10 @@ export function Action({ label, subject, path, given, warning, isPointless, onDo
   async function act() {
     dialog.current?.close();
     setBusy(true);
-    await post(path, given).then(onDone, (error) => announce(`${label} ${subject} failed: ${error.message}`));
+    announce(topic, null);
+    await post(path, given).then(onDone, (error) =>
+      announce(topic, `${label} ${subject} failed at ${clock(Date.now())}: ${error.message}`),
+    );
     setBusy(false);
     refreshAll();
   }
@@ -41,6 +52,12 @@ export function Action({ label, subject, path, given, warning, isPointless, onDo
   useLayoutEffect(() => {
     if (isAsking) dialog.current?.showModal();
   }, [isAsking]);
+
+  useEffect(() => {
+    if (!isSettled) return;
+    dialog.current?.close();
+    announce(topic, null);
+  }, [isSettled]);
 
   if (!isHome) return null;
   return html`

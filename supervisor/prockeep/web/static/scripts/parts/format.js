@@ -43,9 +43,3 @@ export const counted = (value, noun, plural = `${noun}s`) => `${number(value)} $
 
 /** Join the parts that are there. @param {unknown[]} parts */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
-
-/** @param {PeakMemory | null | undefined} found */
-export function peak(found) {
-  if (!found) return "";
-  return `${size(found.rss_bytes)} at its peak, in its ${found.covers === "tree" ? "whole tree" : "largest process"}`;
-}

@@ -1,6 +1,7 @@
 // Showing how a job stands. The server words that, as it does for every other front-end.
 
 import { html } from "../html.js";
+import { defaultLink } from "../navigation/route.js";
 import { duration } from "./format.js";
 
 /** @type {Record<string, string>} */
@@ -24,6 +25,7 @@ export function badges(job, vitals) {
   return [
     badge(job.tone, job.words),
     job.remarks.map(({ tone, text }) => badge(tone, text, EXPLANATIONS[text])),
-    vitals?.waiting_for_input && badge("waiting", "waits for input"),
+    vitals?.waiting_for_input &&
+      html`<a class="badge waiting" href=${defaultLink(job, vitals)} title="Answer it">waits for input</a>`,
   ];
 }

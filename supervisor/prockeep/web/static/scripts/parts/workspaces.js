@@ -2,13 +2,13 @@
 
 /** @param {Job} job */
 export function workspaceOf(job) {
-  const [host, id] = job.id.split("/");
-  return id ? `${host}:${job.workspace}` : job.workspace;
+  return job.host ? `${job.host}:${job.workspace}` : job.workspace;
 }
 
-/** Return a function that gives a workspace the shortest end of its path that no other has. @param {Overview} overview */
+/** Return a function that gives a workspace the shortest end of its path that no other has. @param {Overview | undefined} overview */
 export function labelsFor(overview) {
-  const all = new Set([...overview.jobs.map(workspaceOf), ...overview.services.map((each) => each.workspace)]);
+  const { jobs = [], services = [] } = overview ?? {};
+  const all = new Set([...jobs.map(workspaceOf), ...services.map((each) => each.workspace)]);
 
   /** @param {string} workspace @param {number} count */
   function ending(workspace, count) {
@@ -32,10 +32,17 @@ export function labelsFor(overview) {
 /** When a job was last doing something. @param {Job} job */
 export const lastActive = (job) => (job.active || !job.ended_at ? Number.MAX_SAFE_INTEGER : Date.parse(job.ended_at));
 
-/** Group jobs by workspace: the dashboard's own first, and in each, live jobs and then the latest. @param {Overview} overview */
+/** Order workspaces by their paths, with the dashboard's own first. Nothing that a job does changes that. @param {Overview} overview */
+export function inFixedOrder({ workspace: own }) {
+  return (/** @type {string} */ a, /** @type {string} */ b) =>
+    Number(b === own) - Number(a === own) || a.localeCompare(b);
+}
+
+/** Group jobs by workspace, and in each, live jobs and then the latest. @param {Overview} overview */
 export function byWorkspace(overview) {
-  /** @param {Job} job */
-  const isOwn = (job) => Number(job.workspace === overview.workspace);
-  const sorted = overview.jobs.toSorted((a, b) => isOwn(b) - isOwn(a) || lastActive(b) - lastActive(a));
+  const compare = inFixedOrder(overview);
+  const sorted = overview.jobs.toSorted(
+    (a, b) => compare(workspaceOf(a), workspaceOf(b)) || lastActive(b) - lastActive(a),
+  );
   return Map.groupBy(sorted, workspaceOf);
 }

@@ -8,24 +8,21 @@ import { clock, counted, number } from "../parts/format.js";
 import { answer, missingOutput } from "../parts/problems.js";
 import { useQuery } from "../server/polling.js";
 
-/** The server splits conditions into words as a shell does. @param {string} word */
-const quoted = (word) => (/[\s"'\\]/.test(word) ? `"${word.replace(/["\\]/g, "\\$&")}"` : word);
-
-/** A value leads to its lines. @param {unknown} value @param {Route} route */
-function valueLink(value, { query }) {
-  if (value === null || query.group_by === "template") return String(value);
-  const where = `${query.where ?? ""} ${quoted(`${query.group_by}=${value}`)}`.trim();
-  return html`<a href=${searchLink({ ...query, where, group_by: null })}>${String(value)}</a>`;
+/** A value leads to its lines. @param {Group} group @param {Route} route */
+function valueLink({ text, where }, { query }) {
+  const label = text || html`<i>(empty)</i>`;
+  if (!where) return label;
+  return html`<a href=${searchLink({ ...query, where: `${query.where ?? ""} ${where}`.trim(), group_by: null })}>${label}</a>`;
 }
 
 /** @param {Groups} found @param {Route} route */
 function table(found, route) {
   const rows = found.groups.map(
-    ({ value, count }) => html`
+    (group) => html`
       <tr>
-        <td class="count">${number(count)}</td>
-        <td><meter value=${count} max=${found.groups[0].count} /></td>
-        <td class="wraps"><code>${valueLink(value, route)}</code></td>
+        <td class="count">${number(group.count)}</td>
+        <td><meter value=${group.count} max=${found.groups[0].count} /></td>
+        <td class="wraps"><code>${valueLink(group, route)}</code></td>
       </tr>`,
   );
   return html`

@@ -4,7 +4,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { get, queryString, source } from "./api.js";
 import { Poller } from "./poller.js";
 
-/** @typedef {{everyMs?: number, slowdown?: number, version?: unknown}} Pace A change of `version` causes a run at once. */
+/** @typedef {{everyMs?: number, slowdown?: number, version?: unknown, evenForFile?: boolean}} Pace A change of `version` causes a run at once. */
 
 /** Asking again does not help with these. */
 const LASTING_ERRORS = ["bad_argument", "not_found", "pattern_too_slow", "read_only"];
@@ -17,7 +17,7 @@ const LASTING_ERRORS = ["bad_argument", "not_found", "pattern_too_slow", "read_o
  * @param {Pace} pace
  * @returns {Polled<T> & {poke: () => void}}
  */
-export function usePolled(subject, work, { everyMs = Infinity, slowdown = 1, version }) {
+export function usePolled(subject, work, { everyMs = Infinity, slowdown = 1, version, evenForFile }) {
   const [state, setState] = useState(/** @type {Polled<T> & {subject: string}} */ ({ subject }));
   /** @type {Poller} */
   const poller = useMemo(() => {
@@ -33,7 +33,7 @@ export function usePolled(subject, work, { everyMs = Infinity, slowdown = 1, ver
       }
     });
   }, [subject]);
-  poller.intervalMs = source === "file" ? Infinity : everyMs;
+  poller.intervalMs = source === "file" && !evenForFile ? Infinity : everyMs;
   poller.slowdown = slowdown;
   useEffect(() => () => poller.stop(), [poller]);
   useEffect(() => void poller.poke(), [poller, version, everyMs]);

@@ -1,8 +1,11 @@
 // An xterm.js terminal that shows a job's output and obeys nothing else in it.
 
+import { DIRECTION_CONTROLS } from "../html.js";
 import { LEAST_CONTRAST, PALETTE } from "../parts/colours.js";
+import { applyWidths } from "./widths.js";
 
 const [SMALLEST_FONT_PX, FONT_PX] = [9, 13];
+const RESET = "\x18\x1bc"; // the first ends any unfinished sequence
 const COLOURS = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 const BRIGHT_COLOURS = COLOURS.map((name) => `bright${name[0].toUpperCase()}${name.slice(1)}`);
 
@@ -30,12 +33,14 @@ function ignoreCommands(parser) {
 export class Screen {
   #pane;
   #cell;
+  #decoder = new TextDecoder();
 
-  /** @param {typeof import("@xterm/xterm").Terminal} Terminal @param {HTMLElement} pane */
-  constructor(Terminal, pane) {
+  /** @param {typeof import("@xterm/xterm").Terminal} Terminal @param {HTMLElement} pane @param {Parameters<typeof applyWidths>[1]} widths */
+  constructor(Terminal, pane, widths) {
     const named = [...COLOURS, ...BRIGHT_COLOURS].map((name, index) => [name, PALETTE[index]]);
     this.#pane = pane;
     this.xterm = new Terminal({
+      allowProposedApi: true, // for the widths
       disableStdin: true,
       cursorInactiveStyle: "outline",
       fontFamily: getComputedStyle(pane).fontFamily,
@@ -45,6 +50,7 @@ export class Screen {
       theme: { background: "#000000", foreground: "#e5e5e5", ...Object.fromEntries(named) },
     });
     ignoreCommands(this.xterm.parser);
+    applyWidths(this.xterm, widths);
     this.xterm.open(pane);
     const { width, height } = /** @type {Element} */ (pane.querySelector(".xterm-screen")).getBoundingClientRect();
     this.#cell = { width: width / this.xterm.cols, height: height / this.xterm.rows };
@@ -66,12 +72,13 @@ export class Screen {
   /** @param {TerminalUpdate} update @param {() => void} onDrawn */
   draw({ rows, cols, is_whole, data }, onDrawn) {
     if (is_whole) {
-      this.xterm.reset();
+      this.#decoder = new TextDecoder();
       this.xterm.resize(cols, rows);
       this.fit();
     }
     const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
-    this.xterm.write(is_whole ? Uint8Array.from([0x18, ...bytes]) : bytes, () => {
+    const text = this.#decoder.decode(bytes, { stream: true }).replace(DIRECTION_CONTROLS, "");
+    this.xterm.write(is_whole ? RESET + text : text, () => {
       this.#showCursor();
       onDrawn();
     });

@@ -3,12 +3,13 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { announce } from "../parts/action.js";
+import { submitted } from "../parts/forms.js";
 import { problem } from "../parts/problems.js";
 import { useRedraw } from "../parts/redraw.js";
-import { isHome } from "../server/api.js";
+import { useSend } from "../parts/send.js";
+import { get, isHome } from "../server/api.js";
 import { Connection } from "./connection.js";
 import { Screen } from "./screen.js";
-import { SecretField } from "./secret.js";
 
 /** @param {Job} job @param {{current: HTMLElement | null}} pane */
 function useConnection(job, pane) {
@@ -16,9 +17,9 @@ function useConnection(job, pane) {
   const redraw = useRedraw();
 
   useEffect(() => {
-    const opening = import("@xterm/xterm").then(({ Terminal }) => {
+    const opening = Promise.all([import("@xterm/xterm"), get("widths")]).then(([{ Terminal }, widths]) => {
       if (!pane.current) return () => {};
-      const screen = new Screen(Terminal, pane.current);
+      const screen = new Screen(Terminal, pane.current, widths);
       const opened = new Connection(job.id, screen, redraw);
       const resizes = new ResizeObserver(() => opened.fit());
       resizes.observe(pane.current, { box: "border-box" });
@@ -29,8 +30,12 @@ function useConnection(job, pane) {
         screen.xterm.dispose();
       };
     });
-    opening.catch(() => announce("The terminal could not be loaded. Reload the page."));
-    return () => void opening.then((close) => close());
+    opening.catch(() => announce("terminal", "The terminal could not be loaded. Reload the page."));
+    return () =>
+      void opening.then(
+        (close) => close(),
+        () => {},
+      );
   }, [job.attempt]);
   return connection;
 }
@@ -43,11 +48,35 @@ function status(job, state) {
   return job.state === "running" ? "You are watching. Typing is off." : "This is the screen as the job left it.";
 }
 
+/** @param {{send: (text: string, secret: boolean) => unknown}} props */
+function SecretField({ send }) {
+  const field = useRef(/** @type {HTMLElement | null} */ (null));
+
+  // The job gets Tab, so the field needs a key that means nothing to a terminal.
+  useEffect(() => {
+    /** @param {KeyboardEvent} event */
+    const onKey = (event) => event.ctrlKey && event.key === "." && field.current?.focus();
+    addEventListener("keydown", onKey, true);
+    return () => removeEventListener("keydown", onKey, true);
+  }, []);
+
+  const onSubmit = submitted(({ secret }, form) => {
+    form.reset();
+    send(secret, true);
+  });
+  return html`
+    <form onsubmit=${onSubmit}>
+      <input name="secret" type="password" autocomplete="one-time-code" placeholder="Send a secret  ( Ctrl-. )"
+        aria-label="Secret" required ref=${field} />
+    </form>`;
+}
+
 /** @param {{job: Job}} props */
 export function TerminalTab({ job }) {
   const pane = useRef(/** @type {HTMLElement | null} */ (null));
   const connection = useConnection(job, pane);
   const { isConnected, isTyping, error } = connection?.state ?? {};
+  const { send, outcome } = useSend(job);
   const canType = isHome && isConnected && job.state === "running";
 
   useEffect(() => {
@@ -60,7 +89,8 @@ export function TerminalTab({ job }) {
     <div class="terminal-pane ${isTyping ? "typing" : ""} ${isConnected ? "" : "old"}" ref=${pane} />
     <footer>
       <span class="position" role="status">${status(job, connection?.state)}</span>
-      ${isTyping && html`<${SecretField} job=${job} />`}
+      ${outcome}
+      ${isTyping && html`<${SecretField} send=${send} />`}
       ${canType && html`<button type="button" class="primary" onclick=${toggle}>${isTyping ? "Hand back" : "Take over"}</button>`}
     </footer>`;
 }
