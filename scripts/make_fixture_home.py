@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -27,6 +28,19 @@ port = "auto"
 ready = { pattern = "up on" }
 on_ready = "touch hooked"
 """
+_REPORT = f"""F.
+{"=" * 70}
+FAIL: test_NAME (test_shop.Shop.test_NAME)
+{"-" * 70}
+Traceback (most recent call last):
+  File "test_shop.py", line 4, in test_NAME
+AssertionError: 1 != 2
+
+{"-" * 70}
+Ran 2 tests in 0.001s
+
+FAILED (failures=1)
+"""
 _NOT_KEPT = ("reserve", "supervisor.lock", "supervisor.log", "stopped", "fork-servers", "prockeep.db-shm")
 
 
@@ -42,6 +56,9 @@ def fill(client: Client) -> None:
     client.run("echo queued", name="queued", queue="builds", after="large", owner="someone", max_memory="1GB")
     fill_for_agent(Client(client.home, WORKSPACE, brief=True, reader=READER))
     add_a_service(client, Path(client.home, "project"))
+    if hasattr(client, "tests"):  # the upgrade tests also run this with release 1.1
+        add_findings(client, Path(client.home, "repository"))
+        add_a_recorded_command(client)
     time.sleep(3)  # nothing public says that the search index has been built
 
 
@@ -61,6 +78,40 @@ def add_a_service(client: Client, project: Path) -> None:
         time.sleep(0.02)
     client.down(workspace=project)
     shutil.rmtree(project)
+
+
+def add_findings(client: Client, project: Path) -> None:
+    """Store the reports and git states of two runs of tests, and the open errors of a live job."""
+    project.mkdir()
+    subprocess.run(["git", "init", "-q", project], check=True)
+    for broken in "ab":
+        (project / "report").write_text(_REPORT.replace("NAME", broken))
+        client.diff(client.run("cat report >&2; ./missing 2>&-", name="tests", cwd=project).job.id)
+    shutil.rmtree(project)
+    server = client.start("echo 'a.c:1:1: error: no name'; cat", name="erring", until="error").job
+    while not client.status(server.id).open_errors:
+        time.sleep(0.02)
+    client.stop(server.id)
+
+
+def add_a_recorded_command(client: Client) -> None:
+    call = {
+        "tool_name": "Bash",
+        "tool_input": {"command": "make"},
+        "tool_use_id": "one",
+        "error": "Exit code 2\nno rule",
+    }
+    payload = {
+        "hook_event_name": "PostToolUseFailure",
+        "session_id": "one",
+        "transcript_path": "/one",
+        "cwd": "/",
+        **call,
+    }
+    environment = {**os.environ, "PROCKEEP_HOME": client.home, "PROCKEEP_WORKSPACE": WORKSPACE}
+    hook = [sys.executable, "-m", "prockeep", "hook", "claude-code"]
+    subprocess.run(hook, input=json.dumps(payload).encode(), env=environment, stdout=subprocess.DEVNULL, check=True)
+    assert client.history(limit=1).jobs[0].recorded
 
 
 def answers(client: Client, jobs: list[str]) -> dict:

@@ -207,3 +207,19 @@ def test_which_commands_keep_their_output(command, is_stored):
     ran = ShellCommand("a", command, "/", [b"text\n"])
     prepared = recording.prepare(ran, Spec([], "/", "/"), {}, [], Settings())
     assert bool(prepared and prepared.chunks) == is_stored
+
+
+def test_conversations_are_listed_with_the_latest_first(talk, client, tmp_path):
+    client.run("true", owner="a tag")
+    talk.run("exit 3")
+    Conversation().run("true")
+    talk.run("true")
+    first, second = client.conversations().conversations
+    assert [(each.client, each.commands, each.failed) for each in (first, second)] == [
+        ("claude-code", 2, 1),
+        ("claude-code", 1, 0),
+    ]
+    assert [(job.owner, job.exit_code) for job in client.history(owner=first.owner).jobs] == [
+        (first.owner, code) for code in (0, 3)
+    ]
+    assert client.conversations(limit=1).more and not client.conversations(workspace=tmp_path).conversations

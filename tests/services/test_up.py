@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.commands import PYTHON, need, refused
 from tests.support.processes import eventually, free_port, is_listening, kill, kill_supervisor, marked
+from tests.support.services import declare
 
 API = """
 import http.server, socket, sys
@@ -100,3 +101,13 @@ def test_after_cannot_name_a_service_that_never_ends(client, workspace):
     )
     with refused("bad_config", "services.api.after", "depends_on"):
         client.up()
+
+
+def test_down_stops_services_whose_file_is_broken(client, workspace):
+    declare(api={"command": "cat"})
+    client.up()
+    (workspace / "prockeep.toml").write_text("[services")
+    with refused("bad_config", "prockeep.toml"):
+        client.down("apy")
+    stopped = client.down()
+    assert [job.state for job in stopped.jobs] == ["stopped"] and "prockeep.toml" in stopped.note

@@ -19,7 +19,7 @@ def chromium(program):
 
 def overflowing(page):
     """Name what sticks out of its card, or out of the window."""
-    return page.evaluate("""() => [...document.querySelectorAll('.card *, main .heading > *, header > *, footer > *, .clue, .test > *')]
+    return page.evaluate("""() => [...document.querySelectorAll('.card *, :is(.heading, header, footer, .test) > *')]
         .filter(each => !each.closest('.uplot'))
         .filter(each => each.getBoundingClientRect().right
             > (each.closest('.card')?.getBoundingClientRect().right ?? innerWidth))

@@ -112,6 +112,16 @@ def test_a_reader_keeps_its_place_and_its_notices(recorded, home):
     assert agent.wait("unseen").output == "unseen\n"
 
 
+@pytest.mark.parametrize("recorded", ARCHIVES[2:], indirect=True, ids=lambda archive: archive.parent.name)
+def test_verdicts_and_recorded_commands_are_kept(recorded, home):
+    for client in (Client(db=home / "export.db"), Client(home, WORKSPACE)):
+        assert counts(why := client.why("tests")) == {"new": 1, "fixed": 1}
+        assert why.verdict.since.changed_files == ["report"]
+        assert [(each.id[-1], each.status) for each in client.tests().tests] == [("b", "failing"), ("a", "fixed")]
+        (conversation,) = client.conversations().conversations
+        assert [job.exit_code for job in client.history(owner=conversation.owner).jobs] == [2]
+
+
 def test_an_export_opens_whole_and_is_not_changed(recorded, home):
     before = (home / "export.db").read_bytes()
     assert_same_answers(Client(db=home / "export.db"), recorded)
