@@ -165,12 +165,7 @@ def test_each_of_some_close_runs_can_be_seen_and_opened(client, dashboard, width
 def test_a_crowd_of_runs_is_folded_and_the_zoom_opens_it(client, dashboard):
     client.run("exit 1", name="flood", retries=59, backoff=0)
     client.run("true", name="flood")
-    dashboard.context.clock.install()
     page = dashboard.open()
-    page.get_by_label("Time range").select_option("Last hour")
-    for _ in range(12):
-        page.get_by_role("button", name="Zoom out").press("Enter")
-    expect(page.get_by_label("Time range")).to_have_value("Last hour")
 
     def shown():
         return page.locator(".bar").count() + sum(map(int, page.locator(".fold").all_inner_texts()))
@@ -178,13 +173,16 @@ def test_a_crowd_of_runs_is_folded_and_the_zoom_opens_it(client, dashboard):
     expect(page.locator(".bar").last).to_have_class("bar done")
     assert shown() == 61
     assert_apart(page.locator(".bar, .fold"))
-    for _ in range(6):
-        if page.locator(".fold").count():
-            page.locator(".fold").first.press("Enter")
+    folded = int(page.locator(".fold").first.inner_text())
+    page.locator(".fold").first.press("Enter")
     expect(page.get_by_label("Time range")).to_have_value("Zoomed")
-    expect(page.locator(".bar").first).to_have_attribute("title", re.compile("attempt 1 "))
-    page.get_by_role("button", name="Earlier").press("Enter")
-    for _ in range(2):
+    assert folded <= shown() < 61 and page.locator(".bar").count() >= min(folded, 30)
+    page.get_by_role("button", name="Zoom in", exact=True).press("Enter")
+    eventually(lambda: 0 < shown() < folded)
+    for _ in range(9):
+        page.get_by_role("button", name="Zoom out").press("Enter")
+    expect(page.get_by_label("Time range")).to_have_value("All listed runs")
+    for _ in range(3):
         page.get_by_role("button", name="Earlier").press("Enter")
     expect(page.locator(".timeline")).to_contain_text("Nothing ran in this time.")
     page.get_by_label("Time range").select_option("All listed runs")
@@ -203,7 +201,10 @@ def test_a_restart_by_a_health_check_is_red(client, dashboard):
 
 
 @pytest.mark.parametrize(("width", "theme"), [(1280, "light"), (640, "dark")])
-def test_a_conversation_has_its_view_and_routine_commands_crowd_nothing(client, dashboard, width, theme):
+def test_a_conversation_has_its_view_and_routine_commands_crowd_nothing(
+    client, dashboard, monkeypatch, tmp_path, width, theme
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     client.run("true", name="lint")
     first, second = Conversation(), Conversation()
     first.run("sh build.sh")

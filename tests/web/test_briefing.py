@@ -167,7 +167,7 @@ def test_d13_worktrees_are_told_apart_and_five_ports_fit(client, dashboard, tmp_
     assert sorted(page.locator(".jobs h2").all_inner_texts()) == ["feature/shop", "main/shop"]
     assert sorted(page.locator(".lane small").all_inner_texts()) == ["feature/shop", "main/shop"]
     assert overflowing(page) == []
-    page.locator(f".card a[href*='{job.id}/']").click()
+    page.locator(f".card a.name[href*='{job.id}/']").click()
     expect(page.locator(".job-top a.port")).to_have_count(5)
     assert overflowing(page) == []
 

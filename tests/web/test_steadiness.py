@@ -29,7 +29,7 @@ def confirm(page, label):
 def test_a_new_worktree_shows_with_its_up(client, dashboard, other_tree):
     page = dashboard.open()
     confirm(page, "Up all services of feature")
-    expect(page.locator(".workspace", has_text="feature").locator(".badge")).to_have_text("running")
+    expect(page.locator(".workspace", has_text="feature").locator(".badge.good")).to_have_text("running")
     assert [job.workspace for job in client.ps(everywhere=True).jobs] == [str(other_tree)]
     git("worktree", "add", "-q", str(other_tree.with_name("later")))
     expect(page.get_by_role("button", name="Up all services of later")).to_be_visible()

@@ -215,16 +215,14 @@ def test_the_connection_needs_the_token_and_our_origin(client, cli):
 
 
 def expect_same_screen(page, client, job):
-    def rows(texts):
-        return "\n".join(text.replace("\xa0", " ").rstrip() for text in texts).rstrip()
+    def rows(texts):  # the supervisor's emulator drops a variation selector that has no effect
+        return (
+            "\n".join(text.replace("\xa0", " ").replace("\ufe0f", "").rstrip() for text in texts).rstrip().split("\n")
+        )
 
     def difference():
-        ours = rows(screen(page).locator("> div").all_text_contents())
-        return [
-            pair
-            for pair in zip_longest(ours.split("\n"), client.screen(job.id).screen.split("\n"))
-            if len(set(pair)) > 1
-        ]
+        shown = screen(page).locator("> div").all_text_contents(), client.screen(job.id).screen.split("\n")
+        return [(ours, its) for ours, its in zip_longest(*map(rows, shown)) if ours != its]
 
     with suppress(AssertionError):
         eventually(lambda: not difference())
