@@ -57,7 +57,7 @@ def test_failures_are_grouped_by_cause_with_the_verdict(dashboard, run_tests, wi
     before, job = run_tests(total="totl"), run_tests(total="totl", tax="7")
     Path("notes.txt").touch()
     page = dashboard.open(width=width, theme=theme)
-    story = f"4 failed, 2 causes · since {before.id}: 1 new, 3 still · 1 file changed: shop.py"
+    story = f"4 failed, 2 causes · since {before.id}: 1 new, 3 still · 1 file changed: shop.py · last passed as j1"
     expect(page.locator(".story")).to_have_text(f"{story} · edited since: notes.txt")
     causes = [re.compile(r"^assert 7 == 19 .*new"), re.compile(r"^3×NameError: name 'totl'.*shop.py:2still")]
     expect(page.locator(".failures .clue")).to_have_text(causes)
@@ -68,6 +68,7 @@ def test_failures_are_grouped_by_cause_with_the_verdict(dashboard, run_tests, wi
     page.get_by_role("link", name="Why").click()
     expect(page.locator(".main-error .clue")).to_have_text(causes)
     expect(page.locator(".story")).to_have_text(story)
+    expect(page.locator(".digest a", has_text="; new]")).to_have_count(1)
     fixed = run_tests()
     page.goto(f"{dashboard.url}#/job/{fixed.id}/why")
     expect(page.locator(".story")).to_contain_text(f"since {job.id}: 4 fixed")
@@ -232,6 +233,9 @@ def test_a_conversation_has_its_view_and_routine_commands_crowd_nothing(
     expect(page.get_by_role("button", name="Restart")).to_have_count(0)
     page.get_by_role("link", name=re.compile("^claude-code ")).click()
     expect(page.locator(".command")).to_have_count(6)
+    first.run("cat build.sh /etc/passwd")
+    page.locator(".command", has_text="cat").click()
+    expect(page.locator("main > .warning")).to_contain_text("of its output is not stored: it only reads")
 
 
 def test_diff_takes_a_name_from_the_jobs_workspace_or_any_other(client, dashboard, tmp_path):

@@ -75,7 +75,7 @@ def why(
         causes=[_shown_cause(each, judged) for each in failures[: request.causes]],
         omitted_causes=len(failures[request.causes :]),
         verdict=judged.verdict,
-        last_good=baselines.recent_baseline(db, record) if request.brief else None,
+        last_good=baselines.recent_baseline(db, record) if request.brief or request.causes else None,
         pipeline=facts.load(db, facts.AttemptId(job, record.attempt), "pipeline"),
         trend=samples.trend(db, job, record.attempt),
         peak_memory=samples.peak(db, job, record.attempt),

@@ -36,13 +36,18 @@ def tests(db: Database, request: requests.TestsQuery, workspace: str | None) -> 
     wanted = (request.tests or "").casefold()
     found = (each for each in trails if _is_listed(each) and wanted in each.finding.id.casefold())
     statuses = {trail: _status(trails, trail) for trail in found}
-    ordered = sorted(statuses, key=lambda trail: (_ORDER.index(statuses[trail]), -trail.last_run.id.job))
+    ordered = sorted(statuses, key=lambda trail: (-_ORDER.index(statuses[trail]), _recency(trail)), reverse=True)
     before = cache(partial(_run_before, db))
     listed = [_record(trail, statuses[trail], before) for trail in ordered[: request.limit]]
     if request.runs:
         pairs = zip(listed, ordered, strict=False)
         listed = [replace(each, runs=_last_outcomes(trails, trail, request.runs)) for each, trail in pairs]
     return Tests(listed, len(ordered) - len(listed), is_partial)
+
+
+def _recency(trail: Trail) -> tuple[int, int]:
+    """Of the tests that one run has failed, those that broke last are the news."""
+    return trail.last_run.id.job, (trail.broke_in or trail.last_run).id.job
 
 
 def _last_outcomes(trails: Trails, trail: Trail, count: int) -> list[OutcomeOfTest]:

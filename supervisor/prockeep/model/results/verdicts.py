@@ -80,7 +80,7 @@ class TestRecord:
 class Tests(Answer):
     __test__ = False
 
-    tests: list[TestRecord]  # the failing ones, then the flaky ones, and each with the latest failure first
+    tests: list[TestRecord]  # the failing ones, then the flaky ones, and each with the latest failure and break first
     omitted_tests: int
     is_partial: bool  # there are older runs, which were not looked at
 

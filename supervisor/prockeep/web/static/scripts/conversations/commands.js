@@ -4,7 +4,7 @@ import { html } from "../html.js";
 import { ArrowList } from "../navigation/arrow_list.js";
 import { Page } from "../navigation/page.js";
 import { defaultLink, visit } from "../navigation/route.js";
-import { clock, dotted, duration } from "../parts/format.js";
+import { clock, dotted, duration, oneLine } from "../parts/format.js";
 import { usePagedQuery } from "../parts/paging.js";
 import { answer } from "../parts/problems.js";
 import { badge } from "../parts/states.js";
@@ -18,7 +18,7 @@ function row(job) {
     <a class="command ${job.tone}" key=${job.id} href=${defaultLink(job)} title=${job.command}>
       <small>${clock(job.started_at ?? "")}</small>
       <span class="dot" />
-      <code>${job.command}</code>
+      <code>${oneLine(job.command)}</code>
       ${job.exit_code !== 0 && badge(job.tone, job.words)}
       <small>${dotted(job.duration_s && duration(job.duration_s), job.id)}</small>
     </a>`;

@@ -6,7 +6,7 @@ import { jobLink } from "../navigation/route.js";
 
 // A line of the job's own that looks like one of these has a backslash before it.
 const OMISSION = /^\[lines? (\d+)(?:-(\d+))? omitted\]$/;
-const CAUSE = /^(\d+x .* {2})(\[line (\d+)\])$/;
+const CAUSE = /^(\d+x .* {2})(\[line (\d+)(?:; [a-z, ]+)?\])$/;
 
 /** @param {Job} job @param {string} line @param {string} label */
 function link(job, line, label) {

@@ -31,7 +31,7 @@ function tabsOf(job) {
     Log: LogTab,
     Why: WhyTab,
     Diff: isWhole && DiffTab,
-    Usage: isWhole && UsageTab,
+    Usage: isWhole && !job.recorded && UsageTab,
     Terminal: isWhole && job.pty && TerminalTab,
     Events: EventsTab,
   };

@@ -130,7 +130,7 @@ export function Log({ job, route, attempt, wraps, children }) {
       style=${{ "--digits": String(pager.total + 1).length }}
       onscroll=${onScroll} onkeydown=${onKey} onclick=${(/** @type {MouseEvent} */ event) => selection.onClick(event)}
       onpointerdown=${() => setPressed(true)}>
-      ${isEmpty ? html`<p class="soft">${job.live ? "No output yet." : "No output."}</p>` : html`<div>${shown}</div>`}
+      ${isEmpty ? html`<p class="soft">${job.live ? "No output yet." : job.recorded ? "No output is stored." : "No output."}</p>` : html`<div>${shown}</div>`}
     </div>
     <footer>
       ${children}

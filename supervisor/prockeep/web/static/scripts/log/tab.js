@@ -2,7 +2,9 @@
 
 import { useState } from "preact/hooks";
 import { html } from "../html.js";
+import { useJobQuery } from "../job/query.js";
 import { jobLink, visit } from "../navigation/route.js";
+import { size } from "../parts/format.js";
 import { changed, submitted } from "../parts/forms.js";
 import { Answer } from "./answer.js";
 import { Log } from "./log.js";
@@ -17,6 +19,17 @@ function attemptFilter(job, chosen) {
     </select>`;
 }
 
+/** A recorded command may lack output that has no line numbers, and so leaves no gap among the lines. @param {{job: Job}} props */
+function Unrecorded({ job }) {
+  /** @type {Polled<JobEvents>} */
+  const { value } = useJobQuery(job, "events");
+  const gaps = value?.events.filter((event) => event.kind === "gap") ?? [];
+  return gaps.map(
+    ({ detail }) =>
+      html`<p class="warning">At least ${size(Number(detail.bytes))} of its output is not stored: ${detail.reason}.</p>`,
+  );
+}
+
 /** @param {{job: Job, route: Route, vitals?: Vitals}} props */
 export function LogTab({ job, route, vitals }) {
   const [wraps, setWraps] = useState(localStorage.wraps !== "false");
@@ -29,6 +42,7 @@ export function LogTab({ job, route, vitals }) {
 
   const onLine = submitted(({ line }) => visit(jobLink(job.id, "log", { line })));
   return html`
+    ${job.recorded && html`<${Unrecorded} job=${job} />`}
     <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
       ${(job.attempt > 1 || attempt) && attemptFilter(job, attempt)}
       <label><input type="checkbox" checked=${wraps} onchange=${toggleWraps} /> Wrap</label>

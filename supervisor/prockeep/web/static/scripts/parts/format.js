@@ -41,5 +41,8 @@ export const percent = (value) => `${Number(value.toFixed(value < 10 ? 1 : 0))}%
 /** @param {number} value @param {string} noun */
 export const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 
+/** Show the ends of a command's lines where there is room for only one. @param {string} text */
+export const oneLine = (text) => text.trimEnd().replaceAll("\n", " ↵ ");
+
 /** Join the parts that are there. @param {unknown[]} parts */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");

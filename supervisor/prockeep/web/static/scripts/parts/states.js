@@ -2,13 +2,13 @@
 
 import { html } from "../html.js";
 import { defaultLink } from "../navigation/route.js";
-import { duration } from "./format.js";
+import { duration, oneLine } from "./format.js";
 
 /** @type {Record<string, string>} */
 const EXPLANATIONS = { abandoned: "The agent that started it, or its workspace's folder, is gone." };
 
 /** @param {Job} job */
-export const titleOf = (job) => job.name ?? job.command;
+export const titleOf = (job) => job.name ?? oneLine(job.command);
 
 /** How long a job has run. For a live one that is its present attempt alone. @param {Job} job */
 export function runTime(job) {
