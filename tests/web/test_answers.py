@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from bench import past
 from tests.support.browser import overflowing
 from tests.support.commands import PYTHON
 from tests.support.git import commit, git
@@ -249,3 +250,9 @@ def test_diff_takes_a_name_from_the_jobs_workspace_or_any_other(client, dashboar
         page.get_by_label("Job to compare with").fill(job.name)
         page.keyboard.press("Enter")
         expect(page.locator(".cause")).to_have_text(f"Compared with {job.id}")
+
+
+def test_a_busy_workspace_hides_no_failure_of_another(client, dashboard, tmp_path):
+    client.run("seq 100000; echo 'error: long ago'; false")
+    past.add_past_jobs(client, past.project(tmp_path / "busy"), 5100)
+    expect(dashboard.open().locator(".failures")).to_contain_text("error: long ago")

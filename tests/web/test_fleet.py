@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 from prockeep import Client
 from tests.support.browser import overflowing
 from tests.support.fleet import http_json, new_index, opensearch_address, set_fleet
+from tests.support.processes import eventually
+from tests.support.services import declare
 
 
 @pytest.mark.opensearch
@@ -56,13 +58,17 @@ def test_the_front_page_groups_a_hosts_failures_and_reaches_the_older_ones(home,
     for number in range(22):
         client.run(f"exit {number + 1}")
     client.run("seq -f 'a.c:%g:1: error: no name' 5; echo 'b.c:2:1: error: no type'; exit 1")
-    client.start("cat", name="server")
+    health = {"command": "test -e well || { touch well; false; }", "interval": "0.1s", "failures": 1}
+    declare(api={"command": "cat", "health": health})
+    client.up()
+    eventually(lambda: client.job("api").attempt == 2)
     client.fleet_flush()
     dashboard.serve("--fleet")
     page = dashboard.open(width=640, theme="dark")
     expect(page.locator(".failures .clue code")).to_have_text(["a.c:1:1: error: no name", "b.c:2:1: error: no type"])
     expect(page.locator(".story")).to_have_text("6 errors, 2 causes")
     expect(page.locator(".card")).to_contain_text("running")
+    expect(page.locator(".lane", has_text="api").locator(".bar")).to_have_class(["bar bad", "bar good"])
     expect(page.locator(".failures .trouble")).to_have_count(20)
     assert overflowing(page) == []
     page.get_by_role("link", name="Show older failures").click()

@@ -92,6 +92,9 @@ class _Git:
 
     def __call__(self, *words: str) -> list[str]:
         """Return the NUL-separated fields that git prints."""
+        return self.text(*words).split("\0")[:-1]
+
+    def text(self, *words: str) -> str:
         done = subprocess.run(
             [*_GIT, "-C", self.root, *words],
             env={**self.environment, **_NO_FETCH},
@@ -100,7 +103,7 @@ class _Git:
             timeout=self.time_limit_s,
             check=True,
         )
-        return os.fsdecode(done.stdout).split("\0")[:-1]
+        return os.fsdecode(done.stdout)
 
     def status(self) -> list[str]:
         """Ask for the status with every filter turned off. That of a submodule would run with its own filters."""
@@ -126,10 +129,10 @@ def worktrees(directory: str) -> list[str]:
     if not (root := find_root(directory)):
         return []
     try:
-        fields = _Git(root, os.environ, _LISTING_LIMIT_S)("worktree", "list", "--porcelain", "-z")
+        text = _Git(root, os.environ, _LISTING_LIMIT_S).text("worktree", "list", "--porcelain")  # -z needs git 2.36
     except (OSError, subprocess.SubprocessError):
         return []
-    roots = (each.removeprefix("worktree ") for each in fields if each.startswith("worktree "))
+    roots = re.findall(r"^worktree (.*)", text, re.MULTILINE)
     places = (os.path.realpath(os.path.join(each, os.path.relpath(directory, root))) for each in roots)
     return list(filter(os.path.isdir, places))
 

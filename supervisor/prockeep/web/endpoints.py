@@ -131,8 +131,8 @@ def _label(client: Client, job: str) -> str:
 
 def _send(call: PageCall) -> object:
     is_secret = bool(call.given.get("secret"))
-    sent = call.client.send(call.job, call.given.get("text"), secret=is_secret, max_wait=_SECRET_WAIT_S * is_secret)
-    return {"reason": sent.reason}
+    call.client.send(call.job, call.given.get("text"), secret=is_secret, max_wait=_SECRET_WAIT_S * is_secret)
+    return {}
 
 
 QUERIES: dict[str, Endpoint] = {

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _CRASHED_WITHIN = "1h"
 _BRIEFED_WORKSPACES = 50  # each takes a query
 _CONVERSATIONS = 3
 _CLUES = 4  # of each job
+_SCANNED_LINES = 100_000
 _LONGEST_NAMES = 120
 _RENEWED_EVERY_S = 300  # for what no stamp shows, such as output that retention has taken
 _FLEET_RENEWED_EVERY_S = 30  # a job's output may arrive after its end
@@ -48,12 +50,13 @@ class FrontPage:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._explanations: dict[object, Explanation] = {}
+        self._explanations: dict[object, Explanation | None] = {}
 
     def unless_known(self, client: Client, known: str | None, failures: int) -> dict[str, Any]:
         """Give the page with a stamp. If the browser has that one already, say only how its clocks have moved."""
         if self._source.kind != "home":
-            return self._whole(client, failures, epoch=time.monotonic() // _FLEET_RENEWED_EVERY_S)
+            period = _FLEET_RENEWED_EVERY_S if self._source.kind == "fleet" else _RENEWED_EVERY_S
+            return self._whole(client, failures, epoch=time.monotonic() // period)
         present = client.status(everywhere=True, recent=0, failures=0)
         folders = _workspaces(client, present)[:_BRIEFED_WORKSPACES]
         briefings = [present, *(client.status(workspace=each, recent=0, failures=0) for each in folders)]
@@ -79,18 +82,22 @@ class FrontPage:
             "jobs": [described(job, _attempts(client, job)) for job in found.jobs],
             "services": [to_json(each) | {"job": each.job and each.job.id} for each in found.services],
             "failures": [
-                _failure(job, explanation, services.get(job.id))
+                _failure(job, explanation or Explanation([]), services.get(job.id))
                 for job, explanation in zip(found.troubled, explained, strict=True)
             ],
         }
 
-    def _explanation(self, client: Client, key: object, job: Job) -> Explanation:
+    def _explanation(self, client: Client, key: object, job: Job) -> Explanation | None:
         if known := self._explanations.get(key):
             return known
-        with suppress(ProckeepError):  # its Why tab gives the error
-            if job.failed or job.crash_loop:
+        if not (job.failed or job.crash_loop):
+            return None
+        with suppress(ProckeepError):  # the next look tries again, and its Why tab gives the error
+            if job.lines <= _SCANNED_LINES or not job.failed:
                 return explanations.of_failure(client.why(job.id, causes=_CLUES))
-        return Explanation([])
+            status = client.status(job.id)  # it reads only the end, from which no cause can be counted
+            return explanations.of_failure(replace(status.why, verdict=status.verdict)) if status.why else None
+        return None
 
 
 def _without_counters(value: Any) -> Any:
@@ -101,7 +108,7 @@ def _without_counters(value: Any) -> Any:
 
 def _failure(job: Job, explanation: Explanation, service: ServiceState | None) -> dict[str, Any]:
     """Describe a job in trouble. One that has printed no error is explained by whatever else is known."""
-    text = job.error or (service and service.error_line)
+    text = job.error or (job.error_line if isinstance(job, Failure) else service and service.error_line)
     shown: dict[str, Any] = to_json(explanation) | ({"clues": [Clue(text)]} if text and not explanation.clues else {})
     if not isinstance(job, Failure):
         return shown | {"job": job.id, "times": 1}
@@ -113,15 +120,19 @@ def _of_database(client: Client, most_failures: int, is_home: bool) -> _Standing
     briefing = client.status(everywhere=True, recent=_RECENT_JOBS, routine=False, failures=most_failures)
     folders = _workspaces(client, briefing) if is_home and not briefing.stale else []
     # Only a workspace's own briefing has the services that its file declares and that have never run.
-    own = {each: client.status(workspace=each, recent=0, failures=0) for each in folders[:_BRIEFED_WORKSPACES]}
+    # It also reaches further back, past the jobs of busier workspaces.
+    wanted = most_failures if briefing.counts["older"] else 0
+    own = {each: client.status(workspace=each, recent=0, failures=wanted) for each in folders[:_BRIEFED_WORKSPACES]}
+    unfixed = _distinct(briefing.failures, *(each.failures for each in own.values()))
+    omitted = max(len(each.failures) + each.omitted_failures for each in (briefing, *own.values())) - len(unfixed)
     services = _services(briefing, own)
     broken = (each.job for each in services if each.job and (each.job.failed or each.is_overdue))
     crashing = (job for job in briefing.jobs if job.live and (job.failed or job.crash_loop))
-    troubled = _distinct(briefing.failures, broken, crashing)
+    troubled = _distinct(unfixed, broken, crashing)
     crashed = (job for job in _crashed(client) if not job.recorded)
     jobs = _distinct(briefing.jobs, (each.job for each in services if each.job), crashed, troubled)
     summary = {
-        "omitted_failures": briefing.omitted_failures,
+        "omitted_failures": max(0, omitted),
         "open_errors": {
             each.job: to_json(explanations.of_open_errors(each, _CLUES)) | {"counts": error_count(each)}
             for each in briefing.open_errors

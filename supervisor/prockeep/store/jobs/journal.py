@@ -105,19 +105,22 @@ def end_attempt(db: Database, job: int, number: int, state: State, outcome: Outc
 
 
 def last_attempts(db: Database, job: int, count: int) -> list[Attempt]:
-    rows = _LAST_ATTEMPTS.rows(db, of=job, count=count)[::-1]
-    stopped = [row for row in rows if row["state"] == State.STOPPED]
-    times = [row[0] for row in _UNHEALTHY_AT.rows(db, of=job)] if stopped else []
-    unhealthy = {row["number"] for row in stopped if any(row["started_at"] <= at <= row["ended_at"] for at in times)}
-    return [attempt(row, row["number"] in unhealthy) for row in rows]
+    return list(map(attempt, attempt_rows(db, job, count)))
 
 
 def all_attempts(db: Database, job: int) -> list[Attempt]:
     return last_attempts(db, job, KEPT_ATTEMPTS + 1)
 
 
-def attempt_rows(db: Database, job: int) -> list[dict[str, Any]]:
-    return [dict(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=-1))]
+def attempt_rows(db: Database, job: int, count: int = -1) -> list[dict[str, Any]]:
+    """Give a job's last attempts as they are stored. Only its events tell which a health check has stopped."""
+    rows = [dict(row) for row in reversed(_LAST_ATTEMPTS.rows(db, of=job, count=count))]
+    stopped = [row for row in rows if row["state"] == State.STOPPED]
+    times = [row[0] for row in _UNHEALTHY_AT.rows(db, of=job)] if stopped else []
+    for row in stopped:
+        if any(row["started_at"] <= at <= row["ended_at"] for at in times):
+            row["unhealthy"] = True
+    return rows
 
 
 def add_attempt_rows(db: Database, rows: list[dict[str, Any]]) -> None:
@@ -125,7 +128,7 @@ def add_attempt_rows(db: Database, rows: list[dict[str, Any]]) -> None:
         _ADD_ATTEMPT.run(db, **row)
 
 
-def attempt(row: sqlite3.Row | dict[str, Any], unhealthy: bool = False) -> Attempt:
+def attempt(row: dict[str, Any]) -> Attempt:
     return Attempt(
         number=row["number"],
         state=row["state"],
@@ -138,7 +141,7 @@ def attempt(row: sqlite3.Row | dict[str, Any], unhealthy: bool = False) -> Attem
         first_line=row["first_line"],
         cpu_s=row["cpu_s"] and round(row["cpu_s"], 3),
         peak_rss_bytes=row["peak_rss_bytes"],
-        unhealthy=unhealthy,
+        unhealthy="unhealthy" in row,
     )
 
 

@@ -19,8 +19,11 @@ const UP_WARNING =
   "Services that start get the environment of prockeep web, not that of the shell where they last ran. " +
   "If one needs a variable from that shell, run prockeep up there instead.";
 
-/** @param {Service} service @param {Job | undefined} job */
-const isUp = (service, job) => Boolean(service.next_run || (job?.active && !job.failed && job.ready !== false));
+/** One that has done its work counts too, as a migration does. @param {Service} service @param {Job | undefined} job */
+function isUp(service, job) {
+  const isWell = job && !job.failed && job.ready !== false;
+  return Boolean(service.next_run || (isWell && (job.active || job.state === "exited")));
+}
 
 /** @param {Service} service @param {Job | undefined} job */
 const isDown = (service, job) => !(service.next_run || job?.active);

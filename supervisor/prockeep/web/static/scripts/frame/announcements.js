@@ -17,11 +17,12 @@ export function Announcements() {
     });
   }, []);
 
-  return shown.map(
+  const banners = shown.map(
     ({ topic, text, tone }) => html`
       <div class="banner announcement ${tone}" role=${tone === "bad" ? "alert" : "status"} key=${topic}>
         <p>${text}</p>
         <button type="button" onclick=${() => announce(topic, null)}>Dismiss</button>
       </div>`,
   );
+  return html`<div class="announcements">${banners}</div>`;
 }

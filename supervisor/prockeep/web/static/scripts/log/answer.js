@@ -13,7 +13,10 @@ export function Answer({ job, isWaiting }) {
   seen.hasWaited ||= isWaiting;
 
   const onSubmit = submitted(async ({ text }, form) => {
-    if (await send(text, isSecret)) /** @type {HTMLInputElement} */ (form.elements.namedItem("text")).value = "";
+    const field = /** @type {HTMLInputElement} */ (form.elements.namedItem("text"));
+    if (isSecret && !text) return; // a second Enter
+    field.value = "";
+    if (!(await send(text, isSecret))) field.value = text + field.value;
   });
   if (!seen.hasWaited) return null;
   return html`

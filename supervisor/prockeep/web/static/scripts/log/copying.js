@@ -20,6 +20,11 @@ export class LogSelection {
     this.#log = log;
   }
 
+  /** @param {MouseEvent} event */
+  onPress(event) {
+    if (event.button === 0) this.#reach = null; // the menu of another button may copy it
+  }
+
   /** Note where a click has left the caret, or how far Shift has extended it. @param {MouseEvent} event */
   onClick(event) {
     const selection = /** @type {Selection} */ (getSelection());

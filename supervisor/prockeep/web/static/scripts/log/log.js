@@ -34,8 +34,8 @@ function boundsOf(job, attempt) {
   return { first: attempt?.first_line ?? 1, last: next ? next.first_line - 1 : Infinity };
 }
 
-/** @param {{job: Job, route: Route, attempt?: Attempt, wraps: boolean, children: unknown}} props */
-export function Log({ job, route, attempt, wraps, children }) {
+/** @param {{job: Job, route: Route, attempt?: Attempt, wraps: boolean, input: unknown, children: unknown}} props */
+export function Log({ job, route, attempt, wraps, input, children }) {
   const pager = useMemo(() => new Pager(job.id, route), [route]);
   const { log, viewport, selection } = pager;
   const redraw = useRedraw();
@@ -70,6 +70,7 @@ export function Log({ job, route, attempt, wraps, children }) {
     catchFocus(element);
     document.addEventListener("selectionchange", onSelect, { signal: leaving.signal });
     document.addEventListener("copy", (event) => selection.onCopy(event, element), { signal: leaving.signal });
+    addEventListener("pointerdown", (event) => selection.onPress(event), { signal: leaving.signal });
     addEventListener("pointerup", () => setPressed(false), { signal: leaving.signal });
     return () => {
       resizes.disconnect();
@@ -132,6 +133,7 @@ export function Log({ job, route, attempt, wraps, children }) {
       onpointerdown=${() => setPressed(true)}>
       ${isEmpty ? html`<p class="soft">${job.live ? "No output yet." : job.recorded ? "No output is stored." : "No output."}</p>` : html`<div>${shown}</div>`}
     </div>
+    ${input}
     <footer>
       ${children}
       ${endOfAttempt(job, attempt)}

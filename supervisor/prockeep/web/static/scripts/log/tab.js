@@ -40,13 +40,13 @@ export function LogTab({ job, route, vitals }) {
     setWraps(!wraps);
   }
 
+  const input = !job.pty && html`<${Answer} job=${job} isWaiting=${Boolean(vitals?.waiting_for_input)} />`;
   const onLine = submitted(({ line }) => visit(jobLink(job.id, "log", { line })));
   return html`
     ${job.recorded && html`<${Unrecorded} job=${job} />`}
-    <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
+    <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps} input=${input}>
       ${(job.attempt > 1 || attempt) && attemptFilter(job, attempt)}
       <label><input type="checkbox" checked=${wraps} onchange=${toggleWraps} /> Wrap</label>
       <form onsubmit=${onLine}><input name="line" type="number" min="1" placeholder="Go to line" aria-label="Go to line" /></form>
-    <//>
-    ${!job.pty && html`<${Answer} job=${job} isWaiting=${Boolean(vitals?.waiting_for_input)} />`}`;
+    <//>`;
 }
