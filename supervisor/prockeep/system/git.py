@@ -14,6 +14,7 @@ from typing import NamedTuple
 from prockeep.model.wire import only_with
 
 _TIME_LIMIT_S = 60.0
+_LISTING_LIMIT_S = 2.0
 _MAX_FILES = 300  # this is stored for every run
 _MAX_NESTED = 20  # repositories, each of which takes two calls of git
 _MAX_HASHED_BYTES = 4 << 20
@@ -91,6 +92,9 @@ class _Git:
 
     def __call__(self, *words: str) -> list[str]:
         """Return the NUL-separated fields that git prints."""
+        return self.text(*words).split("\0")[:-1]
+
+    def text(self, *words: str) -> str:
         done = subprocess.run(
             [*_GIT, "-C", self.root, *words],
             env={**self.environment, **_NO_FETCH},
@@ -99,7 +103,7 @@ class _Git:
             timeout=self.time_limit_s,
             check=True,
         )
-        return os.fsdecode(done.stdout).split("\0")[:-1]
+        return os.fsdecode(done.stdout)
 
     def status(self) -> list[str]:
         """Ask for the status with every filter turned off. That of a submodule would run with its own filters."""
@@ -118,6 +122,19 @@ class _Git:
             entries = self("ls-tree", "-r", "-d", "-z", commit)
             _SUBMODULES[self.root, commit] = [each.partition("\t")[2] for each in entries if each.startswith("160000")]
         return _SUBMODULES.get((self.root, commit), [])
+
+
+def worktrees(directory: str) -> list[str]:
+    """List a directory's place in each worktree of its repository, where that exists. Without git, there is none."""
+    if not (root := find_root(directory)):
+        return []
+    try:
+        text = _Git(root, os.environ, _LISTING_LIMIT_S).text("worktree", "list", "--porcelain")  # -z needs git 2.36
+    except (OSError, subprocess.SubprocessError):
+        return []
+    roots = re.findall(r"^worktree (.*)", text, re.MULTILINE)
+    places = (os.path.realpath(os.path.join(each, os.path.relpath(directory, root))) for each in roots)
+    return list(filter(os.path.isdir, places))
 
 
 def read(

@@ -2,8 +2,11 @@
 
 import { useState } from "preact/hooks";
 import { html } from "../html.js";
+import { useJobQuery } from "../job/query.js";
 import { jobLink, visit } from "../navigation/route.js";
+import { size } from "../parts/format.js";
 import { changed, submitted } from "../parts/forms.js";
+import { Answer } from "./answer.js";
 import { Log } from "./log.js";
 
 /** @param {Job} job @param {Attempt | undefined} chosen */
@@ -16,8 +19,19 @@ function attemptFilter(job, chosen) {
     </select>`;
 }
 
-/** @param {{job: Job, route: Route}} props */
-export function LogTab({ job, route }) {
+/** A recorded command may lack output that has no line numbers, and so leaves no gap among the lines. @param {{job: Job}} props */
+function Unrecorded({ job }) {
+  /** @type {Polled<JobEvents>} */
+  const { value } = useJobQuery(job, "events");
+  const gaps = value?.events.filter((event) => event.kind === "gap") ?? [];
+  return gaps.map(
+    ({ detail }) =>
+      html`<p class="warning">At least ${size(Number(detail.bytes))} of its output is not stored: ${detail.reason}.</p>`,
+  );
+}
+
+/** @param {{job: Job, route: Route, vitals?: Vitals}} props */
+export function LogTab({ job, route, vitals }) {
   const [wraps, setWraps] = useState(localStorage.wraps !== "false");
   const attempt = job.attempts.find((each) => String(each.number) === route.query.attempt);
 
@@ -26,10 +40,12 @@ export function LogTab({ job, route }) {
     setWraps(!wraps);
   }
 
+  const input = !job.pty && html`<${Answer} job=${job} isWaiting=${Boolean(vitals?.waiting_for_input)} />`;
   const onLine = submitted(({ line }) => visit(jobLink(job.id, "log", { line })));
   return html`
-    <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps}>
-      ${job.attempt > 1 && attemptFilter(job, attempt)}
+    ${job.recorded && html`<${Unrecorded} job=${job} />`}
+    <${Log} job=${job} route=${route} attempt=${attempt} wraps=${wraps} input=${input}>
+      ${(job.attempt > 1 || attempt) && attemptFilter(job, attempt)}
       <label><input type="checkbox" checked=${wraps} onchange=${toggleWraps} /> Wrap</label>
       <form onsubmit=${onLine}><input name="line" type="number" min="1" placeholder="Go to line" aria-label="Go to line" /></form>
     <//>`;

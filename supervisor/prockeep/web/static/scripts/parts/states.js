@@ -1,13 +1,14 @@
 // Showing how a job stands. The server words that, as it does for every other front-end.
 
 import { html } from "../html.js";
-import { duration } from "./format.js";
+import { defaultLink } from "../navigation/route.js";
+import { duration, oneLine } from "./format.js";
 
 /** @type {Record<string, string>} */
 const EXPLANATIONS = { abandoned: "The agent that started it, or its workspace's folder, is gone." };
 
 /** @param {Job} job */
-export const titleOf = (job) => job.name ?? job.command;
+export const titleOf = (job) => job.name ?? oneLine(job.command);
 
 /** How long a job has run. For a live one that is its present attempt alone. @param {Job} job */
 export function runTime(job) {
@@ -24,6 +25,7 @@ export function badges(job, vitals) {
   return [
     badge(job.tone, job.words),
     job.remarks.map(({ tone, text }) => badge(tone, text, EXPLANATIONS[text])),
-    vitals?.waiting_for_input && badge("waiting", "waits for input"),
+    vitals?.waiting_for_input &&
+      html`<a class="badge waiting" href=${defaultLink(job, vitals)} title="Answer it">waits for input</a>`,
   ];
 }
