@@ -1,4 +1,7 @@
-"""Write a page for each colour and size of each product. A product with a mistake fails the build at the end."""
+"""Write a page for each language, colour and size of each product. A mistake in one fails the build at the end.
+
+The output is long enough that an agent's client cuts out its middle, where the error is.
+"""
 
 import csv
 import itertools
@@ -6,6 +9,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+LANGUAGES = ["da", "de", "en", "es", "fr", "it", "nl"]
 COLOURS = ["black", "white", "grey", "red", "green", "blue", "yellow", "purple"]
 SIZES = ["xs", "s", "m", "l", "xl"]
 
@@ -13,8 +17,8 @@ SIZES = ["xs", "s", "m", "l", "xl"]
 def write_pages(name, price):
     folder = Path("site", "products", name)
     (HERE / folder).mkdir(parents=True, exist_ok=True)
-    for colour, size in itertools.product(COLOURS, SIZES):
-        page = folder / f"{colour}-{size}.html"
+    for language, colour, size in itertools.product(LANGUAGES, COLOURS, SIZES):
+        page = folder / f"{colour}-{size}.{language}.html"
         (HERE / page).write_text(f"<h1>{name}, {colour}, {size}</h1><p>{price:.2f}</p>\n")
         print(f"wrote {page}")
 

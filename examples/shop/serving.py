@@ -2,6 +2,7 @@
 
 import json
 import os
+import traceback
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
@@ -9,6 +10,10 @@ from socketserver import ThreadingTCPServer
 class Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
+
+    def handle_error(self, *_):
+        """Log a request's exception as JSON too, and go on serving."""
+        print(json.dumps({"level": "error", "stack": traceback.format_exc()}))
 
 
 def serve(answer):
