@@ -1,4 +1,4 @@
-"""Write docs/cli.md, docs/mcp.md and docs/python.md from the code. A test checks that they are current."""
+"""Write the pages in docs/reference/ from the code. A test checks that they are current."""
 
 import dataclasses
 import inspect
@@ -16,9 +16,9 @@ from prockeep.model.options import Offered
 from prockeep.model.results import admin, briefing, listings, pages, replies, reports, runs, searches, verdicts
 from prockeep.model.results.base import Answer, Result
 
-DOCS = Path(__file__).parents[1] / "docs"
+REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
 _NOTE = """`scripts/generate` writes this page from the code, so do not edit it by hand.
-[Jobs and replies](jobs.md) explains the fields, states and errors."""
+The manual explains [states and waits](../jobs.md), and [exit statuses and errors](../scripts.md)."""
 _CLI_INTRODUCTION = """This page gives the help of every `prockeep` command.
 
 Every command takes `--json`, `--brief`, `--reader` and `--workspace`, before or after its name, so the sections below
@@ -29,8 +29,8 @@ On a terminal, prockeep shows its own times in your local time zone. In JSON the
 taken as local. Times that a job printed itself are never changed."""
 _MCP_INTRODUCTION = f"""This page lists the tools that `prockeep mcp` offers to a model, with their arguments.
 
-With `prockeep mcp --brief`, each result is plain text in [the brief form](brief.md), and has no structured content.
-The server then gives the model these instructions:
+With `prockeep mcp --brief`, each result is plain text in [the brief form](../brief.md), and has no structured
+content. The server then gives the model these instructions:
 
 > {BRIEF_INSTRUCTIONS}
 
@@ -42,7 +42,7 @@ In both forms:
 
 - `isError` is set only when prockeep refuses a call. A job that fails is an ordinary result.
 - Cancelling a call leaves its job running.
-- A client can run a long call as [an MCP task](notices.md#mcp-tasks).
+- A client can run a long call as [an MCP task](../notices.md#mcp-tasks).
 - The resource `prockeep://jobs/{{id}}/output` holds the last 4,000,000 characters of a job's output, without escape
   sequences."""
 _CLIENT_NOTES = """A client has the properties `home` and `workspace`. When prockeep refuses a call, the method raises
@@ -121,8 +121,8 @@ def python() -> str:
             "# Python\n\nThis page describes `Client`, with which a Python program runs and reads jobs.\n\n",
             f"{_NOTE}\n\n{_PYTHON_EXAMPLES}\n",
             f"You can import these names from `prockeep`: {', '.join(f'`{name}`' for name in prockeep.__all__)}.\n"
-            "They are public, as are the methods and fields on this page and [the drop-in modules](switching.md).\n"
-            "All other modules are private.\n\n",
+            "They are public, as are the methods and fields on this page and\n"
+            "[the drop-in modules](../scripts.md#drop-ins). All other modules are private.\n\n",
             f"## Client{_signature(prockeep.Client.__init__)}\n\n{inspect.getdoc(prockeep.Client.__init__)}\n\n",
             f"{_CLIENT_NOTES}\n\n| Method | What it does |\n|---|---|\n",
             *(f"| `{name}{_signature(each)}` | {inspect.getdoc(each)} |\n" for name, each in methods.items()),
@@ -143,4 +143,4 @@ PAGES = {"cli.md": cli, "mcp.md": mcp, "python.md": python}
 
 if __name__ == "__main__":
     for page, write in PAGES.items():
-        (DOCS / page).write_text(write())
+        (REFERENCE / page).write_text(write())

@@ -10,7 +10,7 @@ from tests.support.installs import Installation
 
 EXAMPLES = [
     example
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
     for example in re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 ]
 MISTAKES = {
