@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from prockeep import Client
 from tests.support.agents import CLIENTS, Agent, ScriptedModel
-from tests.support.commands import PYTHON, need
+from tests.support.commands import PYTHON, ROOT, need
 from tests.support.git import git
 from tests.support.hooks import BUILD, ERROR
 from tests.support.processes import eventually, kill
@@ -65,6 +66,17 @@ def test_a_long_failure_is_explained_and_a_crash_is_told(agent_of, client, name)
     else:
         assert "src/cart.c:41:7: error" in failure.partition("that you were not shown")[2]
         assert [each.job for each in client.search(ERROR).matches] == [jobs[1].id]
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_the_readmes_build_has_its_error_where_the_client_cuts(agent_of, client, workspace, name):
+    agent = agent_of(name)
+    shutil.copy(ROOT / "examples/shop/build.py", workspace)
+    shutil.copy(ROOT / "examples/shop/products.csv", workspace)
+    client.setup(name, shell=True)
+    failure = agent.run(f"{PYTHON} build.py")[1]
+    assert failure.count("the price of scarf") == 1
+    assert "the price of scarf" in failure.partition("that you were not shown")[2].splitlines()[1]
 
 
 def test_codex_gives_an_error_near_the_start_that_its_model_did_not_see(agent_of, client):

@@ -14,19 +14,20 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.commands import BIN, ROOT, need
-from tests.support.manual import Shell, Step, steps_in, without_varying_values
-from tests.support.processes import free_port
+from tests.support.hooks import Conversation, run_hook
+from tests.support.manual import Shell, Step, steps_in
 from tests.support.registered import entry_in, start_server
 
 # The README's commands that are not run here.
 SKIPPED = {
-    "scripts/test",  # it would run this test again
+    "prockeep setup claude-code --shell      # or codex, gemini or opencode",  # a later step runs it in the example
     # These download every dependency. client/admin/test_own_command.py runs prockeep from a wheel and from git.
     "pipx install .",
     "pipx install prockeep-1.2.0-py3-none-any.whl",
     "pipx install git+https://HOST/PATH/prockeep.git",
 }
-PAGES_ON_THE_EXAMPLE = ["brief.md", "jobs.md", "notices.md", "post-mortems.md", "services.md"]
+PAGES_ON_THE_EXAMPLE = ["brief.md", "history.md", "jobs.md", "notices.md", "scripts.md", "secrets.md", "services.md"]
+BUILD_ERROR = "the price of scarf is not a number"
 LEFT_BY_A_RUN = shutil.ignore_patterns("site", "__pycache__")
 
 
@@ -56,11 +57,18 @@ def put_prockeep_on_the_path(shell):
     shell.follow(Step('export PATH="$PWD/.venv/bin:$PATH"', None))
 
 
-def ask_the_agent(readme, project):
-    """Do what an agent does with the README's request, on the server that `setup` has registered."""
-    (command,) = re.findall(r'"Run\s+`(.+?)`, and tell me', readme)
-    with start_server(entry_in((project / ".mcp.json").read_text())) as server:
-        return server.text("run", command=command, name="build", workspace=str(project))
+def ask_the_agent(command, project):
+    """Run it in a stand-in for Claude Code's shell. Return what that shows, and what the registered hook adds."""
+    hooks = json.loads((project / ".claude" / "settings.local.json").read_text())["hooks"]
+
+    def tell(payload):
+        (entry,) = hooks[payload["hook_event_name"]]
+        return run_hook("claude-code", payload, entry["hooks"][0]["command"])
+
+    conversation = Conversation()
+    tell(conversation.payload("SessionStart", source="startup"))
+    failure = conversation.after(command)
+    return failure["error"], tell(failure)
 
 
 @contextmanager
@@ -89,20 +97,24 @@ def fetch(address, path):
 
 
 @pytest.mark.own_home
-def test_the_readme_leads_to_a_failing_build_that_an_agent_and_the_dashboard_explain(shell):
+def test_the_readme_leads_to_a_failing_build_that_an_agent_and_the_dashboard_explain(shell, tmp_path, monkeypatch):
     readme, project = (ROOT / "README.md").read_text(), Path.home() / "shop"
-    steps = steps_in(readme)
+    _, *steps = steps_in(readme)
+    (command,) = re.findall(r'"Run\s+`(.+?)`, and tell me', readme)
     assert {step.command for step in steps} >= {*SKIPPED, "prockeep web"}
-    shell.ports["8000"] = str(free_port())
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     for step in steps:
         if step.command == "prockeep web":
-            reply = ask_the_agent(readme, project)
-            job, rest = without_varying_values(reply).split(" ", 1)
-            assert rest == without_varying_values(steps[0].output).split(" ", 1)[1]
+            monkeypatch.chdir(project)
+            shown, added = ask_the_agent(command, project)
+            assert (BUILD_ERROR in shown, BUILD_ERROR in added) == (False, True)
+            assert f"```text\n{added.rstrip()}\n```" in readme
             with dashboard(shell, step) as address:
                 assert b"prockeep" in fetch(address, address.path)
-                assert json.loads(fetch(address, f"/api/jobs/{job}"))["failed"]
-                assert b"the price of scarf is not a number" in fetch(address, f"/api/jobs/{job}/why")
+                assert json.loads(fetch(address, "/api/jobs/j1"))["failed"]
+                assert BUILD_ERROR.encode() in fetch(address, "/api/jobs/j1/why")
+            with start_server(entry_in((project / ".mcp.json").read_text())) as server:
+                assert BUILD_ERROR in server.text("run", command=command, workspace=str(project))
         elif step.command not in SKIPPED:
             shell.follow(step)
 
@@ -112,7 +124,7 @@ def test_the_tutorial_goes_as_it_is_written(shell, client):
     need("git"), need("curl")
     put_prockeep_on_the_path(shell)
     steps = steps_in((ROOT / "docs" / "tutorial.md").read_text())
-    assert steps
+    assert steps_in((ROOT / "README.md").read_text())[0] in steps, "the README opens with a step of the tutorial"
     for step in steps:
         shell.follow(step)
     assert client.ps(everywhere=True).jobs == []
@@ -128,16 +140,6 @@ def test_a_page_shows_what_the_example_prints(shell, page):
     steps = [step for step in steps_in((ROOT / "docs" / page).read_text()) if step.output is not None]
     assert steps
     for step in steps:
-        shell.follow(step)
-
-
-@pytest.mark.exhaustive
-@pytest.mark.own_home
-def test_the_page_on_procfiles_shows_what_an_empty_folder_prints(shell):
-    put_prockeep_on_the_path(shell)
-    steps = steps_in((ROOT / "docs" / "projects.md").read_text())
-    assert steps
-    for step in (Step("mkdir ~/app && cd ~/app", None), *steps):
         shell.follow(step)
 
 
