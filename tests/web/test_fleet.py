@@ -30,7 +30,7 @@ def test_the_page_shows_all_hosts_or_one(home, tmp_path, dashboard, request):
         client.daemon("stop")
 
     expect(page.locator(".hosts tbody th")).to_have_text(["ci-2", "ci-1"])
-    expect(page.locator(".jobs h2")).to_have_text(["ci-2: workspace", "ci-1: workspace"])
+    expect(page.locator(".jobs h2")).to_have_text(["ci-1: workspace", "ci-2: workspace"])
     expect(page.locator(".bar.bad")).to_have_count(4)
     expect(page.locator(".failures .clue code")).to_have_text(["error: ci-2 broke", "error: ci-1 broke"])
     expect(page.locator(".hosts tbody td.problem")).to_have_text(["1", "1"])
