@@ -254,12 +254,12 @@ def test_a_scroll_just_after_follow_is_not_undone(client, dashboard):
     page = dashboard.open(f"#/job/{job.id}/log?line=150")
     expect(line(page, 300)).to_have_count(1)
     held = []
-    page.route("**/lines?*", held.append)
+    page.route("**/lines?before=*", lambda route: held.append(route))
     with page.expect_request("**/lines?before=*"):
         page.get_by_role("button", name="Follow").click()
     line(page, 200).evaluate("row => row.scrollIntoView()")
     expect(page.locator(".position")).to_have_text("300 lines, paused")
-    page.unroute("**/lines?*")
+    held.pop().continue_()
     client.feed(job.id, "more\n")
     expect(line(page, 301)).to_have_count(1)
     expect(line(page, 200)).to_be_in_viewport()

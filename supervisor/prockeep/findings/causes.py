@@ -156,15 +156,27 @@ def listing(causes: list[Cause], budget: Budget) -> str:
         if (cost := budget.cost(entry := _entry(causes[index], _DETAILS[0]))) > room:
             break
         entries[index], room = entry, room - cost
+    if causes and not entries:  # a part of the first says more than a count
+        spare = _ROOM_FOR_THE_REST * (len(causes) == 1)
+        if entry := _cut_entry(causes[0], budget._replace(size=room + spare)):
+            return entry + _the_rest(causes[1:])
     for detail in _DETAILS[1:]:
         for index in sorted(entries):
             entry = _entry(causes[index], detail)
             if (cost := budget.cost(entry) - budget.cost(entries[index])) <= room:
                 entries[index], room = entry, room - cost
     text = "".join(entries[index] for index in sorted(entries))
-    if left := [each.first.line for index, each in enumerate(causes) if index not in entries]:
-        text += f"[{len(left)} more not listed, from line {min(left)}]\n"
-    return text
+    return text + _the_rest([each for index, each in enumerate(causes) if index not in entries])
+
+
+def _the_rest(causes: list[Cause]) -> str:
+    return f"[{len(causes)} more not listed, from line {min(each.first.line for each in causes)}]\n" if causes else ""
+
+
+def _cut_entry(cause: Cause, budget: Budget) -> str:
+    limits = range(budget.size, _SHORTEST_ENTRY, -_SHORTEST_ENTRY)
+    entries = (f"{len(cause.findings)}x {in_one_line(cause, each)}  [line {cause.first.line}]\n" for each in limits)
+    return next((each for each in entries if budget.cost(each) <= budget.size), "")
 
 
 def _by_rule(causes: list[Cause]) -> list[Cause]:
