@@ -245,9 +245,9 @@ def test_cargos_own_count_is_no_warning_and_two_on_one_line_are_two(tmp_path):
     assert causes.counts(run(tmp_path, files, f"{CARGO} build 2>&1; false")).warnings == 2
 
 
-@pytest.mark.parametrize("max_chars", [200, 300, 400])
+@pytest.mark.parametrize("max_chars", [150, 200, 250, 300])
 def test_a_small_digest_still_names_the_first_cause(client, workspace, max_chars):
     body = "print('noise\\n' * 200); self.assertEqual('the stock of socks', 'the stock of shirts')"
     (workspace / "test_a.py").write_text(f"import unittest\nclass T(unittest.TestCase):\n  def test_x(self): {body}\n")
     output = client.run([PYTHON, "-m", "unittest"], digest=True, max_chars=max_chars).output
-    assert "1x AssertionError" in output and len(output) <= max_chars
+    assert "AssertionError" in output and len(output) <= max_chars

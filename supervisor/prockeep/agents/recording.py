@@ -61,7 +61,7 @@ class Recording:
         state = State.KILLED if outcome.signal else State.EXITED
         record = Record(job, self.spec, "", "", began, state, attempt=1, origin=Origin(foreground=True))
         record = replace(record, exit_code=outcome.exit_code, signal=outcome.signal, duration_s=outcome.duration_s)
-        records.add(db, replace(record, started_at=began, ended_at=outcome.time), request)
+        records.add(db, replace(record, started_at=began, ended_at=outcome.time, crashes=int(record.failed)), request)
         journal.begin_attempt(db, job, 1, None, began)
         appending.append(db, job, self.chunks, self.chunk_size, is_last=True)
         appending.save_tip(db, job, self.tip, (1, 0, 0, 0))

@@ -8,6 +8,7 @@ from contextvars import copy_context
 from typing import Any, Protocol, TypeVar
 
 from prockeep.model.errors import ProckeepError
+from prockeep.store.db.connections import is_damage
 
 T = TypeVar("T")
 
@@ -88,6 +89,8 @@ def log_failure(what: str, error: BaseException) -> None:
     """Log a bug with its traceback. A refusal gets only its code, since its message may quote a job's output."""
     if isinstance(error, ProckeepError):
         log.warning("%s failed: %s", what, error.code)
+    elif is_damage(error):
+        log.warning("%s failed, since the database is damaged", what)
     else:
         log.error("%s failed", what, exc_info=error)
 

@@ -95,10 +95,14 @@ def storage_full(path: str) -> ProckeepError:
     return ProckeepError("storage_full", message, "free some disk space; jobs that are running go on")
 
 
+def is_damage(error: BaseException) -> bool:
+    return (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _DAMAGE or isinstance(error, ZstdError)
+
+
 def explain(error: BaseException, path: str) -> ProckeepError | None:
     """Turn a failure of the disk or the database into an error for the user. None for any other error."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in _DAMAGE or isinstance(error, ZstdError):
+    if is_damage(error):
         hint = "run `prockeep repair`: it keeps the damaged file, saves what it can, and holds on to live jobs"
         return ProckeepError("corrupt_database", f"{path} is damaged: {error}", hint)
     if code == sqlite3.SQLITE_CANTOPEN and (length := len(os.fsencode(os.path.realpath(path)))) > _LONGEST_PATH:
