@@ -28,7 +28,7 @@ for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
 woken, wake = os.pipe()
 os.set_blocking(wake, False)
 signal.set_wakeup_fd(wake)
-print("serving", flush=True)
+os.write(1, b"serving\\n")  # in one write: a second would break on the pipe of a keeper that has been killed
 os.read(woken, 1)
 time.sleep(0.5)
 open("drained", "w").close()
@@ -47,7 +47,7 @@ PARENT = """
 import signal, subprocess, sys
 worker = subprocess.Popen(sys.argv[2:])
 signal.signal(signal.SIGTERM, lambda *_: exec(sys.argv[1]))
-print("watching", flush=True)
+sys.stdout.write("watching\\n")
 print("worker ended with", worker.wait())
 """
 

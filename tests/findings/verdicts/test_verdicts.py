@@ -151,8 +151,8 @@ def test_tests_says_with_which_run_commit_and_files_each_broke(client, cli, mcp,
     fields = ("id", "status", "first_failed", "last_failed", "failures", "message")
     message = "AssertionError: False is not true"
     assert [tuple(map(each.get, fields)) for each in listed] == [
+        ("test_shop.Shop.test_b", "failing", broke, last, 3, message),  # it broke last
         ("test_shop.Shop.test_a", "failing", old, last, 4, message),
-        ("test_shop.Shop.test_b", "failing", broke, last, 3, message),
         ("test_shop.Shop.test_c", "fixed", old, old, 1, message),
     ]
     story = rf"failing since {broke}, \w+ ago; commit {head[:8]}; 1 file changed since {good}: test_shop.py"

@@ -69,5 +69,5 @@ def test_the_briefing_counts_each_job_once_though_it_reads_only_those_that_matte
     found = briefing.briefing(db, requests.BriefingQuery({}), "/shop")
     assert [failure.id for failure in found.failures] == ["j4"]
     assert {what: count for what, count in found.counts.items() if count} == {"passed": 8, "fixed": 1}
-    brief = briefing.briefing(db, requests.BriefingQuery({"failures": False}), "/shop")
+    brief = briefing.briefing(db, requests.BriefingQuery({"failures": 0}), "/shop")
     assert (brief.failures, brief.counts["older"], brief.jobs) == ([], 10, found.jobs)
