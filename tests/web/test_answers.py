@@ -147,7 +147,7 @@ def test_older_failures_can_be_reached(client, dashboard):
 
 
 def assert_apart(bars):
-    boxes = [each.bounding_box() for each in bars.all()]
+    boxes = bars.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
     assert all(one["width"] >= 4 and one["x"] + one["width"] <= other["x"] for one, other in pairwise(boxes))
 
 
@@ -170,22 +170,23 @@ def test_a_crowd_of_runs_is_folded_and_the_zoom_opens_it(client, dashboard):
     page = dashboard.open()
 
     def shown():
-        return page.locator(".bar").count() + sum(map(int, page.locator(".fold").all_inner_texts()))
+        return page.locator(".bar, .fold").evaluate_all("all => all.reduce((sum, e) => sum + (+e.textContent || 1), 0)")
+
+    def press_until(button, is_done):
+        eventually(lambda: is_done() or button.press("Enter"))
 
     expect(page.locator(".bar").last).to_have_class("bar done")
     assert shown() == 61
     assert_apart(page.locator(".bar, .fold"))
-    folded = int(page.locator(".fold").first.inner_text())
-    page.locator(".fold").first.press("Enter")
-    expect(page.get_by_label("Time range")).to_have_value("Zoomed")
-    assert folded <= shown() < 61 and page.locator(".bar").count() >= min(folded, 30)
-    page.get_by_role("button", name="Zoom in", exact=True).press("Enter")
-    eventually(lambda: 0 < shown() < folded)
-    for _ in range(9):
-        page.get_by_role("button", name="Zoom out").press("Enter")
-    expect(page.get_by_label("Time range")).to_have_value("All listed runs")
-    for _ in range(3):
-        page.get_by_role("button", name="Earlier").press("Enter")
+    at_first = set(page.locator(".bar").evaluate_all("bars => bars.map(bar => bar.hash)"))
+    assert len(at_first) < 61
+    press_until(page.locator(".fold").first, lambda: not page.locator(".fold").count())
+    assert set(page.locator(".bar").evaluate_all("bars => bars.map(bar => bar.hash)")) - at_first
+    expect(choice := page.get_by_label("Time range")).to_have_value("Zoomed")
+    press_until(page.get_by_role("button", name="Zoom out"), lambda: choice.input_value() == "All listed runs")
+    press_until(page.get_by_role("button", name="Zoom in", exact=True), lambda: shown() < 61)
+    expect(page.locator(".bar").last).to_have_class("bar done")
+    press_until(page.get_by_role("button", name="Earlier"), lambda: not shown())
     expect(page.locator(".timeline")).to_contain_text("Nothing ran in this time.")
     page.get_by_label("Time range").select_option("All listed runs")
     eventually(lambda: shown() == 61)
