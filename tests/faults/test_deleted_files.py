@@ -87,7 +87,7 @@ def damage_the_only_chunk(client, home):
         db.execute("UPDATE bodies SET body = ?", [body.replace(b"up", b"Up")])
 
 
-@pytest.mark.parametrize("pty", [False, True])
+@pytest.mark.parametrize("pty", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
     job = client.start(ECHO, until="up", pty=pty).job
     damage_the_only_chunk(client, home)

@@ -42,6 +42,7 @@ def test_calls_are_answered_beside_yes_and_a_follower_that_never_reads(client, c
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_many_live_jobs_under_a_low_limit_of_open_files(client):
     jobs, limit = (500, 1024) if IS_LONG else (100, 64)
     subprocess.run(["sh", "-c", f"ulimit -Sn {limit}; prockeep daemon start"], check=True, capture_output=True)

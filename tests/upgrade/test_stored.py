@@ -132,6 +132,7 @@ def test_an_export_opens_whole_and_is_not_changed(recorded, home):
 
 
 @pytest.mark.parametrize("is_migrated", [False, True], ids=["as released", "migrated"])
+@pytest.mark.exhaustive
 def test_a_home_whose_first_page_is_gone_is_repaired(recorded, home, is_migrated):
     client = Client(home, WORKSPACE)
     if is_migrated:
@@ -142,6 +143,7 @@ def test_a_home_whose_first_page_is_gone_is_repaired(recorded, home, is_migrated
     assert_same_answers(client, recorded)
 
 
+@pytest.mark.exhaustive
 def test_a_repair_keeps_the_rows_of_a_table_that_has_gained_a_column(recorded, home):
     job = next(job for job, said in recorded.items() if "screen" in said)
     with closing(sqlite3.connect(home / "prockeep.db")) as db, db:
@@ -152,6 +154,7 @@ def test_a_repair_keeps_the_rows_of_a_table_that_has_gained_a_column(recorded, h
     assert (client.screen(job).rows, client.screen(job).screen) == (7, "saved")
 
 
+@pytest.mark.exhaustive
 def test_a_home_that_is_too_damaged_to_migrate_is_repaired(recorded, home):
     client = Client(home, WORKSPACE)
     overwrite_page(home, of_table="attempts")

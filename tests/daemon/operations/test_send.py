@@ -106,7 +106,7 @@ def test_t7_one_reply_holds_a_late_answer(client, pty):
     assert client.send(job, eof=True).job.exit_code == 0
 
 
-@pytest.mark.parametrize(("lines", "times"), [(3, 60), (600, 3)])
+@pytest.mark.parametrize(("lines", "times"), [(3, 60), pytest.param(600, 3, marks=pytest.mark.exhaustive)])
 def test_lines_typed_at_an_editor_are_echoed_once(client, lines, times):
     job = at_prompt(client, ["bash", "--norc"], env={"PS1": "$ "})
     text = "".join(f"value_{number}={number}\n" for number in range(lines)) + "echo $value_2"
