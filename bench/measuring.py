@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -67,9 +67,15 @@ def cpu_s(processes: list[psutil.Process]) -> float:
     """With that of the first one's children, which are a supervisor's workers, whether they run or have ended."""
     first = processes[0]
     workers = [each for each in first.children() if _name(each) == "prockeep-worker" and each not in processes]
-    threads = (thread for each in (*processes, *workers) for thread in Path(f"/proc/{each.pid}/task").glob("*"))
     ended = first.cpu_times().children_user + first.cpu_times().children_system
-    return ended + sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+    return ended + sum(map(_process_cpu_s, (*processes, *workers)))
+
+
+def _process_cpu_s(process: psutil.Process) -> float:
+    """Read Linux's clock of a process. It counts nanoseconds, and also those of threads that have ended."""
+    with suppress(OSError):  # a worker that has ended counts among its parent's children
+        return time.clock_gettime(~process.pid << 3 | 2)
+    return 0.0
 
 
 def bytes_written(processes: list[psutil.Process]) -> int:
