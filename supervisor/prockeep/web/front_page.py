@@ -61,8 +61,14 @@ class FrontPage:
         folders = _workspaces(client, present)[:_BRIEFED_WORKSPACES]
         briefings = [present, *(client.status(workspace=each, recent=0, failures=0) for each in folders)]
         # `redact` causes no event, but it ends the supervisor. Without one, nothing counts as known.
-        epoch = client.daemon().pid or time.monotonic(), time.monotonic() // _RENEWED_EVERY_S
-        facts = [epoch, failures, client.events(everywhere=True, limit=1), briefings]
+        epoch = client.daemon().pid or time.monotonic()
+        facts = [
+            epoch,
+            time.monotonic() // _RENEWED_EVERY_S,
+            failures,
+            client.events(everywhere=True, limit=1),
+            briefings,
+        ]
         stamp = hashlib.sha256(json.dumps(_without_counters(to_json(facts))).encode()).hexdigest()
         if stamp != known:
             return self._whole(client, failures, epoch) | {"stamp": stamp}
