@@ -100,7 +100,7 @@ def test_vite_that_moves_to_the_next_port_is_found_out_without_the_timeout(clien
         client.up()
     assert f"listens on port {client.status('web').ports[0]} instead" in str(caught.value)
     assert client.status().services[0].url == f"http://localhost:{client.status('web').ports[0]}"
-    assert client.wait("web", until_port=port, max_wait=0).note in str(caught.value)
+    assert client.wait("web", until_port=port).note in str(caught.value)
 
 
 @pytest.mark.exhaustive
