@@ -74,9 +74,10 @@ _OLDER_ENDED_SINCE = records.ScopedStatement(
 )
 _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.ended_at.is_(None)))
 _ROUTINE_FACTS = (jobs.c.id, jobs.c.failed, jobs.c.exit_code, jobs.c.command_key, jobs.c.has_run_tests)
-_IS_RECORDED = func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None).label("is_recorded")
 _LAST_ENDED = records.ScopedStatement(
-    select(*_ROUTINE_FACTS, _IS_RECORDED, case((jobs.c.failed == 1, _COMMAND)).label("command"))
+    select(
+        *_ROUTINE_FACTS, records.IS_RECORDED.label("is_recorded"), case((jobs.c.failed == 1, _COMMAND)).label("command")
+    )
     .where(jobs.c.ended_at.is_not(None), jobs.c.active + 0 == 0)
     .order_by(jobs.c.ended_at.desc())
     .limit(_REACH)
@@ -270,9 +271,10 @@ def _service(db: Database, name: str, job: int) -> ServiceState:
     line = error_line(db, record) if is_broken else None
     if found := facts.open_errors(db, record):
         line = quotation(found.errors[-1])
-    shown = records.show(db, job)
-    state = ServiceState(name, shown.state, shown.url, record.crashes, shown, line, workspace=shown.workspace)
-    return replace(state, is_overdue=_is_overdue(db, record))
+    shown, is_overdue = records.show(db, job), _is_overdue(db, record)
+    return ServiceState(
+        name, shown.state, shown.url, record.crashes, shown, line, workspace=shown.workspace, is_overdue=is_overdue
+    )
 
 
 def _is_overdue(db: Database, record: Record) -> bool:

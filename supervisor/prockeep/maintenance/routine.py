@@ -7,7 +7,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import Select, case, select
 
 from prockeep.findings.briefing import MENTIONS_TESTS
 from prockeep.findings.digests import line_blocks
@@ -15,6 +15,7 @@ from prockeep.findings.verdicts import runs
 from prockeep.store.db.statements import Database, Statement, given, given_list
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs.facts import AttemptId
+from prockeep.store.jobs.records import IS_RECORDED
 from prockeep.text.roles import FAILED, pattern_of
 
 _PAGE = 100  # jobs
@@ -30,7 +31,7 @@ _RECORDED_PASSES: Select[int, int, int, int] = (
     .add_columns(_EARLIER.where(_HAS_PASSED | _HAS_FAILED).scalar_subquery().label("previous"))
     .add_columns(_EARLIER.where(_HAS_PASSED).scalar_subquery().label("previous_pass"))
     .join(logs)
-    .where(jobs.c.exit_code == 0, func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None))
+    .where(jobs.c.exit_code == 0, IS_RECORDED)
     .order_by(jobs.c.id)
 )
 # `diff` needs the output of the last pass of some tests. The briefing needs the record of any that may fix a failure.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 
@@ -38,10 +37,10 @@ def tests(db: Database, request: requests.TestsQuery, workspace: str | None) -> 
     statuses = {trail: _status(trails, trail) for trail in found}
     ordered = sorted(statuses, key=lambda trail: (-_ORDER.index(statuses[trail]), _recency(trail)), reverse=True)
     before = cache(partial(_run_before, db))
-    listed = [_record(trail, statuses[trail], before) for trail in ordered[: request.limit]]
-    if request.runs:
-        pairs = zip(listed, ordered, strict=False)
-        listed = [replace(each, runs=_last_outcomes(trails, trail, request.runs)) for each, trail in pairs]
+    listed = [
+        _record(trail, statuses[trail], before, _last_outcomes(trails, trail, request.runs))
+        for trail in ordered[: request.limit]
+    ]
     return Tests(listed, len(ordered) - len(listed), is_partial)
 
 
@@ -51,11 +50,11 @@ def _recency(trail: Trail) -> tuple[int, int]:
 
 
 def _last_outcomes(trails: Trails, trail: Trail, count: int) -> list[OutcomeOfTest]:
-    lines = {run: finding.line for run, finding in trail.failures.items()}
-    return [
-        OutcomeOfTest(run.job, run.id.attempt, format_time(run.started_at), outcome, lines.get(run))
-        for run, outcome in islice(trails.outcomes(trail), count)
-    ][::-1]
+    outcomes = []
+    for run, outcome in islice(trails.outcomes(trail), count):
+        line = trail.failures[run].line if run in trail.failures else None
+        outcomes.append(OutcomeOfTest(run.job, run.id.attempt, format_time(run.started_at), outcome, line))
+    return outcomes[::-1]
 
 
 def _is_listed(trail: Trail) -> bool:
@@ -85,7 +84,9 @@ def _run_before(db: Database, run: EndedRun) -> Baseline | None:
     return next((baselines.compared(db, each.id, run.id) for each in run.earlier(1)), None)
 
 
-def _record(trail: Trail, status: str, before: Callable[[EndedRun], Baseline | None]) -> TestRecord:
+def _record(
+    trail: Trail, status: str, before: Callable[[EndedRun], Baseline | None], outcomes: list[OutcomeOfTest]
+) -> TestRecord:
     first = next(iter(trail.failures)) if status == "flaky" else trail.broke_in or trail.last_run
     finding, since = trail.finding, before(first)
     files = since.changed_files if since else None
@@ -106,6 +107,7 @@ def _record(trail: Trail, status: str, before: Callable[[EndedRun], Baseline | N
         previous=since.job if since else None,
         fixed_in=trail.fixed_in.job if trail.fixed_in else None,
         doubt=trail.doubt and trail.doubt.value,
+        runs=outcomes,
     )
 
 

@@ -27,6 +27,7 @@ _CACHED_PARTS, _LONGEST_CACHED_PART = 512, 2000
 
 WITH_LINES = select(jobs, logs.c.lines).join(logs)
 IS_ACTIVE = jobs.c.active == constant(1)
+IS_RECORDED = func.json_extract(jobs.c.spec, "$.recorded_from").is_not(None)
 IS_IN_TROUBLE = (jobs.c.failed == constant(1)) | (jobs.c.crashes > constant(0))  # as their partial index has it
 
 _LAST_OUTPUT = select(func.max(logs.c.stdout_at, logs.c.stderr_at)).where(logs.c.job == jobs.c.id, logs.c.size > 0)

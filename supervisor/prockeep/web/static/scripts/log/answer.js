@@ -1,6 +1,6 @@
 // Answering a job that reads its input from a pipe, and so has no terminal to take over.
 
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { html } from "../html.js";
 import { submitted } from "../parts/forms.js";
 import { useSend } from "../parts/send.js";
@@ -9,8 +9,8 @@ import { useSend } from "../parts/send.js";
 export function Answer({ job, isWaiting }) {
   const { send, outcome } = useSend(job);
   const [isSecret, setSecret] = useState(false);
-  const [seen] = useState({ hasWaited: false });
-  seen.hasWaited ||= isWaiting;
+  const hasWaited = useRef(false);
+  hasWaited.current ||= isWaiting;
 
   const onSubmit = submitted(async ({ text }, form) => {
     const field = /** @type {HTMLInputElement} */ (form.elements.namedItem("text"));
@@ -18,7 +18,7 @@ export function Answer({ job, isWaiting }) {
     field.value = "";
     if (!(await send(text, isSecret))) field.value = text + field.value;
   });
-  if (!seen.hasWaited) return null;
+  if (!hasWaited.current) return null;
   return html`
     <footer class="answer">
       <form onsubmit=${onSubmit}>

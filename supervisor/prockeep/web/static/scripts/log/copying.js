@@ -58,15 +58,9 @@ export class LogSelection {
     const [from, to] = (this.#reach ?? selected).toSorted(inOrder);
     const held = this.#log.lines.filter((each) => each.line >= from.line && each.line <= to.line);
     if (held.length > to.line - from.line && held.every((each) => each.cut.every((count) => count === 0))) {
-      const texts = held.map((each) => each.runs.map(([text]) => text).join(""));
-      event.clipboardData?.setData(
-        "text/plain",
-        joined(
-          held.map((each, index) => [each.line, texts[index]]),
-          from,
-          to,
-        ),
-      );
+      /** @type {[number, string][]} */
+      const lines = held.map((each) => [each.line, each.runs.map(([text]) => text).join("")]);
+      event.clipboardData?.setData("text/plain", joined(lines, from, to));
       announce("copy", null);
     } else this.#copyFromServer(from, to);
   }
