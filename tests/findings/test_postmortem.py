@@ -78,3 +78,10 @@ def test_r3_a_repeated_exception_is_not_crowded_out_and_omissions_are_counted(cl
 
     why = client.why(client.run("echo {g..p}{q..z} | xargs -n1 echo fatal: no; exit 1").job.id)
     assert (len(why.errors), why.omitted_errors) == (30, 70)
+
+
+def test_no_cause_is_counted_from_the_end_of_a_log_alone(client):
+    errors = "seq -f 'a.c:%g:1: error: no name' "
+    job = client.run(f"{errors} 3; seq 200000; {errors} 4 5; exit 1").job
+    assert [each.count for each in client.why(job.id, causes=5).causes] == [5]
+    assert client.status(job.id, causes=5).why.causes == []

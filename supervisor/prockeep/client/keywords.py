@@ -368,7 +368,7 @@ class ShowKeywords(ScopeKeywords, total=False):
 
 class WhyKeywords(ScopeKeywords, total=False):
     causes: int | None
-    """Add this many causes of the failed tests and the errors"""
+    """Add this many causes of failures; of a long log, only `why` does"""
     digest: bool | None
     """Only the lines that explain the outcome"""
     max_chars: int | None

@@ -59,7 +59,8 @@ def why(
     main = _main_error(lines, scan.findings, _LONGEST_ERROR) if record.failed else None
     if crash := _last_crash(attempts) if record.crash_loop and not record.failed else _earlier_crash(record, attempts):
         main = _main_error_of_attempt(db, log, record, crash.number, _LONGEST_ERROR)
-    failures = [each for each in scan.causes if each.first.kind is not FindingKind.WARNING] if request.causes else []
+    grouped = scan.causes if request.causes and first == start else []  # the end alone would give wrong counts
+    failures = [each for each in grouped if each.first.kind is not FindingKind.WARNING]
     wants_digest, budget = request.digest or request.brief, budget_for(request, verdict=judged.verdict)
     return Why(
         job=shown,

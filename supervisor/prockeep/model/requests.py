@@ -399,7 +399,7 @@ class Show(Query, AboutJob):
 
 
 class Explaining(Query, AboutJob, Digestible):
-    causes = option(_COUNT, "Add this many causes of the failed tests and the errors", 0, Offered.PYTHON)
+    causes = option(_COUNT, "Add this many causes of failures; of a long log, only `why` does", 0, Offered.PYTHON)
 
 
 class StatusQuery(Explaining):
