@@ -46,6 +46,8 @@ def pytest_itemcollected(item):
 def shared_home(tmp_path_factory):
     """Starting a supervisor takes most of a second, so tests that do it no harm share one."""
     home, mark = tmp_path_factory.mktemp("shared-home"), uuid.uuid4().hex
+    # If it left while no test needed it, the next test would start another, and be blamed for leaving that behind.
+    (home / "config.toml").write_text('[supervisor]\nidle_exit = "1d"\n')
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(MARK, mark)
         Client(home).daemon("start")
