@@ -35,7 +35,7 @@ def test_a_new_worktree_shows_with_its_up(client, dashboard, other_tree):
     expect(page.get_by_role("button", name="Up all services of later")).to_be_visible()
 
 
-@pytest.mark.parametrize(("width", "height"), [(1280, 1200), (640, 500)])
+@pytest.mark.parametrize(("width", "height"), [(1280, 2400), (1280, 1000), (640, 500)])
 @pytest.mark.parametrize("button", ["Down all services of feature", "Down api"])
 def test_down_stays_under_the_pointer(client, dashboard, other_tree, tmp_path, width, height, button):
     git("worktree", "add", "-q", str(third := tmp_path / "zebra"))

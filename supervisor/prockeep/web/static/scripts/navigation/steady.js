@@ -5,8 +5,8 @@ import { options } from "preact";
 const AIMING_MS = 3000;
 const SCROLLERS = ".page, .jobs";
 const AXES = /** @type {const} */ ([
-  { edge: "top", scroll: "scrollTop", before: "--before-y", after: "--after-y" },
-  { edge: "left", scroll: "scrollLeft", before: "--before-x", after: "--after-x" },
+  { edge: "top", scroll: "scrollTop", size: "clientHeight", before: "--before-y", after: "--after-y" },
+  { edge: "left", scroll: "scrollLeft", size: "clientWidth", before: "--before-x", after: "--after-x" },
 ]);
 
 /** @type {{x: number, y: number, movedAt: number} | null} */
@@ -23,14 +23,16 @@ export function aimedAt() {
 
 /** Scroll by as much as an element has moved, with room added where the content ends. @param {HTMLElement} scroller @param {Element} element @param {DOMRect} was */
 function putBack(scroller, element, was) {
-  for (const { edge, scroll, before, after } of AXES) {
+  for (const { edge, scroll, size, before, after } of AXES) {
     const distance = () => element.getBoundingClientRect()[edge] - was[edge];
     if (Math.abs(distance()) < 1 || (edge === "left" && getComputedStyle(scroller).display !== "flex")) continue;
     if (!shifted.has(scroller)) shifted.set(scroller, scroller[scroll] === 0);
     scroller[scroll] += distance();
-    const side = distance() > 0 ? after : before;
-    const room = Number.parseFloat(scroller.style.getPropertyValue(side) || "0") + Math.abs(distance());
-    if (Math.abs(distance()) >= 1) scroller.style.setProperty(side, `${room}px`);
+    if (Math.abs(distance()) < 1) continue;
+    // Content that does not fill its scroller must fill it before it can scroll at all.
+    const [side, needed] = distance() > 0 ? [after, distance() + scroller[size]] : [before, -distance()];
+    const room = Number.parseFloat(scroller.style.getPropertyValue(side) || "0") + needed;
+    scroller.style.setProperty(side, `${room}px`);
     scroller[scroll] += distance();
   }
 }
