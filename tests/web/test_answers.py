@@ -52,6 +52,16 @@ def run_tests(client):
     return run
 
 
+def test_a_failure_behind_a_pipe_shows_with_its_causes(client, dashboard, run_tests):
+    Path("shop.py").write_text(SHOP.format("n", 7))
+    assert client.run(f"{PYTEST} | tail -30", env=QUICK).job.exit_code == 0
+    trouble = (page := dashboard.open()).locator(".failures .trouble")
+    expect(trouble.locator(".badge.bad")).to_have_text("its output shows failures")
+    expect(trouble).to_contain_text("assert 7 == 19")
+    run_tests()
+    expect(page.locator(".failures")).to_contain_text("No failure is waiting to be fixed.")
+
+
 @pytest.mark.parametrize(("width", "theme"), [(1280, "light"), (640, "dark")])
 def test_failures_are_grouped_by_cause_with_the_verdict(dashboard, run_tests, width, theme):
     run_tests()

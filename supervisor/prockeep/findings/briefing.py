@@ -19,7 +19,7 @@ from sqlalchemy import case, func, or_, select
 from prockeep.findings import content
 from prockeep.findings.baselines import git_state
 from prockeep.findings.postmortem import error_line
-from prockeep.findings.verdicts import history, verdict
+from prockeep.findings.verdicts import history, runs, verdict
 from prockeep.findings.verdicts.selection import selection_of_command
 from prockeep.model import requests
 from prockeep.model.jobs import State, number_of
@@ -39,6 +39,7 @@ from prockeep.text.printable import command_text
 _REACH = 5000  # jobs
 _OLDER_REACH = 500
 _SPARE_FAILURES = 20  # these are examined beyond the listed ones, since some turn out to be fixed
+_REPORTS_WITH_EXIT_0 = 50
 _LISTED_FILES = 5
 _GIT_LIMIT_S = 1.0
 _TEST_WORDS = ("test", "jest")
@@ -63,9 +64,13 @@ _SURVEYED = select(*_COLUMNS, jobs.c.command_key, _IS_SERVICE, _IS_RUN)
 
 _OLDEST = records.ScopedStatement(select(jobs.c.id).order_by(jobs.c.id.desc()).limit(1).offset(given("skipped")))
 _NOTABLE = records.ScopedStatement(_SURVEYED.where(jobs.c.id >= given("oldest"), IS_NOTABLE))
-MENTIONS_TESTS = or_(*(func.instr(func.json_extract(jobs.c.spec, "$.command"), each) > 0 for each in _TEST_WORDS))
-_MAY_FIX = jobs.c.command_key.in_(given_list("keys")) | MENTIONS_TESTS
-_LAST_PASSES = select(func.max(jobs.c.id)).where(jobs.c.id >= given("oldest"), constant(0) == IS_NOTABLE, _MAY_FIX)
+_COMMAND_TEXT, _WORDS = func.json_extract(jobs.c.spec, "$.command"), given_list("words").subquery()
+MENTIONS_TESTS = or_(*(func.instr(_COMMAND_TEXT, each) > 0 for each in _TEST_WORDS))
+_MENTIONS_WORDS = select(_WORDS).where(func.instr(_COMMAND_TEXT, _WORDS.c.value) > 0).exists()
+_MAY_FIX = jobs.c.command_key.in_(given_list("keys")) | MENTIONS_TESTS | _MENTIONS_WORDS
+_LAST_PASSES = select(func.max(jobs.c.id)).where(
+    jobs.c.id >= given("oldest"), constant(0) == IS_NOTABLE, _MAY_FIX, jobs.c.id.not_in(given_list("hidden"))
+)
 _LAST_PASS_OF_EACH = records.ScopedStatement(_LAST_PASSES.group_by(jobs.c.command_key, jobs.c.workspace))
 _THESE = Statement(_SURVEYED.where(jobs.c.id.in_(given_list("ids"))))
 _IS_OLDER = jobs.c.id + 0 < given("oldest")  # the sum keeps SQLite from walking through all older jobs
@@ -178,8 +183,11 @@ def _survey(db: Database, workspace: str | None, with_failures: bool) -> _Survey
     total, found = listings.totals_of(db, workspace).jobs, _Survey({}, Counter(), Counter())
     oldest = _OLDEST.rows(db, workspace, skipped=_REACH - 1)[0][0] if total > _REACH else 0
     older, rows = _live_beside(db, workspace, oldest) if oldest else [], _NOTABLE.rows(db, workspace, oldest=oldest)
+    hidden = _hidden_failures(db, workspace, oldest) if with_failures else {}
     if with_failures:
-        rows += _possible_fixes(db, workspace, oldest, [row for row in rows + older if row["failed"]])
+        rows += _THESE.rows(db, ids=json.dumps(list(hidden.keys() - {row["id"] for row in rows})))
+        failures = [row for row in rows + older if row["failed"] or row["id"] in hidden]
+        rows += _possible_fixes(db, workspace, oldest, failures, hidden)
         found.counts.update(passed=min(total, _REACH) - len(rows), older=max(0, total - _REACH) - len(older))
     else:
         older, rows = [], [row for row in rows + older if row["is_service"]]
@@ -187,42 +195,54 @@ def _survey(db: Database, workspace: str | None, with_failures: bool) -> _Survey
     fixed: set[tuple[str, ...]] = set()
     latest: dict[tuple[str, ...], int] = {}
     as_typed, is_harmless, picks_tests = cache(_as_typed), cache(_is_harmless), cache(_picks_tests)
+    tools_of, hiding_tools = cache(_tools_of), set(hidden.values())
     for row in sorted(rows + older, key=lambda row: -row["id"]):
         command, name = (row["workspace"], *as_typed(row["command"])), (row["workspace"], row["name"])
+        is_related = row["id"] in hidden or any(each in row["command"] for each in hiding_tools)
+        tools = (row["workspace"], "tools", *tools_of(row["command"])) if is_related else command
+        command = tools if row["id"] in hidden else command  # `| tail -5` and `| tail -20` show the same failure
         # Two names stay apart though their command is the same, as in a matrix of tests.
-        identity, under_a_name = name if row["name"] else command, (*command, "named")
+        identity = name if row["name"] else command
         if row["is_service"]:
             found.services.setdefault(name, row["id"])
         elif row["state"] == State.EXITED and row["exit_code"] is None:
             found.counts["unknown"] += 1
-        elif not row["failed"]:
+        elif not (row["failed"] or row["id"] in hidden):
             has_passed = row["state"] == State.EXITED
             if row["ended_at"] is not None:
                 found.counts["passed" if has_passed else "stopped"] += 1
             if has_passed or not row["is_run"]:  # a server only has to be started again
-                if not row["name"]:
-                    fixed.add(command)
-                elif picks_tests(row["command"]):  # it says nothing of the other tests under its name
-                    fixed.update((under_a_name, (*name, *command)))
-                else:
-                    fixed.update((under_a_name, name))
+                for each in (command, tools):
+                    if not row["name"]:
+                        fixed.add(each)
+                    else:  # a run with a filter says nothing of the other tests under its name
+                        fixed.update(((*each, "named"), (*name, *each) if picks_tests(row["command"]) else name))
         elif row["ended_at"] is None:
             continue
-        elif fixed.intersection((command, name if row["name"] else under_a_name, (*name, *command))):
+        elif fixed.intersection((command, name if row["name"] else (*command, "named"), (*name, *command))):
             found.counts["fixed"] += 1
-        elif not row["name"] and is_harmless(row["command"], row["exit_code"]):
+        elif row["failed"] and not row["name"] and is_harmless(row["command"], row["exit_code"]):
             found.counts["harmless"] += 1
         else:
             found.unfixed[latest.setdefault(identity, row["id"])] += 1
     return found
 
 
-def _possible_fixes(db: Database, workspace: str | None, oldest: int, failures: list[sqlite3.Row]) -> list[sqlite3.Row]:
+def _hidden_failures(db: Database, workspace: str | None, oldest: int) -> dict[int, str]:
+    """Find the latest jobs whose exit code hides a failure, each with the name of its first tool."""
+    latest = runs.read_with_exit_0(db, workspace, _REPORTS_WITH_EXIT_0, oldest)
+    return {run.id.job: run.selection.words[0] for run in latest if run.hides_failure}
+
+
+def _possible_fixes(
+    db: Database, workspace: str | None, oldest: int, failures: list[sqlite3.Row], hidden: dict[int, str]
+) -> list[sqlite3.Row]:
     """Among the many jobs that have passed without a name, find the last of each command that may fix a failure."""
     if not failures:
         return []
     oldest, keys = max(oldest, min(row["id"] for row in failures)), [row["command_key"] for row in failures]
-    passes = _LAST_PASS_OF_EACH.rows(db, workspace, oldest=oldest, keys=json.dumps(keys))
+    wanted = {"keys": json.dumps(keys), "words": json.dumps(list(set(hidden.values())))}
+    passes = _LAST_PASS_OF_EACH.rows(db, workspace, oldest=oldest, hidden=json.dumps(list(hidden)), **wanted)
     return _THESE.rows(db, ids=json.dumps([row[0] for row in passes]))
 
 
@@ -239,11 +259,14 @@ def _as_typed(stored: str) -> tuple[str, ...]:
     if not _RUNS_TESTS.search(text):  # most commands, which are then not taken apart
         return cwd, text
     selection = selection_of_command(tuple(command), cwd)
-    return (
-        (selection.directory, *selection.variables, *selection.words)
-        if selection.has_own_status and not selection.has_pipe
-        else (cwd, text)
-    )
+    return _tools_of(stored) if selection.has_own_status and not selection.has_pipe else (cwd, text)
+
+
+def _tools_of(stored: str) -> tuple[str, ...]:
+    """Give what a command runs and where, apart from the filters through which it pipes the output."""
+    command, cwd = json.loads(stored)
+    selection = selection_of_command(tuple(command), cwd)
+    return selection.directory, *selection.variables, *selection.words
 
 
 def _picks_tests(stored: str) -> bool:

@@ -98,6 +98,7 @@ def unfixed(result: Briefing, with_workspace: bool) -> str:
     for each in result.failures[:_LISTED_FAILURES]:
         times = f", {each.times} failed runs" if each.times > 1 else ""
         ending = f"{state_with_notes(each)} {ago(each.ended_at)} ago{times}"
+        ending += f"; {phrases.HIDDEN_FAILURE}" * (not each.failed)
         if each.edited_count:
             names = phrases.file_names(each.edited_since, each.edited_count)
             ending += f"; it predates edits to {counted(each.edited_count, 'file')}{names}"

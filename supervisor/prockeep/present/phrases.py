@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from prockeep.model.results.reports import PeakMemory, Trend
 
 WAIT_AGAIN = "`wait` gives what comes next"
+HIDDEN_FAILURE = "its output shows failures"  # of a job that has exited 0
 COMMIT_CHARS = 8
 
 _LONGEST_COMMAND = 70

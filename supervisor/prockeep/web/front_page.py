@@ -96,7 +96,7 @@ class FrontPage:
     def _explanation(self, client: Client, key: object, job: Job) -> Explanation | None:
         if known := self._explanations.get(key):
             return known
-        if not (job.failed or job.crash_loop):
+        if not (job.failed or job.crash_loop or isinstance(job, Failure)):
             return None
         with suppress(ProckeepError):  # the next look tries again, and its Why tab gives the error
             if job.lines <= _SCANNED_LINES or not job.failed:
@@ -119,6 +119,7 @@ def _failure(job: Job, explanation: Explanation, service: ServiceState | None) -
     if not isinstance(job, Failure):
         return shown | {"job": job.id, "times": 1}
     edits = phrases.file_names(job.edited_since, job.edited_count, _LONGEST_NAMES)
+    shown |= {} if job.failed else {"remark": phrases.HIDDEN_FAILURE}
     return shown | {"job": job.id, "times": job.times, "edits": f"edited since{edits}" if job.edited_count else None}
 
 

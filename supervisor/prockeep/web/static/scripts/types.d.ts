@@ -76,6 +76,7 @@ interface Failure extends Explanation {
   job: string;
   times: number;
   edits?: string | null;
+  remark?: string;
 }
 
 interface Conversation {

@@ -25,9 +25,10 @@ function trouble(job, failure, errors, place) {
   const times = failure?.times ?? 1;
   const about = dotted(times > 1 && `failed ${times} times`, place, job.id, job.ended_at && clock(job.ended_at));
   const story = dotted(failure?.counts, ...(failure?.verdict ?? []), failure?.edits);
+  const remark = errors?.counts ?? failure?.remark;
   return html`
     <div class="trouble" key=${job.id}>
-      ${heading(job, jobLink(job.id, "why"), about, errors && badge("bad", errors.counts ?? ""))}
+      ${heading(job, jobLink(job.id, "why"), about, remark && badge("bad", remark))}
       ${story && html`<p class="story">${story}</p>`}
       ${clues(job, errors ?? failure)}
     </div>`;
