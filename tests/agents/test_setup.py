@@ -39,6 +39,7 @@ def test_opencode_gets_a_plugin_beside_its_entry(client):
         client.setup("cursor", shell=True)
 
 
+@pytest.mark.exhaustive
 def test_doctor_tries_the_hooks_and_a_removed_install_does_no_harm(talk, client):
     def finding():
         return next(each for each in client.doctor().checks if each.check == "hooks")

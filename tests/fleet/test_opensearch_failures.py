@@ -146,6 +146,7 @@ def test_tls_is_verified(home, tmp_path):
         assert not server.requests and Client(fleet=True).history().jobs == []
 
 
+@pytest.mark.exhaustive
 def test_only_queries_go_with_fleet(home, cli):
     for words in (
         ("ps", "--watch"),

@@ -202,6 +202,7 @@ def test_a_request_that_is_too_large_is_split(client, collector):
     assert collector.lines() == numbers(2000)
 
 
+@pytest.mark.exhaustive
 def test_wrong_credentials_lose_nothing_and_show_nowhere(client, collector, cli, home, monkeypatch):
     set_fleet(home, otlp=collector.address.replace("//", f"//me:{SECRET}@") + f"/?key={TOKEN}", output="all")
     collector.usual = lambda request: Answer(

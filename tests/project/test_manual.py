@@ -120,6 +120,7 @@ def test_the_readme_leads_to_a_failing_build_that_an_agent_and_the_dashboard_exp
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_the_tutorial_goes_as_it_is_written(shell, client):
     need("git"), need("curl")
     put_prockeep_on_the_path(shell)

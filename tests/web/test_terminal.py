@@ -68,6 +68,7 @@ def size_of(client, job):
     return shown.rows, shown.cols
 
 
+@pytest.mark.exhaustive
 def test_a_person_takes_over_and_hands_back(client, dashboard):
     job = client.start("cat", pty=True, rows=33, cols=77, until_input=True).job
     page = open_terminal(dashboard, job)
