@@ -103,11 +103,9 @@ def observe(wrapper, script, text, *kinds):
         }
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.exhaustive)], ids=["some", "many"]
-)
-def test_a_command_behaves_as_it_would_alone(home, seeds):
-    for seed in seeds:
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(40, 400, 40))])
+def test_a_command_behaves_as_it_would_alone(home, first):
+    for seed in range(first, first + 40):
         *case, flags = scenario(seed)
         assert observe(["prockeep", "run", *flags, "--"], *case) == observe([], *case), (
             seed,
