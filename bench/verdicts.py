@@ -29,9 +29,9 @@ import sys
 from prockeep import supervisor
 from prockeep.client.backends.autostart import await_lock
 from prockeep.daemon.runtime.lifetime import ExitReason
-from prockeep.findings import plugin
 from prockeep.home import Home
-supervisor._FEATURES = [each for each in supervisor._FEATURES if each is not plugin.install]
+left_out = ("findings", "services", "agents")  # the last two build on the first
+supervisor._FEATURES = [each for each in supervisor._FEATURES if each.__module__.split(".")[1] not in left_out]
 home = Home(sys.argv[1])
 supervisor.run(home, await_lock(home, 30), lambda *_: None, lambda: print(flush=True), ExitReason.STOPPED)
 """
@@ -71,5 +71,6 @@ def _client_without_findings() -> Iterator[Client]:
             process.stdout.readline()
             try:
                 yield client
+                assert client.daemon().pid == process.pid  # or a call has started a whole supervisor in its place
             finally:
                 client.daemon("stop")
