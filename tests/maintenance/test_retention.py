@@ -138,6 +138,19 @@ def test_the_records_of_routine_commands_go_first_and_what_was_fixed_stays_fixed
     assert [each.id for each in briefing(db, requests.BriefingQuery({}), "/shop").failures] == ["j1"]
 
 
+def test_the_run_that_fixed_a_hidden_failure_through_another_pipe_is_not_routine(monkeypatch):
+    db = empty_database()
+    failed = record_command(db, "python x.py 2>&1 | tail", END_OF_TRACEBACK)
+    facts.save(db, facts.AttemptId(failed, 1), "hidden_failure", True)
+    assert [each.id for each in briefing(db, requests.BriefingQuery({}), "/shop").failures] == ["j1"]
+    fix = record_command(db, "python x.py | tail -3", "done\n")
+    for number in range(700):
+        record_command(db, f"./deploy {number}", "")
+    monkeypatch.setattr(retention, "_RECORDS_ALLOWANCE", 0)
+    assert min(sweep(db, int(0.7 * used_bytes(db))).removed) == fix + 1
+    assert briefing(db, requests.BriefingQuery({}), "/shop").failures == []
+
+
 def one_byte_less(db):
     return db.execute("SELECT sum(stored_bytes) - 1 FROM logs").fetchone()[0]
 

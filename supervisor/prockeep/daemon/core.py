@@ -69,7 +69,10 @@ class Core:
         BackoffReset(jobs, feed)
 
     def part(self, kind: type[T]) -> T:
-        return next(each for each in self.parts if isinstance(each, kind))
+        for each in self.parts:
+            if isinstance(each, kind):
+                return each
+        raise LookupError(f"no feature has added a {kind.__name__}: install the one that does first")
 
     def _operations(self, is_in_foreground: bool) -> dict[type[requests.Request], Operation]:
         jobs, store, feed, tasks, settings = self.jobs, self.store, self.feed, self.tasks, self.settings

@@ -9,17 +9,14 @@ from collections.abc import Iterator
 
 from sqlalchemy import Select, case, select
 
-from prockeep.findings.briefing import MENTIONS_TESTS
-from prockeep.findings.digests import line_blocks
-from prockeep.findings.verdicts import runs
+from prockeep.findings.unfixed import MENTIONS_TESTS, tools_hiding_failure
+from prockeep.findings.verdicts import hidden, runs
 from prockeep.store.db.statements import Database, Statement, given, given_list
 from prockeep.store.db.tables import jobs, logs
 from prockeep.store.jobs.facts import AttemptId
 from prockeep.store.jobs.records import IS_RECORDED
-from prockeep.text.roles import FAILED, pattern_of
 
 _PAGE = 100  # jobs
-_END_BYTES = 64 << 10  # a program that dies says why at its end
 
 _other = jobs.alias()
 _OF_COMMAND = select(_other.c.id).where(_other.c.command_key == jobs.c.command_key).limit(1)
@@ -45,9 +42,9 @@ _NEXT_PASSES = Statement(_RECORDED_PASSES.where(_IS_AFTER).limit(_PAGE))
 
 def records(db: Database) -> Iterator[list[sqlite3.Row]]:
     """List the routine commands in pages, oldest first, each with its `id` and `stored_bytes`."""
-    after = 0
+    after, hiding = 0, tools_hiding_failure(db)
     while rows := _RECORDS.rows(db, after=after):
-        yield _routine_among(db, rows)
+        yield [row for row in _routine_among(db, rows) if not (hiding and _words_of(db, row["id"]) in hiding)]
         after = rows[-1]["id"]
 
 
@@ -69,12 +66,9 @@ def _routine_among(db: Database, rows: list[sqlite3.Row]) -> list[sqlite3.Row]:
 def _is_clean(db: Database, job: int | None) -> bool:
     """Go by a job's output too, since `pytest | tail` exits 0 whatever its tests do."""
     run = runs.find(db, AttemptId(job, 1)) if job else None
-    return not run or (run.has_passed and not run.report.findings and not _hides_failure(run))
+    return not run or (run.has_passed and not run.report.findings and not hidden.may_hide_failure(run))
 
 
-def _hides_failure(run: runs.EndedRun) -> bool:
-    """Tell whether its exit code is not that of every step, and a line near its end states a failure."""
-    if run.has_shown_success:
-        return False
-    failure = pattern_of(FAILED, with_prefixes=True)
-    return any(failure.occurs_in(each.text) for each in line_blocks(run.log, max(0, run.size - _END_BYTES)))
+def _words_of(db: Database, job: int) -> tuple[str, ...] | None:
+    run = runs.find(db, AttemptId(job, 1))
+    return run.selection.words if run else None

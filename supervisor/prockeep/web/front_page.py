@@ -99,7 +99,7 @@ class FrontPage:
         if not (job.failed or job.crash_loop or isinstance(job, Failure)):
             return None
         with suppress(ProckeepError):  # the next look tries again, and its Why tab gives the error
-            if job.lines <= _SCANNED_LINES or not job.failed:
+            if job.lines <= _SCANNED_LINES:
                 return explanations.of_failure(client.why(job.id, causes=_CLUES))
             status = client.status(job.id)  # it reads only the end, from which no cause can be counted
             return explanations.of_failure(replace(status.why, verdict=status.verdict)) if status.why else None

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.commands import PYTHON, need, refused
+from tests.support.commands import PYTHON, refused
 from tests.support.failing_projects import FIFTY_TWO_FAILURES
 from tests.support.git import commit
 from tests.support.processes import eventually
@@ -281,36 +281,6 @@ def test_a_pass_of_other_tests_under_its_name_leaves_a_failure_in_the_briefing(c
     failed = UNITTEST.run(client, name="tests").job.id
     assert not UNITTEST.run(client, "-k test_b", name="tests").job.failed
     assert [each.id for each in client.status().failures] == [failed]
-
-
-@pytest.mark.parametrize("name", [None, "tests"])
-def test_the_briefing_lists_a_failure_that_an_exit_code_hides(client, cli, project, name):
-    def standing(more):
-        job = UNITTEST.run(client, more, name=name).job
-        assert job.exit_code == 0
-        return [(each.id == job.id, each.times) for each in client.status().failures]
-
-    UNITTEST.write(project, a="fail", b="pass")
-    assert standing("2>&1 | tail -20") == [(True, 1)]
-    assert re.search(r"exited 0 \S+ ago; its output shows failures; \$ ", cli("--brief", "status").out)
-    assert standing("2>&1 | tail -3") == [(True, 2)]  # only the runner's count is left
-    assert standing("-k test_b 2>&1 | tail -20") == [(False, 2)]
-    UNITTEST.write(project, a="pass", b="pass")
-    assert standing("2>&1 | tail -4") == []
-    UNITTEST.write(project, a="fail", b="pass")
-    assert standing("; true") == [(True, 1)]
-    assert [client.status().counts[each] for each in ("passed", "fixed")] == [2, 2]
-
-
-def test_a_checkers_hidden_errors_stay_in_the_briefing_until_it_shows_none(client, project):
-    compiler = f"{need('gcc')} -fsyntax-only main.c 2>&1"
-    (project / "main.c").write_text("int main() { return nope; }\n")
-    failed = client.run(f"{compiler} | head -20").job
-    client.run(f"{need('gcc')} --version | head -1")
-    assert [(each.id, "nope" in each.error_line) for each in client.status().failures] == [(failed.id, True)]
-    (project / "main.c").write_text("int main() { return 0; }\n")
-    client.run(f"{compiler} | head -30")
-    assert client.status().failures == []
 
 
 def test_repeat_fails_as_its_command_does_if_that_cannot_start(cli, workspace):

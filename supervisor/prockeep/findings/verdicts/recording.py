@@ -13,7 +13,7 @@ from prockeep.daemon.runtime.feed import EventFeed
 from prockeep.daemon.runtime.tasks import Tasks
 from prockeep.findings.facts import GitStates
 from prockeep.findings.finding import Findings
-from prockeep.findings.verdicts import reports, runs, verdict
+from prockeep.findings.verdicts import hidden, reports, runs, verdict
 from prockeep.findings.verdicts.sources import Sources
 from prockeep.findings.verdicts.verdict import Judged
 from prockeep.model.errors import ProckeepError
@@ -32,7 +32,13 @@ _INLINE_BYTES = 8 << 10  # a look at so little takes less time than a thread wou
 class _Read(NamedTuple):
     body: bytes
     has_tests: bool
+    hides_failure: bool
     findings: Findings
+
+    def save(self, db: Database, run: AttemptId) -> None:
+        facts.save_findings(db, run, self.body, self.has_tests)
+        if self.hides_failure:
+            facts.save(db, run, "hidden_failure", True)
 
 
 class Recorder:
@@ -87,8 +93,7 @@ class Recorder:
         with suppress(ProckeepError):  # the job has been removed, or the disk is full: a query then reads the log
             if await self._store.read(lambda db: (found := runs.find(db, run)) and _is_worth_reading(found)):
                 read = await self._bulk.read(partial(_read, run=run), size)
-                save = partial(facts.save_findings, run=run, body=read.body, has_tests=read.has_tests)
-                await self._store.writer.commit_small(save, len(read.body))
+                await self._store.writer.commit_small(partial(read.save, run=run), len(read.body))
                 return read.findings
         return None
 
@@ -96,7 +101,7 @@ class Recorder:
 def _is_worth_reading(run: runs.EndedRun) -> bool:
     """Pass over plain output, unless it follows a run that had some: many tools print nothing when all is well."""
     follows_any = any(each.has_stored_tests or (each.is_stored and not each.has_passed) for each in run.earlier(1))
-    return follows_any or run.may_hold_findings
+    return follows_any or run.may_hold_findings or hidden.shows_crash(run)
 
 
 def _read(db: Database, run: AttemptId) -> _Read:
@@ -106,5 +111,6 @@ def _read(db: Database, run: AttemptId) -> _Read:
     directory, others = found.selection.directory, found.earlier(runs.EARLIER_RUNS)
     others += runs.with_tests(db, found.spec.workspace, runs.EARLIER_RUNS) if report.has_tests else []
     near = runs.newest_first(each for each in others if each.has_stored_tests and each.selection.directory == directory)
-    report = Sources(directory).annotated(report, [each.report for each in runs.within(near, runs.EARLIER_FINDINGS, 0)])
-    return _Read(facts.packed(report.as_json()), report.has_tests, findings)
+    earlier = [each.report for each in runs.within(near, runs.EARLIER_FINDINGS, 0)]
+    found.report = report = Sources(directory).annotated(report, earlier)
+    return _Read(facts.packed(report.as_json()), report.has_tests, hidden.hides_failure(found), findings)

@@ -51,10 +51,6 @@ _WITH_TESTS = records.ScopedStatement(
     _RUNS.where(_IS_RECENT, jobs.c.has_run_tests == constant(1), findings.c.has_tests == constant(1))
 )
 _FAILED_UNREAD = records.ScopedStatement(_RUNS.where(_IS_RECENT, records.IS_IN_TROUBLE, jobs.c.failed == 1, _IS_UNREAD))
-_READ_JOBS = select(findings.c.job).where(findings.c.job >= given("oldest")).correlate(None)
-_READ_WITH_EXIT_0 = records.ScopedStatement(
-    _RUNS.where(jobs.c.id.in_(_READ_JOBS), jobs.c.exit_code == 0, attempts.c.number == jobs.c.attempt)
-)
 
 
 class EndedRun:
@@ -94,13 +90,6 @@ class EndedRun:
             return True
         is_watched = pipelines.is_watched(self.spec)
         return is_watched and not (facts.load(self._db, self.id, "pipeline") or self.report.findings)
-
-    @property
-    def hides_failure(self) -> bool:
-        """Whether it has exited 0 though a tool in it has listed or counted failures, as in `pytest | tail`."""
-        if not self.has_passed or self.has_shown_success:
-            return False
-        return bool(self.report.findings) or not (self.report.is_whole or self.log.dropped(*self.bounds))
 
     @cached_property
     def bounds(self) -> tuple[int, int | None]:
@@ -169,11 +158,6 @@ def with_tests(db: Database, workspace: str | None, count: int, oldest: int = 0)
 
 def failed_unread(db: Database, workspace: str | None, count: int, oldest: int) -> list[EndedRun]:
     rows = _FAILED_UNREAD.rows(db, workspace, count=count, oldest=oldest)
-    return [EndedRun(db, row) for row in rows]
-
-
-def read_with_exit_0(db: Database, workspace: str | None, count: int, oldest: int) -> list[EndedRun]:
-    rows = _READ_WITH_EXIT_0.rows(db, workspace, count=count, oldest=oldest)
     return [EndedRun(db, row) for row in rows]
 
 

@@ -20,6 +20,7 @@ _NEUTRAL_IN_PYTEST = (
     r"-[qvsxl]+|--exitfirst|--no-header|--showlocals|-r[a-zA-Z]+|-p no:\S+|-n ?(?:\d+|auto)"
     r"|--(?:tb|maxfail|durations|capture|color)[= ]\S+|--cov\S*"
 )
+_REDIRECTION = r"(?:& |\d)?>>? ?\S+"
 _FAILS_FAST = re.compile(r"-f|--?fail-?fast|--bail.*|--stop-on-failure")
 _FILTERS = re.compile(
     r"-[ktm]|--?(?:run|skip|tests|lf|last-failed|deselect|test-?[nN]ame-?[pP]attern)(?:=.*)?|-Dtest=.*|.*::.*"
@@ -61,7 +62,7 @@ def selection_of(spec: Spec) -> CommandScope:
     return selection_of_command(tuple(spec.shown_command), spec.cwd, tuple(sorted(map("=".join, spec.env.items()))))
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def selection_of_command(command: tuple[str, ...], directory: str, variables: tuple[str, ...] = ()) -> CommandScope:
     parts, words = steps(list(command)), list[str]()
     for step in parts:
@@ -84,8 +85,12 @@ def selection_of_command(command: tuple[str, ...], directory: str, variables: tu
 
 
 def _choosing(words: list[str]) -> list[str]:
-    """Leave out the programs that only launch another, and the options that choose no test."""
+    """Leave out the programs that only launch another, the options that choose no test, and redirections."""
     text = re.sub(rf"^{_LAUNCHERS}", "", " ".join(word.replace(" ", _SPACE) for word in words))
     text = re.sub(r"^\S*/(?=pytest\b)", "", text)
     neutral = f"{_NEUTRAL}|{_NEUTRAL_IN_PYTEST}" if text.startswith("pytest") else _NEUTRAL
-    return [word.replace(_SPACE, " ") for word in re.sub(rf" (?:{neutral})(?= |$)", "", text).split(" ") if word]
+    return [
+        word.replace(_SPACE, " ")
+        for word in re.sub(rf" (?:{neutral}|{_REDIRECTION})(?= |$)", "", text).split(" ")
+        if word
+    ]

@@ -21,6 +21,7 @@ SLOTS = 1 << 16  # of a block of signatures; a chunk's slot is its block's id ti
 HAS_UNFINISHED_LINE = text("length(stdout) + length(stderr) > 0")
 # Most jobs have no name, and pass.
 IS_NOTABLE = literal_column("(name IS NOT NULL OR state != 'exited' OR exit_code IS NOT 0)", Integer)
+IS_HIDDEN_FAILURE = text("kind = 'hidden_failure'")
 
 metadata = MetaData()
 
@@ -117,6 +118,7 @@ facts = Table(
     _column("value", Text),
     Column("git_state", Integer),  # if this is set, the value lies there
     ForeignKeyConstraint(["job", "attempt"], ["attempts.job", "attempts.number"], ondelete="CASCADE"),
+    Index("facts_of_hidden_failures", "job", sqlite_where=IS_HIDDEN_FAILURE),
     Index("facts_by_git_state", "git_state", sqlite_where=text("git_state IS NOT NULL")),
 )
 

@@ -18,7 +18,7 @@ from prockeep.store.db.compression import compress, decompress
 from prockeep.store.db.statements import Database, Statement, all_given, given
 from prockeep.store.db.tables import attempts, facts, findings, git_states, jobs
 
-FactKind = Literal["git", "git_at_end", "pipeline", "errors"]
+FactKind = Literal["git", "git_at_end", "pipeline", "hidden_failure", "errors"]
 _OF_GIT = ("git", "git_at_end")
 
 _HAS_ATTEMPT = Statement(select(attempts.c.job).where(attempts.c.job == given("of"), attempts.c.number == given("at")))
