@@ -14,7 +14,7 @@ from sqlalchemy import case, select
 
 from prockeep.findings.baselines import git_state
 from prockeep.findings.postmortem import error_line
-from prockeep.findings.unfixed import COMMAND, REACH, Survey, is_harmless, survey
+from prockeep.findings.unfixed import COMMAND, REACH, Standing, is_harmless, survey
 from prockeep.findings.verdicts import history, verdict
 from prockeep.model import requests
 from prockeep.model.jobs import State, number_of
@@ -95,7 +95,7 @@ def _notable_ended(db: Database, workspace: str | None) -> Iterator[int]:
     )
 
 
-def _still_real(db: Database, failed: list[int], examined: int, found: Survey, workspace: str | None) -> list[int]:
+def _still_real(db: Database, failed: list[int], examined: int, found: Standing, workspace: str | None) -> list[int]:
     """Take out of the newest failures those that were a debugger's end, or whose tests have passed since."""
     ended = [run for job in failed[:examined] if (run := verdict.last_run(db, records.get(db, job)))]
     put_right = history.put_right(db, ended, workspace)
@@ -128,7 +128,7 @@ def _written_at(path: str) -> float:
         return math.inf
 
 
-def _job_of_service(db: Database, workspace: str, name: str, found: Survey) -> int | None:
+def _job_of_service(db: Database, workspace: str, name: str, found: Standing) -> int | None:
     """Find a service's newest job. One that was started by hand under the same name is not the service."""
     job = records.newest_named(db, name, workspace)
     return job if job and records.get(db, job).spec.service else found.services.get((workspace, name))

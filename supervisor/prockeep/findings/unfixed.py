@@ -60,14 +60,14 @@ _OLDER_LIVE = Statement(_SURVEYED.where(_IS_OLDER, records.IS_ACTIVE, jobs.c.end
 _Key = tuple[str, ...]
 
 
-class Survey(NamedTuple):
+class Standing(NamedTuple):
     services: dict[tuple[str, str], int]  # the newest job of each, by workspace and name
     unfixed: Counter[int]  # the newest failure of each command, with the number of its failures
     counts: Counter[str]
 
 
-def survey(db: Database, workspace: str | None, with_failures: bool) -> Survey:
-    total, found = listings.totals_of(db, workspace).jobs, Survey({}, Counter(), Counter())
+def survey(db: Database, workspace: str | None, with_failures: bool) -> Standing:
+    total, found = listings.totals_of(db, workspace).jobs, Standing({}, Counter(), Counter())
     oldest = _OLDEST.rows(db, workspace, skipped=REACH - 1)[0][0] if total > REACH else 0
     older, rows = _live_beside(db, workspace, oldest) if oldest else [], _NOTABLE.rows(db, workspace, oldest=oldest)
     if with_failures:
