@@ -40,6 +40,7 @@ def test_with_no_folder_for_the_home_the_error_names_the_variable(nameless, work
 
 
 @linux_only("user namespaces")
+@pytest.mark.exhaustive
 def test_a_given_home_or_file_is_enough_and_other_tildes_are_refused(nameless, workspace, monkeypatch):
     assert nameless("run", "echo", "hi").out == "hi\n"
     nameless("export", "jobs.db")
@@ -72,6 +73,7 @@ def test_the_tilde_of_an_unknown_user_is_refused(client, home, configure):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_home_whose_path_is_too_long_for_sqlite_says_so(cli, tmp_path):
     environment = os.environ | {"PROCKEEP_HOME": str(tmp_path.joinpath(*["x" * 200] * 3))}
     assert "path is too long" in cli("run", "true", status=125, env=environment).err

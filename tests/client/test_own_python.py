@@ -36,6 +36,7 @@ def test_nor_does_a_module_in_the_current_directory_count(home, project):
 
 
 @pytest.mark.parametrize("tool", ["exec-mcp", "mcp_procman", "exec-json", "exec-json-mcp", "pty-server"])
+@pytest.mark.exhaustive
 def test_the_replaced_tools_ignore_them_too(home, project, tool):
     done = subprocess.run([tool, "--help"], env=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert (done.returncode, "its own" in done.stderr) == (0, False)

@@ -159,6 +159,7 @@ def test_ending_exec_json_ends_its_retries(cli, client):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_whole_output_does_not_depend_on_retention(mcp, configure, workspace):
     configure('[retention]\nmax_job_size = "100kB"\n')
     (workspace / "report").write_text(text := json.dumps([os.urandom(8).hex() for _ in range(30_000)], indent=1))

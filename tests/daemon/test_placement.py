@@ -76,6 +76,7 @@ def test_a_call_that_waits_goes_on_when_a_freer_caller_takes_over(cli, client, w
 
 @linux_only("namespaces")
 @pytest.mark.parametrize(("flag", "kind"), [("--net", "net"), ("--mount", "mnt"), ("--uts", "uts"), ("--ipc", "ipc")])
+@pytest.mark.exhaustive
 def test_c3_jobs_run_in_their_callers_namespaces(cli, flag, kind):
     show = f"readlink /proc/self/ns/{kind}"
     both = [*unshare(flag), "bash", "-c", f'{show}; "$@"', "bash"]

@@ -122,6 +122,7 @@ def test_a_torn_spool_is_a_gap_and_the_file_is_kept(client, home, workspace, dam
 
 
 @pytest.mark.parametrize("place", ["header", "schema", "output"])
+@pytest.mark.exhaustive
 def test_repair_keeps_the_damaged_database_and_the_live_jobs(client, home, place):
     old = client.run("seq 1000000").job
     live = client.start("echo up; read x; echo got $x; exit 7", name="live", until="up").job

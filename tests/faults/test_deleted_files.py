@@ -100,6 +100,7 @@ def test_a_damaged_chunk_is_named_and_its_job_still_stops(client, home, pty):
     assert client.repair().saved == [job.id]
 
 
+@pytest.mark.exhaustive
 def test_a_screen_names_damage_and_then_its_gap(client, cli, home):
     job = client.start(ECHO, until="up", pty=True).job
     damage_the_only_chunk(client, home)
@@ -145,6 +146,7 @@ def test_a_changed_byte_in_a_spool_is_a_gap_and_line_numbers_hold(client, home, 
     assert [client.search(word).matches[0].line for word in ("first", "third")] == [1, 3]
 
 
+@pytest.mark.exhaustive
 def test_a_supervisor_whose_installation_is_deleted_is_replaced(client, tmp_path, wheel):
     installed = Installation(tmp_path / "venv", wheel)
     job = installed.json("start", "-c", ECHO)["job"]

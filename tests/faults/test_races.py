@@ -198,6 +198,7 @@ def test_a_flood_on_a_terminal_is_never_quiet(client):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_resize_and_a_stop_do_not_wait_for_the_emulator(client, workspace):
     """Each of these sequences repeats a character 65,535 times, so they take the emulator minutes in all."""
     (workspace / "slow").write_bytes(b"x\x1b[65535b" * 100_000)
@@ -232,6 +233,7 @@ def test_a_spinner_of_backspaces_does_not_hold_up_the_reply(client, workspace):
     [("send", "web", "TERM", "--until", "never"), ("stop", "web", "--grace", 60), ("rm", "web", "--force")],
     ids=lambda call: call[0],
 )
+@pytest.mark.exhaustive
 def test_a_call_that_is_repeated_after_a_crash_leaves_the_next_holder_of_the_name_alone(client, cli, workspace, call):
     old = client.start(f"exec 3<&0; cat <&3 & {STUBBORN}; kill $!", name="web", until="up")
     caller = cli.spawn(*call, "--json")
@@ -248,6 +250,7 @@ def test_a_call_that_is_repeated_after_a_crash_leaves_the_next_holder_of_the_nam
 
 @pytest.mark.own_home
 @pytest.mark.parametrize("call", ["start", "restart"])
+@pytest.mark.exhaustive
 def test_a_call_that_is_repeated_after_its_job_was_removed_starts_nothing(client, cli, workspace, call):
     script = f"[ -e armed ] || exit; echo . >> spawns; {gate()}"
     for _ in range(2):

@@ -36,6 +36,7 @@ def identities(findings):
 @pytest.mark.parametrize(
     "tool", [pytest.param(tool, marks=[pytest.mark.exhaustive] * (tool in SLOW)) for tool in PROJECTS]
 )
+@pytest.mark.exhaustive
 def test_each_tool_gives_its_two_causes(tmp_path, tool):
     build, expected = PROJECTS[tool]
     text = clean(build.output(tmp_path))

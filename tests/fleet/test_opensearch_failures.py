@@ -83,6 +83,7 @@ IMMENSE = {"type": "illegal_argument_exception", "reason": "Document contains at
 
 
 @pytest.mark.parametrize("kind", ["illegal_argument_exception", "validation_exception", "unheard_of_exception"])
+@pytest.mark.exhaustive
 def test_a_document_that_is_not_at_fault_is_sent_again(client, home, kind):
     client.run("echo kept")
     with MockServer(bulk_server([MALFORMED, {"type": kind, "reason": "maximum shards open"}])) as server:
@@ -93,6 +94,7 @@ def test_a_document_that_is_not_at_fault_is_sent_again(client, home, kind):
 
 
 @pytest.mark.parametrize("error", [MALFORMED, IMMENSE])
+@pytest.mark.exhaustive
 def test_a_document_that_the_server_can_never_take_is_rejected_with_the_reason(client, home, error):
     with MockServer(bulk_server([error])) as server:
         set_fleet(home, opensearch=server.address)
@@ -102,6 +104,7 @@ def test_a_document_that_the_server_can_never_take_is_rejected_with_the_reason(c
         assert client.fleet_flush().sinks[0].state == "delivered"
 
 
+@pytest.mark.exhaustive
 def test_only_a_max_age_in_valid_settings_deletes(client, home):
     def deletions():
         return [each for each in server.requests if each.method == "DELETE" or "_delete_by_query" in each.path]

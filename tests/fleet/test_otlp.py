@@ -150,6 +150,7 @@ def test_retry_after_is_obeyed_and_nothing_is_lost_or_doubled(client, collector)
     assert (collector.lines(), status.state, "502" in status.last_error) == (numbers(12000), "delivered", True)
 
 
+@pytest.mark.exhaustive
 def test_what_is_rejected_is_counted_and_never_sent_again(client, collector, cli):
     partial = ExportLogsServiceResponse(partial_success={"rejected_log_records": 2, "error_message": "too old"})
     collector.usual = lambda request: Answer(
@@ -171,6 +172,7 @@ def test_what_is_rejected_is_counted_and_never_sent_again(client, collector, cli
 
 
 @pytest.mark.parametrize("status", [400, 401, 503])
+@pytest.mark.exhaustive
 def test_an_error_quotes_the_collectors_reason(client, collector, home, status):
     set_fleet(home, otlp=collector.address.replace("//", f"//me:{SECRET}@"))
     forms = {
@@ -270,6 +272,7 @@ def test_jobs_run_while_the_server_hangs_and_a_killed_supervisor_catches_up(clie
     assert collector.lines() == numbers(30000)
 
 
+@pytest.mark.exhaustive
 def test_what_retention_takes_first_is_reported(client, collector, home, cli):
     set_fleet(home, {"retention": {"max_job_size": "20kB"}}, otlp=collector.address, output="all")
     collector.usual = Answer(401)
@@ -285,6 +288,7 @@ def test_what_retention_takes_first_is_reported(client, collector, home, cli):
     assert f"gap: 3 events and {dropped:,} bytes" in cli("fleet", "status").out
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_is_removed_before_its_turn_still_ends_there(client, collector, home):
     job = client.start(f"echo sent; {gate()}; echo unsent; exit 3", until="sent").job.id
     client.fleet_flush()
@@ -305,6 +309,7 @@ def test_a_job_that_is_removed_before_its_turn_still_ends_there(client, collecto
     ("output", "exit_code", "is_owed"),
     [("all", 0, True), ("failed", 0, False), ("failed", 3, True), ("none", 3, False)],
 )
+@pytest.mark.exhaustive
 def test_a_removed_job_owes_the_output_that_a_stored_one_sends(client, collector, home, output, exit_code, is_owed):
     set_fleet(home, otlp=collector.address, output=output)
     stored, removed = (client.start(f"{gate()}; echo last; exit {exit_code}").job.id for _ in range(2))
@@ -335,6 +340,7 @@ def test_a_flush_takes_resting_output_and_ends_beside_a_job_that_prints_on(clien
     assert "resting" in collector.lines()
 
 
+@pytest.mark.exhaustive
 def test_a_repair_keeps_the_position(client, collector, home):
     client.run("echo one")
     client.fleet_flush()

@@ -66,6 +66,7 @@ def comes_to_rest(client, home):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_supervisor_at_rest_repacks_and_returns_the_room(client, home, workspace):
     (workspace / "log").write_bytes(data := build_log(30_000))
     job = client.run(["cat", "log"]).job.id

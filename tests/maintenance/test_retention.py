@@ -51,6 +51,7 @@ def test_o8_a_flood_stays_near_the_cap_and_every_reader_is_told(client, cli, con
         list(client.iter_output(job))
 
 
+@pytest.mark.exhaustive
 def test_o9_prune_returns_space_with_a_follower_attached(client, cli, configure, home):
     job = client.start(f"{noise(70)}; echo END; sleep 60", until="^END$").job.id
     follower = cli.spawn("logs", "-f", job)
@@ -199,6 +200,7 @@ def test_age_counts_from_the_end_and_ids_are_not_used_again(client, configure):
 
 
 @pytest.mark.parametrize("setting", ["max_age = 3", 'max_age = "6M"', "max_total_size = 3"])
+@pytest.mark.exhaustive
 def test_a_supervisor_that_starts_on_refused_limits_deletes_nothing(client, configure, home, workspace, setting):
     old, flood = client.run("echo old").job.id, client.start(f"{gate()}; {noise(40)}").job.id
     client.daemon("stop")
@@ -236,6 +238,7 @@ def test_a_long_crash_loop_keeps_few_attempts_and_events():
     assert count("count(*) FROM events") + count("dropped_events FROM jobs") == 4998
 
 
+@pytest.mark.exhaustive
 def test_output_that_compresses_to_nothing_still_counts(client, configure):
     configure('[retention]\nmax_total_size = "64kB"\n')
     reply = client.run("yes | head -c 4000000")

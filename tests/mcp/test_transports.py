@@ -21,6 +21,7 @@ def http(cli):
 
 
 @pytest.mark.parametrize("version", ["newest", "2025-06-18"])
+@pytest.mark.exhaustive
 def test_the_typescript_sdk_on_stdio_and_http(http, version):
     node_package("@modelcontextprotocol/client")
     for target in ([], [http["url"], http["token"]]):
@@ -111,6 +112,7 @@ def ssh(cli, client, home, tmp_path):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_job_survives_a_cut_ssh_connection(ssh, mcp, client):
     first = mcp(*ssh, str(BIN / "prockeep"), "mcp")
     job = first("start", command="cat", pty=True, until_input=True)["job"]

@@ -247,6 +247,7 @@ def test_a_job_that_calls_prockeep_does_not_use_up_its_starters_notices(client, 
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_an_old_reader_expires_and_others_survive_a_repair(client, new_reader, configure, home):
     old = new_reader()
     job = old.start("echo shown; sleep 600", until="shown").job.id

@@ -79,6 +79,7 @@ def test_what_a_hook_leaves_running_ends_with_it(client):
 
 @pytest.mark.parametrize(("count", "omitted"), [(250, 0), (1000, 0), (1001, 1), (30_000, 29_000)])
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_hook_learns_how_many_lines_matched(client, count, omitted):
     hook = {"pattern": "^[0-9]", "command": "echo $PROCKEEP_HOOK_COUNT $PROCKEEP_HOOK_OMITTED $(wc -l) >> fired"}
     declare(api={"command": f"{gate()}; seq {count}; touch done; sleep 600", "on_output": hook})

@@ -90,6 +90,7 @@ def test_a_port_that_another_process_opens_counts_only_with_external(client):
         client.up()
 
 
+@pytest.mark.exhaustive
 def test_vite_that_moves_to_the_next_port_is_found_out_without_the_timeout(client, workspace):
     holder = client.start(SERVER, env={"PORT": (port := free_port())}, until_port=port, name="first").job
     command = f"node {node_package('vite')}/bin/vite.js --host 127.0.0.1 --port {port}"

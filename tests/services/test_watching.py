@@ -128,6 +128,7 @@ def test_a_checkout_of_10000_files_is_one_restart(client, workspace, poll):
         pytest.param("while sleep .05; do echo >> src/log.py; done", marks=pytest.mark.exhaustive),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_service_that_writes_into_its_own_folder_comes_to_rest(client, reader, writing):
     declare(app=APP | {"command": f"sleep .05; {writing}"})
     client.up()
@@ -241,6 +242,7 @@ def test_which_files_a_glob_watches(workspace, globs, ignored, found):
 @linux_only("inotify")
 @pytest.mark.own_home
 @pytest.mark.parametrize("limit", ["watches", "instances"])
+@pytest.mark.exhaustive
 def test_when_the_watches_run_out_it_says_so_and_polls(client, cli, limit):
     under = [
         *unshare("--user", "--map-root-user"),

@@ -24,6 +24,7 @@ def remove_cgroup(name):
 @pytest.mark.own_home
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can give a systemd of its own a cgroup")
 @pytest.mark.parametrize("works", [True, False], ids=["systemd-run works", "it does not"])
+@pytest.mark.exhaustive
 def test_c4_jobs_outlive_the_first_callers_cgroup_or_doctor_says_so(home, workspace, works):
     need("systemd-run")
     name, script = f"prockeep-test-{uuid.uuid4().hex}", Path(__file__).with_name("ide_scope.sh")

@@ -85,6 +85,7 @@ def test_the_newer_release_takes_the_home_over_and_keeps_it(checkout, other, old
     assert checkout.json("daemon", "status")["version"] == newer
 
 
+@pytest.mark.exhaustive
 def test_an_installation_that_would_misunderstand_the_newer_one_is_told_which_to_upgrade(checkout, other):
     old = checkout.supervisor()
     other.change_contract()
@@ -210,6 +211,7 @@ def test_a_broken_emulator_is_an_error_and_no_other_takes_its_place(checkout):
     assert checkout.json("run", "--", "echo", "hi")["output"] == "hi\n"
 
 
+@pytest.mark.exhaustive
 def test_a_run_under_which_the_supervisor_changes_its_contract_delivers_to_the_end(checkout, cli, workspace):
     run = cli.spawn(*checkout.command[1:], "run", "-c", f"echo before; {gate()}; echo after; exit 7", program="env")
     assert run.stdout.readline() == b"before\n"

@@ -128,6 +128,7 @@ def test_a_split_copy_goes_beside_a_whole_one_and_bad_bytes(client):
     assert (client.redact(SECRET).count, client.logs(job).output) == (2, f"?????????{BLANK} and {BLANK} end\n")
 
 
+@pytest.mark.exhaustive
 def test_a_secret_across_the_pieces_of_a_long_line(client, configure, home):
     configure('[retention]\nmax_job_size = "64MB"\n')
     job = client.run([PYTHON, "-c", "print((open('leak').read() + '-') * 200_000)"]).job.id
@@ -144,6 +145,7 @@ def test_detect_takes_every_known_shape(client, home, cli):
     assert client.logs(job.id).output.count("\n") == job.lines
 
 
+@pytest.mark.exhaustive
 def test_a_record_is_redacted_unless_its_job_may_run_again(client, home, tmp_path):
     ended = client.run(["echo", SECRET], env={"A": SECRET}).job.id
     unborn = client.run([SECRET]).job.id
@@ -219,6 +221,7 @@ def test_a_kill_at_any_step_loses_nothing_and_a_second_run_finishes(client, home
 
 
 @pytest.mark.parametrize("name", ["a.db", "a.jsonl", "a.txt"])
+@pytest.mark.exhaustive
 def test_an_export_is_redacted_and_the_home_is_not(client, cli, tmp_path, name):
     job = client.run(f"seq 20000; cat leak; echo ' {TOKEN}'", pty=True, mask=False).job.id
     (out := tmp_path / "out").mkdir()
@@ -252,6 +255,7 @@ def test_a_whole_env_file_loses_only_its_secrets(client, cli):
     assert client.redact(settings).skipped == ["NODE_ENV"]
 
 
+@pytest.mark.exhaustive
 def test_it_never_says_that_it_found_nothing_of_a_line_that_it_did_not_seek_in_full(client, cli):
     client.run("cat", stdin="bookshop production")
     for line in (b"DB_PASSWORD=bookshop", b"NODE_ENV=production"):

@@ -87,6 +87,7 @@ def test_a_job_with_no_input_reads_dev_null(client):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_json_value_does_not_depend_on_retention(client, configure, workspace, brief_mcp):
     configure('[retention]\nmax_job_size = "100kB"\n')
     ids = [os.urandom(8).hex() for _ in range(30_000)]

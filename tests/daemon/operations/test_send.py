@@ -290,6 +290,7 @@ def test_vim(client, workspace):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_a_screen_is_rebuilt_with_its_size_and_no_query_is_answered_twice(client):
     script = r"stty raw -echo; seq 300000; printf '\033[?1049h\033[5;7Hhere\033[6n'; read -rdR; printf '!'; cat -v"
     job = at_prompt(client, script)

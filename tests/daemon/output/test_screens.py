@@ -105,6 +105,7 @@ def test_a_drawing_shows_the_same_on_another_terminal(output, size, cut):
         (r"seq 100; printf '\e[?1049hFULL'", r"printf '\e[?1049lONE'", "100\nONE"),
     ],
 )
+@pytest.mark.exhaustive
 def test_after_a_resize_and_a_crash_and_after_the_end(client, before, after, ending):
     job = client.start(f"{before}; read x; {after}; read y", pty=True, until_input=True).job.id
     client.resize(job, 30, 100)

@@ -162,6 +162,7 @@ def test_thousands_of_distinct_errors_take_bounded_room(reader, say, client):
 
 
 @pytest.mark.own_home
+@pytest.mark.exhaustive
 def test_an_error_is_told_once_though_the_supervisor_dies_and_redact_reaches_it(home, tmp_path):
     reader, client = Client(reader="agent"), Client()
     reader.start("cat", name="web")

@@ -117,6 +117,7 @@ def test_a_traceback_that_is_not_a_hidden_crash_is_no_failure(client, project):
         assert unfixed(client) == [], command
 
 
+@pytest.mark.exhaustive
 def test_many_later_runs_of_other_tests_do_not_push_a_hidden_failure_out(client, project):
     UNITTEST.write(project, a="fail")
     failed = UNITTEST.run(client, "2>&1 | tail -20").job

@@ -98,6 +98,7 @@ def test_v4_a_test_that_flips_on_the_same_files_is_flaky(client, brief_mcp, proj
 
 
 @pytest.mark.parametrize("how", ["no git", "variable", "edit while it runs"])
+@pytest.mark.exhaustive
 def test_flaky_needs_the_same_conditions_to_be_known(client, brief_mcp, project, coin, how):
     if how == "no git":
         (project / ".git/HEAD").unlink()

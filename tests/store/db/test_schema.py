@@ -85,6 +85,7 @@ def test_a_failed_migration_leaves_the_old_database_whole(database, tmp_path, cl
 
 
 @pytest.mark.parametrize("step", ["copying", "migrating", "inside"])
+@pytest.mark.exhaustive
 def test_a_crash_at_each_step_of_a_migration_loses_nothing(database, tmp_path, client, step):
     folder, before = later_release(tmp_path, f"{REBUILD}    os.kill(os.getpid(), 9)"), dump(database)
     program = (
