@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -125,3 +126,13 @@ def test_the_fixture_script_makes_a_home_that_opens(client, home, tmp_path):
     assert (jobs["spooled"].live, client.wait(jobs["spooled"].id).output) == (False, "before\nwith no supervisor\n")
     assert client.screen(jobs["terminal"].id).screen == "bold"
     assert Client(db=home / "export.db").search("request 4242 ").matches[0].line == 4242
+
+
+def test_threads_can_each_make_a_database_at_once():
+    def made(_):
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+            schema.create_schema(db)
+            return schema.revision_of(db, ":memory:")
+
+    with ThreadPoolExecutor(8) as threads:
+        assert set(threads.map(made, range(40))) == {schema.revisions()[-1]}

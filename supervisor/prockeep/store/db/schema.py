@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[2]
 MIGRATIONS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parents[1] / "migrations"
+_ALEMBIC_IN_USE = threading.Lock()  # it keeps its connection and its settings in global variables
 
 
 def revisions() -> list[str]:
@@ -82,7 +84,7 @@ def _alembic(db: Database) -> Iterator["Config"]:
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    with engine.begin() as connection:
+    with _ALEMBIC_IN_USE, engine.begin() as connection:
         config.attributes["connection"] = connection
         yield config
 
