@@ -10,6 +10,7 @@ from itertools import pairwise
 from prockeep.findings.commands import ShellStep, steps
 from prockeep.findings.content import only_shows
 from prockeep.findings.digests import line_blocks
+from prockeep.findings.extraction import any_line_of
 from prockeep.findings.verdicts.runs import EndedRun
 from prockeep.text.patterns import AsciiPattern
 from prockeep.text.roles import FAILED, pattern_of
@@ -25,7 +26,7 @@ _LAST_WORDS = (
     r"^g?make(?:\[\d+\])?: \*\*\* |^ninja: build stopped: |^npm (?:error|ERR!) |^error: could not compile ",
     r"^\S*sh:.*(?:command not found|: not found$|Segmentation fault)",
 )
-_CLOSED_PIPE = r"Broken pipe|\bEPIPE\b"  # `head` has left, which is no fault of the program
+_CLOSED_PIPE = ("Broken pipe", r"\bEPIPE\b")  # `head` has left, which is no fault of the program
 
 _FETCHES_LOG = re.compile(r"(?:journalctl|dmesg|curl|wget|gh|(?:docker|podman|kubectl|pm2|prockeep)\b.* logs)(?: |$)")
 _PRINTS_FILE = re.compile(r"(?:z?cat|head|tail|sed|awk|less|[efz]?grep|rg|jq|git (?:log|show|diff|grep))(?: |$)")
@@ -33,6 +34,7 @@ _WRITTEN_FILE = re.compile(r"> ?(\S+)")
 _KEEPS_END = re.compile(r"(?:tail|tee|cat)(?: |$)")
 _HEAD = re.compile(r"head(?: -(?:n ?)?(?P<lines>\d{1,9}))?")
 _LINES_OF_HEAD = 10
+_pattern = cache(any_line_of)
 
 
 def hides_failure(run: EndedRun) -> bool:
@@ -47,11 +49,9 @@ def hides_failure(run: EndedRun) -> bool:
 
 def shows_crash(run: EndedRun) -> bool:
     """Tell whether the output of a run that exited 0 has the last words of one of its own programs."""
-    if (
-        not run.has_passed
-        or not _has_near_end(run, _pattern(*_LAST_WORDS))
-        or _has_near_end(run, _pattern(_CLOSED_PIPE))
-    ):
+    if not run.has_passed or (run.selection.has_own_status and not run.selection.has_pipe):
+        return False
+    if not _has_near_end(run, _pattern(_LAST_WORDS)) or _has_near_end(run, _pattern(_CLOSED_PIPE)):
         return False
     parts = steps(run.spec.shown_command)
     has_document = any(word.startswith("<<") for step in parts for word in step.words)  # its lines pass for steps
@@ -62,7 +62,7 @@ def may_hide_failure(run: EndedRun) -> bool:
     """Tell whether its exit code is not that of every step, and a line near its end so much as states a failure."""
     if run.has_shown_success:
         return False
-    return _has_near_end(run, pattern_of(FAILED, with_prefixes=True), _pattern(*_LAST_WORDS))
+    return _has_near_end(run, pattern_of(FAILED, with_prefixes=True), _pattern(_LAST_WORDS))
 
 
 def rules_out_failure(run: EndedRun) -> bool:
@@ -113,8 +113,3 @@ def _has_near_end(run: EndedRun, *patterns: AsciiPattern) -> bool:
     start, end = run.bounds
     last = line_blocks(run.log, start + max(0, run.size - _END_BYTES), end)
     return any(pattern.occurs_in(each.text) for each in last for pattern in patterns)
-
-
-@cache
-def _pattern(*regexes: str) -> AsciiPattern:
-    return AsciiPattern("|".join(regexes))
