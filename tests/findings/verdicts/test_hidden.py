@@ -9,6 +9,15 @@ from tests.support.suites import SUITES
 
 UNITTEST = SUITES["unittest"]
 CRASHES, WORKS = "for row in range(30): print(row)\n{}['price']\n", "for row in range(30): print(row)\n"
+RECOVERS = """\
+import logging
+def load():
+    try:
+        1 / 0
+    except Exception:
+        logging.exception("no cache")
+load()
+"""
 
 
 def unfixed(client):
@@ -89,6 +98,16 @@ def test_a_crash_behind_a_pipe_is_a_failure_until_the_program_gets_through(clien
         ("a.js", "null.price", "node"),
         ("Makefile", "all:\n\t@exit 3\n", "make -f"),
         ("a.sh", "no-such-program\n", "bash"),
+        *(
+            pytest.param(*each, marks=pytest.mark.exhaustive, id=each[0])
+            for each in (
+                ("a.rb", "raise 'no price'", "ruby"),
+                ("A.java", "class A { public static void main(String[] args) { args[0].length(); } }", "java"),
+                ("a.go", 'package main\nfunc main() { panic("no price") }', "go run"),
+                ("a.rs", 'fn main() { panic!("no price") }', "rustc a.rs && ./a"),
+                ("package.json", '{"scripts": {}}', "npm run"),
+            )
+        ),
     ],
 )
 def test_the_last_words_of_other_programs_count_too(client, project, file, source, program):
@@ -96,6 +115,31 @@ def test_the_last_words_of_other_programs_count_too(client, project, file, sourc
     (project / file).write_text(source)
     job = client.run(f"{program} {file} 2>&1 | tail -3").job
     assert unfixed(client) == [job.id]
+
+
+@pytest.mark.parametrize(
+    ("source", "command"),
+    [
+        (f"{RECOVERS}{CRASHES}", "report.py | tail"),
+        (f"{RECOVERS}{CRASHES}", "-m report 2>&1 | tail -50"),
+        (f"{RECOVERS}raise SystemExit(1)\n", "report.py 2>&1 | tail"),
+        ("try: 1 / 0\nexcept Exception: raise ValueError('no price')\n", "report.py; echo done"),
+        ("print(\n", "report.py; echo done"),
+    ],
+    ids=["script", "module", "gives up", "chained", "syntax"],
+)
+def test_python_dies_in_several_ways(client, project, source, command):
+    (project / "report.py").write_text(source)
+    job = client.run(f"{PYTHON} {command}").job
+    assert (job.exit_code, unfixed(client)) == (0, [job.id])
+
+
+@pytest.mark.parametrize("more", ["| tail", "2>&1 | tail -50", "2>&1 | tail -34", "; echo done"])
+def test_a_program_that_logs_an_exception_and_goes_on_has_not_failed(client, project, more):
+    (project / "report.py").write_text(f"{RECOVERS}{WORKS}")
+    job = client.run(f"{PYTHON} -u report.py {more}").job
+    assert ", in load" in client.logs(job.id).output
+    assert unfixed(client) == []
 
 
 def test_a_traceback_that_is_not_a_hidden_crash_is_no_failure(client, project):

@@ -7,17 +7,24 @@ import re
 from functools import cache
 from itertools import pairwise
 
+import re2
+
 from prockeep.findings.commands import ShellStep, steps
 from prockeep.findings.content import only_shows
 from prockeep.findings.digests import line_blocks
 from prockeep.findings.extraction import any_line_of
 from prockeep.findings.verdicts.runs import EndedRun
-from prockeep.text.patterns import AsciiPattern
 from prockeep.text.roles import FAILED, pattern_of
 
 _END_BYTES = 64 << 10  # a program that dies says why at its end
+_PYTHON_FRAME = r'^  File ".+", line \d+'
+# A caught exception is printed in the same form, but only from the frame that caught it, and more output follows.
+_UNCAUGHT_IN_PYTHON = re2.compile(
+    rb"(?m)^Traceback \(most recent call last\):\n  File .+, in (?:<module>|_run_module_as_main)$"
+    rb"|%s.*\n(?:  .*\n)*.+\n\z" % _PYTHON_FRAME.encode()
+)
 _LAST_WORDS = (
-    r'^Traceback \(most recent call last\):$|^  File ".+", line \d+',
+    rf"{_PYTHON_FRAME}$",  # a syntax error
     r"^Node\.js v\d+\.\d+\.\d+$",
     r'^Exception in thread "main" ',
     r"^goroutine \d+ .*\[running\]:$|^exit status [1-9]\d*$",
@@ -51,7 +58,9 @@ def shows_crash(run: EndedRun) -> bool:
     """Tell whether the output of a run that exited 0 has the last words of one of its own programs."""
     if not run.has_passed or (run.selection.has_own_status and not run.selection.has_pipe):
         return False
-    if not _has_near_end(run, _pattern(_LAST_WORDS)) or _has_near_end(run, _pattern(_CLOSED_PIPE)):
+    end = _end_of_output(run)
+    has_last_words = _pattern(_LAST_WORDS).occurs_in(end) or _UNCAUGHT_IN_PYTHON.search(end)
+    if not has_last_words or _pattern(_CLOSED_PIPE).occurs_in(end):
         return False
     parts = steps(run.spec.shown_command)
     has_document = any(word.startswith("<<") for step in parts for word in step.words)  # its lines pass for steps
@@ -62,7 +71,9 @@ def may_hide_failure(run: EndedRun) -> bool:
     """Tell whether its exit code is not that of every step, and a line near its end so much as states a failure."""
     if run.has_shown_success:
         return False
-    return _has_near_end(run, pattern_of(FAILED, with_prefixes=True), _pattern(_LAST_WORDS))
+    end = _end_of_output(run)
+    signs = (pattern_of(FAILED, with_prefixes=True), _pattern((_PYTHON_FRAME, *_LAST_WORDS)))
+    return any(each.occurs_in(end) for each in signs)
 
 
 def rules_out_failure(run: EndedRun) -> bool:
@@ -109,7 +120,6 @@ def _quotes_other_output(parts: list[ShellStep]) -> bool:
     )
 
 
-def _has_near_end(run: EndedRun, *patterns: AsciiPattern) -> bool:
+def _end_of_output(run: EndedRun) -> bytes:
     start, end = run.bounds
-    last = line_blocks(run.log, start + max(0, run.size - _END_BYTES), end)
-    return any(pattern.occurs_in(each.text) for each in last for pattern in patterns)
+    return b"".join(each.text for each in line_blocks(run.log, start + max(0, run.size - _END_BYTES), end))
