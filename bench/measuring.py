@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from prockeep import Client
+from prockeep.system.process import ProcessRole
 
 BIN = Path(sys.executable).parent
 _IDLE_CPU_S = 0.05  # in a second
@@ -59,16 +60,16 @@ def supervisor_of(client: Client) -> psutil.Process:
 
 
 def own_processes(client: Client) -> list[psutil.Process]:
-    supervisor = supervisor_of(client)
-    return [each for each in (supervisor, *supervisor.children(recursive=True)) if _name(each).startswith("prockeep")]
+    """Those that stay, with the supervisor first. Its forks bear its name for a moment, and its workers come and go."""
+    supervisor, staying = supervisor_of(client), (ProcessRole.FORK_SERVER, ProcessRole.KEEPER)
+    return [supervisor, *(each for each in supervisor.children(recursive=True) if _name(each) in staying)]
 
 
 def cpu_s(processes: list[psutil.Process]) -> float:
     """With that of the first one's children, which are a supervisor's workers, whether they run or have ended."""
     first = processes[0]
-    workers = [each for each in first.children() if _name(each) == "prockeep-worker" and each not in processes]
     ended = first.cpu_times().children_user + first.cpu_times().children_system
-    return ended + sum(map(_process_cpu_s, (*processes, *workers)))
+    return ended + sum(map(_process_cpu_s, (*processes, *_workers(first))))
 
 
 def _process_cpu_s(process: psutil.Process) -> float:
@@ -79,8 +80,12 @@ def _process_cpu_s(process: psutil.Process) -> float:
 
 
 def bytes_written(processes: list[psutil.Process]) -> int:
-    """To files, pipes and sockets alike."""
-    return sum(each.io_counters().write_chars for each in processes)
+    """To files, pipes and sockets alike, and with those of the first one's workers."""
+    written = sum(each.io_counters().write_chars for each in processes)
+    for worker in _workers(processes[0]):
+        with suppress(psutil.NoSuchProcess):  # Linux then counts its bytes as its parent's
+            written += worker.io_counters().write_chars
+    return written
 
 
 def _name(process: psutil.Process) -> str:
@@ -90,8 +95,12 @@ def _name(process: psutil.Process) -> str:
         return ""
 
 
+def _workers(supervisor: psutil.Process) -> list[psutil.Process]:
+    return [each for each in supervisor.children() if _name(each) == ProcessRole.WORKER]
+
+
 def workers_of(client: Client) -> list[psutil.Process]:
-    return [each for each in supervisor_of(client).children() if _name(each) == "prockeep-worker"]
+    return _workers(supervisor_of(client))
 
 
 def await_index(client: Client) -> None:
